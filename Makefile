@@ -1,0 +1,57 @@
+# `make` builds build/systoll. See the README for demo, test, lint, bench and soak.
+
+BUILD ?= build
+ARCH ?= $(shell uname -m)
+CLANG ?= clang-19
+CXX := clang++-19
+BPFTOOL ?= $(firstword $(shell command -v bpftool) /usr/sbin/bpftool)
+OPTIMIZE ?= -O2
+MAKEFLAGS += -j$(shell nproc) --no-print-directory
+
+WARNINGS := -Wall -Wextra -Werror
+CPPFLAGS += -Iuser -Ibpf -isystem $(BUILD)/bpf
+CXXFLAGS += -std=c++20 $(OPTIMIZE) $(WARNINGS) -fstack-protector-strong -pthread
+LDLIBS += -lbpf -lelf -lz
+
+BPF_ARCH_x86_64 := x86
+BPF_ARCH_aarch64 := arm64
+# The host's headers supply only fixed-width types and BPF's own constants.
+BPF_FLAGS := -target bpf -mcpu=v3 -O2 -g $(WARNINGS) -D__TARGET_ARCH_$(BPF_ARCH_$(ARCH)) \
+	-idirafter /usr/include/$(shell uname -m)-linux-gnu -fdebug-prefix-map=$(CURDIR)=.
+
+BPF_SOURCES := $(wildcard bpf/*.bpf.c)
+SKELETONS := $(BPF_SOURCES:%.bpf.c=$(BUILD)/%.skel.h)
+SOURCES := $(wildcard user/*.cpp user/*/*.cpp)
+OBJECTS := $(SOURCES:%.cpp=$(BUILD)/%.o)
+
+.PHONY: all clean
+.DELETE_ON_ERROR:
+.SECONDARY:
+
+all: $(BUILD)/systoll
+
+$(BUILD)/systoll: $(OBJECTS)
+	@echo "  LINK  $@"
+	@$(CXX) $(CXXFLAGS) $(LDFLAGS) $^ $(LDLIBS) -o $@
+
+$(BUILD)/%.o: %.cpp
+	@echo "  CXX   $<"
+	@mkdir -p $(@D)
+	@$(CXX) $(CPPFLAGS) $(CXXFLAGS) -MD -MP -c $< -o $@
+
+$(filter $(BUILD)/user/collect/%,$(OBJECTS)): | $(SKELETONS)
+
+$(BUILD)/%.bpf.o: %.bpf.c $(wildcard bpf/*.h)
+	@echo "  BPF   $<"
+	@mkdir -p $(@D)
+	@$(CLANG) $(BPF_FLAGS) -c $< -o $@.debug
+	@$(BPFTOOL) gen object $@ $@.debug
+
+$(BUILD)/%.skel.h: $(BUILD)/%.bpf.o
+	@$(BPFTOOL) gen skeleton $< name $(notdir $*)_bpf >$@
+
+clean:
+	rm -rf $(BUILD)
+
+-include tools/tools.mk tests/tests.mk
+-include $(shell find $(BUILD) -name '*.d' -not -path '$(BUILD)/sanitize/*' 2>/dev/null)

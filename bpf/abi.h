@@ -1,0 +1,291 @@
+// The memory that the BPF programs and user space share. Both sides compile this file.
+//
+// Threads own rows, and rows own chunks of counter cells. All three come from bounded pools that
+// user space refills, and refer to each other by id. Id 0 means "none".
+#pragma once
+
+#include <linux/types.h>
+
+#ifdef __cplusplus
+#define ABI_ASSERT static_assert
+#else
+#define ABI_ASSERT _Static_assert
+#endif
+#define ABI_INLINE static inline __attribute__((always_inline, unused))
+
+// ---- Calls: an ABI and a number ----
+
+enum call_abi {
+    CALL_ABI_X86_64,
+    CALL_ABI_I386,
+    CALL_ABI_X32,
+    CALL_ABI_ARM64,
+    CALL_ABI_ARM,
+    CALL_ABI_COUNT,
+};
+
+enum {
+    CALL_NR_BITS = 11,
+    CALL_NR_LIMIT = 1024,        // larger numbers share one row, so junk cannot fill the tables
+    CALL_NR_ARM_PRIVATE = 1024,  // where 32-bit Arm's 0xf0000 block is kept
+    CALL_NR_OUT_OF_RANGE = (1 << CALL_NR_BITS) - 1,
+    CALL_COUNT = CALL_ABI_COUNT << CALL_NR_BITS,
+    CALL_NONE = 0xffff,
+};
+
+ABI_INLINE __u32 make_call(__u32 abi, __u32 nr) {
+    return abi << CALL_NR_BITS | nr;
+}
+
+enum call_trait {
+    TRAIT_NO_RETURN = 1 << 0,  // counted on entry
+    TRAIT_NO_STATUS = 1 << 1,  // returns a restored register, not an error code
+    TRAIT_FORKS = 1 << 2,      // returns a second time, in the child
+    TRAIT_EXECS = 1 << 3,
+    TRAIT_BYTES = 1 << 4,  // returns a byte count
+};
+
+// ---- Rows ----
+
+// What a row counts. A row's key is a kind, a detail whose meaning the kind gives, and a call.
+enum row_kind {
+    ROW_SYSCALL,
+    ROW_KIND_COUNT,
+};
+
+ABI_INLINE __u64 make_row_key(__u32 kind, __u32 detail, __u32 call) {
+    return (__u64)detail << 32 | kind << 16 | call;
+}
+
+enum row_sum {
+    SUM_COUNT,
+    SUM_UNTIMED,  // of SUM_COUNT, those with no duration
+    SUM_ERRORS,
+    SUM_INTERRUPTED,  // left the kernel with a restart code
+    SUM_EINTR,        // of SUM_INTERRUPTED, those that the program saw as EINTR
+    SUM_AMOUNT,       // positive return values
+    SUM_ELAPSED_NS,   // from tracepoint to tracepoint
+    SUM_WAIT_NS,
+    SUM_RUNNABLE_NS,
+    SUM_CROSSING_NS,  // this and the next two add up the calibration in force at each call
+    SUM_INNER_NS,     // the part of SUM_ELAPSED_NS that a null call takes too
+    SUM_PROBE_NS,
+    ROW_SUMS,
+};
+
+// A row has a sparse array of 32-bit cells. They wrap; user space takes differences in time.
+enum {
+    // Eight buckets to an octave: a bucket's middle is within 6.25% of anything in it.
+    TIME_SUB_BITS = 3,
+    TIME_BUCKETS = 320,  // up to 2^42 ns, 73 minutes
+    ERRNO_CELLS = 160,   // cell 0 takes the larger numbers
+    SIZE_BUCKETS = 32,   // 0, then powers of two
+    CELL_TIME = 0,
+    CELL_ERRNO = CELL_TIME + TIME_BUCKETS,
+    CELL_SIZE = CELL_ERRNO + ERRNO_CELLS,
+    ROW_CELLS = CELL_SIZE + SIZE_BUCKETS,
+    CHUNK_CELLS = 32,
+    ROW_CHUNKS = ROW_CELLS / CHUNK_CELLS,
+};
+
+// BPF has no count-leading-zeros. No branches either: each would multiply the verifier's paths.
+ABI_INLINE __u32 floor_log2(__u64 value) {
+    __u64 log = 0;
+#pragma unroll
+    for (int step = 5; step >= 0; step--) {
+        const __u64 shift = (-(value >> (1U << step)) >> 63) << step;
+#ifdef __bpf__
+        asm volatile("" : "+r"(value));
+#endif
+        value >>= shift;
+        log += shift;
+    }
+    return (__u32)log;
+}
+
+ABI_INLINE __u32 time_bucket(__u64 ns) {
+    const __u32 shift = floor_log2(ns | 1 << TIME_SUB_BITS) - TIME_SUB_BITS;
+    const __u64 bucket = ((__u64)shift << TIME_SUB_BITS) + (ns >> (shift & 63));
+    return bucket < TIME_BUCKETS ? (__u32)bucket : TIME_BUCKETS - 1;
+}
+
+ABI_INLINE __u32 size_bucket(__u64 bytes) {
+    const __u32 bucket = floor_log2(bytes * 2);
+    return bucket < SIZE_BUCKETS ? bucket : SIZE_BUCKETS - 1;
+}
+
+struct chunk {
+    __u32 cells[CHUNK_CELLS];
+};
+
+struct row {
+    __u64 key;
+    __u32 next;    // in its owner's chain
+    __u32 shared;  // several threads write it, so updates are atomic
+    __u64 max_ns;
+    __u64 sums[ROW_SUMS];
+    __u64 padding;
+    __u32 chunks[ROW_CHUNKS];
+};
+
+// ---- Owners of rows ----
+
+enum {
+    ROW_CHAINS = 32,
+    COMM_SIZE = 16,
+    OVERFLOW_PROCESS = 0,  // owns the rows of whatever found no room
+};
+
+enum usage_field {
+    USAGE_CPU_NS,
+    USAGE_RUNNABLE_NS,
+    USAGE_MINOR_FAULTS,
+    USAGE_MAJOR_FAULTS,
+    USAGE_VOLUNTARY_SWITCHES,
+    USAGE_INVOLUNTARY_SWITCHES,
+    USAGE_FIELDS,
+};
+
+enum thread_state {
+    THREAD_UNSET,  // handed out, not yet filled in
+    THREAD_LIVE,
+    THREAD_EXITED,  // may still be written while the kernel tears it down
+    THREAD_GONE,    // will never be written again
+};
+
+// Scheduler readings whose differences give the time spent off the CPU.
+struct sched_mark {
+    __u64 switches;
+    __u64 off_cpu_ns;
+    __u64 runnable_ns;
+};
+
+struct call_in_flight {
+    __u32 generation;  // of the attachment that saw it start; 0 when there is no call
+    __u32 call;
+    __u64 start_ns;
+    __u64 nested_probe_ns;  // other probes of ours that fired inside it
+    struct sched_mark sched;
+};
+
+struct thread_slot {
+    __u64 task;  // kernel address, as identity only: it survives exec, which a tid may not
+    struct call_in_flight in_flight;
+    __u32 dormant;  // a launched command before its exec
+    __u32 process;
+    __u32 chains[ROW_CHAINS];
+    __u32 state;
+    __u32 tid;               // in systoll's pid namespace, as is every id that is shown
+    __u32 interrupted_code;  // of its last call, until a signal handler decides that call's fate
+    __u32 asleep_in;         // the call it slept in at the last census, or CALL_NONE
+    __u64 start_ns;
+    char comm[COMM_SIZE];
+    __u64 usage[USAGE_FIELDS];
+    __u64 usage_base[USAGE_FIELDS];
+    __u64 spare[7];
+};
+
+enum process_flag {
+    PROCESS_SECCOMP = 1 << 0,
+    PROCESS_EXITED = 1 << 1,
+};
+
+struct process_slot {
+    __u64 start_ns;
+    __u32 kernel_pid;
+    __u32 pid;
+    __u32 threads;  // slots that refer to it; the kernel adds, user space takes away
+    __u32 flags;
+    __u64 cgroup_id;
+    char comm[COMM_SIZE];
+    __u64 padding[2];
+    __u32 chains[ROW_CHAINS];
+};
+
+// ---- Control ----
+
+enum pool_id { POOL_THREADS, POOL_PROCESSES, POOL_ROWS, POOL_CHUNKS, POOL_COUNT };
+
+// A ring of free ids within the free_ids map. The kernel takes at head; user space adds at tail.
+struct pool {
+    __u64 head;
+    __u64 tail;
+    __u32 first;
+    __u32 capacity;
+    __u64 padding[5];
+};
+
+enum loss {
+    LOSS_NO_THREAD_SLOT,  // counted under overflow, untimed
+    LOSS_NO_PROCESS_ROW,  // counted under overflow
+    LOSS_NO_ROW,          // not counted
+    LOSS_NO_CELL,         // counted and summed, but missing from a histogram
+    LOSS_MISSED_EXIT,     // an entry whose exit was never seen
+    LOSS_COUNT,
+};
+
+struct call_costs {
+    __u32 crossing_ns;
+    __u32 inner_ns;
+    __u32 probe_ns;
+    __u32 padding;
+};
+
+struct control {
+    // Read on every call; written rarely.
+    __u32 generation;  // 0 while counting is paused
+    __u32 targets_known;
+    struct call_costs costs;
+    __u32 self_kernel_pid;
+    __u32 pid_ns_level;
+    __u64 pid_ns;
+    __u64 start_ns;
+    __u64 padding[2];
+
+    __u64 census_ns;
+    __u32 seeding;  // the next census decides which tasks are targets
+    __u32 padding2;
+    __u64 losses[LOSS_COUNT];
+    __u64 padding3[6 - LOSS_COUNT];
+    struct pool pools[POOL_COUNT];
+};
+
+struct cpu_counters {
+    __u64 bystander_calls;  // made by tasks that are not targets
+};
+
+// ---- Targets ----
+
+enum root_flag {
+    ROOT_PROCESS = 1 << 0,
+    ROOT_THREAD = 1 << 1,
+    ROOT_AWAITS_EXEC = 1 << 2,
+};
+
+enum { MAX_MATCHES = 8 };
+
+struct comm_match {
+    __u64 words[2];
+    __u64 masks[2];
+};
+
+// Read-only once loaded, so the verifier removes the code of what is not asked for.
+struct settings {
+    __u32 everything;
+    __u32 children;
+    __u32 comm_count;
+    __u32 cgroup_count;
+    struct comm_match comms[MAX_MATCHES];
+    __u64 cgroups[MAX_MATCHES];
+};
+
+// Argument and result of the program that systoll runs on its own calibrating thread.
+enum self_request { SELF_AS_BYSTANDER, SELF_AS_TARGET };
+enum { SELF_ALREADY_TRACED = 1 << 30 };  // or-ed with the thread's slot id
+
+// Slots fill whole cache lines, so two CPUs never write the same line.
+ABI_ASSERT(sizeof(struct chunk) == 128, "chunk");
+ABI_ASSERT(sizeof(struct row) == 192, "row");
+ABI_ASSERT(sizeof(struct thread_slot) == 384, "thread_slot");
+ABI_ASSERT(sizeof(struct process_slot) == 192, "process_slot");
+ABI_ASSERT(sizeof(struct control) == 384, "control");

@@ -1,0 +1,108 @@
+// Everything that differs between architectures, kernel versions and configurations.
+#pragma once
+
+#include "abi.h"
+#include "kernel.bpf.h"
+
+#define READ_ONCE(x) (*(volatile typeof(x) *)&(x))
+#define likely(x) __builtin_expect(!!(x), 1)
+#define unlikely(x) __builtin_expect(!!(x), 0)
+
+static __always_inline __u32 bounded_call(__u32 abi, __u32 nr) {
+    return make_call(abi, nr < CALL_NR_LIMIT ? nr : CALL_NR_OUT_OF_RANGE);
+}
+
+#if defined(__TARGET_ARCH_x86)
+
+enum { TS_COMPAT = 0x2, X32_SYSCALL_BIT = 0x40000000, SYSCALL_WORK_TRACEPOINT = 1 << 1 };
+
+// TS_COMPAT belongs to the call, not the task: a 64-bit program may use int $0x80.
+static __always_inline __u32 identify_call(struct task_struct *task, __u32 nr) {
+    if (unlikely(task->thread_info.status & TS_COMPAT))
+        return bounded_call(CALL_ABI_I386, nr);
+    if (unlikely(nr - X32_SYSCALL_BIT < CALL_NR_LIMIT))
+        return make_call(CALL_ABI_X32, nr - X32_SYSCALL_BIT);
+    return bounded_call(CALL_ABI_X86_64, nr);
+}
+
+static __always_inline int saved_syscall_nr(struct pt_regs *regs) {
+    return (int)regs->orig_ax;
+}
+
+static __always_inline bool takes_syscall_tracepoints(struct task_struct *task) {
+    return task->thread_info.syscall_work & SYSCALL_WORK_TRACEPOINT;
+}
+
+#elif defined(__TARGET_ARCH_arm64)
+
+enum { TIF_SYSCALL_TRACEPOINT = 1 << 10, TIF_32BIT = 1 << 22, ARM_NR_BASE = 0xf0000 };
+
+static __always_inline __u32 identify_call(struct task_struct *task, __u32 nr) {
+    if (likely(!(task->thread_info.flags & TIF_32BIT)))
+        return bounded_call(CALL_ABI_ARM64, nr);
+    if (nr - ARM_NR_BASE < 16)
+        return make_call(CALL_ABI_ARM, CALL_NR_ARM_PRIVATE + nr - ARM_NR_BASE);
+    return bounded_call(CALL_ABI_ARM, nr);
+}
+
+static __always_inline int saved_syscall_nr(struct pt_regs *regs) {
+    return regs->syscallno;
+}
+
+static __always_inline bool takes_syscall_tracepoints(struct task_struct *task) {
+    // The field appears when an architecture moves to the generic entry code.
+    if (bpf_core_field_exists(task->thread_info.syscall_work))
+        return task->thread_info.syscall_work & 1 << 1;
+    return task->thread_info.flags & TIF_SYSCALL_TRACEPOINT;
+}
+
+#else
+#error "systoll supports x86-64 and arm64"
+#endif
+
+static __always_inline __u64 runnable_ns(struct task_struct *task) {
+    // CONFIG_SCHED_INFO
+    return bpf_core_field_exists(task->sched_info.run_delay) ? task->sched_info.run_delay : 0;
+}
+
+// A clock that advances only while the running task is off the CPU.
+//
+// exec_start and sum_exec_runtime move together while it runs, so their staleness cancels, and only
+// exec_start jumps when it is switched in. exec_start is on a per-CPU clock that leaves out steal
+// and interrupt time; adding those back makes it comparable across a migration and keeps them from
+// looking like the kernel time of a sleeping call.
+static __always_inline __u64 read_off_cpu_clock(struct task_struct *task, struct rq *rq) {
+    return READ_ONCE(task->se.exec_start) - READ_ONCE(task->se.sum_exec_runtime) +
+           READ_ONCE(rq->clock) - READ_ONCE(rq->clock_task);
+}
+
+static __always_inline __u64 off_cpu_clock(struct task_struct *task) {
+    // Without CONFIG_FAIR_GROUP_SCHED a task does not lead to its run queue.
+    if (!bpf_core_field_exists(task->se.cfs_rq)) {
+        if (bpf_core_field_exists(task->sched_info.last_arrival))
+            return task->sched_info.last_arrival - task->se.prev_sum_exec_runtime;
+        return task->se.exec_start - task->se.sum_exec_runtime;
+    }
+    struct rq *rq = task->se.cfs_rq->rq;
+    const __u64 first = read_off_cpu_clock(task, rq);
+    // A tick between the loads tears one reading, and cannot also tear the third.
+    return likely(first == read_off_cpu_clock(task, rq)) ? first : read_off_cpu_clock(task, rq);
+}
+
+static __always_inline bool has_seccomp(struct task_struct *task) {
+    return bpf_core_field_exists(task->seccomp.mode) && task->seccomp.mode != 0;
+}
+
+static __always_inline struct upid *upid_at(struct task_struct *task, __u32 level) {
+    return (void *)BPF_CORE_READ(task, thread_pid) + bpf_core_field_offset(struct pid, numbers) +
+           (__u64)level * bpf_core_type_size(struct upid);
+}
+
+// The task's id in the given pid namespace, or 0 if it is not visible there. The helper for this
+// fails for tasks in nested namespaces.
+static __always_inline __u32 id_in_namespace(struct task_struct *task, __u32 level, __u64 ns) {
+    if (BPF_CORE_READ(task, thread_pid, level) < level)
+        return 0;
+    struct upid *upid = upid_at(task, level);
+    return (__u64)BPF_CORE_READ(upid, ns) == ns ? BPF_CORE_READ(upid, nr) : 0;
+}

@@ -1,0 +1,137 @@
+// The kernel types that the programs read, cut down to the fields they use. CO-RE finds the real
+// offsets at load time, so the build needs nothing from the build host's kernel.
+#pragma once
+
+#include <linux/bpf.h>
+#include <linux/types.h>
+#include <stdbool.h>
+
+#include <bpf/bpf_core_read.h>
+#include <bpf/bpf_helpers.h>
+
+// Macros in the kernel, so absent from BTF.
+enum {
+    PF_EXITING = 0x4,
+    PF_IO_WORKER = 0x10,
+    PF_KTHREAD = 0x200000,
+    TASK_ASLEEP = 0x3,  // interruptible or not
+    SA_RESTART = 0x10000000,
+    EINTR = 4,
+    ERESTARTSYS = 512,
+    ERESTARTNOINTR = 513,
+    ERESTARTNOHAND = 514,
+    ERESTART_RESTARTBLOCK = 516,
+    MAX_ERRNO = 4095,
+    PID_MAX_LIMIT = 1 << 22,
+};
+
+#pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
+
+typedef struct {
+    int counter;
+} atomic_t;
+
+struct pt_regs {
+    unsigned long orig_ax;  // x86
+    int syscallno;          // arm64
+};
+
+struct thread_info {
+    unsigned long flags;
+    unsigned long syscall_work;
+    __u32 status;
+};
+
+struct rq {
+    __u64 clock;
+    __u64 clock_task;
+};
+
+struct cfs_rq {
+    struct rq *rq;
+};
+
+struct sched_entity {
+    __u64 exec_start;
+    __u64 sum_exec_runtime;
+    __u64 prev_sum_exec_runtime;
+    struct cfs_rq *cfs_rq;
+};
+
+struct sched_info {
+    unsigned long long run_delay;
+    unsigned long long last_arrival;
+};
+
+struct upid {
+    int nr;
+    struct pid_namespace *ns;
+};
+
+struct pid {
+    unsigned int level;
+    struct upid numbers[1];
+};
+
+struct kernfs_node {
+    __u64 id;
+};
+
+struct cgroup_subsys_state {
+    struct cgroup *cgroup;
+    struct cgroup_subsys_state *parent;
+};
+
+struct cgroup {
+    struct cgroup_subsys_state self;
+    struct kernfs_node *kn;
+};
+
+struct css_set {
+    struct cgroup *dfl_cgrp;
+};
+
+struct signal_struct {
+    atomic_t live;
+};
+
+struct seccomp {
+    int mode;
+};
+
+struct sigaction {
+    void *sa_handler;
+    unsigned long sa_flags;
+};
+
+struct k_sigaction {
+    struct sigaction sa;
+};
+
+struct task_struct {
+    struct thread_info thread_info;
+    unsigned int __state;
+    unsigned int flags;
+    struct sched_entity se;
+    struct sched_info sched_info;
+    int pid;
+    int tgid;
+    struct task_struct *real_parent;
+    struct task_struct *group_leader;
+    struct pid *thread_pid;
+    unsigned long nvcsw;
+    unsigned long nivcsw;
+    __u64 start_time;
+    unsigned long min_flt;
+    unsigned long maj_flt;
+    char comm[16];
+    struct signal_struct *signal;
+    struct seccomp seccomp;
+    struct css_set *cgroups;
+};
+
+struct bpf_iter__task {
+    struct task_struct *task;
+};
+
+#pragma clang attribute pop

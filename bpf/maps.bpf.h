@@ -1,0 +1,66 @@
+// The maps that every subject shares. The tasks object creates them; the others reuse them.
+// User space sets the sizes left at 1.
+#pragma once
+
+#include "compat.bpf.h"
+
+#define ARRAY_MAP(name, value_type, entries, flags) \
+    struct {                                        \
+        __uint(type, BPF_MAP_TYPE_ARRAY);           \
+        __uint(max_entries, entries);               \
+        __uint(map_flags, flags);                   \
+        __type(key, __u32);                         \
+        __type(value, value_type);                  \
+    } name SEC(".maps")
+
+#define KEYED_MAP(name, map_type, key_type, value_type, entries) \
+    struct {                                                     \
+        __uint(type, map_type);                                  \
+        __uint(max_entries, entries);                            \
+        __type(key, key_type);                                   \
+        __type(value, value_type);                               \
+    } name SEC(".maps")
+
+enum { HINTS = 1 << 15 };
+
+// Guesses, indexed by the low bits of a kernel tid or pid. Whoever reads one checks it.
+struct hints {
+    __u32 thread[HINTS];
+    __u32 process[HINTS];
+};
+
+// Two bits for every possible tid, so membership is never lost to a full table.
+struct membership {
+    __u64 words[PID_MAX_LIMIT / 32];
+};
+
+ARRAY_MAP(control, struct control, 1, BPF_F_MMAPABLE);
+ARRAY_MAP(threads, struct thread_slot, 1, BPF_F_MMAPABLE);
+ARRAY_MAP(processes, struct process_slot, 1, BPF_F_MMAPABLE);
+ARRAY_MAP(rows, struct row, 1, BPF_F_MMAPABLE);
+ARRAY_MAP(chunks, struct chunk, 1, BPF_F_MMAPABLE);
+ARRAY_MAP(free_ids, __u64, 1, BPF_F_MMAPABLE);
+ARRAY_MAP(hints, struct hints, 1, 0);
+ARRAY_MAP(membership, struct membership, 1, 0);
+KEYED_MAP(thread_of_task, BPF_MAP_TYPE_HASH, __u64, __u32, 1);
+KEYED_MAP(cpu_counters, BPF_MAP_TYPE_PERCPU_ARRAY, __u32, struct cpu_counters, 1);
+
+// Wakes user space when a pool drains.
+struct {
+    __uint(type, BPF_MAP_TYPE_RINGBUF);
+    __uint(max_entries, 1 << 16);  // a multiple of every page size
+} doorbell SEC(".maps");
+
+const volatile struct settings settings;
+
+char LICENSE[] SEC("license") = "Dual MIT/GPL";
+
+static __always_inline void *entry(void *map, __u32 index) {
+    return bpf_map_lookup_elem(map, &index);
+}
+
+static __always_inline void count_loss(enum loss cause) {
+    struct control *ctl = entry(&control, 0);
+    if (ctl)
+        __sync_fetch_and_add(&ctl->losses[cause], 1);
+}

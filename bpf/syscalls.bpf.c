@@ -1,0 +1,263 @@
+// Counts and times every syscall of the targets.
+//
+// Each function or helper call costs a return thunk on mitigated CPUs, so the usual path is
+// inlined and calls only the clock. Work that can wait happens outside the two clock reads.
+#include "targets.bpf.h"
+
+const volatile __u8 call_traits[CALL_COUNT];
+
+// How one call ended.
+struct outcome {
+    __u32 call;
+    __u32 timed;
+    long result;
+    __u64 elapsed_ns;
+    __u64 wait_ns;
+    __u64 runnable_ns;
+    __u64 nested_probe_ns;
+};
+
+static __always_inline __u32 traits_of(__u64 call) {
+    barrier_var(call);
+    return call < CALL_COUNT ? call_traits[call] : 0;
+}
+
+static __always_inline __u64 switches_of(struct task_struct *task) {
+    return task->nvcsw + task->nivcsw;
+}
+
+static __always_inline bool is_restart_code(long result) {
+    return (result <= -ERESTARTSYS && result >= -ERESTARTNOHAND) ||
+           result == -ERESTART_RESTARTBLOCK;
+}
+
+static __always_inline __u64 clamp_to(__s64 value, __u64 limit) {
+    if (value < 0)
+        return 0;
+    return (__u64)value < limit ? (__u64)value : limit;
+}
+
+static __always_inline void add_cell(struct row *row, __u32 id, __u32 cell, bool shared) {
+    if (!shared) {
+        const __u32 chunk_id = row->chunks[cell / CHUNK_CELLS % ROW_CHUNKS];
+        struct chunk *chunk = entry(&chunks, chunk_id);
+        if (likely(chunk_id && chunk)) {
+            chunk->cells[cell % CHUNK_CELLS]++;
+            return;
+        }
+    }
+    count_cell(id, cell);
+}
+
+static __always_inline void add_result(struct row *row, __u32 id, const struct outcome *out,
+                                       bool shared) {
+    const __u32 traits = traits_of(out->call);
+    if (unlikely(traits & TRAIT_NO_STATUS))
+        return;
+    if (likely((unsigned long)out->result < (unsigned long)-MAX_ERRNO)) {
+        add_sum(row, SUM_AMOUNT, out->result, shared);
+        if (traits & TRAIT_BYTES)
+            add_cell(row, id, CELL_SIZE + size_bucket(out->result), shared);
+    } else if (is_restart_code(out->result)) {
+        add_sum(row, SUM_INTERRUPTED, 1, shared);
+    } else {
+        add_sum(row, SUM_ERRORS, 1, shared);
+        add_cell(row, id, CELL_ERRNO + (-out->result < ERRNO_CELLS ? -out->result : 0), shared);
+    }
+}
+
+static __always_inline void add_time(struct row *row, __u32 id, const struct outcome *out,
+                                     const struct call_costs *costs, bool shared) {
+    const __u64 inner_ns = costs->inner_ns + out->nested_probe_ns;
+    add_sum(row, SUM_ELAPSED_NS, out->elapsed_ns, shared);
+    add_sum(row, SUM_INNER_NS, inner_ns, shared);
+    if (out->wait_ns) {
+        add_sum(row, SUM_WAIT_NS, out->wait_ns, shared);
+        add_sum(row, SUM_RUNNABLE_NS, out->runnable_ns, shared);
+    }
+    // Only the histogram is clamped per call. The sums are not, which would bias them.
+    const __u64 cost_ns =
+        costs->crossing_ns + (out->elapsed_ns > inner_ns ? out->elapsed_ns - inner_ns : 0);
+    raise_max(row, cost_ns, shared);
+    add_cell(row, id, CELL_TIME + time_bucket(cost_ns), shared);
+}
+
+static __always_inline void add_outcome(struct row *row, __u32 id, const struct outcome *out,
+                                        const struct call_costs *costs, bool shared) {
+    add_sum(row, SUM_CROSSING_NS, costs->crossing_ns, shared);
+    add_sum(row, SUM_PROBE_NS, costs->probe_ns + out->nested_probe_ns, shared);
+    if (out->timed)
+        add_time(row, id, out, costs, shared);
+    else
+        add_sum(row, SUM_UNTIMED, 1, shared);
+    add_result(row, id, out, shared);
+    add_sum(row, SUM_COUNT, 1, shared);
+}
+
+// Any row, any outcome.
+__noinline int record(__u32 thread_id, const struct outcome *out) {
+    struct control *ctl = entry(&control, 0);
+    if (!ctl || !out)
+        return 0;
+    const __u32 id = row_id(thread_id, make_row_key(ROW_SYSCALL, 0, out->call));
+    struct row *row = entry(&rows, id);
+    if (!id || !row)
+        return 0;
+    if (row->shared)
+        add_outcome(row, id, out, &ctl->costs, true);
+    else
+        add_outcome(row, id, out, &ctl->costs, false);
+    return 0;
+}
+
+static __always_inline void count_bystander(void) {
+    struct cpu_counters *counters = entry(&cpu_counters, 0);
+    if (counters)
+        counters->bystander_calls++;
+}
+
+SEC("tp_btf/sys_enter")
+int on_enter(__u64 *ctx) {
+    struct task_struct *task = bpf_get_current_task_btf();
+    if (!is_target(task)) {
+        count_bystander();
+        return 0;
+    }
+    struct control *ctl = entry(&control, 0);
+    if (!ctl || !ctl->generation)
+        return 0;
+    const __u32 call = identify_call(task, ctx[1]);
+    const __u32 traits = traits_of(call);
+    __u32 thread_id = 0;
+    struct thread_slot *thread = current_thread(task, &thread_id);
+    if (unlikely(thread && thread->dormant)) {
+        if (!(traits & TRAIT_EXECS))
+            return 0;
+        thread->dormant = false;
+    }
+    if (unlikely(traits & TRAIT_NO_RETURN)) {
+        const struct outcome out = {.call = call};
+        return record(thread_id, &out);
+    }
+    if (unlikely(!thread))
+        return 0;
+
+    struct call_in_flight *flight = &thread->in_flight;
+    if (unlikely(flight->generation == ctl->generation))
+        count_loss(LOSS_MISSED_EXIT);
+    flight->call = call;
+    flight->nested_probe_ns = 0;
+    flight->sched.switches = switches_of(task);
+    flight->sched.off_cpu_ns = off_cpu_clock(task);
+    flight->sched.runnable_ns = runnable_ns(task);
+    flight->start_ns = bpf_ktime_get_ns();
+    barrier();
+    flight->generation = ctl->generation;
+    return 0;
+}
+
+static __always_inline void note_interruption(struct thread_slot *thread,
+                                              const struct outcome *out) {
+    thread->in_flight.call = out->call;
+    thread->interrupted_code = is_restart_code(out->result) ? -out->result : 0;
+}
+
+// An exit with no entry: the call was refused by seccomp, began before tracing did, or has no slot.
+__noinline int record_unpaired(__u32 thread_id, int nr, long result) {
+    struct thread_slot *thread = entry(&threads, thread_id);
+    if (!thread || thread->dormant)
+        return 0;
+    const struct outcome out = {
+        .call = identify_call(bpf_get_current_task_btf(), nr),
+        // A call that seccomp traps reports its own number.
+        .result = result == nr ? 0 : result,
+    };
+    if (traits_of(out.call) & TRAIT_FORKS && result == 0)
+        return 0;  // the child's first return; the parent's is the call
+    if (nr == -1) {
+        // rt_sigreturn has wiped its number, so it cannot be named.
+        if (!thread_id)
+            count_loss(LOSS_NO_ROW);
+        return 0;
+    }
+    if (thread_id)
+        note_interruption(thread, &out);
+    return record(thread_id, &out);
+}
+
+SEC("tp_btf/sys_exit")
+int on_return(__u64 *ctx) {
+    struct task_struct *task = bpf_get_current_task_btf();
+    __u32 thread_id = 0;
+    struct thread_slot *thread = NULL;
+    if (is_target(task)) {
+        thread = current_thread(task, &thread_id);
+    } else {
+        // The call itself may have changed the task's name or cgroup.
+        if (has_changing_targets())
+            thread = hinted_thread(task, &thread_id);
+        if (!thread || !thread->in_flight.generation)
+            return 0;
+    }
+    struct control *ctl = entry(&control, 0);
+    if (!ctl || !ctl->generation)
+        return 0;
+    if (unlikely(!thread || thread->in_flight.generation != ctl->generation))
+        return record_unpaired(thread_id, saved_syscall_nr((struct pt_regs *)ctx[0]), (long)ctx[1]);
+
+    struct call_in_flight *flight = &thread->in_flight;
+    struct outcome out = {
+        .call = flight->call,
+        .timed = true,
+        .result = (long)ctx[1],
+        .elapsed_ns = bpf_ktime_get_ns() - flight->start_ns,
+        .nested_probe_ns = flight->nested_probe_ns,
+    };
+    flight->generation = 0;
+    // The fast monotonic clock may step back a few nanoseconds while it is being adjusted.
+    if (unlikely((__s64)out.elapsed_ns < 0))
+        out.elapsed_ns = 0;
+    if (switches_of(task) != flight->sched.switches) {
+        out.wait_ns =
+            clamp_to((__s64)(off_cpu_clock(task) - flight->sched.off_cpu_ns), out.elapsed_ns);
+        out.runnable_ns =
+            clamp_to((__s64)(runnable_ns(task) - flight->sched.runnable_ns), out.wait_ns);
+    }
+    note_interruption(thread, &out);
+
+    const __u64 key = make_row_key(ROW_SYSCALL, 0, (__u16)out.call);
+    const __u32 id = thread->chains[chain_of(key)];
+    struct row *row = entry(&rows, id);
+    if (unlikely(!id || !row || row->key != key)) {
+        const struct outcome copy = out;  // keeps `out` in registers on the usual path
+        return record(thread_id, &copy);
+    }
+    add_outcome(row, id, &out, &ctl->costs, false);
+    return 0;
+}
+
+// A restart code becomes EINTR only if a handler runs, and for ERESTARTSYS only without SA_RESTART.
+SEC("tp_btf/signal_deliver")
+int on_signal(__u64 *ctx) {
+    struct k_sigaction *action = (struct k_sigaction *)ctx[2];
+    __u32 thread_id = 0;
+    struct thread_slot *thread = hinted_thread(bpf_get_current_task_btf(), &thread_id);
+    if (!thread || !thread->interrupted_code)
+        return 0;
+    const unsigned long ignored = 1;
+    if ((unsigned long)BPF_CORE_READ(action, sa.sa_handler) <= ignored)
+        return 0;
+    const __u32 code = thread->interrupted_code;
+    thread->interrupted_code = 0;
+    if (code == ERESTARTNOINTR ||
+        (code == ERESTARTSYS && BPF_CORE_READ(action, sa.sa_flags) & SA_RESTART))
+        return 0;
+    const __u32 id = row_id(thread_id, make_row_key(ROW_SYSCALL, 0, thread->in_flight.call));
+    struct row *row = entry(&rows, id);
+    if (id && row) {
+        add_sum(row, SUM_EINTR, 1, true);
+        add_sum(row, SUM_ERRORS, 1, true);
+        count_cell(id, CELL_ERRNO + EINTR);
+    }
+    return 0;
+}

@@ -1,0 +1,123 @@
+#!/usr/bin/env bash
+# Runs one command as root in a QEMU guest. See docs/testing.md.
+set -euo pipefail
+
+usage() {
+    cat <<'END'
+usage: tools/guest/run.sh [OPTION]... [--] COMMAND [ARGUMENT]...
+
+  --kernel 6.1|6.12   the Debian kernel to boot (6.12)
+  --append TEXT       boot options, such as "pti=on"
+  --cpus N            processors (2), or QEMU's -smp syntax
+  --memory MB         memory (1024)
+  --disk SIZE         an empty ext4 disk on /scratch, such as 2G
+  --module "NAME [PARAMETER]..."   a module to load; repeatable
+  --share FOLDER      a folder that the guest may write; repeatable
+  --timeout SECONDS   (900)
+
+The guest sees /usr, /etc, the project and the current folder, read-only.
+Exit status: the command's; 125 if the guest failed to run it; 124 on a time-out;
+123 if the kernel logged a warning.
+END
+}
+
+here=$(dirname "$(realpath "$0")")
+project=$(realpath "$here/../..")
+kernel=6.12 append='' cpus=2 memory=1024 disk='' timeout=900
+modules=(virtio_pci virtio_console 9pnet_virtio 9p)
+writable=()
+while [ $# -gt 0 ]; do
+    case $1 in
+    --kernel) kernel=$2 ;;
+    --append) append="$append $2" ;;
+    --cpus) cpus=$2 ;;
+    --memory) memory=$2 ;;
+    --disk) disk=$2 && modules+=(virtio_blk crc32c_generic ext4) ;;
+    --module) modules+=("$2") ;;
+    --share) writable+=("$(realpath "$2")") ;;
+    --timeout) timeout=$2 ;;
+    -h | --help) usage && exit 0 ;;
+    --) shift && break ;;
+    -*) echo "unknown option $1" >&2 && usage >&2 && exit 2 ;;
+    *) break ;;
+    esac
+    shift 2
+done
+[ $# -gt 0 ] || { usage >&2 && exit 2; }
+
+PATH=$PATH:/usr/sbin:/sbin
+linux=$("$here/fetch-kernel.sh" "$kernel")
+work=$(mktemp -d "${TMPDIR:-/var/tmp}/systoll-guest.XXXXXX")
+trap 'rm -rf "$work"' EXIT
+image=$work/initramfs
+qemu=(qemu-system-x86_64 -accel tcg -cpu 'max,-smap' -smp "$cpus" -m "$memory" -nodefaults
+    -display none -nic none -no-reboot -serial "file:$work/console" -device virtio-serial-pci)
+
+add_modules() {
+    local wanted path parameters name
+    for wanted in "${modules[@]}"; do
+        # shellcheck disable=SC2086 # a name, then its parameters
+        modprobe -C /dev/null -d "$linux" -S "$(basename "$linux"/lib/modules/*)" --show-depends $wanted
+    done | awk '$1 == "insmod" && !seen[$2]++' | while read -r _ path parameters; do
+        name=modules/$(basename "$path" .xz)
+        xz -dcf "$path" >"$image/$name"
+        echo "/$name $parameters"
+    done >"$image/modules/order"
+}
+
+# add_share FOLDER ro|rw
+add_share() {
+    local tag=share${#qemu[@]} access='' options=cache=none
+    [ "$2" = rw ] || { access=,readonly=on options=ro,cache=loose; }
+    qemu+=(-virtfs "local,path=$1,mount_tag=$tag,security_model=none,multidevs=remap$access")
+    echo "$tag $1 $options" >>"$image/shares"
+}
+
+# add_port NAME FILE
+add_port() {
+    qemu+=(-chardev "file,id=$1,path=$2,append=on" -device "virtserialport,chardev=$1,name=$1")
+}
+
+mkdir -p "$image"/{bin,dev,proc,sys,modules}
+cp /bin/busybox "$image/bin/"
+cp "$here/init" "$here/finish" "$image/"
+add_modules
+for folder in /usr /etc "$project"; do add_share "$folder" ro; done
+case $PWD/ in "$project"/* | // | /tmp/) ;; *) add_share "$PWD" ro ;; esac
+for folder in "${writable[@]}"; do add_share "$folder" rw; done
+{
+    printf 'cd %q\n' "$PWD"
+    printf '%q ' "$@"
+} >"$image/job"
+if [ -n "$disk" ]; then
+    truncate -s "$disk" "$work/disk"
+    mkfs.ext4 -q -E lazy_itable_init=0,lazy_journal_init=0 "$work/disk"
+    qemu+=(-drive "file=$work/disk,format=raw,if=virtio,cache=unsafe")
+fi
+(cd "$image" && find . | cpio --quiet -o -H newc -R 0:0) >"$work/initrd"
+
+touch "$work"/{stdout,stderr,status}
+for name in stdout stderr status; do add_port "$name" "$work/$name"; done
+qemu+=(-kernel "$linux/vmlinux" -initrd "$work/initrd"
+    -append "console=ttyS0 loglevel=5 panic=-1 tsc=reliable no_timer_check $append")
+
+timeout --foreground "$timeout" "${qemu[@]}" </dev/null &
+guest=$!
+trap 'kill "$guest" 2>/dev/null' INT TERM
+tail -s 0.1 -c +1 --pid "$guest" -f "$work/stdout" &
+tail -s 0.1 -c +1 --pid "$guest" -f "$work/stderr" >&2 &
+ended=0
+wait "$guest" || ended=$?
+wait
+
+# give_up STATUS REASON
+give_up() {
+    echo "guest $kernel: $2; the console ended with:" >&2
+    tail -n 60 "$work/console" >&2
+    exit "$1"
+}
+[ "$ended" -ne 124 ] || give_up 124 "timed out after $timeout s"
+[ -s "$work/status" ] || give_up 125 "the command did not run to its end"
+! grep -Eq '\] (WARNING: CPU|BUG:|Oops|general protection|kernel BUG)' "$work/console" ||
+    give_up 123 "the kernel logged a warning"
+exit "$(cat "$work/status")"

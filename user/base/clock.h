@@ -1,0 +1,39 @@
+#pragma once
+
+#include <cstdint>
+#include <ctime>
+
+namespace systoll {
+
+constexpr std::uint64_t kMicrosecond = 1000;
+constexpr std::uint64_t kMillisecond = 1000 * kMicrosecond;
+constexpr std::uint64_t kSecond = 1000 * kMillisecond;
+constexpr std::uint64_t kNever = UINT64_MAX;
+
+inline std::uint64_t now_ns(clockid_t clock = CLOCK_MONOTONIC) {
+    timespec now{};
+    clock_gettime(clock, &now);
+    return static_cast<std::uint64_t>(now.tv_sec) * kSecond +
+           static_cast<std::uint64_t>(now.tv_nsec);
+}
+
+inline timespec to_timespec(std::uint64_t ns) {
+    return {static_cast<time_t>(ns / kSecond), static_cast<long>(ns % kSecond)};
+}
+
+// The time left until a deadline on the monotonic clock, as ppoll wants it.
+inline timespec time_until(std::uint64_t deadline_ns) {
+    const std::uint64_t now = now_ns();
+    return to_timespec(deadline_ns > now ? deadline_ns - now : 0);
+}
+
+inline void sleep_until(std::uint64_t deadline_ns) {
+    const timespec deadline = to_timespec(deadline_ns);
+    clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &deadline, nullptr);
+}
+
+inline void sleep_for(std::uint64_t ns) {
+    sleep_until(now_ns() + ns);
+}
+
+}  // namespace systoll

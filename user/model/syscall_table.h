@@ -1,0 +1,35 @@
+// Names, classes and traits of syscalls, for every ABI. A call is make_call(abi, number).
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace systoll {
+
+using Call = std::uint32_t;
+
+// "read"; "syscall_999" for a number with no name; "out_of_range".
+const std::string& call_name(Call call);
+std::string_view call_abi_name(Call call);
+// The name, prefixed with the ABI unless that is the 64-bit one: "i386:getpid".
+std::string call_label(Call call);
+// call_trait bits.
+std::uint8_t call_traits(Call call);
+
+// The syscalls that -e picks. Everything by default.
+class CallFilter {
+public:
+    CallFilter() = default;
+    // Items are names, or classes such as "%file". A leading '!' leaves out instead.
+    explicit CallFilter(const std::vector<std::string>& items);
+
+    [[nodiscard]] bool picks(Call call) const { return picked_.empty() || picked_[call]; }
+    [[nodiscard]] bool picks_all() const { return picked_.empty(); }
+
+private:
+    std::vector<bool> picked_;
+};
+
+}  // namespace systoll
