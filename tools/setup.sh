@@ -1,0 +1,91 @@
+#!/usr/bin/env bash
+# Installs whichever Debian 12 packages a job needs and the machine lacks.
+# usage: setup.sh build|test|lint|bench|soak...
+set -euo pipefail
+
+build=(clang-19 libstdc++-12-dev bpftool libbpf-dev libelf-dev zlib1g-dev libcli11-dev libfmt-dev)
+test_headers=(libgtest-dev libgmock-dev nlohmann-json3-dev)
+guest=(qemu-system-x86 busybox-static kmod cpio xz-utils zstd e2fsprogs)
+policy=/usr/sbin/policy-rc.d
+
+fail() {
+    echo "setup: $1" >&2
+    exit "${2:-1}"
+}
+
+packages_of() {
+    case $1 in
+    build) echo "${build[@]}" ;;
+    test) echo "${build[@]}" "${test_headers[@]}" "${guest[@]}" libclang-rt-19-dev strace gcc \
+        util-linux procps redis-server redis-tools ;;
+    lint) echo "${build[@]}" "${test_headers[@]}" clang-format-19 clang-tidy-19 shellcheck ;;
+    bench) echo "${build[@]}" "${test_headers[@]}" libbpf-tools bpftrace linux-perf strace ;;
+    soak) echo debootstrap git ;;
+    *) fail "no group '$1': choose build, test, lint, bench or soak" 2 ;;
+    esac
+}
+
+is_debian_12() {
+    grep -qsx ID=debian /etc/os-release && grep -qsx 'VERSION_ID="12"' /etc/os-release
+}
+
+is_installed() {
+    [[ $(dpkg-query -W -f '${db:Status-Status}\n' "$1" 2>/dev/null) =~ (^|$'\n')installed ]]
+}
+
+have_lists() {
+    [ -n "$(apt-get indextargets --format "\$(FILENAME)" 'Identifier: Packages')" ]
+}
+
+as_root() {
+    if [ "$EUID" -eq 0 ]; then "$@"; else sudo "$@"; fi
+}
+
+apt_get() {
+    as_root env DEBIAN_FRONTEND=noninteractive apt-get -q -o DPkg::Lock::Timeout=300 "$@"
+}
+
+# Debian starts and enables a server on installing it. The tests start their own.
+install_without_redis_service() {
+    if [ ! -e "$policy" ]; then
+        trap 'as_root rm -f "$policy"' EXIT
+        as_root install -m 755 /dev/stdin "$policy" <<'END'
+#!/bin/sh
+case "$*" in *redis-server*) exit 101 ;; esac
+END
+    fi
+    apt_get install -y --no-install-recommends "$@"
+    as_root /usr/sbin/update-rc.d redis-server disable
+    # A policy that was already there may have let it start.
+    [ ! -d /run/systemd/system ] || as_root systemctl disable --now redis-server
+}
+
+[ $# -gt 0 ] || fail "usage: $0 build|test|lint|bench|soak..." 2
+names=$(for group; do packages_of "$group"; done)
+mapfile -t wanted < <(tr ' ' '\n' <<<"$names" | sort -u)
+
+if ! is_debian_12; then
+    echo "setup: this is not Debian 12, so nothing is installed. Its equivalents of these are" \
+        "needed: ${wanted[*]}" >&2
+    exit 0
+fi
+
+missing=()
+for package in "${wanted[@]}"; do is_installed "$package" || missing+=("$package"); done
+
+# The guest tests download their kernels through apt, so they need its lists.
+if [ ${#missing[@]} -eq 0 ] && { [[ " $* " != *" test "* ]] || have_lists; }; then exit 0; fi
+
+if [ "$EUID" -ne 0 ] && ! { command -v sudo >/dev/null && sudo true; }; then
+    fail "run this as root first: apt-get update${missing[*]:+ && apt-get install ${missing[*]}}"
+fi
+
+# Lists that exist may still name versions that have been withdrawn.
+apt_get update || echo "setup: apt-get update failed; trying the lists as they are" >&2
+[ ${#missing[@]} -gt 0 ] || exit 0
+echo "setup: installing ${missing[*]}" >&2
+if [[ " ${missing[*]} " == *" redis-server "* ]]; then
+    install_without_redis_service "${missing[@]}"
+else
+    apt_get install -y --no-install-recommends "${missing[@]}"
+fi
