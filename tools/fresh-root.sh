@@ -33,7 +33,9 @@ bootstrap() {
     http_proxy=${http_proxy:-$proxy} https_proxy=${https_proxy:-$proxy} \
         debootstrap --variant=minbase --include=make,git,ca-certificates bookworm "$root" \
         ${mirror:+"$mirror"}
-    [ -z "$mirror" ] || sed 's/.*/deb & main/' <<<"$sources" >"$root/etc/apt/sources.list"
+    if [ -n "$mirror" ]; then
+        awk '{ print "deb", $0, "main" }' <<<"$sources" >"$root/etc/apt/sources.list"
+    fi
     apt-config dump --no-empty Acquire::http Acquire::https >"$root/etc/apt/apt.conf.d/90host"
     cp -L /etc/resolv.conf /etc/hosts "$root/etc/"
     # A mirror behind TLS may be signed by an authority that only the host knows.

@@ -1,0 +1,17 @@
+// The floor: what every process on the host pays while anything is attached to both tracepoints.
+#include <linux/types.h>
+
+#include <bpf/bpf_helpers.h>
+
+SEC("tp_btf/sys_enter")
+int empty_enter(void) {
+    return 0;
+}
+
+SEC("tp_btf/sys_exit")
+int empty_exit(void) {
+    return 0;
+}
+
+// The kernel loads tracing programs only under a GPL-compatible licence.
+char LICENSE[] SEC("license") = "Dual MIT/GPL";

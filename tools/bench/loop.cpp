@@ -1,0 +1,161 @@
+#include "loop.h"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <sched.h>
+#include <sys/prctl.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <sys/uio.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <array>
+#include <csignal>
+#include <thread>
+
+#include "base/error.h"
+#include "base/quantile.h"
+
+namespace systoll::bench {
+namespace {
+
+constexpr int kBatch = 100;
+
+struct Command {
+    Call call;
+    std::uint64_t start_ns;
+};
+
+template <typename T>
+void send(const Pipe& pipe, const T& message) {
+    write_all(pipe.writer.get(), {reinterpret_cast<const char*>(&message), sizeof message},
+              "the loop's pipe");
+}
+
+template <typename T>
+bool receive(const Pipe& pipe, T& message) {
+    const iovec part{&message, sizeof message};
+    return readv(pipe.reader.get(), &part, 1) == sizeof message;
+}
+
+class Caller {
+public:
+    Caller() { batch_ns_.reserve(4096); }
+
+    Timing time(Call call) {
+        switch (call) {
+            case Call::kGetppid:
+                return time([] { return syscall(SYS_getppid) >= 0; });
+            case Call::kRead:
+                return time([&] { return read(zero_.get(), page_.data(), 1) == 1; });
+            case Call::kPread:
+                return time([&] { return pread(file_.get(), page_.data(), page_.size(), 0) > 0; });
+            case Call::kStat:
+                return time([&] { return stat("/etc/passwd", &status_) == 0; });
+        }
+        throw Error("unknown call");
+    }
+
+private:
+    template <typename Body>
+    Timing time(const Body& call) {
+        batch_ns_.clear();
+        const std::uint64_t start = now_ns();
+        std::uint64_t now = start;
+        while (now - start < kBurst) {
+            for (int i = 0; i < kBatch; ++i)
+                if (!call()) throw Error::system("a timed call failed");
+            const std::uint64_t before = std::exchange(now, now_ns());
+            batch_ns_.push_back(static_cast<double>(now - before));
+        }
+        const std::uint64_t calls = batch_ns_.size() * kBatch;
+        return {calls, static_cast<double>(now - start) / static_cast<double>(calls),
+                median(batch_ns_) / kBatch};
+    }
+
+    Fd zero_{open("/dev/zero", O_RDONLY)};
+    Fd file_{open("/proc/self/exe", O_RDONLY)};
+    std::array<char, 4096> page_{};
+    struct stat status_{};
+    std::vector<double> batch_ns_;
+};
+
+[[noreturn]] void obey(int cpu, const Pipe& commands, const Pipe& replies) {
+    try {
+        cpu_set_t only{};
+        CPU_SET(cpu, &only);
+        if (sched_setaffinity(0, sizeof only, &only) != 0) throw Error::system("cannot pin");
+        Caller caller;
+        for (Command command{}; receive(commands, command);) {
+            if (command.start_ns != 0) sleep_until(command.start_ns);
+            send(replies, caller.time(command.call));
+        }
+    } catch (const std::exception& error) {
+        notify(error.what());
+    }
+    _exit(kExitFailure);
+}
+
+}  // namespace
+
+std::vector<int> pick_cpus(std::size_t count) {
+    cpu_set_t allowed{};
+    sched_getaffinity(0, sizeof allowed, &allowed);
+    std::vector<int> cpus;
+    for (int cpu = CPU_SETSIZE - 1; cpu >= 0 && cpus.size() < count; --cpu)
+        if (CPU_ISSET(cpu, &allowed)) cpus.push_back(cpu);
+    if (cpus.size() < count) throw Error(fmt::format("this needs {} CPUs", count));
+    return cpus;
+}
+
+Loop::Loop(const std::vector<int>& cpus) : channels_(cpus.size()) {
+    const pid_t parent = getpid();
+    pid_ = fork();
+    if (pid_ < 0) throw Error::system("cannot fork");
+    if (pid_ == 0) serve(cpus, parent);
+    for (Channel& channel : channels_) channel.replies.writer.reset();
+    // Every thread exists and is warm before anything is measured.
+    run_together(Call::kGetppid);
+}
+
+Loop::~Loop() {
+    kill(pid_, SIGKILL);
+    waitpid(pid_, nullptr, 0);
+}
+
+void Loop::serve(const std::vector<int>& cpus, pid_t parent) {
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    if (getppid() != parent) _exit(kExitFailure);
+    const auto work = [&](std::size_t i) {
+        obey(cpus[i], channels_[i].commands, channels_[i].replies);
+    };
+    for (std::size_t i = 1; i < cpus.size(); ++i) std::thread(work, i).detach();
+    obey(cpus[0], channels_[0].commands, channels_[0].replies);
+}
+
+void Loop::start(std::size_t thread, Call call, std::uint64_t start_ns) {
+    send(channels_.at(thread).commands, Command{call, start_ns});
+}
+
+Timing Loop::finish(std::size_t thread) {
+    Timing timing;
+    if (!receive(channels_.at(thread).replies, timing)) throw Error("the loop process died");
+    return timing;
+}
+
+Timing Loop::run(Call call, std::size_t thread) {
+    start(thread, call, 0);
+    return finish(thread);
+}
+
+std::vector<Timing> Loop::run_together(Call call) {
+    // A thread that began at once could take our CPU before the others had been told.
+    const std::uint64_t start_ns = now_ns() + kMillisecond;
+    for (std::size_t i = 0; i < channels_.size(); ++i) start(i, call, start_ns);
+    std::vector<Timing> timings(channels_.size());
+    for (std::size_t i = 0; i < channels_.size(); ++i) timings[i] = finish(i);
+    return timings;
+}
+
+}  // namespace systoll::bench

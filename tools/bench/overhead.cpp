@@ -1,0 +1,178 @@
+// What does tracing add to a null call, and what do other tracers add?
+#include <fmt/core.h>
+
+#include <csignal>
+#include <memory>
+
+#include "base/error.h"
+#include "base/text.h"
+#include "bench.h"
+#include "empty_pair.skel.h"
+#include "loop.h"
+#include "tracer.h"
+
+namespace systoll::bench {
+namespace {
+
+using test::Argv;
+using test::Stream;
+using test::operator+;
+
+// Another tracer, restricted to one process.
+struct Peer {
+    std::string_view name;
+    Argv command;
+    Stream stream;           // where it prints
+    std::string_view ready;  // what it prints once attached; empty if nothing
+    std::string_view row;    // the word that marks the line with the count of getppid
+    std::size_t column;      // the word of that line which is the count
+    double least_seen = 1;   // the share of the calls that it must count
+};
+
+// The mount is private, so the host's mounts stay as they are.
+Argv with_tracefs(const Argv& command) {
+    constexpr const char* kScript =
+        "[ -e /sys/kernel/tracing/events ] || mount -t tracefs tracefs /sys/kernel/tracing && "
+        "PATH=$PATH:/usr/sbin exec \"$@\"";
+    return Argv{"unshare", "--mount", "sh", "-c", kScript, "sh"} + command;
+}
+
+Peer syscount(const std::string& pid) {
+    const Argv command = with_tracefs({"stdbuf", "-oL", "syscount", "-L", "-p", pid});
+    return {"syscount -L", command, Stream::kOut, "Tracing syscalls", "getppid", 1};
+}
+
+std::vector<Peer> slow_peers(const std::string& pid) {
+    // The count is of every syscall, and the loop makes few but getppid.
+    const std::string histogram = fmt::format(
+        R"(tracepoint:raw_syscalls:sys_enter /pid == {0}/ {{ @start[tid] = nsecs }}
+           tracepoint:raw_syscalls:sys_exit /pid == {0} && @start[tid]/ {{
+               @ns[args->id] = hist(nsecs - @start[tid]); @calls = count(); delete(@start[tid]) }}
+           interval:ms:100 {{ printf("attached\n") }})",
+        pid);
+    return {
+        {"bpftrace histogram", with_tracefs({"bpftrace", "-B", "line", "-e", histogram}),
+         Stream::kOut, "attached", "@calls:", 1},
+        // It drops events when its ring buffer fills.
+        {"perf trace -s", with_tracefs({"perf", "trace", "-s", "-p", pid}), Stream::kErr, "",
+         "getppid", 1, 0.5},
+        {"strace -c", {"strace", "-c", "-p", pid}, Stream::kErr, "attached", "getppid", 3},
+    };
+}
+
+std::uint64_t calls_seen(const Peer& peer, const std::string& output) {
+    for (const std::string& line : split(output, "\n")) {
+        const std::vector<std::string> words = split(line, " \t");
+        if (words.size() > peer.column && std::ranges::count(words, peer.row) != 0)
+            return to_number(words[peer.column]).value_or(0);
+    }
+    return 0;
+}
+
+// One tracer's rounds.
+struct Overhead {
+    void add(double before_ns, double traced_ns, double after_ns) {
+        untraced_ns.push_back((before_ns + after_ns) / 2);
+        added_ns.push_back(traced_ns - untraced_ns.back());
+    }
+
+    // What is added scales with the CPU's speed, so each side is taken relative to its own
+    // untraced call.
+    [[nodiscard]] Series over(const Overhead& other) const {
+        Series ratios(added_ns.size());
+        for (std::size_t i = 0; i < ratios.size(); ++i)
+            ratios[i] = (added_ns[i] / untraced_ns[i]) / (other.added_ns[i] / other.untraced_ns[i]);
+        return ratios;
+    }
+
+    Series untraced_ns;
+    Series added_ns;
+};
+
+double null_call_ns(Loop& loop) {
+    return loop.run(Call::kGetppid).typical_ns;
+}
+
+void wait_until_slowed(Loop& loop, double untraced_ns, const Peer& peer) {
+    const std::uint64_t deadline = now_ns() + 20 * kSecond;
+    while (null_call_ns(loop) < 3 * untraced_ns)
+        if (now_ns() > deadline) throw Error(fmt::format("{} did not attach", peer.name));
+}
+
+void measure_peer(const Peer& peer, Loop& loop, Overhead& overhead) {
+    const double before = null_call_ns(loop);
+    test::Child child(peer.command);
+    if (peer.ready.empty()) {
+        wait_until_slowed(loop, before, peer);
+    } else {
+        child.wait_for(peer.stream, peer.ready);
+    }
+    const Timing traced = loop.run(Call::kGetppid);
+    child.signal(SIGINT);
+    const test::Outcome outcome = child.wait();
+    overhead.add(before, traced.typical_ns, null_call_ns(loop));
+
+    const std::uint64_t seen = calls_seen(peer, child.text(peer.stream));
+    if (static_cast<double>(seen) < peer.least_seen * static_cast<double>(traced.calls))
+        throw Error(fmt::format("{} saw {} of {} calls:\n{}{}", peer.name, seen, traced.calls,
+                                outcome.out, outcome.err));
+}
+
+void measure_empty_pair(empty_pair_bpf& pair, Loop& loop, Overhead& overhead) {
+    const double before = null_call_ns(loop);
+    if (empty_pair_bpf__attach(&pair) != 0) throw Error::system("cannot attach the empty pair");
+    const double traced = null_call_ns(loop);
+    empty_pair_bpf__detach(&pair);
+    overhead.add(before, traced, null_call_ns(loop));
+}
+
+void measure_systoll(Loop& loop, Overhead& target, Loop& bystander, Overhead& non_target) {
+    const double bystander_before = null_call_ns(bystander);
+    const double before = null_call_ns(loop);
+    Trace trace(loop.pid());
+    const Timing traced = loop.run(Call::kGetppid);
+    const double bystander_traced = null_call_ns(bystander);
+    trace.finish().check_getppid(traced.calls);
+    target.add(before, traced.typical_ns, null_call_ns(loop));
+    non_target.add(bystander_before, bystander_traced, null_call_ns(bystander));
+}
+
+void run_core(Session& session) {
+    const std::unique_ptr<empty_pair_bpf, decltype(&empty_pair_bpf__destroy)> pair(
+        empty_pair_bpf__open_and_load(), empty_pair_bpf__destroy);
+    if (!pair) throw Error::system("cannot load the empty pair");
+    Loop loop;
+    Loop bystander;
+    const Peer peer = syscount(std::to_string(loop.pid()));
+    Overhead empty, target, non_target, rival;
+    session.repeat(50 * kSecond, [&] {
+        measure_empty_pair(*pair, bystander, empty);
+        measure_systoll(loop, target, bystander, non_target);
+        measure_peer(peer, loop, rival);
+    });
+    Session::show("untraced getppid", "ns", target.untraced_ns);
+    Session::show("empty pair adds", "ns", empty.added_ns);
+    Session::show("systoll, non-target, adds", "ns", non_target.added_ns);
+    Session::show("systoll adds", "ns", target.added_ns);
+    Session::show("syscount -L adds", "ns", rival.added_ns);
+    // Empty programs count nothing, so their cost is the only sign that they ran.
+    if (median(empty.added_ns) <= 0) throw Error("the empty pair added nothing");
+    session.judge("  systoll / syscount -L", "x", target.over(rival), at_most(0.6));
+    session.judge("  non-target / empty pair", "x", non_target.over(empty), at_most(1.2));
+}
+
+void run_peers(Session& session) {
+    Loop loop;
+    for (const Peer& peer : slow_peers(std::to_string(loop.pid()))) {
+        Overhead overhead;
+        session.repeat(4 * kSecond, [&] { measure_peer(peer, loop, overhead); });
+        Session::show(fmt::format("{} adds", peer.name), "ns", overhead.added_ns);
+    }
+}
+
+const Benchmark kOverhead("overhead", "added to a getppid, beside syscount and the floor",
+                          run_core);
+const Benchmark kPeers("peers", "added to a getppid by bpftrace, perf and strace", run_peers);
+
+}  // namespace
+}  // namespace systoll::bench

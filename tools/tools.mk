@@ -1,0 +1,62 @@
+# demo, lint, bench and soak. Each installs what it needs and then builds in a recursive make, so
+# that the compiler is never started before it exists.
+
+SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
+
+.PHONY: demo lint lint-quick lint-tidy bench soak
+
+demo:
+	@tools/setup.sh build
+	@$(MAKE) all
+	$(SUDO) $(BUILD)/systoll gen null --runtime 1
+	$(SUDO) $(BUILD)/systoll gen io --size 64M --rw randread --runtime 2
+
+soak:
+	@tools/setup.sh soak
+	$(SUDO) tools/fresh-root.sh
+
+# Benchmarks. BENCH="truth overhead" picks some; BENCH=--help lists them.
+
+BENCH_SKELETON := $(BUILD)/tools/bench/empty_pair.skel.h
+BENCH_FLAGS := -Itests -isystem $(BUILD)/tools/bench
+BENCH_OBJECTS := $(patsubst %.cpp,$(BUILD)/%.o,$(wildcard tools/bench/*.cpp))
+SYSTOLL ?= $(BUILD)/systoll
+
+bench:
+	@tools/setup.sh bench
+	@$(MAKE) all $(BUILD)/systoll-bench
+	@$(SUDO) env SYSTOLL=$(SYSTOLL) $(BUILD)/systoll-bench $(BENCH)
+
+$(BENCH_OBJECTS): private CPPFLAGS += $(BENCH_FLAGS)
+$(BENCH_OBJECTS): | $(BENCH_SKELETON)
+
+$(BUILD)/systoll-bench: $(BENCH_OBJECTS) $(BUILD)/tests/support/process.o \
+		$(filter $(BUILD)/user/base/%,$(OBJECTS))
+	@echo "  LINK  $@"
+	@$(CXX) $(CXXFLAGS) $(LDFLAGS) $^ $(LDLIBS) -o $@
+
+# Lint. A stamp records that a file, with the headers it includes, passed clang-tidy.
+
+TIDY := clang-tidy-19 --quiet
+TIDY_SOURCES := $(shell find bpf user tests tools -name '*.c' -o -name '*.cpp')
+TIDY_CONFIGS := $(wildcard .clang-tidy */.clang-tidy)
+
+lint:
+	@tools/setup.sh lint
+	@$(MAKE) --keep-going --output-sync lint-quick lint-tidy
+
+lint-quick:
+	@tools/lint.sh
+
+lint-tidy: $(TIDY_SOURCES:%=$(BUILD)/tidy/%.ok)
+
+$(BUILD)/tidy/%.c.ok: private TIDY_FLAGS = $(WARNINGS)
+$(BUILD)/tidy/%.bpf.c.ok: private TIDY_FLAGS = $(BPF_FLAGS)
+$(BUILD)/tidy/%.cpp.ok: private TIDY_FLAGS = $(CPPFLAGS) $(BENCH_FLAGS) -std=c++20 $(WARNINGS)
+
+# The count of warnings that clang-tidy hid in system headers is all that a clean file prints.
+$(BUILD)/tidy/%.ok: % $(TIDY_CONFIGS) | $(SKELETONS) $(BENCH_SKELETON)
+	@echo "  TIDY  $<"
+	@mkdir -p $(@D)
+	@$(CLANG) $(TIDY_FLAGS) -MM -MP -MT $@ -MF $(@:.ok=.d) $<
+	@$(TIDY) $< -- $(TIDY_FLAGS) >$@ 2>&1 || { grep -v 'warnings generated' $@; false; }
