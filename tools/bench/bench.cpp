@@ -19,7 +19,7 @@ std::string describe(std::string_view label, std::string_view unit, const Series
     const int digits = unit == "ns" || unit == "ms" ? 0 : 2;
     const std::string range =
         fmt::format("{:.{}f}..{:.{}f}", spread.low, digits, spread.high, digits);
-    return fmt::format("  {:<28}{:>7.{}f} {:<4}{:<14}n={:<4}", label, spread.median, digits, unit,
+    return fmt::format("  {:<28}{:>7.{}f} {:<4}{:<13} n={:<4}", label, spread.median, digits, unit,
                        range, series.size());
 }
 

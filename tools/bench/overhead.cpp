@@ -16,7 +16,6 @@ namespace {
 
 using test::Argv;
 using test::Stream;
-using test::operator+;
 
 // Another tracer, restricted to one process.
 struct Peer {
@@ -30,11 +29,12 @@ struct Peer {
 };
 
 // The mount is private, so the host's mounts stay as they are.
-Argv with_tracefs(const Argv& command) {
+Argv with_tracefs(Argv command) {
     constexpr const char* kScript =
         "[ -e /sys/kernel/tracing/events ] || mount -t tracefs tracefs /sys/kernel/tracing && "
         "PATH=$PATH:/usr/sbin exec \"$@\"";
-    return Argv{"unshare", "--mount", "sh", "-c", kScript, "sh"} + command;
+    command.insert(command.begin(), {"unshare", "--mount", "sh", "-c", kScript, "sh"});
+    return command;
 }
 
 Peer syscount(const std::string& pid) {
