@@ -1,0 +1,84 @@
+// Totals stay exact across intervals, full tables and reused pids.
+#include "../support/sandbox.h"
+#include "../support/tracing.h"
+
+namespace systoll::test {
+namespace {
+
+std::vector<Json> processes(const Json& report) {
+    return report.at("processes");
+}
+
+Argv crowd() {
+    return {"crowd", "100", "50"};
+}
+
+TEST(Tables, ShortIntervalsAddUp) {
+    Workload workload({"rounds", "5000"});
+    Stat stat(workload.as_target() + Argv{"-i", "10ms", "--json"});
+    for (int i = 0; i < 40; i++) {
+        workload.write("x");
+        stat.read_line();
+    }
+    workload.close_input();
+    const std::vector<Json> intervals = parse_lines(stat.output());
+    EXPECT_GE(intervals.size(), 40);
+    EXPECT_EQ(calls_of(intervals, "getppid"), 200'000);
+    for (const Json& interval : intervals) {
+        EXPECT_TRUE(counted(interval, "getppid", calls_of(processes(interval), "getppid")));
+    }
+}
+
+TEST(Tables, IntervalsAddUpWhileThreadsComeAndGo) {
+    Workload workload({"short-threads", "2000", "5"});
+    const Scratch scratch;
+    trace_text(workload, {"-i", "10ms", "--json", "-o", scratch.path("out")});
+    EXPECT_EQ(calls_of(parse_lines(scratch.read("out")), "getppid"), 10'000);
+}
+
+TEST(Tables, OverflowKeepsJsonExact) {
+    const Json report = trace(crowd(), {"--max-threads", "16"});
+    EXPECT_EQ(calls_of(report, "getppid"), 5000);
+    EXPECT_EQ(calls_of(processes(report), "getppid"), 5000);
+    const Json overflow =
+        one_with(report.at("processes"), {{"pid", nullptr}, {"comm", "(overflow)"}});
+    EXPECT_GT(calls_of(overflow, "getppid"), 0);
+    EXPECT_GT(report.at("lost").at("total"), 0);
+    EXPECT_EQ(report.at("lost").at("no_row"), 0);
+}
+
+TEST(Tables, OverflowKeepsIntervalsExact) {
+    Workload workload(crowd());
+    const Scratch scratch;
+    trace_text(workload,
+               {"--max-threads", "16", "-i", "20ms", "--json", "-o", scratch.path("out")});
+    std::uint64_t by_process = 0;
+    const std::vector<Json> intervals = parse_lines(scratch.read("out"));
+    for (const Json& interval : intervals) by_process += calls_of(processes(interval), "getppid");
+    EXPECT_EQ(calls_of(intervals, "getppid"), 5000);
+    EXPECT_EQ(by_process, 5000);
+}
+
+TEST(Tables, OverflowKeepsTextExact) {
+    Workload workload(crowd());
+    const std::string text = trace_text(workload, {"--max-threads", "16", "--top", "0"});
+    EXPECT_THAT(text_row(text, "getppid"), testing::Contains("5000"));
+    EXPECT_THAT(text, HasSubstr("(overflow)"));
+    EXPECT_TRUE(fits_terminal(text));
+}
+
+TEST(Tables, ReusedPidGetsItsOwnRow) {
+    // No other process can take the pid in between.
+    const PidNamespace pids;
+    Workload workload({"reuse-pid"});
+    const Json report = trace(workload, {}, PidNamespace::launcher());
+    std::vector<std::uint64_t> calls;
+    for (const Json& process :
+         all_with(report.at("processes"), {{"pid", workload.count("reused")}})) {
+        calls.push_back(calls_of(process, "getppid"));
+    }
+    EXPECT_THAT(calls, testing::UnorderedElementsAre(100, 200));
+}
+
+}  // namespace
+}  // namespace systoll::test

@@ -1,0 +1,167 @@
+// Jobs that make threads and processes.
+#include <linux/sched.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <array>
+#include <csignal>
+#include <latch>
+#include <thread>
+
+#include "workload.h"
+
+namespace systoll::workload {
+namespace {
+
+// Holds back child processes until their parent opens it.
+class Barrier {
+public:
+    Barrier() { require(pipe(ends_.data()) == 0, "pipe"); }
+    void open() const { close(ends_[1]); }
+    void wait() const {
+        char byte = 0;
+        close(ends_[1]);
+        require(read(ends_[0], &byte, 1) == 0, "read");
+    }
+
+private:
+    std::array<int, 2> ends_{};
+};
+
+// short-threads THREADS COUNT
+void short_threads(const Arguments& arguments) {
+    ready();
+    for (int i = 0; i < number(arguments, 0); i++) {
+        std::thread(null_calls, number(arguments, 1)).join();
+    }
+}
+
+// every-cpu COUNT: a thread pinned to each CPU that is online when the gate opens.
+void every_cpu(const Arguments& arguments) {
+    ready();
+    const std::vector<int> cpus = allowed_cpus();
+    report("cpus", cpus.size());
+    std::latch start(std::ssize(cpus));
+    std::vector<std::jthread> threads;
+    threads.reserve(cpus.size());
+    for (const int cpu : cpus) {
+        threads.emplace_back([&, cpu] {
+            pin(cpu);
+            start.arrive_and_wait();
+            null_calls(number(arguments, 0));
+        });
+    }
+}
+
+// two-threads: "first" makes 100 calls, "second" 200 and the leader 400. All exist before the gate.
+void two_threads(const Arguments& /*arguments*/) {
+    std::latch start(1);
+    const auto launch = [&start](const char* name, int count) {
+        std::latch named(1);
+        std::jthread thread([&start, &named, name, count] {
+            prctl(PR_SET_NAME, name);
+            report(name, gettid());
+            named.count_down();
+            start.wait();
+            null_calls(count);
+        });
+        named.wait();
+        return thread;
+    };
+    const std::jthread first = launch("first", 100);
+    const std::jthread second = launch("second", 200);
+    ready();
+    start.count_down();
+    null_calls(400);
+}
+
+// forks COUNT
+void forks(const Arguments& arguments) {
+    ready();
+    for (int i = 0; i < number(arguments, 0); i++) {
+        spawn([] {});
+        reap_children();
+    }
+}
+
+// crowd PROCESSES COUNT: children that are all alive at once.
+void crowd(const Arguments& arguments) {
+    const Barrier barrier;
+    ready();
+    for (int i = 0; i < number(arguments, 0); i++) {
+        spawn([&] {
+            barrier.wait();
+            null_calls(number(arguments, 1));
+        });
+    }
+    barrier.open();
+    reap_children();
+}
+
+// server: the parent makes 1 call. A worker and its own child, forked before the gate, make 10 and
+// 100; a worker forked after it makes 1,000.
+void server(const Arguments& /*arguments*/) {
+    const Barrier forked;
+    const Barrier start;
+    spawn([&] {
+        spawn([&] {
+            forked.open();
+            start.wait();
+            null_calls(100);
+        });
+        forked.open();
+        start.wait();
+        null_calls(10);
+        reap_children();
+    });
+    forked.wait();
+    ready();
+    start.open();
+    null_calls(1);
+    spawn([] { null_calls(1000); });
+    reap_children();
+}
+
+// reuse-pid: two children in turn with one pid, making 100 and then 200 calls.
+void reuse_pid(const Arguments& /*arguments*/) {
+    ready();
+    pid_t pid = spawn([] { null_calls(100); });
+    reap_children();
+    clone_args request{};
+    request.exit_signal = SIGCHLD;
+    request.set_tid = reinterpret_cast<std::uintptr_t>(&pid);
+    request.set_tid_size = 1;
+    const long again = syscall(SYS_clone3, &request, sizeof request);
+    if (again == 0) {
+        null_calls(200);
+        _exit(0);
+    }
+    require(again == pid, "clone3");
+    reap_children();
+    report("reused", pid);
+}
+
+// thread-exec COUNT: a thread that is not the leader turns the process into `rounds COUNT`.
+void thread_exec(const Arguments& arguments) {
+    ready();
+    std::thread([&] {
+        execl("/proc/self/exe", "workload", "rounds", arguments.at(0).c_str(), nullptr);
+        require(false, "execve");
+    }).join();
+}
+
+}  // namespace
+
+Jobs process_jobs() {
+    return {{"short-threads", short_threads},
+            {"every-cpu", every_cpu},
+            {"two-threads", two_threads},
+            {"forks", forks},
+            {"crowd", crowd},
+            {"server", server},
+            {"reuse-pid", reuse_pid},
+            {"thread-exec", thread_exec}};
+}
+
+}  // namespace systoll::workload

@@ -1,0 +1,72 @@
+#!/usr/bin/env bash
+# Runs test programs that are already built, and ends with "N passed, N failed".
+# usage: tests/run.sh BUILD [unit] [live] [guest]
+# Each suite's whole output is kept in BUILD/tests/logs.
+set -euo pipefail
+
+guest_runner=$(realpath "$(dirname "$0")/../tools/guest/run.sh")
+# Guests see the current folder, so a build outside the project works too.
+cd "${1:?usage: $0 BUILD [unit] [live] [guest]}"
+shift
+logs=$PWD/tests/logs
+rm -rf "$logs" && mkdir -p "$logs"
+export SYSTOLL=${SYSTOLL:-$PWD/systoll}
+
+# suite NAME COMMAND...: runs a googletest program, shows its failures and records its counts.
+suite() {
+    local name=$1 log=$logs/$1.log start=$SECONDS status=0 passed failed
+    shift
+    "$@" >"$log" 2>&1 </dev/null || status=$?
+    passed=$(grep -c '^\[       OK \]' "$log" || true)
+    failed=$(grep -Ec '^\[ +(FAILED|SKIPPED) +\].* ms\)$' "$log" || true)
+    # A crash, a guest that did not boot and a filter that matched nothing are failures too.
+    if ((failed == 0 && (status != 0 || passed == 0))); then failed=1; fi
+    if ((failed > 0)); then grep -Ev '^(\[( RUN  +| +OK |-+|=+)\]|$)' "$log" || true; fi
+    printf '%-20s %4d ok %3d failing %5d s\n' "$name" "$passed" "$failed" $((SECONDS - start))
+    echo "$passed $failed" >>"$logs/counts"
+}
+
+# in_guest NAME KERNEL PROGRAM FILTER [RUNNER OPTION]...
+in_guest() {
+    local name=$1 kernel=$2 program=$3 filter=$4 share=$logs/share-$2
+    shift 4
+    mkdir -p "$share"
+    suite "$name-$kernel" "$guest_runner" --kernel "$kernel" --share "$share" "$@" -- \
+        env SYSTOLL="$SYSTOLL" SYSTOLL_GUEST_SHARE="$share" "tests/$program" --gtest_filter="$filter"
+}
+
+run_unit() {
+    suite unit tests/unit-tests
+    suite unit-sanitized sanitize/tests/unit-tests
+}
+
+run_live() {
+    if ((EUID == 0)); then suite live tests/live-tests; else in_guest host 6.12 live-tests '*'; fi
+}
+
+run_kernel() {
+    # The two left out are slow under emulation, and run_live has them.
+    in_guest live "$1" live-tests '-Redis.*:Strace.Compiler'
+    in_guest guest "$1" guest-tests '-PtiOn.*:Lockdown.*' --append pti=off --cpus 3,maxcpus=6
+    in_guest pti "$1" guest-tests 'PtiOn.*' --append pti=on
+    in_guest lockdown "$1" guest-tests 'Lockdown.*' --append lockdown=confidentiality
+}
+
+run_guest() {
+    local older
+    run_kernel 6.1 &
+    older=$!
+    run_kernel 6.12
+    wait "$older"
+}
+
+for part in "$@"; do
+    case $part in
+    unit) run_unit ;;
+    live) run_live ;;
+    guest) run_guest ;;
+    *) echo "no tests called '$part'" >&2 && exit 2 ;;
+    esac
+done
+awk '{ passed += $1; failed += $2 }
+    END { print passed " passed, " failed " failed"; exit failed > 0 }' "$logs/counts"
