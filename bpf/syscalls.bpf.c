@@ -91,6 +91,7 @@ static __always_inline void add_outcome(struct row *row, __u32 id, const struct 
     else
         add_sum(row, SUM_UNTIMED, 1, shared);
     add_result(row, id, out, shared);
+    barrier();  // user space looks at the cells only when the sums have changed
     add_sum(row, SUM_COUNT, 1, shared);
 }
 
@@ -255,9 +256,9 @@ int on_signal(__u64 *ctx) {
     const __u32 id = row_id(thread_id, make_row_key(ROW_SYSCALL, 0, thread->in_flight.call));
     struct row *row = entry(&rows, id);
     if (id && row) {
+        count_cell(id, CELL_ERRNO + EINTR);
         add_sum(row, SUM_EINTR, 1, true);
         add_sum(row, SUM_ERRORS, 1, true);
-        count_cell(id, CELL_ERRNO + EINTR);
     }
     return 0;
 }

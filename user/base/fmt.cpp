@@ -1,5 +1,10 @@
 // fmt's implementation, compiled once. Every other file includes only <fmt/core.h>.
 #include <fmt/format-inl.h>
 
-template void fmt::detail::vformat_to<char>(fmt::detail::buffer<char>&, fmt::string_view,
-                                            fmt::format_args, fmt::detail::locale_ref);
+namespace fmt::detail {
+
+template void vformat_to<char>(buffer<char>&, string_view, format_args, locale_ref);
+template thousands_sep_result<char> thousands_sep_impl<char>(locale_ref);
+template char decimal_point_impl<char>(locale_ref);
+
+}  // namespace fmt::detail

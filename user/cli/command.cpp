@@ -1,0 +1,50 @@
+#include "cli/command.h"
+
+#include <fmt/core.h>
+
+#include "base/error.h"
+#include "base/units.h"
+
+namespace systoll {
+
+Option flag(std::string names, std::string help, bool& target, bool value) {
+    return {std::move(names), "", std::move(help),
+            [&target, value](const std::string&) { target = value; }};
+}
+
+Option text_option(std::string names, std::string value_name, std::string help,
+                   std::string& target) {
+    return {std::move(names), std::move(value_name), std::move(help),
+            [&target](const std::string& text) { target = text; }};
+}
+
+Option time_option(std::string names, std::string help, std::uint64_t& target_ns,
+                   std::uint64_t shortest_ns) {
+    return {std::move(names), "TIME", std::move(help),
+            [&target_ns, shortest_ns](const std::string& text) {
+                target_ns = parse_time_ns(text);
+                if (target_ns >= shortest_ns) return;
+                throw Error::usage(
+                    fmt::format("'{}' is too short", text),
+                    "give at least " + format_time(static_cast<double>(shortest_ns)));
+            }};
+}
+
+Option size_option(std::string names, std::string help, std::uint64_t& target) {
+    return {std::move(names), "SIZE", std::move(help),
+            [&target](const std::string& text) { target = parse_bytes(text); }};
+}
+
+Option count_option(std::string names, std::string help, std::uint64_t& target, std::uint64_t least,
+                    std::uint64_t most) {
+    return {std::move(names), "N", std::move(help),
+            [&target, least, most](const std::string& text) {
+                target = parse_count(text);
+                if (target >= least && target <= most) return;
+                throw Error::usage(fmt::format("'{}' is out of range", text),
+                                   target < least ? fmt::format("give at least {}", least)
+                                                  : fmt::format("give at most {}", most));
+            }};
+}
+
+}  // namespace systoll

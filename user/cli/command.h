@@ -1,0 +1,55 @@
+// Commands and their options as data. Only parser.cpp knows the parsing library.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <string>
+#include <vector>
+
+namespace systoll {
+
+struct Option {
+    std::string names;       // "-p,--pid"
+    std::string value_name;  // empty for a flag
+    std::string help;
+    std::function<void(const std::string&)> take;  // called for each value; may throw a usage Error
+    bool many = false;                             // takes several words
+};
+using Options = std::vector<Option>;
+
+// The words after "--".
+using Argv = std::vector<std::string>;
+
+struct Command {
+    std::string name;
+    std::string summary;
+    Options options;
+    std::function<int(const Argv&)> run;
+    bool launches = false;                  // accepts "-- CMD..."
+    std::vector<Command> subcommands = {};  // NOLINT(readability-redundant-member-init)
+};
+
+// Each stores into `target`, which must outlive the parse.
+Option flag(std::string names, std::string help, bool& target, bool value = true);
+Option text_option(std::string names, std::string value_name, std::string help,
+                   std::string& target);
+Option time_option(std::string names, std::string help, std::uint64_t& target_ns,
+                   std::uint64_t shortest_ns);
+Option size_option(std::string names, std::string help, std::uint64_t& target);
+Option count_option(std::string names, std::string help, std::uint64_t& target, std::uint64_t least,
+                    std::uint64_t most);
+
+inline Options operator+(Options left, const Options& right) {
+    left.insert(left.end(), right.begin(), right.end());
+    return left;
+}
+
+Command stat_command();
+Command calibrate_command();
+Command gen_command();
+Command doctor_command();
+
+// Returns the exit status.
+int parse_and_run(const std::vector<Command>& commands, Argv words);
+
+}  // namespace systoll

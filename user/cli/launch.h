@@ -1,0 +1,36 @@
+// A command that systoll runs in order to trace it.
+#pragma once
+
+#include <sys/types.h>
+
+#include "base/fd.h"
+#include "cli/command.h"
+
+namespace systoll {
+
+class Launch {
+public:
+    // Forks, and holds the child back. Do this before changing any signal setting, so that the
+    // command inherits what systoll was given. If it is never released, it never runs.
+    explicit Launch(const Argv& argv);
+    Launch(const Launch&) = delete;
+    Launch& operator=(const Launch&) = delete;
+    ~Launch();
+
+    [[nodiscard]] pid_t pid() const { return pid_; }
+    // Returns once the command runs.
+    void release();
+    // As a shell would report it.
+    int wait_for_status();
+
+private:
+    [[noreturn]] void run_child(const std::string& path, const Argv& argv);
+
+    std::string name_;
+    Pipe go_;
+    Pipe failure_;
+    pid_t pid_ = -1;
+    bool released_ = false;
+};
+
+}  // namespace systoll

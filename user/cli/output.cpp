@@ -1,0 +1,52 @@
+#include "cli/output.h"
+
+#include <fcntl.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "base/error.h"
+
+namespace systoll {
+
+Options OutputOptions::options() {
+    return {flag("--json", "Print JSON", json),
+            text_option("-o,--output", "FILE", "Write the report to a file", path)};
+}
+
+Output::Output(const std::string& path, int default_fd) : fd_(default_fd), name_("the output") {
+    if (path == "-") fd_ = STDOUT_FILENO;
+    if (path.empty() || path == "-") return;
+    file_ = Fd(open(path.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC | O_NOCTTY, 0666));
+    if (!file_) {
+        const int code = errno;
+        throw Error::system("cannot write to " + path, code,
+                            "give -o a file in a folder that you may write");
+    }
+    fd_ = file_.get();
+    name_ = path;
+}
+
+bool Output::write(std::string_view text) {
+    // Pipes and devices cannot be truncated, and say so with EINVAL.
+    if (!std::exchange(written_, true) && file_ && ftruncate(fd_, 0) != 0 && errno != EINVAL) {
+        throw Error::system("cannot empty the output file");
+    }
+    try {
+        write_all(fd_, text, name_);
+    } catch (const Error& error) {
+        if (error.code() == EPIPE) return false;
+        throw;
+    }
+    return true;
+}
+
+std::size_t Output::width() const {
+    constexpr std::size_t kNarrowest = 80;
+    winsize size{};
+    return ioctl(fd_, TIOCGWINSZ, &size) == 0 ? std::max<std::size_t>(size.ws_col, kNarrowest)
+                                              : kNarrowest;
+}
+
+}  // namespace systoll

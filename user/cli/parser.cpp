@@ -1,0 +1,75 @@
+#include <CLI/CLI.hpp>
+
+#include <algorithm>
+
+#include "base/error.h"
+#include "cli/command.h"
+
+namespace systoll {
+namespace {
+
+void add_option(CLI::App& app, const Option& option) {
+    if (option.value_name.empty()) {
+        app.add_flag_callback(option.names, [&option] { option.take(""); }, option.help);
+        return;
+    }
+    const auto take_all = [&option](const std::vector<std::string>& values) {
+        try {
+            for (const std::string& value : values) option.take(value);
+        } catch (const Error& error) {
+            throw Error::usage(
+                option.names.substr(option.names.rfind(',') + 1) + ": " + error.what(),
+                error.remedy());
+        }
+        return true;
+    };
+    app.add_option(option.names, CLI::callback_t(take_all), option.help)
+        ->option_text(option.value_name)
+        ->multi_option_policy(CLI::MultiOptionPolicy::TakeAll)
+        ->allow_extra_args(option.many);
+}
+
+// NOLINTNEXTLINE(misc-no-recursion): as deep as the table of commands
+void add_command(CLI::App& parent, const Command& command, const Command*& chosen) {
+    CLI::App& app = *parent.add_subcommand(command.name, command.summary);
+    for (const Option& option : command.options) add_option(app, option);
+    for (const Command& subcommand : command.subcommands) add_command(app, subcommand, chosen);
+    if (command.launches) app.footer("After the options, -- CMD... runs a command and traces it.");
+    if (command.run) app.callback([&chosen, &command] { chosen = &command; });
+}
+
+}  // namespace
+
+int parse_and_run(const std::vector<Command>& commands, Argv words) {
+    const auto dashes = std::ranges::find(words, "--");
+    const bool has_dashes = dashes != words.end();
+    const Argv launched(has_dashes ? dashes + 1 : dashes, words.end());
+    words.erase(dashes, words.end());
+
+    CLI::App app("Shows what programs pay to cross into the kernel.", "systoll");
+    app.require_subcommand(0, 1);
+    app.get_formatter()->column_width(26);
+    const Command* chosen = nullptr;
+    for (const Command& command : commands) add_command(app, command, chosen);
+    try {
+        std::ranges::reverse(words);  // as CLI11 takes them
+        app.parse(words);
+    } catch (const CLI::Success& help) {
+        return app.exit(help);
+    } catch (const CLI::ParseError& error) {
+        const auto entered = app.get_subcommands();
+        throw Error::usage(error.what(), "see systoll " +
+                                             (entered.empty() ? "" : entered[0]->get_name() + ' ') +
+                                             "--help; a command to trace goes after --");
+    }
+    if (chosen == nullptr) {
+        std::cerr << app.help();
+        return kExitUsage;
+    }
+    if (has_dashes && !chosen->launches)
+        throw Error::usage(chosen->name + " does not run a command", "use systoll stat -- CMD");
+    if (has_dashes && launched.empty()) throw Error::usage("no command follows --");
+    return chosen->run(launched);
+}
+
+}  // namespace systoll

@@ -1,0 +1,134 @@
+#include "cli/session.h"
+
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include "base/error.h"
+#include "base/text.h"
+#include "base/units.h"
+#include "collect/tracer.h"
+
+namespace systoll {
+namespace {
+
+Option ids_option(std::string names, std::string value_name, std::string help,
+                  std::vector<pid_t>& ids) {
+    const auto take = [&ids](const std::string& list) {
+        const char* remedy =
+            "give ids such as 12,34; if they come from pidof, check that it found the program";
+        const std::vector<std::string> words = split(list, ", \t\n");
+        if (words.empty()) throw Error::usage("the list is empty", remedy);
+        for (const std::string& word : words) {
+            const std::uint64_t id = to_number(word).value_or(0);
+            if (id == 0 || id > INT32_MAX)
+                throw Error::usage(fmt::format("'{}' is not an id", word), remedy);
+            ids.push_back(static_cast<pid_t>(id));
+        }
+    };
+    return {std::move(names), std::move(value_name), std::move(help), take, true};
+}
+
+Option list_option(std::string names, std::string value_name, std::string help,
+                   std::vector<std::string>& list) {
+    return {std::move(names), std::move(value_name), std::move(help),
+            [&list](const std::string& item) { list.push_back(item); }};
+}
+
+Option max_threads_option(std::optional<std::uint32_t>& target) {
+    return {"--max-threads", "N", "Size the tables for this many threads at once",
+            [&target](const std::string& text) {
+                const std::uint64_t count = parse_count(text);
+                if (count < 16 || count > 1'000'000)
+                    throw Error::usage(fmt::format("'{}' is out of range", text),
+                                       "give 16 to 1000000");
+                target = count;
+            }};
+}
+
+std::optional<Launch> launch_if_any(const Argv& command) {
+    if (command.empty()) return std::nullopt;
+    return std::optional<Launch>(std::in_place, command);
+}
+
+std::uint64_t after(std::uint64_t start_ns, std::uint64_t span_ns) {
+    return span_ns == kNever ? kNever : start_ns + span_ns;
+}
+
+}  // namespace
+
+Options SessionOptions::options() {
+    return {
+        ids_option("-p,--pid", "PID[,PID]", "Trace these processes and their descendants",
+                   targets.pids),
+        ids_option("-t,--tid", "TID[,TID]", "Trace these threads", targets.tids),
+        list_option("--comm", "NAME", "Trace processes of this name", targets.comms),
+        list_option("--cgroup", "PATH", "Trace this cgroup and those below it", targets.cgroups),
+        flag("-a,--all", "Trace every process (the default)", targets.everything),
+        flag("--no-children", "Leave out descendants", targets.children, false),
+        time_option("-d,--duration", "Stop after this long", duration_ns, kMillisecond),
+        time_option("-i,--interval", "Report this often", interval_ns, kMillisecond),
+        max_threads_option(targets.max_threads),
+    };
+}
+
+Session::Session(SessionOptions options, const Argv& command)
+    : options_(std::move(options)), launch_(launch_if_any(command)) {
+    Targets& targets = options_.targets;
+    if (targets.everything && targets.names_any()) {
+        throw Error::usage("-a traces everything, so it cannot go with -p, -t, --comm or --cgroup");
+    }
+    for (const pid_t pid : targets.pids) {
+        if (pid == getpid()) throw Error::usage(fmt::format("process {} is systoll itself", pid));
+        watch_.add_process(pid);
+    }
+    for (const pid_t tid : targets.tids) watch_.add_thread(tid);
+    // More processes may come to match a name or a cgroup, and a command sets the trace's length.
+    if (launch_ || !targets.comms.empty() || !targets.cgroups.empty()) watch_.forget_tasks();
+    if (launch_) {
+        targets.launched = launch_->pid();
+        watch_.add_process(launch_->pid());
+    }
+    if (!targets.names_any()) targets.everything = true;
+}
+
+int Session::run(bool by_thread, const std::function<bool(const Sample&)>& consume) {
+    const Watch::Event ending = trace(by_thread, consume);
+    return launch_ ? see_command_out(*launch_, ending) : kExitSuccess;
+}
+
+Watch::Event Session::trace(bool by_thread, const std::function<bool(const Sample&)>& consume) {
+    Tracer tracer(options_.targets, by_thread);
+    const std::uint64_t start_ns = now_ns();
+    announce_tracing();
+    if (launch_) launch_->release();
+
+    const std::uint64_t end_ns = after(start_ns, options_.duration_ns);
+    std::uint64_t next_ns = after(start_ns, options_.interval_ns);
+    for (;;) {
+        const Watch::Event event = watch_.wait_until(std::min(next_ns, end_ns));
+        if (event != Watch::Event::kDeadline || now_ns() >= end_ns) {
+            consume(tracer.finish());
+            return event;
+        }
+        if (!consume(tracer.take_sample())) return event;
+        // After a stall, one long interval is better than a burst of empty ones.
+        while (next_ns <= now_ns()) next_ns += options_.interval_ns;
+    }
+}
+
+// systoll never ends a command of its own accord; it passes on the signals that it is sent.
+int Session::see_command_out(Launch& launch, Watch::Event ending) {
+    if (ending == Watch::Event::kDeadline && options_.duration_ns != kNever)
+        notify("the trace has ended; waiting for the command");
+    for (Watch::Event event = ending; event != Watch::Event::kAllExited;
+         event = watch_.wait_until(kNever)) {
+        if (event == Watch::Event::kSignal) watch_.forward_signal(launch.pid());
+    }
+    return launch.wait_for_status();
+}
+
+void announce_tracing() {
+    notify("tracing");
+}
+
+}  // namespace systoll

@@ -1,0 +1,46 @@
+// One trace from start to end, for any command that takes targets.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <optional>
+
+#include "base/clock.h"
+#include "cli/command.h"
+#include "cli/launch.h"
+#include "cli/watch.h"
+#include "collect/targets.h"
+#include "model/sample.h"
+
+namespace systoll {
+
+struct SessionOptions {
+    Targets targets;
+    std::uint64_t duration_ns = kNever;
+    std::uint64_t interval_ns = kNever;
+
+    Options options();
+};
+
+class Session {
+public:
+    // Checks the targets, and gets the command ready if there is one.
+    Session(SessionOptions options, const Argv& command);
+
+    // Hands over a Sample for each interval, until the trace ends or `consume` returns false.
+    // Returns the exit status.
+    int run(bool by_thread, const std::function<bool(const Sample&)>& consume);
+
+private:
+    Watch::Event trace(bool by_thread, const std::function<bool(const Sample&)>& consume);
+    int see_command_out(Launch& launch, Watch::Event ending);
+
+    SessionOptions options_;
+    std::optional<Launch> launch_;  // before watch_, which blocks signals
+    Watch watch_;
+};
+
+// The line that tells scripts that the probes are live.
+void announce_tracing();
+
+}  // namespace systoll

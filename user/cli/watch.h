@@ -1,0 +1,38 @@
+// Waits for whatever ends a trace: a signal, a deadline, or the exit of the watched tasks.
+#pragma once
+
+#include <sys/types.h>
+
+#include <cstdint>
+#include <vector>
+
+#include "base/fd.h"
+
+namespace systoll {
+
+class Watch {
+public:
+    enum class Event : std::uint8_t { kDeadline, kSignal, kAllExited };
+
+    // Blocks SIGINT, SIGTERM, SIGHUP and SIGPIPE for good. Make it before any thread.
+    Watch();
+
+    // These throw if there is no such task.
+    void add_process(pid_t pid);
+    void add_thread(pid_t tid);
+    // From now on, exits end nothing.
+    void forget_tasks();
+
+    Event wait_until(std::uint64_t deadline_ns);
+    // Passes the last signal on, unless the terminal sent it and the process has it already.
+    void forward_signal(pid_t pid) const;
+
+private:
+    Fd signals_;
+    std::vector<Fd> processes_;
+    std::vector<pid_t> threads_;
+    bool watching_ = false;
+    int signal_to_forward_ = 0;
+};
+
+}  // namespace systoll

@@ -1,0 +1,113 @@
+#include "collect/bpf_object.h"
+
+#include <bpf/bpf.h>
+#include <fmt/core.h>
+
+#include <cstdio>
+#include <cstdlib>
+
+#include "base/fd.h"
+#include "base/text.h"
+
+namespace systoll {
+namespace {
+
+std::string& libbpf_log() {
+    thread_local std::string log;
+    return log;
+}
+
+int log_warning(libbpf_print_level level, const char* format, va_list arguments) {
+    char* text = nullptr;
+    if (level != LIBBPF_WARN || vasprintf(&text, format, arguments) < 0) return 0;
+    const std::unique_ptr<char, decltype(&std::free)> owned(text, std::free);
+    libbpf_log() += text;
+    if (secure_getenv("SYSTOLL_DEBUG") != nullptr) (void)std::fputs(text, stderr);
+    return 0;
+}
+
+bool logged(std::string_view text) {
+    return libbpf_log().find(text) != std::string::npos;
+}
+
+std::string remedy_for(int code) {
+    // Lockdown cannot be read beforehand where securityfs is not mounted.
+    if (logged("unknown func bpf_probe_read_kernel") ||
+        logged("cannot use helper bpf_probe_read_kernel")) {
+        return "kernel lockdown in confidentiality mode forbids reading kernel memory; boot with "
+               "lockdown=integrity";
+    }
+    if (code == EPERM || code == ENOSYS) {
+        return "a seccomp filter or security module is refusing bpf(); allow it, or run systoll on "
+               "the host";
+    }
+    if (code == ENOMEM) return "free some memory, or lower --max-threads";
+    return "systoll needs Linux 5.15 or later (5.18 on arm64); SYSTOLL_DEBUG=1 shows the kernel's "
+           "log";
+}
+
+}  // namespace
+
+Link attach(const bpf_program* program) {
+    Link link(bpf_program__attach(program));
+    if (!link) {
+        const int code = errno;
+        throw Error::system(fmt::format("cannot attach to {}", bpf_program__section_name(program)),
+                            code, remedy_for(code));
+    }
+    return link;
+}
+
+void BpfObject::share_maps_of(const BpfObject& owner) {
+    owner_ = &owner;
+    bpf_map* map = nullptr;
+    bpf_object__for_each_map(map, object_) {
+        const bpf_map* theirs = bpf_object__find_map_by_name(owner.object_, bpf_map__name(map));
+        if (theirs == nullptr || bpf_map__is_internal(map)) continue;
+        if (const int result = bpf_map__reuse_fd(map, bpf_map__fd(theirs)); result != 0) {
+            throw Error::system(fmt::format("cannot share the map {}", bpf_map__name(map)),
+                                -result);
+        }
+    }
+}
+
+std::uint64_t BpfObject::skipped_runs() const {
+    std::uint64_t total = 0;
+    bpf_program* program = nullptr;
+    bpf_object__for_each_program(program, object_) {
+        bpf_prog_info info{};
+        __u32 size = sizeof(info);
+        const int fd = bpf_program__fd(program);
+        if (fd >= 0 && bpf_obj_get_info_by_fd(fd, &info, &size) == 0)
+            total += info.recursion_misses;
+    }
+    return total;
+}
+
+std::uint64_t BpfObject::map_bytes() const {
+    std::uint64_t total = 0;
+    bpf_map* map = nullptr;
+    bpf_object__for_each_map(map, object_) {
+        if (owner_ != nullptr &&
+            bpf_object__find_map_by_name(owner_->object_, bpf_map__name(map)) != nullptr)
+            continue;
+        const std::string info =
+            read_file(fmt::format("/proc/self/fdinfo/{}", bpf_map__fd(map))).value_or("");
+        const std::uint64_t values =
+            std::uint64_t{bpf_map__value_size(map)} * bpf_map__max_entries(map);
+        total += to_number(field_of(info, "memlock").value_or("")).value_or(values);
+    }
+    return total;
+}
+
+void BpfObject::capture_libbpf_log() {
+    libbpf_log().clear();
+    libbpf_set_print(log_warning);
+}
+
+void BpfObject::fail_to_load(const std::string& subject, int code) {
+    throw Error::system(fmt::format("the kernel refused the {} programs", subject), code,
+                        remedy_for(code));
+}
+
+}  // namespace systoll

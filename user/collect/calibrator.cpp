@@ -1,0 +1,120 @@
+#include "collect/calibrator.h"
+
+#include <cmath>
+
+#include "base/error.h"
+
+namespace systoll {
+namespace {
+
+#ifdef __x86_64__
+constexpr call_abi kOwnAbi = CALL_ABI_X86_64;
+#else
+constexpr call_abi kOwnAbi = CALL_ABI_ARM64;
+#endif
+
+__u32 whole(double ns) {
+    return static_cast<__u32>(std::lround(ns));
+}
+
+}  // namespace
+
+Calibrator::Calibrator(Probes& probes, int rounds) : probes_(probes) {
+    const Probes::Self self = probes.introduce_self(SELF_AS_TARGET);
+    slot_ = self.slot;
+    current_.other_tracer = self.already_traced;
+
+    // The machine's speed changes from moment to moment, so each ratio is of two adjacent timings.
+    std::vector<double> crossing_shares;
+    std::vector<double> bystander_shares;
+    for (int round = 0; round < rounds; round++) {
+        probes.attach_syscalls();
+        probes.introduce_self(SELF_AS_BYSTANDER);
+        const double bystander_ns = stopwatch_.time(null_call);
+        probes.introduce_self(SELF_AS_TARGET);
+        const Traced traced = time_traced();
+        probes.detach_syscalls();
+        const double untraced_ns = stopwatch_.time(null_call);
+        crossing_shares.push_back(untraced_ns / traced.total_ns);
+        bystander_shares.push_back((bystander_ns - untraced_ns) / traced.total_ns);
+        publish(traced);
+    }
+    crossing_share_ = std::min(1.0, median(crossing_shares));
+    bystander_share_ = std::max(0.0, median(bystander_shares));
+    publish(recent_.back());
+}
+
+void Calibrator::follow_drift() {
+    publish(time_traced());
+}
+
+Calibrator::Traced Calibrator::time_traced() const {
+    for (int i = 0; i < Stopwatch::kWarmUpBatches; i++) (void)stopwatch_.time_batch(null_call);
+    row& own = own_row();
+    std::vector<double> totals;
+    std::vector<double> inners;
+    for (int i = 0; i < Stopwatch::kBatches; i++) {
+        const std::uint64_t elapsed_ns = load(own.sums[SUM_ELAPSED_NS]);
+        const std::uint64_t calls = load(own.sums[SUM_COUNT]);
+        totals.push_back(stopwatch_.time_batch(null_call));
+        inners.push_back(
+            static_cast<double>(load(own.sums[SUM_ELAPSED_NS]) - elapsed_ns) /
+            static_cast<double>(std::max<std::uint64_t>(1, load(own.sums[SUM_COUNT]) - calls)));
+    }
+    return {median(totals), median(inners)};
+}
+
+std::optional<CallSplit> Calibrator::split() const {
+    null_call();
+    row& own = own_row();
+    thread_slot& thread = probes_.tables().threads[slot_];
+    std::vector<double> before;
+    std::vector<double> between;
+    std::vector<double> after;
+    for (int i = 0; i < 1001; i++) {
+        const std::uint64_t earlier_ns = load(own.sums[SUM_ELAPSED_NS]);
+        const auto start = static_cast<double>(now_ns());
+        null_call();
+        const auto entered = static_cast<double>(load(thread.in_flight.start_ns));
+        const auto end = static_cast<double>(now_ns());
+        between.push_back(static_cast<double>(load(own.sums[SUM_ELAPSED_NS]) - earlier_ns));
+        before.push_back(entered - start - stopwatch_.clock_ns() / 2);
+        after.push_back(end - entered - between.back() - stopwatch_.clock_ns() / 2);
+    }
+    const CallSplit split{median(before), median(between), median(after)};
+    // In a time namespace our clock is not the probes' clock.
+    if (split.before_ns <= 0 || split.after_ns <= 0) return std::nullopt;
+    return split;
+}
+
+row& Calibrator::own_row() const {
+    const Tables& tables = probes_.tables();
+    const RowKey key = make_row_key(ROW_SYSCALL, 0, make_call(kOwnAbi, SYS_getppid));
+    for (__u32& first : tables.threads[slot_].chains) {
+        for (std::uint32_t id = load(first); id != 0; id = tables.rows[id].next) {
+            if (tables.rows[id].key == key) return tables.rows[id];
+        }
+    }
+    throw Error("the probes are attached but do not see systoll's own syscalls",
+                "a sandbox may be intercepting them; run systoll on the host");
+}
+
+void Calibrator::publish(const Traced& traced) {
+    // The median of three ignores one disturbed timing and still follows a real change at once.
+    if (recent_.size() == 3) recent_.erase(recent_.begin());
+    recent_.push_back(traced);
+    std::vector<Traced> sorted = recent_;
+    std::ranges::sort(sorted, {}, &Traced::total_ns);
+    const Traced& middle = sorted[(sorted.size() - 1) / 2];
+
+    current_.crossing_ns = middle.total_ns * crossing_share_;
+    current_.inner_ns = middle.inner_ns;
+    current_.probe_ns = middle.total_ns - current_.crossing_ns;
+    current_.bystander_ns = middle.total_ns * bystander_share_;
+    call_costs& costs = probes_.tables().ctl->costs;
+    store(costs.crossing_ns, whole(current_.crossing_ns));
+    store(costs.inner_ns, whole(current_.inner_ns));
+    store(costs.probe_ns, whole(current_.probe_ns));
+}
+
+}  // namespace systoll

@@ -1,0 +1,46 @@
+// Measures what a null call costs with and without the probes, and tells the BPF programs.
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "collect/probes.h"
+#include "collect/stopwatch.h"
+#include "model/host.h"
+
+namespace systoll {
+
+// Belongs to the thread that made it: that thread's own calls take the path of a target's.
+class Calibrator {
+public:
+    // Attaches and detaches the syscall probes `rounds` times, and leaves them detached.
+    Calibrator(Probes& probes, int rounds);
+
+    // An untraced call cannot be timed without losing calls, but a traced one can, and the two
+    // drift together. This and split() need the probes attached.
+    void follow_drift();
+    [[nodiscard]] std::optional<CallSplit> split() const;
+
+    [[nodiscard]] const Calibration& current() const { return current_; }
+
+private:
+    struct Traced {
+        double total_ns;
+        double inner_ns;
+    };
+
+    [[nodiscard]] Traced time_traced() const;
+    [[nodiscard]] row& own_row() const;
+    void publish(const Traced& traced);
+
+    Probes& probes_;
+    Stopwatch stopwatch_;
+    std::uint32_t slot_ = 0;
+    // Shares of a traced call's time.
+    double crossing_share_ = 0;
+    double bystander_share_ = 0;
+    std::vector<Traced> recent_;
+    Calibration current_;
+};
+
+}  // namespace systoll

@@ -1,0 +1,58 @@
+// Reads what has grown in the kernel's tables into a Sample, and recycles the slots of dead tasks.
+// A slot that can still be written is never cleared: what was last seen in it is kept instead.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <memory>
+#include <vector>
+
+#include "collect/tables.h"
+#include "model/sample.h"
+
+namespace systoll {
+
+class Harvester {
+public:
+    Harvester(const Tables& tables, bool by_thread);
+
+    // Takes only from tasks that are gone.
+    void recycle(Sample& into);
+    void harvest(Sample& into);
+    // Calls that have not returned. Follows a census.
+    void note_in_flight(Sample& into, std::uint32_t generation) const;
+    // Whether a task has exited and its CPU time is not yet final.
+    [[nodiscard]] bool awaits_teardown() const;
+
+private:
+    struct SeenRow {
+        std::array<std::uint64_t, ROW_SUMS> sums{};
+        std::uint64_t max_ns = 0;
+        std::vector<std::pair<std::uint32_t, chunk>> chunks;  // by position in the row
+    };
+    struct LiveThread {
+        std::uint32_t id;
+        Usage seen{};
+    };
+    // The ids of the first rows of an owner's chains.
+    using Chains = std::span<__u32, ROW_CHAINS>;
+    class Destination;
+
+    void find_new_threads();
+    void harvest_thread(LiveThread& live, Sample& into, bool final);
+    void harvest_process(std::uint32_t id, Sample& into, bool final);
+    void harvest_chains(Chains chains, Destination& into, bool final);
+    bool read_growth(std::uint32_t id, Tally& grown, bool final);
+    void free_row(std::uint32_t id);
+    void leave_process(std::uint32_t id, Sample& into);
+    [[nodiscard]] bool is_own(const thread_slot& thread) const;
+
+    const Tables& tables_;
+    bool by_thread_;
+    std::uint64_t threads_found_ = 0;
+    std::vector<LiveThread> threads_;
+    std::vector<std::unique_ptr<SeenRow>> seen_rows_;
+    Tally scratch_;
+};
+
+}  // namespace systoll

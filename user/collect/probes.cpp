@@ -1,0 +1,180 @@
+#include "collect/probes.h"
+
+#include <bpf/bpf.h>
+#include <unistd.h>
+
+#include <vector>
+
+#include "base/fd.h"
+#include "collect/bpf_object.h"
+#include "collect/requirements.h"
+#include "model/syscall_table.h"
+
+// The skeletons name abi.h's types, so they come after it.
+#include "syscalls.skel.h"
+#include "tasks.skel.h"
+
+namespace systoll {
+
+struct Probes::Parts {
+    Skeleton<tasks_bpf> tasks;
+    Skeleton<syscalls_bpf> syscalls;
+    std::vector<Mapping> mappings;
+    Tables tables;
+    std::unique_ptr<ring_buffer, decltype(&ring_buffer__free)> doorbell{nullptr, ring_buffer__free};
+    Link census;
+    std::vector<Link> task_links;
+    std::vector<Link> syscall_links;
+    std::uint32_t generation = 0;
+
+    template <typename T>
+    std::span<T> map_array(const bpf_map* map) {
+        const std::size_t entries = bpf_map__max_entries(map);
+        return mappings.emplace_back(entries * sizeof(T), bpf_map__fd(map)).template as<T>();
+    }
+
+    void load_tasks(const Targets& targets, const settings& wanted);
+    void load_syscalls(const settings& wanted);
+};
+
+void Probes::Parts::load_tasks(const Targets& targets, const settings& wanted) {
+    const Capacity capacity = capacity_for(targets);
+    const auto roots = roots_for(targets);
+    const auto& maps = tasks->maps;
+    tasks->rodata->settings = wanted;
+    bpf_map__set_max_entries(maps.threads, capacity.threads);
+    bpf_map__set_max_entries(maps.thread_of_task, capacity.threads);
+    bpf_map__set_max_entries(maps.processes, capacity.processes);
+    bpf_map__set_max_entries(maps.rows, capacity.rows);
+    bpf_map__set_max_entries(maps.chunks, capacity.chunks);
+    bpf_map__set_max_entries(
+        maps.free_ids, capacity.threads + capacity.processes + capacity.rows + capacity.chunks);
+    bpf_map__set_max_entries(maps.roots, roots.size() + 1);
+    tasks.load("task-following");
+
+    tables = {
+        .ctl = map_array<control>(maps.control).data(),
+        .threads = map_array<thread_slot>(maps.threads),
+        .processes = map_array<process_slot>(maps.processes),
+        .rows = map_array<row>(maps.rows),
+        .chunks = map_array<chunk>(maps.chunks),
+        .free_ids = map_array<__u64>(maps.free_ids),
+    };
+    tables.fill_pools(capacity);
+    for (const auto& [id, flags] : roots) {
+        if (bpf_map_update_elem(bpf_map__fd(maps.roots), &id, &flags, BPF_ANY) != 0) {
+            throw Error::system("cannot hand the targets to the kernel");
+        }
+    }
+    const auto ignore = [](void*, void*, std::size_t) { return 0; };
+    doorbell.reset(ring_buffer__new(bpf_map__fd(maps.doorbell), ignore, nullptr, nullptr));
+    if (!doorbell) throw Error::system("cannot map the BPF ring buffer");
+}
+
+void Probes::Parts::load_syscalls(const settings& wanted) {
+    syscalls->rodata->settings = wanted;
+    for (Call call = 0; call < CALL_COUNT; call++)
+        syscalls->rodata->call_traits[call] = call_traits(call);
+    syscalls.share_maps_of(tasks);
+    syscalls.load("syscall");
+}
+
+Probes::Probes(const Targets& targets) {
+    const settings wanted = settings_for(targets);
+    require_tracing();
+    parts_ = std::make_unique<Parts>();
+    parts_->load_tasks(targets, wanted);
+    parts_->load_syscalls(wanted);
+}
+
+Probes::~Probes() = default;
+
+const Tables& Probes::tables() const {
+    return parts_->tables;
+}
+
+void Probes::find_targets() {
+    const auto& programs = parts_->tasks->progs;
+    for (const bpf_program* program : {programs.on_free, programs.on_exit, programs.on_exec,
+                                       programs.on_fork, parts_->syscalls->progs.on_signal}) {
+        parts_->task_links.push_back(attach(program));
+    }
+    parts_->census = attach(programs.census);
+    control& ctl = *parts_->tables.ctl;
+    store(ctl.targets_known, 1);
+    store(ctl.seeding, 1);
+    // The second pass finds children forked behind the first, by parents that it had yet to reach.
+    take_census();
+    take_census();
+    store(ctl.seeding, 0);
+}
+
+void Probes::take_census() {
+    const Fd walk(bpf_iter_create(bpf_link__fd(parts_->census.get())));
+    if (!walk) throw Error::system("cannot walk the kernel's tasks");
+    // The program writes no output. The kernel pauses a long walk with EAGAIN.
+    char nothing = 0;
+    while (read(walk.get(), &nothing, 1) < 0) {
+        if (errno != EAGAIN && errno != EINTR)
+            throw Error::system("cannot walk the kernel's tasks");
+    }
+}
+
+void Probes::attach_syscalls() {
+    parts_->syscall_links.push_back(attach(parts_->syscalls->progs.on_return));
+    parts_->syscall_links.push_back(attach(parts_->syscalls->progs.on_enter));
+    store(parts_->tables.ctl->generation, ++parts_->generation);
+}
+
+void Probes::detach_syscalls() {
+    store(parts_->tables.ctl->generation, 0);
+    parts_->syscall_links.clear();
+}
+
+std::uint32_t Probes::generation() const {
+    return parts_->generation;
+}
+
+Probes::Self Probes::introduce_self(self_request request) {
+    const std::uint64_t argument = request;
+    bpf_test_run_opts run{};
+    run.sz = sizeof(run);
+    run.ctx_in = &argument;
+    run.ctx_size_in = sizeof(argument);
+    if (bpf_prog_test_run_opts(bpf_program__fd(parts_->tasks->progs.introduce_self), &run) != 0) {
+        throw Error::system("cannot run the calibration program");
+    }
+    return {run.retval & ~SELF_ALREADY_TRACED, (run.retval & SELF_ALREADY_TRACED) != 0};
+}
+
+int Probes::doorbell_fd() const {
+    return bpf_map__fd(parts_->tasks->maps.doorbell);
+}
+
+void Probes::silence_doorbell() {
+    ring_buffer__consume(parts_->doorbell.get());
+}
+
+std::uint64_t Probes::bystander_calls() const {
+    const int cpus = libbpf_num_possible_cpus();
+    if (cpus < 0) throw Error::system("cannot count the CPUs", -cpus);
+    std::vector<cpu_counters> per_cpu(cpus);
+    const __u32 key = 0;
+    if (bpf_map_lookup_elem(bpf_map__fd(parts_->tasks->maps.cpu_counters), &key, per_cpu.data()) !=
+        0) {
+        throw Error::system("cannot read the per-CPU counters");
+    }
+    std::uint64_t total = 0;
+    for (const cpu_counters& counters : per_cpu) total += counters.bystander_calls;
+    return total;
+}
+
+std::uint64_t Probes::skipped_runs() const {
+    return parts_->tasks.skipped_runs() + parts_->syscalls.skipped_runs();
+}
+
+std::uint64_t Probes::map_bytes() const {
+    return parts_->tasks.map_bytes() + parts_->syscalls.map_bytes();
+}
+
+}  // namespace systoll

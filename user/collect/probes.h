@@ -1,0 +1,53 @@
+// The loaded BPF programs. Nothing is pinned, so all of it goes away with the process.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+
+#include "collect/tables.h"
+#include "collect/targets.h"
+
+namespace systoll {
+
+class Probes {
+public:
+    // Loads everything, and attaches nothing yet.
+    explicit Probes(const Targets& targets);
+    Probes(const Probes&) = delete;
+    Probes& operator=(const Probes&) = delete;
+    ~Probes();
+
+    [[nodiscard]] const Tables& tables() const;
+
+    // Finds the targets, and follows them from now on.
+    void find_targets();
+    // Brings the targets' names and usage up to date.
+    void take_census();
+
+    // Counting starts and stops at one instant, for both ends of a call and on every CPU.
+    void attach_syscalls();
+    void detach_syscalls();
+    // Tells this attachment's calls in flight from those left by an earlier one.
+    [[nodiscard]] std::uint32_t generation() const;
+
+    struct Self {
+        std::uint32_t slot;
+        bool already_traced;  // syscall tracepoints are on, for us or for someone else
+    };
+    // Sets the path that the calling thread's syscalls take through the probes.
+    Self introduce_self(self_request request);
+
+    // Readable when a pool has drained some more.
+    [[nodiscard]] int doorbell_fd() const;
+    void silence_doorbell();
+
+    [[nodiscard]] std::uint64_t bystander_calls() const;
+    [[nodiscard]] std::uint64_t skipped_runs() const;
+    [[nodiscard]] std::uint64_t map_bytes() const;
+
+private:
+    struct Parts;
+    std::unique_ptr<Parts> parts_;
+};
+
+}  // namespace systoll

@@ -1,0 +1,15 @@
+// What the kernel and the caller must offer before anything can be traced.
+#pragma once
+
+#include <vector>
+
+#include "model/host.h"
+
+namespace systoll {
+
+// Privilege, BTF and lockdown. Needs no privilege itself.
+std::vector<Check> check_requirements();
+// Throws for the first one that is not met.
+void require_tracing();
+
+}  // namespace systoll

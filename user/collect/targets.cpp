@@ -1,0 +1,95 @@
+#include "collect/targets.h"
+
+#include <fmt/core.h>
+#include <linux/magic.h>
+#include <sys/stat.h>
+#include <sys/vfs.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstring>
+
+#include "base/error.h"
+#include "base/fd.h"
+#include "base/text.h"
+
+namespace systoll {
+namespace {
+
+// The kernel keeps the first 15 bytes of a name.
+comm_match match_for(const std::string& name) {
+    if (name.empty()) throw Error::usage("--comm needs a name");
+    const std::size_t length = std::min<std::size_t>(name.size(), COMM_SIZE - 1);
+    comm_match match{};
+    std::memcpy(static_cast<void*>(match.words), name.data(), length);
+    std::memset(static_cast<void*>(match.masks), 0xff, length + 1);
+    return match;
+}
+
+long filesystem_of(const std::string& path) {
+    struct statfs about{};
+    return statfs(path.c_str(), &about) == 0 ? about.f_type : 0;
+}
+
+// Takes a folder, or a path within the hierarchy as /proc/PID/cgroup shows it.
+std::uint64_t cgroup_id(const std::string& given) {
+    const std::string remedy =
+        "give a cgroup v2 folder, or the path after '0::' in /proc/PID/cgroup";
+    for (const char* mount : {"", "/sys/fs/cgroup/", "/sys/fs/cgroup/unified/"}) {
+        const std::string path = mount + given;
+        const long filesystem = filesystem_of(path);
+        if (filesystem == CGROUP_SUPER_MAGIC) {
+            throw Error(
+                fmt::format("{} is in a cgroup v1 hierarchy, which systoll cannot follow", given),
+                remedy);
+        }
+        struct stat about{};
+        if (filesystem == CGROUP2_SUPER_MAGIC && stat(path.c_str(), &about) == 0 &&
+            S_ISDIR(about.st_mode)) {
+            return about.st_ino;
+        }
+    }
+    throw Error(fmt::format("there is no cgroup {}", given), remedy);
+}
+
+std::uint32_t threads_on_host() {
+    const std::vector<std::string> words = split(read_line("/proc/loadavg"), " /");
+    return words.size() > 4 ? static_cast<std::uint32_t>(to_number(words[4]).value_or(0)) : 0;
+}
+
+}  // namespace
+
+settings settings_for(const Targets& targets) {
+    if (targets.comms.size() > MAX_MATCHES || targets.cgroups.size() > MAX_MATCHES) {
+        throw Error::usage(
+            fmt::format("at most {0} names and {0} cgroups can be targets", +MAX_MATCHES),
+            "name a parent cgroup, or trace everything with -a");
+    }
+    settings result{};
+    result.everything = targets.everything ? 1 : 0;
+    result.children = targets.children ? 1 : 0;
+    for (const std::string& name : targets.comms)
+        result.comms[result.comm_count++] = match_for(name);
+    for (const std::string& path : targets.cgroups)
+        result.cgroups[result.cgroup_count++] = cgroup_id(path);
+    return result;
+}
+
+std::map<std::uint32_t, std::uint32_t> roots_for(const Targets& targets) {
+    std::map<std::uint32_t, std::uint32_t> roots;
+    for (const pid_t pid : targets.pids) roots[pid] |= ROOT_PROCESS;
+    for (const pid_t tid : targets.tids) roots[tid] |= ROOT_THREAD;
+    if (targets.launched) roots[*targets.launched] |= ROOT_PROCESS | ROOT_AWAITS_EXEC;
+    return roots;
+}
+
+Capacity capacity_for(const Targets& targets) {
+    const auto cpus = static_cast<std::uint32_t>(sysconf(_SC_NPROCESSORS_ONLN));
+    const std::uint32_t fewest = targets.everything ? 16384 : 4096;
+    const std::uint32_t threads = targets.max_threads.value_or(
+        std::clamp(std::max(2 * threads_on_host(), 128 * cpus), fewest, 32768U));
+    const std::uint32_t rows = std::max(3 * threads, 2048U);
+    return {.threads = threads, .processes = threads, .rows = rows, .chunks = rows / 3 * 5};
+}
+
+}  // namespace systoll

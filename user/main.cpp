@@ -1,0 +1,19 @@
+#include <exception>
+
+#include "base/error.h"
+#include "cli/command.h"
+
+int main(int argc, char** argv) {
+    using namespace systoll;  // NOLINT(google-build-using-namespace)
+    try {
+        return parse_and_run({stat_command(), calibrate_command(), gen_command(), doctor_command()},
+                             {argv + 1, argv + argc});
+    } catch (const Error& error) {
+        notify(error.what());
+        if (!error.remedy().empty()) notify("remedy: " + error.remedy());
+        return error.status();
+    } catch (const std::exception& error) {
+        notify(error.what());
+        return kExitFailure;
+    }
+}

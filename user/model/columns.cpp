@@ -1,0 +1,123 @@
+#include "model/columns.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+
+#include "base/error.h"
+#include "base/text.h"
+#include "base/units.h"
+
+namespace systoll {
+namespace {
+
+template <row_sum kSum>
+Figure sum(const Costs& costs) {
+    return costs.sum(kSum);
+}
+
+template <row_sum kSum>
+Figure timed_sum(const Costs& costs) {
+    return costs.if_timed(costs.sum(kSum));
+}
+
+template <int kPercent>
+Figure percentile(const Costs& costs) {
+    return costs.tally.percentile_ns(kPercent / 100.0);
+}
+
+Figure rate(const Costs& costs) {
+    return costs.seconds > 0 ? Figure(costs.sum(SUM_COUNT) / costs.seconds) : std::nullopt;
+}
+
+Figure blocked(const Costs& costs) {
+    return costs.if_timed(std::max(0.0, costs.sum(SUM_WAIT_NS) - costs.sum(SUM_RUNNABLE_NS)));
+}
+
+using enum Unit;
+
+constexpr std::array kColumns{
+    Column{"calls", "CALLS", kCount, false, sum<SUM_COUNT>},
+    Column{"calls_per_second", "PER-S", kRate, false, rate},
+    Column{"errors", "ERRORS", kCount, false, sum<SUM_ERRORS>},
+    Column{"restarts", "RESTARTS", kCount, false,
+           [](const Costs& c) { return Figure(c.restarts()); }},
+    Column{"untimed_calls", "UNTIMED", kCount, false, sum<SUM_UNTIMED>},
+    Column{"in_flight", "IN-FLIGHT", kCount, false,
+           [](const Costs& c) { return Figure(c.in_flight); }},
+    Column{"bytes", "BYTES", kBytes, false, [](const Costs& c) { return Figure(c.bytes); }},
+    Column{"cpu_cost_ns", "COST", kTime, false,
+           [](const Costs& c) { return Figure(c.cpu_cost_ns()); }},
+    Column{"crossing_ns", "CROSS", kTime, false, sum<SUM_CROSSING_NS>},
+    Column{"kernel_ns", "KERNEL", kTime, false, [](const Costs& c) { return c.kernel_ns(); }},
+    Column{"wait_ns", "WAIT", kTime, false, timed_sum<SUM_WAIT_NS>},
+    Column{"blocked_ns", "BLOCK", kTime, false, blocked},
+    Column{"runnable_ns", "RUNQ", kTime, false, timed_sum<SUM_RUNNABLE_NS>},
+    Column{"p50_ns", "P50", kTime, false, percentile<50>},
+    Column{"p99_ns", "P99", kTime, false, percentile<99>},
+    Column{"max_ns", "MAX", kTime, false, percentile<100>},
+    Column{"cpu_ns", "CPU", kTime, true, [](const Costs& c) { return c.cpu_ns; }},
+    Column{"toll_pct", "TOLL", kPercent, true, [](const Costs& c) { return c.toll_pct(); }},
+};
+
+std::span<const SortKey> sort_keys() {
+    static const std::array keys{
+        SortKey{"cpu", &column("cpu_cost_ns")},
+        SortKey{"calls", &column("calls")},
+        SortKey{"errors", &column("errors")},
+        SortKey{"bytes", &column("bytes")},
+        SortKey{"crossing", &column("crossing_ns")},
+        SortKey{"kernel", &column("kernel_ns")},
+        SortKey{"wait", &column("wait_ns")},
+        SortKey{"p50", &column("p50_ns")},
+        SortKey{"p99", &column("p99_ns")},
+        SortKey{"max", &column("max_ns")},
+        SortKey{"name", nullptr},
+    };
+    return keys;
+}
+
+}  // namespace
+
+std::span<const Column> columns() {
+    return kColumns;
+}
+
+const Column& column(std::string_view key) {
+    const auto* found = std::ranges::find(kColumns, key, &Column::key);
+    if (found == kColumns.end()) throw Error(fmt::format("no column is named '{}'", key));
+    return *found;
+}
+
+std::string format_figure(Figure figure, Unit unit) {
+    if (!figure) return "-";
+    switch (unit) {
+        case kBytes:
+            return format_bytes(*figure);
+        case kTime:
+            return format_time(*figure);
+        case kPercent:
+            return format_percent(*figure);
+        case kCount:
+        case kRate:
+            break;
+    }
+    return format_count(*figure);
+}
+
+const SortKey& find_sort_key(std::string_view name) {
+    for (const SortKey& key : sort_keys()) {
+        if (key.name == name || (key.column != nullptr && key.column->key == name)) return key;
+    }
+    throw Error::usage(fmt::format("cannot sort by '{}'", name),
+                       "choose one of " + sort_key_names());
+}
+
+std::string sort_key_names() {
+    std::vector<std::string> names;
+    for (const SortKey& key : sort_keys()) names.emplace_back(key.name);
+    return join(names, ", ");
+}
+
+}  // namespace systoll

@@ -1,0 +1,38 @@
+// The one table of figures that every output draws on.
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "model/interval.h"
+
+namespace systoll {
+
+enum class Unit : std::uint8_t { kCount, kRate, kBytes, kTime, kPercent };
+
+struct Column {
+    std::string_view key;  // in JSON
+    std::string_view heading;
+    Unit unit;
+    bool tasks_only;  // applies to processes and threads, not to syscalls
+    Figure (*read)(const Costs&);
+};
+
+std::span<const Column> columns();
+const Column& column(std::string_view key);
+
+// "-" for an absent figure.
+std::string format_figure(Figure figure, Unit unit);
+
+struct SortKey {
+    std::string_view name;
+    const Column* column;  // none to sort by name
+};
+
+// Throws a usage Error that lists the keys.
+const SortKey& find_sort_key(std::string_view name);
+std::string sort_key_names();
+
+}  // namespace systoll

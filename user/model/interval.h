@@ -1,0 +1,102 @@
+// An Interval is a Sample with its costs worked out, ready for any output.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "model/sample.h"
+
+namespace systoll {
+
+// A figure is absent when it is unknown or does not apply.
+using Figure = std::optional<double>;
+
+struct ErrnoCount {
+    std::string name;
+    std::uint64_t count;
+};
+
+// The syscalls behind one line of a report.
+struct Costs {
+    Tally tally;
+    std::optional<std::uint64_t> bytes;
+    std::uint64_t in_flight = 0;
+    std::optional<std::uint64_t> longest_in_flight_ns;
+    double seconds = 0;
+    Figure cpu_ns;  // of the process or thread, with probe time taken out
+
+    [[nodiscard]] double sum(row_sum which) const { return static_cast<double>(tally.sums[which]); }
+    [[nodiscard]] std::uint64_t calls() const { return tally.sums[SUM_COUNT]; }
+    [[nodiscard]] std::uint64_t restarts() const;
+    // They add up to the errors: "other" takes the numbers that have no cell.
+    [[nodiscard]] std::vector<ErrnoCount> errnos() const;
+    // `value`, unless there were calls and none of them was timed.
+    [[nodiscard]] Figure if_timed(double value) const;
+    [[nodiscard]] Figure kernel_ns() const;
+    // Crossing and kernel time together.
+    [[nodiscard]] double cpu_cost_ns() const;
+    [[nodiscard]] Figure toll_pct() const;
+};
+
+struct SyscallRow {
+    Call call = 0;
+    Costs costs;
+};
+
+struct TaskRow {
+    TaskId id;
+    std::string comm;
+    Costs costs;
+    std::vector<SyscallRow> syscalls;
+};
+
+struct ProcessRow : TaskRow {
+    bool seccomp = false;
+    bool exited = false;
+    std::vector<TaskRow> threads;
+};
+
+struct Loss {
+    std::string_view key;
+    std::string_view meaning;
+    std::uint64_t count = 0;
+};
+
+// What tracing itself cost.
+struct Overhead {
+    double probe_ns = 0;  // paid by the targets
+    std::uint64_t bystander_calls = 0;
+    double bystander_ns = 0;
+    std::uint64_t self_cpu_ns = 0;
+    std::uint64_t map_bytes = 0;
+    Figure target_pct;  // probe time as a share of the targets' CPU time
+    Figure host_pct;    // all of it as a share of every CPU
+};
+
+struct Interval {
+    std::uint64_t duration_ns = 0;
+    Calibration calibration;
+    Costs total;
+    std::vector<SyscallRow> syscalls;
+    std::vector<ProcessRow> processes;
+    std::vector<Loss> losses;
+    Overhead overhead;
+    bool filtered = false;  // some syscalls are left out
+    bool by_thread = false;
+
+    [[nodiscard]] std::uint64_t lost_total() const;
+};
+
+// Which rows to show, and in what order.
+struct View {
+    CallFilter filter;
+    std::string sort = "cpu";
+    bool by_thread = false;
+};
+
+Interval make_interval(const Sample& sample, const View& view);
+
+}  // namespace systoll

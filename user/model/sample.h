@@ -1,0 +1,70 @@
+// A Sample holds the raw counts of one span of time. Consecutive Samples add up exactly.
+#pragma once
+
+#include <array>
+#include <compare>
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "model/tally.h"
+
+namespace systoll {
+
+// An id alone is not an identity: the kernel reuses ids.
+struct TaskId {
+    std::uint32_t id = 0;
+    std::uint64_t start_ns = 0;
+
+    auto operator<=>(const TaskId&) const = default;
+    // The owner of what found no room in the kernel's tables.
+    [[nodiscard]] bool is_overflow() const { return id == 0; }
+};
+
+// A call that had not returned when the span ended.
+struct InFlight {
+    Call call = 0;
+    std::optional<std::uint64_t> elapsed_ns;  // unknown if it began before tracing did
+};
+
+using Usage = std::array<std::uint64_t, USAGE_FIELDS>;
+
+struct Activity {
+    std::string comm;
+    Usage usage{};
+    Tallies rows;
+    std::vector<InFlight> in_flight;
+};
+
+struct ProcessSample : Activity {
+    bool seccomp = false;
+    bool exited = false;
+    std::map<TaskId, Activity> threads;  // a breakdown of the above, kept on request
+};
+
+// What a call costs, as measured on this host.
+struct Calibration {
+    double crossing_ns = 0;
+    double inner_ns = 0;  // a null call, from tracepoint to tracepoint
+    double probe_ns = 0;
+    double bystander_ns = 0;    // what a task that is not a target pays
+    bool other_tracer = false;  // crossing_ns includes someone else's probes
+};
+
+// The kernel's own counters come first.
+enum { kLossRecursion = LOSS_COUNT, kLossKinds };
+
+struct Sample {
+    std::uint64_t duration_ns = 0;
+    std::map<TaskId, ProcessSample> processes;
+    Calibration calibration;  // at the end of the span
+    std::array<std::uint64_t, kLossKinds> losses{};
+    std::uint64_t bystander_calls = 0;
+    std::uint64_t self_cpu_ns = 0;
+    std::uint64_t map_bytes = 0;
+    std::uint32_t cpus = 0;
+};
+
+}  // namespace systoll

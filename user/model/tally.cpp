@@ -1,0 +1,64 @@
+#include "model/tally.h"
+
+#include <algorithm>
+#include <cmath>
+
+namespace systoll {
+namespace {
+
+std::span<const Cell> cells_between(const std::vector<Cell>& cells, std::uint32_t first,
+                                    std::uint32_t end) {
+    return {std::ranges::lower_bound(cells, first, {}, &Cell::index),
+            std::ranges::lower_bound(cells, end, {}, &Cell::index)};
+}
+
+}  // namespace
+
+void Tally::merge(const Tally& other) {
+    for (std::size_t i = 0; i < sums.size(); i++) sums[i] += other.sums[i];
+    max_ns = std::max(max_ns, other.max_ns);
+    if (cells.empty()) {
+        cells = other.cells;
+        return;
+    }
+    std::size_t at = 0;
+    for (const Cell& cell : other.cells) {
+        while (at < cells.size() && cells[at].index < cell.index) at++;
+        if (at < cells.size() && cells[at].index == cell.index) {
+            cells[at].count += cell.count;
+        } else {
+            cells.insert(cells.begin() + static_cast<std::ptrdiff_t>(at), cell);
+        }
+    }
+}
+
+std::span<const Cell> Tally::time_cells() const {
+    return cells_between(cells, CELL_TIME, CELL_TIME + TIME_BUCKETS);
+}
+
+std::span<const Cell> Tally::errno_cells() const {
+    return cells_between(cells, CELL_ERRNO, CELL_ERRNO + ERRNO_CELLS);
+}
+
+std::optional<double> Tally::percentile_ns(double fraction) const {
+    const std::span<const Cell> buckets = time_cells();
+    std::uint64_t total = 0;
+    for (const Cell& bucket : buckets) total += bucket.count;
+    const auto rank = static_cast<std::uint64_t>(std::ceil(fraction * static_cast<double>(total)));
+    if (total > 0 && rank >= total) return max_ns;
+    std::uint64_t seen = 0;
+    for (const Cell& bucket : buckets) {
+        seen += bucket.count;
+        if (seen >= rank) return std::min(bucket_middle_ns(bucket.index - CELL_TIME), max_ns);
+    }
+    return std::nullopt;
+}
+
+std::uint64_t bucket_middle_ns(std::uint32_t bucket) {
+    constexpr std::uint32_t kPerOctave = 1 << TIME_SUB_BITS;
+    if (bucket < 2 * kPerOctave) return bucket;
+    const std::uint64_t width = std::uint64_t{1} << (bucket / kPerOctave - 1);
+    return (kPerOctave + bucket % kPerOctave) * width + (width - 1) / 2;
+}
+
+}  // namespace systoll

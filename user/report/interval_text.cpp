@@ -1,0 +1,224 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <span>
+
+#include "base/text.h"
+#include "base/units.h"
+#include "model/columns.h"
+#include "report/table.h"
+#include "report/text.h"
+
+namespace systoll {
+namespace {
+
+using Keys = std::vector<std::string_view>;
+
+// One line of a table, before its figures are chosen.
+struct Line {
+    std::vector<std::string> labels;
+    const Costs* costs;
+    std::string remark;
+};
+
+struct Section {
+    std::string noun;
+    std::string nouns;
+    std::vector<std::string> headings;
+    Keys main_columns;
+    Keys other_columns;  // in a second table, unless there is room beside the first
+    std::vector<Line> lines;
+};
+
+constexpr std::size_t kRoomForOneTable = 140;
+
+std::string errno_summary(const Costs& costs) {
+    std::vector<ErrnoCount> counts = costs.errnos();
+    std::ranges::sort(counts, std::greater{}, &ErrnoCount::count);
+    std::vector<std::string> parts;
+    for (const auto& [name, count] : counts) {
+        parts.push_back(counts.size() == 1 ? name
+                                           : fmt::format("{} {}", format_exact(count), name));
+    }
+    return join(parts, ", ");
+}
+
+std::string notes_on(const Line& line) {
+    const Costs& costs = *line.costs;
+    std::vector<std::string> notes{errno_summary(costs), line.remark};
+    if (costs.restarts() > 0) notes.push_back(plural(costs.restarts(), "restart"));
+    if (costs.in_flight > 0) {
+        notes.push_back(fmt::format("{} in flight", costs.in_flight));
+        if (costs.longest_in_flight_ns >= 1'000'000) {
+            notes.back() += fmt::format(
+                " ({})", format_time(static_cast<double>(costs.longest_in_flight_ns.value_or(0))));
+        }
+    }
+    std::erase(notes, "");
+    return join(notes, "; ");
+}
+
+// With `only_telling`, lines that would show nothing but dashes and zeros are left out.
+Table tabulate(const Section& section, std::span<const Line> lines, const Keys& keys, bool notes,
+               bool only_telling) {
+    Table table;
+    for (const std::string& heading : section.headings) {
+        table.add_column(heading, &heading == &section.headings.back() ? Table::Kind::kName
+                                                                       : Table::Kind::kNumber);
+    }
+    for (const std::string_view key : keys)
+        table.add_column(std::string(column(key).heading), Table::Kind::kNumber);
+    if (notes) table.add_column("", Table::Kind::kNote);
+    for (const Line& line : lines) {
+        std::vector<std::string> cells = line.labels;
+        bool telling = false;
+        for (const std::string_view key : keys) {
+            const Figure figure = column(key).read(*line.costs);
+            telling |= figure > 0;
+            cells.push_back(format_figure(figure, column(key).unit));
+        }
+        if (notes) cells.push_back(notes_on(line));
+        if (!only_telling || telling || !cells.back().empty()) table.add_row(cells);
+    }
+    return table;
+}
+
+std::string rest_of(const Section& section, std::span<const Line> hidden) {
+    std::uint64_t calls = 0;
+    std::uint64_t errors = 0;
+    double cpu_ns = 0;
+    for (const Line& line : hidden) {
+        calls += line.costs->calls();
+        errors += line.costs->tally.sums[SUM_ERRORS];
+        cpu_ns += line.costs->cpu_cost_ns();
+    }
+    return fmt::format("and {}: {}, {}, {} (--top 0 shows all)",
+                       plural(hidden.size(), "more " + section.noun, "more " + section.nouns),
+                       plural(calls, "call"), plural(errors, "error"), format_time(cpu_ns));
+}
+
+std::string render(const Section& section, const TextLayout& layout) {
+    if (section.lines.empty()) return {};
+    const std::span<const Line> all = section.lines;
+    const std::span<const Line> shown =
+        all.first(layout.top == 0 ? all.size() : std::min(layout.top, all.size()));
+    const bool wide = layout.width >= kRoomForOneTable;
+    Keys keys = section.main_columns;
+    if (wide) keys.insert(keys.end(), section.other_columns.begin(), section.other_columns.end());
+
+    std::string text = '\n' + tabulate(section, shown, keys, wide, false).render(layout.width);
+    if (shown.size() < all.size())
+        text += wrap(rest_of(section, all.subspan(shown.size())), layout.width, 4);
+    if (wide) return text;
+    const Table others = tabulate(section, shown, section.other_columns, true, true);
+    return others.empty() ? text : text + '\n' + others.render(layout.width);
+}
+
+Section syscall_section(const Interval& interval) {
+    Section section{"syscall",
+                    "syscalls",
+                    {"SYSCALL"},
+                    {"calls", "calls_per_second", "crossing_ns", "kernel_ns", "blocked_ns",
+                     "runnable_ns", "p50_ns", "p99_ns", "max_ns"},
+                    {"bytes", "errors"},
+                    {}};
+    for (const SyscallRow& row : interval.syscalls) {
+        const std::uint64_t untimed = row.costs.tally.sums[SUM_UNTIMED];
+        const bool expected = untimed == 0 || (call_traits(row.call) & TRAIT_NO_RETURN) != 0;
+        section.lines.push_back({{call_label(row.call)},
+                                 &row.costs,
+                                 expected ? "" : format_exact(untimed) + " untimed"});
+    }
+    return section;
+}
+
+Section task_section(const char* noun, const char* nouns, const char* id_heading) {
+    return {noun,
+            nouns,
+            {id_heading, "COMMAND"},
+            {"calls", "calls_per_second", "crossing_ns", "kernel_ns", "blocked_ns", "runnable_ns",
+             "cpu_ns", "toll_pct"},
+            {"p50_ns", "p99_ns", "max_ns", "bytes", "errors"},
+            {}};
+}
+
+Line task_line(const TaskRow& row, bool seccomp) {
+    return {{row.id.is_overflow() ? "-" : std::to_string(row.id.id), row.comm},
+            &row.costs,
+            seccomp ? "seccomp" : ""};
+}
+
+Section process_section(const Interval& interval) {
+    Section section = task_section("process", "processes", "PID");
+    for (const ProcessRow& row : interval.processes)
+        section.lines.push_back(task_line(row, row.seccomp));
+    return section;
+}
+
+// Threads stand in the order of their processes.
+Section thread_section(const Interval& interval) {
+    Section section = task_section("thread", "threads", "TID");
+    for (const ProcessRow& process : interval.processes) {
+        for (const TaskRow& row : process.threads)
+            section.lines.push_back(task_line(row, process.seccomp));
+    }
+    return section;
+}
+
+std::string headline(const Interval& interval) {
+    const Costs& total = interval.total;
+    std::string text = fmt::format(
+        "{} in {}", plural(total.calls(), interval.filtered ? "selected syscall" : "syscall"),
+        format_time(static_cast<double>(interval.duration_ns)));
+    if (total.calls() == 0) return text + '.';
+    text += fmt::format(", at {} a crossing.",
+                        format_time(total.sum(SUM_CROSSING_NS) / total.sum(SUM_COUNT)));
+    if (const Figure toll = total.toll_pct()) {
+        text += fmt::format(" Toll: {} of {} CPU.", format_percent(*toll),
+                            format_figure(total.cpu_ns, Unit::kTime));
+    }
+    return text;
+}
+
+std::vector<std::string> footer(const Interval& interval) {
+    const Overhead& overhead = interval.overhead;
+    std::vector<std::string> lines{
+        "CROSS is a calibrated estimate. Wait is BLOCK (asleep) + RUNQ (needing a CPU)."};
+    lines.push_back(fmt::format(
+        "Tracing cost, not in the figures above: about {} a call, {} in all{}; {} to other "
+        "processes; {} in systoll.",
+        format_time(interval.calibration.probe_ns), format_time(overhead.probe_ns),
+        overhead.target_pct
+            ? fmt::format(" ({} of the targets' CPU)", format_percent(*overhead.target_pct))
+            : "",
+        format_time(overhead.bystander_ns),
+        format_time(static_cast<double>(overhead.self_cpu_ns))));
+    if (interval.calibration.other_tracer) {
+        lines.emplace_back(
+            "Another syscall tracer is attached: CROSS and the toll include its cost.");
+    }
+    if (std::ranges::any_of(interval.processes, &ProcessRow::seccomp)) {
+        lines.emplace_back(
+            "Processes marked seccomp pay more than CROSS, unless systoll has the same filter.");
+    }
+    if (interval.lost_total() == 0) lines.emplace_back("Lost: nothing.");
+    for (const Loss& loss : interval.losses) {
+        if (loss.count > 0)
+            lines.push_back(fmt::format("Lost: {} {}.", format_exact(loss.count), loss.meaning));
+    }
+    return lines;
+}
+
+}  // namespace
+
+std::string interval_text(const Interval& interval, const TextLayout& layout) {
+    std::string text = wrap(headline(interval), layout.width);
+    text += render(syscall_section(interval), layout);
+    text += render(process_section(interval), layout);
+    text += render(thread_section(interval), layout);
+    text += '\n';
+    for (const std::string& line : footer(interval)) text += wrap(line, layout.width, 2);
+    return text;
+}
+
+}  // namespace systoll

@@ -1,0 +1,159 @@
+#include "report/json.h"
+
+#include <cmath>
+
+#include "base/json_writer.h"
+#include "model/columns.h"
+
+namespace systoll {
+namespace {
+
+constexpr int kSchema = 1;
+
+template <typename Body>
+std::string document(const Body& body) {
+    JsonWriter json;
+    json.object([&] {
+        json.field("schema", kSchema);
+        body(json);
+    });
+    return json.finish();
+}
+
+void write_costs(JsonWriter& json, const Costs& costs, bool is_task) {
+    for (const Column& column : columns()) {
+        if (is_task || !column.tasks_only) json.field(column.key, column.read(costs));
+    }
+    json.key("errnos").object([&] {
+        for (const auto& [name, count] : costs.errnos()) json.field(name, count);
+    });
+}
+
+void write_syscalls(JsonWriter& json, const std::vector<SyscallRow>& rows) {
+    json.key("syscalls").objects(rows, [&](const SyscallRow& row) {
+        json.field("name", call_name(row.call));
+        json.field("abi", call_abi_name(row.call));
+        write_costs(json, row.costs, false);
+    });
+}
+
+void write_task(JsonWriter& json, std::string_view id_key, const TaskRow& row) {
+    json.field(id_key, row.id.is_overflow() ? std::nullopt : std::optional(row.id.id));
+    json.field("comm", row.comm);
+    write_costs(json, row.costs, true);
+    write_syscalls(json, row.syscalls);
+}
+
+void write_overhead(JsonWriter& json, const Overhead& overhead) {
+    json.key("overhead").object([&] {
+        json.field("probe_ns", overhead.probe_ns);
+        json.field("target_pct", overhead.target_pct);
+        json.field("bystander_calls", overhead.bystander_calls);
+        json.field("bystander_ns", std::round(overhead.bystander_ns));
+        json.field("self_cpu_ns", overhead.self_cpu_ns);
+        json.field("host_pct", overhead.host_pct);
+        json.field("map_bytes", overhead.map_bytes);
+    });
+}
+
+void write_probe_costs(JsonWriter& json, const std::optional<Calibration>& probes) {
+    json.field("probe_ns", probes ? Figure(std::round(probes->probe_ns)) : std::nullopt);
+    json.field("bystander_ns", probes ? Figure(std::round(probes->bystander_ns)) : std::nullopt);
+    json.field("other_tracer", probes ? std::optional(probes->other_tracer) : std::nullopt);
+}
+
+void write_interval(JsonWriter& json, const Interval& interval) {
+    json.field("duration_ns", interval.duration_ns);
+    json.field("estimated", false);
+    json.key("calibration").object([&] {
+        json.field("crossing_ns", std::round(interval.calibration.crossing_ns));
+        write_probe_costs(json, interval.calibration);
+    });
+    json.key("lost").object([&] {
+        json.field("total", interval.lost_total());
+        for (const Loss& loss : interval.losses) json.field(loss.key, loss.count);
+    });
+    write_overhead(json, interval.overhead);
+    write_syscalls(json, interval.syscalls);
+    json.key("processes").objects(interval.processes, [&](const ProcessRow& process) {
+        write_task(json, "pid", process);
+        json.field("seccomp", process.seccomp);
+        json.field("exited", process.exited);
+        if (!interval.by_thread) return;
+        json.key("threads").objects(
+            process.threads, [&](const TaskRow& thread) { write_task(json, "tid", thread); });
+    });
+}
+
+void write_host_costs(JsonWriter& json, const HostCosts& costs) {
+    const auto whole = [&](std::string_view key, Figure ns) {
+        json.field(key, ns ? Figure(std::round(*ns)) : std::nullopt);
+    };
+    const double crossing_ns = costs.crossing_ns.median;
+    whole("crossing_ns", crossing_ns);
+    whole("crossing_p10_ns", costs.crossing_ns.low);
+    whole("crossing_p90_ns", costs.crossing_ns.high);
+    whole("way_in_ns", costs.split ? Figure(crossing_ns * costs.split->share_in()) : std::nullopt);
+    whole("way_out_ns",
+          costs.split ? Figure(crossing_ns * (1 - costs.split->share_in())) : std::nullopt);
+    whole("seccomp_ns", costs.seccomp_ns);
+    whole("clock_vdso_ns", costs.clock_vdso_ns);
+    whole("clock_syscall_ns", costs.clock_syscall_ns);
+    json.field("vdso_serves_clock", costs.vdso_serves_clock);
+    write_probe_costs(json, costs.probes);
+    json.field("probe_unavailable",
+               costs.probes ? std::nullopt : std::optional(costs.why_no_probes));
+}
+
+void write_host(JsonWriter& json, const Host& host) {
+    json.field("kernel", host.kernel);
+    json.field("cpu", host.cpu);
+    json.field("pti", host.pti);
+    json.field("clocksource", host.clocksource);
+    json.field("hypervisor", host.hypervisor);
+    json.field("seccomp", host.seccomp);
+    json.key("mitigations").object([&] {
+        for (const auto& [name, state] : host.mitigations) json.field(name, state);
+    });
+}
+
+}  // namespace
+
+std::string interval_json(const Interval& interval) {
+    return document([&](JsonWriter& json) { write_interval(json, interval); });
+}
+
+std::string workload_json(const WorkloadResult& workload, const Interval* traced) {
+    return document([&](JsonWriter& json) {
+        if (traced != nullptr) write_interval(json, *traced);
+        json.key("workload").object([&] {
+            json.field("name", workload.name);
+            json.field("jobs", workload.jobs);
+            json.field("ops", workload.ops);
+            json.field("ops_per_second", workload.ops_per_second);
+            json.field("ns_per_op", workload.ns_per_op);
+        });
+    });
+}
+
+std::string calibration_json(const Host& host, const HostCosts& costs) {
+    return document([&](JsonWriter& json) {
+        json.key("calibration").object([&] { write_host_costs(json, costs); });
+        json.key("host").object([&] { write_host(json, host); });
+    });
+}
+
+std::string checks_json(const std::vector<Check>& checks) {
+    return document([&](JsonWriter& json) {
+        json.field("can_trace", can_trace(checks));
+        json.key("checks").objects(checks, [&](const Check& check) {
+            json.field("name", check.name);
+            json.field("required", check.required);
+            json.field("passed", check.passed);
+            json.field("finding", check.finding);
+            json.field("remedy", check.passed ? std::nullopt : std::optional(check.remedy));
+        });
+    });
+}
+
+}  // namespace systoll

@@ -1,0 +1,26 @@
+// Reports for people.
+#pragma once
+
+#include <cstddef>
+#include <string>
+#include <vector>
+
+#include "model/host.h"
+#include "model/interval.h"
+#include "model/workload.h"
+
+namespace systoll {
+
+struct TextLayout {
+    std::size_t width = 80;
+    std::size_t top = 15;  // rows in each table; 0 for all
+};
+
+std::string interval_text(const Interval& interval, const TextLayout& layout);
+// `traced` may be null.
+std::string workload_text(const WorkloadResult& workload, const Interval* traced,
+                          const TextLayout& layout);
+std::string calibration_text(const Host& host, const HostCosts& costs, std::size_t width);
+std::string checks_text(const std::vector<Check>& checks, std::size_t width);
+
+}  // namespace systoll
