@@ -47,7 +47,7 @@ run_live() {
 run_kernel() {
     # The two left out are slow under emulation, and run_live has them.
     in_guest live "$1" live-tests '-Redis.*:Strace.Compiler'
-    in_guest guest "$1" guest-tests '-PtiOn.*:Lockdown.*' --append pti=off --cpus 3,maxcpus=6
+    in_guest guest "$1" guest-tests '-PtiOn.*:Lockdown.*' --append "pti=off maxcpus=3" --cpus 4
     in_guest pti "$1" guest-tests 'PtiOn.*' --append pti=on
     in_guest lockdown "$1" guest-tests 'Lockdown.*' --append lockdown=confidentiality
 }

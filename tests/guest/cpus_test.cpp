@@ -1,4 +1,4 @@
-// The guest has three CPUs present, of six possible.
+// The guest has three CPUs online, of four possible.
 #include "../support/sandbox.h"
 #include "../support/tracing.h"
 
@@ -8,7 +8,7 @@ namespace {
 class Cpus : public testing::Test {
 protected:
     void SetUp() override {
-        ASSERT_EQ(read_line("/sys/devices/system/cpu/possible"), "0-5");
+        ASSERT_EQ(read_line("/sys/devices/system/cpu/possible"), "0-3");
         ASSERT_EQ(read_line("/sys/devices/system/cpu/online"), "0-2");
     }
     void TearDown() override { set_online(true); }

@@ -16,8 +16,9 @@ TEST(Output, TextFitsEightyColumns) {
     Workload workload({"files"});
     const std::string text = trace_text(workload, {"--top", "0", "--threads"});
     EXPECT_TRUE(fits_terminal(text));
-    EXPECT_THAT(text_row(text, "openat"), testing::IsSupersetOf({"60", "50"}));
-    for (const char* word : {"crossing", "kernel", "wait", "toll", "probe", "enoent"}) {
+    EXPECT_THAT(text_row(text, "openat"), Contains("60"));
+    EXPECT_THAT(text_row(text, "ENOENT"), testing::IsSupersetOf({"openat", "50"}));
+    for (const char* word : {"crossing", "kernel", "wait", "toll", "tracing cost", "lost"}) {
         EXPECT_THAT(lowercase(text), HasSubstr(word));
     }
 }
@@ -35,7 +36,8 @@ TEST(Output, SelectByNameAndSortByErrors) {
 }
 
 TEST(Output, SelectByClass) {
-    EXPECT_THAT(syscall_names(trace({"files"}, {"-e", "%file"})), ElementsAre("openat"));
+    const Json report = trace({"files"}, {"-e", "%file", "--sort", "calls"});
+    EXPECT_THAT(syscall_names(report), ElementsAre("openat", "close"));
 }
 
 TEST(Output, ExcludeAndSortByName) {
@@ -74,7 +76,7 @@ TEST(Output, HostileNames) {
     EXPECT_TRUE(fits_terminal(text));
     std::vector<std::size_t> columns;
     for (const std::string& line : split(text, "\n")) {
-        const std::size_t found = line.find("7,777");
+        const std::size_t found = line.find(" 7777 ");
         if (found != std::string::npos) columns.push_back(display_width(line.substr(0, found)));
     }
     ASSERT_EQ(columns.size(), names.size()) << text;

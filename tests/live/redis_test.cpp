@@ -24,7 +24,7 @@ std::string free_loopback_port() {
 }
 
 std::uint64_t statistic(const std::string& info, const std::string& name) {
-    return std::stoull(field_of(info, name + ":").value_or("absent"));
+    return std::stoull(field_of(info, name).value_or("absent"));
 }
 
 TEST(Redis, AgreesWithItsOwnStatistics) {

@@ -1,4 +1,6 @@
 // Time goes to the right column. Bounds come from the workload's own clocks, so load widens them.
+#include <algorithm>
+
 #include "../support/tracing.h"
 
 namespace systoll::test {
@@ -29,10 +31,11 @@ TEST(Times, SleepIsWaitAndWorkIsKernel) {
 
 TEST(Times, WaitSurvivesMigration) {
     Workload workload({"migrating", "20"});
-    const Json report = trace(workload);
+    const Json row = row_of(trace(workload), "nanosleep");
+    // On a busy machine the workload's stopwatch also runs while it is awake, around the call.
     const double slept_ns = workload.time_ns("slept_ns");
-    EXPECT_TRUE(
-        between(row_of(report, "nanosleep").at("wait_ns"), 0.95 * slept_ns, 1.05 * slept_ns));
+    const double asleep_ns = std::max(20 * 50e6, slept_ns - workload.time_ns("awake_ns"));
+    EXPECT_TRUE(between(row.at("wait_ns"), 0.95 * asleep_ns, 1.05 * slept_ns)) << row.dump();
 }
 
 TEST(Times, WaitingForACpuIsRunnable) {

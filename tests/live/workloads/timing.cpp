@@ -54,16 +54,20 @@ void migrating(const Arguments& arguments) {
     pin(cpus[0]);
     ready();
     std::uint64_t slept_ns = 0;
+    std::uint64_t awake_ns = 0;
     for (int migrations = 0; migrations < number(arguments, 0);) {
         const int from = sched_getcpu();
         const std::jthread mover([&] {
             sleep_for(10 * kMillisecond);
             pin(from == cpus[0] ? cpus[1] : cpus[0], getpid());
         });
+        const std::uint64_t before_ns = run_queue_ns() + now_ns(CLOCK_THREAD_CPUTIME_ID);
         slept_ns += timed_sleep(50 * kMillisecond);
+        awake_ns += now_ns(CLOCK_THREAD_CPUTIME_ID) + run_queue_ns() - before_ns;
         if (sched_getcpu() != from) migrations++;
     }
     report("slept_ns", slept_ns);
+    report("awake_ns", awake_ns);
 }
 
 // yielding: gives way to a spinning thread on the same CPU, and so waits without ever blocking.
