@@ -6,7 +6,10 @@ CLANG ?= clang-19
 CXX := clang++-19
 BPFTOOL ?= $(firstword $(shell command -v bpftool) /usr/sbin/bpftool)
 OPTIMIZE ?= -O2
-MAKEFLAGS += -j$(shell nproc) --no-print-directory
+MAKEFLAGS += --no-print-directory
+ifeq ($(MAKELEVEL),0)
+MAKEFLAGS += -j$(shell nproc)
+endif
 
 WARNINGS := -Wall -Wextra -Werror
 CPPFLAGS += -Iuser -Ibpf -isystem $(BUILD)/bpf

@@ -150,6 +150,7 @@ enum thread_state {
     THREAD_UNSET,  // handed out, not yet filled in
     THREAD_LIVE,
     THREAD_EXITED,  // may still be written while the kernel tears it down
+    THREAD_ZOMBIE,  // its CPU time is final
     THREAD_GONE,    // will never be written again
 };
 
@@ -161,7 +162,7 @@ struct sched_mark {
 };
 
 struct call_in_flight {
-    __u32 generation;  // of the attachment that saw it start; 0 when there is no call
+    __u32 generation;  // of the stretch of counting that saw it start; 0 when there is no call
     __u32 call;
     __u64 start_ns;
     __u64 nested_probe_ns;  // other probes of ours that fired inside it

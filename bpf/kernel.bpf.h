@@ -15,6 +15,7 @@ enum {
     PF_IO_WORKER = 0x10,
     PF_KTHREAD = 0x200000,
     TASK_ASLEEP = 0x3,  // interruptible or not
+    TASK_DEAD = 0x80,
     SA_RESTART = 0x10000000,
     EINTR = 4,
     ERESTARTSYS = 512,

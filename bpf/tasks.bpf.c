@@ -87,6 +87,8 @@ int census(struct bpf_iter__task *ctx) {
         thread->dormant = true;
     refresh(thread, task);
     thread->asleep_in = call_asleep_in(task);
+    if (task->__state & TASK_DEAD)
+        thread->state = THREAD_ZOMBIE;
     return 0;
 }
 

@@ -13,35 +13,37 @@ constexpr call_abi kOwnAbi = CALL_ABI_X86_64;
 constexpr call_abi kOwnAbi = CALL_ABI_ARM64;
 #endif
 
+constexpr int kRounds = 5;
+
 __u32 whole(double ns) {
     return static_cast<__u32>(std::lround(ns));
 }
 
 }  // namespace
 
-Calibrator::Calibrator(Probes& probes, int rounds) : probes_(probes) {
+Calibrator::Calibrator(Probes& probes) : probes_(probes) {
     const Probes::Self self = probes.introduce_self(SELF_AS_TARGET);
     slot_ = self.slot;
     current_.other_tracer = self.already_traced;
 
-    // The machine's speed changes from moment to moment, so each ratio is of two adjacent timings.
-    std::vector<double> crossing_shares;
-    std::vector<double> bystander_shares;
-    for (int round = 0; round < rounds; round++) {
-        probes.attach_syscalls();
+    // There is one chance: after a detach, the next attach waits out a grace period of up to 100 ms.
+    // The machine's speed changes from moment to moment, so the timings are kept close together.
+    std::vector<double> untraced(kRounds);
+    for (double& ns : untraced) ns = stopwatch_.time(null_call);
+    probes.attach_syscalls();
+    std::vector<Traced> traced;
+    std::vector<double> bystander;
+    for (int round = 0; round < kRounds; round++) {
+        traced.push_back(time_traced());
         probes.introduce_self(SELF_AS_BYSTANDER);
-        const double bystander_ns = stopwatch_.time(null_call);
+        bystander.push_back(stopwatch_.time(null_call));
         probes.introduce_self(SELF_AS_TARGET);
-        const Traced traced = time_traced();
-        probes.detach_syscalls();
-        const double untraced_ns = stopwatch_.time(null_call);
-        crossing_shares.push_back(untraced_ns / traced.total_ns);
-        bystander_shares.push_back((bystander_ns - untraced_ns) / traced.total_ns);
-        publish(traced);
     }
-    crossing_share_ = std::min(1.0, median(crossing_shares));
-    bystander_share_ = std::max(0.0, median(bystander_shares));
-    publish(recent_.back());
+    std::ranges::sort(traced, {}, &Traced::total_ns);
+    const Traced& middle = traced[kRounds / 2];
+    crossing_share_ = std::min(1.0, median(untraced) / middle.total_ns);
+    bystander_share_ = std::max(0.0, median(bystander) / middle.total_ns - crossing_share_);
+    publish(middle);
 }
 
 void Calibrator::follow_drift() {

@@ -13,11 +13,11 @@ namespace systoll {
 // Belongs to the thread that made it: that thread's own calls take the path of a target's.
 class Calibrator {
 public:
-    // Attaches and detaches the syscall probes `rounds` times, and leaves them detached.
-    Calibrator(Probes& probes, int rounds);
+    // Attaches the syscall probes, timing a null call before and after.
+    explicit Calibrator(Probes& probes);
 
     // An untraced call cannot be timed without losing calls, but a traced one can, and the two
-    // drift together. This and split() need the probes attached.
+    // drift together.
     void follow_drift();
     [[nodiscard]] std::optional<CallSplit> split() const;
 

@@ -15,7 +15,7 @@ namespace {
 void check_probes(std::vector<Check>& checks) {
     try {
         Probes probes(Targets{});
-        const Calibration measured = Calibrator(probes, 3).current();
+        const Calibration measured = Calibrator(probes).current();
         probes.find_targets();
         checks.push_back({"syscalls", true, true,
                           fmt::format("the probes load, see calls, and add {} to each",

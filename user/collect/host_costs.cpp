@@ -81,9 +81,8 @@ void time_clocks(const Stopwatch& stopwatch, HostCosts& costs) {
 void time_probes(HostCosts& costs) {
     try {
         Probes probes(Targets{});
-        const Calibrator calibrator(probes, 15);
+        const Calibrator calibrator(probes);
         costs.probes = calibrator.current();
-        probes.attach_syscalls();
         costs.split = calibrator.split();
     } catch (const Error& error) {
         costs.why_no_probes = std::string(error.what()) + "; " + error.remedy();

@@ -123,12 +123,20 @@ void Probes::take_census() {
 void Probes::attach_syscalls() {
     parts_->syscall_links.push_back(attach(parts_->syscalls->progs.on_return));
     parts_->syscall_links.push_back(attach(parts_->syscalls->progs.on_enter));
-    store(parts_->tables.ctl->generation, ++parts_->generation);
+    start_counting();
 }
 
 void Probes::detach_syscalls() {
-    store(parts_->tables.ctl->generation, 0);
+    stop_counting();
     parts_->syscall_links.clear();
+}
+
+void Probes::start_counting() {
+    store(parts_->tables.ctl->generation, ++parts_->generation);
+}
+
+void Probes::stop_counting() {
+    store(parts_->tables.ctl->generation, 0);
 }
 
 std::uint32_t Probes::generation() const {

@@ -24,10 +24,13 @@ public:
     // Brings the targets' names and usage up to date.
     void take_census();
 
-    // Counting starts and stops at one instant, for both ends of a call and on every CPU.
+    // These also start and stop counting.
     void attach_syscalls();
     void detach_syscalls();
-    // Tells this attachment's calls in flight from those left by an earlier one.
+    // Counting starts and stops at one instant, for both ends of a call and on every CPU.
+    void start_counting();
+    void stop_counting();
+    // Tells this stretch of counting's calls in flight from those left by an earlier one.
     [[nodiscard]] std::uint32_t generation() const;
 
     struct Self {

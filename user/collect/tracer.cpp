@@ -12,7 +12,6 @@
 namespace systoll {
 namespace {
 
-constexpr int kCalibrationRounds = 5;
 // Drift is followed closely at first, for the sake of short traces.
 constexpr std::uint64_t kFirstDriftPeriod = 5 * kMillisecond;
 constexpr std::uint64_t kDriftPeriod = 100 * kMillisecond;
@@ -45,10 +44,11 @@ Tracer::~Tracer() {
 void Tracer::run_keeper(std::promise<void>& started) {
     std::optional<Calibrator> calibrator;
     try {
-        calibrator.emplace(probes_, kCalibrationRounds);
+        calibrator.emplace(probes_);
         calibration_ = calibrator->current();
+        probes_.stop_counting();
         probes_.find_targets();
-        probes_.attach_syscalls();
+        probes_.start_counting();
         reported_ = read_totals();
     } catch (...) {
         started.set_exception(std::current_exception());

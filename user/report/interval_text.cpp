@@ -36,6 +36,7 @@ std::string errno_summary(const Costs& costs) {
     std::vector<ErrnoCount> counts = costs.errnos();
     std::ranges::sort(counts, std::greater{}, &ErrnoCount::count);
     std::vector<std::string> parts;
+    parts.reserve(counts.size());
     for (const auto& [name, count] : counts) {
         parts.push_back(counts.size() == 1 ? name
                                            : fmt::format("{} {}", format_exact(count), name));
