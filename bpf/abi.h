@@ -79,6 +79,7 @@ enum {
     TIME_SUB_BITS = 3,
     TIME_BUCKETS = 320,  // up to 2^42 ns, 73 minutes
     ERRNO_CELLS = 160,   // cell 0 takes the larger numbers
+    SHORT_TIMES = 4096,  // their buckets are looked up, which is faster
     SIZE_BUCKETS = 32,   // 0, then powers of two
     CELL_TIME = 0,
     CELL_ERRNO = CELL_TIME + TIME_BUCKETS,

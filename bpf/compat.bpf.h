@@ -84,9 +84,11 @@ static __always_inline __u64 off_cpu_clock(struct task_struct *task) {
         return task->se.exec_start - task->se.sum_exec_runtime;
     }
     struct rq *rq = task->se.cfs_rq->rq;
-    const __u64 first = read_off_cpu_clock(task, rq);
-    // A tick between the loads tears one reading, and cannot also tear the third.
-    return likely(first == read_off_cpu_clock(task, rq)) ? first : read_off_cpu_clock(task, rq);
+    const __u64 last_update = READ_ONCE(task->se.exec_start);
+    const __u64 reading = read_off_cpu_clock(task, rq);
+    // A tick between the loads tears one reading, and cannot also tear the next.
+    return likely(READ_ONCE(task->se.exec_start) == last_update) ? reading
+                                                                 : read_off_cpu_clock(task, rq);
 }
 
 static __always_inline bool has_seccomp(struct task_struct *task) {

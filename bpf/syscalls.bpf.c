@@ -6,6 +6,8 @@
 
 const volatile __u8 call_traits[CALL_COUNT];
 
+const volatile __u8 short_time_buckets[SHORT_TIMES];
+
 // How one call ended.
 struct outcome {
     __u32 call;
@@ -35,6 +37,11 @@ static __always_inline __u64 clamp_to(__s64 value, __u64 limit) {
     if (value < 0)
         return 0;
     return (__u64)value < limit ? (__u64)value : limit;
+}
+
+static __always_inline __u32 fast_time_bucket(__u64 ns) {
+    barrier_var(ns);
+    return likely(ns < SHORT_TIMES) ? short_time_buckets[ns] : time_bucket(ns);
 }
 
 static __always_inline void add_cell(struct row *row, __u32 id, __u32 cell, bool shared) {
@@ -79,7 +86,7 @@ static __always_inline void add_time(struct row *row, __u32 id, const struct out
     const __u64 cost_ns =
         costs->crossing_ns + (out->elapsed_ns > inner_ns ? out->elapsed_ns - inner_ns : 0);
     raise_max(row, cost_ns, shared);
-    add_cell(row, id, CELL_TIME + time_bucket(cost_ns), shared);
+    add_cell(row, id, CELL_TIME + fast_time_bucket(cost_ns), shared);
 }
 
 static __always_inline void add_outcome(struct row *row, __u32 id, const struct outcome *out,

@@ -26,8 +26,9 @@ Calibrator::Calibrator(Probes& probes) : probes_(probes) {
     slot_ = self.slot;
     current_.other_tracer = self.already_traced;
 
-    // There is one chance: after a detach, the next attach waits out a grace period of up to 100 ms.
-    // The machine's speed changes from moment to moment, so the timings are kept close together.
+    // There is one chance: after a detach, the next attach waits out a grace period of up to 100
+    // ms. The machine's speed changes from moment to moment, so the timings are kept close
+    // together.
     std::vector<double> untraced(kRounds);
     for (double& ns : untraced) ns = stopwatch_.time(null_call);
     probes.attach_syscalls();

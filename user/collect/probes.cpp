@@ -75,6 +75,8 @@ void Probes::Parts::load_syscalls(const settings& wanted) {
     syscalls->rodata->settings = wanted;
     for (Call call = 0; call < CALL_COUNT; call++)
         syscalls->rodata->call_traits[call] = call_traits(call);
+    for (std::size_t ns = 0; ns < SHORT_TIMES; ns++)
+        syscalls->rodata->short_time_buckets[ns] = time_bucket(ns);
     syscalls.share_maps_of(tasks);
     syscalls.load("syscall");
 }
