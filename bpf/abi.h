@@ -42,7 +42,10 @@ enum call_trait {
     TRAIT_NO_STATUS = 1 << 1,  // returns a restored register, not an error code
     TRAIT_FORKS = 1 << 2,      // returns a second time, in the child
     TRAIT_EXECS = 1 << 3,
-    TRAIT_BYTES = 1 << 4,  // returns a byte count
+    TRAIT_BYTES = 1 << 4,       // returns a byte count
+    TRAIT_READS_ARG0 = 1 << 5,  // the bytes come from the descriptor in its first argument
+    TRAIT_READS_ARG1 = 1 << 6,
+    TRAIT_READS_AHEAD = 1 << 7,
 };
 
 // ---- Rows ----
@@ -50,6 +53,8 @@ enum call_trait {
 // What a row counts. A row's key is a kind, a detail whose meaning the kind gives, and a call.
 enum row_kind {
     ROW_SYSCALL,
+    ROW_PAGES,  // detail: a page_counter; the pages are in SUM_AMOUNT
+    ROW_STALL,  // detail: a stall_cause
     ROW_KIND_COUNT,
 };
 
@@ -70,6 +75,7 @@ enum row_sum {
     SUM_CROSSING_NS,  // this and the next two add up the calibration in force at each call
     SUM_INNER_NS,     // the part of SUM_ELAPSED_NS that a null call takes too
     SUM_PROBE_NS,
+    SUM_BUFFERED_BYTES,  // of SUM_AMOUNT, those read through the page cache
     ROW_SUMS,
 };
 
@@ -125,7 +131,6 @@ struct row {
     __u32 shared;  // several threads write it, so updates are atomic
     __u64 max_ns;
     __u64 sums[ROW_SUMS];
-    __u64 padding;
     __u32 chunks[ROW_CHUNKS];
 };
 
@@ -144,6 +149,7 @@ enum usage_field {
     USAGE_MAJOR_FAULTS,
     USAGE_VOLUNTARY_SWITCHES,
     USAGE_INVOLUNTARY_SWITCHES,
+    USAGE_EVENT_PROBE_NS,  // time in probes other than the syscall ones
     USAGE_FIELDS,
 };
 
@@ -167,6 +173,7 @@ struct call_in_flight {
     __u32 call;
     __u64 start_ns;
     __u64 nested_probe_ns;  // other probes of ours that fired inside it
+    __u64 added_pages;
     struct sched_mark sched;
 };
 
@@ -184,7 +191,7 @@ struct thread_slot {
     char comm[COMM_SIZE];
     __u64 usage[USAGE_FIELDS];
     __u64 usage_base[USAGE_FIELDS];
-    __u64 spare[7];
+    __u64 padding[4];
 };
 
 enum process_flag {
@@ -204,9 +211,83 @@ struct process_slot {
     __u32 chains[ROW_CHAINS];
 };
 
+// ---- The page cache and reclaim ----
+
+enum page_counter {
+    PAGES_ADDED,
+    PAGES_EVICTED,  // by reclaim
+    PAGES_DROPPED,  // on purpose
+    PAGES_DIRTIED,
+    PAGES_REFAULTED,  // added again after eviction; scaled up from a sample
+    PAGES_TMPFS_FREED,
+    PAGE_COUNTERS,
+};
+
+enum stall_cause { STALL_DIRECT, STALL_CGROUP, STALL_COMPACTION, STALL_DIRTY, STALL_CAUSES };
+
+enum {
+    CGROUP_DEVICE = 0,  // no filesystem has it: a cgroup's slot is a file's with this device
+    NAME_PART_SIZE = 256,
+    NAME_LAST_OFFSET = 384,
+    PAGE_HISTORY_ENTRIES = 1 << 18,
+    MAX_NODES = 64,
+};
+
+struct file_key {
+    __u64 inode;
+    __u32 device;  // major << 20 | minor
+    __u32 generation;
+};
+
+enum file_flag {
+    FILE_LISTED = 1 << 0,     // filled in, and in the hash
+    FILE_ABANDONED = 1 << 1,  // another CPU listed the same file first
+    FILE_NAME_CUT = 1 << 2,   // the start of the path is missing
+    FILE_DELETED = 1 << 3,
+    FILE_BLOCK_DEVICE = 1 << 4,  // the key's inode is the device's number
+};
+
+// The target that last added pages to a file. The pid is 0 if there is none.
+struct file_owner {
+    __u64 start_ns;
+    __u32 pid;
+    __u32 padding;
+    char comm[COMM_SIZE];
+};
+
+struct file_slot {
+    struct file_key key;
+    __u32 flags;
+    __u32 name_size;
+    __u64 pages[PAGE_COUNTERS];
+    __u64 dropped_behind_pages;  // of PAGES_DROPPED, those that the kernel dropped for the owner
+    struct file_owner owner;
+    __u64 padding[2];
+    // The parts of the path within its filesystem, last one first, each ending in a NUL.
+    char name[NAME_LAST_OFFSET + NAME_PART_SIZE];
+};
+
+struct eviction_ages {
+    __u64 buckets[TIME_BUCKETS];
+};
+
+struct kswapd {
+    __u64 task;
+    __u64 base_cpu_ns;  // when it was first seen
+    __u64 cpu_ns;       // since then
+    __u64 wakeups;
+    __u64 evicted_pages;
+    __u64 probe_ns;
+    __u64 padding[2];
+};
+
+struct kswapd_nodes {
+    struct kswapd nodes[MAX_NODES];
+};
+
 // ---- Control ----
 
-enum pool_id { POOL_THREADS, POOL_PROCESSES, POOL_ROWS, POOL_CHUNKS, POOL_COUNT };
+enum pool_id { POOL_THREADS, POOL_PROCESSES, POOL_ROWS, POOL_CHUNKS, POOL_FILES, POOL_COUNT };
 
 // A ring of free ids within the free_ids map. The kernel takes at head; user space adds at tail.
 struct pool {
@@ -223,6 +304,7 @@ enum loss {
     LOSS_NO_ROW,          // not counted
     LOSS_NO_CELL,         // counted and summed, but missing from a histogram
     LOSS_MISSED_EXIT,     // an entry whose exit was never seen
+    LOSS_NO_STALL_SLOT,   // a stall that could not be timed
     LOSS_COUNT,
 };
 
@@ -230,7 +312,7 @@ struct call_costs {
     __u32 crossing_ns;
     __u32 inner_ns;
     __u32 probe_ns;
-    __u32 padding;
+    __u32 dispatch_ns;  // what it costs the kernel to run one probe that does nothing
 };
 
 struct control {
@@ -248,12 +330,16 @@ struct control {
     __u32 seeding;  // the next census decides which tasks are targets
     __u32 padding2;
     __u64 losses[LOSS_COUNT];
-    __u64 padding3[6 - LOSS_COUNT];
     struct pool pools[POOL_COUNT];
 };
 
 struct cpu_counters {
-    __u64 bystander_calls;  // made by tasks that are not targets
+    __u64 bystander_calls;     // made by tasks that are not targets
+    __u64 bystander_probe_ns;  // their time in probes other than the syscall ones
+    __u64 host_pages[PAGE_COUNTERS];
+    __u64 target_pages[PAGE_COUNTERS];
+    __u64 host_stalls[STALL_CAUSES];
+    __u64 host_stall_ns[STALL_CAUSES];
 };
 
 // ---- Targets ----
@@ -277,8 +363,11 @@ struct settings {
     __u32 children;
     __u32 comm_count;
     __u32 cgroup_count;
+    __u32 page_cache;
+    __u32 unified_memory;  // the memory controller is in the cgroup v2 hierarchy
     struct comm_match comms[MAX_MATCHES];
     __u64 cgroups[MAX_MATCHES];
+    __u8 call_traits[CALL_COUNT];
 };
 
 // Argument and result of the program that systoll runs on its own calibrating thread.
@@ -290,4 +379,5 @@ ABI_ASSERT(sizeof(struct chunk) == 128, "chunk");
 ABI_ASSERT(sizeof(struct row) == 192, "row");
 ABI_ASSERT(sizeof(struct thread_slot) == 384, "thread_slot");
 ABI_ASSERT(sizeof(struct process_slot) == 192, "process_slot");
-ABI_ASSERT(sizeof(struct control) == 384, "control");
+ABI_ASSERT(sizeof(struct control) == 448, "control");
+ABI_ASSERT(sizeof(struct file_slot) == 768, "file_slot");

@@ -14,6 +14,7 @@ static __always_inline __u32 bounded_call(__u32 abi, __u32 nr) {
 
 #if defined(__TARGET_ARCH_x86)
 
+enum { O_DIRECT = 040000 };
 enum { TS_COMPAT = 0x2, X32_SYSCALL_BIT = 0x40000000, SYSCALL_WORK_TRACEPOINT = 1 << 1 };
 
 // TS_COMPAT belongs to the call, not the task: a 64-bit program may use int $0x80.
@@ -29,12 +30,23 @@ static __always_inline int saved_syscall_nr(struct pt_regs *regs) {
     return (int)regs->orig_ax;
 }
 
+// The first or second argument, at sys_exit.
+static __always_inline __u32 saved_argument(struct pt_regs *regs, __u32 call, bool second) {
+    // Loaded one by one: the verifier refuses a load whose address the compiler selects.
+    const __u32 di = READ_ONCE(regs->di), si = READ_ONCE(regs->si);
+    const __u32 bx = READ_ONCE(regs->bx), cx = READ_ONCE(regs->cx);
+    if (call >> CALL_NR_BITS == CALL_ABI_I386)
+        return second ? cx : bx;
+    return second ? si : di;
+}
+
 static __always_inline bool takes_syscall_tracepoints(struct task_struct *task) {
     return task->thread_info.syscall_work & SYSCALL_WORK_TRACEPOINT;
 }
 
 #elif defined(__TARGET_ARCH_arm64)
 
+enum { O_DIRECT = 0200000 };
 enum { TIF_SYSCALL_TRACEPOINT = 1 << 10, TIF_32BIT = 1 << 22, ARM_NR_BASE = 0xf0000 };
 
 static __always_inline __u32 identify_call(struct task_struct *task, __u32 nr) {
@@ -47,6 +59,11 @@ static __always_inline __u32 identify_call(struct task_struct *task, __u32 nr) {
 
 static __always_inline int saved_syscall_nr(struct pt_regs *regs) {
     return regs->syscallno;
+}
+
+static __always_inline __u32 saved_argument(struct pt_regs *regs, __u32 call, bool second) {
+    (void)call;
+    return second ? READ_ONCE(regs->regs[1]) : READ_ONCE(regs->orig_x0);
 }
 
 static __always_inline bool takes_syscall_tracepoints(struct task_struct *task) {

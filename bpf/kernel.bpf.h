@@ -13,6 +13,8 @@
 enum {
     PF_EXITING = 0x4,
     PF_IO_WORKER = 0x10,
+    PF_MEMALLOC = 0x800,
+    PF_KSWAPD = 0x20000,
     PF_KTHREAD = 0x200000,
     TASK_ASLEEP = 0x3,  // interruptible or not
     TASK_DEAD = 0x80,
@@ -24,6 +26,8 @@ enum {
     ERESTART_RESTARTBLOCK = 516,
     MAX_ERRNO = 4095,
     PID_MAX_LIMIT = 1 << 22,
+    TMPFS_MAGIC = 0x01021994,
+    BDEVFS_MAGIC = 0x62646576,
 };
 
 #pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
@@ -34,7 +38,10 @@ typedef struct {
 
 struct pt_regs {
     unsigned long orig_ax;  // x86
-    int syscallno;          // arm64
+    unsigned long di, si, bx, cx;
+    int syscallno;  // arm64
+    __u64 orig_x0;
+    __u64 regs[31];
 };
 
 struct thread_info {
@@ -76,6 +83,7 @@ struct pid {
 
 struct kernfs_node {
     __u64 id;
+    const char *name;
 };
 
 struct cgroup_subsys_state {
@@ -89,6 +97,7 @@ struct cgroup {
 };
 
 struct css_set {
+    struct cgroup_subsys_state *subsys[1];
     struct cgroup *dfl_cgrp;
 };
 
@@ -129,6 +138,54 @@ struct task_struct {
     struct signal_struct *signal;
     struct seccomp seccomp;
     struct css_set *cgroups;
+    struct files_struct *files;
+    struct reclaim_state *reclaim_state;
+};
+
+struct hlist_head {
+    struct hlist_node *first;
+};
+
+struct qstr {
+    const unsigned char *name;
+};
+
+struct dentry {
+    struct dentry *d_parent;
+    struct qstr d_name;
+};
+
+struct super_block {
+    __u32 s_dev;
+    unsigned long s_magic;
+};
+
+struct inode {
+    struct super_block *i_sb;
+    unsigned long i_ino;
+    unsigned int i_nlink;
+    __u32 i_rdev;
+    __u32 i_generation;
+    struct hlist_head i_dentry;
+};
+
+struct address_space {
+    struct inode *host;
+    unsigned long nrpages;
+};
+
+struct file {
+    unsigned int f_flags;
+    struct address_space *f_mapping;
+};
+
+struct fdtable {
+    unsigned int max_fds;
+    struct file **fd;
+};
+
+struct files_struct {
+    struct fdtable *fdt;
 };
 
 struct bpf_iter__task {

@@ -42,6 +42,7 @@ ARRAY_MAP(chunks, struct chunk, 1, BPF_F_MMAPABLE);
 ARRAY_MAP(free_ids, __u64, 1, BPF_F_MMAPABLE);
 ARRAY_MAP(hints, struct hints, 1, 0);
 ARRAY_MAP(membership, struct membership, 1, 0);
+ARRAY_MAP(kswapds, struct kswapd_nodes, 1, BPF_F_MMAPABLE);
 KEYED_MAP(thread_of_task, BPF_MAP_TYPE_HASH, __u64, __u32, 1);
 KEYED_MAP(cpu_counters, BPF_MAP_TYPE_PERCPU_ARRAY, __u32, struct cpu_counters, 1);
 
@@ -57,6 +58,18 @@ char LICENSE[] SEC("license") = "Dual MIT/GPL";
 
 static __always_inline void *entry(void *map, __u32 index) {
     return bpf_map_lookup_elem(map, &index);
+}
+
+// The verifier keeps treating a copied pointer as one; a global function needs a number.
+static __always_inline __u64 address_of(const void *pointer) {
+    __u64 address = 0;
+    bpf_probe_read_kernel(&address, sizeof(address), &pointer);
+    return address;
+}
+
+static __always_inline __u32 traits_of(__u64 call) {
+    barrier_var(call);
+    return call < CALL_COUNT ? settings.call_traits[call] : 0;
 }
 
 static __always_inline void count_loss(enum loss cause) {

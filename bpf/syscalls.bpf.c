@@ -4,8 +4,6 @@
 // inlined and calls only the clock. Work that can wait happens outside the two clock reads.
 #include "targets.bpf.h"
 
-const volatile __u8 call_traits[CALL_COUNT];
-
 const volatile __u8 short_time_buckets[SHORT_TIMES];
 
 // How one call ended.
@@ -17,12 +15,8 @@ struct outcome {
     __u64 wait_ns;
     __u64 runnable_ns;
     __u64 nested_probe_ns;
+    __u64 buffered;
 };
-
-static __always_inline __u32 traits_of(__u64 call) {
-    barrier_var(call);
-    return call < CALL_COUNT ? call_traits[call] : 0;
-}
 
 static __always_inline __u64 switches_of(struct task_struct *task) {
     return task->nvcsw + task->nivcsw;
@@ -63,8 +57,10 @@ static __always_inline void add_result(struct row *row, __u32 id, const struct o
         return;
     if (likely((unsigned long)out->result < (unsigned long)-MAX_ERRNO)) {
         add_sum(row, SUM_AMOUNT, out->result, shared);
-        if (traits & TRAIT_BYTES)
+        if (traits & TRAIT_BYTES) {
+            add_sum(row, SUM_BUFFERED_BYTES, out->result * out->buffered, shared);
             add_cell(row, id, CELL_SIZE + size_bucket(out->result), shared);
+        }
     } else if (is_restart_code(out->result)) {
         add_sum(row, SUM_INTERRUPTED, 1, shared);
     } else {
@@ -92,7 +88,7 @@ static __always_inline void add_time(struct row *row, __u32 id, const struct out
 static __always_inline void add_outcome(struct row *row, __u32 id, const struct outcome *out,
                                         const struct call_costs *costs, bool shared) {
     add_sum(row, SUM_CROSSING_NS, costs->crossing_ns, shared);
-    add_sum(row, SUM_PROBE_NS, costs->probe_ns + out->nested_probe_ns, shared);
+    add_sum(row, SUM_PROBE_NS, costs->probe_ns, shared);
     if (out->timed)
         add_time(row, id, out, costs, shared);
     else
@@ -155,6 +151,7 @@ int on_enter(__u64 *ctx) {
         count_loss(LOSS_MISSED_EXIT);
     flight->call = call;
     flight->nested_probe_ns = 0;
+    flight->added_pages = 0;
     flight->sched.switches = switches_of(task);
     flight->sched.off_cpu_ns = off_cpu_clock(task);
     flight->sched.runnable_ns = runnable_ns(task);
@@ -191,6 +188,21 @@ __noinline int record_unpaired(__u32 thread_id, int nr, long result) {
     if (thread_id)
         note_interruption(thread, &out);
     return record(thread_id, &out);
+}
+
+// Whether a read that has just returned went through the page cache. Pipes, sockets and /proc have
+// no pages; a file that drops its pages behind it may have none left, but the call added some.
+__noinline int is_buffered_read(__u32 fd, __u64 added_pages) {
+    struct fdtable *table = bpf_get_current_task_btf()->files->fdt;
+    struct file *file = NULL;
+    if (fd >= table->max_fds ||
+        bpf_probe_read_kernel(&file, sizeof(void *), BPF_CORE_READ(table, fd) + fd))
+        return false;
+    struct address_space *mapping = BPF_CORE_READ(file, f_mapping);
+    if (!added_pages && !BPF_CORE_READ(mapping, nrpages))
+        return false;
+    return !(BPF_CORE_READ(file, f_flags) & O_DIRECT) &&
+           BPF_CORE_READ(mapping, host, i_sb, s_magic) != TMPFS_MAGIC;
 }
 
 SEC("tp_btf/sys_exit")
@@ -232,6 +244,12 @@ int on_return(__u64 *ctx) {
             clamp_to((__s64)(runnable_ns(task) - flight->sched.runnable_ns), out.wait_ns);
     }
     note_interruption(thread, &out);
+    const __u32 traits = traits_of(out.call);
+    if (settings.page_cache && traits & (TRAIT_READS_ARG0 | TRAIT_READS_ARG1) && out.result > 0) {
+        const __u32 fd =
+            saved_argument((struct pt_regs *)ctx[0], out.call, traits & TRAIT_READS_ARG1);
+        out.buffered = is_buffered_read(fd, flight->added_pages);
+    }
 
     const __u64 key = make_row_key(ROW_SYSCALL, 0, (__u16)out.call);
     const __u32 id = thread->chains[chain_of(key)];

@@ -42,16 +42,21 @@ static __always_inline bool comm_matches(struct task_struct *task) {
     return false;
 }
 
+static __always_inline bool is_target_cgroup(__u64 id) {
+    for (__u32 i = 0; i < MAX_MATCHES && i < settings.cgroup_count; i++) {
+        if (id == settings.cgroups[i])
+            return true;
+    }
+    return false;
+}
+
 static __always_inline bool cgroup_matches(struct task_struct *task) {
     if (!settings.cgroup_count)
         return false;
     struct cgroup *cgroup = task->cgroups->dfl_cgrp;
     for (int depth = 0; depth < DEEPEST_CGROUP; depth++) {
-        const __u64 id = cgroup->kn->id;
-        for (__u32 i = 0; i < MAX_MATCHES && i < settings.cgroup_count; i++) {
-            if (id == settings.cgroups[i])
-                return true;
-        }
+        if (is_target_cgroup(cgroup->kn->id))
+            return true;
         struct cgroup_subsys_state *parent = cgroup->self.parent;
         if (!parent)
             break;

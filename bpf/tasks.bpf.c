@@ -31,13 +31,6 @@ static __always_inline bool is_program(struct task_struct *task, struct control 
     return !(task->flags & PF_KTHREAD) && (__u32)task->tgid != ctl->self_kernel_pid;
 }
 
-// The verifier keeps treating a copied pointer as one; a global function needs a number.
-static __always_inline __u64 address_of(struct task_struct *task) {
-    __u64 address = 0;
-    bpf_probe_read_kernel(&address, sizeof(address), &task);
-    return address;
-}
-
 static __always_inline void seed(struct task_struct *task, struct control *ctl) {
     if (settings.everything || descends_from_root(address_of(task)))
         set_member_bits(task->pid, MEMBER | MEMBER_HEIR);

@@ -31,7 +31,8 @@ in_guest() {
     local name=$1 kernel=$2 program=$3 filter=$4 share=$logs/share-$2
     shift 4
     mkdir -p "$share"
-    suite "$name-$kernel" "$guest_runner" --kernel "$kernel" --share "$share" "$@" -- \
+    suite "$name-$kernel" "$guest_runner" --kernel "$kernel" --share "$share" \
+        --disk 1G --module overlay "$@" -- \
         env SYSTOLL="$SYSTOLL" SYSTOLL_GUEST_SHARE="$share" "tests/$program" --gtest_filter="$filter"
 }
 

@@ -13,6 +13,9 @@ demo:
 
 soak:
 	@tools/setup.sh soak
+	@tools/setup.sh test
+	@$(MAKE) programs-live
+	$(SUDO) env SYSTOLL_TEST_FILES=1000000 $(BUILD)/tests/live-tests --gtest_filter='Cache.Many*'
 	$(SUDO) tools/fresh-root.sh
 
 # Benchmarks. BENCH="truth overhead" picks some; BENCH=--help lists them.

@@ -12,7 +12,9 @@
 
 namespace systoll::test {
 
-Scratch::Scratch() : path_(std::filesystem::temp_directory_path() / "systoll-test.XXXXXX") {
+Scratch::Scratch() : Scratch(std::filesystem::temp_directory_path()) {}
+
+Scratch::Scratch(const std::string& parent) : path_(parent + "/systoll-test.XXXXXX") {
     if (mkdtemp(path_.data()) == nullptr) throw Error::system("cannot create " + path_);
     chmod(path_.c_str(), 0755);
 }

@@ -12,6 +12,7 @@ namespace systoll::test {
 class Scratch {
 public:
     Scratch();
+    explicit Scratch(const std::string& parent);
     Scratch(const Scratch&) = delete;
     Scratch& operator=(const Scratch&) = delete;
     ~Scratch();

@@ -14,6 +14,7 @@ struct SyscallRow {
     std::string name;
     std::uint64_t calls = 0;
     double total_ns = 0;  // crossing + kernel + wait
+    std::uint64_t added_pages = 0;
 };
 
 struct Report {

@@ -93,8 +93,8 @@ double parse_percent(std::string_view text) {
 
 std::string format_time(double ns) {
     if (ns == 0) return "0";
-    return in_units(
-        ns, {{"ns", 1}, {"us", 1e3}, {"ms", 1e6}, {"s", 1e9}, {"m", 60e9}, {"h", 3600e9}});
+    return in_units(ns,
+                    {{"ns", 1}, {"us", 1e3}, {"ms", 1e6}, {"s", 1e9}, {"m", 60e9}, {"h", 3600e9}});
 }
 
 std::string format_bytes(double bytes) {

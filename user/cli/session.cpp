@@ -65,6 +65,7 @@ Options SessionOptions::options() {
         list_option("--cgroup", "PATH", "Trace this cgroup and those below it", targets.cgroups),
         flag("-a,--all", "Trace every process (the default)", targets.everything),
         flag("--no-children", "Leave out descendants", targets.children, false),
+        flag("--no-cache", "Leave out the page cache and reclaim", targets.page_cache, false),
         time_option("-d,--duration", "Stop after this long", duration_ns, kMillisecond),
         time_option("-i,--interval", "Report this often", interval_ns, kMillisecond),
         max_threads_option(targets.max_threads),

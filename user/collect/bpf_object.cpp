@@ -1,6 +1,7 @@
 #include "collect/bpf_object.h"
 
 #include <bpf/bpf.h>
+#include <bpf/btf.h>
 #include <fmt/core.h>
 
 #include <cstdio>
@@ -56,6 +57,47 @@ Link attach(const bpf_program* program) {
                             code, remedy_for(code));
     }
     return link;
+}
+
+std::uint32_t run_program(const bpf_program* program, std::uint64_t argument) {
+    bpf_test_run_opts run{};
+    run.sz = sizeof(run);
+    run.ctx_in = &argument;
+    run.ctx_size_in = sizeof(argument);
+    if (bpf_prog_test_run_opts(bpf_program__fd(program), &run) != 0) {
+        const int code = errno;
+        throw Error::system(
+            fmt::format("cannot run the BPF program {}", bpf_program__name(program)), code);
+    }
+    return run.retval;
+}
+
+Tracepoints::Tracepoints() : types_(btf__load_vmlinux_btf(), btf__free) {
+    if (!types_) throw Error::system("cannot read the kernel's BTF");
+}
+
+std::optional<int> Tracepoints::arguments_of(const std::string& name) const {
+    const int id =
+        btf__find_by_name_kind(types_.get(), ("btf_trace_" + name).c_str(), BTF_KIND_TYPEDEF);
+    if (id <= 0) return std::nullopt;
+    // A typedef of a pointer to a function, whose first parameter is not the event's.
+    const btf_type* pointer =
+        btf__type_by_id(types_.get(), btf__type_by_id(types_.get(), id)->type);
+    return btf_vlen(btf__type_by_id(types_.get(), pointer->type)) - 1;
+}
+
+bool Tracepoints::has_struct(const char* name) const {
+    return btf__find_by_name_kind(types_.get(), name, BTF_KIND_STRUCT) > 0;
+}
+
+std::vector<Link> BpfObject::attach_tracepoints() const {
+    std::vector<Link> links;
+    bpf_program* program = nullptr;
+    bpf_object__for_each_program(program, object_) {
+        const bool is_tracepoint = bpf_program__expected_attach_type(program) == BPF_TRACE_RAW_TP;
+        if (is_tracepoint && bpf_program__autoload(program)) links.push_back(attach(program));
+    }
+    return links;
 }
 
 void BpfObject::share_maps_of(const BpfObject& owner) {

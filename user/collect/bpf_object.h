@@ -5,9 +5,13 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
+#include <span>
 #include <string>
+#include <vector>
 
 #include "base/error.h"
+#include "base/fd.h"
 
 namespace systoll {
 
@@ -18,6 +22,20 @@ using Link = std::unique_ptr<bpf_link, LinkCloser>;
 
 Link attach(const bpf_program* program);
 
+// Runs a program on the calling thread, and returns its result.
+std::uint32_t run_program(const bpf_program* program, std::uint64_t argument = 0);
+
+// The number of arguments of a tracepoint, if this kernel has it.
+class Tracepoints {
+public:
+    Tracepoints();
+    [[nodiscard]] std::optional<int> arguments_of(const std::string& name) const;
+    [[nodiscard]] bool has_struct(const char* name) const;
+
+private:
+    std::unique_ptr<btf, void (*)(btf*)> types_;
+};
+
 class BpfObject {
 public:
     // Uses `owner`'s maps in place of its own ones of the same name.
@@ -27,6 +45,15 @@ public:
     // The kernel's figure for the maps that this object created.
     [[nodiscard]] std::uint64_t map_bytes() const;
 
+    // Attaches every tracepoint program that was loaded, in the order of the source.
+    [[nodiscard]] std::vector<Link> attach_tracepoints() const;
+    // Valid for as long as this object.
+    template <typename T>
+    std::span<T> map_array(const bpf_map* map) {
+        const std::size_t entries = bpf_map__max_entries(map);
+        return mappings_.emplace_back(entries * sizeof(T), bpf_map__fd(map)).template as<T>();
+    }
+
 protected:
     static void capture_libbpf_log();
     [[noreturn]] static void fail_to_load(const std::string& subject, int code);
@@ -35,6 +62,7 @@ protected:
 
 private:
     const BpfObject* owner_ = nullptr;
+    std::vector<Mapping> mappings_;
 };
 
 template <typename Generated>

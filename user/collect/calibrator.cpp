@@ -117,6 +117,7 @@ void Calibrator::publish(const Traced& traced) {
     call_costs& costs = probes_.tables().ctl->costs;
     store(costs.crossing_ns, whole(current_.crossing_ns));
     store(costs.inner_ns, whole(current_.inner_ns));
+    store(costs.dispatch_ns, whole(current_.bystander_ns / 2));
     store(costs.probe_ns, whole(current_.probe_ns));
 }
 

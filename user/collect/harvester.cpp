@@ -1,16 +1,8 @@
 #include "collect/harvester.h"
 
 #include <algorithm>
-#include <cstring>
 
 namespace systoll {
-namespace {
-
-std::string_view name_in(const char* comm) {
-    return {comm, strnlen(comm, COMM_SIZE)};
-}
-
-}  // namespace
 
 // Where a slot's counts go. Entries are made on first use, so idle tasks stay out of the Sample.
 class Harvester::Destination {
@@ -178,11 +170,11 @@ bool Harvester::read_growth(std::uint32_t id, Tally& grown, bool final) {
             std::ranges::find(seen.chunks, position, &std::pair<std::uint32_t, chunk>::first);
         if (before == seen.chunks.end()) before = seen.chunks.insert(before, {position, {}});
         for (std::uint32_t i = 0; i < CHUNK_CELLS; i++) {
-            const std::uint32_t growth =
+            const std::uint32_t more =
                 load(tables_.chunks[chunk_id].cells[i]) - before->second.cells[i];
-            if (growth == 0) continue;
-            before->second.cells[i] += growth;
-            grown.cells.push_back({position * CHUNK_CELLS + i, growth});
+            if (more == 0) continue;
+            before->second.cells[i] += more;
+            grown.cells.push_back({position * CHUNK_CELLS + i, more});
         }
     }
 

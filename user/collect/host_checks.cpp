@@ -7,6 +7,7 @@
 #include "collect/calibrator.h"
 #include "collect/host.h"
 #include "collect/requirements.h"
+#include "collect/subjects.h"
 
 namespace systoll {
 namespace {
@@ -21,6 +22,7 @@ void check_probes(std::vector<Check>& checks) {
                           fmt::format("the probes load, see calls, and add {} to each",
                                       format_time(measured.probe_ns)),
                           ""});
+        for (Check& check : Subjects(probes).checks()) checks.push_back(std::move(check));
         if (measured.other_tracer) {
             checks.push_back({"other tracers", false, false,
                               "another syscall tracer is attached, and its cost counts as crossing",

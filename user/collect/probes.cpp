@@ -3,12 +3,14 @@
 #include <bpf/bpf.h>
 #include <unistd.h>
 
+#include <algorithm>
+#include <array>
+#include <bit>
 #include <vector>
 
 #include "base/fd.h"
 #include "collect/bpf_object.h"
 #include "collect/requirements.h"
-#include "model/syscall_table.h"
 
 // The skeletons name abi.h's types, so they come after it.
 #include "syscalls.skel.h"
@@ -19,19 +21,12 @@ namespace systoll {
 struct Probes::Parts {
     Skeleton<tasks_bpf> tasks;
     Skeleton<syscalls_bpf> syscalls;
-    std::vector<Mapping> mappings;
     Tables tables;
     std::unique_ptr<ring_buffer, decltype(&ring_buffer__free)> doorbell{nullptr, ring_buffer__free};
     Link census;
     std::vector<Link> task_links;
     std::vector<Link> syscall_links;
     std::uint32_t generation = 0;
-
-    template <typename T>
-    std::span<T> map_array(const bpf_map* map) {
-        const std::size_t entries = bpf_map__max_entries(map);
-        return mappings.emplace_back(entries * sizeof(T), bpf_map__fd(map)).template as<T>();
-    }
 
     void load_tasks(const Targets& targets, const settings& wanted);
     void load_syscalls(const settings& wanted);
@@ -47,18 +42,19 @@ void Probes::Parts::load_tasks(const Targets& targets, const settings& wanted) {
     bpf_map__set_max_entries(maps.processes, capacity.processes);
     bpf_map__set_max_entries(maps.rows, capacity.rows);
     bpf_map__set_max_entries(maps.chunks, capacity.chunks);
-    bpf_map__set_max_entries(
-        maps.free_ids, capacity.threads + capacity.processes + capacity.rows + capacity.chunks);
+    bpf_map__set_max_entries(maps.free_ids, capacity.threads + capacity.processes + capacity.rows +
+                                                capacity.chunks + capacity.files);
     bpf_map__set_max_entries(maps.roots, roots.size() + 1);
     tasks.load("task-following");
 
     tables = {
-        .ctl = map_array<control>(maps.control).data(),
-        .threads = map_array<thread_slot>(maps.threads),
-        .processes = map_array<process_slot>(maps.processes),
-        .rows = map_array<row>(maps.rows),
-        .chunks = map_array<chunk>(maps.chunks),
-        .free_ids = map_array<__u64>(maps.free_ids),
+        .ctl = tasks.map_array<control>(maps.control).data(),
+        .threads = tasks.map_array<thread_slot>(maps.threads),
+        .processes = tasks.map_array<process_slot>(maps.processes),
+        .rows = tasks.map_array<row>(maps.rows),
+        .chunks = tasks.map_array<chunk>(maps.chunks),
+        .free_ids = tasks.map_array<__u64>(maps.free_ids),
+        .kswapds = tasks.map_array<kswapd_nodes>(maps.kswapds).data(),
     };
     tables.fill_pools(capacity);
     for (const auto& [id, flags] : roots) {
@@ -73,10 +69,9 @@ void Probes::Parts::load_tasks(const Targets& targets, const settings& wanted) {
 
 void Probes::Parts::load_syscalls(const settings& wanted) {
     syscalls->rodata->settings = wanted;
-    for (Call call = 0; call < CALL_COUNT; call++)
-        syscalls->rodata->call_traits[call] = call_traits(call);
     for (std::size_t ns = 0; ns < SHORT_TIMES; ns++)
         syscalls->rodata->short_time_buckets[ns] = time_bucket(ns);
+
     syscalls.share_maps_of(tasks);
     syscalls.load("syscall");
 }
@@ -93,6 +88,14 @@ Probes::~Probes() = default;
 
 const Tables& Probes::tables() const {
     return parts_->tables;
+}
+
+const BpfObject& Probes::shared_maps() const {
+    return parts_->tasks;
+}
+
+const settings& Probes::wanted() const {
+    return parts_->tasks->rodata->settings;
 }
 
 void Probes::find_targets() {
@@ -146,15 +149,8 @@ std::uint32_t Probes::generation() const {
 }
 
 Probes::Self Probes::introduce_self(self_request request) {
-    const std::uint64_t argument = request;
-    bpf_test_run_opts run{};
-    run.sz = sizeof(run);
-    run.ctx_in = &argument;
-    run.ctx_size_in = sizeof(argument);
-    if (bpf_prog_test_run_opts(bpf_program__fd(parts_->tasks->progs.introduce_self), &run) != 0) {
-        throw Error::system("cannot run the calibration program");
-    }
-    return {run.retval & ~SELF_ALREADY_TRACED, (run.retval & SELF_ALREADY_TRACED) != 0};
+    const std::uint32_t result = run_program(parts_->tasks->progs.introduce_self, request);
+    return {result & ~SELF_ALREADY_TRACED, (result & SELF_ALREADY_TRACED) != 0};
 }
 
 int Probes::doorbell_fd() const {
@@ -165,7 +161,7 @@ void Probes::silence_doorbell() {
     ring_buffer__consume(parts_->doorbell.get());
 }
 
-std::uint64_t Probes::bystander_calls() const {
+cpu_counters Probes::counters() const {
     const int cpus = libbpf_num_possible_cpus();
     if (cpus < 0) throw Error::system("cannot count the CPUs", -cpus);
     std::vector<cpu_counters> per_cpu(cpus);
@@ -174,9 +170,12 @@ std::uint64_t Probes::bystander_calls() const {
         0) {
         throw Error::system("cannot read the per-CPU counters");
     }
-    std::uint64_t total = 0;
-    for (const cpu_counters& counters : per_cpu) total += counters.bystander_calls;
-    return total;
+    using Words = std::array<__u64, sizeof(cpu_counters) / sizeof(__u64)>;
+    Words total{};
+    for (const cpu_counters& counters : per_cpu) {
+        std::ranges::transform(total, std::bit_cast<Words>(counters), total.begin(), std::plus{});
+    }
+    return std::bit_cast<cpu_counters>(total);
 }
 
 std::uint64_t Probes::skipped_runs() const {

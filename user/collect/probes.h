@@ -1,4 +1,5 @@
-// The loaded BPF programs. Nothing is pinned, so all of it goes away with the process.
+// The programs that follow tasks and syscalls. Nothing is pinned, so all of it goes away with the
+// process.
 #pragma once
 
 #include <cstdint>
@@ -9,6 +10,8 @@
 
 namespace systoll {
 
+class BpfObject;
+
 class Probes {
 public:
     // Loads everything, and attaches nothing yet.
@@ -18,6 +21,9 @@ public:
     ~Probes();
 
     [[nodiscard]] const Tables& tables() const;
+    // For the other subjects' programs.
+    [[nodiscard]] const BpfObject& shared_maps() const;
+    [[nodiscard]] const settings& wanted() const;
 
     // Finds the targets, and follows them from now on.
     void find_targets();
@@ -44,7 +50,8 @@ public:
     [[nodiscard]] int doorbell_fd() const;
     void silence_doorbell();
 
-    [[nodiscard]] std::uint64_t bystander_calls() const;
+    // Summed over the CPUs.
+    [[nodiscard]] cpu_counters counters() const;
     [[nodiscard]] std::uint64_t skipped_runs() const;
     [[nodiscard]] std::uint64_t map_bytes() const;
 

@@ -6,8 +6,8 @@
 namespace systoll {
 
 void Tables::fill_pools(const Capacity& capacity) const {
-    const std::array<std::uint32_t, POOL_COUNT> sizes{capacity.threads, capacity.processes,
-                                                      capacity.rows, capacity.chunks};
+    const std::array<std::uint32_t, POOL_COUNT> sizes{
+        capacity.threads, capacity.processes, capacity.rows, capacity.chunks, capacity.files};
     std::uint32_t first = 0;
     for (std::size_t which = 0; which < sizes.size(); which++) {
         ctl->pools[which].first = first;

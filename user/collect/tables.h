@@ -3,7 +3,10 @@
 
 #include <atomic>
 #include <cstdint>
+#include <cstring>
 #include <span>
+#include <string_view>
+#include <utility>
 
 #include "abi.h"
 #include "collect/targets.h"
@@ -21,6 +24,15 @@ void store(T& shared, std::type_identity_t<T> value) {
     std::atomic_ref<T>(shared).store(value, std::memory_order_release);
 }
 
+// How much a counter has grown since `seen`, which is brought up to date.
+inline std::uint64_t growth(std::uint64_t now, __u64& seen) {
+    return now - std::exchange(seen, now);
+}
+
+inline std::string_view name_in(const char* comm) {
+    return {comm, strnlen(comm, COMM_SIZE)};
+}
+
 struct Tables {
     control* ctl = nullptr;
     std::span<thread_slot> threads;
@@ -28,6 +40,7 @@ struct Tables {
     std::span<row> rows;
     std::span<chunk> chunks;
     std::span<__u64> free_ids;
+    kswapd_nodes* kswapds = nullptr;
 
     // Puts every id but 0 in its pool.
     void fill_pools(const Capacity& capacity) const;

@@ -12,6 +12,7 @@
 #include "base/error.h"
 #include "base/fd.h"
 #include "base/text.h"
+#include "model/syscall_table.h"
 
 namespace systoll {
 namespace {
@@ -52,6 +53,14 @@ std::uint64_t cgroup_id(const std::string& given) {
     throw Error(fmt::format("there is no cgroup {}", given), remedy);
 }
 
+bool memory_is_in_cgroup_v1() {
+    return std::ranges::any_of(split(read_file("/proc/self/cgroup").value_or(""), "\n"),
+                               [](const std::string& line) {
+                                   const std::string controllers = line.substr(0, line.find(":/"));
+                                   return controllers.find("memory") != std::string::npos;
+                               });
+}
+
 std::uint32_t threads_on_host() {
     const std::vector<std::string> words = split(read_line("/proc/loadavg"), " /");
     return words.size() > 4 ? static_cast<std::uint32_t>(to_number(words[4]).value_or(0)) : 0;
@@ -67,6 +76,9 @@ settings settings_for(const Targets& targets) {
     }
     settings result{};
     result.everything = targets.everything ? 1 : 0;
+    result.page_cache = targets.page_cache ? 1 : 0;
+    result.unified_memory = memory_is_in_cgroup_v1() ? 0 : 1;
+    for (Call call = 0; call < CALL_COUNT; call++) result.call_traits[call] = call_traits(call);
     result.children = targets.children ? 1 : 0;
     for (const std::string& name : targets.comms)
         result.comms[result.comm_count++] = match_for(name);
@@ -89,7 +101,11 @@ Capacity capacity_for(const Targets& targets) {
     const std::uint32_t threads = targets.max_threads.value_or(
         std::clamp(std::max(2 * threads_on_host(), 128 * cpus), fewest, 32768U));
     const std::uint32_t rows = std::max(3 * threads, 2048U);
-    return {.threads = threads, .processes = threads, .rows = rows, .chunks = rows / 3 * 5};
+    return {.threads = threads,
+            .processes = threads,
+            .rows = rows,
+            .chunks = rows / 3 * 5,
+            .files = targets.everything ? 8192U : 2048U};
 }
 
 }  // namespace systoll

@@ -16,6 +16,7 @@ namespace systoll {
 struct Targets {
     bool everything = false;
     bool children = true;
+    bool page_cache = true;  // and reclaim
     std::vector<pid_t> pids;
     std::vector<pid_t> tids;
     std::vector<std::string> comms;
@@ -38,6 +39,7 @@ struct Capacity {
     std::uint32_t processes = 0;
     std::uint32_t rows = 0;
     std::uint32_t chunks = 0;
+    std::uint32_t files = 0;
 };
 
 Capacity capacity_for(const Targets& targets);

@@ -24,7 +24,10 @@ constexpr std::uint64_t kTeardownLimit = 100 * kMillisecond;
 }  // namespace
 
 Tracer::Tracer(const Targets& targets, bool by_thread)
-    : probes_(targets), map_bytes_(probes_.map_bytes()), harvester_(probes_.tables(), by_thread) {
+    : probes_(targets),
+      subjects_(probes_),
+      map_bytes_(probes_.map_bytes() + subjects_.map_bytes()),
+      harvester_(probes_.tables(), by_thread) {
     malloc_trim(0);  // libbpf has finished with the kernel's type information
     std::promise<void> started;
     std::future<void> outcome = started.get_future();
@@ -48,6 +51,7 @@ void Tracer::run_keeper(std::promise<void>& started) {
         calibration_ = calibrator->current();
         probes_.stop_counting();
         probes_.find_targets();
+        subjects_.start();
         probes_.start_counting();
         reported_ = read_totals();
     } catch (...) {
@@ -90,7 +94,9 @@ void Tracer::keep_house(Calibrator& calibrator) {
         } else if (draining || next_recycle != kNever || probes_.tables().is_short_of_room()) {
             harvester_.recycle(pending_);
         }
-        const bool more_soon = probes_.tables().is_short_of_room() && harvester_.awaits_teardown();
+        const bool retiring = subjects_.make_room(pending_);
+        const bool more_soon =
+            retiring || (probes_.tables().is_short_of_room() && harvester_.awaits_teardown());
         next_recycle = more_soon ? now_ns() + kTeardownPoll : kNever;
     }
 }
@@ -109,6 +115,7 @@ Sample Tracer::take_sample() {
 Sample Tracer::finish() {
     stop_keeper();
     probes_.detach_syscalls();
+    subjects_.stop();
     probes_.take_census();
     const Totals totals = read_totals();
     // The first pause also lets probes that are running on other CPUs finish.
@@ -121,10 +128,10 @@ Sample Tracer::finish() {
 }
 
 Tracer::Totals Tracer::read_totals() const {
-    Totals totals{now_ns(), now_ns(CLOCK_PROCESS_CPUTIME_ID), probes_.bystander_calls()};
+    Totals totals{now_ns(), now_ns(CLOCK_PROCESS_CPUTIME_ID), probes_.counters()};
     for (std::size_t i = 0; i < LOSS_COUNT; i++)
         totals.losses[i] = load(probes_.tables().ctl->losses[i]);
-    totals.losses[kLossRecursion] = probes_.skipped_runs();
+    totals.losses[kLossRecursion] = probes_.skipped_runs() + subjects_.skipped_runs();
     return totals;
 }
 
@@ -132,10 +139,13 @@ Sample Tracer::close_sample(const Totals& totals) {
     if (failure_) std::rethrow_exception(failure_);
     harvester_.harvest(pending_);
     harvester_.note_in_flight(pending_, probes_.generation());
+    subjects_.harvest(pending_, totals.counters);
     Sample sample = std::exchange(pending_, {});
     sample.duration_ns = totals.time_ns - reported_.time_ns;
     sample.self_cpu_ns = totals.self_cpu_ns - reported_.self_cpu_ns;
-    sample.bystander_calls = totals.bystander_calls - reported_.bystander_calls;
+    sample.bystander_calls = totals.counters.bystander_calls - reported_.counters.bystander_calls;
+    sample.bystander_probe_ns =
+        totals.counters.bystander_probe_ns - reported_.counters.bystander_probe_ns;
     for (std::size_t i = 0; i < kLossKinds; i++)
         sample.losses[i] = totals.losses[i] - reported_.losses[i];
     sample.calibration = calibration_;

@@ -11,6 +11,7 @@
 #include "base/fd.h"
 #include "collect/harvester.h"
 #include "collect/probes.h"
+#include "collect/subjects.h"
 #include "model/sample.h"
 
 namespace systoll {
@@ -35,7 +36,7 @@ private:
     struct Totals {
         std::uint64_t time_ns = 0;
         std::uint64_t self_cpu_ns = 0;
-        std::uint64_t bystander_calls = 0;
+        cpu_counters counters{};
         std::array<std::uint64_t, kLossKinds> losses{};
     };
 
@@ -46,6 +47,7 @@ private:
     Sample close_sample(const Totals& totals);
 
     Probes probes_;
+    Subjects subjects_;
     std::uint64_t map_bytes_;
     Pipe stop_;
     std::thread keeper_;

@@ -35,6 +35,16 @@ Figure blocked(const Costs& costs) {
     return costs.if_timed(std::max(0.0, costs.sum(SUM_WAIT_NS) - costs.sum(SUM_RUNNABLE_NS)));
 }
 
+template <page_counter kCounter>
+Figure pages(const Costs& costs) {
+    return costs.pages ? Figure((*costs.pages)[kCounter]) : std::nullopt;
+}
+
+template <std::uint64_t StallTotal::* kPart>
+Figure stalls(const Costs& costs) {
+    return costs.stalls ? Figure((*costs.stalls).*kPart) : std::nullopt;
+}
+
 using enum Unit;
 
 constexpr std::array kColumns{
@@ -57,6 +67,14 @@ constexpr std::array kColumns{
     Column{"p50_ns", "P50", kTime, false, percentile<50>},
     Column{"p99_ns", "P99", kTime, false, percentile<99>},
     Column{"max_ns", "MAX", kTime, false, percentile<100>},
+    Column{"added_pages", "ADDED", kPages, false, pages<PAGES_ADDED>},
+    Column{"evicted_pages", "EVICTED", kPages, true, pages<PAGES_EVICTED>},
+    Column{"dropped_pages", "DROPPED", kPages, false, pages<PAGES_DROPPED>},
+    Column{"dirtied_pages", "DIRTIED", kPages, false, pages<PAGES_DIRTIED>},
+    Column{"refaulted_pages", "REREAD", kPages, true, pages<PAGES_REFAULTED>},
+    Column{"read_hit_pct", "HIT", kPercent, true, [](const Costs& c) { return c.read_hit_pct(); }},
+    Column{"stalls", "STALLS", kCount, false, stalls<&StallTotal::count>},
+    Column{"stall_ns", "STALLED", kTime, false, stalls<&StallTotal::ns>},
     Column{"cpu_ns", "CPU", kTime, true, [](const Costs& c) { return c.cpu_ns; }},
     Column{"toll_pct", "TOLL", kPercent, true, [](const Costs& c) { return c.toll_pct(); }},
 };
@@ -73,6 +91,8 @@ std::span<const SortKey> sort_keys() {
         SortKey{"p50", &column("p50_ns")},
         SortKey{"p99", &column("p99_ns")},
         SortKey{"max", &column("max_ns")},
+        SortKey{"added", &column("added_pages")},
+        SortKey{"stall", &column("stall_ns")},
         SortKey{"name", nullptr},
     };
     return keys;
@@ -95,6 +115,8 @@ std::string format_figure(Figure figure, Unit unit) {
     switch (unit) {
         case kBytes:
             return format_bytes(*figure);
+        case kPages:
+            return format_bytes(*figure * static_cast<double>(page_bytes()));
         case kTime:
             return format_time(*figure);
         case kPercent:

@@ -10,7 +10,7 @@
 
 namespace systoll {
 
-enum class Unit : std::uint8_t { kCount, kRate, kBytes, kTime, kPercent };
+enum class Unit : std::uint8_t { kCount, kRate, kBytes, kPages, kTime, kPercent };
 
 struct Column {
     std::string_view key;  // in JSON
@@ -23,7 +23,7 @@ struct Column {
 std::span<const Column> columns();
 const Column& column(std::string_view key);
 
-// "-" for an absent figure.
+// "-" for an absent figure. Pages are shown as bytes.
 std::string format_figure(Figure figure, Unit unit);
 
 struct SortKey {

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <map>
 
-#include "base/error.h"
 #include "model/columns.h"
 
 namespace systoll {
@@ -15,33 +14,43 @@ constexpr std::array<Loss, kLossKinds> kLosses{{
     {"no_row", "calls not counted: no room for a row"},
     {"no_cell", "entries missing from percentiles or errno counts"},
     {"missed_exit", "calls whose return was not seen"},
+    {"no_stall_slot", "stalls not counted: too many at once"},
     {"recursion", "probe runs that the kernel skipped"},
 }};
 
-void add(Costs& into, const Costs& part) {
-    into.tally.merge(part.tally);
-    if (part.bytes) into.bytes = into.bytes.value_or(0) + *part.bytes;
-    into.in_flight += part.in_flight;
-    into.longest_in_flight_ns = std::max(into.longest_in_flight_ns, part.longest_in_flight_ns);
-}
-
 double probe_ns_of(const Activity& activity) {
-    std::uint64_t total = 0;
+    std::uint64_t total = activity.usage[USAGE_EVENT_PROBE_NS];
     for (const auto& [key, tally] : activity.rows) total += tally.sums[SUM_PROBE_NS];
     return static_cast<double>(total);
+}
+
+void charge(Costs& costs, RowKey key, const Tally& tally) {
+    if (kind_of(key) == ROW_STALL && costs.stalls) {
+        costs.stalls->count += tally.sums[SUM_COUNT];
+        costs.stalls->ns += tally.sums[SUM_ELAPSED_NS];
+    }
+    if (kind_of(key) != ROW_PAGES || !costs.pages) return;
+    costs.pages->at(detail_of(key)) += tally.sums[SUM_AMOUNT];
+    constexpr unsigned kReading = TRAIT_READS_ARG0 | TRAIT_READS_ARG1 | TRAIT_READS_AHEAD;
+    if (detail_of(key) == PAGES_ADDED && call_of(key) != CALL_NONE &&
+        (call_traits(call_of(key)) & kReading) != 0) {
+        costs.read_in_pages += tally.sums[SUM_AMOUNT];
+    }
 }
 
 class Builder {
 public:
     Builder(const Sample& sample, const View& view)
-        : view_(view),
-          sort_key_(find_sort_key(view.sort)),
-          seconds_(static_cast<double>(sample.duration_ns) / 1e9) {}
+        : view_(view), sort_key_(find_sort_key(view.sort)) {
+        blank_.seconds = static_cast<double>(sample.duration_ns) / 1e9;
+        if (sample.cache) blank_.pages.emplace();
+        if (sample.reclaim) blank_.stalls.emplace();
+    }
 
     void fill(TaskRow& row, TaskId id, const Activity& activity) const {
         row.id = id;
-        row.comm = id.is_overflow() ? "(overflow)" : activity.comm;
-        row.costs.seconds = seconds_;
+        row.comm = task_name(id, activity.comm);
+        row.costs = blank_;
         row.syscalls.reserve(activity.rows.size());
         for (const auto& [key, tally] : activity.rows) {
             if (kind_of(key) != ROW_SYSCALL || !view_.filter.picks(call_of(key))) continue;
@@ -55,7 +64,8 @@ public:
             costs.in_flight++;
             costs.longest_in_flight_ns = std::max(costs.longest_in_flight_ns, flight.elapsed_ns);
         }
-        for (const SyscallRow& syscall : row.syscalls) add(row.costs, syscall.costs);
+        for (const SyscallRow& syscall : row.syscalls) row.costs.add(syscall.costs);
+        charge_events(row, activity);
         // The scheduler's figure lags by up to a tick, so it can fall short of the calls' own time.
         if (!id.is_overflow()) {
             const double cpu_ns =
@@ -82,8 +92,8 @@ public:
         std::map<Call, SyscallRow> totals;
         for (const ProcessRow& process : processes) {
             for (const SyscallRow& row : process.syscalls) {
-                add(totals.try_emplace(row.call, empty_row(row.call)).first->second.costs,
-                    row.costs);
+                totals.try_emplace(row.call, empty_row(row.call))
+                    .first->second.costs.add(row.costs);
             }
         }
         std::vector<SyscallRow> rows;
@@ -112,7 +122,7 @@ public:
         rows = std::move(sorted);
     }
 
-    [[nodiscard]] double seconds() const { return seconds_; }
+    [[nodiscard]] const Costs& blank() const { return blank_; }
 
 private:
     static const std::string& name_of(const SyscallRow& row) { return call_name(row.call); }
@@ -121,9 +131,19 @@ private:
     [[nodiscard]] SyscallRow empty_row(Call call) const {
         SyscallRow row;
         row.call = call;
-        row.costs.seconds = seconds_;
+        row.costs = blank_;
         if ((call_traits(call) & TRAIT_BYTES) != 0) row.costs.bytes = 0;
         return row;
+    }
+
+    // Pages and stalls are the task's whatever -e hides, and also their syscall's if it has a row.
+    static void charge_events(TaskRow& row, const Activity& activity) {
+        for (const auto& [key, tally] : activity.rows) {
+            if (kind_of(key) == ROW_SYSCALL) continue;
+            charge(row.costs, key, tally);
+            const auto syscall = std::ranges::find(row.syscalls, call_of(key), &SyscallRow::call);
+            if (syscall != row.syscalls.end()) charge(syscall->costs, key, tally);
+        }
     }
 
     Costs& row_for(std::vector<SyscallRow>& rows, Call call) const {
@@ -133,7 +153,7 @@ private:
 
     const View& view_;
     const SortKey& sort_key_;
-    double seconds_;
+    Costs blank_;
 };
 
 Overhead overhead_of(const Sample& sample) {
@@ -145,7 +165,8 @@ Overhead overhead_of(const Sample& sample) {
     }
     overhead.bystander_calls = sample.bystander_calls;
     overhead.bystander_ns =
-        static_cast<double>(sample.bystander_calls) * sample.calibration.bystander_ns;
+        static_cast<double>(sample.bystander_calls) * sample.calibration.bystander_ns +
+        static_cast<double>(sample.bystander_probe_ns);
     overhead.self_cpu_ns = sample.self_cpu_ns;
     overhead.map_bytes = sample.map_bytes;
     if (target_cpu_ns > overhead.probe_ns)
@@ -162,43 +183,6 @@ Overhead overhead_of(const Sample& sample) {
 
 }  // namespace
 
-std::uint64_t Costs::restarts() const {
-    const std::uint64_t interrupted = tally.sums[SUM_INTERRUPTED];
-    return interrupted - std::min(interrupted, tally.sums[SUM_EINTR]);
-}
-
-std::vector<ErrnoCount> Costs::errnos() const {
-    std::vector<ErrnoCount> counts;
-    std::uint64_t named = 0;
-    for (const Cell& cell : tally.errno_cells()) {
-        if (cell.index == CELL_ERRNO) continue;
-        counts.push_back({errno_name(static_cast<int>(cell.index - CELL_ERRNO)), cell.count});
-        named += cell.count;
-    }
-    if (tally.sums[SUM_ERRORS] > named) counts.push_back({"other", tally.sums[SUM_ERRORS] - named});
-    return counts;
-}
-
-Figure Costs::if_timed(double value) const {
-    const bool nothing_happened = calls() == 0 && in_flight == 0;
-    return nothing_happened || calls() > tally.sums[SUM_UNTIMED] ? Figure(value) : std::nullopt;
-}
-
-// Totals are merged raw and clamped only here, so that clamping a small row cannot bias a large
-// one.
-Figure Costs::kernel_ns() const {
-    return if_timed(std::max(0.0, sum(SUM_ELAPSED_NS) - sum(SUM_WAIT_NS) - sum(SUM_INNER_NS)));
-}
-
-double Costs::cpu_cost_ns() const {
-    return sum(SUM_CROSSING_NS) + kernel_ns().value_or(0);
-}
-
-Figure Costs::toll_pct() const {
-    if (!cpu_ns || *cpu_ns <= 0) return std::nullopt;
-    return 100 * sum(SUM_CROSSING_NS) / *cpu_ns;
-}
-
 std::uint64_t Interval::lost_total() const {
     std::uint64_t sum = 0;
     for (const Loss& loss : losses) sum += loss.count;
@@ -212,23 +196,27 @@ Interval make_interval(const Sample& sample, const View& view) {
     interval.calibration = sample.calibration;
     interval.filtered = !view.filter.picks_all();
     interval.by_thread = view.by_thread;
-    interval.total.seconds = builder.seconds();
+    interval.total = builder.blank();
     interval.processes.reserve(sample.processes.size());
     for (const auto& [id, process] : sample.processes) {
         ProcessRow row = builder.process_row(id, process);
         if (row.costs.cpu_ns)
             interval.total.cpu_ns = interval.total.cpu_ns.value_or(0) + *row.costs.cpu_ns;
+        interval.total.add(row.costs);
         if (!row.syscalls.empty() || !interval.filtered)
             interval.processes.push_back(std::move(row));
     }
     builder.sort(interval.processes);
     interval.syscalls = builder.by_syscall(interval.processes);
-    for (const SyscallRow& row : interval.syscalls) add(interval.total, row.costs);
     // Overflow has calls but no CPU time, so a toll over everything would be too high.
     if (sample.processes.contains(TaskId{})) interval.total.cpu_ns.reset();
     interval.losses.assign(kLosses.begin(), kLosses.end());
     for (std::size_t i = 0; i < kLosses.size(); i++) interval.losses[i].count = sample.losses[i];
     interval.overhead = overhead_of(sample);
+    interval.cache.unavailable = sample.cache.unavailable;
+    if (sample.cache) interval.cache.data = report_cache(sample, interval.total.read_hit_pct());
+    interval.reclaim.unavailable = sample.reclaim.unavailable;
+    if (sample.reclaim) interval.reclaim.data = report_reclaim(sample);
     return interval;
 }
 

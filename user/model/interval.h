@@ -7,39 +7,11 @@
 #include <string_view>
 #include <vector>
 
+#include "model/costs.h"
+#include "model/memory_report.h"
 #include "model/sample.h"
 
 namespace systoll {
-
-// A figure is absent when it is unknown or does not apply.
-using Figure = std::optional<double>;
-
-struct ErrnoCount {
-    std::string name;
-    std::uint64_t count;
-};
-
-// The syscalls behind one line of a report.
-struct Costs {
-    Tally tally;
-    std::optional<std::uint64_t> bytes;
-    std::uint64_t in_flight = 0;
-    std::optional<std::uint64_t> longest_in_flight_ns;
-    double seconds = 0;
-    Figure cpu_ns;  // of the process or thread, with probe time taken out
-
-    [[nodiscard]] double sum(row_sum which) const { return static_cast<double>(tally.sums[which]); }
-    [[nodiscard]] std::uint64_t calls() const { return tally.sums[SUM_COUNT]; }
-    [[nodiscard]] std::uint64_t restarts() const;
-    // They add up to the errors: "other" takes the numbers that have no cell.
-    [[nodiscard]] std::vector<ErrnoCount> errnos() const;
-    // `value`, unless there were calls and none of them was timed.
-    [[nodiscard]] Figure if_timed(double value) const;
-    [[nodiscard]] Figure kernel_ns() const;
-    // Crossing and kernel time together.
-    [[nodiscard]] double cpu_cost_ns() const;
-    [[nodiscard]] Figure toll_pct() const;
-};
 
 struct SyscallRow {
     Call call = 0;
@@ -84,6 +56,8 @@ struct Interval {
     std::vector<ProcessRow> processes;
     std::vector<Loss> losses;
     Overhead overhead;
+    Subject<CacheReport> cache;
+    Subject<ReclaimReport> reclaim;
     bool filtered = false;  // some syscalls are left out
     bool by_thread = false;
 

@@ -2,26 +2,17 @@
 #pragma once
 
 #include <array>
-#include <compare>
 #include <cstdint>
 #include <map>
 #include <optional>
 #include <string>
 #include <vector>
 
+#include "model/memory_sample.h"
 #include "model/tally.h"
+#include "model/task_id.h"
 
 namespace systoll {
-
-// An id alone is not an identity: the kernel reuses ids.
-struct TaskId {
-    std::uint32_t id = 0;
-    std::uint64_t start_ns = 0;
-
-    auto operator<=>(const TaskId&) const = default;
-    // The owner of what found no room in the kernel's tables.
-    [[nodiscard]] bool is_overflow() const { return id == 0; }
-};
 
 // A call that had not returned when the span ended.
 struct InFlight {
@@ -62,9 +53,12 @@ struct Sample {
     Calibration calibration;  // at the end of the span
     std::array<std::uint64_t, kLossKinds> losses{};
     std::uint64_t bystander_calls = 0;
+    std::uint64_t bystander_probe_ns = 0;  // in probes other than the syscall ones
     std::uint64_t self_cpu_ns = 0;
     std::uint64_t map_bytes = 0;
     std::uint32_t cpus = 0;
+    Subject<CacheSample> cache;
+    Subject<ReclaimSample> reclaim;
 };
 
 }  // namespace systoll

@@ -92,10 +92,13 @@ std::vector<std::string> build_names() {
 }
 
 std::vector<std::uint8_t> build_traits() {
-    const std::array<std::pair<call_trait, Members>, 5> rules{{
+    const std::array<std::pair<call_trait, Members>, 8> rules{{
         {TRAIT_NO_RETURN, Members("exit exit_group")},
         {TRAIT_NO_STATUS, Members("rt_sigreturn sigreturn uretprobe uprobe")},
         {TRAIT_FORKS, Members("fork vfork clone clone3")},
+        {TRAIT_READS_ARG0, Members("read readv pread64 preadv preadv2 splice copy_file_range")},
+        {TRAIT_READS_ARG1, Members("sendfile sendfile64")},
+        {TRAIT_READS_AHEAD, Members("readahead fadvise* arm_fadvise64_64")},
         {TRAIT_EXECS, Members("execve execveat")},
         {TRAIT_BYTES, Members(fmt::format("{} {} {}", kReads, kWrites, kCopies))},
     }};

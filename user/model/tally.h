@@ -41,6 +41,10 @@ inline Call call_of(RowKey key) {
     return key & 0xffff;
 }
 
+inline std::uint32_t detail_of(RowKey key) {
+    return key >> 32;
+}
+
 inline row_kind kind_of(RowKey key) {
     return static_cast<row_kind>(key >> 16 & 0xffff);
 }

@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "model/columns.h"
+#include "report/memory.h"
 #include "report/table.h"
 #include "report/text.h"
 
@@ -144,9 +145,7 @@ Section task_section(const char* noun, const char* nouns, const char* id_heading
 }
 
 Line task_line(const TaskRow& row, bool seccomp) {
-    return {{row.id.is_overflow() ? "-" : std::to_string(row.id.id), row.comm},
-            &row.costs,
-            seccomp ? "seccomp" : ""};
+    return {{row.id.text(), row.comm}, &row.costs, seccomp ? "seccomp" : ""};
 }
 
 Section process_section(const Interval& interval) {
@@ -186,7 +185,7 @@ std::vector<std::string> footer(const Interval& interval) {
     std::vector<std::string> lines{
         "CROSS is a calibrated estimate. Wait is BLOCK (asleep) + RUNQ (needing a CPU)."};
     lines.push_back(fmt::format(
-        "Tracing cost, not in the figures above: about {} a call, {} in all{}; {} to other "
+        "Tracing cost, not in the figures above: about {} a syscall, {} in all{}; {} to other "
         "processes; {} in systoll.",
         format_time(interval.calibration.probe_ns), format_time(overhead.probe_ns),
         overhead.target_pct
@@ -217,6 +216,7 @@ std::string interval_text(const Interval& interval, const TextLayout& layout) {
     text += render(syscall_section(interval), layout);
     text += render(process_section(interval), layout);
     text += render(thread_section(interval), layout);
+    text += memory_text(interval, layout);
     text += '\n';
     for (const std::string& line : footer(interval)) text += wrap(line, layout.width, 2);
     return text;

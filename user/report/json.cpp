@@ -4,6 +4,7 @@
 
 #include "base/json_writer.h"
 #include "model/columns.h"
+#include "report/memory.h"
 
 namespace systoll {
 namespace {
@@ -38,7 +39,7 @@ void write_syscalls(JsonWriter& json, const std::vector<SyscallRow>& rows) {
 }
 
 void write_task(JsonWriter& json, std::string_view id_key, const TaskRow& row) {
-    json.field(id_key, row.id.is_overflow() ? std::nullopt : std::optional(row.id.id));
+    json.field(id_key, row.id.shown());
     json.field("comm", row.comm);
     write_costs(json, row.costs, true);
     write_syscalls(json, row.syscalls);
@@ -74,6 +75,7 @@ void write_interval(JsonWriter& json, const Interval& interval) {
         for (const Loss& loss : interval.losses) json.field(loss.key, loss.count);
     });
     write_overhead(json, interval.overhead);
+    write_memory(json, interval);
     write_syscalls(json, interval.syscalls);
     json.key("processes").objects(interval.processes, [&](const ProcessRow& process) {
         write_task(json, "pid", process);

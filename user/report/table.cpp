@@ -32,8 +32,10 @@ std::vector<std::size_t> Table::column_widths(std::size_t width) const {
         widths.push_back(kinds_[i] == Kind::kNote ? kNarrowestNote : widest);
     }
     std::size_t total = std::accumulate(widths.begin(), widths.end(), widths.size() - 1);
-    for (std::size_t i = 0; i < kinds_.size() && total > width; i++) {
-        if (kinds_[i] != Kind::kName || widths[i] <= kNarrowestName) continue;
+    // From the right, so that a path gives way before the names in front of it.
+    for (std::size_t i = kinds_.size(); i-- > 0 && total > width;) {
+        if (kinds_[i] == Kind::kNumber || kinds_[i] == Kind::kNote || widths[i] <= kNarrowestName)
+            continue;
         const std::size_t cut = std::min(total - width, widths[i] - kNarrowestName);
         widths[i] -= cut;
         total -= cut;
@@ -54,10 +56,14 @@ std::string Table::render_row(const std::vector<std::string>& cells,
                    '\n';
         }
         if (i > 0) line += ' ';
-        line += kinds_[i] == Kind::kName ? pad_right(clip(cells[i], widths[i]), widths[i])
-                                         : pad_left(cells[i], widths[i]);
+        if (kinds_[i] == Kind::kNumber) {
+            line += pad_left(cells[i], widths[i]);
+        } else {
+            line += pad_right((kinds_[i] == Kind::kPath ? clip_front : clip)(cells[i], widths[i]),
+                              widths[i]);
+        }
     }
-    return line + '\n';
+    return line.substr(0, line.find_last_not_of(' ') + 1) + '\n';
 }
 
 std::string Table::render(std::size_t width) const {

@@ -13,6 +13,7 @@ public:
     enum class Kind : std::uint8_t {
         kNumber,  // right-aligned, never cut
         kName,    // gives way when the table is too wide
+        kPath,    // likewise, but keeps its end
         kNote,    // the last column; wraps
     };
 

@@ -16,6 +16,7 @@ using Arguments = std::vector<std::string>;
 using Jobs = std::map<std::string, void (*)(const Arguments&)>;
 
 Jobs counting_jobs();
+Jobs file_jobs();
 Jobs process_jobs();
 Jobs signal_jobs();
 Jobs timing_jobs();

@@ -1,0 +1,84 @@
+// Folios, dentries and memory cgroups, and how they differ between kernels.
+#pragma once
+
+#include "compat.bpf.h"
+
+enum pageflags { PG_head };
+enum cgroup_subsys_id { memory_cgrp_id };
+
+#pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
+
+struct folio {
+    struct address_space *mapping;
+    unsigned long index;
+    unsigned long memcg_data;
+    unsigned long _flags_1;
+    unsigned char _folio_order;
+};
+
+struct obj_cgroup {
+    struct mem_cgroup *memcg;
+};
+
+struct hlist_node {
+    struct hlist_node *next;
+};
+
+struct dentry___union {
+    union {
+        struct hlist_node d_alias;
+    } d_u;
+};
+
+struct dentry___plain {
+    struct hlist_node d_alias;
+};
+
+#pragma clang attribute pop
+
+static __always_inline __u64 folio_pages(struct folio *folio) {
+    // The flags are the first word, whichever type wraps them.
+    if (!(*(unsigned long *)folio >> bpf_core_enum_value(enum pageflags, PG_head) & 1))
+        return 1;
+    // 6.1 has _flags_1 too, but the order moved there only when _folio_order went.
+    if (bpf_core_field_exists(folio->_folio_order))
+        return 1ULL << (folio->_folio_order & 31);
+    return 1ULL << (folio->_flags_1 & 31);
+}
+
+static __always_inline struct dentry *first_dentry(struct inode *inode) {
+    void *alias = BPF_CORE_READ(inode, i_dentry.first);
+    if (!alias)
+        return NULL;
+    if (bpf_core_field_exists(struct dentry___plain, d_alias))
+        return alias - bpf_core_field_offset(struct dentry___plain, d_alias);
+    return alias - bpf_core_field_offset(struct dentry___union, d_u.d_alias);
+}
+
+// The memory controller's cgroup, which on a host with cgroup v1 is not the unified one.
+static __always_inline struct cgroup *memory_cgroup_of_task(struct task_struct *task) {
+    if (!bpf_core_enum_value_exists(enum cgroup_subsys_id, memory_cgrp_id))
+        return NULL;
+    struct cgroup_subsys_state **states =
+        (void *)BPF_CORE_READ(task, cgroups) + bpf_core_field_offset(struct css_set, subsys);
+    struct cgroup_subsys_state *state = NULL;
+    bpf_probe_read_kernel(&state, sizeof(void *),
+                          states + bpf_core_enum_value(enum cgroup_subsys_id, memory_cgrp_id));
+    return BPF_CORE_READ(state, cgroup);
+}
+
+static __always_inline struct cgroup *memory_cgroup_of_folio(struct folio *folio) {
+    if (!bpf_core_field_exists(folio->memcg_data))
+        return NULL;
+    // A mem_cgroup begins with its cgroup_subsys_state.
+    struct cgroup_subsys_state *state = (void *)(folio->memcg_data & ~7UL);
+    struct cgroup *cgroup = BPF_CORE_READ(state, cgroup);
+    if (cgroup && BPF_CORE_READ(cgroup, self.cgroup) == cgroup)
+        return cgroup;
+    // Since folios are reparented when their cgroup dies, they point to an obj_cgroup instead.
+    // BTF does not show that change.
+    if (!bpf_core_field_exists(struct obj_cgroup, memcg))
+        return NULL;
+    state = (void *)BPF_CORE_READ((struct obj_cgroup *)state, memcg);
+    return BPF_CORE_READ(state, cgroup);
+}

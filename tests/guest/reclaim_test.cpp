@@ -1,0 +1,176 @@
+// These need a guest with 256 MB of memory and a disk.
+#include <unistd.h>
+
+#include <filesystem>
+
+#include "../support/page_cache.h"
+#include "../support/tracing.h"
+#include "base/text.h"
+
+namespace systoll::test {
+namespace {
+
+constexpr std::uint64_t kStreamMib = 768;
+
+void empty_the_cache() {
+    sync();
+    write_file("/proc/sys/vm/drop_caches", "3");
+}
+
+// /proc/vmstat and kswapd's schedstat, once kswapd has stopped working.
+class Kernel {
+public:
+    Kernel() : kswapd_(trim(run_checked({"pgrep", "-x", "kswapd0"}).out)) {
+        do {
+            kswapd_cpu_ns = read_cpu_ns();
+            sleep_for(300 * kMillisecond);
+        } while (read_cpu_ns() != kswapd_cpu_ns);
+        evicted = vmstat("pgsteal_file");
+        wakeups = vmstat("pageoutrun");
+        refaults = vmstat("workingset_refault_file");
+    }
+
+    double kswapd_cpu_ns = 0;
+    double evicted = 0;
+    double wakeups = 0;
+    double refaults = 0;
+
+private:
+    [[nodiscard]] double read_cpu_ns() const {
+        return std::stod(read_line("/proc/" + kswapd_ + "/schedstat"));
+    }
+
+    std::string kswapd_;
+};
+
+Json stalls_in(const Json& report, const std::string& cause, const std::string& syscall) {
+    return one_with(report["reclaim"]["stalled"], {{"cause", cause}, {"syscall", syscall}});
+}
+
+// The parameter is what turns the multi-generational LRU on or off.
+class Reclaim : public testing::TestWithParam<const char*> {
+protected:
+    void SetUp() override {
+        write_file("/sys/kernel/mm/lru_gen/enabled", GetParam());
+        empty_the_cache();
+    }
+
+    // Traces the job inside a cgroup with a 32 MiB limit.
+    static Json trace_limited(const Argv& job) {
+        const std::string cgroup = "/sys/fs/cgroup/limited";
+        write_file("/sys/fs/cgroup/cgroup.subtree_control", "+memory");
+        std::filesystem::create_directory(cgroup);
+        write_file(cgroup + "/memory.max", "32M");
+        Workload workload(job);
+        write_file(cgroup + "/cgroup.procs", std::to_string(workload.pid()));
+        return trace(workload);
+    }
+
+    Disk disk_;
+};
+
+INSTANTIATE_TEST_SUITE_P(Mglru, Reclaim, testing::Values("n", "y"));
+
+TEST_P(Reclaim, AStreamBesideARereaderMatchesTheKernelAndNamesBoth) {
+    const std::string stream_path = disk_.cold_file("stream", kStreamMib);
+    const std::string small_path = disk_.cold_file("small", 8);
+    Workload stream({"file", stream_path, "read"});
+    Workload rereader({"reread", small_path});
+    Stat stat({"--json", "-a", "--max-threads", "1000"});
+    const Kernel before;
+    rereader.round();
+    stream.finish();
+    const Kernel settled;
+    const double lost = 8 * kPagesPerMib - resident_pages(small_path);
+    rereader.round();
+    const Kernel after;
+    const Json report = Json::parse(stat.interrupt());
+    const Json& cache = report["cache"];
+    const Json& reclaim = report["reclaim"];
+
+    EXPECT_GT(cache["evicted_pages"], kStreamMib * kPagesPerMib / 2);
+    EXPECT_TRUE(near(cache["evicted_pages"], after.evicted - before.evicted, 2));
+    EXPECT_TRUE(near(reclaim["kswapd_wakeups"], after.wakeups - before.wakeups, 2));
+    EXPECT_TRUE(near(reclaim["kswapd_cpu_ns"], after.kswapd_cpu_ns - before.kswapd_cpu_ns, 10));
+    EXPECT_TRUE(near(cache["host"]["refaulted_pages"], after.refaults - before.refaults, 10));
+    EXPECT_TRUE(
+        has(reclaim["nodes"][0], {{"node", 0}, {"kswapd_wakeups", reclaim["kswapd_wakeups"]}}));
+
+    const Json streamed = file_of(report, stream_path);
+    EXPECT_TRUE(near(streamed["evicted_pages"],
+                     streamed["added_pages"].get<double>() - resident_pages(stream_path), 1));
+    EXPECT_TRUE(
+        near(process_of(report, stream.own_pid())["evicted_pages"], streamed["evicted_pages"], 1));
+    EXPECT_LT(cache["sampled"]["reread_pct"], 10);
+    EXPECT_TRUE(between(cache["sampled"]["eviction_age_p50_ns"], 1e7, report["duration_ns"]));
+
+    ASSERT_EQ(cache["culprits"].size(), 1U);
+    EXPECT_EQ(cache["culprits"][0]["pid"], stream.own_pid());
+    ASSERT_GT(lost, kPagesPerMib);
+    EXPECT_TRUE(has(cache["victims"][0], {{"path", small_path}, {"pid", rereader.own_pid()}}));
+    EXPECT_TRUE(near(cache["victims"][0]["refaulted_pages"], lost, 10));
+}
+
+TEST_P(Reclaim, ACgroupLimitStallsReadsWhileKswapdIsIdle) {
+    const std::string path = disk_.cold_file("data", 96);
+    const Json report = trace_limited({"file", path, "read", "read"});
+    EXPECT_EQ(report["reclaim"]["kswapd_wakeups"], 0);
+    const Json stalls = stalls_in(report, "cgroup", "pread64");
+    EXPECT_GT(stalls["stalls"], 10);
+    EXPECT_TRUE(between(stalls["p50_ns"], 1, stalls["max_ns"]));
+    EXPECT_TRUE(has(row_of(report, "pread64"),
+                    {{"stalls", stalls["stalls"]}, {"stall_ns", stalls["stall_ns"]}}));
+
+    // A working set that does not fit: all that the second pass adds has been evicted before.
+    const Json file = file_of(report, path);
+    EXPECT_TRUE(
+        near(file["refaulted_pages"], file["added_pages"].get<double>() - 96 * kPagesPerMib, 10));
+    EXPECT_GT(report["cache"]["sampled"]["reread_pct"], 40);
+    const Json cgroup = one_with(report["cache"]["cgroups"], {{"path", "/limited"}});
+    EXPECT_TRUE(near(cgroup["evicted_pages"], file["evicted_pages"], 2));
+}
+
+TEST_P(Reclaim, AStallOutsideASyscallIsAPageFaults) {
+    const Json report = trace_limited({"file", disk_.cold_file("data", 64), "touch"});
+    EXPECT_GT(stalls_in(report, "cgroup", "page_fault")["stalls"], 0);
+}
+
+TEST(Stalls, DirtyThrottlingIsChargedToTheWrite) {
+    const Disk disk;
+    const std::string ratio = read_line("/proc/sys/vm/dirty_ratio");
+    write_file("/proc/sys/vm/dirty_bytes", "262144");
+    const Json report = trace({"file", disk.cold_file("data", 16), "write"});
+    write_file("/proc/sys/vm/dirty_ratio", ratio);
+    const Json stalls = stalls_in(report, "dirty", "pwrite64");
+    // The kernel plans pauses of one tick to 200 ms.
+    EXPECT_TRUE(between(stalls["max_ns"], 1e6, 2e8));
+}
+
+// Asking for more huge pages than there is memory makes the writer reclaim and compact for itself.
+TEST(Stalls, DirectReclaimAndCompactionAreChargedToTheCall) {
+    const Disk disk;
+    Workload({"file", disk.cold_file("data", 256), "read"}).finish();
+    const Outcome outcome =
+        run_checked(systoll({"stat", "--json", "-o", "-", "--", "sh", "-c",
+                             "f=/proc/sys/vm/nr_hugepages; echo 200 >$f; echo 0 >$f"}));
+    const Json report = Json::parse(outcome.out);
+    EXPECT_GT(stalls_in(report, "direct", "write")["stall_ns"], 0);
+    EXPECT_GT(stalls_in(report, "compaction", "write")["stall_ns"], 0);
+}
+
+TEST(Unmounted, AFilesystemThatSystollCannotSeeIsNamedByDevice) {
+    const Disk disk;
+    const std::string path = disk.cold_file("data", 4);
+    Workload workload({"file", path, "read"});
+    const Argv without_disk{
+        "unshare", "--mount",     "sh", "-c", "umount -l /scratch && exec \"$@\"",
+        "sh",      systoll_path()};
+    const Json file = one_with(trace(workload, {}, without_disk)["cache"]["files"],
+                               {{"added_pages", 4 * kPagesPerMib}});
+    EXPECT_EQ(file["partial"], true);
+    EXPECT_THAT(file["path"].get<std::string>(),
+                testing::MatchesRegex("\\[device [0-9]+:0\\]/systoll-test.*/data"));
+}
+
+}  // namespace
+}  // namespace systoll::test

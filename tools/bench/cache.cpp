@@ -1,0 +1,67 @@
+// How much does tracing slow a cold sequential read?
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <string>
+
+#include "base/error.h"
+#include "bench.h"
+#include "tracer.h"
+
+namespace systoll::bench {
+namespace {
+
+constexpr std::size_t kBlockBytes = 128 << 10;
+constexpr std::size_t kBlocks = 512;
+
+class ColdFile {
+public:
+    ColdFile()
+        : file_(open("/var/tmp", O_TMPFILE | O_RDWR | O_CLOEXEC, 0600)), block_(kBlockBytes, 'x') {
+        if (!file_) throw Error::system("cannot create a file in /var/tmp");
+        for (std::size_t i = 0; i < kBlocks; i++) write_all(file_.get(), block_, "the file");
+        fsync(file_.get());
+    }
+
+    // The middle of three passes, since a disk has bad moments.
+    double read_ms() { return median({pass_ms(), pass_ms(), pass_ms()}); }
+
+private:
+    double pass_ms() {
+        posix_fadvise(file_.get(), 0, 0, POSIX_FADV_DONTNEED);
+        const std::uint64_t start_ns = now_ns();
+        for (std::size_t i = 0; i < kBlocks; i++) {
+            if (pread(file_.get(), block_.data(), kBlockBytes,
+                      static_cast<off_t>(i * kBlockBytes)) <= 0) {
+                throw Error::system("cannot read the file");
+            }
+        }
+        return static_cast<double>(now_ns() - start_ns) / kMillisecond;
+    }
+
+    Fd file_;
+    std::string block_;
+};
+
+void run(Session& session) {
+    ColdFile file;
+    Series untraced_ms, ratio;
+    session.repeat(40 * kSecond, [&] {
+        const double before = file.read_ms();
+        Trace trace(getpid());
+        const double traced = file.read_ms();
+        const std::uint64_t added =
+            trace.finish().checked_row({"pread64"}, 3 * kBlocks).added_pages;
+        if (added * 4096 < 3 * kBlocks * kBlockBytes)
+            throw Error("the reads were not cold, or the cache probes missed them");
+        untraced_ms.push_back((before + file.read_ms()) / 2);
+        ratio.push_back(traced / untraced_ms.back());
+    });
+    Session::show("64 MiB cold, untraced", "ms", untraced_ms);
+    session.judge("  traced / untraced", "x", ratio, at_most(1.03));
+}
+
+const Benchmark kCache("cache", "slowdown of a cold sequential read", run);
+
+}  // namespace
+}  // namespace systoll::bench

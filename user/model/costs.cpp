@@ -1,0 +1,67 @@
+#include "model/costs.h"
+
+#include <algorithm>
+
+#include "base/error.h"
+#include "base/units.h"
+
+namespace systoll {
+
+void Costs::add(const Costs& part) {
+    tally.merge(part.tally);
+    if (part.bytes) bytes = bytes.value_or(0) + *part.bytes;
+    in_flight += part.in_flight;
+    longest_in_flight_ns = std::max(longest_in_flight_ns, part.longest_in_flight_ns);
+    if (pages && part.pages) *pages += *part.pages;
+    read_in_pages += part.read_in_pages;
+    if (stalls && part.stalls)
+        stalls = {stalls->count + part.stalls->count, stalls->ns + part.stalls->ns};
+}
+
+std::uint64_t Costs::restarts() const {
+    const std::uint64_t interrupted = tally.sums[SUM_INTERRUPTED];
+    return interrupted - std::min(interrupted, tally.sums[SUM_EINTR]);
+}
+
+std::vector<ErrnoCount> Costs::errnos() const {
+    std::vector<ErrnoCount> counts;
+    std::uint64_t named = 0;
+    for (const Cell& cell : tally.errno_cells()) {
+        if (cell.index == CELL_ERRNO) continue;
+        counts.push_back({errno_name(static_cast<int>(cell.index - CELL_ERRNO)), cell.count});
+        named += cell.count;
+    }
+    if (tally.sums[SUM_ERRORS] > named) counts.push_back({"other", tally.sums[SUM_ERRORS] - named});
+    return counts;
+}
+
+Figure Costs::if_timed(double value) const {
+    const bool nothing_happened = calls() == 0 && in_flight == 0;
+    return nothing_happened || calls() > tally.sums[SUM_UNTIMED] ? Figure(value) : std::nullopt;
+}
+
+// Totals are merged raw and clamped only here, so that clamping a small row cannot bias a large
+// one.
+Figure Costs::kernel_ns() const {
+    return if_timed(std::max(0.0, sum(SUM_ELAPSED_NS) - sum(SUM_WAIT_NS) - sum(SUM_INNER_NS)));
+}
+
+double Costs::cpu_cost_ns() const {
+    return sum(SUM_CROSSING_NS) + kernel_ns().value_or(0);
+}
+
+Figure Costs::toll_pct() const {
+    if (!cpu_ns || *cpu_ns <= 0) return std::nullopt;
+    return 100 * sum(SUM_CROSSING_NS) / *cpu_ns;
+}
+
+// Bytes that read-ahead brought in are misses even though the read that uses them does not wait.
+// Read-ahead that is never used would make more misses than reads, hence the limit.
+Figure Costs::read_hit_pct() const {
+    const double read_bytes = sum(SUM_BUFFERED_BYTES);
+    if (!pages || read_bytes == 0) return std::nullopt;
+    return 100 *
+           (1 - std::min(1.0, static_cast<double>(read_in_pages * page_bytes()) / read_bytes));
+}
+
+}  // namespace systoll

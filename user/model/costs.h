@@ -1,0 +1,55 @@
+// The figures behind one line of a report.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "model/memory_sample.h"
+#include "model/tally.h"
+
+namespace systoll {
+
+// A figure is absent when it is unknown or does not apply.
+using Figure = std::optional<double>;
+
+struct ErrnoCount {
+    std::string name;
+    std::uint64_t count;
+};
+
+struct StallTotal {
+    std::uint64_t count = 0;
+    std::uint64_t ns = 0;
+};
+
+struct Costs {
+    Tally tally;
+    std::optional<std::uint64_t> bytes;
+    std::uint64_t in_flight = 0;
+    std::optional<std::uint64_t> longest_in_flight_ns;
+    double seconds = 0;
+    Figure cpu_ns;  // of the process or thread, with probe time taken out
+    std::optional<PageCounts> pages;
+    std::uint64_t read_in_pages = 0;  // of the pages added, those that reads and read-ahead added
+    std::optional<StallTotal> stalls;
+
+    // Adds another line's figures, except its CPU time.
+    void add(const Costs& part);
+
+    [[nodiscard]] double sum(row_sum which) const { return static_cast<double>(tally.sums[which]); }
+    [[nodiscard]] std::uint64_t calls() const { return tally.sums[SUM_COUNT]; }
+    [[nodiscard]] std::uint64_t restarts() const;
+    // They add up to the errors: "other" takes the numbers that have no cell.
+    [[nodiscard]] std::vector<ErrnoCount> errnos() const;
+    // `value`, unless there were calls and none of them was timed.
+    [[nodiscard]] Figure if_timed(double value) const;
+    [[nodiscard]] Figure kernel_ns() const;
+    // Crossing and kernel time together.
+    [[nodiscard]] double cpu_cost_ns() const;
+    [[nodiscard]] Figure toll_pct() const;
+    [[nodiscard]] Figure read_hit_pct() const;
+};
+
+}  // namespace systoll

@@ -1,0 +1,91 @@
+// The page-cache and reclaim parts of an Interval.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "model/costs.h"
+#include "model/sample.h"
+
+namespace systoll {
+
+struct Culprit {
+    TaskId id;
+    std::string comm;
+    std::uint64_t added_pages = 0;
+    double share_pct = 0;  // of what the host added
+};
+
+constexpr std::string_view kOtherRow = "(other)";
+
+// The heaviest first, and the sum of the rest.
+struct Ranking {
+    std::vector<FileSample> rows;
+    PageCounts other;
+};
+
+struct CacheReport {
+    PageCounts targets;
+    PageCounts host;
+    bool whole_host = false;
+    Figure host_refaulted_pages;
+    Figure cached_pages;
+    Figure tmpfs_pages;
+    Figure read_hit_pct;
+    Figure turnover_ns;  // the time that the host would take to evict as much as it holds
+    Figure age_p50_ns;
+    Figure age_p99_ns;
+    Figure reread_pct;  // of the targets' evicted pages
+    std::uint32_t sample_period = 1;
+    Ranking files;
+    Ranking cgroups;
+    std::vector<Culprit> culprits;
+    std::vector<FileSample> victims;
+
+    // The kernel's own count where it is of the same thing, and otherwise the sampled estimate.
+    [[nodiscard]] Figure refaulted_pages() const {
+        return whole_host && host_refaulted_pages ? host_refaulted_pages
+                                                  : Figure(targets[PAGES_REFAULTED]);
+    }
+};
+
+struct KswapdRow : KswapdSample {
+    Figure core_pct;
+};
+
+// The stalls of one cause in one syscall of one process.
+struct StallRow {
+    TaskId id;
+    std::string comm;
+    stall_cause cause = STALL_DIRECT;
+    Call call = CALL_NONE;
+    Tally tally;
+};
+
+struct StallCause {
+    stall_cause cause = STALL_DIRECT;
+    Tally targets;
+    StallTotal host;
+};
+
+struct ReclaimReport {
+    std::vector<KswapdRow> nodes;
+    KswapdRow kswapd;          // all nodes together
+    Figure kswapd_ns_per_gib;  // of pages added on the host
+    StallTotal targets;
+    StallTotal host;
+    std::vector<StallCause> causes;
+    std::vector<StallRow> stalls;  // the longest in total first
+};
+
+// The Sample must have the subject.
+CacheReport report_cache(const Sample& sample, Figure read_hit_pct);
+ReclaimReport report_reclaim(const Sample& sample);
+
+std::string_view stall_cause_name(stall_cause cause);
+// The syscall's label, or "page_fault".
+std::string stall_place(Call call);
+
+}  // namespace systoll

@@ -1,0 +1,88 @@
+// The page-cache and reclaim parts of a Sample.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "abi.h"
+#include "model/tally.h"
+#include "model/task_id.h"
+
+namespace systoll {
+
+// Something that a kernel may not offer: its data, or the reason why there is none.
+template <typename T>
+struct Subject {
+    std::optional<T> data;
+    std::string unavailable;
+
+    explicit operator bool() const { return data.has_value(); }
+    const T* operator->() const { return &*data; }
+};
+
+struct PageCounts : std::array<std::uint64_t, PAGE_COUNTERS> {
+    PageCounts() : array{} {}
+
+    PageCounts& operator+=(const PageCounts& other) {
+        for (std::size_t i = 0; i < size(); i++) (*this)[i] += other[i];
+        return *this;
+    }
+    // How much the file or cgroup matters.
+    [[nodiscard]] std::uint64_t weight() const {
+        return (*this)[PAGES_ADDED] + (*this)[PAGES_EVICTED] + (*this)[PAGES_DROPPED] +
+               (*this)[PAGES_DIRTIED];
+    }
+};
+
+struct FileId {
+    std::uint64_t inode = 0;
+    std::uint32_t device = 0;
+    std::uint32_t generation = 0;
+
+    auto operator<=>(const FileId&) const = default;
+};
+
+// A cgroup's pages are kept in the same form.
+struct FileSample {
+    std::string path;
+    bool partial = false;  // the path is not one that could be opened as it stands
+    bool deleted = false;
+    PageCounts pages;
+    std::optional<TaskId> owner;  // the target that last added to it
+    std::string owner_comm;
+};
+
+struct CacheSample {
+    PageCounts host;
+    PageCounts targets;
+    bool whole_host = false;  // the two are the same thing
+    // The heaviest only. What they leave of `targets` is "other".
+    std::map<FileId, FileSample> files;
+    std::map<FileId, FileSample> cgroups;
+    Tally eviction_ages;              // of sampled pages
+    std::uint32_t sample_period = 1;  // one page in this many is followed for ages and refaults
+    // From /proc/vmstat.
+    std::optional<std::uint64_t> host_refaulted_pages;
+    std::optional<std::uint64_t> cached_pages;  // without tmpfs
+    std::optional<std::uint64_t> tmpfs_pages;
+};
+
+struct KswapdSample {
+    std::uint32_t node = 0;
+    std::uint64_t wakeups = 0;
+    std::uint64_t cpu_ns = 0;
+    std::uint64_t probe_ns = 0;  // of cpu_ns
+    std::uint64_t evicted_pages = 0;
+};
+
+struct ReclaimSample {
+    std::vector<KswapdSample> nodes;  // those that have been seen to work
+    std::array<std::uint64_t, STALL_CAUSES> host_stalls{};
+    std::array<std::uint64_t, STALL_CAUSES> host_stall_ns{};
+};
+
+}  // namespace systoll
