@@ -66,14 +66,15 @@ enum row_sum {
     SUM_COUNT,
     SUM_UNTIMED,  // of SUM_COUNT, those with no duration
     SUM_ERRORS,
-    SUM_INTERRUPTED,  // left the kernel with a restart code
-    SUM_EINTR,        // of SUM_INTERRUPTED, those that the program saw as EINTR
-    SUM_AMOUNT,       // positive return values
-    SUM_ELAPSED_NS,   // from tracepoint to tracepoint
-    SUM_WAIT_NS,
+    SUM_RESTARTS,
+    SUM_AMOUNT,  // positive return values
+    // The next three add up to the time from tracepoint to tracepoint. Each is kept by itself, so
+    // that reading a row in mid-update cannot turn a long sleep into something else.
+    SUM_SPENT_NS,
+    SUM_BLOCKED_NS,
     SUM_RUNNABLE_NS,
     SUM_CROSSING_NS,  // this and the next two add up the calibration in force at each call
-    SUM_INNER_NS,     // the part of SUM_ELAPSED_NS that a null call takes too
+    SUM_INNER_NS,     // the part of SUM_SPENT_NS that a null call takes too
     SUM_PROBE_NS,
     SUM_BUFFERED_BYTES,  // of SUM_AMOUNT, those read through the page cache
     ROW_SUMS,
@@ -131,6 +132,7 @@ struct row {
     __u32 shared;  // several threads write it, so updates are atomic
     __u64 max_ns;
     __u64 sums[ROW_SUMS];
+    __u64 padding;
     __u32 chunks[ROW_CHUNKS];
 };
 
@@ -207,7 +209,8 @@ struct process_slot {
     __u32 flags;
     __u64 cgroup_id;
     char comm[COMM_SIZE];
-    __u64 padding[2];
+    __u64 spills;  // events that went to the overflow rows; user space resets it
+    __u64 padding;
     __u32 chains[ROW_CHAINS];
 };
 

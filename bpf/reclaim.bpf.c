@@ -41,7 +41,7 @@ __noinline int count_stall(const struct actor *actor, __u32 cause, __u64 ns) {
         return 0;
     raise_max(row, ns, true);
     count_cell(id, CELL_TIME + time_bucket(ns));
-    add_sum(row, SUM_ELAPSED_NS, ns, true);
+    add_sum(row, SUM_SPENT_NS, ns, true);
     add_sum(row, SUM_COUNT, 1, true);
     return 0;
 }

@@ -84,6 +84,9 @@ __noinline __u32 row_id(__u32 thread_id, __u64 key) {
             id = shared_row_id(thread->process, key);
         if (id)
             return id;
+        struct process_slot *process = entry(&processes, thread->process);
+        if (process)
+            __sync_fetch_and_add(&process->spills, 1);
     }
     id = shared_row_id(OVERFLOW_PROCESS, key);
     if (!id)

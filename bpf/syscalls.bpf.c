@@ -61,9 +61,7 @@ static __always_inline void add_result(struct row *row, __u32 id, const struct o
             add_sum(row, SUM_BUFFERED_BYTES, out->result * out->buffered, shared);
             add_cell(row, id, CELL_SIZE + size_bucket(out->result), shared);
         }
-    } else if (is_restart_code(out->result)) {
-        add_sum(row, SUM_INTERRUPTED, 1, shared);
-    } else {
+    } else if (!is_restart_code(out->result)) {
         add_sum(row, SUM_ERRORS, 1, shared);
         add_cell(row, id, CELL_ERRNO + (-out->result < ERRNO_CELLS ? -out->result : 0), shared);
     }
@@ -72,10 +70,10 @@ static __always_inline void add_result(struct row *row, __u32 id, const struct o
 static __always_inline void add_time(struct row *row, __u32 id, const struct outcome *out,
                                      const struct call_costs *costs, bool shared) {
     const __u64 inner_ns = costs->inner_ns + out->nested_probe_ns;
-    add_sum(row, SUM_ELAPSED_NS, out->elapsed_ns, shared);
+    add_sum(row, SUM_SPENT_NS, out->elapsed_ns - out->wait_ns, shared);
     add_sum(row, SUM_INNER_NS, inner_ns, shared);
     if (out->wait_ns) {
-        add_sum(row, SUM_WAIT_NS, out->wait_ns, shared);
+        add_sum(row, SUM_BLOCKED_NS, out->wait_ns - out->runnable_ns, shared);
         add_sum(row, SUM_RUNNABLE_NS, out->runnable_ns, shared);
     }
     // Only the histogram is clamped per call. The sums are not, which would bias them.
@@ -114,6 +112,24 @@ __noinline int record(__u32 thread_id, const struct outcome *out) {
     return 0;
 }
 
+// What becomes of an interrupted call is known only after its sys_exit.
+__noinline int settle_interruption(__u32 thread_id, __u32 call, bool restarted) {
+    struct thread_slot *thread = entry(&threads, thread_id);
+    const __u32 id = row_id(thread_id, make_row_key(ROW_SYSCALL, 0, (__u16)call));
+    struct row *row = entry(&rows, id);
+    if (thread)
+        thread->interrupted_code = 0;
+    if (!id || !row)
+        return 0;
+    if (restarted) {
+        add_sum(row, SUM_RESTARTS, 1, true);
+    } else {
+        count_cell(id, CELL_ERRNO + EINTR);
+        add_sum(row, SUM_ERRORS, 1, true);
+    }
+    return 0;
+}
+
 static __always_inline void count_bystander(void) {
     struct cpu_counters *counters = entry(&cpu_counters, 0);
     if (counters)
@@ -147,6 +163,8 @@ int on_enter(__u64 *ctx) {
         return 0;
 
     struct call_in_flight *flight = &thread->in_flight;
+    if (unlikely(thread->interrupted_code))
+        settle_interruption(thread_id, flight->call, true);
     if (unlikely(flight->generation == ctl->generation))
         count_loss(LOSS_MISSED_EXIT);
     flight->call = call;
@@ -172,10 +190,11 @@ __noinline int record_unpaired(__u32 thread_id, int nr, long result) {
     struct thread_slot *thread = entry(&threads, thread_id);
     if (!thread || thread->dormant)
         return 0;
+    struct task_struct *task = bpf_get_current_task_btf();
     const struct outcome out = {
-        .call = identify_call(bpf_get_current_task_btf(), nr),
+        .call = identify_call(task, nr),
         // A call that seccomp traps reports its own number.
-        .result = result == nr ? 0 : result,
+        .result = result == nr && has_seccomp(task) ? 0 : result,
     };
     if (traits_of(out.call) & TRAIT_FORKS && result == 0)
         return 0;  // the child's first return; the parent's is the call
@@ -187,6 +206,8 @@ __noinline int record_unpaired(__u32 thread_id, int nr, long result) {
     }
     if (thread_id)
         note_interruption(thread, &out);
+    else if (is_restart_code(result))
+        settle_interruption(0, out.call, true);  // with no slot, its fate cannot be followed
     return record(thread_id, &out);
 }
 
@@ -205,20 +226,8 @@ __noinline int is_buffered_read(__u32 fd, __u64 added_pages) {
            BPF_CORE_READ(mapping, host, i_sb, s_magic) != TMPFS_MAGIC;
 }
 
-SEC("tp_btf/sys_exit")
-int on_return(__u64 *ctx) {
-    struct task_struct *task = bpf_get_current_task_btf();
-    __u32 thread_id = 0;
-    struct thread_slot *thread = NULL;
-    if (is_target(task)) {
-        thread = current_thread(task, &thread_id);
-    } else {
-        // The call itself may have changed the task's name or cgroup.
-        if (has_changing_targets())
-            thread = hinted_thread(task, &thread_id);
-        if (!thread || !thread->in_flight.generation)
-            return 0;
-    }
+static __always_inline int finish_call(__u64 *ctx, struct task_struct *task,
+                                       struct thread_slot *thread, __u32 thread_id) {
     struct control *ctl = entry(&control, 0);
     if (!ctl || !ctl->generation)
         return 0;
@@ -262,6 +271,32 @@ int on_return(__u64 *ctx) {
     return 0;
 }
 
+// A task that no longer matches gives up its slot, so that its later CPU time is not counted.
+__noinline int leave_targets(void) {
+    struct task_struct *task = bpf_get_current_task_btf();
+    struct control *ctl = entry(&control, 0);
+    if (ctl && (__u32)task->tgid != ctl->self_kernel_pid)
+        retire(task, true);
+    return 0;
+}
+
+SEC("tp_btf/sys_exit")
+int on_return(__u64 *ctx) {
+    struct task_struct *task = bpf_get_current_task_btf();
+    __u32 thread_id = 0;
+    const bool leaving = !is_target(task);
+    if (leaving && !has_changing_targets())
+        return 0;
+    struct thread_slot *thread =
+        leaving ? hinted_thread(task, &thread_id) : current_thread(task, &thread_id);
+    if (leaving && !thread)
+        return 0;
+    // The call itself may have changed the task's name or cgroup.
+    if (!leaving || thread->in_flight.generation)
+        finish_call(ctx, task, thread, thread_id);
+    return leaving ? leave_targets() : 0;
+}
+
 // A restart code becomes EINTR only if a handler runs, and for ERESTARTSYS only without SA_RESTART.
 SEC("tp_btf/signal_deliver")
 int on_signal(__u64 *ctx) {
@@ -274,16 +309,7 @@ int on_signal(__u64 *ctx) {
     if ((unsigned long)BPF_CORE_READ(action, sa.sa_handler) <= ignored)
         return 0;
     const __u32 code = thread->interrupted_code;
-    thread->interrupted_code = 0;
-    if (code == ERESTARTNOINTR ||
-        (code == ERESTARTSYS && BPF_CORE_READ(action, sa.sa_flags) & SA_RESTART))
-        return 0;
-    const __u32 id = row_id(thread_id, make_row_key(ROW_SYSCALL, 0, thread->in_flight.call));
-    struct row *row = entry(&rows, id);
-    if (id && row) {
-        count_cell(id, CELL_ERRNO + EINTR);
-        add_sum(row, SUM_EINTR, 1, true);
-        add_sum(row, SUM_ERRORS, 1, true);
-    }
-    return 0;
+    const bool restarts = code == ERESTARTNOINTR ||
+                          (code == ERESTARTSYS && BPF_CORE_READ(action, sa.sa_flags) & SA_RESTART);
+    return settle_interruption(thread_id, thread->in_flight.call, restarts);
 }

@@ -164,6 +164,21 @@ static __always_inline __u32 adopt(struct task_struct *task) {
     return id;
 }
 
+static __always_inline void retire(struct task_struct *task, bool usage_is_final) {
+    const __u64 address = (__u64)task;
+    const __u32 id = known_thread_id(task);
+    struct thread_slot *thread = entry(&threads, id);
+    if (!id || !thread)
+        return;
+    if (usage_is_final)
+        read_usage(task, thread->usage);
+    // If the entry stays, so must the slot. The next task at this address tries again.
+    if (bpf_map_delete_elem(&thread_of_task, &address))
+        return;
+    thread->task = 0;
+    __sync_lock_test_and_set(&thread->state, THREAD_GONE);
+}
+
 __noinline __u32 adopt_current(void) {
     struct task_struct *task = bpf_get_current_task_btf();
     struct hints *guess = entry(&hints, 0);

@@ -69,8 +69,14 @@ int census(struct bpf_iter__task *ctx) {
         return 0;
     if (ctl->seeding)
         seed(task, ctl);
-    if (!is_target(task))
+    if (!is_target(task)) {
+        // Moved out by someone else. It gives up its slot itself, when it next runs.
+        struct thread_slot *former =
+            has_changing_targets() ? entry(&threads, known_thread_id(task)) : NULL;
+        if (former)
+            former->asleep_in = CALL_NONE;
         return 0;
+    }
     // A slot given to a dying task might miss the event that frees it.
     const __u32 id = task->flags & PF_EXITING ? known_thread_id(task) : adopt(task);
     struct thread_slot *thread = entry(&threads, id);
@@ -83,21 +89,6 @@ int census(struct bpf_iter__task *ctx) {
     if (task->__state & TASK_DEAD)
         thread->state = THREAD_ZOMBIE;
     return 0;
-}
-
-static __always_inline void retire(struct task_struct *task, bool usage_is_final) {
-    const __u64 address = (__u64)task;
-    const __u32 id = known_thread_id(task);
-    struct thread_slot *thread = entry(&threads, id);
-    if (!id || !thread)
-        return;
-    if (usage_is_final)
-        read_usage(task, thread->usage);
-    // If the entry stays, so must the slot. The next task at this address tries again.
-    if (bpf_map_delete_elem(&thread_of_task, &address))
-        return;
-    thread->task = 0;
-    __sync_lock_test_and_set(&thread->state, THREAD_GONE);
 }
 
 SEC("tp_btf/sched_process_fork")
@@ -139,7 +130,12 @@ int on_exec(__u64 *ctx) {
 SEC("tp_btf/sched_process_exit")
 int on_exit(__u64 *ctx) {
     struct task_struct *task = (struct task_struct *)ctx[0];
-    const __u32 id = is_target(task) ? adopt_current() : known_thread_id(task);
+    if (!is_target(task)) {
+        if (has_changing_targets())
+            retire(task, false);
+        return 0;
+    }
+    const __u32 id = adopt_current();
     struct thread_slot *thread = entry(&threads, id);
     if (!id || !thread)
         return 0;

@@ -48,7 +48,9 @@ run_live() {
 run_kernel() {
     # The two left out are slow under emulation, and run_live has them.
     in_guest live "$1" live-tests '-Redis.*:Strace.Compiler'
-    in_guest guest "$1" guest-tests '-PtiOn.*:Lockdown.*' --append "pti=off maxcpus=3" --cpus 4
+    local small='Mglru/*:Stalls.*'
+    in_guest reclaim "$1" guest-tests "$small" --memory 256
+    in_guest guest "$1" guest-tests "-PtiOn.*:Lockdown.*:$small" --append "pti=off maxcpus=3" --cpus 4
     in_guest pti "$1" guest-tests 'PtiOn.*' --append pti=on
     in_guest lockdown "$1" guest-tests 'Lockdown.*' --append lockdown=confidentiality
 }

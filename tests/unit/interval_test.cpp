@@ -40,6 +40,12 @@ TEST(Interval, TollStaysWithinAHundredPercentWhenCpuTimeLags) {
     EXPECT_EQ(make_interval(sample, {}).processes.at(0).costs.toll_pct(), 100);
 }
 
+TEST(Interval, TollIsUnknownWhenCallsWentToOverflow) {
+    Sample sample;
+    add_process(sample, 1, "crowded", 1'000'000).spilled = true;
+    EXPECT_EQ(make_interval(sample, {}).processes.at(0).costs.toll_pct(), std::nullopt);
+}
+
 TEST(Interval, AnIdleWaitSortsBelowRealWork) {
     Sample sample;
     ProcessSample& process = add_process(sample, 1, "server");

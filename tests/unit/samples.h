@@ -19,8 +19,8 @@ constexpr Call kEpollWait = 232;
 inline Tally timed_calls(std::uint64_t calls, std::uint64_t cost_ns, std::uint64_t wait_ns = 0) {
     Tally tally;
     tally.sums[SUM_COUNT] = calls;
-    tally.sums[SUM_ELAPSED_NS] = calls * (cost_ns + kInnerNs - kCrossingNs);
-    tally.sums[SUM_WAIT_NS] = calls * wait_ns;
+    tally.sums[SUM_SPENT_NS] = calls * (cost_ns + kInnerNs - kCrossingNs - wait_ns);
+    tally.sums[SUM_BLOCKED_NS] = calls * wait_ns;
     tally.sums[SUM_CROSSING_NS] = calls * kCrossingNs;
     tally.sums[SUM_INNER_NS] = calls * kInnerNs;
     tally.sums[SUM_PROBE_NS] = calls * kProbeNs;

@@ -23,6 +23,7 @@ SyscallRow parse_row(const nlohmann::json& row) {
     // A call that was never timed, such as one still in flight, has null here.
     for (const char* part : {"crossing_ns", "kernel_ns", "wait_ns"})
         if (!row.at(part).is_null()) parsed.total_ns += row.at(part).get<double>();
+    if (!row.at("added_pages").is_null()) parsed.added_pages = row.at("added_pages");
     return parsed;
 }
 

@@ -20,6 +20,7 @@ public:
     [[nodiscard]] pid_t pid() const { return pid_; }
     // Returns once the command runs.
     void release();
+    [[nodiscard]] bool is_running() const { return released_; }
     // As a shell would report it.
     int wait_for_status();
 

@@ -93,11 +93,19 @@ Session::Session(SessionOptions options, const Argv& command)
 }
 
 int Session::run(bool by_thread, const std::function<bool(const Sample&)>& consume) {
-    const Watch::Event ending = trace(by_thread, consume);
-    return launch_ ? see_command_out(*launch_, ending) : kExitSuccess;
+    try {
+        trace(by_thread, consume);
+    } catch (const Error& error) {
+        if (!launch_ || !launch_->is_running()) throw;
+        // The command is not abandoned because its report cannot be made.
+        notify(error.what());
+        const int status = see_command_out(*launch_);
+        return status != kExitSuccess ? status : error.status();
+    }
+    return launch_ ? see_command_out(*launch_) : kExitSuccess;
 }
 
-Watch::Event Session::trace(bool by_thread, const std::function<bool(const Sample&)>& consume) {
+void Session::trace(bool by_thread, const std::function<bool(const Sample&)>& consume) {
     Tracer tracer(options_.targets, by_thread);
     const std::uint64_t start_ns = now_ns();
     announce_tracing();
@@ -108,23 +116,22 @@ Watch::Event Session::trace(bool by_thread, const std::function<bool(const Sampl
     for (;;) {
         const Watch::Event event = watch_.wait_until(std::min(next_ns, end_ns));
         if (event != Watch::Event::kDeadline || now_ns() >= end_ns) {
+            if (launch_ && event == Watch::Event::kSignal) watch_.forward_signal(launch_->pid());
             consume(tracer.finish());
-            return event;
+            if (launch_ && event == Watch::Event::kDeadline)
+                notify("the trace has ended; waiting for the command");
+            return;
         }
-        if (!consume(tracer.take_sample())) return event;
+        if (!consume(tracer.take_sample())) return;
         // After a stall, one long interval is better than a burst of empty ones.
         while (next_ns <= now_ns()) next_ns += options_.interval_ns;
     }
 }
 
 // systoll never ends a command of its own accord; it passes on the signals that it is sent.
-int Session::see_command_out(Launch& launch, Watch::Event ending) {
-    if (ending == Watch::Event::kDeadline && options_.duration_ns != kNever)
-        notify("the trace has ended; waiting for the command");
-    for (Watch::Event event = ending; event != Watch::Event::kAllExited;
-         event = watch_.wait_until(kNever)) {
-        if (event == Watch::Event::kSignal) watch_.forward_signal(launch.pid());
-    }
+int Session::see_command_out(Launch& launch) {
+    while (watch_.wait_until(kNever) != Watch::Event::kAllExited)
+        watch_.forward_signal(launch.pid());
     return launch.wait_for_status();
 }
 

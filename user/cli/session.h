@@ -32,8 +32,8 @@ public:
     int run(bool by_thread, const std::function<bool(const Sample&)>& consume);
 
 private:
-    Watch::Event trace(bool by_thread, const std::function<bool(const Sample&)>& consume);
-    int see_command_out(Launch& launch, Watch::Event ending);
+    void trace(bool by_thread, const std::function<bool(const Sample&)>& consume);
+    int see_command_out(Launch& launch);
 
     SessionOptions options_;
     std::optional<Launch> launch_;  // before watch_, which blocks signals

@@ -13,6 +13,7 @@
 
 #include "base/clock.h"
 #include "base/error.h"
+#include "base/text.h"
 
 namespace systoll {
 namespace {
@@ -24,6 +25,12 @@ constexpr const char* kCheckTheId =
 
 bool task_exists(pid_t tid) {
     return sched_getscheduler(tid) >= 0 || errno != ESRCH;
+}
+
+bool has_exited(pid_t tid) {
+    const auto state =
+        field_of(read_file(fmt::format("/proc/{}/status", tid)).value_or(""), "State");
+    return !task_exists(tid) || (state && state->starts_with('Z'));
 }
 
 // One descriptor is held for each process named.
@@ -80,7 +87,7 @@ void Watch::forget_tasks() {
 
 Watch::Event Watch::wait_until(std::uint64_t deadline_ns) {
     for (;;) {
-        std::erase_if(threads_, [](pid_t tid) { return !task_exists(tid); });
+        std::erase_if(threads_, has_exited);
         if (watching_ && processes_.empty() && threads_.empty()) return Event::kAllExited;
         // All of them must exit, so it is enough to wait for one at a time.
         std::array<pollfd, 2> events{

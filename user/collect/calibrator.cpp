@@ -57,11 +57,11 @@ Calibrator::Traced Calibrator::time_traced() const {
     std::vector<double> totals;
     std::vector<double> inners;
     for (int i = 0; i < Stopwatch::kBatches; i++) {
-        const std::uint64_t elapsed_ns = load(own.sums[SUM_ELAPSED_NS]);
+        const std::uint64_t elapsed_ns = load(own.sums[SUM_SPENT_NS]);
         const std::uint64_t calls = load(own.sums[SUM_COUNT]);
         totals.push_back(stopwatch_.time_batch(null_call));
         inners.push_back(
-            static_cast<double>(load(own.sums[SUM_ELAPSED_NS]) - elapsed_ns) /
+            static_cast<double>(load(own.sums[SUM_SPENT_NS]) - elapsed_ns) /
             static_cast<double>(std::max<std::uint64_t>(1, load(own.sums[SUM_COUNT]) - calls)));
     }
     return {median(totals), median(inners)};
@@ -75,12 +75,12 @@ std::optional<CallSplit> Calibrator::split() const {
     std::vector<double> between;
     std::vector<double> after;
     for (int i = 0; i < 1001; i++) {
-        const std::uint64_t earlier_ns = load(own.sums[SUM_ELAPSED_NS]);
+        const std::uint64_t earlier_ns = load(own.sums[SUM_SPENT_NS]);
         const auto start = static_cast<double>(now_ns());
         null_call();
         const auto entered = static_cast<double>(load(thread.in_flight.start_ns));
         const auto end = static_cast<double>(now_ns());
-        between.push_back(static_cast<double>(load(own.sums[SUM_ELAPSED_NS]) - earlier_ns));
+        between.push_back(static_cast<double>(load(own.sums[SUM_SPENT_NS]) - earlier_ns));
         before.push_back(entered - start - stopwatch_.clock_ns() / 2);
         after.push_back(end - entered - between.back() - stopwatch_.clock_ns() / 2);
     }

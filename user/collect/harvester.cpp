@@ -32,6 +32,7 @@ private:
         process_->comm = name_in(process_slot_.comm);
         const std::uint32_t flags = load(process_slot_.flags);
         process_->seccomp |= (flags & PROCESS_SECCOMP) != 0;
+        process_->spilled |= std::atomic_ref(process_slot_.spills).exchange(0) != 0;
         process_->exited |= (flags & PROCESS_EXITED) != 0;
     }
 

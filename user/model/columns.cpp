@@ -31,8 +31,8 @@ Figure rate(const Costs& costs) {
     return costs.seconds > 0 ? Figure(costs.sum(SUM_COUNT) / costs.seconds) : std::nullopt;
 }
 
-Figure blocked(const Costs& costs) {
-    return costs.if_timed(std::max(0.0, costs.sum(SUM_WAIT_NS) - costs.sum(SUM_RUNNABLE_NS)));
+Figure wait(const Costs& costs) {
+    return costs.if_timed(costs.sum(SUM_BLOCKED_NS) + costs.sum(SUM_RUNNABLE_NS));
 }
 
 template <page_counter kCounter>
@@ -51,8 +51,7 @@ constexpr std::array kColumns{
     Column{"calls", "CALLS", kCount, false, sum<SUM_COUNT>},
     Column{"calls_per_second", "PER-S", kRate, false, rate},
     Column{"errors", "ERRORS", kCount, false, sum<SUM_ERRORS>},
-    Column{"restarts", "RESTARTS", kCount, false,
-           [](const Costs& c) { return Figure(c.restarts()); }},
+    Column{"restarts", "RESTARTS", kCount, false, sum<SUM_RESTARTS>},
     Column{"untimed_calls", "UNTIMED", kCount, false, sum<SUM_UNTIMED>},
     Column{"in_flight", "IN-FLIGHT", kCount, false,
            [](const Costs& c) { return Figure(c.in_flight); }},
@@ -61,8 +60,8 @@ constexpr std::array kColumns{
            [](const Costs& c) { return Figure(c.cpu_cost_ns()); }},
     Column{"crossing_ns", "CROSS", kTime, false, sum<SUM_CROSSING_NS>},
     Column{"kernel_ns", "KERNEL", kTime, false, [](const Costs& c) { return c.kernel_ns(); }},
-    Column{"wait_ns", "WAIT", kTime, false, timed_sum<SUM_WAIT_NS>},
-    Column{"blocked_ns", "BLOCK", kTime, false, blocked},
+    Column{"wait_ns", "WAIT", kTime, false, wait},
+    Column{"blocked_ns", "BLOCK", kTime, false, timed_sum<SUM_BLOCKED_NS>},
     Column{"runnable_ns", "RUNQ", kTime, false, timed_sum<SUM_RUNNABLE_NS>},
     Column{"p50_ns", "P50", kTime, false, percentile<50>},
     Column{"p99_ns", "P99", kTime, false, percentile<99>},

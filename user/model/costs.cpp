@@ -10,17 +10,13 @@ namespace systoll {
 void Costs::add(const Costs& part) {
     tally.merge(part.tally);
     if (part.bytes) bytes = bytes.value_or(0) + *part.bytes;
+    incomplete |= part.incomplete;
     in_flight += part.in_flight;
     longest_in_flight_ns = std::max(longest_in_flight_ns, part.longest_in_flight_ns);
     if (pages && part.pages) *pages += *part.pages;
     read_in_pages += part.read_in_pages;
     if (stalls && part.stalls)
         stalls = {stalls->count + part.stalls->count, stalls->ns + part.stalls->ns};
-}
-
-std::uint64_t Costs::restarts() const {
-    const std::uint64_t interrupted = tally.sums[SUM_INTERRUPTED];
-    return interrupted - std::min(interrupted, tally.sums[SUM_EINTR]);
 }
 
 std::vector<ErrnoCount> Costs::errnos() const {
@@ -43,7 +39,7 @@ Figure Costs::if_timed(double value) const {
 // Totals are merged raw and clamped only here, so that clamping a small row cannot bias a large
 // one.
 Figure Costs::kernel_ns() const {
-    return if_timed(std::max(0.0, sum(SUM_ELAPSED_NS) - sum(SUM_WAIT_NS) - sum(SUM_INNER_NS)));
+    return if_timed(std::max(0.0, sum(SUM_SPENT_NS) - sum(SUM_INNER_NS)));
 }
 
 double Costs::cpu_cost_ns() const {
@@ -51,7 +47,7 @@ double Costs::cpu_cost_ns() const {
 }
 
 Figure Costs::toll_pct() const {
-    if (!cpu_ns || *cpu_ns <= 0) return std::nullopt;
+    if (!cpu_ns || *cpu_ns <= 0 || incomplete) return std::nullopt;
     return 100 * sum(SUM_CROSSING_NS) / *cpu_ns;
 }
 

@@ -30,7 +30,8 @@ struct Costs {
     std::uint64_t in_flight = 0;
     std::optional<std::uint64_t> longest_in_flight_ns;
     double seconds = 0;
-    Figure cpu_ns;  // of the process or thread, with probe time taken out
+    Figure cpu_ns;            // of the process or thread, with probe time taken out
+    bool incomplete = false;  // some of its calls are under (overflow) instead
     std::optional<PageCounts> pages;
     std::uint64_t read_in_pages = 0;  // of the pages added, those that reads and read-ahead added
     std::optional<StallTotal> stalls;
@@ -40,7 +41,7 @@ struct Costs {
 
     [[nodiscard]] double sum(row_sum which) const { return static_cast<double>(tally.sums[which]); }
     [[nodiscard]] std::uint64_t calls() const { return tally.sums[SUM_COUNT]; }
-    [[nodiscard]] std::uint64_t restarts() const;
+    [[nodiscard]] std::uint64_t restarts() const { return tally.sums[SUM_RESTARTS]; }
     // They add up to the errors: "other" takes the numbers that have no cell.
     [[nodiscard]] std::vector<ErrnoCount> errnos() const;
     // `value`, unless there were calls and none of them was timed.

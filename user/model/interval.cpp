@@ -27,7 +27,7 @@ double probe_ns_of(const Activity& activity) {
 void charge(Costs& costs, RowKey key, const Tally& tally) {
     if (kind_of(key) == ROW_STALL && costs.stalls) {
         costs.stalls->count += tally.sums[SUM_COUNT];
-        costs.stalls->ns += tally.sums[SUM_ELAPSED_NS];
+        costs.stalls->ns += tally.sums[SUM_SPENT_NS];
     }
     if (kind_of(key) != ROW_PAGES || !costs.pages) return;
     costs.pages->at(detail_of(key)) += tally.sums[SUM_AMOUNT];
@@ -80,9 +80,14 @@ public:
         fill(row, id, process);
         row.seccomp = process.seccomp;
         row.exited = process.exited;
+        row.costs.incomplete = process.spilled;
         if (!view_.by_thread) return row;
         for (const auto& [tid, thread] : process.threads)
             fill(row.threads.emplace_back(), tid, thread);
+        // Calls in shared rows belong to threads unknown.
+        const bool shares_rows = process.threads.contains(TaskId{});
+        for (TaskRow& thread : row.threads)
+            thread.costs.incomplete = process.spilled || shares_rows;
         sort(row.threads);
         return row;
     }

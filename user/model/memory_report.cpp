@@ -9,6 +9,7 @@ namespace {
 
 constexpr std::size_t kMostFiles = 1000;
 constexpr std::size_t kMostVictims = 100;
+constexpr std::uint64_t kFewestEvictions = 256;
 constexpr double kCulpritSharePct = 20;
 
 Figure ratio(double scale, std::uint64_t part, std::uint64_t whole) {
@@ -107,11 +108,11 @@ void add_stalls(ReclaimReport& report, const Sample& sample) {
             report.stalls.push_back(
                 {id, task_name(id, process.comm), cause.cause, call_of(key), tally});
             report.targets.count += tally.sums[SUM_COUNT];
-            report.targets.ns += tally.sums[SUM_ELAPSED_NS];
+            report.targets.ns += tally.sums[SUM_SPENT_NS];
         }
     }
     std::ranges::sort(report.stalls, std::greater{},
-                      [](const StallRow& row) { return row.tally.sums[SUM_ELAPSED_NS]; });
+                      [](const StallRow& row) { return row.tally.sums[SUM_SPENT_NS]; });
 }
 
 }  // namespace
@@ -137,6 +138,10 @@ CacheReport report_cache(const Sample& sample, Figure read_hit_pct) {
     if (cache.cached_pages)
         report.turnover_ns = ratio(static_cast<double>(sample.duration_ns), *cache.cached_pages,
                                    cache.host[PAGES_EVICTED]);
+    // A few stray evictions while the cache grows into free memory are nobody's fault.
+    report.churning =
+        cache.host[PAGES_EVICTED] >= std::max(kFewestEvictions, cache.host[PAGES_ADDED] / 20);
+    if (!report.churning) return report;
     report.culprits = find_culprits(sample);
     report.victims = find_victims(cache, report.culprits);
     return report;

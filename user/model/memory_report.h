@@ -41,6 +41,7 @@ struct CacheReport {
     std::uint32_t sample_period = 1;
     Ranking files;
     Ranking cgroups;
+    bool churning = false;  // enough was evicted to look for culprits and victims
     std::vector<Culprit> culprits;
     std::vector<FileSample> victims;
 

@@ -85,7 +85,7 @@ void write_stall_total(JsonWriter& json, const StallTotal& total) {
 
 void write_stall_times(JsonWriter& json, stall_cause cause, const Tally& tally) {
     json.field("cause", stall_cause_name(cause));
-    write_stall_total(json, {tally.sums[SUM_COUNT], tally.sums[SUM_ELAPSED_NS]});
+    write_stall_total(json, {tally.sums[SUM_COUNT], tally.sums[SUM_SPENT_NS]});
     json.field("p50_ns", tally.percentile_ns(0.5));
     json.field("p99_ns", tally.percentile_ns(0.99));
     json.field("max_ns", tally.percentile_ns(1));

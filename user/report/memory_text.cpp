@@ -110,7 +110,8 @@ std::string churn_text(const CacheReport& cache, const TextLayout& layout) {
         text += fmt::format(" Evicted pages were {} old (p99 {}).", time(cache.age_p50_ns),
                             time(cache.age_p99_ns));
     if (cache.reread_pct)
-        text += fmt::format(" {} of them came back.", format_percent(*cache.reread_pct));
+        text +=
+            fmt::format(" {} of what was evicted came back.", format_percent(*cache.reread_pct));
     text = sentence(text, layout);
 
     for (const Culprit& culprit : cache.culprits) {
@@ -141,15 +142,14 @@ std::string cache_text(const Interval& interval, const CacheReport& cache,
                        const TextLayout& layout) {
     std::string tables;
     std::string notes;
-    if (cache.targets.weight() > 0 || cache.read_hit_pct || cache.host[PAGES_EVICTED] > 0) {
+    if (cache.targets.weight() > 0 || cache.read_hit_pct || cache.churning) {
         tables = totals_table(interval, cache, layout) + ranking_table(cache.files, "FILE", layout);
         if (cache.cgroups.rows.size() > 1) tables += ranking_table(cache.cgroups, "CGROUP", layout);
-        if (cache.host[PAGES_EVICTED] > 0) notes = churn_text(cache, layout);
-        notes += sentence(
-            fmt::format(
-                "HIT is an estimate. Ages and REREAD, but for the host's, follow 1 page in {}.",
-                cache.sample_period),
-            layout);
+        if (cache.churning) notes = churn_text(cache, layout);
+        notes +=
+            sentence(fmt::format("Estimates: HIT; ages and the targets' REREAD, from 1 page in {}.",
+                                 cache.sample_period),
+                     layout);
     }
     if (const std::uint64_t freed = cache.targets[PAGES_TMPFS_FREED]; freed > 0) {
         notes += sentence(fmt::format("tmpfs, counted apart: {} freed; the host now holds {}.",
@@ -189,7 +189,7 @@ std::string stalls_text(const ReclaimReport& reclaim, const TextLayout& layout) 
     for (const StallRow& row : shown) {
         const Tally& tally = row.tally;
         table.add_row({format_figure(tally.sums[SUM_COUNT], Unit::kCount),
-                       time(tally.sums[SUM_ELAPSED_NS]), time(tally.percentile_ns(0.5)),
+                       time(tally.sums[SUM_SPENT_NS]), time(tally.percentile_ns(0.5)),
                        time(tally.percentile_ns(0.99)), time(tally.percentile_ns(1)), row.id.text(),
                        row.comm, std::string(stall_cause_name(row.cause)), stall_place(row.call)});
     }
