@@ -10,7 +10,8 @@ ARRAY_MAP(files, struct file_slot, 1, BPF_F_MMAPABLE);
 KEYED_MAP(file_of_key, BPF_MAP_TYPE_HASH, struct file_key, __u32, 1);
 
 static __always_inline __u32 known_file_id(const struct file_key *key) {
-    const __u32 *id = bpf_map_lookup_elem(&file_of_key, key);
+    const struct file_key copy = *key;  // 6.1 takes no key from a global function's argument
+    const __u32 *id = bpf_map_lookup_elem(&file_of_key, &copy);
     return id ? *id : 0;
 }
 

@@ -146,13 +146,14 @@ TEST(Stalls, DirtyThrottlingIsChargedToTheWrite) {
     EXPECT_TRUE(between(stalls["max_ns"], 1e6, 2e8));
 }
 
-// Asking for more huge pages than there is memory makes the writer reclaim and compact for itself.
+// Asking for more huge pages than there is memory makes the writer reclaim for itself.
 TEST(Stalls, DirectReclaimAndCompactionAreChargedToTheCall) {
     const Disk disk;
     Workload({"file", disk.cold_file("data", 256), "read"}).finish();
     const Outcome outcome =
         run_checked(systoll({"stat", "--json", "-o", "-", "--", "sh", "-c",
-                             "f=/proc/sys/vm/nr_hugepages; echo 200 >$f; echo 0 >$f"}));
+                             "cd /proc/sys/vm; echo 200 >nr_hugepages; echo 0 >nr_hugepages; "
+                             "echo 1 >compact_memory"}));
     const Json report = Json::parse(outcome.out);
     EXPECT_GT(stalls_in(report, "direct", "write")["stall_ns"], 0);
     EXPECT_GT(stalls_in(report, "compaction", "write")["stall_ns"], 0);

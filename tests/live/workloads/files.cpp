@@ -39,8 +39,10 @@ void read_sparsely(int fd) {
     }
 }
 
+// Whole folios at a time: the kernel drops one that is partly read, and then reads it again.
 void read_without_caching(int fd) {
-    const iovec vector{block, kBlock};
+    std::vector<char> buffer(4 << 20);
+    const iovec vector{buffer.data(), buffer.size()};
     ssize_t got = 0;
     for (off_t at = 0; (got = preadv2(fd, &vector, 1, at, kDontCache)) > 0;) at += got;
     require(got == 0 || errno == EOPNOTSUPP, "preadv2");
