@@ -150,10 +150,10 @@ TEST(Stalls, DirtyThrottlingIsChargedToTheWrite) {
 TEST(Stalls, DirectReclaimAndCompactionAreChargedToTheCall) {
     const Disk disk;
     Workload({"file", disk.cold_file("data", 256), "read"}).finish();
+    const std::string script =
+        "cd /proc/sys/vm; echo 200 >nr_hugepages; echo 0 >nr_hugepages; echo 1 >compact_memory";
     const Outcome outcome =
-        run_checked(systoll({"stat", "--json", "-o", "-", "--", "sh", "-c",
-                             "cd /proc/sys/vm; echo 200 >nr_hugepages; echo 0 >nr_hugepages; "
-                             "echo 1 >compact_memory"}));
+        run_checked(systoll({"stat", "--json", "-o", "-", "--", "sh", "-c", script}));
     const Json report = Json::parse(outcome.out);
     EXPECT_GT(stalls_in(report, "direct", "write")["stall_ns"], 0);
     EXPECT_GT(stalls_in(report, "compaction", "write")["stall_ns"], 0);

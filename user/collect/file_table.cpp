@@ -104,7 +104,7 @@ void FileTable::read(Entry& entry, Sample& into) {
     for (std::size_t i = 0; i < PAGE_COUNTERS; i++) grown[i] = load(slot.pages[i]) - entry.seen[i];
     const std::uint64_t dropped_behind =
         growth(load(slot.dropped_behind_pages), entry.seen_dropped_behind);
-    if (grown == PageCounts() && dropped_behind == 0) return;
+    if (grown.all_zero() && dropped_behind == 0) return;
     entry.seen += grown;
     entry.weight += static_cast<double>(grown.weight());
 

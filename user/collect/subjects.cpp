@@ -1,5 +1,7 @@
 #include "collect/subjects.h"
 
+#include <future>
+
 #include "collect/bpf_object.h"
 
 namespace systoll {
@@ -19,15 +21,21 @@ Subjects::Subjects(const Probes& probes) {
         return;
     }
     const Tracepoints tracepoints;
-    const auto try_to = [&](const auto& load, std::string& unavailable) {
+    // Loading is most of start-up, so the subjects load side by side.
+    const auto begin = [&](auto load) {
+        return std::async(std::launch::async, load, std::cref(probes), std::cref(tracepoints));
+    };
+    const auto collect = [&](auto& loading, std::string& unavailable) {
         try {
-            loaded_.push_back(load(probes, tracepoints));
+            loaded_.push_back(loading.get());
         } catch (const Error& error) {
             unavailable = error.what();
         }
     };
-    try_to(load_cache_probes, no_cache_);
-    try_to(load_reclaim_probes, no_reclaim_);
+    auto cache = begin(load_cache_probes);
+    auto reclaim = begin(load_reclaim_probes);
+    collect(cache, no_cache_);
+    collect(reclaim, no_reclaim_);
 }
 
 void Subjects::start() {

@@ -1,6 +1,7 @@
 // The page-cache and reclaim parts of a Sample.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstdint>
 #include <map>
@@ -30,6 +31,9 @@ struct PageCounts : std::array<std::uint64_t, PAGE_COUNTERS> {
     PageCounts& operator+=(const PageCounts& other) {
         for (std::size_t i = 0; i < size(); i++) (*this)[i] += other[i];
         return *this;
+    }
+    [[nodiscard]] bool all_zero() const {
+        return std::ranges::all_of(*this, [](std::uint64_t pages) { return pages == 0; });
     }
     // How much the file or cgroup matters.
     [[nodiscard]] std::uint64_t weight() const {

@@ -39,7 +39,7 @@ void write_ranking(JsonWriter& json, std::string_view key, const Ranking& rankin
                    void (*write_row)(JsonWriter&, const FileSample&)) {
     json.key(key).array([&] {
         for (const FileSample& row : ranking.rows) json.object([&] { write_row(json, row); });
-        if (ranking.other == PageCounts()) return;
+        if (ranking.other.all_zero()) return;
         FileSample other;
         other.path = kOtherRow;
         other.partial = true;
