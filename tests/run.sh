@@ -32,7 +32,7 @@ in_guest() {
     shift 4
     mkdir -p "$share"
     suite "$name-$kernel" "$guest_runner" --kernel "$kernel" --share "$share" \
-        --disk 1G --module overlay "$@" -- \
+        --disk 3G --module overlay "$@" -- \
         env SYSTOLL="$SYSTOLL" SYSTOLL_GUEST_SHARE="$share" "tests/$program" --gtest_filter="$filter"
 }
 
@@ -46,11 +46,12 @@ run_live() {
 }
 
 run_kernel() {
-    # The two left out are slow under emulation, and run_live has them.
-    in_guest live "$1" live-tests '-Redis.*:Strace.Compiler'
-    local small='Mglru/*:Stalls.*'
+    # Those left out are slow under emulation, and run_live has them.
+    in_guest live "$1" live-tests '-Redis.*:Strace.Compiler:*AgreeWithStrace*'
+    local small='Mglru/*:Stalls.*:SmallHost.*'
     in_guest reclaim "$1" guest-tests "$small" --memory 256
-    in_guest guest "$1" guest-tests "-PtiOn.*:Lockdown.*:$small" --append "pti=off maxcpus=3" --cpus 4
+    in_guest guest "$1" guest-tests "-PtiOn.*:Lockdown.*:$small" --append "pti=off maxcpus=3" \
+        --cpus 4 --module "null_blk nr_devices=2 gb=1"
     in_guest pti "$1" guest-tests 'PtiOn.*' --append pti=on
     in_guest lockdown "$1" guest-tests 'Lockdown.*' --append lockdown=confidentiality
 }

@@ -3,7 +3,8 @@
 # usage: setup.sh build|test|lint|bench|soak...
 set -euo pipefail
 
-build=(clang-19 libstdc++-12-dev bpftool libbpf-dev libelf-dev zlib1g-dev libcli11-dev libfmt-dev)
+build=(clang-19 libstdc++-12-dev bpftool libbpf-dev libelf-dev zlib1g-dev libcli11-dev libfmt-dev
+    libaio-dev liburing-dev)
 test_headers=(libgtest-dev libgmock-dev nlohmann-json3-dev)
 guest=(qemu-system-x86 busybox-static kmod cpio xz-utils zstd e2fsprogs)
 policy=/usr/sbin/policy-rc.d
@@ -19,7 +20,7 @@ packages_of() {
     test) echo "${build[@]}" "${test_headers[@]}" "${guest[@]}" libclang-rt-19-dev strace gcc \
         util-linux procps redis-server redis-tools ;;
     lint) echo "${build[@]}" "${test_headers[@]}" clang-format-19 clang-tidy-19 shellcheck ;;
-    bench) echo "${build[@]}" "${test_headers[@]}" libbpf-tools bpftrace linux-perf strace ;;
+    bench) echo "${build[@]}" "${test_headers[@]}" libbpf-tools bpftrace linux-perf strace fio ;;
     soak) echo debootstrap git ;;
     *) fail "no group '$1': choose build, test, lint, bench or soak" 2 ;;
     esac

@@ -1,34 +1,10 @@
 // Real programs, counted by systoll and by `strace -f -c` in two runs.
-#include <map>
-
+#include "../support/strace.h"
 #include "../support/sandbox.h"
 #include "../support/tracing.h"
-#include "base/text.h"
 
 namespace systoll::test {
 namespace {
-
-// Calls and errors by syscall.
-using Counts = std::map<std::string, std::pair<std::uint64_t, std::uint64_t>>;
-
-// A random address-space layout changes how often allocators map and unmap.
-Argv same_layout() {
-    return {"setarch", "--addr-no-randomize"};
-}
-
-Counts count_with_strace(const Argv& command) {
-    const Scratch scratch;
-    run_checked(same_layout() +
-                Argv{"strace", "-f", "-c", "-U", "name,calls,errors", "-o", scratch.path("out")} +
-                command);
-    Counts counts;
-    for (const std::string& line : split(scratch.read("out"), "\n")) {
-        const std::vector<std::string> words = split(line, " ");
-        if (words.size() < 2 || !to_number(words[1]) || words[0] == "total") continue;
-        counts[words[0]] = {std::stoull(words[1]), words.size() > 2 ? std::stoull(words[2]) : 0};
-    }
-    return counts;
-}
 
 // Restates systoll's counts by strace's rules, which differ in two ways.
 Counts count_with_systoll(const Argv& command) {

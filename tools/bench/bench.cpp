@@ -29,6 +29,10 @@ Target at_most(double limit) {
     return {std::numeric_limits<double>::lowest(), limit, fmt::format("<= {}", limit)};
 }
 
+Target at_least(double limit) {
+    return {limit, std::numeric_limits<double>::max(), fmt::format(">= {}", limit)};
+}
+
 Target within_percent(double percent) {
     return {1 - percent / 100, 1 + percent / 100, fmt::format("1 +-{}%", percent)};
 }

@@ -22,6 +22,7 @@ struct Target {
 };
 
 Target at_most(double limit);
+Target at_least(double limit);
 // For a ratio that should be 1.
 Target within_percent(double percent);
 

@@ -13,11 +13,6 @@
 namespace systoll::bench {
 namespace {
 
-std::string systoll_path() {
-    if (const char* chosen = std::getenv("SYSTOLL")) return chosen;
-    return std::filesystem::read_symlink("/proc/self/exe").replace_filename("systoll");
-}
-
 SyscallRow parse_row(const nlohmann::json& row) {
     SyscallRow parsed{row.at("name"), row.at("calls")};
     // A call that was never timed, such as one still in flight, has null here.
@@ -28,6 +23,11 @@ SyscallRow parse_row(const nlohmann::json& row) {
 }
 
 }  // namespace
+
+std::string systoll_path() {
+    if (const char* chosen = std::getenv("SYSTOLL")) return chosen;
+    return std::filesystem::read_symlink("/proc/self/exe").replace_filename("systoll");
+}
 
 const SyscallRow& Report::checked_row(const std::vector<std::string_view>& names,
                                       std::uint64_t calls) const {

@@ -10,6 +10,9 @@
 
 namespace systoll::bench {
 
+// $SYSTOLL, or else the binary of the same build.
+std::string systoll_path();
+
 struct SyscallRow {
     std::string name;
     std::uint64_t calls = 0;

@@ -10,11 +10,15 @@ constexpr std::uint64_t kMillisecond = 1000 * kMicrosecond;
 constexpr std::uint64_t kSecond = 1000 * kMillisecond;
 constexpr std::uint64_t kNever = UINT64_MAX;
 
+inline std::uint64_t to_ns(const timespec& time) {
+    return static_cast<std::uint64_t>(time.tv_sec) * kSecond +
+           static_cast<std::uint64_t>(time.tv_nsec);
+}
+
 inline std::uint64_t now_ns(clockid_t clock = CLOCK_MONOTONIC) {
     timespec now{};
     clock_gettime(clock, &now);
-    return static_cast<std::uint64_t>(now.tv_sec) * kSecond +
-           static_cast<std::uint64_t>(now.tv_nsec);
+    return to_ns(now);
 }
 
 inline timespec to_timespec(std::uint64_t ns) {

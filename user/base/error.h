@@ -19,6 +19,10 @@ public:
     static Error usage(const std::string& what, std::string remedy = {});
 
     [[nodiscard]] const std::string& remedy() const { return remedy_; }
+    // Both in one line.
+    [[nodiscard]] std::string with_remedy() const {
+        return remedy_.empty() ? what() : what() + ("; " + remedy_);
+    }
     [[nodiscard]] int code() const { return code_; }
     [[nodiscard]] int status() const { return status_; }
 

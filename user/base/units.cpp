@@ -85,10 +85,9 @@ std::uint64_t parse_count(std::string_view text) {
     return rounded(require(value, text, "a whole number", "8, 1000 or 10k"));
 }
 
-double parse_percent(std::string_view text) {
-    auto value = scaled(trim(text), {{"", 1}, {"%", 1}});
-    if (value > 100) value.reset();
-    return require(value, text, "a percentage from 0 to 100", "1% or 0.5");
+bool parse_switch(std::string_view text) {
+    if (text != "0" && text != "1") throw Error::usage(fmt::format("'{}' is not 0 or 1", text));
+    return text == "1";
 }
 
 std::string format_time(double ns) {

@@ -2,20 +2,35 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "base/error.h"
+#include "base/text.h"
 #include "base/units.h"
 
 namespace systoll {
 
 Option flag(std::string names, std::string help, bool& target, bool value) {
     return {std::move(names), "", std::move(help),
-            [&target, value](const std::string&) { target = value; }};
+            [&target, value](const std::string& text) { target = parse_switch(text) == value; }};
 }
 
 Option text_option(std::string names, std::string value_name, std::string help,
                    std::string& target) {
     return {std::move(names), std::move(value_name), std::move(help),
             [&target](const std::string& text) { target = text; }};
+}
+
+Option choice_option(std::string names, const std::string& help, std::string& target,
+                     const std::vector<std::string>& choices) {
+    return {std::move(names), "WORD", help + ": " + join(choices, ", "),
+            [&target, choices](const std::string& text) {
+                if (std::ranges::count(choices, text) == 0) {
+                    throw Error::usage(fmt::format("'{}' is not supported", text),
+                                       "choose one of " + join(choices, ", "));
+                }
+                target = text;
+            }};
 }
 
 Option time_option(std::string names, std::string help, std::uint64_t& target_ns,

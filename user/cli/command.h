@@ -10,7 +10,7 @@ namespace systoll {
 
 struct Option {
     std::string names;       // "-p,--pid"
-    std::string value_name;  // empty for a flag
+    std::string value_name;  // empty for a flag, whose value is "1", or "0" as in --flag=0
     std::string help;
     std::function<void(const std::string&)> take;  // called for each value; may throw a usage Error
     bool many = false;                             // takes several words
@@ -33,6 +33,8 @@ struct Command {
 Option flag(std::string names, std::string help, bool& target, bool value = true);
 Option text_option(std::string names, std::string value_name, std::string help,
                    std::string& target);
+Option choice_option(std::string names, const std::string& help, std::string& target,
+                     const std::vector<std::string>& choices);
 Option time_option(std::string names, std::string help, std::uint64_t& target_ns,
                    std::uint64_t shortest_ns);
 Option size_option(std::string names, std::string help, std::uint64_t& target);

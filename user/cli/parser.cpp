@@ -10,7 +10,9 @@ namespace {
 
 void add_option(CLI::App& app, const Option& option) {
     if (option.value_name.empty()) {
-        app.add_flag_callback(option.names, [&option] { option.take(""); }, option.help);
+        app.add_flag_function(
+            option.names, [&option](std::int64_t count) { option.take(count > 0 ? "1" : "0"); },
+            option.help);
         return;
     }
     const auto take_all = [&option](const std::vector<std::string>& values) {
@@ -38,6 +40,23 @@ void add_command(CLI::App& parent, const Command& command, const Command*& chose
     if (command.run) app.callback([&chosen, &command] { chosen = &command; });
 }
 
+[[noreturn]] void refuse(const CLI::App& app, const CLI::ParseError& error) {
+    std::string command = app.get_name();
+    for (const CLI::App* level = &app; !level->get_subcommands().empty();) {
+        level = level->get_subcommands().front();
+        command += ' ' + level->get_name();
+    }
+    const std::string remedy = "see " + command + " --help";
+    const Argv extra = app.remaining(true);
+    if (extra.empty()) throw Error::usage(error.what(), remedy);
+    if (!extra[0].starts_with('-')) {
+        throw Error::usage("'" + extra[0] + "' was not expected",
+                           remedy + "; a command to trace goes after --");
+    }
+    throw Error::usage(command + " does not support " + extra[0].substr(0, extra[0].find('=')),
+                       remedy);
+}
+
 }  // namespace
 
 int parse_and_run(const std::vector<Command>& commands, Argv words) {
@@ -57,10 +76,7 @@ int parse_and_run(const std::vector<Command>& commands, Argv words) {
     } catch (const CLI::Success& help) {
         return app.exit(help);
     } catch (const CLI::ParseError& error) {
-        const auto entered = app.get_subcommands();
-        throw Error::usage(error.what(), "see systoll " +
-                                             (entered.empty() ? "" : entered[0]->get_name() + ' ') +
-                                             "--help; a command to trace goes after --");
+        refuse(app, error);
     }
     if (chosen == nullptr) {
         std::cerr << app.help();

@@ -7,12 +7,6 @@
 namespace systoll {
 namespace {
 
-#ifdef __x86_64__
-constexpr call_abi kOwnAbi = CALL_ABI_X86_64;
-#else
-constexpr call_abi kOwnAbi = CALL_ABI_ARM64;
-#endif
-
 constexpr int kRounds = 5;
 
 __u32 whole(double ns) {
@@ -92,7 +86,7 @@ std::optional<CallSplit> Calibrator::split() const {
 
 row& Calibrator::own_row() const {
     const Tables& tables = probes_.tables();
-    const RowKey key = make_row_key(ROW_SYSCALL, 0, make_call(kOwnAbi, SYS_getppid));
+    const RowKey key = make_row_key(ROW_SYSCALL, 0, own_call(SYS_getppid));
     for (__u32& first : tables.threads[slot_].chains) {
         for (std::uint32_t id = load(first); id != 0; id = tables.rows[id].next) {
             if (tables.rows[id].key == key) return tables.rows[id];

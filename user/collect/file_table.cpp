@@ -17,7 +17,6 @@ namespace {
 constexpr std::uint64_t kGrace = 4 * kMillisecond;
 // A file that has gone quiet gives way after many rounds of retirement, not after one.
 constexpr double kFade = 0.99;
-constexpr std::size_t kMostPending = 8192;
 
 std::string inner_path(const file_slot& slot) {
     const std::string_view parts(slot.name,
@@ -70,7 +69,7 @@ bool FileTable::make_room(Sample& into) {
     if (retired_.empty() && in_use > slots_.size() / 2) {
         read_all(into);
         retire_lightest();
-        forget_lightest_pending();
+        keep_heaviest(pending_, [](const Pending& pending) { return pending.file.pages.weight(); });
     }
     return !retired_.empty();
 }
@@ -151,17 +150,6 @@ void FileTable::reuse_retired(Sample& into) {
         slots_[entry.id] = {};
         tables_.give_back(POOL_FILES, entry.id);
     }
-}
-
-// The totals are counted apart, so what is forgotten here shows up as "other".
-void FileTable::forget_lightest_pending() {
-    if (pending_.size() <= kMostPending) return;
-    std::vector<std::pair<std::uint64_t, FileId>> order;
-    order.reserve(pending_.size());
-    for (const auto& [id, pending] : pending_) order.emplace_back(pending.file.pages.weight(), id);
-    const auto keep = order.begin() + kMostPending / 2;
-    std::ranges::nth_element(order, keep, std::greater{});
-    std::for_each(keep, order.end(), [&](const auto& light) { pending_.erase(light.second); });
 }
 
 }  // namespace systoll

@@ -38,7 +38,6 @@ private:
     void read(Entry& entry, Sample& into);
     void retire_lightest();
     void reuse_retired(Sample& into);
-    void forget_lightest_pending();
 
     const Tables& tables_;
     std::span<file_slot> slots_;

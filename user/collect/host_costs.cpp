@@ -85,7 +85,7 @@ void time_probes(HostCosts& costs) {
         costs.probes = calibrator.current();
         costs.split = calibrator.split();
     } catch (const Error& error) {
-        costs.why_no_probes = std::string(error.what()) + "; " + error.remedy();
+        costs.why_no_probes = error.with_remedy();
     }
 }
 

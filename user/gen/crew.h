@@ -1,4 +1,4 @@
-// Runs a workload in one process per job.
+// Runs a workload in processes of its own.
 #pragma once
 
 #include <sys/types.h>
@@ -10,34 +10,43 @@
 
 #include "base/fd.h"
 #include "gen/workload.h"
-#include "model/workload.h"
 
 namespace systoll {
 
 class Crew {
 public:
-    // The jobs start out stopped, between two syscalls, so a tracer sees only the workload's own.
-    Crew(Workload& workload, std::uint32_t jobs, std::uint64_t ops_per_job);
+    // The jobs set themselves up and then stop between two syscalls, so that a tracer sees only the
+    // workload's own. Throws if one cannot.
+    Crew(Workload& workload, std::uint32_t jobs, std::uint64_t ops_per_job, Clock clock);
     Crew(const Crew&) = delete;
     Crew& operator=(const Crew&) = delete;
     ~Crew();
 
-    [[nodiscard]] const std::vector<pid_t>& pids() const { return pids_; }
+    [[nodiscard]] std::vector<pid_t> pids() const;
     void start() const;
+    [[nodiscard]] std::uint64_t ops_so_far() const;
+    // Collects the jobs that have ended, without waiting, and says whether any has failed.
+    bool has_failed();
     // Asks the jobs to stop, and waits for them.
     WorkloadResult finish();
-    // What went wrong in a job, if anything did. Follows finish().
-    [[nodiscard]] const std::optional<std::string>& failure() const { return failure_; }
 
 private:
-    struct Board;
+    struct Member {
+        pid_t pid;
+        Board& board;
+        bool running = true;
+    };
 
-    [[noreturn]] void work(std::uint32_t index, std::uint64_t limit, pid_t parent);
+    void hire(std::uint32_t index, std::uint64_t limit, Clock clock);
+    [[noreturn]] void work(Job job, Board& board, pid_t parent);
+    void note_end(Member& member, int status);
     void kill_all();
 
     Workload& workload_;
+    Workload::Plan plan_;
+    std::uint32_t jobs_;
     Mapping boards_;
-    std::vector<pid_t> pids_;
+    std::vector<Member> members_;
     std::optional<std::string> failure_;
 };
 

@@ -1,6 +1,3 @@
-#include <sys/syscall.h>
-#include <unistd.h>
-
 #include "gen/workload.h"
 
 namespace systoll {
@@ -8,12 +5,10 @@ namespace {
 
 class NullWorkload final : public Workload {
 public:
-    [[nodiscard]] std::string name() const override { return "null"; }
-    [[nodiscard]] std::string description() const override { return "getppid in a loop"; }
-    [[nodiscard]] std::string syscall_name() const override { return "getppid"; }
+    [[nodiscard]] Plan plan() const override { return {"null", "getppid in a loop", {"getppid"}}; }
 
     void run(Job& job) override {
-        for (; job.wants_more(); job.count_op()) syscall(SYS_getppid);
+        for (; job.wants_more(); job.count_op()) job.timed(0, [&] { job.call(SYS_getppid); });
     }
 };
 

@@ -1,59 +1,60 @@
 // What every built-in workload provides.
 #pragma once
 
-#include <atomic>
 #include <cstdint>
+#include <functional>
 #include <memory>
+#include <optional>
 #include <string>
+#include <vector>
+
+#include "gen/job.h"
+#include "model/workload.h"
 
 namespace systoll {
 
-// A job's view of its run. Asking whether to go on costs no syscall and no clock read.
-class Job {
-public:
-    Job(std::uint32_t index, std::uint64_t limit, const std::atomic<bool>& stop,
-        std::atomic<std::uint64_t>& ops)
-        : index_(index), limit_(limit), stop_(stop), ops_(ops) {}
+// Told how a long preparation is going. It throws to cut the preparation short.
+using Progress = std::function<void(const std::string&)>;
 
-    [[nodiscard]] std::uint32_t index() const { return index_; }
-    [[nodiscard]] bool wants_more() const {
-        return done_ < limit_ && !stop_.load(std::memory_order_relaxed);
-    }
-    void count_op() { ops_.store(++done_, std::memory_order_relaxed); }
-
-private:
-    std::uint32_t index_;
-    std::uint64_t limit_;
-    std::uint64_t done_ = 0;
-    const std::atomic<bool>& stop_;
-    std::atomic<std::uint64_t>& ops_;
-};
-
+// Made anew for each run.
 class Workload {
 public:
+    struct Plan {
+        std::string name;
+        std::string description;
+        std::vector<std::string> kinds;  // of timed operation
+        std::uint32_t processes_per_job = 1;
+        std::optional<std::uint64_t> ops_per_pass = std::nullopt;  // where it has a natural end
+    };
+
     Workload() = default;
     Workload(const Workload&) = delete;
     Workload& operator=(const Workload&) = delete;
     virtual ~Workload() = default;
 
-    [[nodiscard]] virtual std::string name() const = 0;
-    [[nodiscard]] virtual std::string description() const = 0;
-    // The syscall that each operation makes once.
-    [[nodiscard]] virtual std::string syscall_name() const = 0;
-    // Runs in the job's own process.
+    [[nodiscard]] virtual Plan plan() const = 0;
+    // These two run in the job's own process. Only the second is traced and timed.
+    virtual void set_up(Job& /*job*/) {}
     virtual void run(Job& job) = 0;
+    // Adds what only this workload knows, once the jobs have ended.
+    virtual void conclude(WorkloadResult& /*result*/) const {}
 };
 
 std::unique_ptr<Workload> make_null_workload();
 
-struct IoOptions {
+struct MetaOptions {
     std::string directory;
-    std::string pattern = "read";  // read, write, randread or randwrite
-    std::uint64_t file_bytes = 64 << 20;
-    std::uint64_t block_bytes = 4096;
+    std::uint64_t file_bytes = 3901;
+    std::uint64_t files = 100;  // that each job holds at once
 };
+std::unique_ptr<Workload> make_meta_workload(const MetaOptions& options, std::uint32_t jobs);
 
-// Lays out the scratch file.
-std::unique_ptr<Workload> make_io_workload(const IoOptions& options);
+struct MmapOptions {
+    std::string step = "all";
+    std::uint64_t pages = 16;
+};
+std::unique_ptr<Workload> make_mmap_workload(const MmapOptions& options);
+
+std::unique_ptr<Workload> make_switch_workload(std::uint32_t jobs, bool pin);
 
 }  // namespace systoll

@@ -82,10 +82,7 @@ std::vector<FileSample> find_victims(const CacheSample& cache,
 void add_kswapd(ReclaimReport& report, const Sample& sample) {
     for (const KswapdSample& node : sample.reclaim->nodes) {
         report.nodes.push_back({node, ratio(100, node.cpu_ns, sample.duration_ns)});
-        report.kswapd.wakeups += node.wakeups;
-        report.kswapd.cpu_ns += node.cpu_ns;
-        report.kswapd.probe_ns += node.probe_ns;
-        report.kswapd.evicted_pages += node.evicted_pages;
+        report.kswapd += node;
     }
     report.kswapd.core_pct = ratio(100, report.kswapd.cpu_ns, sample.duration_ns);
     if (sample.cache)

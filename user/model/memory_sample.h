@@ -60,6 +60,19 @@ struct FileSample {
     std::string owner_comm;
 };
 
+// Bounds a table of files. The totals are counted apart, so what goes shows up as "other".
+template <typename File, typename Weigh>
+void keep_heaviest(std::map<FileId, File>& files, const Weigh& weigh) {
+    constexpr std::ptrdiff_t kMost = 8192;
+    if (std::ssize(files) <= kMost) return;
+    std::vector<std::pair<std::uint64_t, FileId>> order;
+    order.reserve(files.size());
+    for (const auto& [id, file] : files) order.emplace_back(weigh(file), id);
+    const auto keep = order.begin() + kMost / 2;
+    std::ranges::nth_element(order, keep, std::greater{});
+    std::for_each(keep, order.end(), [&](const auto& light) { files.erase(light.second); });
+}
+
 struct CacheSample {
     PageCounts host;
     PageCounts targets;
@@ -81,6 +94,14 @@ struct KswapdSample {
     std::uint64_t cpu_ns = 0;
     std::uint64_t probe_ns = 0;  // of cpu_ns
     std::uint64_t evicted_pages = 0;
+
+    KswapdSample& operator+=(const KswapdSample& other) {
+        wakeups += other.wakeups;
+        cpu_ns += other.cpu_ns;
+        probe_ns += other.probe_ns;
+        evicted_pages += other.evicted_pages;
+        return *this;
+    }
 };
 
 struct ReclaimSample {

@@ -60,6 +60,9 @@ struct Sample {
     std::uint32_t cpus = 0;
     Subject<CacheSample> cache;
     Subject<ReclaimSample> reclaim;
+
+    // Adds the span that follows this one.
+    void extend(const Sample& later);
 };
 
 }  // namespace systoll

@@ -142,6 +142,14 @@ std::vector<Call> calls_named_by(std::string_view item) {
 
 }  // namespace
 
+Call own_call(std::uint32_t number) {
+#ifdef __x86_64__
+    return make_call(CALL_ABI_X86_64, number);
+#else
+    return make_call(CALL_ABI_ARM64, number);
+#endif
+}
+
 const std::string& call_name(Call call) {
     static const std::vector<std::string> names = build_names();
     return names.at(call);

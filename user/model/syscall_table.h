@@ -10,6 +10,8 @@ namespace systoll {
 
 using Call = std::uint32_t;
 
+// A SYS_ number of the ABI that systoll was built for.
+Call own_call(std::uint32_t number);
 // "read"; "syscall_999" for a number with no name; "out_of_range".
 const std::string& call_name(Call call);
 std::string_view call_abi_name(Call call);

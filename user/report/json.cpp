@@ -4,22 +4,11 @@
 
 #include "base/json_writer.h"
 #include "model/columns.h"
+#include "report/json_parts.h"
 #include "report/memory.h"
 
 namespace systoll {
 namespace {
-
-constexpr int kSchema = 1;
-
-template <typename Body>
-std::string document(const Body& body) {
-    JsonWriter json;
-    json.object([&] {
-        json.field("schema", kSchema);
-        body(json);
-    });
-    return json.finish();
-}
 
 void write_costs(JsonWriter& json, const Costs& costs, bool is_task) {
     for (const Column& column : columns()) {
@@ -63,6 +52,38 @@ void write_probe_costs(JsonWriter& json, const std::optional<Calibration>& probe
     json.field("other_tracer", probes ? std::optional(probes->other_tracer) : std::nullopt);
 }
 
+void write_host_costs(JsonWriter& json, const HostCosts& costs) {
+    const double crossing_ns = costs.crossing_ns.median;
+    json.field("crossing_ns", whole(crossing_ns));
+    json.field("crossing_p10_ns", whole(costs.crossing_ns.low));
+    json.field("crossing_p90_ns", whole(costs.crossing_ns.high));
+    json.field("way_in_ns",
+               whole(costs.split ? Figure(crossing_ns * costs.split->share_in()) : std::nullopt));
+    json.field("way_out_ns", whole(costs.split ? Figure(crossing_ns * (1 - costs.split->share_in()))
+                                               : std::nullopt));
+    json.field("seccomp_ns", whole(costs.seccomp_ns));
+    json.field("clock_vdso_ns", whole(costs.clock_vdso_ns));
+    json.field("clock_syscall_ns", whole(costs.clock_syscall_ns));
+    json.field("vdso_serves_clock", costs.vdso_serves_clock);
+    write_probe_costs(json, costs.probes);
+    json.field("probe_unavailable",
+               costs.probes ? std::nullopt : std::optional(costs.why_no_probes));
+}
+
+void write_host(JsonWriter& json, const Host& host) {
+    json.field("kernel", host.kernel);
+    json.field("cpu", host.cpu);
+    json.field("pti", host.pti);
+    json.field("clocksource", host.clocksource);
+    json.field("hypervisor", host.hypervisor);
+    json.field("seccomp", host.seccomp);
+    json.key("mitigations").object([&] {
+        for (const auto& [name, state] : host.mitigations) json.field(name, state);
+    });
+}
+
+}  // namespace
+
 void write_interval(JsonWriter& json, const Interval& interval) {
     json.field("duration_ns", interval.duration_ns);
     json.field("estimated", false);
@@ -87,55 +108,8 @@ void write_interval(JsonWriter& json, const Interval& interval) {
     });
 }
 
-void write_host_costs(JsonWriter& json, const HostCosts& costs) {
-    const auto whole = [&](std::string_view key, Figure ns) {
-        json.field(key, ns ? Figure(std::round(*ns)) : std::nullopt);
-    };
-    const double crossing_ns = costs.crossing_ns.median;
-    whole("crossing_ns", crossing_ns);
-    whole("crossing_p10_ns", costs.crossing_ns.low);
-    whole("crossing_p90_ns", costs.crossing_ns.high);
-    whole("way_in_ns", costs.split ? Figure(crossing_ns * costs.split->share_in()) : std::nullopt);
-    whole("way_out_ns",
-          costs.split ? Figure(crossing_ns * (1 - costs.split->share_in())) : std::nullopt);
-    whole("seccomp_ns", costs.seccomp_ns);
-    whole("clock_vdso_ns", costs.clock_vdso_ns);
-    whole("clock_syscall_ns", costs.clock_syscall_ns);
-    json.field("vdso_serves_clock", costs.vdso_serves_clock);
-    write_probe_costs(json, costs.probes);
-    json.field("probe_unavailable",
-               costs.probes ? std::nullopt : std::optional(costs.why_no_probes));
-}
-
-void write_host(JsonWriter& json, const Host& host) {
-    json.field("kernel", host.kernel);
-    json.field("cpu", host.cpu);
-    json.field("pti", host.pti);
-    json.field("clocksource", host.clocksource);
-    json.field("hypervisor", host.hypervisor);
-    json.field("seccomp", host.seccomp);
-    json.key("mitigations").object([&] {
-        for (const auto& [name, state] : host.mitigations) json.field(name, state);
-    });
-}
-
-}  // namespace
-
 std::string interval_json(const Interval& interval) {
     return document([&](JsonWriter& json) { write_interval(json, interval); });
-}
-
-std::string workload_json(const WorkloadResult& workload, const Interval* traced) {
-    return document([&](JsonWriter& json) {
-        if (traced != nullptr) write_interval(json, *traced);
-        json.key("workload").object([&] {
-            json.field("name", workload.name);
-            json.field("jobs", workload.jobs);
-            json.field("ops", workload.ops);
-            json.field("ops_per_second", workload.ops_per_second);
-            json.field("ns_per_op", workload.ns_per_op);
-        });
-    });
 }
 
 std::string calibration_json(const Host& host, const HostCosts& costs) {

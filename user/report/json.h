@@ -11,8 +11,8 @@
 namespace systoll {
 
 std::string interval_json(const Interval& interval);
-// `traced` may be null.
-std::string workload_json(const WorkloadResult& workload, const Interval* traced);
+std::string workload_json(const WorkloadRun& run);
+std::string sweep_json(const Sweep& sweep);
 std::string calibration_json(const Host& host, const HostCosts& costs);
 std::string checks_json(const std::vector<Check>& checks);
 

@@ -1,14 +1,9 @@
-#include <cmath>
-
 #include "base/units.h"
+#include "report/json_parts.h"
 #include "report/memory.h"
 
 namespace systoll {
 namespace {
-
-Figure whole(Figure figure) {
-    return figure ? Figure(std::round(*figure)) : std::nullopt;
-}
 
 void write_pages(JsonWriter& json, const PageCounts& pages, Figure refaulted) {
     json.field("added_pages", pages[PAGES_ADDED]);

@@ -17,9 +17,8 @@ struct TextLayout {
 };
 
 std::string interval_text(const Interval& interval, const TextLayout& layout);
-// `traced` may be null.
-std::string workload_text(const WorkloadResult& workload, const Interval* traced,
-                          const TextLayout& layout);
+std::string workload_text(const WorkloadRun& run, const TextLayout& layout);
+std::string sweep_text(const Sweep& sweep, std::size_t width);
 std::string calibration_text(const Host& host, const HostCosts& costs, std::size_t width);
 std::string checks_text(const std::vector<Check>& checks, std::size_t width);
 

@@ -1,0 +1,69 @@
+// Runs a workload under the tracer: once, or as a sweep.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <string>
+
+#include "cli/command.h"
+#include "cli/output.h"
+#include "cli/progress.h"
+#include "cli/watch.h"
+#include "gen/workload.h"
+
+namespace systoll {
+
+class Crew;
+class Tracer;
+
+// What the workloads have in common.
+struct GenOptions {
+    static constexpr std::uint64_t kUnlimited = UINT64_MAX;
+
+    OutputOptions output;
+    bool trace = true;
+    bool time_based = false;
+    std::uint64_t jobs = 1;
+    std::uint64_t ops = kUnlimited;
+    std::uint64_t runtime_ns = kNever;
+    std::uint64_t interval_ns = kSecond;
+    std::uint64_t rounds = 3;
+    std::string clock = "vdso";
+    std::string sweep;
+
+    // Those that a sweep may vary, and the rest.
+    Options variable(const char* ops_names);
+    Options fixed();
+};
+
+// Makes the workload from the options as they now stand.
+using WorkloadMaker = std::function<std::unique_ptr<Workload>(std::uint32_t jobs, const Progress&)>;
+
+class GenRunner {
+public:
+    // A sweep changes `options`, and what `make` reads, through `variable`.
+    GenRunner(const GenOptions& options, const Options& variable, WorkloadMaker make);
+
+    int run();
+
+private:
+    int run_single(Output& out);
+    int run_sweep(Output& out);
+    void run_variant(SweepVariant& variant, const Option& option);
+    std::unique_ptr<Workload> prepare();
+    WorkloadRun run_once(Workload& workload);
+    std::vector<SeriesPoint> follow(Crew& crew, Tracer* tracer, std::uint64_t runtime_ns,
+                                    Sample& total);
+
+    const GenOptions& options_;
+    const Options& variable_;
+    WorkloadMaker make_;
+    Watch watch_;
+    ProgressLine progress_;
+    std::string stage_;  // which run of a sweep this is
+    bool announced_ = false;
+    bool interrupted_ = false;
+};
+
+}  // namespace systoll

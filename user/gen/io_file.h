@@ -1,0 +1,48 @@
+// A file or device that gen io works on, and the rules that keep other people's data safe.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+
+#include "base/fd.h"
+#include "gen/io_options.h"
+#include "gen/workload.h"
+
+namespace systoll {
+
+class IoFile {
+public:
+    // A scratch file with no name, which goes away however systoll ends.
+    static IoFile nameless(const std::string& directory);
+    // Creates it if it does not exist. Then, or if an earlier run made it, it is scratch too.
+    static IoFile named(const std::string& path, const IoOptions& options);
+
+    IoFile(IoFile&& other) noexcept;
+    IoFile& operator=(IoFile&&) = delete;
+    ~IoFile();
+
+    [[nodiscard]] const std::string& label() const { return label_; }
+    [[nodiscard]] const std::string& directory() const { return directory_; }
+    [[nodiscard]] bool is_scratch() const { return scratch_; }
+    [[nodiscard]] int fd() const { return fd_.get(); }
+    [[nodiscard]] std::uint64_t bytes() const;
+    // A descriptor with a file position and read-ahead state of its own.
+    [[nodiscard]] Fd reopen(int flags) const;
+
+    // Extends a scratch file with the pattern.
+    void lay_out(std::uint64_t bytes, const Progress& progress) const;
+
+private:
+    IoFile() = default;
+    void open_existing(const IoOptions& options);
+    void claim_device();
+
+    std::string label_;
+    std::string directory_;
+    Fd fd_;
+    bool scratch_ = false;
+    bool remove_ = false;
+};
+
+}  // namespace systoll
