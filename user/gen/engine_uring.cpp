@@ -12,14 +12,26 @@ class UringEngine final : public Engine {
 public:
     explicit UringEngine(const EngineSetup& setup)
         : setup_(setup), flags_(setup.options.rw_flags()) {
-        const int result = io_uring_queue_init(static_cast<unsigned>(setup.options.depth), &ring_,
-                                               setup.options.sq_poll ? IORING_SETUP_SQPOLL : 0);
+        const auto depth = static_cast<unsigned>(setup.options.depth);
+        // Deferred completions spare the job a wake-up for each one. Kernels before 6.1 lack them.
+        constexpr unsigned kDeferred =
+            IORING_SETUP_COOP_TASKRUN | IORING_SETUP_SINGLE_ISSUER | IORING_SETUP_DEFER_TASKRUN;
+        int result = io_uring_queue_init(depth, &ring_,
+                                         setup.options.sq_poll ? IORING_SETUP_SQPOLL : kDeferred);
+        if (result == -EINVAL && !setup.options.sq_poll)
+            result = io_uring_queue_init(depth, &ring_, 0);
         if (result == -EPERM || result == -ENOSYS) {
             throw Error::system(
                 "io_uring is disabled here", -result,
                 "see kernel.io_uring_disabled and any seccomp filter, or use --ioengine=libaio");
         }
         if (result < 0) throw Error::system("cannot set up io_uring", -result, "lower --iodepth");
+        // Registered files are not looked up and counted for each request.
+        std::vector<int> fds;
+        fds.reserve(setup.files.size());
+        for (const Fd& file : setup.files) fds.push_back(file.get());
+        result = io_uring_register_files(&ring_, fds.data(), static_cast<unsigned>(fds.size()));
+        if (result < 0) throw Error::system("cannot register the files with io_uring", -result);
     }
 
     void queue(Request& request) override {
@@ -27,8 +39,9 @@ public:
         // A polling thread may complete entries before it says that it has consumed them.
         while ((entry = io_uring_get_sqe(&ring_)) == nullptr) enter(0, 0, IORING_ENTER_SQ_WAIT);
         io_uring_prep_rw(request.writes ? IORING_OP_WRITE : IORING_OP_READ, entry,
-                         setup_.files[request.file].get(), request.data.data(),
+                         static_cast<int>(request.file), request.data.data(),
                          static_cast<unsigned>(request.data.size()), request.offset);
+        entry->flags = IOSQE_FIXED_FILE;
         entry->rw_flags = flags_;
         io_uring_sqe_set_data(entry, &request);
     }
