@@ -30,6 +30,7 @@ enum {
     CALL_NR_ARM_PRIVATE = 1024,  // where 32-bit Arm's 0xf0000 block is kept
     CALL_NR_OUT_OF_RANGE = (1 << CALL_NR_BITS) - 1,
     CALL_COUNT = CALL_ABI_COUNT << CALL_NR_BITS,
+    CALL_SWITCH = 0xfffe,  // a context switch, in place of a call
     CALL_NONE = 0xffff,
 };
 
@@ -53,9 +54,13 @@ enum call_trait {
 // What a row counts. A row's key is a kind, a detail whose meaning the kind gives, and a call.
 enum row_kind {
     ROW_SYSCALL,
-    ROW_PAGES,  // detail: a page_counter; the pages are in SUM_AMOUNT
-    ROW_STALL,  // detail: a stall_cause
-    ROW_KIND_COUNT,
+    ROW_PAGES,          // detail: a page_counter; the pages are in SUM_AMOUNT
+    ROW_STALL,          // detail: a stall_cause
+    ROW_PROXY,          // detail: an exit_proxy
+    ROW_XEN_OPERATION,  // detail: a hypercall number
+    ROW_XEN_EVENT,      // detail: a xen_event
+    ROW_KVM_EXIT,       // detail: from make_named; in place of the call, the virtual CPU
+    ROW_KVM_HYPERCALL,  // detail: from make_named
 };
 
 ABI_INLINE __u64 make_row_key(__u32 kind, __u32 detail, __u32 call) {
@@ -152,6 +157,7 @@ enum usage_field {
     USAGE_VOLUNTARY_SWITCHES,
     USAGE_INVOLUNTARY_SWITCHES,
     USAGE_EVENT_PROBE_NS,  // time in probes other than the syscall ones
+    USAGE_INTERRUPTS,
     USAGE_FIELDS,
 };
 
@@ -193,7 +199,8 @@ struct thread_slot {
     char comm[COMM_SIZE];
     __u64 usage[USAGE_FIELDS];
     __u64 usage_base[USAGE_FIELDS];
-    __u64 padding[4];
+    __u64 exit_ns;  // of a virtual CPU that has not yet gone back in
+    __u64 exit_row;
 };
 
 enum process_flag {
@@ -288,6 +295,44 @@ struct kswapd_nodes {
     struct kswapd nodes[MAX_NODES];
 };
 
+// ---- Hypervisors ----
+
+enum exit_proxy { PROXY_TIMER_WRITE, PROXY_IPI_WRITE, PROXY_REMOTE_TLB_FLUSH, EXIT_PROXIES };
+
+enum xen_event {
+    XEN_BATCH,  // one hypercall; the operations in it are in SUM_AMOUNT and the size cells
+    XEN_PTE_WRITE,
+    XEN_BATCHED_PTE_WRITE,  // of XEN_PTE_WRITE
+    XEN_TLB_FLUSH,
+    XEN_DESCRIPTOR_WRITE,
+    XEN_EVENTS,
+};
+
+enum name_table {
+    NAMES_INTEL_EXITS,
+    NAMES_AMD_EXITS,
+    NAMES_KVM_HYPERCALLS,
+    NAMES_HYPERV_HYPERCALLS,
+    NAMES_XEN_HYPERCALLS,
+    NAME_TABLES,
+};
+
+enum { NAMED_LIMIT = 0x120 };  // stands for every hypercall number from here up
+
+ABI_INLINE __u32 make_named(__u32 table, __u32 number) {
+    return table << 16 | number;
+}
+
+// Offsets within the records of KVM's tracepoints, from their formats in tracefs.
+struct kvm_fields {
+    __u32 exit_reason;
+    __u32 exit_isa;
+    __u32 exit_vcpu;
+    __u32 kvm_number;
+    __u32 hyperv_code;
+    __u32 xen_number;
+};
+
 // ---- Control ----
 
 enum pool_id { POOL_THREADS, POOL_PROCESSES, POOL_ROWS, POOL_CHUNKS, POOL_FILES, POOL_COUNT };
@@ -367,6 +412,8 @@ struct settings {
     __u32 comm_count;
     __u32 cgroup_count;
     __u32 page_cache;
+    __u32 traps;
+    __u32 padding;
     __u32 unified_memory;  // the memory controller is in the cgroup v2 hierarchy
     struct comm_match comms[MAX_MATCHES];
     __u64 cgroups[MAX_MATCHES];

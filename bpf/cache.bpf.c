@@ -67,16 +67,6 @@ static __always_inline bool begin(struct event *event, struct folio *folio,
     return true;
 }
 
-__noinline int count_for_actor(const struct actor *actor, __u32 counter, __u64 pages) {
-    if (!actor || !actor->is_target)
-        return 0;
-    struct row *row =
-        find_row(actor->thread_id, make_row_key(ROW_PAGES, counter, (__u16)actor->call));
-    if (row)
-        add_sum(row, SUM_AMOUNT, pages, true);
-    return 0;
-}
-
 // Counts the pages as the targets', under their file and cgroup.
 __noinline int count_for_targets(struct event *event, __u64 counter, __u64 pages) {
     struct cpu_counters *counters = entry(&cpu_counters, 0);
@@ -105,7 +95,7 @@ static __always_inline bool count_action(struct event *event) {
         return false;
     event->cgroup = (__u64)memory_cgroup_of_task(bpf_get_current_task_btf());
     count_for_targets(event, event->range.event, event->range.pages);
-    count_for_actor(&event->actor, event->range.event, event->range.pages);
+    count_event(&event->actor, ROW_PAGES, event->range.event, event->range.pages);
     return true;
 }
 
@@ -149,7 +139,7 @@ int on_add(__u64 *ctx) {
         const __u32 refaults = count_action(&event) ? follow_pages(&event.range) : 0;
         if (refaults && !only_writes(event.actor.call)) {
             count_for_targets(&event, PAGES_REFAULTED, refaults);
-            count_for_actor(&event.actor, PAGES_REFAULTED, refaults);
+            count_event(&event.actor, ROW_PAGES, PAGES_REFAULTED, refaults);
         }
         note_filler(&event);
     }

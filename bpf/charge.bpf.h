@@ -38,6 +38,31 @@ __noinline int identify_actor(struct actor *actor) {
     return 0;
 }
 
+// Counts one event, if the actor is a target. Returns its row's id, or 0.
+__noinline __u32 count_event(const struct actor *actor, __u32 kind, __u32 detail, __u64 amount) {
+    if (!actor || !actor->is_target)
+        return 0;
+    const __u32 id = row_id(actor->thread_id, make_row_key(kind, detail, (__u16)actor->call));
+    struct row *row = entry(&rows, id);
+    if (!id || !row)
+        return 0;
+    if (kind == ROW_XEN_EVENT && amount)
+        count_cell(id, CELL_SIZE + size_bucket(amount));
+    add_sum(row, SUM_AMOUNT, amount, true);
+    add_sum(row, SUM_COUNT, 1, true);
+    return id;
+}
+
+__noinline int add_duration(__u32 id, __u64 ns) {
+    struct row *row = entry(&rows, id);
+    if (!id || !row)
+        return 0;
+    raise_max(row, ns, true);
+    count_cell(id, CELL_TIME + time_bucket(ns));
+    add_sum(row, SUM_SPENT_NS, ns, true);
+    return 0;
+}
+
 // A probe's own time is never the program's. Returns that time.
 __noinline int finish_probe(const struct actor *actor) {
     struct control *ctl = entry(&control, 0);

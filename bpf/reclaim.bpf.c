@@ -33,17 +33,7 @@ __noinline int count_stall(const struct actor *actor, __u32 cause, __u64 ns) {
         return 0;
     __sync_fetch_and_add(&counters->host_stalls[cause % STALL_CAUSES], 1);
     __sync_fetch_and_add(&counters->host_stall_ns[cause % STALL_CAUSES], ns);
-    if (!actor->is_target)
-        return 0;
-    const __u32 id = row_id(actor->thread_id, make_row_key(ROW_STALL, cause, (__u16)actor->call));
-    struct row *row = entry(&rows, id);
-    if (!id || !row)
-        return 0;
-    raise_max(row, ns, true);
-    count_cell(id, CELL_TIME + time_bucket(ns));
-    add_sum(row, SUM_SPENT_NS, ns, true);
-    add_sum(row, SUM_COUNT, 1, true);
-    return 0;
+    return add_duration(count_event(actor, ROW_STALL, cause, 0), ns);
 }
 
 __noinline int begin_stall(__u32 cause) {

@@ -96,11 +96,6 @@ __noinline __u32 row_id(__u32 thread_id, __u64 key) {
     return id;
 }
 
-static __always_inline struct row *find_row(__u32 thread_id, __u64 key) {
-    const __u32 id = row_id(thread_id, key);
-    return id ? entry(&rows, id) : NULL;
-}
-
 // Safe from any context. The syscall path has a faster way for rows that one thread owns.
 __noinline int count_cell(__u32 id, __u32 cell) {
     struct row *row = entry(&rows, id);

@@ -50,8 +50,10 @@ run_kernel() {
     in_guest live "$1" live-tests '-Redis.*:Strace.Compiler:*AgreeWithStrace*'
     local small='Mglru/*:Stalls.*:SmallHost.*'
     in_guest reclaim "$1" guest-tests "$small" --memory 256
-    in_guest guest "$1" guest-tests "-PtiOn.*:Lockdown.*:$small" --append "pti=off maxcpus=3" \
+    in_guest guest "$1" guest-tests "-PtiOn.*:Lockdown.*:Xen.*:Kvm.*:$small" --append "pti=off maxcpus=3" \
         --cpus 4 --module "null_blk nr_devices=2 gb=1"
+    in_guest xen "$1" guest-tests 'Xen.*' --xen
+    in_guest kvm "$1" guest-tests 'Kvm.*' --module kvm_amd
     in_guest pti "$1" guest-tests 'PtiOn.*' --append pti=on
     in_guest lockdown "$1" guest-tests 'Lockdown.*' --append lockdown=confidentiality
 }

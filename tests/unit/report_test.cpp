@@ -40,7 +40,7 @@ TEST(Report, TextFitsItsWidthAndIsInert) {
 TEST(Report, TextAccountsForHiddenRowsAndLosses) {
     const std::string text = interval_text(crowded_interval(), {80, 19});
     EXPECT_THAT(text, HasSubstr("and 2 more processes: 12,350 calls"));
-    EXPECT_THAT(text, HasSubstr("Lost: 5 calls counted under (overflow)"));
+    EXPECT_THAT(text, HasSubstr("Lost: 5 calls and events counted under (overflow)"));
 }
 
 TEST(Report, JsonUsesNullForWhatIsUnknown) {

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Unpacks one of Debian 12's kernels into a cache, without installing it, and prints the folder.
-# usage: fetch-kernel.sh 6.1|6.12
+# usage: fetch-kernel.sh 6.1|6.12|xen
 set -euo pipefail
 
 series=${1:?usage: $0 6.1|6.12}
@@ -10,6 +10,7 @@ folder=$cache/linux-$series
 case $series in
 6.1) meta=linux-image-amd64 ;;
 6.12) meta=linux-image-6.12-amd64 ;;
+xen) folder=$cache/xen ;;
 *) echo "no kernel '$series': choose 6.1 or 6.12" >&2 && exit 2 ;;
 esac
 
@@ -25,15 +26,26 @@ extract_elf() {
     [ "$(head -c4 "$2" | tail -c3)" = ELF ] || { echo "cannot unpack $1" >&2 && return 1; }
 }
 
-fetch() {
+# Unpacks a package into a fresh folder, and enters it.
+unpack() {
+    echo "fetching $1" >&2
+    rm -rf "$folder.part" && mkdir -p "$folder.part" && cd "$folder.part"
+    apt-get -qq -o APT::Sandbox::User="$(id -un)" download "$1" >&2
+    dpkg -x ./*.deb . && rm ./*.deb
+}
+
+fetch_xen() {
+    unpack xen-hypervisor-4.17-amd64
+    gzip -dc boot/xen-*.gz >xen
+    mv "$folder.part" "$folder"
+}
+
+fetch_linux() {
     local package release
     # Point releases are withdrawn, so the name is looked up each time.
     package=$(apt-cache depends "$meta" | awk '$1 == "Depends:" { print $2; exit }')
     [ -n "$package" ] || { echo "apt does not know $meta: run apt-get update" >&2 && return 1; }
-    echo "fetching $package" >&2
-    rm -rf "$folder.part" && mkdir -p "$folder.part" && cd "$folder.part"
-    apt-get -qq -o APT::Sandbox::User="$(id -un)" download "$package" >&2
-    dpkg -x ./*.deb . && rm ./*.deb
+    unpack "$package"
     [ -d lib ] || ln -s usr/lib lib
     release=$(basename lib/modules/*)
     PATH=$PATH:/usr/sbin:/sbin depmod -b . "$release"
@@ -44,5 +56,7 @@ fetch() {
 mkdir -p "$cache"
 exec 9>"$folder.lock"
 flock 9
-[ -d "$folder" ] || fetch
+if [ ! -d "$folder" ]; then
+    if [ "$series" = xen ]; then fetch_xen; else fetch_linux; fi
+fi
 echo "$folder"

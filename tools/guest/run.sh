@@ -13,6 +13,7 @@ usage: tools/guest/run.sh [OPTION]... [--] COMMAND [ARGUMENT]...
   --disk SIZE         an empty ext4 disk on /scratch, such as 2G
   --module "NAME [PARAMETER]..."   a module to load; repeatable
   --share FOLDER      a folder that the guest may write; repeatable
+  --xen               boot Xen, with the kernel as its PV dom0
   --timeout SECONDS   (900)
 
 The guest sees /usr, /etc, the project and the current folder, read-only.
@@ -23,7 +24,7 @@ END
 
 here=$(dirname "$(realpath "$0")")
 project=$(realpath "$here/../..")
-kernel=6.12 append='' cpus=2 memory=1024 disk='' timeout=900
+kernel=6.12 append='' cpus=2 memory=1024 disk='' timeout=900 xen=''
 modules=(virtio_pci virtio_console 9pnet_virtio 9p)
 writable=()
 while [ $# -gt 0 ]; do
@@ -36,6 +37,7 @@ while [ $# -gt 0 ]; do
     --module) modules+=("$2") ;;
     --share) writable+=("$(realpath "$2")") ;;
     --timeout) timeout=$2 ;;
+    --xen) xen=yes && shift && continue ;;
     -h | --help) usage && exit 0 ;;
     --) shift && break ;;
     -*) echo "unknown option $1" >&2 && usage >&2 && exit 2 ;;
@@ -98,8 +100,13 @@ fi
 
 touch "$work"/{stdout,stderr,status}
 for name in stdout stderr status; do add_port "$name" "$work/$name"; done
-qemu+=(-kernel "$linux/vmlinux" -initrd "$work/initrd"
-    -append "console=ttyS0 loglevel=5 panic=-1 tsc=reliable no_timer_check $append")
+append="loglevel=5 panic=-1 tsc=reliable no_timer_check $append"
+if [ -n "$xen" ]; then
+    qemu+=(-kernel "$("$here/fetch-kernel.sh" xen)/xen" -append "console=com1 dom0_mem=$((memory * 3 / 4))M"
+        -initrd "$linux/vmlinux console=hvc0 ${append//,/,,},$work/initrd")
+else
+    qemu+=(-kernel "$linux/vmlinux" -initrd "$work/initrd" -append "console=ttyS0 $append")
+fi
 
 timeout --foreground "$timeout" "${qemu[@]}" </dev/null &
 guest=$!

@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "cli/session.h"
+#include "collect/perf_counters.h"
 #include "collect/requirements.h"
 #include "collect/tracer.h"
 #include "gen/crew.h"
@@ -168,11 +169,14 @@ WorkloadRun GenRunner::run_once(Workload& workload) {
     progress_.clear();
     if (tracer && !std::exchange(announced_, true)) announce_tracing();
 
+    PerfCounters counters(targets.pids, false);
     Sample total;
     std::vector<SeriesPoint> series = follow(crew, tracer.get(), runtime_ns, total);
     WorkloadRun run{crew.finish(), std::nullopt};
+    run.result.counters = counters.take();
     if (tracer) {
         total.extend(tracer->finish());
+        total.counters = run.result.counters;
         run.trace = make_interval(total, {});
     }
     run.result.series = std::move(series);

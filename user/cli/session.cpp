@@ -6,6 +6,7 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "collect/perf_counters.h"
 #include "collect/tracer.h"
 
 namespace systoll {
@@ -66,6 +67,7 @@ Options SessionOptions::options() {
         flag("-a,--all", "Trace every process (the default)", targets.everything),
         flag("--no-children", "Leave out descendants", targets.children, false),
         flag("--no-cache", "Leave out the page cache and reclaim", targets.page_cache, false),
+        flag("--no-traps", "Leave out interrupts and hypervisors", targets.traps, false),
         time_option("-d,--duration", "Stop after this long", duration_ns, kMillisecond),
         time_option("-i,--interval", "Report this often", interval_ns, kMillisecond),
         max_threads_option(targets.max_threads),
@@ -107,6 +109,12 @@ int Session::run(bool by_thread, const std::function<bool(const Sample&)>& consu
 
 void Session::trace(bool by_thread, const std::function<bool(const Sample&)>& consume) {
     Tracer tracer(options_.targets, by_thread);
+    std::optional<PerfCounters> counters;
+    if (launch_) counters.emplace(std::vector{launch_->pid()}, true);
+    const auto hand_over = [&](Sample sample) {
+        if (counters) sample.counters = counters->take();
+        return consume(sample);
+    };
     const std::uint64_t start_ns = now_ns();
     announce_tracing();
     if (launch_) launch_->release();
@@ -117,12 +125,12 @@ void Session::trace(bool by_thread, const std::function<bool(const Sample&)>& co
         const Watch::Event event = watch_.wait_until(std::min(next_ns, end_ns));
         if (event != Watch::Event::kDeadline || now_ns() >= end_ns) {
             if (launch_ && event == Watch::Event::kSignal) watch_.forward_signal(launch_->pid());
-            consume(tracer.finish());
+            hand_over(tracer.finish());
             if (launch_ && event == Watch::Event::kDeadline)
                 notify("the trace has ended; waiting for the command");
             return;
         }
-        if (!consume(tracer.take_sample())) return;
+        if (!hand_over(tracer.take_sample())) return;
         // After a stall, one long interval is better than a burst of empty ones.
         while (next_ns <= now_ns()) next_ns += options_.interval_ns;
     }

@@ -113,16 +113,17 @@ void BpfObject::share_maps_of(const BpfObject& owner) {
     }
 }
 
+std::uint64_t skipped_runs_of(const bpf_program* program) {
+    bpf_prog_info info{};
+    __u32 size = sizeof(info);
+    const int fd = bpf_program__fd(program);
+    return fd >= 0 && bpf_obj_get_info_by_fd(fd, &info, &size) == 0 ? info.recursion_misses : 0;
+}
+
 std::uint64_t BpfObject::skipped_runs() const {
     std::uint64_t total = 0;
     bpf_program* program = nullptr;
-    bpf_object__for_each_program(program, object_) {
-        bpf_prog_info info{};
-        __u32 size = sizeof(info);
-        const int fd = bpf_program__fd(program);
-        if (fd >= 0 && bpf_obj_get_info_by_fd(fd, &info, &size) == 0)
-            total += info.recursion_misses;
-    }
+    bpf_object__for_each_program(program, object_) total += skipped_runs_of(program);
     return total;
 }
 

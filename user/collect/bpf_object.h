@@ -22,6 +22,8 @@ using Link = std::unique_ptr<bpf_link, LinkCloser>;
 
 Link attach(const bpf_program* program);
 
+std::uint64_t skipped_runs_of(const bpf_program* program);
+
 // Runs a program on the calling thread, and returns its result.
 std::uint32_t run_program(const bpf_program* program, std::uint64_t argument = 0);
 

@@ -97,6 +97,7 @@ HostCosts measure_host() {
     costs.crossing_ns = time_crossing(stopwatch);
     costs.seccomp_ns = time_seccomp(stopwatch);
     time_clocks(stopwatch, costs);
+    measure_traps(costs);
     time_probes(costs);
     return costs;
 }

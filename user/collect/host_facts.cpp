@@ -68,13 +68,18 @@ std::optional<std::string> hypervisor_of_cpu() {
 
 #endif
 
+}  // namespace
+
 std::optional<std::string> hypervisor() {
     if (read_line("/sys/hypervisor/type") != "xen") return hypervisor_of_cpu();
     const std::string kind = lowercase(read_line("/sys/hypervisor/guest_type"));
     return kind.empty() ? "xen" : "xen-" + kind;
 }
 
-}  // namespace
+bool is_hardware_guest() {
+    const std::string platform = hypervisor().value_or("none");
+    return platform != "none" && platform != "xen-pv" && platform != "qemu-tcg";
+}
 
 Host describe_host() {
     utsname names{};

@@ -1,5 +1,6 @@
 #include "collect/subjects.h"
 
+#include <array>
 #include <future>
 
 #include "collect/bpf_object.h"
@@ -7,71 +8,110 @@
 namespace systoll {
 namespace {
 
-Check check_of(const char* name, const std::string& unavailable) {
-    if (unavailable.empty()) return {name, false, true, "the probes load", ""};
-    return {name, false, false, unavailable,
-            "use a distribution kernel, 6.1 or later; syscalls are traced without it"};
-}
+struct Kind {
+    const char* name;
+    const char* remedy;  // none for a subject that most hosts are right not to have
+    bool is_trap;        // --no-traps turns it off, not --no-cache
+    decltype(&load_cache_probes) load;
+    void (*excuse)(Sample&, const std::string& reason);
+};
+
+constexpr const char* kNewerKernel =
+    "use a distribution kernel, 6.1 or later; syscalls are traced without it";
+
+constexpr std::array kKinds{
+    Kind{"page cache", kNewerKernel, false, load_cache_probes,
+         [](Sample& s, const std::string& why) { s.cache.unavailable = why; }},
+    Kind{"reclaim", kNewerKernel, false, load_reclaim_probes,
+         [](Sample& s, const std::string& why) { s.reclaim.unavailable = why; }},
+    Kind{"interrupts", kNewerKernel, true, load_trap_probes,
+         [](Sample& s, const std::string& why) {
+             s.interrupts.unavailable = s.proxies.unavailable = why;
+         }},
+    Kind{"Xen PV guest", nullptr, true, load_xen_probes,
+         [](Sample& s, const std::string& why) { s.xen.unavailable = why; }},
+    Kind{"KVM host", nullptr, true, load_kvm_probes,
+         [](Sample& s, const std::string& why) { s.kvm.unavailable = why; }},
+};
 
 }  // namespace
 
-Subjects::Subjects(const Probes& probes) {
-    if (probes.wanted().page_cache == 0) {
-        no_cache_ = no_reclaim_ = "turned off by --no-cache";
-        return;
-    }
+std::uint64_t SubjectProbes::skipped_runs() const {
+    return object().skipped_runs();
+}
+
+// Loading is most of start-up, so the subjects load side by side.
+Subjects::Subjects(const Probes& probes) : unavailable_(kKinds.size()) {
     const Tracepoints tracepoints;
-    // Loading is most of start-up, so the subjects load side by side.
-    const auto begin = [&](auto load) {
-        return std::async(std::launch::async, load, std::cref(probes), std::cref(tracepoints));
-    };
-    const auto collect = [&](auto& loading, std::string& unavailable) {
+    std::vector<std::future<std::unique_ptr<SubjectProbes>>> loading;
+    loading.reserve(kKinds.size());
+    for (const Kind& kind : kKinds) {
+        loading.push_back(std::async(std::launch::async, [&] {
+            if ((kind.is_trap ? probes.wanted().traps : probes.wanted().page_cache) != 0)
+                return kind.load(probes, tracepoints);
+            throw Error(kind.is_trap ? "turned off by --no-traps" : "turned off by --no-cache");
+        }));
+    }
+    for (std::size_t i = 0; i < kKinds.size(); i++) {
         try {
-            loaded_.push_back(loading.get());
+            loaded_.push_back({i, loading[i].get()});
         } catch (const Error& error) {
-            unavailable = error.what();
+            unavailable_[i] = error.with_remedy();
         }
-    };
-    auto cache = begin(load_cache_probes);
-    auto reclaim = begin(load_reclaim_probes);
-    collect(cache, no_cache_);
-    collect(reclaim, no_reclaim_);
+    }
 }
 
 void Subjects::start() {
-    for (const auto& subject : loaded_) subject->start();
+    std::erase_if(loaded_, [&](const Loaded& subject) {
+        try {
+            subject.probes->start();
+            return false;
+        } catch (const Error& error) {
+            unavailable_[subject.kind] = error.with_remedy();
+            return true;
+        }
+    });
 }
 
 void Subjects::stop() {
-    for (const auto& subject : loaded_) subject->stop();
+    for (const auto& [kind, subject] : loaded_) subject->stop();
 }
 
 bool Subjects::make_room(Sample& into) {
     bool again_soon = false;
-    for (const auto& subject : loaded_) again_soon |= subject->make_room(into);
+    for (const auto& [kind, subject] : loaded_) again_soon |= subject->make_room(into);
     return again_soon;
 }
 
 void Subjects::harvest(Sample& into, const cpu_counters& counters) {
-    for (const auto& subject : loaded_) subject->harvest(into, counters);
-    into.cache.unavailable = no_cache_;
-    into.reclaim.unavailable = no_reclaim_;
+    for (const auto& [kind, subject] : loaded_) subject->harvest(into, counters);
+    for (std::size_t i = 0; i < kKinds.size(); i++) {
+        if (!unavailable_[i].empty()) kKinds[i].excuse(into, unavailable_[i]);
+    }
 }
 
 std::uint64_t Subjects::skipped_runs() const {
     std::uint64_t total = 0;
-    for (const auto& subject : loaded_) total += subject->object().skipped_runs();
+    for (const auto& [kind, subject] : loaded_) total += subject->skipped_runs();
     return total;
 }
 
 std::uint64_t Subjects::map_bytes() const {
     std::uint64_t total = 0;
-    for (const auto& subject : loaded_) total += subject->object().map_bytes();
+    for (const auto& [kind, subject] : loaded_) total += subject->object().map_bytes();
     return total;
 }
 
 std::vector<Check> Subjects::checks() const {
-    return {check_of("page cache", no_cache_), check_of("reclaim", no_reclaim_)};
+    std::vector<Check> checks;
+    for (std::size_t i = 0; i < kKinds.size(); i++) {
+        const bool loaded = unavailable_[i].empty();
+        const char* remedy = kKinds[i].remedy;
+        checks.push_back({kKinds[i].name, false, loaded,
+                          loaded ? "the probes load" : "unavailable: " + unavailable_[i],
+                          remedy != nullptr ? remedy : ""});
+    }
+    return checks;
 }
 
 }  // namespace systoll

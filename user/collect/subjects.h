@@ -23,6 +23,8 @@ public:
     virtual ~SubjectProbes() = default;
 
     [[nodiscard]] virtual const BpfObject& object() const = 0;
+    // Probe runs that the kernel skipped, and that may have lost an event.
+    [[nodiscard]] virtual std::uint64_t skipped_runs() const;
     virtual void start() = 0;
     virtual void stop() = 0;
     // Called now and then between Samples. Returns whether to call again soon.
@@ -35,6 +37,12 @@ std::unique_ptr<SubjectProbes> load_cache_probes(const Probes& probes,
                                                  const Tracepoints& tracepoints);
 std::unique_ptr<SubjectProbes> load_reclaim_probes(const Probes& probes,
                                                    const Tracepoints& tracepoints);
+std::unique_ptr<SubjectProbes> load_trap_probes(const Probes& probes,
+                                                const Tracepoints& tracepoints);
+std::unique_ptr<SubjectProbes> load_xen_probes(const Probes& probes,
+                                               const Tracepoints& tracepoints);
+std::unique_ptr<SubjectProbes> load_kvm_probes(const Probes& probes,
+                                               const Tracepoints& tracepoints);
 
 class Subjects {
 public:
@@ -50,10 +58,13 @@ public:
     [[nodiscard]] std::vector<Check> checks() const;
 
 private:
-    std::vector<std::unique_ptr<SubjectProbes>> loaded_;
-    // Why each is unavailable; empty if it is not.
-    std::string no_cache_;
-    std::string no_reclaim_;
+    struct Loaded {
+        std::size_t kind;
+        std::unique_ptr<SubjectProbes> probes;
+    };
+
+    std::vector<Loaded> loaded_;
+    std::vector<std::string> unavailable_;  // for each kind of subject, why; empty if it is loaded
 };
 
 }  // namespace systoll

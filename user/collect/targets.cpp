@@ -79,6 +79,7 @@ settings settings_for(const Targets& targets) {
     result.page_cache = targets.page_cache ? 1 : 0;
     result.unified_memory = memory_is_in_cgroup_v1() ? 0 : 1;
     for (Call call = 0; call < CALL_COUNT; call++) result.call_traits[call] = call_traits(call);
+    result.traps = targets.traps ? 1 : 0;
     result.children = targets.children ? 1 : 0;
     for (const std::string& name : targets.comms)
         result.comms[result.comm_count++] = match_for(name);

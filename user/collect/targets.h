@@ -17,6 +17,7 @@ struct Targets {
     bool everything = false;
     bool children = true;
     bool page_cache = true;  // and reclaim
+    bool traps = true;       // interrupts and hypervisors
     std::vector<pid_t> pids;
     std::vector<pid_t> tids;
     std::vector<std::string> comms;

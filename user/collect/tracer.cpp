@@ -7,7 +7,9 @@
 #include <array>
 
 #include "base/clock.h"
+#include "base/text.h"
 #include "collect/calibrator.h"
+#include "collect/host.h"
 
 namespace systoll {
 namespace {
@@ -21,12 +23,21 @@ constexpr std::uint64_t kHarvestPeriod = 5 * kSecond;
 constexpr std::uint64_t kTeardownPoll = 5 * kMillisecond;
 constexpr std::uint64_t kTeardownLimit = 100 * kMillisecond;
 
+std::optional<std::uint64_t> read_steal_ns() {
+    constexpr std::size_t kStealColumn = 8;
+    const std::vector<std::string> words = split(read_line("/proc/stat"), " ");
+    const auto ticks = words.size() > kStealColumn ? to_number(words[kStealColumn]) : std::nullopt;
+    if (!ticks) return std::nullopt;
+    return *ticks * (kSecond / static_cast<std::uint64_t>(sysconf(_SC_CLK_TCK)));
+}
+
 }  // namespace
 
 Tracer::Tracer(const Targets& targets, bool by_thread)
     : probes_(targets),
       subjects_(probes_),
       map_bytes_(probes_.map_bytes() + subjects_.map_bytes()),
+      platform_(hypervisor()),
       harvester_(probes_.tables(), by_thread) {
     malloc_trim(0);  // libbpf has finished with the kernel's type information
     std::promise<void> started;
@@ -131,6 +142,7 @@ Tracer::Totals Tracer::read_totals() const {
     Totals totals{now_ns(), now_ns(CLOCK_PROCESS_CPUTIME_ID), probes_.counters()};
     for (std::size_t i = 0; i < LOSS_COUNT; i++)
         totals.losses[i] = load(probes_.tables().ctl->losses[i]);
+    if (platform_ != "none") totals.steal_ns = read_steal_ns();
     totals.losses[kLossRecursion] = probes_.skipped_runs() + subjects_.skipped_runs();
     return totals;
 }
@@ -148,6 +160,9 @@ Sample Tracer::close_sample(const Totals& totals) {
         totals.counters.bystander_probe_ns - reported_.counters.bystander_probe_ns;
     for (std::size_t i = 0; i < kLossKinds; i++)
         sample.losses[i] = totals.losses[i] - reported_.losses[i];
+    sample.platform = platform_;
+    if (totals.steal_ns && reported_.steal_ns)
+        sample.steal_ns = *totals.steal_ns - std::min(*totals.steal_ns, *reported_.steal_ns);
     sample.calibration = calibration_;
     sample.map_bytes = map_bytes_;
     sample.cpus = static_cast<std::uint32_t>(sysconf(_SC_NPROCESSORS_ONLN));

@@ -37,6 +37,7 @@ private:
         std::uint64_t time_ns = 0;
         std::uint64_t self_cpu_ns = 0;
         cpu_counters counters{};
+        std::optional<std::uint64_t> steal_ns = std::nullopt;
         std::array<std::uint64_t, kLossKinds> losses{};
     };
 
@@ -49,6 +50,7 @@ private:
     Probes probes_;
     Subjects subjects_;
     std::uint64_t map_bytes_;
+    std::optional<std::string> platform_;
     Pipe stop_;
     std::thread keeper_;
 

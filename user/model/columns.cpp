@@ -45,6 +45,15 @@ Figure stalls(const Costs& costs) {
     return costs.stalls ? Figure((*costs.stalls).*kPart) : std::nullopt;
 }
 
+template <usage_field... kFields>
+Figure usage(const Costs& costs) {
+    return costs.usage ? Figure(((*costs.usage)[kFields] + ...)) : std::nullopt;
+}
+
+Figure interrupts(const Costs& costs) {
+    return costs.counts_interrupts ? usage<USAGE_INTERRUPTS>(costs) : std::nullopt;
+}
+
 using enum Unit;
 
 constexpr std::array kColumns{
@@ -74,6 +83,12 @@ constexpr std::array kColumns{
     Column{"read_hit_pct", "HIT", kPercent, true, [](const Costs& c) { return c.read_hit_pct(); }},
     Column{"stalls", "STALLS", kCount, false, stalls<&StallTotal::count>},
     Column{"stall_ns", "STALLED", kTime, false, stalls<&StallTotal::ns>},
+    Column{"faults", "FAULTS", kCount, true, usage<USAGE_MINOR_FAULTS, USAGE_MAJOR_FAULTS>},
+    Column{"major_faults", "MAJOR", kCount, true, usage<USAGE_MAJOR_FAULTS>},
+    Column{"switches", "SWITCHES", kCount, true,
+           usage<USAGE_VOLUNTARY_SWITCHES, USAGE_INVOLUNTARY_SWITCHES>},
+    Column{"preemptions", "PREEMPTED", kCount, true, usage<USAGE_INVOLUNTARY_SWITCHES>},
+    Column{"interrupts", "INTERRUPTS", kCount, true, interrupts},
     Column{"cpu_ns", "CPU", kTime, true, [](const Costs& c) { return c.cpu_ns; }},
     Column{"toll_pct", "TOLL", kPercent, true, [](const Costs& c) { return c.toll_pct(); }},
 };

@@ -6,13 +6,18 @@
 #include <string>
 #include <vector>
 
-#include "model/memory_sample.h"
-#include "model/tally.h"
+#include "model/sample.h"
 
 namespace systoll {
 
 // A figure is absent when it is unknown or does not apply.
 using Figure = std::optional<double>;
+
+// Absent if `whole` is zero.
+inline Figure ratio(double scale, std::uint64_t part, std::uint64_t whole) {
+    return whole > 0 ? Figure(scale * static_cast<double>(part) / static_cast<double>(whole))
+                     : std::nullopt;
+}
 
 struct ErrnoCount {
     std::string name;
@@ -35,6 +40,8 @@ struct Costs {
     std::optional<PageCounts> pages;
     std::uint64_t read_in_pages = 0;  // of the pages added, those that reads and read-ahead added
     std::optional<StallTotal> stalls;
+    std::optional<Usage> usage;  // of the process or thread
+    bool counts_interrupts = false;
 
     // Adds another line's figures, except its CPU time.
     void add(const Costs& part);

@@ -37,6 +37,9 @@ struct HostCosts {
     double clock_vdso_ns = 0;
     double clock_syscall_ns = 0;
     std::optional<bool> vdso_serves_clock;
+    std::optional<double> minor_fault_ns;
+    std::optional<double> switch_ns;
+    std::optional<double> vm_exit_ns;  // only in a guest on x86
     std::optional<Calibration> probes;
     std::optional<CallSplit> split;
     std::string why_no_probes;

@@ -9,9 +9,10 @@ namespace systoll {
 namespace {
 
 constexpr std::array<Loss, kLossKinds> kLosses{{
-    {"no_thread_slot", "calls counted under (overflow), untimed: no room for the thread"},
-    {"no_process_row", "calls counted under (overflow): no room for the process's row"},
-    {"no_row", "calls not counted: no room for a row"},
+    {"no_thread_slot",
+     "calls and events counted under (overflow), untimed: no room for the thread"},
+    {"no_process_row", "calls and events counted under (overflow): no room for the process's row"},
+    {"no_row", "calls and events not counted: no room for a row"},
     {"no_cell", "entries missing from percentiles or errno counts"},
     {"missed_exit", "calls whose return was not seen"},
     {"no_stall_slot", "stalls not counted: too many at once"},
@@ -44,6 +45,7 @@ public:
         : view_(view), sort_key_(find_sort_key(view.sort)) {
         blank_.seconds = static_cast<double>(sample.duration_ns) / 1e9;
         if (sample.cache) blank_.pages.emplace();
+        blank_.counts_interrupts = sample.interrupts.data.has_value();
         if (sample.reclaim) blank_.stalls.emplace();
     }
 
@@ -68,6 +70,7 @@ public:
         charge_events(row, activity);
         // The scheduler's figure lags by up to a tick, so it can fall short of the calls' own time.
         if (!id.is_overflow()) {
+            row.costs.usage = activity.usage;
             const double cpu_ns =
                 static_cast<double>(activity.usage[USAGE_CPU_NS]) - probe_ns_of(activity);
             row.costs.cpu_ns = std::max(cpu_ns, row.costs.cpu_cost_ns());
@@ -144,7 +147,7 @@ private:
     // Pages and stalls are the task's whatever -e hides, and also their syscall's if it has a row.
     static void charge_events(TaskRow& row, const Activity& activity) {
         for (const auto& [key, tally] : activity.rows) {
-            if (kind_of(key) == ROW_SYSCALL) continue;
+            if (kind_of(key) != ROW_PAGES && kind_of(key) != ROW_STALL) continue;
             charge(row.costs, key, tally);
             const auto syscall = std::ranges::find(row.syscalls, call_of(key), &SyscallRow::call);
             if (syscall != row.syscalls.end()) charge(syscall->costs, key, tally);
@@ -218,6 +221,9 @@ Interval make_interval(const Sample& sample, const View& view) {
     interval.losses.assign(kLosses.begin(), kLosses.end());
     for (std::size_t i = 0; i < kLosses.size(); i++) interval.losses[i].count = sample.losses[i];
     interval.overhead = overhead_of(sample);
+    interval.hypervisor = report_hypervisor(sample);
+    interval.no_interrupts = sample.interrupts.unavailable;
+    interval.counters = sample.counters;
     interval.cache.unavailable = sample.cache.unavailable;
     if (sample.cache) interval.cache.data = report_cache(sample, interval.total.read_hit_pct());
     interval.reclaim.unavailable = sample.reclaim.unavailable;

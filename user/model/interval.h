@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "model/costs.h"
+#include "model/hypervisor_report.h"
 #include "model/memory_report.h"
 #include "model/sample.h"
 
@@ -58,6 +59,9 @@ struct Interval {
     Overhead overhead;
     Subject<CacheReport> cache;
     Subject<ReclaimReport> reclaim;
+    HypervisorReport hypervisor;
+    std::string no_interrupts;  // why they were not counted
+    std::optional<PerfCounts> counters;
     bool filtered = false;  // some syscalls are left out
     bool by_thread = false;
 

@@ -12,11 +12,6 @@ constexpr std::size_t kMostVictims = 100;
 constexpr std::uint64_t kFewestEvictions = 256;
 constexpr double kCulpritSharePct = 20;
 
-Figure ratio(double scale, std::uint64_t part, std::uint64_t whole) {
-    return whole > 0 ? Figure(scale * static_cast<double>(part) / static_cast<double>(whole))
-                     : std::nullopt;
-}
-
 template <typename Key>
 std::vector<FileSample> largest(std::vector<const FileSample*> files, std::size_t most,
                                 const Key& key) {

@@ -10,20 +10,11 @@
 #include <vector>
 
 #include "abi.h"
+#include "model/subject.h"
 #include "model/tally.h"
 #include "model/task_id.h"
 
 namespace systoll {
-
-// Something that a kernel may not offer: its data, or the reason why there is none.
-template <typename T>
-struct Subject {
-    std::optional<T> data;
-    std::string unavailable;
-
-    explicit operator bool() const { return data.has_value(); }
-    const T* operator->() const { return &*data; }
-};
 
 struct PageCounts : std::array<std::uint64_t, PAGE_COUNTERS> {
     PageCounts() : array{} {}

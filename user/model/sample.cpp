@@ -66,6 +66,12 @@ void append(ReclaimSample& into, const ReclaimSample& later) {
     }
 }
 
+void append(InRows& /*into*/, const InRows& /*later*/) {}
+
+void append(ProxySample& into, const ProxySample& later) {
+    into.skipped_runs += later.skipped_runs;
+}
+
 template <typename T>
 void append(Subject<T>& into, const Subject<T>& later) {
     if (into && later) {
@@ -93,6 +99,12 @@ void Sample::extend(const Sample& later) {
     cpus = later.cpus;
     append(cache, later.cache);
     append(reclaim, later.reclaim);
+    append(interrupts, later.interrupts);
+    append(proxies, later.proxies);
+    append(xen, later.xen);
+    append(kvm, later.kvm);
+    platform = later.platform;
+    if (later.steal_ns) steal_ns = steal_ns.value_or(0) + *later.steal_ns;
 }
 
 }  // namespace systoll

@@ -45,6 +45,21 @@ struct Calibration {
     bool other_tracer = false;  // crossing_ns includes someone else's probes
 };
 
+// For a subject whose counts are all in the processes' rows.
+struct InRows {};
+
+struct ProxySample {
+    std::uint64_t skipped_runs = 0;
+};
+
+// perf's counters for a launched command or a workload, with all that it starts.
+struct PerfCounts {
+    std::optional<double> task_clock_ns;
+    std::optional<double> cycles;
+    std::optional<double> instructions;
+    std::string unavailable;  // why some are absent
+};
+
 // The kernel's own counters come first.
 enum { kLossRecursion = LOSS_COUNT, kLossKinds };
 
@@ -60,8 +75,15 @@ struct Sample {
     std::uint32_t cpus = 0;
     Subject<CacheSample> cache;
     Subject<ReclaimSample> reclaim;
+    Subject<InRows> interrupts;
+    Subject<ProxySample> proxies;
+    Subject<InRows> xen;
+    Subject<InRows> kvm;
+    std::optional<std::string> platform;    // the hypervisor beneath this kernel, or "none"
+    std::optional<std::uint64_t> steal_ns;  // of all CPUs
+    std::optional<PerfCounts> counters;
 
-    // Adds the span that follows this one.
+    // Adds the span that follows this one, except for `counters`, which the caller supplies.
     void extend(const Sample& later);
 };
 

@@ -56,6 +56,7 @@ struct WorkloadResult {
     std::vector<Latency> latencies;
     std::optional<Residency> residency;
     std::vector<SeriesPoint> series;
+    PerfCounts counters;
     std::optional<std::string> failure;  // the figures then cover the work done until it
 };
 

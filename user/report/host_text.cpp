@@ -56,6 +56,17 @@ void list_costs(Listing& list, const HostCosts& costs) {
              timed(costs.clock_syscall_ns, "the same call forced into the kernel"));
 }
 
+void list_traps(Listing& list, const HostCosts& costs) {
+    list.heading("Cost of the other crossings");
+    list.add("  minor fault", costs.minor_fault_ns
+                                  ? timed(*costs.minor_fault_ns, "with the zeroing of a page")
+                                  : "unknown: no memory to try");
+    list.add("  context switch",
+             costs.switch_ns ? timed(*costs.switch_ns, "between two processes, with the wake-up")
+                             : "unknown: cannot start a process on this CPU");
+    if (costs.vm_exit_ns) list.add("  VM exit", timed(*costs.vm_exit_ns, "one forced by CPUID"));
+}
+
 void list_probes(Listing& list, const HostCosts& costs) {
     list.heading("Added by systoll while it traces");
     if (!costs.probes) {
@@ -102,6 +113,7 @@ void list_host(Listing& list, const Host& host) {
 std::string calibration_text(const Host& host, const HostCosts& costs, std::size_t width) {
     Listing list(width, 24);
     list_costs(list, costs);
+    list_traps(list, costs);
     list_probes(list, costs);
     list_host(list, host);
     return list.text();
@@ -116,7 +128,7 @@ std::string checks_text(const std::vector<Check>& checks, std::size_t width) {
                                               : "note",
                              check.name),
                  check.finding);
-        if (!check.passed) list.add("", "remedy: " + check.remedy);
+        if (!check.passed && !check.remedy.empty()) list.add("", "remedy: " + check.remedy);
     }
     list.heading(can_trace(checks)
                      ? "systoll can trace here."

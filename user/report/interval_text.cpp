@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "model/columns.h"
+#include "report/hypervisor.h"
 #include "report/memory.h"
 #include "report/table.h"
 #include "report/text.h"
@@ -29,6 +30,7 @@ struct Section {
     Keys main_columns;
     Keys other_columns;  // in a second table, unless there is room beside the first
     std::vector<Line> lines;
+    Keys trap_columns = {};  // NOLINT(readability-redundant-member-init): in a table of their own
 };
 
 constexpr std::size_t kRoomForOneTable = 140;
@@ -111,9 +113,13 @@ std::string render(const Section& section, const TextLayout& layout) {
     std::string text = '\n' + tabulate(section, shown, keys, wide, false).render(layout.width);
     if (shown.size() < all.size())
         text += wrap(rest_of(section, all.subspan(shown.size())), layout.width, 4);
-    if (wide) return text;
-    const Table others = tabulate(section, shown, section.other_columns, true, true);
-    return others.empty() ? text : text + '\n' + others.render(layout.width);
+    const Table others =
+        wide ? Table() : tabulate(section, shown, section.other_columns, true, true);
+    if (!others.empty()) text += '\n' + others.render(layout.width);
+    if (!section.trap_columns.empty())
+        text += '\n' +
+                tabulate(section, shown, section.trap_columns, false, false).render(layout.width);
+    return text;
 }
 
 Section syscall_section(const Interval& interval) {
@@ -141,7 +147,8 @@ Section task_section(const char* noun, const char* nouns, const char* id_heading
             {"calls", "calls_per_second", "crossing_ns", "kernel_ns", "blocked_ns", "runnable_ns",
              "cpu_ns", "toll_pct"},
             {"p50_ns", "p99_ns", "max_ns", "bytes", "errors"},
-            {}};
+            {},
+            {"faults", "major_faults", "switches", "preemptions", "interrupts"}};
 }
 
 Line task_line(const TaskRow& row, bool seccomp) {
@@ -211,12 +218,25 @@ std::vector<std::string> footer(const Interval& interval) {
 
 }  // namespace
 
+std::string counters_text(const PerfCounts& counters) {
+    std::vector<std::string> parts;
+    if (counters.task_clock_ns)
+        parts.push_back(format_time(*counters.task_clock_ns) + " task clock");
+    if (counters.cycles) parts.push_back(format_count(*counters.cycles) + " cycles");
+    if (counters.instructions)
+        parts.push_back(format_count(*counters.instructions) + " instructions");
+    if (!counters.unavailable.empty()) parts.push_back(counters.unavailable);
+    return "Counters: " + join(parts, "; ") + '.';
+}
+
 std::string interval_text(const Interval& interval, const TextLayout& layout) {
     std::string text = wrap(headline(interval), layout.width);
     text += render(syscall_section(interval), layout);
     text += render(process_section(interval), layout);
     text += render(thread_section(interval), layout);
     text += memory_text(interval, layout);
+    text += hypervisor_text(interval.hypervisor, layout);
+    if (interval.counters) text += '\n' + wrap(counters_text(*interval.counters), layout.width, 2);
     text += '\n';
     for (const std::string& line : footer(interval)) text += wrap(line, layout.width, 2);
     return text;

@@ -4,6 +4,7 @@
 
 #include "base/json_writer.h"
 #include "model/columns.h"
+#include "report/hypervisor.h"
 #include "report/json_parts.h"
 #include "report/memory.h"
 
@@ -52,6 +53,23 @@ void write_probe_costs(JsonWriter& json, const std::optional<Calibration>& probe
     json.field("other_tracer", probes ? std::optional(probes->other_tracer) : std::nullopt);
 }
 
+void write_unavailable(JsonWriter& json, const Interval& interval) {
+    const HypervisorReport& hypervisor = interval.hypervisor;
+    const std::array<std::pair<const char*, const std::string&>, 6> reasons{{
+        {"cache", interval.cache.unavailable},
+        {"reclaim", interval.reclaim.unavailable},
+        {"interrupts", interval.no_interrupts},
+        {"proxies", hypervisor.proxies.unavailable},
+        {"xen", hypervisor.xen.unavailable},
+        {"kvm", hypervisor.kvm.unavailable},
+    }};
+    json.key("unavailable").object([&] {
+        for (const auto& [key, reason] : reasons) {
+            if (!reason.empty()) json.field(key, reason);
+        }
+    });
+}
+
 void write_host_costs(JsonWriter& json, const HostCosts& costs) {
     const double crossing_ns = costs.crossing_ns.median;
     json.field("crossing_ns", whole(crossing_ns));
@@ -64,6 +82,9 @@ void write_host_costs(JsonWriter& json, const HostCosts& costs) {
     json.field("seccomp_ns", whole(costs.seccomp_ns));
     json.field("clock_vdso_ns", whole(costs.clock_vdso_ns));
     json.field("clock_syscall_ns", whole(costs.clock_syscall_ns));
+    json.field("minor_fault_ns", whole(costs.minor_fault_ns));
+    json.field("switch_ns", whole(costs.switch_ns));
+    json.field("vm_exit_ns", whole(costs.vm_exit_ns));
     json.field("vdso_serves_clock", costs.vdso_serves_clock);
     write_probe_costs(json, costs.probes);
     json.field("probe_unavailable",
@@ -84,6 +105,17 @@ void write_host(JsonWriter& json, const Host& host) {
 
 }  // namespace
 
+void write_counters(JsonWriter& json, const PerfCounts& counters) {
+    json.key("counters").object([&] {
+        json.field("task_clock_ns", counters.task_clock_ns);
+        json.field("cycles", counters.cycles);
+        json.field("instructions", counters.instructions);
+        json.field("unavailable", counters.unavailable.empty()
+                                      ? std::nullopt
+                                      : std::optional(counters.unavailable));
+    });
+}
+
 void write_interval(JsonWriter& json, const Interval& interval) {
     json.field("duration_ns", interval.duration_ns);
     json.field("estimated", false);
@@ -97,6 +129,9 @@ void write_interval(JsonWriter& json, const Interval& interval) {
     });
     write_overhead(json, interval.overhead);
     write_memory(json, interval);
+    json.key("hypervisor").object([&] { write_hypervisor(json, interval.hypervisor); });
+    if (interval.counters) write_counters(json, *interval.counters);
+    write_unavailable(json, interval);
     write_syscalls(json, interval.syscalls);
     json.key("processes").objects(interval.processes, [&](const ProcessRow& process) {
         write_task(json, "pid", process);
@@ -127,7 +162,9 @@ std::string checks_json(const std::vector<Check>& checks) {
             json.field("required", check.required);
             json.field("passed", check.passed);
             json.field("finding", check.finding);
-            json.field("remedy", check.passed ? std::nullopt : std::optional(check.remedy));
+            json.field("remedy", check.passed || check.remedy.empty()
+                                     ? std::nullopt
+                                     : std::optional(check.remedy));
         });
     });
 }

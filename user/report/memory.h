@@ -11,7 +11,7 @@ namespace systoll {
 
 // Only what happened is shown, so a program that does no file I/O gets next to nothing.
 std::string memory_text(const Interval& interval, const TextLayout& layout);
-// Adds the keys "cache", "reclaim" and "unavailable".
+// Adds the keys "cache" and "reclaim".
 void write_memory(JsonWriter& json, const Interval& interval);
 
 }  // namespace systoll

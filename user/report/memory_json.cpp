@@ -81,9 +81,7 @@ void write_stall_total(JsonWriter& json, const StallTotal& total) {
 void write_stall_times(JsonWriter& json, stall_cause cause, const Tally& tally) {
     json.field("cause", stall_cause_name(cause));
     write_stall_total(json, {tally.sums[SUM_COUNT], tally.sums[SUM_SPENT_NS]});
-    json.field("p50_ns", tally.percentile_ns(0.5));
-    json.field("p99_ns", tally.percentile_ns(0.99));
-    json.field("max_ns", tally.percentile_ns(1));
+    write_percentiles(json, tally);
 }
 
 void write_kswapd(JsonWriter& json, const KswapdRow& kswapd, bool knows_pages) {
@@ -115,16 +113,6 @@ void write_reclaim(JsonWriter& json, const ReclaimReport& reclaim, bool knows_pa
     });
 }
 
-template <typename T, typename Write>
-void write_subject(JsonWriter& json, std::string_view key, const Subject<T>& subject,
-                   const Write& write) {
-    if (subject) {
-        json.key(key).object([&] { write(*subject.data); });
-    } else {
-        json.key(key).null();
-    }
-}
-
 }  // namespace
 
 void write_memory(JsonWriter& json, const Interval& interval) {
@@ -132,10 +120,6 @@ void write_memory(JsonWriter& json, const Interval& interval) {
                   [&](const CacheReport& cache) { write_cache(json, cache); });
     write_subject(json, "reclaim", interval.reclaim, [&](const ReclaimReport& reclaim) {
         write_reclaim(json, reclaim, interval.cache.data.has_value());
-    });
-    json.key("unavailable").object([&] {
-        if (!interval.cache) json.field("cache", interval.cache.unavailable);
-        if (!interval.reclaim) json.field("reclaim", interval.reclaim.unavailable);
     });
 }
 

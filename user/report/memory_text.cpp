@@ -8,6 +8,7 @@
 #include "model/columns.h"
 #include "report/memory.h"
 #include "report/table.h"
+#include "report/text_parts.h"
 
 namespace systoll {
 namespace {
@@ -19,19 +20,6 @@ constexpr std::size_t kVictimsShown = 3;
 
 std::string size(Figure pages) {
     return format_figure(pages, Unit::kPages);
-}
-
-std::string time(Figure ns) {
-    return format_figure(ns, Unit::kTime);
-}
-
-std::string sentence(const std::string& text, const TextLayout& layout) {
-    return wrap(printable(text), layout.width, 2);
-}
-
-template <typename T>
-std::span<const T> first_rows(const std::vector<T>& rows, const TextLayout& layout) {
-    return std::span(rows).first(layout.top == 0 ? rows.size() : std::min(layout.top, rows.size()));
 }
 
 std::string label_of(const FileSample& file) {
@@ -105,10 +93,10 @@ std::string ranking_table(const Ranking& ranking, const std::string& heading,
 
 std::string churn_text(const CacheReport& cache, const TextLayout& layout) {
     std::string text = fmt::format("Churn: the host's {} cache turns over in {}.",
-                                   size(cache.cached_pages), time(cache.turnover_ns));
+                                   size(cache.cached_pages), time_text(cache.turnover_ns));
     if (cache.age_p50_ns)
-        text += fmt::format(" Evicted pages were {} old (p99 {}).", time(cache.age_p50_ns),
-                            time(cache.age_p99_ns));
+        text += fmt::format(" Evicted pages were {} old (p99 {}).", time_text(cache.age_p50_ns),
+                            time_text(cache.age_p99_ns));
     if (cache.reread_pct)
         text +=
             fmt::format(" {} of what was evicted came back.", format_percent(*cache.reread_pct));
@@ -163,18 +151,18 @@ std::string kswapd_text(const ReclaimReport& reclaim, const TextLayout& layout) 
     std::string text;
     for (const KswapdRow& node : reclaim.nodes) {
         if (node.wakeups == 0 && node.cpu_ns == 0) continue;
-        text +=
-            sentence(fmt::format("kswapd{}: {}, {} evicted, {} of CPU ({} of a core), of which {} "
-                                 "in systoll's probes.",
-                                 node.node, plural(node.wakeups, "wakeup"),
-                                 size(node.evicted_pages), time(node.cpu_ns),
-                                 format_figure(node.core_pct, Unit::kPercent), time(node.probe_ns)),
-                     layout);
+        text += sentence(
+            fmt::format("kswapd{}: {}, {} evicted, {} of CPU ({} of a core), of which {} "
+                        "in systoll's probes.",
+                        node.node, plural(node.wakeups, "wakeup"), size(node.evicted_pages),
+                        time_text(node.cpu_ns), format_figure(node.core_pct, Unit::kPercent),
+                        time_text(node.probe_ns)),
+            layout);
     }
     if (text.empty()) return text;
     if (reclaim.kswapd_ns_per_gib)
         text += sentence(fmt::format("That is {} of kswapd for each GiB added to the cache.",
-                                     time(reclaim.kswapd_ns_per_gib)),
+                                     time_text(reclaim.kswapd_ns_per_gib)),
                          layout);
     return '\n' + text;
 }
@@ -189,14 +177,15 @@ std::string stalls_text(const ReclaimReport& reclaim, const TextLayout& layout) 
     for (const StallRow& row : shown) {
         const Tally& tally = row.tally;
         table.add_row({format_figure(tally.sums[SUM_COUNT], Unit::kCount),
-                       time(tally.sums[SUM_SPENT_NS]), time(tally.percentile_ns(0.5)),
-                       time(tally.percentile_ns(0.99)), time(tally.percentile_ns(1)), row.id.text(),
-                       row.comm, std::string(stall_cause_name(row.cause)), stall_place(row.call)});
+                       time_text(tally.sums[SUM_SPENT_NS]), time_text(tally.percentile_ns(0.5)),
+                       time_text(tally.percentile_ns(0.99)), time_text(tally.percentile_ns(1)),
+                       row.id.text(), row.comm, std::string(stall_cause_name(row.cause)),
+                       stall_place(row.call)});
     }
     std::string summary =
         fmt::format("Memory stalls: {} for {} in the targets; {} for {} on the host.",
-                    format_exact(reclaim.targets.count), time(reclaim.targets.ns),
-                    format_exact(reclaim.host.count), time(reclaim.host.ns));
+                    format_exact(reclaim.targets.count), time_text(reclaim.targets.ns),
+                    format_exact(reclaim.host.count), time_text(reclaim.host.ns));
     if (reclaim.causes.at(STALL_DIRTY).host.count > 0)
         summary += " Dirty stalls are the pauses that the kernel planned.";
     return '\n' + (table.empty() ? "" : table.render(layout.width)) + sentence(summary, layout);

@@ -16,6 +16,8 @@ struct TextLayout {
     std::size_t top = 15;  // rows in each table; 0 for all
 };
 
+// One sentence, not wrapped.
+std::string counters_text(const PerfCounts& counters);
 std::string interval_text(const Interval& interval, const TextLayout& layout);
 std::string workload_text(const WorkloadRun& run, const TextLayout& layout);
 std::string sweep_text(const Sweep& sweep, std::size_t width);

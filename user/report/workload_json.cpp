@@ -63,6 +63,7 @@ void write_workload(JsonWriter& json, const WorkloadRun& run) {
         json.field("calls", check.own);
         json.field("traced_calls", check.traced);
     });
+    write_counters(json, result.counters);
     json.key("per_op").object([&] { write_per_operation(json, run.per_operation()); });
     json.key("latency").objects(result.latencies,
                                 [&](const Latency& latency) { write_latency(json, latency); });

@@ -145,6 +145,7 @@ std::string workload_text(const WorkloadRun& run, const TextLayout& layout) {
     if (result.failure) lines.emplace_back("The run was cut short by a failure.");
     if (result.residency) lines.push_back(residency_text(*result.residency));
     lines.push_back(per_operation_text(run));
+    if (!run.trace) lines.push_back(counters_text(result.counters));
     std::string text;
     for (const std::string& line : lines) text += wrap(printable(line), layout.width, 2);
     text += latency_table(result, layout.width) + checks_table(run, layout.width) +

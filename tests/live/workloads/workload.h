@@ -20,6 +20,7 @@ Jobs file_jobs();
 Jobs process_jobs();
 Jobs signal_jobs();
 Jobs timing_jobs();
+Jobs trap_jobs();
 
 // Prints "KEY VALUE": a truth that the test compares with the report.
 void report(const std::string& key, std::uint64_t value);

@@ -1,0 +1,34 @@
+// Task clock, cycles and instructions of some processes and all that they start.
+#pragma once
+
+#include <sys/types.h>
+
+#include <array>
+#include <vector>
+
+#include "base/fd.h"
+#include "model/sample.h"
+
+namespace systoll {
+
+class PerfCounters {
+public:
+    // A counter that cannot be had is left out, with the reason.
+    PerfCounters(const std::vector<pid_t>& pids, bool from_exec);
+
+    // The growth since the last time.
+    PerfCounts take();
+
+private:
+    struct Counter {
+        std::vector<Fd> fds;  // one for each process; none if unavailable
+        double seen = 0;
+    };
+
+    static std::optional<double> take(Counter& counter);
+
+    std::array<Counter, 3> counters_;
+    std::string unavailable_;
+};
+
+}  // namespace systoll
