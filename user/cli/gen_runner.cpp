@@ -169,11 +169,12 @@ WorkloadRun GenRunner::run_once(Workload& workload) {
     progress_.clear();
     if (tracer && !std::exchange(announced_, true)) announce_tracing();
 
-    PerfCounters counters(targets.pids, false);
+    PerfCounters counters(targets.pids, false, false);
     Sample total;
     std::vector<SeriesPoint> series = follow(crew, tracer.get(), runtime_ns, total);
     WorkloadRun run{crew.finish(), std::nullopt};
     run.result.counters = counters.take();
+    run.result.counters.task_clock_ns = crew.cpu_ns();
     if (tracer) {
         total.extend(tracer->finish());
         total.counters = run.result.counters;

@@ -51,6 +51,12 @@ std::optional<Launch> launch_if_any(const Argv& command) {
     return std::optional<Launch>(std::in_place, command);
 }
 
+double cpu_ns_of(const Sample& sample) {
+    std::uint64_t total = 0;
+    for (const auto& [id, process] : sample.processes) total += process.usage[USAGE_CPU_NS];
+    return static_cast<double>(total);
+}
+
 std::uint64_t after(std::uint64_t start_ns, std::uint64_t span_ns) {
     return span_ns == kNever ? kNever : start_ns + span_ns;
 }
@@ -88,6 +94,7 @@ Session::Session(SessionOptions options, const Argv& command)
     // More processes may come to match a name or a cgroup, and a command sets the trace's length.
     if (launch_ || !targets.comms.empty() || !targets.cgroups.empty()) watch_.forget_tasks();
     if (launch_) {
+        traces_just_the_command_ = !targets.everything && !targets.names_any() && targets.children;
         targets.launched = launch_->pid();
         watch_.add_process(launch_->pid());
     }
@@ -110,9 +117,11 @@ int Session::run(bool by_thread, const std::function<bool(const Sample&)>& consu
 void Session::trace(bool by_thread, const std::function<bool(const Sample&)>& consume) {
     Tracer tracer(options_.targets, by_thread);
     std::optional<PerfCounters> counters;
-    if (launch_) counters.emplace(std::vector{launch_->pid()}, true);
+    if (launch_) counters.emplace(std::vector{launch_->pid()}, true, !traces_just_the_command_);
     const auto hand_over = [&](Sample sample) {
         if (counters) sample.counters = counters->take();
+        if (counters && traces_just_the_command_)
+            sample.counters->task_clock_ns = cpu_ns_of(sample);
         return consume(sample);
     };
     const std::uint64_t start_ns = now_ns();

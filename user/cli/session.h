@@ -38,6 +38,7 @@ private:
     SessionOptions options_;
     std::optional<Launch> launch_;  // before watch_, which blocks signals
     Watch watch_;
+    bool traces_just_the_command_ = false;  // and all that it starts
 };
 
 // The line that tells scripts that the probes are live.

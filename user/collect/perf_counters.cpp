@@ -45,8 +45,8 @@ std::string reason_for(int code) {
 
 }  // namespace
 
-PerfCounters::PerfCounters(const std::vector<pid_t>& pids, bool from_exec) {
-    for (std::size_t i = 0; i < kEvents.size(); i++) {
+PerfCounters::PerfCounters(const std::vector<pid_t>& pids, bool from_exec, bool with_task_clock) {
+    for (std::size_t i = with_task_clock ? 0 : 1; i < kEvents.size(); i++) {
         for (const pid_t pid : pids) {
             if (counters_[i].fds.emplace_back(open_counter(kEvents[i], pid, from_exec))) continue;
             if (unavailable_.empty()) unavailable_ = reason_for(errno);

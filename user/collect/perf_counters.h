@@ -14,7 +14,8 @@ namespace systoll {
 class PerfCounters {
 public:
     // A counter that cannot be had is left out, with the reason.
-    PerfCounters(const std::vector<pid_t>& pids, bool from_exec);
+    // perf's task clock slows every context switch, so callers that know the CPU time do without.
+    PerfCounters(const std::vector<pid_t>& pids, bool from_exec, bool with_task_clock);
 
     // The growth since the last time.
     PerfCounts take();

@@ -15,7 +15,7 @@ namespace systoll {
 namespace {
 
 // Drift is followed closely at first, for the sake of short traces.
-constexpr std::uint64_t kFirstDriftPeriod = 5 * kMillisecond;
+constexpr std::uint64_t kFirstDriftPeriod = 10 * kMillisecond;
 constexpr std::uint64_t kDriftPeriod = 100 * kMillisecond;
 // A 32-bit cell cannot wrap twice in this time.
 constexpr std::uint64_t kHarvestPeriod = 5 * kSecond;
@@ -93,7 +93,7 @@ void Tracer::keep_house(Calibrator& calibrator) {
         if (draining) probes_.silence_doorbell();
         if (now_ns() >= next_drift) {
             calibrator.follow_drift();
-            drift_period = std::min(kDriftPeriod, drift_period * 9 / 8);
+            drift_period = std::min(kDriftPeriod, drift_period * 5 / 4);
             next_drift = now_ns() + drift_period;
         }
 

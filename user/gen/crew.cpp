@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/wait.h>
 
 #include <csignal>
@@ -29,6 +30,15 @@ void or_fail(Board& board, const Step& step) {
     board.end_ns = now_ns();
     message.copy(board.error.data(), board.error.size() - 1);
     _exit(kExitFailure);
+}
+
+// waitpid that adds up the CPU time of the process that it reports.
+pid_t wait_for(pid_t pid, int& status, int flags, std::uint64_t& cpu_ns) {
+    rusage usage{};
+    const pid_t result = wait4(pid, &status, flags, &usage);
+    for (const timeval& time : {usage.ru_utime, usage.ru_stime})
+        cpu_ns += to_ns({time.tv_sec, time.tv_usec * 1000});
+    return result;
 }
 
 void add_times(Tally& tally, const Board::Times& times) {
@@ -82,7 +92,7 @@ void Crew::hire(std::uint32_t index, std::uint64_t limit, Clock clock) {
     if (pid == 0) work({index, limit, clock, board}, board, self);
     Member& member = members_.emplace_back(Member{pid, board});
     int status = 0;
-    waitpid(pid, &status, WUNTRACED);
+    wait_for(pid, status, WUNTRACED, set_up_cpu_ns_);
     if (WIFSTOPPED(status)) return;
     note_end(member, status);
     throw Error(failure_.value_or("a job ended before it began"));
@@ -126,7 +136,8 @@ std::uint64_t Crew::ops_so_far() const {
 bool Crew::has_failed() {
     for (Member& member : members_) {
         int status = 0;
-        if (member.running && waitpid(member.pid, &status, WNOHANG) != 0) note_end(member, status);
+        if (member.running && wait_for(member.pid, status, WNOHANG, ended_cpu_ns_) != 0)
+            note_end(member, status);
     }
     return failure_.has_value();
 }
@@ -152,7 +163,7 @@ void Crew::kill_all() {
         if (!member.running) continue;
         int status = 0;
         kill(member.pid, SIGKILL);
-        waitpid(member.pid, &status, 0);
+        wait_for(member.pid, status, 0, ended_cpu_ns_);
         note_end(member, status);
     }
 }

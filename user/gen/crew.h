@@ -29,6 +29,8 @@ public:
     bool has_failed();
     // Asks the jobs to stop, and waits for them.
     WorkloadResult finish();
+    // Used by the jobs since they started. Follows finish().
+    [[nodiscard]] std::uint64_t cpu_ns() const { return ended_cpu_ns_ - set_up_cpu_ns_; }
 
 private:
     struct Member {
@@ -48,6 +50,8 @@ private:
     Mapping boards_;
     std::vector<Member> members_;
     std::optional<std::string> failure_;
+    std::uint64_t set_up_cpu_ns_ = 0;
+    std::uint64_t ended_cpu_ns_ = 0;
 };
 
 }  // namespace systoll

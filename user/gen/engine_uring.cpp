@@ -50,7 +50,9 @@ public:
         ring_.sq.sqe_head = ring_.sq.sqe_tail;
         io_uring_smp_store_release(ring_.sq.ktail, ring_.sq.sqe_tail);
         if (!setup_.options.sq_poll) {
-            while (const unsigned waiting = io_uring_sq_ready(&ring_)) enter(waiting, 0, 0);
+            // Asking for no events still collects the deferred completions that are ready.
+            while (const unsigned waiting = io_uring_sq_ready(&ring_))
+                enter(waiting, 0, IORING_ENTER_GETEVENTS);
             return;
         }
         std::atomic_thread_fence(std::memory_order_seq_cst);
