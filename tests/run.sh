@@ -16,7 +16,13 @@ export SYSTOLL=${SYSTOLL:-$PWD/systoll}
 suite() {
     local name=$1 log=$logs/$1.log start=$SECONDS status=0 passed failed
     shift
-    "$@" >"$log" 2>&1 </dev/null || status=$?
+    for _ in 1 2 3; do
+        status=0
+        "$@" >"$log" 2>&1 </dev/null || status=$?
+        # Only the emulator's own fault is tried again (see tools/guest/run.sh), never a failed test.
+        if ((status != 122)) || grep -q '^\[  FAILED' "$log"; then break; fi
+        echo "$name: QEMU ran stale code; booting again"
+    done
     passed=$(grep -c '^\[       OK \]' "$log" || true)
     failed=$(grep -Ec '^\[ +(FAILED|SKIPPED) +\].* ms\)$' "$log" || true)
     # A crash, a guest that did not boot and a filter that matched nothing are failures too.
@@ -32,7 +38,7 @@ in_guest() {
     shift 4
     mkdir -p "$share"
     suite "$name-$kernel" "$guest_runner" --kernel "$kernel" --share "$share" \
-        --disk 3G --module overlay "$@" -- \
+        --timeout 1500 --disk 3G --module overlay "$@" -- \
         env SYSTOLL="$SYSTOLL" SYSTOLL_GUEST_SHARE="$share" "tests/$program" --gtest_filter="$filter"
 }
 

@@ -18,7 +18,7 @@ usage: tools/guest/run.sh [OPTION]... [--] COMMAND [ARGUMENT]...
 
 The guest sees /usr, /etc, the project and the current folder, read-only.
 Exit status: the command's; 125 if the guest failed to run it; 124 on a time-out;
-123 if the kernel logged a warning.
+123 if the kernel logged a warning; 122 if the emulator ran stale code, which is worth a retry.
 END
 }
 
@@ -123,6 +123,9 @@ give_up() {
     tail -n 60 "$work/console" >&2
     exit "$1"
 }
+# Before 8.1, QEMU can keep a translation of code that another CPU is patching. The guest then
+# meets a breakpoint that is no longer there, and dies. Attaching to a tracepoint patches code.
+! grep -Eq '\] (Oops: )?int3: 0000' "$work/console" || give_up 122 "QEMU ran a stale breakpoint"
 [ "$ended" -ne 124 ] || give_up 124 "timed out after $timeout s"
 [ -s "$work/status" ] || give_up 125 "the command did not run to its end"
 ! grep -Eq '\] (WARNING: CPU|BUG:|Oops|general protection|kernel BUG)' "$work/console" ||
