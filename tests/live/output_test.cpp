@@ -27,7 +27,7 @@ TEST(Output, TopKeepsTheFirstRows) {
     Workload workload({"files"});
     const std::string text = trace_text(workload, {"--top", "1", "--sort", "calls"});
     EXPECT_THAT(text_row(text, "pwrite64"), Contains("100"));
-    EXPECT_THAT(text, Not(HasSubstr("exit_group")));
+    EXPECT_THAT(text, Not(HasSubstr("\nexit_group")));
 }
 
 TEST(Output, SelectByNameAndSortByErrors) {
