@@ -30,7 +30,8 @@ enum {
     CALL_NR_ARM_PRIVATE = 1024,  // where 32-bit Arm's 0xf0000 block is kept
     CALL_NR_OUT_OF_RANGE = (1 << CALL_NR_BITS) - 1,
     CALL_COUNT = CALL_ABI_COUNT << CALL_NR_BITS,
-    CALL_SWITCH = 0xfffe,  // a context switch, in place of a call
+    CALL_OUTSIDE = 0xfffd,  // asleep, but in a fault or stopped
+    CALL_SWITCH = 0xfffe,   // a context switch, in place of a call
     CALL_NONE = 0xffff,
 };
 
@@ -185,6 +186,15 @@ struct call_in_flight {
     struct sched_mark sched;
 };
 
+// What a thread did in the open window. User space zeroes it once the window has closed.
+struct window_usage {
+    __u64 cpu_ns;
+    __u64 event_probe_ns;
+    __u64 open_call_ns;  // CPU time in a call that has not returned
+    __u32 open_call;
+    __u32 sleeps;
+};
+
 struct thread_slot {
     __u64 task;  // kernel address, as identity only: it survives exec, which a tid may not
     struct call_in_flight in_flight;
@@ -201,6 +211,9 @@ struct thread_slot {
     __u64 usage_base[USAGE_FIELDS];
     __u64 exit_ns;  // of a virtual CPU that has not yet gone back in
     __u64 exit_row;
+    struct window_usage window;
+    __u32 returned_in;  // the generation in which its last call returned
+    __u32 padding[7];
 };
 
 enum process_flag {
@@ -333,6 +346,41 @@ struct kvm_fields {
     __u32 xen_number;
 };
 
+// ---- The overhead budget ----
+
+// Probes that are attached and detached together.
+enum probe_group {
+    GROUP_SYSCALLS,
+    GROUP_CACHE,
+    GROUP_TRAPS,  // interrupts, signals and hypervisors
+    GROUP_RARE,   // fork, exec, exit and stalls, which are never detached
+    PROBE_GROUPS,
+};
+
+enum { OPEN_AS_WINDOW = 1 << PROBE_GROUPS };  // or-ed with a bit for each group
+
+struct budget {
+    __u64 since_ns[GROUP_RARE];  // when each group last began to count; 0 while it does not
+    __u64 window_start_ns;       // 0 between windows
+    __u64 window_end_ns;         // 0 until it closes
+    // Each CPU has a bucket that probe time fills and wall time drains. Overflow sounds the alarm.
+    __u64 bucket_ns;
+    __u32 drain_ppm;
+    __u32 epoch;  // a new one empties the buckets
+    __u32 alarm;  // 0, or 1 + the group that overflowed a bucket
+    __u32 warden_kernel_pid;
+};
+
+struct cpu_budget {
+    __u64 spent_ns[PROBE_GROUPS];
+    __u64 unsettled_ns;
+    __u64 level_ns;
+    __u64 settled_at_ns;
+    __u64 epoch;
+    __u64 slice_start_ns;  // of the running task
+    __u64 slice_cpu_ns;    // its CPU time then
+};
+
 // ---- Control ----
 
 enum pool_id { POOL_THREADS, POOL_PROCESSES, POOL_ROWS, POOL_CHUNKS, POOL_FILES, POOL_COUNT };
@@ -372,6 +420,7 @@ struct control {
     __u32 pid_ns_level;
     __u64 pid_ns;
     __u64 start_ns;
+    struct budget budget;
     __u64 padding[2];
 
     __u64 census_ns;
@@ -413,7 +462,7 @@ struct settings {
     __u32 cgroup_count;
     __u32 page_cache;
     __u32 traps;
-    __u32 padding;
+    __u32 budgeted;
     __u32 unified_memory;  // the memory controller is in the cgroup v2 hierarchy
     struct comm_match comms[MAX_MATCHES];
     __u64 cgroups[MAX_MATCHES];
@@ -427,7 +476,7 @@ enum { SELF_ALREADY_TRACED = 1 << 30 };  // or-ed with the thread's slot id
 // Slots fill whole cache lines, so two CPUs never write the same line.
 ABI_ASSERT(sizeof(struct chunk) == 128, "chunk");
 ABI_ASSERT(sizeof(struct row) == 192, "row");
-ABI_ASSERT(sizeof(struct thread_slot) == 384, "thread_slot");
+ABI_ASSERT(sizeof(struct thread_slot) == 448, "thread_slot");
 ABI_ASSERT(sizeof(struct process_slot) == 192, "process_slot");
-ABI_ASSERT(sizeof(struct control) == 448, "control");
+ABI_ASSERT(sizeof(struct control) == 512, "control");
 ABI_ASSERT(sizeof(struct file_slot) == 768, "file_slot");

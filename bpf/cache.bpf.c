@@ -1,5 +1,6 @@
 // Counts pages that enter and leave the page cache: for the host, and for the targets by process,
 // syscall, file and cgroup.
+#define PROBE_GROUP GROUP_CACHE
 #include "charge.bpf.h"
 #include "files.bpf.h"
 #include "page_history.bpf.h"
@@ -43,7 +44,7 @@ static __always_inline bool begin(struct event *event, struct folio *folio,
     struct inode *inode = folio->mapping->host;
     struct cpu_counters *counters = entry(&cpu_counters, 0);
     identify_actor(&event->actor);
-    if (!inode || !counters)
+    if (!inode || !counters || is_paused(PROBE_GROUP))
         return false;
     const __u32 magic = inode->i_sb->s_magic;
     if (magic == HUGETLBFS_MAGIC || (magic == TMPFS_MAGIC && counter != PAGES_TMPFS_FREED))

@@ -1,4 +1,5 @@
-// Charges an event to the running task and to the syscall that it is in.
+// Charges an event to the running task and to the syscall that it is in. An object that includes
+// this defines PROBE_GROUP first.
 #pragma once
 
 #include "targets.bpf.h"
@@ -18,7 +19,7 @@ __noinline int identify_actor(struct actor *actor) {
     if (!actor || !ctl)
         return 0;
     *actor = (struct actor){.probe_start_ns = bpf_ktime_get_ns(), .call = CALL_NONE};
-    if (!is_target(task) || (__u32)task->tgid == ctl->self_kernel_pid)
+    if (!is_target(task) || is_systoll(task, ctl))
         return 0;
     __u32 id = 0;
     struct thread_slot *thread = current_thread(task, &id);
@@ -40,7 +41,7 @@ __noinline int identify_actor(struct actor *actor) {
 
 // Counts one event, if the actor is a target. Returns its row's id, or 0.
 __noinline __u32 count_event(const struct actor *actor, __u32 kind, __u32 detail, __u64 amount) {
-    if (!actor || !actor->is_target)
+    if (!actor || !actor->is_target || is_paused(PROBE_GROUP))
         return 0;
     const __u32 id = row_id(actor->thread_id, make_row_key(kind, detail, (__u16)actor->call));
     struct row *row = entry(&rows, id);
@@ -71,11 +72,14 @@ __noinline int finish_probe(const struct actor *actor) {
         return 0;
     struct thread_slot *thread = entry(&threads, actor->thread_id);
     const __u32 spent_ns = bpf_ktime_get_ns() - actor->probe_start_ns + ctl->costs.dispatch_ns;
+    spend(PROBE_GROUP, spent_ns);
     if (!actor->thread_id || !thread) {
         __sync_fetch_and_add(&counters->bystander_probe_ns, spent_ns);
         return (int)spent_ns;
     }
     thread->usage[USAGE_EVENT_PROBE_NS] += spent_ns;
+    if (is_window_open(ctl))
+        thread->window.event_probe_ns += spent_ns;
     if (actor->in_flight)
         thread->in_flight.nested_probe_ns += spent_ns;
     return (int)spent_ns;

@@ -2,6 +2,7 @@
 //
 // These are classic tracepoints: the raw ones give the exit reason only through vendor structures
 // in a module's BTF. Each returns 1, since 0 would hide the event from every other perf user.
+#define PROBE_GROUP GROUP_TRAPS
 #include "charge.bpf.h"
 
 const volatile struct kvm_fields fields;
@@ -37,7 +38,8 @@ int on_entry(void) {
     identify_actor(&actor);
     struct thread_slot *thread = entry(&threads, actor.thread_id);
     if (actor.thread_id && thread && thread->exit_row) {
-        add_duration(thread->exit_row, actor.probe_start_ns - thread->exit_ns);
+        if (has_counted_since(PROBE_GROUP, thread->exit_ns))
+            add_duration(thread->exit_row, actor.probe_start_ns - thread->exit_ns);
         thread->exit_row = 0;
     }
     finish_probe(&actor);

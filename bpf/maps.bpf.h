@@ -46,11 +46,15 @@ ARRAY_MAP(kswapds, struct kswapd_nodes, 1, BPF_F_MMAPABLE);
 KEYED_MAP(thread_of_task, BPF_MAP_TYPE_HASH, __u64, __u32, 1);
 KEYED_MAP(cpu_counters, BPF_MAP_TYPE_PERCPU_ARRAY, __u32, struct cpu_counters, 1);
 
-// Wakes user space when a pool drains.
-struct {
+KEYED_MAP(cpu_budgets, BPF_MAP_TYPE_PERCPU_ARRAY, __u32, struct cpu_budget, 1);
+
+// They carry no data, and only wake user space: when a pool drains, and when a bucket overflows.
+struct bell {
     __uint(type, BPF_MAP_TYPE_RINGBUF);
     __uint(max_entries, 1 << 16);  // a multiple of every page size
-} doorbell SEC(".maps");
+};
+struct bell doorbell SEC(".maps");
+struct bell alarm_bell SEC(".maps");
 
 const volatile struct settings settings;
 

@@ -1,4 +1,5 @@
 // Times the stalls that memory shortage causes, and watches kswapd.
+#define PROBE_GROUP GROUP_RARE
 #include "charge.bpf.h"
 
 struct stall_key {

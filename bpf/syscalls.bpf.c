@@ -83,6 +83,11 @@ static __always_inline void add_time(struct row *row, __u32 id, const struct out
     add_cell(row, id, CELL_TIME + fast_time_bucket(cost_ns), shared);
 }
 
+static __always_inline void add_untimed(struct row *row, const struct outcome *out, bool shared) {
+    add_sum(row, SUM_UNTIMED, 1, shared);
+    add_sum(row, SUM_SPENT_NS, out->elapsed_ns, shared);  // 0, unless a window cut the call
+}
+
 static __always_inline void add_outcome(struct row *row, __u32 id, const struct outcome *out,
                                         const struct call_costs *costs, bool shared) {
     add_sum(row, SUM_CROSSING_NS, costs->crossing_ns, shared);
@@ -90,7 +95,7 @@ static __always_inline void add_outcome(struct row *row, __u32 id, const struct 
     if (out->timed)
         add_time(row, id, out, costs, shared);
     else
-        add_sum(row, SUM_UNTIMED, 1, shared);
+        add_untimed(row, out, shared);
     add_result(row, id, out, shared);
     barrier();  // user space looks at the cells only when the sums have changed
     add_sum(row, SUM_COUNT, 1, shared);
@@ -130,10 +135,27 @@ __noinline int settle_interruption(__u32 thread_id, __u32 call, bool restarted) 
     return 0;
 }
 
+// Between windows, later calls may have come and gone unseen.
+static __always_inline bool is_interrupted(const struct thread_slot *thread,
+                                           const struct control *ctl) {
+    return thread->interrupted_code &&
+           (!settings.budgeted || thread->returned_in == ctl->generation);
+}
+
 static __always_inline void count_bystander(void) {
     struct cpu_counters *counters = entry(&cpu_counters, 0);
     if (counters)
         counters->bystander_calls++;
+    struct control *ctl = settings.budgeted ? entry(&control, 0) : NULL;
+    if (ctl)
+        spend(GROUP_SYSCALLS, 2 * ctl->costs.dispatch_ns);
+}
+
+// Once a window has closed, only the warden's calls are counted: it is timing the probes.
+static __always_inline bool is_counting(const struct control *ctl, struct task_struct *task) {
+    if (settings.budgeted && unlikely(!ctl->budget.since_ns[GROUP_SYSCALLS]))
+        return ctl->generation && (__u32)task->tgid == ctl->budget.warden_kernel_pid;
+    return ctl->generation;
 }
 
 SEC("tp_btf/sys_enter")
@@ -144,8 +166,9 @@ int on_enter(__u64 *ctx) {
         return 0;
     }
     struct control *ctl = entry(&control, 0);
-    if (!ctl || !ctl->generation)
+    if (!ctl || !is_counting(ctl, task))
         return 0;
+    spend(GROUP_SYSCALLS, ctl->costs.probe_ns);
     const __u32 call = identify_call(task, ctx[1]);
     const __u32 traits = traits_of(call);
     __u32 thread_id = 0;
@@ -163,7 +186,7 @@ int on_enter(__u64 *ctx) {
         return 0;
 
     struct call_in_flight *flight = &thread->in_flight;
-    if (unlikely(thread->interrupted_code))
+    if (unlikely(is_interrupted(thread, ctl)))
         settle_interruption(thread_id, flight->call, true);
     if (unlikely(flight->generation == ctl->generation))
         count_loss(LOSS_MISSED_EXIT);
@@ -179,22 +202,39 @@ int on_enter(__u64 *ctx) {
     return 0;
 }
 
-static __always_inline void note_interruption(struct thread_slot *thread,
-                                              const struct outcome *out) {
+static __always_inline void note_return(struct thread_slot *thread, const struct outcome *out,
+                                        const struct control *ctl) {
     thread->in_flight.call = out->call;
     thread->interrupted_code = is_restart_code(out->result) ? -out->result : 0;
+    if (settings.budgeted) {
+        thread->returned_in = ctl->generation;
+        thread->window.open_call_ns = 0;
+    }
+}
+
+// The CPU time, within this window, of a call that began before it.
+static __always_inline __u64 cut_call_ns(const struct thread_slot *thread,
+                                         const struct control *ctl) {
+    const struct cpu_budget *cpu = entry(&cpu_budgets, 0);
+    if (!cpu || !is_window_open(ctl) || thread->returned_in == ctl->generation)
+        return 0;
+    const __u64 opened_ns = ctl->budget.window_start_ns;
+    const __u64 since_ns = cpu->slice_start_ns > opened_ns ? cpu->slice_start_ns : opened_ns;
+    return thread->window.open_call_ns + clamp_to((__s64)(bpf_ktime_get_ns() - since_ns), ~0ULL);
 }
 
 // An exit with no entry: the call was refused by seccomp, began before tracing did, or has no slot.
 __noinline int record_unpaired(__u32 thread_id, int nr, long result) {
     struct thread_slot *thread = entry(&threads, thread_id);
-    if (!thread || thread->dormant)
+    struct control *ctl = entry(&control, 0);
+    if (!ctl || !thread || thread->dormant)
         return 0;
     struct task_struct *task = bpf_get_current_task_btf();
     const struct outcome out = {
         .call = identify_call(task, nr),
         // A call that seccomp traps reports its own number.
         .result = result == nr && has_seccomp(task) ? 0 : result,
+        .elapsed_ns = thread_id ? cut_call_ns(thread, ctl) : 0,
     };
     if (traits_of(out.call) & TRAIT_FORKS && result == 0)
         return 0;  // the child's first return; the parent's is the call
@@ -205,7 +245,7 @@ __noinline int record_unpaired(__u32 thread_id, int nr, long result) {
         return 0;
     }
     if (thread_id)
-        note_interruption(thread, &out);
+        note_return(thread, &out, ctl);
     else if (is_restart_code(result))
         settle_interruption(0, out.call, true);  // with no slot, its fate cannot be followed
     return record(thread_id, &out);
@@ -229,7 +269,7 @@ __noinline int is_buffered_read(__u32 fd, __u64 added_pages) {
 static __always_inline int finish_call(__u64 *ctx, struct task_struct *task,
                                        struct thread_slot *thread, __u32 thread_id) {
     struct control *ctl = entry(&control, 0);
-    if (!ctl || !ctl->generation)
+    if (!ctl || !is_counting(ctl, task))
         return 0;
     if (unlikely(!thread || thread->in_flight.generation != ctl->generation))
         return record_unpaired(thread_id, saved_syscall_nr((struct pt_regs *)ctx[0]), (long)ctx[1]);
@@ -252,7 +292,7 @@ static __always_inline int finish_call(__u64 *ctx, struct task_struct *task,
         out.runnable_ns =
             clamp_to((__s64)(runnable_ns(task) - flight->sched.runnable_ns), out.wait_ns);
     }
-    note_interruption(thread, &out);
+    note_return(thread, &out, ctl);
     const __u32 traits = traits_of(out.call);
     if (settings.page_cache && traits & (TRAIT_READS_ARG0 | TRAIT_READS_ARG1) && out.result > 0) {
         const __u32 fd =
@@ -275,7 +315,7 @@ static __always_inline int finish_call(__u64 *ctx, struct task_struct *task,
 __noinline int leave_targets(void) {
     struct task_struct *task = bpf_get_current_task_btf();
     struct control *ctl = entry(&control, 0);
-    if (ctl && (__u32)task->tgid != ctl->self_kernel_pid)
+    if (ctl && !is_systoll(task, ctl))
         retire(task, true);
     return 0;
 }
@@ -303,7 +343,9 @@ int on_signal(__u64 *ctx) {
     struct k_sigaction *action = (struct k_sigaction *)ctx[2];
     __u32 thread_id = 0;
     struct thread_slot *thread = hinted_thread(bpf_get_current_task_btf(), &thread_id);
-    if (!thread || !thread->interrupted_code)
+    struct control *ctl = entry(&control, 0);
+    spend_dispatch(GROUP_TRAPS);
+    if (!ctl || !thread || !is_interrupted(thread, ctl) || is_paused(GROUP_SYSCALLS))
         return 0;
     const unsigned long ignored = 1;
     if ((unsigned long)BPF_CORE_READ(action, sa.sa_handler) <= ignored)

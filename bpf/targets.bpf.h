@@ -1,6 +1,7 @@
 // Which tasks are traced, and the slots that stand for them.
 #pragma once
 
+#include "budget.bpf.h"
 #include "rows.bpf.h"
 
 enum member_bits {
@@ -25,6 +26,11 @@ static __always_inline void set_member_bits(__u32 tid, __u64 bits) {
         return;
     __sync_fetch_and_or(word, bits << shift);
     __sync_fetch_and_and(word, ~((~bits & 3) << shift));
+}
+
+static __always_inline bool is_systoll(struct task_struct *task, const struct control *ctl) {
+    return (__u32)task->tgid == ctl->self_kernel_pid ||
+           (settings.budgeted && (__u32)task->tgid == ctl->budget.warden_kernel_pid);
 }
 
 static __always_inline __u32 visible_id(struct task_struct *task, struct control *ctl) {
@@ -76,8 +82,7 @@ static __always_inline bool is_target(struct task_struct *task) {
     if (!has_changing_targets() || !(comm_matches(task) || cgroup_matches(task)))
         return false;
     struct control *ctl = entry(&control, 0);
-    if (!ctl || !ctl->targets_known || (__u32)task->tgid == ctl->self_kernel_pid ||
-        task->flags & PF_KTHREAD)
+    if (!ctl || !ctl->targets_known || is_systoll(task, ctl) || task->flags & PF_KTHREAD)
         return false;
     return ctl->pid_ns_level == 0 || visible_id(task, ctl);
 }

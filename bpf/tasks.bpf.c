@@ -28,7 +28,7 @@ __noinline int descends_from_root(__u64 address) {
 }
 
 static __always_inline bool is_program(struct task_struct *task, struct control *ctl) {
-    return !(task->flags & PF_KTHREAD) && (__u32)task->tgid != ctl->self_kernel_pid;
+    return !(task->flags & PF_KTHREAD) && !is_systoll(task, ctl);
 }
 
 static __always_inline void seed(struct task_struct *task, struct control *ctl) {
@@ -47,11 +47,13 @@ static __always_inline void refresh(struct thread_slot *thread, struct task_stru
 }
 
 static __always_inline __u32 call_asleep_in(struct task_struct *task) {
-    // An io_uring worker has a copy of its creator's registers.
-    if (!(task->__state & TASK_ASLEEP) || task->flags & (PF_IO_WORKER | PF_EXITING))
+    if (!task->__state || task->flags & PF_EXITING)
         return CALL_NONE;
+    // An io_uring worker has a copy of its creator's registers.
+    if (!(task->__state & TASK_ASLEEP) || task->flags & PF_IO_WORKER)
+        return CALL_OUTSIDE;
     const int nr = saved_syscall_nr((struct pt_regs *)bpf_task_pt_regs(task));
-    return nr < 0 ? CALL_NONE : identify_call(task, nr);
+    return nr < 0 ? CALL_OUTSIDE : identify_call(task, nr);
 }
 
 // Visits every task in systoll's pid namespace.
@@ -108,6 +110,7 @@ int on_fork(__u64 *ctx) {
     else if (member_bits(parent->pid) & MEMBER_HEIR)
         member = settings.children || parent->tgid == child->tgid;
     set_member_bits(child->pid, member ? MEMBER | MEMBER_HEIR : 0);
+    spend(GROUP_RARE, 4 * ctl->costs.dispatch_ns);  // for its exec, exit and free too
     return 0;
 }
 
@@ -122,8 +125,10 @@ int on_exec(__u64 *ctx) {
         return 0;
     __u32 id = 0;
     struct thread_slot *thread = current_thread(task, &id);
-    if (thread)
-        refresh(thread, task);
+    if (!thread)
+        return 0;
+    refresh(thread, task);
+    thread->dormant = false;  // its execve may have fallen between windows
     return 0;
 }
 
@@ -135,11 +140,15 @@ int on_exit(__u64 *ctx) {
             retire(task, false);
         return 0;
     }
+    const __u64 start_ns = settings.budgeted ? bpf_ktime_get_ns() : 0;
     const __u32 id = adopt_current();
     struct thread_slot *thread = entry(&threads, id);
     if (!id || !thread)
         return 0;
     refresh(thread, task);
+    // Nearly all that following a task costs is in giving it a slot.
+    if (settings.budgeted)
+        spend(GROUP_RARE, bpf_ktime_get_ns() - start_ns);
     thread->asleep_in = CALL_NONE;
     struct process_slot *process = entry(&processes, thread->process);
     if (process && thread->process != OVERFLOW_PROCESS && task->signal->live.counter == 0)
@@ -162,7 +171,10 @@ int introduce_self(__u64 *ctx) {
     struct control *ctl = entry(&control, 0);
     if (!ctl)
         return 0;
-    ctl->self_kernel_pid = task->tgid;
+    if (!ctl->self_kernel_pid)
+        ctl->self_kernel_pid = task->tgid;
+    else if (ctl->self_kernel_pid != (__u32)task->tgid)
+        ctl->budget.warden_kernel_pid = task->tgid;
     ctl->pid_ns_level = task->thread_pid->level;
     struct upid *upid = upid_at(task, ctl->pid_ns_level);
     ctl->pid_ns = (__u64)BPF_CORE_READ(upid, ns);

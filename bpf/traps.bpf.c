@@ -1,4 +1,5 @@
 // Counts the targets' interrupts and, inside a hardware-assisted guest, events that usually exit.
+#define PROBE_GROUP GROUP_TRAPS
 #include "charge.bpf.h"
 
 enum {
@@ -13,8 +14,9 @@ __noinline int count_interrupt(void) {
     struct task_struct *task = bpf_get_current_task_btf();
     struct control *ctl = entry(&control, 0);
     struct cpu_counters *counters = entry(&cpu_counters, 0);
-    if (!ctl || !counters)
+    if (!ctl || !counters || is_paused(PROBE_GROUP))
         return 0;
+    spend(PROBE_GROUP, ctl->costs.dispatch_ns);
     const __u32 id = is_target(task) ? known_thread_id(task) : 0;
     struct thread_slot *thread = entry(&threads, id);
     if (!id || !thread) {
@@ -53,10 +55,11 @@ int write_msr(__u64 *ctx) {
     const __u32 msr = ctx[0];
     if (msr == MSR_TSC_DEADLINE || msr == MSR_X2APIC_TIMER_COUNT)
         return count_proxy(PROXY_TIMER_WRITE);
-    return msr == MSR_X2APIC_COMMAND ? count_proxy(PROXY_IPI_WRITE) : 0;
+    return msr == MSR_X2APIC_COMMAND ? count_proxy(PROXY_IPI_WRITE) : spend_dispatch(PROBE_GROUP);
 }
 
 SEC("tp_btf/tlb_flush")
 int tlb_flush(__u64 *ctx) {
-    return (int)ctx[0] == TLB_REMOTE_SEND_IPI ? count_proxy(PROXY_REMOTE_TLB_FLUSH) : 0;
+    return (int)ctx[0] == TLB_REMOTE_SEND_IPI ? count_proxy(PROXY_REMOTE_TLB_FLUSH)
+                                              : spend_dispatch(PROBE_GROUP);
 }

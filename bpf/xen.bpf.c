@@ -1,6 +1,7 @@
 // Counts what a Xen PV guest asks of its hypervisor, by process and cause.
 //
 // Every tracepoint here fires with preemption off, except xen_mmu_set_pte outside a batch.
+#define PROBE_GROUP GROUP_TRAPS
 #include "charge.bpf.h"
 
 enum { HYPERVISOR_MMU_UPDATE = 1, HYPERVISOR_STACK_SWITCH = 3 };
@@ -26,7 +27,9 @@ __noinline int count_xen(__u32 kind, __u32 detail, __u64 amount) {
         return 0;
     struct actor actor = {};
     identify_actor(&actor);
-    const struct actor payer = cpu->stage == NOT_SWITCHING ? actor : cpu->outgoing;
+    const bool switching =
+        cpu->stage != NOT_SWITCHING && has_counted_since(PROBE_GROUP, cpu->outgoing.probe_start_ns);
+    const struct actor payer = switching ? cpu->outgoing : actor;
     count_event(&payer, kind, detail, amount);
     finish_probe(&actor);
     return 0;

@@ -52,8 +52,13 @@ run_live() {
 }
 
 run_kernel() {
-    # Those left out are slow under emulation, and run_live has them.
-    in_guest live "$1" live-tests '-Redis.*:Strace.Compiler:*AgreeWithStrace*'
+    # Under emulation each start of systoll takes seconds. So the guests repeat the live tests whose
+    # outcome depends on the kernel, and `make soak` has them run the rest.
+    local live='Counts.*:Times.*:Cache.*:Traps.Faults*:Traps.ABusy*:Paths.ADeleted*:Paths.AnOverlay*'
+    live+=':Tables.OverflowKeepsJson*:Tables.Reused*:Targets.Descendants*:Neighbours.Comm*'
+    live+=':Host.TwoCap*:Budget.AFlatOut*:Budget.AStopped*-Counts.ShortThreads:Cache.Many*'
+    [ -z "${SYSTOLL_EVERY_TEST:-}" ] || live='-Redis.*:Strace.Compiler:*AgreeWithStrace*:Budget.Heavy*'
+    in_guest live "$1" live-tests "$live"
     local small='Mglru/*:Stalls.*:SmallHost.*'
     in_guest reclaim "$1" guest-tests "$small" --memory 256
     in_guest guest "$1" guest-tests "-PtiOn.*:Lockdown.*:Xen.*:Kvm.*:$small" --append "pti=off maxcpus=3" \

@@ -20,8 +20,9 @@ packages_of() {
     test) echo "${build[@]}" "${test_headers[@]}" "${guest[@]}" libclang-rt-19-dev strace gcc \
         util-linux procps redis-server redis-tools ;;
     lint) echo "${build[@]}" "${test_headers[@]}" clang-format-19 clang-tidy-19 shellcheck ;;
-    bench) echo "${build[@]}" "${test_headers[@]}" libbpf-tools bpftrace linux-perf strace fio ;;
-    soak) echo debootstrap git ;;
+    bench) echo "${build[@]}" "${test_headers[@]}" libbpf-tools bpftrace linux-perf strace fio \
+        redis-server redis-tools ;;
+    soak) echo debootstrap git stress-ng jq ;;
     *) fail "no group '$1': choose build, test, lint, bench or soak" 2 ;;
     esac
 }

@@ -14,8 +14,11 @@ demo:
 soak:
 	@tools/setup.sh soak
 	@tools/setup.sh test
-	@$(MAKE) programs-live
+	@$(MAKE) programs-guest
 	$(SUDO) env SYSTOLL_TEST_FILES=1000000 $(BUILD)/tests/live-tests --gtest_filter='Cache.Many*'
+	SYSTOLL_EVERY_TEST=1 tests/run.sh $(BUILD) guest
+	tools/stress.sh 6.1 6.12
+	$(SUDO) tools/churn-memory.sh
 	$(SUDO) tools/fresh-root.sh
 
 # Benchmarks. BENCH="truth overhead" picks some; BENCH=--help lists them.
@@ -27,7 +30,7 @@ SYSTOLL ?= $(BUILD)/systoll
 
 bench:
 	@tools/setup.sh bench
-	@$(MAKE) all $(BUILD)/systoll-bench
+	@$(MAKE) all $(BUILD)/systoll-bench $(BUILD)/tests/workload
 	@$(SUDO) env SYSTOLL=$(SYSTOLL) $(BUILD)/systoll-bench $(BENCH)
 
 $(BENCH_OBJECTS): private CPPFLAGS += $(BENCH_FLAGS)

@@ -67,6 +67,17 @@ TEST(Tables, OverflowKeepsTextExact) {
     EXPECT_TRUE(fits_terminal(text));
 }
 
+TEST(Tables, DeadProcessesFoldIntoARowForTheirName) {
+    const Json report = trace({"churn", "3000", "1"});
+    EXPECT_TRUE(counted(report, "getppid", 3000));
+    EXPECT_EQ(calls_of(processes(report), "getppid"), 3000);
+    EXPECT_LT(processes(report).size(), 1100);
+    const Json folded = one_with(report.at("processes"),
+                                 {{"pid", nullptr}, {"comm", "workload"}, {"exited", true}});
+    EXPECT_EQ(calls_of(folded, "getppid"), calls_of(folded, "exit_group"));
+    EXPECT_TRUE(between(folded.at("exits"), 1800, 3000));
+}
+
 TEST(Tables, ReusedPidGetsItsOwnRow) {
     // No other process can take the pid in between.
     const PidNamespace pids;

@@ -43,6 +43,10 @@ void Session::repeat(std::uint64_t budget_ns, const std::function<void()>& round
     for (int done = 1; !quick_ && (done < 3 || now_ns() < deadline); ++done) round();
 }
 
+void Session::repeat_times(int times, const std::function<void()>& round) const {
+    for (int done = 0; done < (quick_ ? 1 : times); ++done) round();
+}
+
 void Session::show(std::string_view label, std::string_view unit, const Series& series) {
     fmt::print("{}\n", describe(label, unit, series));
 }

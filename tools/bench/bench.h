@@ -33,6 +33,7 @@ public:
     // Calls `round` until the time is spent, and at least three times. A quick session calls it
     // once.
     void repeat(std::uint64_t budget_ns, const std::function<void()>& round) const;
+    void repeat_times(int times, const std::function<void()>& round) const;
 
     static void show(std::string_view label, std::string_view unit, const Series& series);
     void judge(std::string_view label, std::string_view unit, const Series& series,

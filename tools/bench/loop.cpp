@@ -70,8 +70,13 @@ private:
             batch_ns_.push_back(static_cast<double>(now - before));
         }
         const std::uint64_t calls = batch_ns_.size() * kBatch;
+        const double typical_ns = median(batch_ns_);
+        double disturbed_ns = 0;
+        // The CPU's own changes of speed stay below this, and any attached probe exceeds it.
+        for (const double ns : batch_ns_)
+            disturbed_ns += ns > 1.35 * typical_ns ? ns - typical_ns : 0;
         return {calls, static_cast<double>(now - start) / static_cast<double>(calls),
-                median(batch_ns_) / kBatch};
+                typical_ns / kBatch, disturbed_ns};
     }
 
     Fd zero_{open("/dev/zero", O_RDONLY)};

@@ -24,8 +24,9 @@ constexpr std::uint64_t kBurst = 10 * kMillisecond;
 
 struct Timing {
     std::uint64_t calls = 0;
-    double mean_ns = 0;     // includes interrupts, as a tracer's sums do
-    double typical_ns = 0;  // from the median batch, so it leaves them out
+    double mean_ns = 0;       // includes interrupts, as a tracer's sums do
+    double typical_ns = 0;    // from the median batch, so it leaves them out
+    double disturbed_ns = 0;  // in all: the extra time of batches far slower than the median
 };
 
 // The last `count` CPUs that this process may use. Throws if there are fewer.

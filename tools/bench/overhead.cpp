@@ -28,15 +28,6 @@ struct Peer {
     double least_seen = 1;   // the share of the calls that it must count
 };
 
-// The mount is private, so the host's mounts stay as they are.
-Argv with_tracefs(Argv command) {
-    constexpr const char* kScript =
-        "[ -e /sys/kernel/tracing/events ] || mount -t tracefs tracefs /sys/kernel/tracing && "
-        "PATH=$PATH:/usr/sbin exec \"$@\"";
-    command.insert(command.begin(), {"unshare", "--mount", "sh", "-c", kScript, "sh"});
-    return command;
-}
-
 Peer syscount(const std::string& pid) {
     const Argv command = with_tracefs({"stdbuf", "-oL", "syscount", "-L", "-p", pid});
     return {"syscount -L", command, Stream::kOut, "Tracing syscalls", "getppid", 1};

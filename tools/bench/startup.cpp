@@ -19,10 +19,6 @@ double number_in(const std::string& content, std::string_view key) {
     return std::stod(*text);
 }
 
-double resident_mib(pid_t pid) {
-    return number_in(read_file(fmt::format("/proc/{}/status", pid)).value_or(""), "VmRSS") / 1024;
-}
-
 double maps_mib(pid_t pid) {
     // Two descriptors may be of one map.
     std::map<std::string, double> bytes_by_id;

@@ -9,6 +9,7 @@
 #include <nlohmann/json.hpp>
 
 #include "base/error.h"
+#include "base/text.h"
 
 namespace systoll::bench {
 namespace {
@@ -38,20 +39,65 @@ const SyscallRow& Report::checked_row(const std::vector<std::string_view>& names
     return *row;
 }
 
-Trace::Trace(pid_t target)
-    : child_({systoll_path(), "stat", "-p", std::to_string(target), "--json"}) {
+Trace::Trace(pid_t target, const test::Argv& options)
+    : child_(test::operator+({systoll_path(), "stat", "-p", std::to_string(target), "--json"},
+                             options)) {
     child_.wait_for(test::Stream::kErr, "systoll: tracing");
 }
 
-Report Trace::finish() {
+nlohmann::json Trace::finish_as_json() {
     child_.signal(SIGINT);
     const test::Outcome outcome = child_.wait();
     if (outcome.status != 0)
         throw Error(fmt::format("systoll ended with status {}: {}", outcome.status, outcome.err));
-    const auto document = nlohmann::json::parse(outcome.out);
+    return nlohmann::json::parse(outcome.out);
+}
+
+Report Trace::finish() {
+    const nlohmann::json document = finish_as_json();
     Report report;
     for (const auto& row : document.at("syscalls")) report.rows.push_back(parse_row(row));
     return report;
+}
+
+// The mount is private, so the host's mounts stay as they are.
+test::Argv with_tracefs(test::Argv command) {
+    constexpr const char* kScript =
+        "[ -e /sys/kernel/tracing/events ] || mount -t tracefs tracefs /sys/kernel/tracing && "
+        "PATH=$PATH:/usr/sbin exec \"$@\"";
+    command.insert(command.begin(), {"unshare", "--mount", "sh", "-c", kScript, "sh"});
+    return command;
+}
+
+Job::Job(const test::Argv& job)
+    : Child(test::operator+(
+          {std::filesystem::read_symlink("/proc/self/exe").replace_filename("tests/workload")},
+          job)) {
+    result("pid");
+}
+
+double Job::result(const std::string& key) {
+    wait_for(test::Stream::kOut, key + ' ');
+    return std::stod(read_line());
+}
+
+nlohmann::json syscall_of(const nlohmann::json& scope, const std::string& name) {
+    for (const auto& row : scope.at("syscalls")) {
+        if (row.at("name") == name) return row;
+    }
+    throw Error("systoll saw no " + name);
+}
+
+double resident_mib(pid_t pid) {
+    const auto kib = field_of(read_file(fmt::format("/proc/{}/status", pid)).value_or(""), "VmRSS");
+    if (!kib) throw Error("/proc gives no resident size for systoll");
+    return std::stod(*kib) / 1024;
+}
+
+double cpu_ns_of(pid_t pid) {
+    clockid_t clock = 0;
+    if (clock_getcpuclockid(pid, &clock) != 0) throw Error("systoll has ended early");
+    return static_cast<double>(now_ns(clock));
 }
 
 double calibrated_crossing_ns() {

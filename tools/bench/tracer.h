@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <nlohmann/json.hpp>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -32,14 +33,32 @@ struct Report {
 // `systoll stat -p TARGET`. Its probes are live when the constructor returns.
 class Trace {
 public:
-    explicit Trace(pid_t target);
+    explicit Trace(pid_t target, const test::Argv& options = {});
 
     [[nodiscard]] pid_t pid() const { return child_.pid(); }
     Report finish();
+    nlohmann::json finish_as_json();
 
 private:
     test::Child child_;
 };
+
+// A job of tests/live/workloads, waiting at its gate.
+class Job : public test::Child {
+public:
+    explicit Job(const test::Argv& job);
+
+    void start() { close_input(); }
+    // Waits for the job to print that value.
+    double result(const std::string& key);
+};
+
+// For other tracers, which need it mounted.
+test::Argv with_tracefs(test::Argv command);
+nlohmann::json syscall_of(const nlohmann::json& scope, const std::string& name);
+double resident_mib(pid_t pid);
+// Of all its threads.
+double cpu_ns_of(pid_t pid);
 
 // What `systoll calibrate` says that one crossing costs.
 double calibrated_crossing_ns();

@@ -85,6 +85,10 @@ std::uint64_t parse_count(std::string_view text) {
     return rounded(require(value, text, "a whole number", "8, 1000 or 10k"));
 }
 
+double parse_percent(std::string_view text) {
+    return require(scaled(trim(text), {{"", 1}, {"%", 1}}), text, "a percentage", "1%, 0.5% or 5");
+}
+
 bool parse_switch(std::string_view text) {
     if (text != "0" && text != "1") throw Error::usage(fmt::format("'{}' is not 0 or 1", text));
     return text == "1";

@@ -13,6 +13,8 @@ std::uint64_t parse_time_ns(std::string_view text);
 std::uint64_t parse_bytes(std::string_view text);
 // "1000", "10k", "1.5M". Powers of 1000.
 std::uint64_t parse_count(std::string_view text);
+// "1", "1%", "0.5%".
+double parse_percent(std::string_view text);
 // "1" or "0".
 bool parse_switch(std::string_view text);
 

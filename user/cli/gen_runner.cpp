@@ -79,6 +79,7 @@ Options GenOptions::fixed() {
                count_option("--rounds", "Runs of each value in a sweep (3)", rounds, 1, 1000),
                time_option("-i,--interval", "Step of the series over time (1s)", interval_ns,
                            10 * kMillisecond),
+               budget_option(budget_pct),
                flag("--no-trace", "Only run the workload; needs no privilege", trace, false),
            } +
            output.options();
@@ -163,9 +164,10 @@ WorkloadRun GenRunner::run_once(Workload& workload) {
               clock_named(options_.clock));
     Targets targets;
     targets.pids = crew.pids();
+    targets.budget_pct = options_.budget_pct;
     for (const pid_t pid : targets.pids) watch_.add_process(pid);
     const std::unique_ptr<Tracer> tracer =
-        options_.trace ? std::make_unique<Tracer>(targets, false) : nullptr;
+        options_.trace ? std::make_unique<Tracer>(targets, false, warn_of_cost) : nullptr;
     progress_.clear();
     if (tracer && !std::exchange(announced_, true)) announce_tracing();
 

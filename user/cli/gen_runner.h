@@ -24,6 +24,7 @@ struct GenOptions {
     OutputOptions output;
     bool trace = true;
     bool time_based = false;
+    double budget_pct = 0;
     std::uint64_t jobs = 1;
     std::uint64_t ops = kUnlimited;
     std::uint64_t runtime_ns = kNever;

@@ -36,7 +36,8 @@ std::string find_program(const std::string& name) {
 
 }  // namespace
 
-Launch::Launch(const Argv& argv) : name_(argv.at(0)) {
+Launch::Launch(const Argv& argv, bool as_root)
+    : name_(argv.at(0)), caller_(as_root ? std::nullopt : sudo_caller()) {
     const std::string path = find_program(name_);
     pid_ = fork();
     if (pid_ < 0) throw Error::system("cannot fork");
@@ -59,9 +60,10 @@ void Launch::run_child(const std::string& path, const Argv& argv) {
     for (std::string& word : words) pointers.push_back(word.data());
     pointers.push_back(nullptr);
     char go = 0;
+    const int refusal = caller_ && !caller_->become() ? errno : 0;
     if (read(go_.reader.get(), &go, 1) != 1) _exit(kCannotRun);
-    execvp(path.c_str(), pointers.data());
-    const int code = errno;
+    if (refusal == 0) execvp(path.c_str(), pointers.data());
+    const int code = refusal != 0 ? refusal : errno;
     (void)!write(failure_.writer.get(), &code, sizeof(code));
     _exit(kCannotRun);
 }
@@ -71,7 +73,10 @@ void Launch::release() {
     int code = 0;
     if (read(failure_.reader.get(), &code, sizeof(code)) == sizeof(code)) {
         throw Error("cannot run " + name_ + ": " + errno_text(code),
-                    "check that it is an executable file", code == ENOENT ? kNotFound : kCannotRun);
+                    caller_ && code != ENOENT
+                        ? "it runs as the user who called sudo; --as-root changes that"
+                        : "check that it is an executable file",
+                    code == ENOENT ? kNotFound : kCannotRun);
     }
     released_ = true;
 }

@@ -3,6 +3,7 @@
 
 #include <sys/types.h>
 
+#include "base/caller.h"
 #include "base/fd.h"
 #include "cli/command.h"
 
@@ -12,7 +13,8 @@ class Launch {
 public:
     // Forks, and holds the child back. Do this before changing any signal setting, so that the
     // command inherits what systoll was given. If it is never released, it never runs.
-    explicit Launch(const Argv& argv);
+    // Under sudo it runs as the caller, unless `as_root`.
+    Launch(const Argv& argv, bool as_root);
     Launch(const Launch&) = delete;
     Launch& operator=(const Launch&) = delete;
     ~Launch();
@@ -28,6 +30,7 @@ private:
     [[noreturn]] void run_child(const std::string& path, const Argv& argv);
 
     std::string name_;
+    std::optional<Caller> caller_;
     Pipe go_;
     Pipe failure_;
     pid_t pid_ = -1;

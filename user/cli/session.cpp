@@ -3,6 +3,8 @@
 #include <fmt/core.h>
 #include <unistd.h>
 
+#include <atomic>
+
 #include "base/error.h"
 #include "base/text.h"
 #include "base/units.h"
@@ -46,9 +48,9 @@ Option max_threads_option(std::optional<std::uint32_t>& target) {
             }};
 }
 
-std::optional<Launch> launch_if_any(const Argv& command) {
+std::optional<Launch> launch_if_any(const Argv& command, bool as_root) {
     if (command.empty()) return std::nullopt;
-    return std::optional<Launch>(std::in_place, command);
+    return std::optional<Launch>(std::in_place, command, as_root);
 }
 
 double cpu_ns_of(const Sample& sample) {
@@ -77,11 +79,13 @@ Options SessionOptions::options() {
         time_option("-d,--duration", "Stop after this long", duration_ns, kMillisecond),
         time_option("-i,--interval", "Report this often", interval_ns, kMillisecond),
         max_threads_option(targets.max_threads),
+        budget_option(targets.budget_pct),
+        flag("--as-root", "Under sudo, run the command as root, not as the caller", as_root),
     };
 }
 
 Session::Session(SessionOptions options, const Argv& command)
-    : options_(std::move(options)), launch_(launch_if_any(command)) {
+    : options_(std::move(options)), launch_(launch_if_any(command, options_.as_root)) {
     Targets& targets = options_.targets;
     if (targets.everything && targets.names_any()) {
         throw Error::usage("-a traces everything, so it cannot go with -p, -t, --comm or --cgroup");
@@ -115,7 +119,7 @@ int Session::run(bool by_thread, const std::function<bool(const Sample&)>& consu
 }
 
 void Session::trace(bool by_thread, const std::function<bool(const Sample&)>& consume) {
-    Tracer tracer(options_.targets, by_thread);
+    Tracer tracer(options_.targets, by_thread, warn_of_cost);
     std::optional<PerfCounters> counters;
     if (launch_) counters.emplace(std::vector{launch_->pid()}, true, !traces_just_the_command_);
     const auto hand_over = [&](Sample sample) {
@@ -154,6 +158,27 @@ int Session::see_command_out(Launch& launch) {
 
 void announce_tracing() {
     notify("tracing");
+}
+
+Option budget_option(double& budget_pct) {
+    return {
+        "--budget", "PERCENT|off",
+        fmt::format("Most of any CPU that tracing may take ({}); past it, figures are estimates",
+                    budget_pct > 0 ? fmt::format("{:g}%", budget_pct) : "off"),
+        [&budget_pct](const std::string& text) {
+            const bool off = lowercase(trim(text)) == "off";
+            budget_pct = off ? 0 : parse_percent(text);
+            if (off || (budget_pct >= 0.05 && budget_pct <= 100)) return;
+            throw Error::usage(fmt::format("'{}' is out of range", text),
+                               "give 0.05% to 100%, or off");
+        }};
+}
+
+void warn_of_cost(double cpu_pct) {
+    static std::atomic_flag warned;
+    if (cpu_pct <= 5 || warned.test_and_set()) return;
+    notify(fmt::format("warning: tracing takes {:.0f}% of a CPU; --budget 1% would cap that",
+                       cpu_pct));
 }
 
 }  // namespace systoll

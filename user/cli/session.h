@@ -18,6 +18,7 @@ struct SessionOptions {
     Targets targets;
     std::uint64_t duration_ns = kNever;
     std::uint64_t interval_ns = kNever;
+    bool as_root = false;
 
     Options options();
 };
@@ -43,5 +44,9 @@ private:
 
 // The line that tells scripts that the probes are live.
 void announce_tracing();
+
+Option budget_option(double& budget_pct);
+// Names --budget, once, if the probes take too much of a CPU.
+void warn_of_cost(double cpu_pct);
 
 }  // namespace systoll

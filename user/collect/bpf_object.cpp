@@ -72,6 +72,37 @@ std::uint32_t run_program(const bpf_program* program, std::uint64_t argument) {
     return run.retval;
 }
 
+void run_on_every_cpu(const bpf_program* program) {
+    for (std::uint32_t cpu = 0; cpu < possible_cpus(); cpu++) {
+        bpf_test_run_opts run{};
+        run.sz = sizeof(run);
+        run.flags = BPF_F_TEST_RUN_ON_CPU;
+        run.cpu = cpu;
+        if (bpf_prog_test_run_opts(bpf_program__fd(program), &run) != 0 && errno != ENXIO)
+            throw Error::system("cannot run a BPF program on another CPU");
+    }
+}
+
+std::size_t possible_cpus() {
+    const int cpus = libbpf_num_possible_cpus();
+    if (cpus < 0) throw Error::system("cannot count the CPUs", -cpus);
+    return cpus;
+}
+
+void read_per_cpu(const bpf_map* map, void* values) {
+    const __u32 key = 0;
+    if (bpf_map_lookup_elem(bpf_map__fd(map), &key, values) != 0)
+        throw Error::system("cannot read the per-CPU counters");
+}
+
+Bell::Bell(const bpf_map* map)
+    : fd_(bpf_map__fd(map)),
+      ring_(ring_buffer__new(
+                fd_, [](void*, void*, std::size_t) { return 0; }, nullptr, nullptr),
+            ring_buffer__free) {
+    if (!ring_) throw Error::system("cannot map the BPF ring buffer");
+}
+
 Tracepoints::Tracepoints() : types_(btf__load_vmlinux_btf(), btf__free) {
     if (!types_) throw Error::system("cannot read the kernel's BTF");
 }

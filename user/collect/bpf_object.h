@@ -26,6 +26,31 @@ std::uint64_t skipped_runs_of(const bpf_program* program);
 
 // Runs a program on the calling thread, and returns its result.
 std::uint32_t run_program(const bpf_program* program, std::uint64_t argument = 0);
+// Runs it in an interrupt on each CPU that is online.
+void run_on_every_cpu(const bpf_program* program);
+
+std::size_t possible_cpus();
+void read_per_cpu(const bpf_map* map, void* values);
+
+// The only entry of a per-CPU array.
+template <typename T>
+std::vector<T> read_per_cpu(const bpf_map* map) {
+    std::vector<T> values(possible_cpus());
+    read_per_cpu(map, values.data());
+    return values;
+}
+
+// A ring buffer that only wakes whoever polls it.
+class Bell {
+public:
+    explicit Bell(const bpf_map* map);
+    [[nodiscard]] int fd() const { return fd_; }
+    void silence() { ring_buffer__consume(ring_.get()); }
+
+private:
+    int fd_;
+    std::unique_ptr<ring_buffer, decltype(&ring_buffer__free)> ring_;
+};
 
 // The number of arguments of a tracepoint, if this kernel has it.
 class Tracepoints {

@@ -26,6 +26,7 @@ Calibrator::Calibrator(Probes& probes) : probes_(probes) {
     std::vector<double> untraced(kRounds);
     for (double& ns : untraced) ns = stopwatch_.time(null_call);
     probes.attach_syscalls();
+    probes.start_counting();
     std::vector<Traced> traced;
     std::vector<double> bystander;
     for (int round = 0; round < kRounds; round++) {
@@ -42,7 +43,27 @@ Calibrator::Calibrator(Probes& probes) : probes_(probes) {
 }
 
 void Calibrator::follow_drift() {
-    publish(time_traced());
+    const Traced traced = time_traced();
+    // The warden may have detached the probes meanwhile.
+    if (load(probes_.tables().ctl->generation) != 0) publish(traced);
+}
+
+void Calibrator::move_to_this_thread() {
+    slot_ = probes_.introduce_self(SELF_AS_TARGET).slot;
+}
+
+Calibration Calibrator::measure_around(const std::function<void()>& detach) const {
+    const Traced traced = time_traced();
+    detach();
+    const double untraced_ns = std::min(traced.total_ns, stopwatch_.time(null_call));
+    return {untraced_ns, traced.inner_ns, traced.total_ns - untraced_ns};
+}
+
+void Calibrator::adopt(const Calibration& measured) {
+    constexpr double kWeight = 0.25;
+    const double total_ns = measured.crossing_ns + measured.probe_ns;
+    crossing_share_ += kWeight * (measured.crossing_ns / total_ns - crossing_share_);
+    publish({total_ns, measured.inner_ns});
 }
 
 Calibrator::Traced Calibrator::time_traced() const {

@@ -1,6 +1,7 @@
 // Measures what a null call costs with and without the probes, and tells the BPF programs.
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <vector>
 
@@ -19,6 +20,11 @@ public:
     // An untraced call cannot be timed without losing calls, but a traced one can, and the two
     // drift together.
     void follow_drift();
+    // Under a budget the probes come and go, and both can be timed again and again. The warden
+    // does that with its copy of this object, and the keeper adopts the result.
+    void move_to_this_thread();
+    [[nodiscard]] Calibration measure_around(const std::function<void()>& detach) const;
+    void adopt(const Calibration& measured);
     [[nodiscard]] std::optional<CallSplit> split() const;
 
     [[nodiscard]] const Calibration& current() const { return current_; }

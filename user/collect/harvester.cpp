@@ -19,6 +19,22 @@ public:
         if (thread_ != nullptr) change(*thread_);
     }
 
+    void add_row(RowKey key, const Tally& grown) {
+        apply([&](Activity& activity) { activity.rows[key].merge(grown); });
+    }
+
+    // Counted once, on the slot's last harvest. A task with nothing else to show gets no row.
+    void note_thread_exit() {
+        if (by_thread_ && sample_.processes.contains(process_id())) find();
+        if (thread_ == nullptr) return;
+        thread_->exited = true;
+        thread_->exits++;
+    }
+
+    void note_process_exit() {
+        if (process_ != nullptr && (process_slot_.flags & PROCESS_EXITED) != 0) process_->exits++;
+    }
+
     // A name or flag may have changed since the process's counts were taken.
     void update_if_present() {
         if (process_ == nullptr && sample_.processes.contains(process_id())) find_process();
@@ -63,6 +79,7 @@ void Harvester::recycle(Sample& into) {
         if (load(thread.state) != THREAD_GONE) return false;
         harvest_thread(live, into, true);
         leave_process(thread.process, into);
+        exits_++;
         thread = {};
         tables_.give_back(POOL_THREADS, live.id);
         return true;
@@ -104,6 +121,73 @@ bool Harvester::awaits_teardown() const {
     });
 }
 
+Harvester::ProbeTime Harvester::take_probe_time() {
+    for (LiveThread& live : threads_) live.probe_ns = 0;
+    return std::exchange(paid_, {});
+}
+
+void Harvester::harvest_window(Estimator& estimator) {
+    find_new_threads();
+    std::vector<std::uint32_t> processes{OVERFLOW_PROCESS};
+    for (LiveThread& live : threads_) {
+        thread_slot& thread = tables_.threads[live.id];
+        if (load(thread.window.cpu_ns) == 0) continue;
+        const window_usage usage = std::exchange(thread.window, {});
+        if (is_own(thread)) continue;
+        Activity seen = take_rows(thread.chains);
+        if (usage.open_call_ns > 0)
+            seen.rows[make_row_key(ROW_SYSCALL, 0, usage.open_call)].sums[SUM_SPENT_NS] +=
+                usage.open_call_ns;
+        const std::uint64_t interrupts = load(thread.usage[USAGE_INTERRUPTS]);
+        seen.usage[USAGE_INTERRUPTS] =
+            interrupts - std::exchange(live.seen[USAGE_INTERRUPTS], interrupts);
+        estimator.add_thread(refer_to(thread), std::move(seen), usage);
+        processes.push_back(thread.process);
+    }
+    for (const std::uint32_t id : processes) {
+        process_slot& process = tables_.processes[id];
+        Activity shared = take_rows(process.chains);
+        if (!shared.rows.empty())
+            estimator.add_thread({{process.pid, process.start_ns}, {}, name_in(process.comm), ""},
+                                 std::move(shared), {});
+    }
+}
+
+void Harvester::begin_sleep_sampling(std::uint32_t generation) {
+    find_new_threads();
+    last_census_ns_ = load(tables_.ctl->census_ns);
+    for (LiveThread& live : threads_)
+        live.sleep.begin(tables_.threads[live.id], last_census_ns_, generation);
+}
+
+void Harvester::sample_sleepers(Estimator& estimator, bool at_once) {
+    find_new_threads();
+    const std::uint64_t census_ns = load(tables_.ctl->census_ns);
+    for (LiveThread& live : threads_) {
+        thread_slot& thread = tables_.threads[live.id];
+        if (load(thread.state) == THREAD_UNSET || is_own(thread) || thread.dormant != 0) continue;
+        if (const auto sleep = live.sleep.sample(thread, last_census_ns_, census_ns, at_once))
+            estimator.add_sleep(refer_to(thread), sleep->blocked_ns, sleep->call,
+                                sleep->sampled_ns);
+    }
+    last_census_ns_ = census_ns;
+}
+
+Activity Harvester::take_rows(Chains chains) {
+    Activity activity;
+    harvest_chains(chains, false,
+                   [&](RowKey key, const Tally& grown) { activity.rows[key].merge(grown); });
+    return activity;
+}
+
+ThreadRef Harvester::refer_to(const thread_slot& thread) const {
+    const process_slot& process = tables_.processes[thread.process];
+    return {{process.pid, process.start_ns},
+            {thread.tid, thread.start_ns},
+            name_in(process.comm),
+            name_in(thread.comm)};
+}
+
 // The pool's ring still holds the ids that were handed out since the last look.
 void Harvester::find_new_threads() {
     for (const std::uint64_t head = load(tables_.ctl->pools[POOL_THREADS].head);
@@ -116,33 +200,43 @@ void Harvester::find_new_threads() {
 void Harvester::harvest_thread(LiveThread& live, Sample& into, bool final) {
     thread_slot& thread = tables_.threads[live.id];
     Sample unreported;
+    std::uint64_t probe_ns = 0;
     Destination destination(is_own(thread) ? unreported : into, tables_.processes[thread.process],
                             &thread, by_thread_);
-    harvest_chains(thread.chains, destination, final);
+    harvest_chains(thread.chains, final, [&](RowKey key, const Tally& grown) {
+        destination.add_row(key, grown);
+        probe_ns += grown.sums[SUM_PROBE_NS];
+    });
     for (std::size_t field = 0; field < USAGE_FIELDS; field++) {
         const std::uint64_t before =
             std::max<std::uint64_t>(live.seen[field], thread.usage_base[field]);
         const std::uint64_t now = load(thread.usage[field]);
         if (now <= before) continue;
         live.seen[field] = now;
+        if (field == USAGE_EVENT_PROBE_NS) probe_ns += now - before;
         destination.apply([&](Activity& activity) { activity.usage[field] += now - before; });
     }
+    if (final && thread.tid != 0) destination.note_thread_exit();
+    if (is_own(thread)) return;
+    live.probe_ns += probe_ns;
+    paid_ = {paid_.total_ns + probe_ns, std::max(paid_.busiest_ns, live.probe_ns)};
 }
 
 void Harvester::harvest_process(std::uint32_t id, Sample& into, bool final) {
     Destination destination(into, tables_.processes[id], nullptr, by_thread_);
-    harvest_chains(tables_.processes[id].chains, destination, final);
+    harvest_chains(tables_.processes[id].chains, final,
+                   [&](RowKey key, const Tally& grown) { destination.add_row(key, grown); });
     destination.update_if_present();
+    if (final) destination.note_process_exit();
 }
 
-void Harvester::harvest_chains(Chains chains, Destination& into, bool final) {
+template <typename Take>
+void Harvester::harvest_chains(Chains chains, bool final, const Take& take) {
     for (__u32& first : chains) {
         for (std::uint32_t id = load(first); id != 0;) {
             const row& current = tables_.rows[id];
             const std::uint32_t next = current.next;
-            if (read_growth(id, scratch_, final)) {
-                into.apply([&](Activity& activity) { activity.rows[current.key].merge(scratch_); });
-            }
+            if (read_growth(id, scratch_, final)) take(current.key, scratch_);
             if (final) free_row(id);
             id = next;
         }
@@ -211,7 +305,9 @@ void Harvester::leave_process(std::uint32_t id, Sample& into) {
 }
 
 bool Harvester::is_own(const thread_slot& thread) const {
-    return tables_.processes[thread.process].kernel_pid == tables_.ctl->self_kernel_pid;
+    const std::uint32_t pid = tables_.processes[thread.process].kernel_pid;
+    return pid == tables_.ctl->self_kernel_pid ||
+           (pid != 0 && pid == tables_.ctl->budget.warden_kernel_pid);
 }
 
 }  // namespace systoll

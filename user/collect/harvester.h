@@ -7,7 +7,9 @@
 #include <memory>
 #include <vector>
 
+#include "collect/sleep_sampler.h"
 #include "collect/tables.h"
+#include "model/estimator.h"
 #include "model/sample.h"
 
 namespace systoll {
@@ -23,6 +25,21 @@ public:
     void note_in_flight(Sample& into, std::uint32_t generation) const;
     // Whether a task has exited and its CPU time is not yet final.
     [[nodiscard]] bool awaits_teardown() const;
+    // How many threads have been recycled.
+    [[nodiscard]] std::uint64_t exits() const { return exits_; }
+
+    struct ProbeTime {
+        std::uint64_t total_ns = 0;
+        std::uint64_t busiest_ns = 0;  // of any one thread
+    };
+    // What the harvested threads have paid since the last time.
+    ProbeTime take_probe_time();
+
+    // Takes from the threads that ran in the window that has just closed.
+    void harvest_window(Estimator& estimator);
+    // These follow a census. A sleep is handed over once it has ended, or `at_once`.
+    void begin_sleep_sampling(std::uint32_t generation);
+    void sample_sleepers(Estimator& estimator, bool at_once);
 
 private:
     struct SeenRow {
@@ -33,6 +50,8 @@ private:
     struct LiveThread {
         std::uint32_t id;
         Usage seen{};
+        std::uint64_t probe_ns = 0;
+        SleepSampler sleep{};
     };
     // The ids of the first rows of an owner's chains.
     using Chains = std::span<__u32, ROW_CHAINS>;
@@ -41,7 +60,10 @@ private:
     void find_new_threads();
     void harvest_thread(LiveThread& live, Sample& into, bool final);
     void harvest_process(std::uint32_t id, Sample& into, bool final);
-    void harvest_chains(Chains chains, Destination& into, bool final);
+    template <typename Take>
+    void harvest_chains(Chains chains, bool final, const Take& take);
+    Activity take_rows(Chains chains);
+    [[nodiscard]] ThreadRef refer_to(const thread_slot& thread) const;
     bool read_growth(std::uint32_t id, Tally& grown, bool final);
     void free_row(std::uint32_t id);
     void leave_process(std::uint32_t id, Sample& into);
@@ -50,6 +72,9 @@ private:
     const Tables& tables_;
     bool by_thread_;
     std::uint64_t threads_found_ = 0;
+    std::uint64_t exits_ = 0;
+    ProbeTime paid_;
+    std::uint64_t last_census_ns_ = 0;
     std::vector<LiveThread> threads_;
     std::vector<std::unique_ptr<SeenRow>> seen_rows_;
     Tally scratch_;

@@ -22,10 +22,11 @@ struct Probes::Parts {
     Skeleton<tasks_bpf> tasks;
     Skeleton<syscalls_bpf> syscalls;
     Tables tables;
-    std::unique_ptr<ring_buffer, decltype(&ring_buffer__free)> doorbell{nullptr, ring_buffer__free};
+    std::optional<Bell> doorbell;
     Link census;
     std::vector<Link> task_links;
     std::vector<Link> syscall_links;
+    Link signal_link;
     std::uint32_t generation = 0;
 
     void load_tasks(const Targets& targets, const settings& wanted);
@@ -57,14 +58,13 @@ void Probes::Parts::load_tasks(const Targets& targets, const settings& wanted) {
         .kswapds = tasks.map_array<kswapd_nodes>(maps.kswapds).data(),
     };
     tables.fill_pools(capacity);
+    std::ranges::fill(tables.ctl->budget.since_ns, 1);
     for (const auto& [id, flags] : roots) {
         if (bpf_map_update_elem(bpf_map__fd(maps.roots), &id, &flags, BPF_ANY) != 0) {
             throw Error::system("cannot hand the targets to the kernel");
         }
     }
-    const auto ignore = [](void*, void*, std::size_t) { return 0; };
-    doorbell.reset(ring_buffer__new(bpf_map__fd(maps.doorbell), ignore, nullptr, nullptr));
-    if (!doorbell) throw Error::system("cannot map the BPF ring buffer");
+    doorbell.emplace(maps.doorbell);
 }
 
 void Probes::Parts::load_syscalls(const settings& wanted) {
@@ -100,8 +100,8 @@ const settings& Probes::wanted() const {
 
 void Probes::find_targets() {
     const auto& programs = parts_->tasks->progs;
-    for (const bpf_program* program : {programs.on_free, programs.on_exit, programs.on_exec,
-                                       programs.on_fork, parts_->syscalls->progs.on_signal}) {
+    for (const bpf_program* program :
+         {programs.on_free, programs.on_exit, programs.on_exec, programs.on_fork}) {
         parts_->task_links.push_back(attach(program));
     }
     parts_->census = attach(programs.census);
@@ -128,7 +128,14 @@ void Probes::take_census() {
 void Probes::attach_syscalls() {
     parts_->syscall_links.push_back(attach(parts_->syscalls->progs.on_return));
     parts_->syscall_links.push_back(attach(parts_->syscalls->progs.on_enter));
-    start_counting();
+}
+
+void Probes::attach_signals() {
+    parts_->signal_link = attach(parts_->syscalls->progs.on_signal);
+}
+
+void Probes::detach_signals() {
+    parts_->signal_link.reset();
 }
 
 void Probes::detach_syscalls() {
@@ -137,7 +144,11 @@ void Probes::detach_syscalls() {
 }
 
 void Probes::start_counting() {
-    store(parts_->tables.ctl->generation, ++parts_->generation);
+    store(parts_->tables.ctl->generation, next_generation());
+}
+
+std::uint32_t Probes::next_generation() {
+    return ++parts_->generation;
 }
 
 void Probes::stop_counting() {
@@ -154,25 +165,21 @@ Probes::Self Probes::introduce_self(self_request request) {
 }
 
 int Probes::doorbell_fd() const {
-    return bpf_map__fd(parts_->tasks->maps.doorbell);
+    return parts_->doorbell->fd();
 }
 
 void Probes::silence_doorbell() {
-    ring_buffer__consume(parts_->doorbell.get());
+    parts_->doorbell->silence();
+}
+
+std::vector<cpu_counters> Probes::counters_by_cpu() const {
+    return read_per_cpu<cpu_counters>(parts_->tasks->maps.cpu_counters);
 }
 
 cpu_counters Probes::counters() const {
-    const int cpus = libbpf_num_possible_cpus();
-    if (cpus < 0) throw Error::system("cannot count the CPUs", -cpus);
-    std::vector<cpu_counters> per_cpu(cpus);
-    const __u32 key = 0;
-    if (bpf_map_lookup_elem(bpf_map__fd(parts_->tasks->maps.cpu_counters), &key, per_cpu.data()) !=
-        0) {
-        throw Error::system("cannot read the per-CPU counters");
-    }
     using Words = std::array<__u64, sizeof(cpu_counters) / sizeof(__u64)>;
     Words total{};
-    for (const cpu_counters& counters : per_cpu) {
+    for (const cpu_counters& counters : counters_by_cpu()) {
         std::ranges::transform(total, std::bit_cast<Words>(counters), total.begin(), std::plus{});
     }
     return std::bit_cast<cpu_counters>(total);

@@ -4,6 +4,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <vector>
 
 #include "collect/tables.h"
 #include "collect/targets.h"
@@ -30,14 +31,19 @@ public:
     // Brings the targets' names and usage up to date.
     void take_census();
 
-    // These also start and stop counting.
     void attach_syscalls();
+    // Also stops counting.
     void detach_syscalls();
+    // The probe that tells a restart from EINTR.
+    void attach_signals();
+    void detach_signals();
     // Counting starts and stops at one instant, for both ends of a call and on every CPU.
     void start_counting();
     void stop_counting();
     // Tells this stretch of counting's calls in flight from those left by an earlier one.
     [[nodiscard]] std::uint32_t generation() const;
+    // For a stretch that the warden starts.
+    std::uint32_t next_generation();
 
     struct Self {
         std::uint32_t slot;
@@ -50,6 +56,7 @@ public:
     [[nodiscard]] int doorbell_fd() const;
     void silence_doorbell();
 
+    [[nodiscard]] std::vector<cpu_counters> counters_by_cpu() const;
     // Summed over the CPUs.
     [[nodiscard]] cpu_counters counters() const;
     [[nodiscard]] std::uint64_t skipped_runs() const;

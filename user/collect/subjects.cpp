@@ -11,7 +11,7 @@ namespace {
 struct Kind {
     const char* name;
     const char* remedy;  // none for a subject that most hosts are right not to have
-    bool is_trap;        // --no-traps turns it off, not --no-cache
+    probe_group group;
     decltype(&load_cache_probes) load;
     void (*excuse)(Sample&, const std::string& reason);
 };
@@ -20,17 +20,17 @@ constexpr const char* kNewerKernel =
     "use a distribution kernel, 6.1 or later; syscalls are traced without it";
 
 constexpr std::array kKinds{
-    Kind{"page cache", kNewerKernel, false, load_cache_probes,
+    Kind{"page cache", kNewerKernel, GROUP_CACHE, load_cache_probes,
          [](Sample& s, const std::string& why) { s.cache.unavailable = why; }},
-    Kind{"reclaim", kNewerKernel, false, load_reclaim_probes,
+    Kind{"reclaim", kNewerKernel, GROUP_RARE, load_reclaim_probes,
          [](Sample& s, const std::string& why) { s.reclaim.unavailable = why; }},
-    Kind{"interrupts", kNewerKernel, true, load_trap_probes,
+    Kind{"interrupts", kNewerKernel, GROUP_TRAPS, load_trap_probes,
          [](Sample& s, const std::string& why) {
              s.interrupts.unavailable = s.proxies.unavailable = why;
          }},
-    Kind{"Xen PV guest", nullptr, true, load_xen_probes,
+    Kind{"Xen PV guest", nullptr, GROUP_TRAPS, load_xen_probes,
          [](Sample& s, const std::string& why) { s.xen.unavailable = why; }},
-    Kind{"KVM host", nullptr, true, load_kvm_probes,
+    Kind{"KVM host", nullptr, GROUP_TRAPS, load_kvm_probes,
          [](Sample& s, const std::string& why) { s.kvm.unavailable = why; }},
 };
 
@@ -47,9 +47,10 @@ Subjects::Subjects(const Probes& probes) : unavailable_(kKinds.size()) {
     loading.reserve(kKinds.size());
     for (const Kind& kind : kKinds) {
         loading.push_back(std::async(std::launch::async, [&] {
-            if ((kind.is_trap ? probes.wanted().traps : probes.wanted().page_cache) != 0)
+            const bool is_trap = kind.group == GROUP_TRAPS;
+            if ((is_trap ? probes.wanted().traps : probes.wanted().page_cache) != 0)
                 return kind.load(probes, tracepoints);
-            throw Error(kind.is_trap ? "turned off by --no-traps" : "turned off by --no-cache");
+            throw Error(is_trap ? "turned off by --no-traps" : "turned off by --no-cache");
         }));
     }
     for (std::size_t i = 0; i < kKinds.size(); i++) {
@@ -77,17 +78,31 @@ void Subjects::stop() {
     for (const auto& [kind, subject] : loaded_) subject->stop();
 }
 
+void Subjects::start(probe_group group) {
+    for (const auto& [kind, subject] : loaded_) {
+        if (kKinds[kind].group == group) subject->start();
+    }
+}
+
+void Subjects::stop(probe_group group) {
+    for (const auto& [kind, subject] : loaded_) {
+        if (kKinds[kind].group == group) subject->stop();
+    }
+}
+
 bool Subjects::make_room(Sample& into) {
     bool again_soon = false;
     for (const auto& [kind, subject] : loaded_) again_soon |= subject->make_room(into);
     return again_soon;
 }
 
-void Subjects::harvest(Sample& into, const cpu_counters& counters) {
+Sample Subjects::harvest(const cpu_counters& counters) {
+    Sample into;
     for (const auto& [kind, subject] : loaded_) subject->harvest(into, counters);
     for (std::size_t i = 0; i < kKinds.size(); i++) {
         if (!unavailable_[i].empty()) kKinds[i].excuse(into, unavailable_[i]);
     }
+    return into;
 }
 
 std::uint64_t Subjects::skipped_runs() const {

@@ -48,10 +48,15 @@ class Subjects {
 public:
     explicit Subjects(const Probes& probes);
 
+    // One that cannot start is dropped, with the reason.
     void start();
     void stop();
+    // For the budget. These throw.
+    void start(probe_group group);
+    void stop(probe_group group);
     bool make_room(Sample& into);
-    void harvest(Sample& into, const cpu_counters& counters);
+    // What they have counted since the last time.
+    Sample harvest(const cpu_counters& counters);
 
     [[nodiscard]] std::uint64_t skipped_runs() const;
     [[nodiscard]] std::uint64_t map_bytes() const;

@@ -80,6 +80,7 @@ settings settings_for(const Targets& targets) {
     result.unified_memory = memory_is_in_cgroup_v1() ? 0 : 1;
     for (Call call = 0; call < CALL_COUNT; call++) result.call_traits[call] = call_traits(call);
     result.traps = targets.traps ? 1 : 0;
+    result.budgeted = targets.budget_pct > 0 ? 1 : 0;
     result.children = targets.children ? 1 : 0;
     for (const std::string& name : targets.comms)
         result.comms[result.comm_count++] = match_for(name);

@@ -18,6 +18,7 @@ struct Targets {
     bool children = true;
     bool page_cache = true;  // and reclaim
     bool traps = true;       // interrupts and hypervisors
+    double budget_pct = 0;   // of any one CPU; 0 for none
     std::vector<pid_t> pids;
     std::vector<pid_t> tids;
     std::vector<std::string> comms;

@@ -8,8 +8,9 @@
 
 #include "base/clock.h"
 #include "base/text.h"
-#include "collect/calibrator.h"
+#include "collect/governor.h"
 #include "collect/host.h"
+#include "model/exited.h"
 
 namespace systoll {
 namespace {
@@ -19,6 +20,8 @@ constexpr std::uint64_t kFirstDriftPeriod = 10 * kMillisecond;
 constexpr std::uint64_t kDriftPeriod = 100 * kMillisecond;
 // A 32-bit cell cannot wrap twice in this time.
 constexpr std::uint64_t kHarvestPeriod = 5 * kSecond;
+// Less probe time than this is not worth a warning, however short the trace.
+constexpr double kLeastCostNs = 10 * kMillisecond;
 // While tasks are dying, their slots come free an RCU grace period later.
 constexpr std::uint64_t kTeardownPoll = 5 * kMillisecond;
 constexpr std::uint64_t kTeardownLimit = 100 * kMillisecond;
@@ -33,16 +36,21 @@ std::optional<std::uint64_t> read_steal_ns() {
 
 }  // namespace
 
-Tracer::Tracer(const Targets& targets, bool by_thread)
-    : probes_(targets),
+Tracer::Tracer(const Targets& targets, bool by_thread, CostListener on_cost)
+    : budget_pct_(targets.budget_pct),
+      on_cost_(std::move(on_cost)),
+      probes_(targets),
       subjects_(probes_),
+      windows_(budget_pct_ > 0 ? std::make_unique<WindowProbes>(probes_) : nullptr),
       map_bytes_(probes_.map_bytes() + subjects_.map_bytes()),
       platform_(hypervisor()),
       harvester_(probes_.tables(), by_thread) {
     malloc_trim(0);  // libbpf has finished with the kernel's type information
     std::promise<void> started;
     std::future<void> outcome = started.get_future();
-    keeper_ = std::thread([this, promise = std::move(started)]() mutable { run_keeper(promise); });
+    keeper_ = std::thread([this, by_thread, promise = std::move(started)]() mutable {
+        run_keeper(promise, by_thread);
+    });
     try {
         outcome.get();
     } catch (...) {
@@ -55,61 +63,101 @@ Tracer::~Tracer() {
     stop_keeper();
 }
 
-void Tracer::run_keeper(std::promise<void>& started) {
-    std::optional<Calibrator> calibrator;
+void Tracer::run_keeper(std::promise<void>& started, bool by_thread) {
     try {
-        calibrator.emplace(probes_);
-        calibration_ = calibrator->current();
+        calibration_ = calibrator_.emplace(probes_).current();
         probes_.stop_counting();
         probes_.find_targets();
+        probes_.attach_signals();
         subjects_.start();
+        if (windows_) {
+            governor_ = std::make_unique<Governor>(
+                Governor::Parts{probes_, subjects_, *windows_, *calibrator_, harvester_, pending_},
+                budget_pct_, by_thread);
+        }
         probes_.start_counting();
         reported_ = read_totals();
+        costed_ = probes_.counters_by_cpu();
+        costed_at_ns_ = now_ns();
+        next_harvest_ns_ = now_ns() + kSecond;
     } catch (...) {
         started.set_exception(std::current_exception());
         return;
     }
     started.set_value();
     try {
-        keep_house(*calibrator);
+        keep_house();
     } catch (...) {
         const std::scoped_lock lock(mutex_);
         failure_ = std::current_exception();
     }
 }
 
-void Tracer::keep_house(Calibrator& calibrator) {
-    std::uint64_t drift_period = kFirstDriftPeriod;
+void Tracer::keep_house() {
+    // Following drift makes traced calls, which a very small budget cannot afford as often.
+    const auto longest_period =
+        static_cast<std::uint64_t>(kDriftPeriod / (governor_ ? std::min(1.0, budget_pct_) : 1));
+    std::uint64_t drift_period = governor_ ? longest_period / 2 : kFirstDriftPeriod;
     std::uint64_t next_drift = now_ns() + drift_period;
-    std::uint64_t next_harvest = now_ns() + kHarvestPeriod;
-    std::uint64_t next_recycle = kNever;
-    for (;;) {
-        std::array<pollfd, 2> events{
-            {{stop_.reader.get(), POLLIN, 0}, {probes_.doorbell_fd(), POLLIN, 0}}};
-        const timespec timeout = time_until(std::min(next_drift, next_recycle));
+    std::uint64_t next_chore = kNever;
+    for (bool exact = true;;) {
+        std::array<pollfd, 3> events{{{stop_.reader.get(), POLLIN, 0},
+                                      {probes_.doorbell_fd(), POLLIN, 0},
+                                      {governor_ ? governor_->fd() : -1, POLLIN, 0}}};
+        const timespec timeout = time_until(std::min(next_drift, next_chore));
         ppoll(events.data(), events.size(), &timeout, nullptr);
         if (events[0].revents != 0) return;
         const bool draining = events[1].revents != 0;
         if (draining) probes_.silence_doorbell();
         if (now_ns() >= next_drift) {
-            calibrator.follow_drift();
-            drift_period = std::min(kDriftPeriod, drift_period * 5 / 4);
+            if (exact) calibrator_->follow_drift();
+            drift_period = std::min(longest_period, drift_period * 5 / 4);
             next_drift = now_ns() + drift_period;
         }
 
         const std::scoped_lock lock(mutex_);
-        calibration_ = calibrator.current();
-        if (now_ns() >= next_harvest) {
-            harvester_.harvest(pending_);
-            next_harvest = now_ns() + kHarvestPeriod;
-        } else if (draining || next_recycle != kNever || probes_.tables().is_short_of_room()) {
-            harvester_.recycle(pending_);
-        }
-        const bool retiring = subjects_.make_room(pending_);
-        const bool more_soon =
-            retiring || (probes_.tables().is_short_of_room() && harvester_.awaits_teardown());
-        next_recycle = more_soon ? now_ns() + kTeardownPoll : kNever;
+        if (governor_) governor_->act();
+        exact = !governor_ || governor_->is_exact();
+        calibration_ = calibrator_->current();
+        next_chore = tidy(draining) ? now_ns() + kTeardownPoll : kNever;
+        if (governor_) next_chore = std::min(next_chore, governor_->due_ns());
     }
+}
+
+// Returns whether to come back soon.
+bool Tracer::tidy(bool draining) {
+    if (now_ns() >= next_harvest_ns_) {
+        harvester_.harvest(destination());
+        report_cost();
+    } else if (draining || probes_.tables().is_short_of_room()) {
+        harvester_.recycle(destination());
+    }
+    if (draining) fold_exited(pending_);
+    const bool retiring = subjects_.make_room(destination());
+    return retiring || (probes_.tables().is_short_of_room() && harvester_.awaits_teardown());
+}
+
+// Follows a harvest. No probe counts by CPU for targets, so the busiest thread stands for one.
+void Tracer::report_cost() {
+    next_harvest_ns_ = now_ns() + kHarvestPeriod;
+    if (governor_ || !on_cost_) return;
+    const std::vector<cpu_counters> before = std::exchange(costed_, probes_.counters_by_cpu());
+    const Harvester::ProbeTime paid = harvester_.take_probe_time();
+    double busiest_ns =
+        std::max(real(paid.busiest_ns), real(paid.total_ns) / real(sysconf(_SC_NPROCESSORS_ONLN)));
+    for (std::size_t cpu = 0; cpu < before.size(); cpu++) {
+        busiest_ns = std::max(
+            busiest_ns, real(costed_[cpu].bystander_calls - before[cpu].bystander_calls) *
+                                calibration_.bystander_ns +
+                            real(costed_[cpu].bystander_probe_ns - before[cpu].bystander_probe_ns));
+    }
+    const std::uint64_t since_ns = std::exchange(costed_at_ns_, now_ns());
+    if (busiest_ns >= kLeastCostNs)
+        on_cost_(std::min(100.0, 100 * busiest_ns / real(costed_at_ns_ - since_ns)));
+}
+
+Sample& Tracer::destination() {
+    return governor_ ? governor_->destination() : pending_;
 }
 
 void Tracer::stop_keeper() {
@@ -119,13 +167,16 @@ void Tracer::stop_keeper() {
 
 Sample Tracer::take_sample() {
     const std::scoped_lock lock(mutex_);
+    if (governor_ && !failure_) governor_->take_news();
     probes_.take_census();
     return close_sample(read_totals());
 }
 
 Sample Tracer::finish() {
     stop_keeper();
+    if (governor_ && !failure_) governor_->stop();
     probes_.detach_syscalls();
+    probes_.detach_signals();
     subjects_.stop();
     probes_.take_census();
     const Totals totals = read_totals();
@@ -133,13 +184,16 @@ Sample Tracer::finish() {
     const std::uint64_t deadline = now_ns() + kTeardownLimit;
     do {
         sleep_for(kTeardownPoll);
-        harvester_.recycle(pending_);
+        harvester_.recycle(destination());
     } while (harvester_.awaits_teardown() && now_ns() < deadline);
-    return close_sample(totals);
+    Sample last = close_sample(totals);
+    governor_.reset();
+    return last;
 }
 
 Tracer::Totals Tracer::read_totals() const {
     Totals totals{now_ns(), now_ns(CLOCK_PROCESS_CPUTIME_ID), probes_.counters()};
+    if (governor_) totals.self_cpu_ns += governor_->warden_cpu_ns();
     for (std::size_t i = 0; i < LOSS_COUNT; i++)
         totals.losses[i] = load(probes_.tables().ctl->losses[i]);
     if (platform_ != "none") totals.steal_ns = read_steal_ns();
@@ -149,9 +203,13 @@ Tracer::Totals Tracer::read_totals() const {
 
 Sample Tracer::close_sample(const Totals& totals) {
     if (failure_) std::rethrow_exception(failure_);
-    harvester_.harvest(pending_);
-    harvester_.note_in_flight(pending_, probes_.generation());
-    subjects_.harvest(pending_, totals.counters);
+    if (governor_) governor_->settle(totals.time_ns);
+    const bool exact = !governor_ || governor_->is_exact();
+    if (exact) harvester_.harvest(pending_);
+    report_cost();
+    pending_.add_subjects(subjects_.harvest(totals.counters));
+    harvester_.note_in_flight(pending_, exact ? probes_.generation() : UINT32_MAX);
+    fold_exited(pending_);
     Sample sample = std::exchange(pending_, {});
     sample.duration_ns = totals.time_ns - reported_.time_ns;
     sample.self_cpu_ns = totals.self_cpu_ns - reported_.self_cpu_ns;

@@ -1,14 +1,17 @@
-// A running trace. A thread of its own follows drift and recycles slots, so that neither waits on
-// whoever reads the output.
+// A running trace. A thread of its own follows drift, recycles slots and keeps to the budget, so
+// that none of those waits on whoever reads the output.
 #pragma once
 
 #include <cstdint>
 #include <exception>
+#include <functional>
 #include <future>
+#include <memory>
 #include <mutex>
 #include <thread>
 
 #include "base/fd.h"
+#include "collect/calibrator.h"
 #include "collect/harvester.h"
 #include "collect/probes.h"
 #include "collect/subjects.h"
@@ -16,12 +19,16 @@
 
 namespace systoll {
 
-class Calibrator;
+class Governor;
+class WindowProbes;
 
 class Tracer {
 public:
+    // Told, from any thread, the percentage of a CPU that the probes take when there is no budget.
+    using CostListener = std::function<void(double)>;
+
     // Returns once the probes are live.
-    Tracer(const Targets& targets, bool by_thread);
+    Tracer(const Targets& targets, bool by_thread, CostListener on_cost = {});
     Tracer(const Tracer&) = delete;
     Tracer& operator=(const Tracer&) = delete;
     ~Tracer();
@@ -41,24 +48,35 @@ private:
         std::array<std::uint64_t, kLossKinds> losses{};
     };
 
-    void run_keeper(std::promise<void>& started);
-    void keep_house(Calibrator& calibrator);
+    void run_keeper(std::promise<void>& started, bool by_thread);
+    void keep_house();
+    bool tidy(bool draining);
     void stop_keeper();
+    void report_cost();
+    Sample& destination();
     [[nodiscard]] Totals read_totals() const;
     Sample close_sample(const Totals& totals);
 
+    double budget_pct_;
+    CostListener on_cost_;
     Probes probes_;
     Subjects subjects_;
+    std::unique_ptr<WindowProbes> windows_;
     std::uint64_t map_bytes_;
     std::optional<std::string> platform_;
     Pipe stop_;
     std::thread keeper_;
+    std::optional<Calibrator> calibrator_;  // the keeper's alone
 
     std::mutex mutex_;  // guards what follows
     Harvester harvester_;
     Sample pending_;
+    std::unique_ptr<Governor> governor_;
     Totals reported_;
     Calibration calibration_;
+    std::uint64_t next_harvest_ns_ = 0;
+    std::uint64_t costed_at_ns_ = 0;
+    std::vector<cpu_counters> costed_;
     std::exception_ptr failure_;
 };
 

@@ -50,6 +50,10 @@ Figure usage(const Costs& costs) {
     return costs.usage ? Figure(((*costs.usage)[kFields] + ...)) : std::nullopt;
 }
 
+Figure refaults(const Costs& costs) {
+    return costs.counts_refaults ? pages<PAGES_REFAULTED>(costs) : std::nullopt;
+}
+
 Figure interrupts(const Costs& costs) {
     return costs.counts_interrupts ? usage<USAGE_INTERRUPTS>(costs) : std::nullopt;
 }
@@ -59,6 +63,7 @@ using enum Unit;
 constexpr std::array kColumns{
     Column{"calls", "CALLS", kCount, false, sum<SUM_COUNT>},
     Column{"calls_per_second", "PER-S", kRate, false, rate},
+    Column{"calls_error_pct", "+-", kPercent, false, [](const Costs& c) { return c.error_pct(); }},
     Column{"errors", "ERRORS", kCount, false, sum<SUM_ERRORS>},
     Column{"restarts", "RESTARTS", kCount, false, sum<SUM_RESTARTS>},
     Column{"untimed_calls", "UNTIMED", kCount, false, sum<SUM_UNTIMED>},
@@ -79,7 +84,7 @@ constexpr std::array kColumns{
     Column{"evicted_pages", "EVICTED", kPages, true, pages<PAGES_EVICTED>},
     Column{"dropped_pages", "DROPPED", kPages, false, pages<PAGES_DROPPED>},
     Column{"dirtied_pages", "DIRTIED", kPages, false, pages<PAGES_DIRTIED>},
-    Column{"refaulted_pages", "REREAD", kPages, true, pages<PAGES_REFAULTED>},
+    Column{"refaulted_pages", "REREAD", kPages, true, refaults},
     Column{"read_hit_pct", "HIT", kPercent, true, [](const Costs& c) { return c.read_hit_pct(); }},
     Column{"stalls", "STALLS", kCount, false, stalls<&StallTotal::count>},
     Column{"stall_ns", "STALLED", kTime, false, stalls<&StallTotal::ns>},

@@ -33,7 +33,8 @@ std::vector<ErrnoCount> Costs::errnos() const {
 
 Figure Costs::if_timed(double value) const {
     const bool nothing_happened = calls() == 0 && in_flight == 0;
-    return nothing_happened || calls() > tally.sums[SUM_UNTIMED] ? Figure(value) : std::nullopt;
+    return nothing_happened || tally.estimated || calls() > tally.sums[SUM_UNTIMED] ? Figure(value)
+                                                                                    : std::nullopt;
 }
 
 // Totals are merged raw and clamped only here, so that clamping a small row cannot bias a large
@@ -48,7 +49,12 @@ double Costs::cpu_cost_ns() const {
 
 Figure Costs::toll_pct() const {
     if (!cpu_ns || *cpu_ns <= 0 || incomplete) return std::nullopt;
-    return 100 * sum(SUM_CROSSING_NS) / *cpu_ns;
+    return std::min(100.0, 100 * sum(SUM_CROSSING_NS) / *cpu_ns);
+}
+
+Figure Costs::error_pct() const {
+    return tally.estimated && calls() > 0 ? Figure(100 * tally.error.size() / sum(SUM_COUNT))
+                                          : std::nullopt;
 }
 
 // Bytes that read-ahead brought in are misses even though the read that uses them does not wait.

@@ -42,6 +42,7 @@ struct Costs {
     std::optional<StallTotal> stalls;
     std::optional<Usage> usage;  // of the process or thread
     bool counts_interrupts = false;
+    bool counts_refaults = false;
 
     // Adds another line's figures, except its CPU time.
     void add(const Costs& part);
@@ -57,6 +58,8 @@ struct Costs {
     // Crossing and kernel time together.
     [[nodiscard]] double cpu_cost_ns() const;
     [[nodiscard]] Figure toll_pct() const;
+    // Of the calls, if they are an estimate.
+    [[nodiscard]] Figure error_pct() const;
     [[nodiscard]] Figure read_hit_pct() const;
 };
 

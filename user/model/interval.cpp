@@ -45,6 +45,8 @@ public:
         : view_(view), sort_key_(find_sort_key(view.sort)) {
         blank_.seconds = static_cast<double>(sample.duration_ns) / 1e9;
         if (sample.cache) blank_.pages.emplace();
+        blank_.counts_refaults = !sample.coverage.is_estimated(GROUP_CACHE);
+        blank_.tally.estimated = sample.coverage.is_estimated();
         blank_.counts_interrupts = sample.interrupts.data.has_value();
         if (sample.reclaim) blank_.stalls.emplace();
     }
@@ -52,12 +54,15 @@ public:
     void fill(TaskRow& row, TaskId id, const Activity& activity) const {
         row.id = id;
         row.comm = task_name(id, activity.comm);
+        row.exited = activity.exited;
+        row.exits = activity.exits;
         row.costs = blank_;
         row.syscalls.reserve(activity.rows.size());
         for (const auto& [key, tally] : activity.rows) {
             if (kind_of(key) != ROW_SYSCALL || !view_.filter.picks(call_of(key))) continue;
             Costs& costs = row.syscalls.emplace_back(empty_row(call_of(key))).costs;
             costs.tally = tally;
+            costs.tally.estimated |= blank_.tally.estimated;
             if (costs.bytes) costs.bytes = tally.sums[SUM_AMOUNT];
         }
         for (const InFlight& flight : activity.in_flight) {
@@ -66,14 +71,21 @@ public:
             costs.in_flight++;
             costs.longest_in_flight_ns = std::max(costs.longest_in_flight_ns, flight.elapsed_ns);
         }
-        for (const SyscallRow& syscall : row.syscalls) row.costs.add(syscall.costs);
+        // A task's calls are caught or missed together, so their errors add up in full.
+        double chance = 0;
+        for (const SyscallRow& syscall : row.syscalls) {
+            row.costs.add(syscall.costs);
+            chance += std::sqrt(syscall.costs.tally.error.chance_squared);
+        }
+        row.costs.tally.error.chance_squared = chance * chance;
         charge_events(row, activity);
         // The scheduler's figure lags by up to a tick, so it can fall short of the calls' own time.
         if (!id.is_overflow()) {
             row.costs.usage = activity.usage;
             const double cpu_ns =
                 static_cast<double>(activity.usage[USAGE_CPU_NS]) - probe_ns_of(activity);
-            row.costs.cpu_ns = std::max(cpu_ns, row.costs.cpu_cost_ns());
+            row.costs.cpu_ns =
+                std::max(cpu_ns, row.costs.tally.estimated ? 0 : row.costs.cpu_cost_ns());
         }
         sort(row.syscalls);
     }
@@ -82,7 +94,7 @@ public:
         ProcessRow row;
         fill(row, id, process);
         row.seccomp = process.seccomp;
-        row.exited = process.exited;
+
         row.costs.incomplete = process.spilled;
         if (!view_.by_thread) return row;
         for (const auto& [tid, thread] : process.threads)
@@ -177,6 +189,8 @@ Overhead overhead_of(const Sample& sample) {
         static_cast<double>(sample.bystander_probe_ns);
     overhead.self_cpu_ns = sample.self_cpu_ns;
     overhead.map_bytes = sample.map_bytes;
+    if (sample.coverage.budget_pct > 0)
+        overhead.busiest_cpu_pct = ratio(100, sample.coverage.busiest_cpu_ns, sample.duration_ns);
     if (target_cpu_ns > overhead.probe_ns)
         overhead.target_pct = 100 * overhead.probe_ns / target_cpu_ns;
     const double capacity_ns = static_cast<double>(sample.duration_ns) * sample.cpus;
@@ -197,11 +211,30 @@ std::uint64_t Interval::lost_total() const {
     return sum;
 }
 
+bool Interval::is_estimated() const {
+    return std::ranges::any_of(coverage.groups,
+                               [](const Coverage::Group& group) { return group.detached_ns > 0; });
+}
+
+double Interval::coverage_pct(probe_group group) const {
+    return std::max(
+        0.0, 100 - ratio(100, coverage.groups.at(group).detached_ns, duration_ns).value_or(0));
+}
+
+Figure Interval::error_pct(probe_group group) const {
+    if (group == GROUP_SYSCALLS) return total.error_pct();
+    const Coverage::Group& sampled = coverage.groups.at(group);
+    return sampled.estimated_events > 0
+               ? Figure(100 * sampled.error.size() / sampled.estimated_events)
+               : std::nullopt;
+}
+
 Interval make_interval(const Sample& sample, const View& view) {
     const Builder builder(sample, view);
     Interval interval;
     interval.duration_ns = sample.duration_ns;
     interval.calibration = sample.calibration;
+    interval.coverage = sample.coverage;
     interval.filtered = !view.filter.picks_all();
     interval.by_thread = view.by_thread;
     interval.total = builder.blank();

@@ -24,11 +24,12 @@ struct TaskRow {
     std::string comm;
     Costs costs;
     std::vector<SyscallRow> syscalls;
+    bool exited = false;
+    std::uint64_t exits = 0;
 };
 
 struct ProcessRow : TaskRow {
     bool seccomp = false;
-    bool exited = false;
     std::vector<TaskRow> threads;
 };
 
@@ -45,13 +46,15 @@ struct Overhead {
     double bystander_ns = 0;
     std::uint64_t self_cpu_ns = 0;
     std::uint64_t map_bytes = 0;
-    Figure target_pct;  // probe time as a share of the targets' CPU time
-    Figure host_pct;    // all of it as a share of every CPU
+    Figure target_pct;       // probe time as a share of the targets' CPU time
+    Figure host_pct;         // all of it as a share of every CPU
+    Figure busiest_cpu_pct;  // what the budget limits
 };
 
 struct Interval {
     std::uint64_t duration_ns = 0;
     Calibration calibration;
+    Coverage coverage;
     Costs total;
     std::vector<SyscallRow> syscalls;
     std::vector<ProcessRow> processes;
@@ -66,6 +69,10 @@ struct Interval {
     bool by_thread = false;
 
     [[nodiscard]] std::uint64_t lost_total() const;
+    [[nodiscard]] bool is_estimated() const;
+    [[nodiscard]] double coverage_pct(probe_group group = GROUP_SYSCALLS) const;
+    // Of the group's events in all.
+    [[nodiscard]] Figure error_pct(probe_group group = GROUP_SYSCALLS) const;
 };
 
 // Which rows to show, and in what order.

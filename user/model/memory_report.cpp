@@ -122,10 +122,13 @@ CacheReport report_cache(const Sample& sample, Figure read_hit_pct) {
     report.sample_period = cache.sample_period;
     report.files = rank(cache.files, cache.targets);
     report.cgroups = rank(cache.cgroups, cache.targets);
-    report.age_p50_ns = cache.eviction_ages.percentile_ns(0.5);
-    report.age_p99_ns = cache.eviction_ages.percentile_ns(0.99);
-    const std::uint64_t evicted = cache.targets[PAGES_EVICTED];
-    report.reread_pct = ratio(100, std::min(evicted, cache.targets[PAGES_REFAULTED]), evicted);
+    report.follows_pages = !sample.coverage.is_estimated(GROUP_CACHE);
+    if (report.follows_pages) {
+        report.age_p50_ns = cache.eviction_ages.percentile_ns(0.5);
+        report.age_p99_ns = cache.eviction_ages.percentile_ns(0.99);
+        const std::uint64_t evicted = cache.targets[PAGES_EVICTED];
+        report.reread_pct = ratio(100, std::min(evicted, cache.targets[PAGES_REFAULTED]), evicted);
+    }
     if (cache.host[PAGES_EVICTED] == 0) return report;
     if (cache.cached_pages)
         report.turnover_ns = ratio(static_cast<double>(sample.duration_ns), *cache.cached_pages,

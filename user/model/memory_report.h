@@ -30,6 +30,7 @@ struct CacheReport {
     PageCounts targets;
     PageCounts host;
     bool whole_host = false;
+    bool follows_pages = true;  // ages and refaults need the probes attached throughout
     Figure host_refaulted_pages;
     Figure cached_pages;
     Figure tmpfs_pages;
@@ -47,8 +48,10 @@ struct CacheReport {
 
     // The kernel's own count where it is of the same thing, and otherwise the sampled estimate.
     [[nodiscard]] Figure refaulted_pages() const {
-        return whole_host && host_refaulted_pages ? host_refaulted_pages
-                                                  : Figure(targets[PAGES_REFAULTED]);
+        return whole_host && host_refaulted_pages ? host_refaulted_pages : refaults_in(targets);
+    }
+    [[nodiscard]] Figure refaults_in(const PageCounts& pages) const {
+        return follows_pages ? Figure(pages[PAGES_REFAULTED]) : std::nullopt;
     }
 };
 

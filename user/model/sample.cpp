@@ -3,27 +3,14 @@
 #include <algorithm>
 #include <functional>
 
+#include "model/exited.h"
+
 namespace systoll {
 namespace {
 
 template <typename Array>
 void add_each(Array& into, const Array& more) {
     std::ranges::transform(into, more, into.begin(), std::plus{});
-}
-
-void append(Activity& into, const Activity& later) {
-    into.comm = later.comm;
-    add_each(into.usage, later.usage);
-    for (const auto& [key, tally] : later.rows) into.rows[key].merge(tally);
-    into.in_flight = later.in_flight;
-}
-
-void append(ProcessSample& into, const ProcessSample& later) {
-    append(static_cast<Activity&>(into), later);
-    into.seccomp |= later.seccomp;
-    into.exited |= later.exited;
-    into.spilled |= later.spilled;
-    for (const auto& [id, thread] : later.threads) append(into.threads[id], thread);
 }
 
 void append(std::map<FileId, FileSample>& into, const std::map<FileId, FileSample>& later) {
@@ -68,6 +55,28 @@ void append(ReclaimSample& into, const ReclaimSample& later) {
 
 void append(InRows& /*into*/, const InRows& /*later*/) {}
 
+void append(Coverage& into, const Coverage& later) {
+    into.budget_pct = std::max(into.budget_pct, later.budget_pct);
+    into.windows += later.windows;
+    into.busiest_cpu_ns += later.busiest_cpu_ns;
+    for (std::size_t i = 0; i < into.groups.size(); i++) {
+        into.groups[i].detached_ns += later.groups[i].detached_ns;
+        into.groups[i].estimated_events += later.groups[i].estimated_events;
+        into.groups[i].error += later.groups[i].error;
+    }
+}
+
+void append(std::optional<PerfCounts>& into, const std::optional<PerfCounts>& later) {
+    if (!into) {
+        into = later;
+    } else if (later) {
+        for (const auto count :
+             {&PerfCounts::task_clock_ns, &PerfCounts::cycles, &PerfCounts::instructions}) {
+            if ((*later).*count) (*into).*count = ((*into).*count).value_or(0) + *((*later).*count);
+        }
+    }
+}
+
 void append(ProxySample& into, const ProxySample& later) {
     into.skipped_runs += later.skipped_runs;
 }
@@ -76,12 +85,46 @@ template <typename T>
 void append(Subject<T>& into, const Subject<T>& later) {
     if (into && later) {
         append(*into.data, *later.data);
-    } else {
+    } else if (later || !later.unavailable.empty()) {
         into = later;
     }
 }
 
+void append_subjects(Sample& into, const Sample& later) {
+    append(into.cache, later.cache);
+    append(into.reclaim, later.reclaim);
+    append(into.interrupts, later.interrupts);
+    append(into.proxies, later.proxies);
+    append(into.xen, later.xen);
+    append(into.kvm, later.kvm);
+}
+
 }  // namespace
+
+void append(Activity& into, const Activity& later) {
+    if (!later.comm.empty()) into.comm = later.comm;
+    add_each(into.usage, later.usage);
+    for (const auto& [key, tally] : later.rows) into.rows[key].merge(tally);
+    into.in_flight = later.in_flight;
+    into.exited |= later.exited;
+    into.exits += later.exits;
+}
+
+void append(ProcessSample& into, const ProcessSample& later) {
+    append(static_cast<Activity&>(into), later);
+    into.seccomp |= later.seccomp;
+    into.spilled |= later.spilled;
+    for (const auto& [id, thread] : later.threads) append(into.threads[id], thread);
+}
+
+void Sample::add_subjects(const Sample& part) {
+    for (const auto& [id, owner] : part.processes) {
+        ProcessSample& process = processes[id];
+        if (process.comm.empty()) process.comm = owner.comm;  // a file's record may predate an exec
+        for (const auto& [key, tally] : owner.rows) process.rows[key].merge(tally);
+    }
+    append_subjects(*this, part);
+}
 
 void Sample::extend(const Sample& later) {
     duration_ns += later.duration_ns;
@@ -90,6 +133,7 @@ void Sample::extend(const Sample& later) {
         for (auto& [tid, thread] : process.threads) thread.in_flight.clear();
     }
     for (const auto& [id, process] : later.processes) append(processes[id], process);
+    append_subjects(*this, later);
     calibration = later.calibration;
     add_each(losses, later.losses);
     bystander_calls += later.bystander_calls;
@@ -97,14 +141,12 @@ void Sample::extend(const Sample& later) {
     self_cpu_ns += later.self_cpu_ns;
     map_bytes = later.map_bytes;
     cpus = later.cpus;
-    append(cache, later.cache);
-    append(reclaim, later.reclaim);
-    append(interrupts, later.interrupts);
-    append(proxies, later.proxies);
-    append(xen, later.xen);
-    append(kvm, later.kvm);
+
     platform = later.platform;
     if (later.steal_ns) steal_ns = steal_ns.value_or(0) + *later.steal_ns;
+    append(counters, later.counters);
+    append(coverage, later.coverage);
+    fold_exited(*this);
 }
 
 }  // namespace systoll

@@ -27,11 +27,12 @@ struct Activity {
     Usage usage{};
     Tallies rows;
     std::vector<InFlight> in_flight;
+    bool exited = false;
+    std::uint64_t exits = 0;  // how many of the tasks that it stands for ended in this span
 };
 
 struct ProcessSample : Activity {
     bool seccomp = false;
-    bool exited = false;
     bool spilled = false;                // some of its calls are under the overflow process
     std::map<TaskId, Activity> threads;  // a breakdown of the above, kept on request
 };
@@ -60,6 +61,25 @@ struct PerfCounts {
     std::string unavailable;  // why some are absent
 };
 
+// How much of a span the probes saw.
+struct Coverage {
+    struct Group {
+        std::uint64_t detached_ns = 0;
+        // Of its events in all. Each syscall has an error bar of its own.
+        double estimated_events = 0;
+        ErrorBar error;
+    };
+
+    double budget_pct = 0;  // 0 if there is none
+    std::uint64_t windows = 0;
+    std::uint64_t busiest_cpu_ns = 0;  // in probes and in attaching them; known under a budget
+    std::array<Group, GROUP_RARE> groups{};
+
+    [[nodiscard]] bool is_estimated(probe_group group = GROUP_SYSCALLS) const {
+        return groups.at(group).detached_ns > 0;
+    }
+};
+
 // The kernel's own counters come first.
 enum { kLossRecursion = LOSS_COUNT, kLossKinds };
 
@@ -82,9 +102,20 @@ struct Sample {
     std::optional<std::string> platform;    // the hypervisor beneath this kernel, or "none"
     std::optional<std::uint64_t> steal_ns;  // of all CPUs
     std::optional<PerfCounts> counters;
+    Coverage coverage;
 
-    // Adds the span that follows this one, except for `counters`, which the caller supplies.
+    // Adds the span that follows this one.
     void extend(const Sample& later);
+    // Adds what the subjects counted, with the pages that they charge to processes.
+    void add_subjects(const Sample& part);
+    // Whether the probes were detached throughout, so that nothing is known of its calls.
+    [[nodiscard]] bool is_blind() const {
+        return coverage.windows == 0 &&
+               coverage.groups[GROUP_SYSCALLS].detached_ns * 2 > duration_ns;
+    }
 };
+
+void append(Activity& into, const Activity& later);
+void append(ProcessSample& into, const ProcessSample& later);
 
 }  // namespace systoll

@@ -17,6 +17,9 @@ std::span<const Cell> cells_between(const std::vector<Cell>& cells, std::uint32_
 void Tally::merge(const Tally& other) {
     for (std::size_t i = 0; i < sums.size(); i++) sums[i] += other.sums[i];
     max_ns = std::max(max_ns, other.max_ns);
+    estimated |= other.estimated;
+    cut_off += other.cut_off;
+    error += other.error;
     if (cells.empty()) {
         cells = other.cells;
         return;
@@ -32,6 +35,24 @@ void Tally::merge(const Tally& other) {
     }
 }
 
+void Tally::scale(double factor) {
+    const auto errno_total = [this] {
+        std::uint64_t total = 0;
+        for (const Cell& cell : errno_cells()) total += cell.count;
+        return total;
+    };
+    const std::uint64_t unnamed_errors =
+        sums[SUM_ERRORS] - std::min(sums[SUM_ERRORS], errno_total());
+    for (std::size_t i = 0; i < sums.size(); i++) {
+        if (i != SUM_PROBE_NS) sums[i] = scaled(sums[i], factor);
+    }
+    for (Cell& cell : cells) cell.count = scaled(cell.count, factor);
+    std::erase_if(cells, [](const Cell& cell) { return cell.count == 0; });
+    sums[SUM_ERRORS] = errno_total() + scaled(unnamed_errors, factor);
+    cut_off = scaled(cut_off, factor);
+    estimated = true;
+}
+
 std::span<const Cell> Tally::time_cells() const {
     return cells_between(cells, CELL_TIME, CELL_TIME + TIME_BUCKETS);
 }
@@ -44,6 +65,9 @@ std::optional<double> Tally::percentile_ns(double fraction) const {
     const std::span<const Cell> buckets = time_cells();
     std::uint64_t total = 0;
     for (const Cell& bucket : buckets) total += bucket.count;
+    // The calls that were cut off may all lie above it, so they must be few beside those that do.
+    const double above = (1 - fraction) * static_cast<double>(total);
+    if (estimated && static_cast<double>(cut_off) >= above / 2) return std::nullopt;
     const auto rank = static_cast<std::uint64_t>(std::ceil(fraction * static_cast<double>(total)));
     if (total > 0 && rank >= total) return max_ns;
     std::uint64_t seen = 0;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <array>
+#include <cmath>
 #include <cstdint>
 #include <map>
 #include <optional>
@@ -18,18 +19,46 @@ struct Cell {
     std::uint64_t count;
 };
 
+// How far an estimated count may be out, at 95% confidence.
+struct ErrorBar {
+    double chance_squared = 0;  // from where the windows fell; independent parts add up so
+    double bias = 0;
+
+    ErrorBar& operator+=(const ErrorBar& other) {
+        chance_squared += other.chance_squared;
+        bias += other.bias;
+        return *this;
+    }
+    [[nodiscard]] double size() const { return std::sqrt(chance_squared + bias * bias); }
+};
+
 struct Tally {
     std::array<std::uint64_t, ROW_SUMS> sums{};
     std::uint64_t max_ns = 0;
     std::vector<Cell> cells;  // the non-zero ones, by index
 
+    // What follows is set only if some of it was scaled up from windows.
+    bool estimated = false;
+    std::uint64_t cut_off = 0;  // events that outlasted their window, and so are in no bucket
+    ErrorBar error;             // of SUM_COUNT
+
     void merge(const Tally& other);
+    // Multiplies the counts and times, except the probes' own, which was really paid.
+    void scale(double factor);
 
     [[nodiscard]] std::span<const Cell> time_cells() const;
     [[nodiscard]] std::span<const Cell> errno_cells() const;
-    // The time that `fraction` of the timed events did not exceed.
+    // The time that `fraction` of the timed events did not exceed. Absent if windows hide it.
     [[nodiscard]] std::optional<double> percentile_ns(double fraction) const;
 };
+
+inline double real(std::uint64_t count) {
+    return static_cast<double>(count);
+}
+
+inline std::uint64_t scaled(std::uint64_t count, double factor) {
+    return static_cast<std::uint64_t>(std::llround(static_cast<double>(count) * factor));
+}
 
 // The middle of a histogram bucket.
 std::uint64_t bucket_middle_ns(std::uint32_t bucket);

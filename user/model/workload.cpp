@@ -47,13 +47,15 @@ std::vector<CallCheck> WorkloadRun::call_checks() const {
         const auto row = std::ranges::find(trace->syscalls, call, &SyscallRow::call);
         // A call that the kernel restarted was made once.
         check.traced =
-            row == trace->syscalls.end() ? 0 : row->costs.calls() - row->costs.restarts();
+            row == trace->syscalls.end()
+                ? 0
+                : row->costs.calls() - std::min(row->costs.calls(), row->costs.restarts());
     }
     return checks;
 }
 
 std::optional<bool> WorkloadRun::counts_agree() const {
-    if (!trace) return std::nullopt;
+    if (!trace || trace->is_estimated()) return std::nullopt;
     return std::ranges::all_of(call_checks(),
                                [](const CallCheck& check) { return check.traced == check.own; });
 }

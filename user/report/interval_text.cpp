@@ -108,6 +108,11 @@ std::string render(const Section& section, const TextLayout& layout) {
         all.first(layout.top == 0 ? all.size() : std::min(layout.top, all.size()));
     const bool wide = layout.width >= kRoomForOneTable;
     Keys keys = section.main_columns;
+    // Windows never see a maximum, which leaves room for the error bar.
+    if (all.front().costs->tally.estimated) {
+        std::erase(keys, keys.back() == "max_ns" ? "max_ns" : "runnable_ns");
+        keys.insert(keys.begin() + 1, "calls_error_pct");
+    }
     if (wide) keys.insert(keys.end(), section.other_columns.begin(), section.other_columns.end());
 
     std::string text = '\n' + tabulate(section, shown, keys, wide, false).render(layout.width);
@@ -132,7 +137,8 @@ Section syscall_section(const Interval& interval) {
                     {}};
     for (const SyscallRow& row : interval.syscalls) {
         const std::uint64_t untimed = row.costs.tally.sums[SUM_UNTIMED];
-        const bool expected = untimed == 0 || (call_traits(row.call) & TRAIT_NO_RETURN) != 0;
+        const bool expected = untimed == 0 || row.costs.tally.estimated ||
+                              (call_traits(row.call) & TRAIT_NO_RETURN) != 0;
         section.lines.push_back({{call_label(row.call)},
                                  &row.costs,
                                  expected ? "" : format_exact(untimed) + " untimed"});
@@ -152,7 +158,9 @@ Section task_section(const char* noun, const char* nouns, const char* id_heading
 }
 
 Line task_line(const TaskRow& row, bool seccomp) {
-    return {{row.id.text(), row.comm}, &row.costs, seccomp ? "seccomp" : ""};
+    const std::string name =
+        row.id.is_exited_group() ? fmt::format("{} x{}", row.comm, row.exits) : row.comm;
+    return {{row.id.text(), name}, &row.costs, seccomp ? "seccomp" : ""};
 }
 
 Section process_section(const Interval& interval) {
@@ -174,9 +182,10 @@ Section thread_section(const Interval& interval) {
 
 std::string headline(const Interval& interval) {
     const Costs& total = interval.total;
-    std::string text = fmt::format(
-        "{} in {}", plural(total.calls(), interval.filtered ? "selected syscall" : "syscall"),
-        format_time(static_cast<double>(interval.duration_ns)));
+    std::string text =
+        fmt::format("{}{} in {}", interval.coverage.is_estimated() ? "An estimated " : "",
+                    plural(total.calls(), interval.filtered ? "selected syscall" : "syscall"),
+                    format_time(static_cast<double>(interval.duration_ns)));
     if (total.calls() == 0) return text + '.';
     text += fmt::format(", at {} a crossing.",
                         format_time(total.sum(SUM_CROSSING_NS) / total.sum(SUM_COUNT)));
@@ -185,6 +194,32 @@ std::string headline(const Interval& interval) {
                             format_figure(total.cpu_ns, Unit::kTime));
     }
     return text;
+}
+
+std::string coverage_text(const Interval& interval, probe_group group, const char* name) {
+    const Figure error = interval.error_pct(group);
+    return fmt::format("{} {} of the time{}", name, format_percent(interval.coverage_pct(group)),
+                       error ? fmt::format(" (+-{} in all)", format_percent(*error)) : "");
+}
+
+std::string budget_text(const Interval& interval) {
+    const Coverage& coverage = interval.coverage;
+    const std::string budget =
+        fmt::format("the {:g}% budget ({} used)", coverage.budget_pct,
+                    format_figure(interval.overhead.busiest_cpu_pct, Unit::kPercent));
+    if (!interval.is_estimated()) return fmt::format("Exact, within {}.", budget);
+    if (coverage.windows == 0)
+        return fmt::format(
+            "ESTIMATED: no window fell in this span, so calls are missing from it. Lengthen it, or "
+            "raise {}.",
+            budget);
+    std::vector<std::string> seen{coverage_text(interval, GROUP_SYSCALLS, "syscalls")};
+    if (interval.cache && coverage.is_estimated(GROUP_CACHE))
+        seen.push_back(coverage_text(interval, GROUP_CACHE, "the page cache"));
+    if (interval.no_interrupts.empty() && coverage.is_estimated(GROUP_TRAPS))
+        seen.push_back(coverage_text(interval, GROUP_TRAPS, "interrupts and hypervisors"));
+    return fmt::format("ESTIMATED to keep {}: {} saw {}. +- is a 95% error bar; BLOCK is sampled.",
+                       budget, plural(coverage.windows, "window"), join(seen, ", "));
 }
 
 std::vector<std::string> footer(const Interval& interval) {
@@ -200,6 +235,7 @@ std::vector<std::string> footer(const Interval& interval) {
             : "",
         format_time(overhead.bystander_ns),
         format_time(static_cast<double>(overhead.self_cpu_ns))));
+    if (interval.coverage.budget_pct > 0) lines.push_back(budget_text(interval));
     if (interval.calibration.other_tracer) {
         lines.emplace_back(
             "Another syscall tracer is attached: CROSS and the toll include its cost.");

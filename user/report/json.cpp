@@ -31,6 +31,8 @@ void write_syscalls(JsonWriter& json, const std::vector<SyscallRow>& rows) {
 void write_task(JsonWriter& json, std::string_view id_key, const TaskRow& row) {
     json.field(id_key, row.id.shown());
     json.field("comm", row.comm);
+    json.field("exited", row.exited);
+    if (row.id.is_exited_group()) json.field("exits", row.exits);
     write_costs(json, row.costs, true);
     write_syscalls(json, row.syscalls);
 }
@@ -43,7 +45,23 @@ void write_overhead(JsonWriter& json, const Overhead& overhead) {
         json.field("bystander_ns", std::round(overhead.bystander_ns));
         json.field("self_cpu_ns", overhead.self_cpu_ns);
         json.field("host_pct", overhead.host_pct);
+        json.field("busiest_cpu_pct", overhead.busiest_cpu_pct);
         json.field("map_bytes", overhead.map_bytes);
+    });
+}
+
+void write_budget(JsonWriter& json, const Interval& interval) {
+    const auto write_group = [&](probe_group group) {
+        json.field("coverage_pct", interval.coverage_pct(group));
+        json.field("error_pct", interval.error_pct(group));
+    };
+    const double budget_pct = interval.coverage.budget_pct;
+    write_group(GROUP_SYSCALLS);
+    json.key("budget").object([&] {
+        json.field("limit_pct", budget_pct > 0 ? Figure(budget_pct) : std::nullopt);
+        json.field("windows", interval.coverage.windows);
+        json.key("cache").object([&] { write_group(GROUP_CACHE); });
+        json.key("traps").object([&] { write_group(GROUP_TRAPS); });
     });
 }
 
@@ -118,7 +136,8 @@ void write_counters(JsonWriter& json, const PerfCounts& counters) {
 
 void write_interval(JsonWriter& json, const Interval& interval) {
     json.field("duration_ns", interval.duration_ns);
-    json.field("estimated", false);
+    json.field("estimated", interval.is_estimated());
+    write_budget(json, interval);
     json.key("calibration").object([&] {
         json.field("crossing_ns", std::round(interval.calibration.crossing_ns));
         write_probe_costs(json, interval.calibration);
@@ -136,7 +155,7 @@ void write_interval(JsonWriter& json, const Interval& interval) {
     json.key("processes").objects(interval.processes, [&](const ProcessRow& process) {
         write_task(json, "pid", process);
         json.field("seccomp", process.seccomp);
-        json.field("exited", process.exited);
+
         if (!interval.by_thread) return;
         json.key("threads").objects(
             process.threads, [&](const TaskRow& thread) { write_task(json, "tid", thread); });

@@ -13,33 +13,30 @@ void write_pages(JsonWriter& json, const PageCounts& pages, Figure refaulted) {
     json.field("refaulted_pages", refaulted);
 }
 
-void write_pages(JsonWriter& json, const PageCounts& pages) {
-    write_pages(json, pages, pages[PAGES_REFAULTED]);
-}
-
-void write_place(JsonWriter& json, const FileSample& file) {
+void write_place(JsonWriter& json, const CacheReport& cache, const FileSample& file) {
     json.field("path", file.path);
     json.field("partial", file.partial);
-    write_pages(json, file.pages);
+    write_pages(json, file.pages, cache.refaults_in(file.pages));
 }
 
-void write_file(JsonWriter& json, const FileSample& file) {
-    write_place(json, file);
+void write_file(JsonWriter& json, const CacheReport& cache, const FileSample& file) {
+    write_place(json, cache, file);
     json.field("deleted", file.deleted);
     json.field("pid", file.owner ? file.owner->shown() : std::nullopt);
     json.field("comm", file.owner ? std::optional(file.owner_comm) : std::nullopt);
 }
 
-void write_ranking(JsonWriter& json, std::string_view key, const Ranking& ranking,
-                   void (*write_row)(JsonWriter&, const FileSample&)) {
+void write_ranking(JsonWriter& json, std::string_view key, const CacheReport& cache,
+                   const Ranking& ranking, decltype(&write_place) write_row) {
     json.key(key).array([&] {
-        for (const FileSample& row : ranking.rows) json.object([&] { write_row(json, row); });
+        for (const FileSample& row : ranking.rows)
+            json.object([&] { write_row(json, cache, row); });
         if (ranking.other.all_zero()) return;
         FileSample other;
         other.path = kOtherRow;
         other.partial = true;
         other.pages = ranking.other;
-        json.object([&] { write_row(json, other); });
+        json.object([&] { write_row(json, cache, other); });
     });
 }
 
@@ -68,9 +65,9 @@ void write_cache(JsonWriter& json, const CacheReport& cache) {
         json.field("share_pct", culprit.share_pct);
     });
     json.key("victims").objects(cache.victims,
-                                [&](const FileSample& file) { write_file(json, file); });
-    write_ranking(json, "files", cache.files, write_file);
-    write_ranking(json, "cgroups", cache.cgroups, write_place);
+                                [&](const FileSample& file) { write_file(json, cache, file); });
+    write_ranking(json, "files", cache, cache.files, write_file);
+    write_ranking(json, "cgroups", cache, cache.cgroups, write_place);
 }
 
 void write_stall_total(JsonWriter& json, const StallTotal& total) {

@@ -45,8 +45,8 @@ void add_pages(Table& table, const PageCounts& pages, Figure refaulted, const Ce
     table.add_row(cells);
 }
 
-void add_pages(Table& table, const PageCounts& pages, const Cells& rest) {
-    add_pages(table, pages, pages[PAGES_REFAULTED], rest);
+void add_pages(Table& table, const CacheReport& cache, const PageCounts& pages, const Cells& rest) {
+    add_pages(table, pages, cache.refaults_in(pages), rest);
 }
 
 std::string totals_table(const Interval& interval, const CacheReport& cache,
@@ -64,30 +64,30 @@ std::string totals_table(const Interval& interval, const CacheReport& cache,
     add_pages(table, cache.host, cache.host_refaulted_pages,
               {hit(cache.whole_host ? cache.read_hit_pct : std::nullopt), "", "the host"});
     if (!cache.whole_host && active.size() != 1)
-        add_pages(table, cache.targets, {hit(cache.read_hit_pct), "", "the targets"});
+        add_pages(table, cache, cache.targets, {hit(cache.read_hit_pct), "", "the targets"});
     const auto shown = first_rows(active, layout);
     for (const ProcessRow* row : shown)
-        add_pages(table, *row->costs.pages,
+        add_pages(table, cache, *row->costs.pages,
                   {hit(row->costs.read_hit_pct()), row->id.text(), row->comm});
     if (shown.size() < active.size()) {
         PageCounts rest;
         for (const ProcessRow* row : std::span(active).subspan(shown.size()))
             rest += *row->costs.pages;
         add_pages(
-            table, rest,
+            table, cache, rest,
             {"-", "", plural(active.size() - shown.size(), "more process", "more processes")});
     }
     return '\n' + table.render(layout.width);
 }
 
-std::string ranking_table(const Ranking& ranking, const std::string& heading,
-                          const TextLayout& layout) {
+std::string ranking_table(const CacheReport& cache, const Ranking& ranking,
+                          const std::string& heading, const TextLayout& layout) {
     Table table = page_table({}, heading, kPath);
     const auto shown = first_rows(ranking.rows, layout);
-    for (const FileSample& row : shown) add_pages(table, row.pages, {label_of(row)});
+    for (const FileSample& row : shown) add_pages(table, cache, row.pages, {label_of(row)});
     PageCounts other = ranking.other;
     for (const FileSample& row : std::span(ranking.rows).subspan(shown.size())) other += row.pages;
-    if (other.weight() > 0) add_pages(table, other, {std::string(kOtherRow)});
+    if (other.weight() > 0) add_pages(table, cache, other, {std::string(kOtherRow)});
     return table.empty() ? "" : '\n' + table.render(layout.width);
 }
 
@@ -120,7 +120,7 @@ std::string churn_text(const CacheReport& cache, const TextLayout& layout) {
         text += sentence(
             fmt::format("Victim: {}{} lost {}, and {} was read again.",
                         clip_front(printable(label_of(file)), layout.width - 10), owner,
-                        size(file.pages[PAGES_EVICTED]), size(file.pages[PAGES_REFAULTED])),
+                        size(file.pages[PAGES_EVICTED]), size(cache.refaults_in(file.pages))),
             layout);
     }
     return text;
@@ -131,8 +131,10 @@ std::string cache_text(const Interval& interval, const CacheReport& cache,
     std::string tables;
     std::string notes;
     if (cache.targets.weight() > 0 || cache.read_hit_pct || cache.churning) {
-        tables = totals_table(interval, cache, layout) + ranking_table(cache.files, "FILE", layout);
-        if (cache.cgroups.rows.size() > 1) tables += ranking_table(cache.cgroups, "CGROUP", layout);
+        tables = totals_table(interval, cache, layout) +
+                 ranking_table(cache, cache.files, "FILE", layout);
+        if (cache.cgroups.rows.size() > 1)
+            tables += ranking_table(cache, cache.cgroups, "CGROUP", layout);
         if (cache.churning) notes = churn_text(cache, layout);
         notes +=
             sentence(fmt::format("Estimates: HIT; ages and the targets' REREAD, from 1 page in {}.",

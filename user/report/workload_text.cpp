@@ -87,7 +87,7 @@ std::string checks_table(const WorkloadRun& run, std::size_t width) {
     if (table.empty()) return {};
     const char* verdict = run.counts_agree() == true ? "Self-check: the counts agree.\n"
                                                      : "Self-check: THE COUNTS DIFFER.\n";
-    return '\n' + table.render(width) + (run.trace ? verdict : "");
+    return '\n' + table.render(width) + (run.counts_agree() ? verdict : "");
 }
 
 std::string series_table(const WorkloadRun& run, std::size_t width) {

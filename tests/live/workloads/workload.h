@@ -17,6 +17,7 @@ using Jobs = std::map<std::string, void (*)(const Arguments&)>;
 
 Jobs counting_jobs();
 Jobs file_jobs();
+Jobs pacing_jobs();
 Jobs process_jobs();
 Jobs signal_jobs();
 Jobs timing_jobs();

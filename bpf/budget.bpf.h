@@ -1,0 +1,64 @@
+// Books the probes' time against the overhead budget. With no budget the verifier removes it all.
+#pragma once
+
+#include "maps.bpf.h"
+
+enum { SETTLE_NS = 50000 };
+
+__noinline int settle_spending(__u32 group) {
+    struct control *ctl = entry(&control, 0);
+    struct cpu_budget *cpu = entry(&cpu_budgets, 0);
+    if (!ctl || !cpu)
+        return 0;
+    struct budget *budget = &ctl->budget;
+    const __u64 now_ns = bpf_ktime_get_ns();
+    const __u64 drained_ns = (now_ns - cpu->settled_at_ns) / 1000 * budget->drain_ppm / 1000;
+    if (cpu->epoch != budget->epoch || drained_ns > cpu->level_ns)
+        cpu->level_ns = 0;
+    else
+        cpu->level_ns -= drained_ns;
+    cpu->level_ns += cpu->unsettled_ns;
+    cpu->unsettled_ns = 0;
+    cpu->settled_at_ns = now_ns;
+    cpu->epoch = budget->epoch;
+    __u32 alarm = group + 1;
+    if (cpu->level_ns > budget->bucket_ns && !__sync_val_compare_and_swap(&budget->alarm, 0, alarm))
+        bpf_ringbuf_output(&alarm_bell, &alarm, sizeof(alarm), BPF_RB_FORCE_WAKEUP);
+    return 0;
+}
+
+static __always_inline void spend(enum probe_group group, __u32 ns) {
+    struct cpu_budget *cpu = settings.budgeted ? entry(&cpu_budgets, 0) : NULL;
+    if (!cpu)
+        return;
+    cpu->spent_ns[group] += ns;
+    if (group == GROUP_RARE)
+        return;
+    cpu->unsettled_ns += ns;
+    if (unlikely(cpu->unsettled_ns >= SETTLE_NS))
+        settle_spending(group);
+}
+
+// For a probe that does next to nothing.
+static __always_inline int spend_dispatch(enum probe_group group) {
+    struct control *ctl = settings.budgeted ? entry(&control, 0) : NULL;
+    if (ctl)
+        spend(group, ctl->costs.dispatch_ns);
+    return 0;
+}
+
+// A group is attached a little before its window opens, and detached a little after it closes.
+static __always_inline bool is_paused(enum probe_group group) {
+    struct control *ctl = settings.budgeted && group != GROUP_RARE ? entry(&control, 0) : NULL;
+    return ctl && !ctl->budget.since_ns[group % GROUP_RARE];
+}
+
+// Whether the group has been counting, without a break, since that time.
+static __always_inline bool has_counted_since(enum probe_group group, __u64 time_ns) {
+    struct control *ctl = settings.budgeted ? entry(&control, 0) : NULL;
+    return !ctl || (ctl->budget.since_ns[group] && ctl->budget.since_ns[group] <= time_ns);
+}
+
+static __always_inline bool is_window_open(const struct control *ctl) {
+    return settings.budgeted && ctl->budget.window_start_ns && !ctl->budget.window_end_ns;
+}

@@ -1,0 +1,104 @@
+// Measures the CPU time of each target within a window. The scheduler's own figure lags by up to a
+// tick, which is longer than most windows.
+#include "targets.bpf.h"
+
+static __always_inline __u64 later_of(__u64 left, __u64 right) {
+    return left > right ? left : right;
+}
+
+// A call that the window cuts still gets the CPU time that it took within the window.
+static __always_inline void charge_open_call(struct thread_slot *thread, struct task_struct *task,
+                                             __u32 generation, __u64 cpu_ns, __u64 end_ns) {
+    __u32 call = thread->in_flight.call;
+    if (thread->in_flight.generation == generation) {
+        const __u64 inside_ns = end_ns - thread->in_flight.start_ns;
+        if ((__s64)inside_ns < 0)
+            return;
+        cpu_ns = inside_ns < cpu_ns ? inside_ns : cpu_ns;
+    } else {
+        const int nr = saved_syscall_nr((struct pt_regs *)bpf_task_pt_regs(task));
+        if (thread->returned_in == generation || nr < 0 || task->flags & PF_IO_WORKER)
+            return;
+        call = identify_call(task, nr);
+    }
+    if (traits_of(call) & TRAIT_NO_RETURN || task->flags & PF_EXITING)
+        return;
+    thread->window.open_call = call;
+    thread->window.open_call_ns += cpu_ns;
+}
+
+// The running task has had the CPU until now.
+__noinline int end_slice(bool switching) {
+    struct task_struct *task = bpf_get_current_task_btf();
+    struct control *ctl = entry(&control, 0);
+    struct cpu_budget *cpu = entry(&cpu_budgets, 0);
+    if (!ctl || !cpu)
+        return 0;
+    const struct budget *budget = &ctl->budget;
+    const __u64 now_ns = bpf_ktime_get_ns();
+    const __u64 start_ns = later_of(cpu->slice_start_ns, budget->window_start_ns);
+    const __u64 end_ns = budget->window_end_ns ?: now_ns;
+    const bool whole = switching && start_ns == cpu->slice_start_ns && end_ns == now_ns;
+    cpu->slice_start_ns = now_ns;
+    if (!budget->window_start_ns || end_ns <= start_ns || !is_target(task))
+        return 0;
+    const __u32 id = known_thread_id(task);
+    struct thread_slot *thread = entry(&threads, id);
+    if (!id || !thread || thread->dormant)
+        return 0;
+    const __u64 cpu_ns = whole ? task->se.sum_exec_runtime - cpu->slice_cpu_ns : end_ns - start_ns;
+    thread->window.cpu_ns += cpu_ns;
+    thread->window.event_probe_ns += switching ? 2 * ctl->costs.dispatch_ns : 0;
+    thread->window.sleeps += switching && task->__state;
+    charge_open_call(thread, task, ctl->generation, cpu_ns, end_ns);
+    return 0;
+}
+
+SEC("tp_btf/sched_switch")
+int on_switch(__u64 *ctx) {
+    struct control *ctl = entry(&control, 0);
+    struct cpu_budget *cpu = entry(&cpu_budgets, 0);
+    if (!ctl || !cpu)
+        return 0;
+    end_slice(true);
+    cpu->slice_cpu_ns = ((struct task_struct *)ctx[2])->se.sum_exec_runtime;
+    spend(GROUP_SYSCALLS, 2 * ctl->costs.dispatch_ns);
+    return 0;
+}
+
+// Run on each CPU once the window has closed.
+SEC("raw_tp")
+int end_last_slice(void) {
+    return end_slice(false);
+}
+
+// These two are run directly, for the kernel's clock: ours differs in a time namespace. The
+// argument has a bit for each group to start or to pause, and above them a generation.
+SEC("raw_tp")
+int open_groups(__u64 *ctx) {
+    struct control *ctl = entry(&control, 0);
+    if (!ctl)
+        return 0;
+    const __u64 now_ns = bpf_ktime_get_ns();
+    for (int group = 0; group < GROUP_RARE; group++) {
+        if (ctx[0] >> group & 1)
+            ctl->budget.since_ns[group] = now_ns;
+    }
+    ctl->budget.window_end_ns = 0;
+    ctl->budget.window_start_ns = ctx[0] & OPEN_AS_WINDOW ? now_ns : 0;
+    ctl->generation = ctx[0] >> 32;
+    return 0;
+}
+
+SEC("raw_tp")
+int close_groups(__u64 *ctx) {
+    struct control *ctl = entry(&control, 0);
+    if (!ctl)
+        return 0;
+    ctl->budget.window_end_ns = bpf_ktime_get_ns();
+    for (int group = 0; group < GROUP_RARE; group++) {
+        if (ctx[0] >> group & 1)
+            ctl->budget.since_ns[group] = 0;
+    }
+    return 0;
+}

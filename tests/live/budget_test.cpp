@@ -1,0 +1,195 @@
+// The overhead budget. How close the estimates come is a benchmark's job; the bounds here are wide.
+#include <csignal>
+#include <filesystem>
+
+#include "../support/page_cache.h"
+#include "../support/tracing.h"
+#include "base/text.h"
+
+namespace systoll::test {
+namespace {
+
+// Large enough for several windows a second under emulation too.
+Argv budget() {
+    return {"--budget", environment("SYSTOLL_GUEST").empty() ? "1%" : "10%"};
+}
+
+pid_t warden_of(const Child& systoll) {
+    for (const auto& task :
+         std::filesystem::directory_iterator("/proc/" + std::to_string(systoll.pid()) + "/task")) {
+        const std::string children = read_line(task.path() / "children");
+        if (!children.empty()) return std::stoi(children);
+    }
+    throw std::runtime_error("systoll has no child");
+}
+
+bool holds_syscall_probes(pid_t pid) {
+    std::error_code ignored;
+    for (const auto& fd :
+         std::filesystem::directory_iterator("/proc/" + std::to_string(pid) + "/fdinfo", ignored)) {
+        if (field_of(read_file(fd.path()).value_or(""), "tp_name") == "sys_enter") return true;
+    }
+    return false;
+}
+
+template <typename Condition>
+bool eventually(const Condition& condition) {
+    for (const std::uint64_t deadline_ns = now_ns() + kPatience; now_ns() < deadline_ns;
+         sleep_for(10 * kMillisecond)) {
+        if (condition()) return true;
+    }
+    return false;
+}
+
+TEST(Budget, ALightLoadStaysExact) {
+    const Json report = trace({"paced", "1000", "100000", "20"}, {"--budget", "20%"});
+    EXPECT_TRUE(counted(report, "getppid", 200));
+    EXPECT_TRUE(has(report, {{"estimated", false}, {"coverage_pct", 100}, {"error_pct", nullptr}}));
+    EXPECT_TRUE(has(report.at("budget"), {{"limit_pct", 20}, {"windows", 0}}));
+}
+
+TEST(Budget, AFlatOutCallerIsEstimatedAndSlowCallsKeepTheirWait) {
+    Workload workload({"blocking", "4000", "20"});
+    const Json report = trace(workload, budget() + Argv{"--threads"});
+    EXPECT_EQ(report.at("estimated"), true);
+    EXPECT_TRUE(between(report.at("coverage_pct"), 0.01, 50));
+    EXPECT_TRUE(between(row_of(report, "getppid").at("calls_error_pct"), 0.1, 1000));
+    EXPECT_EQ(row_of(report, "getppid").at("max_ns"), nullptr);
+    double wait_ns = 0;
+    for (const char* name : {"ppoll", "nanosleep"}) {
+        const Json row = row_of(report, name);
+        wait_ns += row.at("wait_ns").get<double>();
+        EXPECT_TRUE(row.at("p50_ns").is_null() || row.at("p50_ns") >= 18e6) << row;
+    }
+    EXPECT_TRUE(near(wait_ns, workload.time_ns("polled_ns") + workload.time_ns("slept_ns"), 20));
+    EXPECT_EQ(row_of(report, "getppid").at("blocked_ns") < wait_ns / 10, true);
+}
+
+TEST(Budget, CountsAreScaledUp) {
+    Workload workload({"flat-out", "3000"});
+    const Json report = trace(workload, budget());
+    const auto truth = static_cast<double>(workload.count("calls"));
+    EXPECT_TRUE(between(calls_of(report, "getppid"), truth / 2, truth * 2));
+    EXPECT_TRUE(between(report.at("overhead").at("busiest_cpu_pct"), 0.1,
+                        2.5 * report.at("budget").at("limit_pct").get<double>()));
+}
+
+TEST(Budget, TextSaysThatItIsAnEstimate) {
+    Workload workload({"flat-out", "1500"});
+    const std::string text = trace_text(workload, budget());
+    EXPECT_THAT(text,
+                testing::AllOf(HasSubstr("An estimated"), HasSubstr("ESTIMATED"), HasSubstr("+-")));
+    EXPECT_TRUE(fits_terminal(text));
+}
+
+TEST(Budget, AChildBornBetweenWindowsIsFound) {
+    Workload workload({"late-child", "4000"});
+    const Json report = trace(workload, budget());
+    EXPECT_GT(calls_of(process_of(report, workload.count("child")), "getpgid"), 10'000);
+}
+
+TEST(Budget, CallsLongerThanAWindowKeepTheirKernelTime) {
+    Workload busy({"flat-out", "600000"});
+    Stat stat(budget() + busy.as_target() +
+              Argv{"--json", "-o", "-", "--", "sh", "-c",
+                   "timeout 3 dd if=/dev/zero of=/dev/null bs=512M; true"});
+    busy.close_input();
+    const Json dd = one_with(Json::parse(stat.output()).at("processes"), {{"comm", "dd"}});
+    EXPECT_TRUE(between(row_of(dd, "read").at("kernel_ns"), dd.at("cpu_ns").get<double>() / 2,
+                        dd.at("cpu_ns").get<double>() * 1.5));
+}
+
+TEST(Budget, ItComesBackToExactWhenTheLoadFalls) {
+    Workload workload({"phases", "500"});
+    Stat stat(workload.as_target() + Argv{"--budget", "5%", "--json", "-i", "200ms"});
+    const auto next_is_estimated = [&] {
+        return Json::parse(stat.read_line()).at("estimated") == true;
+    };
+    workload.round();
+    ASSERT_TRUE(eventually(next_is_estimated));
+    EXPECT_TRUE(eventually([&] { return !next_is_estimated(); }));
+}
+
+TEST(Budget, ANonTargetCountsToo) {
+    Workload quiet({"calls", "1"});
+    Workload busy({"flat-out", "1000"});
+    Stat stat(quiet.as_target() + budget() + Argv{"--json"});
+    busy.finish();
+    const Json report = Json::parse(stat.interrupt());
+    EXPECT_EQ(report.at("estimated"), true);
+    EXPECT_LT(report.at("overhead").at("bystander_calls"), busy.count("calls") / 3);
+}
+
+TEST(Budget, AStoppedSystollStillDetaches) {
+    Workload workload({"phases", "1000"});
+    Stat stat(workload.as_target() + Argv{"--budget", "10%", "--json"});
+    const pid_t warden = warden_of(stat);
+    ASSERT_TRUE(holds_syscall_probes(warden));
+    stat.signal(SIGSTOP);
+    workload.round();
+    EXPECT_FALSE(holds_syscall_probes(warden) || holds_syscall_probes(stat.pid()));
+    stat.signal(SIGCONT);
+    workload.round();
+    EXPECT_EQ(Json::parse(stat.interrupt()).at("estimated"), true);
+}
+
+TEST(Budget, SigkillLeavesNothingAndTheTargetRunsOn) {
+    Workload workload({"phases", "300"});
+    Stat stat(workload.as_target() + budget());
+    const std::string warden = "/proc/" + std::to_string(warden_of(stat));
+    workload.round();
+    stat.signal(SIGKILL);
+    stat.wait();
+    // Nothing is pinned, so the programs go with the last descriptor.
+    EXPECT_TRUE(eventually([&] {
+        return read_file(warden + "/stat").value_or(") Z").find(") Z") != std::string::npos;
+    }));
+    workload.round();
+    workload.finish();
+}
+
+TEST(Budget, InstancesRunSideBySide) {
+    Workload workload({"flat-out", "2000"});
+    Stat first(workload.as_target() + budget() + Argv{"--json"});
+    Stat second(workload.as_target() + budget() + Argv{"--json"});
+    Stat exact(workload.as_target() + Argv{"--json"});
+    workload.finish();
+    EXPECT_TRUE(counted(Json::parse(exact.output()), "getppid", workload.count("calls")));
+    for (Stat* stat : {&first, &second})
+        EXPECT_GT(calls_of(Json::parse(stat->output()), "getppid"), workload.count("calls") / 3);
+}
+
+TEST(Budget, HeavyPageTrafficIsSampledToo) {
+    const Disk disk;
+    const Json report =
+        systoll_json({"gen", "io", "--budget", "0.5%", "--size", "16M", "--rw", "randread",
+                      "--cache", "fadvise", "--runtime", "4", "--directory", disk.path()});
+    const double ops = report.at("workload").at("ops");
+    EXPECT_TRUE(between(report.at("budget").at("cache").at("coverage_pct"), 0.01, 90));
+    EXPECT_TRUE(between(report.at("cache").at("added_pages"), ops / 3, ops * 3));
+    EXPECT_EQ(report.at("cache").at("sampled").at("reread_pct"), nullptr);
+    EXPECT_EQ(report.at("workload").at("counts_agree"), nullptr);
+}
+
+TEST(Budget, WithoutOneACostlyTraceNamesTheFlagOnce) {
+    Workload workload({"flat-out", "1500"});
+    Stat stat(workload.as_target() + Argv{"-i", "200ms"});
+    workload.finish();
+    const std::string err = stat.wait().err;
+    EXPECT_THAT(err, HasSubstr("--budget"));
+    EXPECT_EQ(err.find("--budget"), err.rfind("--budget"));
+    EXPECT_THAT(run_checked(systoll({"stat", "--json", "--", "true"})).err,
+                Not(HasSubstr("--budget")));
+}
+
+TEST(Budget, NonsenseIsRefused) {
+    for (const char* value : {"0", "-1", "101%", "lots"}) {
+        const Outcome outcome =
+            run(systoll({"stat", std::string("--budget=") + value, "--", "true"}));
+        EXPECT_EQ(outcome.status, 2) << value;
+        EXPECT_THAT(outcome.err, HasSubstr("--budget"));
+    }
+}
+
+}  // namespace
+}  // namespace systoll::test

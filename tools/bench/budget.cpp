@@ -1,0 +1,113 @@
+// What does a program lose under --budget 1%?
+#include <fmt/core.h>
+
+#include <csignal>
+#include <filesystem>
+#include <numeric>
+
+#include "base/error.h"
+#include "base/text.h"
+#include "bench.h"
+#include "loop.h"
+#include "tracer.h"
+
+namespace systoll::bench {
+namespace {
+
+using test::Argv;
+using test::Stream;
+
+const Argv kBudget{"--budget", "1%"};
+
+// A CPU's speed wanders by far more than 1% between runs, so one run is compared with itself. Each
+// burst is held against the undisturbed batches around it, which makes everything else a loss:
+// windows and attaching, but also interrupts and the hypervisor. A run with no tracer gives the
+// part that is not ours.
+double loss_pct(Loop& loop, std::uint64_t length_ns) {
+    double lost_ns = 0;
+    double all_ns = 0;
+    for (const std::uint64_t end_ns = now_ns() + length_ns; now_ns() < end_ns;) {
+        const Timing timing = loop.run(Call::kGetppid);
+        all_ns += timing.mean_ns * static_cast<double>(timing.calls);
+        lost_ns += timing.disturbed_ns;
+    }
+    return 100 * lost_ns / all_ns;
+}
+
+void run_loop(Session& session) {
+    Loop loop;
+    Loop other;
+    Series background, target, non_target, claimed;
+    const auto traced_loss = [&](pid_t pid) {
+        Trace trace(pid, kBudget);
+        const double loss = loss_pct(loop, 4 * kSecond);
+        const nlohmann::json report = trace.finish_as_json();
+        if (report.at("budget").at("windows") == 0) throw Error("no window was traced");
+        claimed.push_back(report.at("overhead").at("busiest_cpu_pct"));
+        return loss;
+    };
+    session.repeat(60 * kSecond, [&] {
+        const double as_target = traced_loss(loop.pid());
+        background.push_back(loss_pct(loop, 2 * kSecond));
+        target.push_back(as_target - background.back());
+        non_target.push_back(traced_loss(other.pid()) - background.back());
+    });
+    Session::show("lost with no tracer", "%", background);
+    Session::show("systoll says it took", "%", claimed);
+    session.judge("a target loses", "%", target, at_most(1.5));
+    session.judge("a non-target loses", "%", non_target, at_most(1.5));
+}
+
+double requests_per_second(const std::string& socket) {
+    const test::Outcome outcome =
+        test::run_checked({"taskset", "-c", std::to_string(pick_cpus(2)[1]), "redis-benchmark",
+                           "-s", socket, "-t", "get", "-n", "150000", "--csv"});
+    return std::stod(split(split(outcome.out, "\n").at(1), "\",").at(1));
+}
+
+void run_redis(Session& session) {
+    const std::string socket =
+        std::filesystem::temp_directory_path() / fmt::format("systoll-redis-{}", getpid());
+    test::Child server({"taskset", "-c", std::to_string(pick_cpus(2)[0]), "redis-server", "--port",
+                        "0", "--unixsocket", socket, "--save", ""});
+    server.wait_for(Stream::kOut, "to accept connections");
+    double before = requests_per_second(socket);
+    const auto relative = [&](double traced) {
+        const double earlier = std::exchange(before, requests_per_second(socket));
+        return 2 * traced / (earlier + before);
+    };
+    const auto under_systoll = [&](const Argv& options) {
+        Trace trace(server.pid(), options);
+        const double rate = requests_per_second(socket);
+        syscall_of(trace.finish_as_json(), "read");
+        return rate;
+    };
+    const auto under_syscount = [&] {
+        test::Child peer(
+            with_tracefs({"stdbuf", "-oL", "syscount", "-L", "-p", std::to_string(server.pid())}));
+        peer.wait_for(Stream::kOut, "Tracing syscalls");
+        const double rate = requests_per_second(socket);
+        peer.signal(SIGINT);
+        if (peer.wait().out.find("read") == std::string::npos) throw Error("syscount saw no reads");
+        return rate;
+    };
+    Series untraced, budgeted, exact, rival;
+    session.repeat(60 * kSecond, [&] {
+        untraced.push_back(before / 1000);
+        budgeted.push_back(relative(under_systoll(kBudget)));
+        exact.push_back(relative(under_systoll({})));
+        rival.push_back(relative(under_syscount()));
+    });
+    server.signal(SIGTERM);
+    server.wait();
+    Session::show("untraced GETs", "k/s", untraced);
+    Session::show("with --budget 1%", "x", budgeted);
+    Session::show("with --budget off", "x", exact);
+    Session::show("with syscount -L", "x", rival);
+}
+
+const Benchmark kLoop("budget", "throughput that a flat-out getppid loop loses at 1%", run_loop);
+const Benchmark kRedis("redis", "redis-server's throughput under each tracer", run_redis);
+
+}  // namespace
+}  // namespace systoll::bench

@@ -1,0 +1,32 @@
+#!/usr/bin/env bash
+# Checks that systoll's memory stays flat while processes come and go.
+# usage: tools/churn-memory.sh [MINUTES]      Needs root.
+set -euo pipefail
+systoll=${SYSTOLL:-$(dirname "$0")/../build/systoll}
+minutes=${1:-10}
+
+(while :; do sleep 0.002; done) &
+churn=$!
+trap 'kill "$churn"' EXIT
+tracers=()
+for options in "--budget off" "--budget off --threads" "--budget 0.1%"; do
+    # shellcheck disable=SC2086 # several words
+    "$systoll" stat -p "$churn" $options -o /dev/null &
+    tracers+=($!)
+done
+
+# The tables' own pages become resident as the pools go round, so they are left out.
+heap_kib() {
+    for pid in "${tracers[@]}"; do awk '$1 == "RssAnon:" { printf "%d ", $2 }' "/proc/$pid/status"; done
+}
+
+for ((minute = 1; minute <= minutes; minute++)); do
+    sleep 60
+    read -ra now <<<"$(heap_kib)"
+    echo "minute $minute: ${now[*]} KiB"
+    ((minute > 3)) || early=("${now[@]}")
+done
+for i in "${!now[@]}"; do
+    ((now[i] <= early[i] * 11 / 10 + 512)) || { echo "churn-memory: it grew" >&2 && exit 1; }
+done
+echo "churn-memory: flat"

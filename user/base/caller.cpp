@@ -1,0 +1,52 @@
+#include "base/caller.h"
+
+#include <grp.h>
+#include <pwd.h>
+#include <unistd.h>
+
+#include <cstdlib>
+
+#include "base/error.h"
+#include "base/text.h"
+
+namespace systoll {
+namespace {
+
+constexpr int kMostGroups = 65536;
+
+std::optional<std::uint32_t> id_in(const char* variable) {
+    const char* text = secure_getenv(variable);
+    if (text == nullptr) return std::nullopt;
+    const std::optional<std::uint64_t> id = to_number(text);
+    if (id && *id < UINT32_MAX) return id;
+    throw Error(std::string(variable) + " is not a number, so the caller is unknown", "unset it");
+}
+
+}  // namespace
+
+bool Caller::become() const {
+    if (setgroups(groups.size(), groups.data()) != 0 || setgid(gid) != 0 || setuid(uid) != 0)
+        return false;
+    if (name.empty()) return true;
+    return setenv("HOME", home.c_str(), 1) == 0 && setenv("USER", name.c_str(), 1) == 0 &&
+           setenv("LOGNAME", name.c_str(), 1) == 0;
+}
+
+std::optional<Caller> sudo_caller() {
+    const std::optional<uid_t> uid = geteuid() == 0 ? id_in("SUDO_UID") : std::nullopt;
+    if (!uid || *uid == 0) return std::nullopt;
+    const passwd* account = getpwuid(*uid);
+    Caller caller;
+    caller.uid = *uid;
+    caller.gid = id_in("SUDO_GID").value_or(account != nullptr ? account->pw_gid : *uid);
+    if (account == nullptr) return caller;
+    caller.name = account->pw_name;
+    caller.home = account->pw_dir;
+    int count = kMostGroups;
+    caller.groups.resize(count);
+    if (getgrouplist(caller.name.c_str(), caller.gid, caller.groups.data(), &count) < 0) count = 0;
+    caller.groups.resize(count);
+    return caller;
+}
+
+}  // namespace systoll

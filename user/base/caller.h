@@ -1,0 +1,26 @@
+// The user who ran systoll through sudo.
+#pragma once
+
+#include <sys/types.h>
+
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace systoll {
+
+struct Caller {
+    uid_t uid = 0;
+    gid_t gid = 0;
+    std::vector<gid_t> groups;
+    std::string name;  // empty if the user has no account here
+    std::string home;
+
+    // For good. Returns false, with errno set, if the kernel refuses.
+    [[nodiscard]] bool become() const;
+};
+
+// Absent unless this is root on behalf of someone else.
+std::optional<Caller> sudo_caller();
+
+}  // namespace systoll

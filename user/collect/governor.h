@@ -1,0 +1,91 @@
+// Keeps a trace within its overhead budget: exact while that is cheap, and otherwise in windows.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <vector>
+
+#include "collect/harvester.h"
+#include "collect/warden.h"
+#include "model/estimator.h"
+#include "model/pacer.h"
+
+namespace systoll {
+
+class Governor {
+public:
+    // They outlive it.
+    struct Parts {
+        Probes& probes;
+        Subjects& subjects;
+        WindowProbes& windows;
+        Calibrator& calibrator;
+        Harvester& harvester;
+        Sample& pending;
+    };
+
+    // Everything is attached, and not yet counting.
+    Governor(const Parts& parts, double budget_pct, bool by_thread);
+
+    [[nodiscard]] bool is_exact() const { return attached_ == kAllGroups; }
+    // Where whatever is harvested now belongs.
+    Sample& destination() { return is_exact() ? parts_.pending : estimator_.span(); }
+
+    // `act` is due at that time, or when the descriptor is readable.
+    [[nodiscard]] std::uint64_t due_ns() const;
+    [[nodiscard]] int fd() const { return warden_.fd(); }
+    void act();
+    // Learns of any alarm. Unlike `act`, this may be called from any thread.
+    void take_news();
+
+    // Follows a census. Moves the estimates so far, and their coverage, to the pending Sample.
+    void settle(std::uint64_t time_ns);
+    // Takes any news, and stops counting.
+    void stop();
+
+    [[nodiscard]] std::uint64_t warden_cpu_ns() const { return warden_.cpu_ns(); }
+
+private:
+    // The busiest CPU's time in each group's probes, and in all of them.
+    struct Spent {
+        std::array<double, PROBE_GROUPS> group_ns{};
+        double busiest_ns = 0;
+        double steady_ns = 0;
+    };
+
+    void note_drop(const Warden::Report& report);
+    void stay_attached();
+    void trace_window();
+    void estimate(const Warden::Report& report);
+    void sample_sleepers();
+    void settle_estimates(std::uint64_t time_ns);
+    Spent read_spending(bool pick_cpu);
+    [[nodiscard]] Groups cheap_groups() const;
+
+    Parts parts_;
+    double budget_;
+    Warden warden_;
+    Pacer pacer_;
+    Estimator estimator_;
+    Groups attached_ = kAllGroups;
+
+    std::uint64_t next_window_ns_ = kNever;
+    std::uint64_t next_census_ns_ = kNever;
+    std::uint64_t span_start_ns_ = 0;
+    std::uint64_t unclocked_ns_ = 0;
+    std::uint64_t exits_before_ = 0;
+    // For each group that is detached.
+    struct Gap {
+        std::uint64_t unseen_since_ns = 0;
+        std::uint64_t reported_until_ns = 0;
+        std::uint64_t cheap_since_ns = 0;
+    };
+    std::array<Gap, GROUP_RARE> gaps_{};
+
+    std::vector<cpu_budget> spending_;
+    std::uint64_t spending_at_ns_ = 0;
+    int busy_cpu_ = 0;
+    Coverage coverage_;
+};
+
+}  // namespace systoll

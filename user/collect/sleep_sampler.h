@@ -1,0 +1,70 @@
+// Follows one thread's sleeps from census to census, while the syscall probes are detached.
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <optional>
+#include <utility>
+
+#include "collect/tables.h"
+#include "model/tally.h"
+
+namespace systoll {
+
+class SleepSampler {
+public:
+    struct Sleep {
+        double blocked_ns;  // all of its time off the CPU and the run queue
+        Call call;
+        double sampled_ns;  // what the censuses that found it in that call stand for
+    };
+
+    // A call that the probes saw begin is credited with the time that it has taken so far.
+    void begin(thread_slot& thread, std::uint64_t census_ns, std::uint32_t generation) {
+        const bool in_flight =
+            thread.in_flight.generation == generation && thread.asleep_in != CALL_NONE;
+        const std::uint64_t slept_ns =
+            in_flight ? census_ns - std::min<std::uint64_t>(census_ns, thread.in_flight.start_ns)
+                      : 0;
+        mark_ = mark_of(thread, census_ns - slept_ns);
+        call_ = thread.asleep_in;
+        sampled_ns_ = slept_ns;
+    }
+
+    // Gives nothing while the thread stays asleep, so that idle threads stay out of the Samples.
+    std::optional<Sleep> sample(thread_slot& thread, std::uint64_t last_census_ns,
+                                std::uint64_t census_ns, bool at_once) {
+        const std::uint64_t since_ns = std::max<std::uint64_t>(last_census_ns, thread.start_ns);
+        const Mark now = mark_of(thread, census_ns);
+        std::optional<Sleep> ended;
+        if (mark_.time_ns == 0) {
+            mark_ = now;
+            mark_.time_ns = since_ns;
+        } else if (now.awake_ns != mark_.awake_ns || (at_once && sampled_ns_ > 0)) {
+            ended = {real(now.time_ns) - real(mark_.time_ns) - real(now.awake_ns - mark_.awake_ns),
+                     call_, real(std::exchange(sampled_ns_, 0))};
+            mark_ = now;
+        }
+        if (thread.asleep_in != CALL_NONE) {
+            call_ = thread.asleep_in;
+            sampled_ns_ += census_ns - std::min(census_ns, since_ns);
+        }
+        return ended;
+    }
+
+private:
+    struct Mark {
+        std::uint64_t time_ns = 0;
+        std::uint64_t awake_ns = 0;
+    };
+
+    static Mark mark_of(thread_slot& thread, std::uint64_t time_ns) {
+        return {time_ns, load(thread.usage[USAGE_CPU_NS]) + load(thread.usage[USAGE_RUNNABLE_NS])};
+    }
+
+    Mark mark_;
+    Call call_ = CALL_NONE;
+    std::uint64_t sampled_ns_ = 0;
+};
+
+}  // namespace systoll

@@ -1,0 +1,248 @@
+#include "collect/warden.h"
+
+#include <poll.h>
+#include <sched.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <cstring>
+
+#include "base/error.h"
+
+namespace systoll {
+namespace {
+
+// A burst may spend this much time's worth of the budget at once.
+constexpr double kBurstNs = 500 * kMillisecond;
+// Of the budget, for the groups that stay attached between windows.
+constexpr double kSteadyShare = 0.4;
+
+struct Links {
+    Probes& probes;
+    Subjects& subjects;
+
+    void attach(Groups groups) const {
+        if ((groups & bit(GROUP_CACHE)) != 0) subjects.start(GROUP_CACHE);
+        if ((groups & bit(GROUP_TRAPS)) != 0) {
+            probes.attach_signals();
+            subjects.start(GROUP_TRAPS);
+        }
+        if ((groups & bit(GROUP_SYSCALLS)) != 0) probes.attach_syscalls();
+    }
+
+    void detach(Groups groups) const {
+        if ((groups & bit(GROUP_SYSCALLS)) != 0) probes.detach_syscalls();
+        if ((groups & bit(GROUP_CACHE)) != 0) subjects.stop(GROUP_CACHE);
+        if ((groups & bit(GROUP_TRAPS)) != 0) {
+            probes.detach_signals();
+            subjects.stop(GROUP_TRAPS);
+        }
+    }
+};
+
+// Stays within the CPUs that systoll was given.
+class Placement {
+public:
+    Placement() { sched_getaffinity(0, sizeof(allowed_), &allowed_); }
+
+    void go_to(int cpu) const {
+        cpu_set_t only{};
+        CPU_SET(cpu, &only);
+        if (CPU_ISSET(cpu, &allowed_)) sched_setaffinity(0, sizeof(only), &only);
+    }
+
+    void avoid(int cpu) const {
+        cpu_set_t others = allowed_;
+        CPU_CLR(cpu, &others);
+        if (sched_setaffinity(0, sizeof(others), &others) != 0)
+            sched_setaffinity(0, sizeof(allowed_), &allowed_);
+    }
+
+private:
+    cpu_set_t allowed_{};
+};
+
+// Someone may be waiting for the last copy of one to close.
+void close_pipes_and_sockets(int except) {
+    for (int fd = 0; fd < except + 1024; fd++) {
+        struct stat about{};
+        if (fd != except && fstat(fd, &about) == 0 &&
+            (S_ISFIFO(about.st_mode) || S_ISSOCK(about.st_mode)))
+            close(fd);
+    }
+}
+
+// The child's side.
+class Duty {
+public:
+    Duty(int socket, Links links, WindowProbes& windows, Calibrator& calibrator, double budget)
+        : socket_(socket),
+          links_(links),
+          windows_(windows),
+          calibrator_(calibrator),
+          budget_(budget) {}
+
+    [[noreturn]] void run() {
+        try {
+            settle_in();
+            send({.obeyed = true});
+            serve();
+        } catch (const std::exception& error) {
+            Warden::Report report;
+            std::strncpy(report.failure.data(), error.what(), report.failure.size() - 1);
+            send(report);
+        }
+        _exit(kExitSuccess);
+    }
+
+private:
+    enum class Wake : std::uint8_t { kDeadline, kAlarm, kSocket };
+
+    void settle_in() {
+        calibrator_.move_to_this_thread();
+        close_pipes_and_sockets(socket_);
+        setsid();
+        prctl(PR_SET_NAME, "systoll-warden");
+        // On a saturated host a window would otherwise stay open until the warden's turn came.
+        // Where that is refused, the gaps grow to make up for late closes.
+        const sched_param lowest{1};
+        sched_setscheduler(0, SCHED_FIFO, &lowest);
+        arm();
+    }
+
+    void serve() {
+        for (;;) {
+            if (wait_until(kNever) == Wake::kAlarm) {
+                const Groups dropped = attached_ & (bit(GROUP_SYSCALLS) | bit(*windows_.alarm()));
+                windows_.close(dropped);
+                const std::uint64_t time_ns = now_ns();
+                links_.detach(dropped);
+                attached_ &= ~dropped;
+                arm();
+                if (dropped != 0) send({.time_ns = time_ns});
+                continue;
+            }
+            Warden::Order order;
+            if (recv(socket_, &order, sizeof(order), 0) != sizeof(order)) return;
+            if (order.attached == attached_)
+                send(order.length_ns > 0 ? trace_window(order) : stay(order));
+        }
+    }
+
+    Warden::Report stay(const Warden::Order& order) {
+        links_.attach(~attached_);
+        windows_.open(kAllGroups & ~attached_, order.generation, false);
+        attached_ = kAllGroups;
+        arm();
+        return {.obeyed = true, .time_ns = now_ns()};
+    }
+
+    // The busy CPU is left alone until the window has closed: a paced caller that was held up would
+    // catch up inside it. Calibrating has to happen there, since CPUs differ in speed from moment
+    // to moment.
+    Warden::Report trace_window(const Warden::Order& order) {
+        const Groups opened = kAllGroups & ~attached_;
+        placement_.avoid(order.busy_cpu);
+        links_.attach(opened & ~bit(GROUP_SYSCALLS));
+        windows_.attach_clock();
+        links_.attach(bit(GROUP_SYSCALLS));
+
+        windows_.arm(order.allowance_ns, 0);
+        windows_.open(opened, order.generation, true);
+        wait_until(now_ns() + order.length_ns);
+        windows_.close(opened & ~order.keep);
+
+        Warden::Report report{.obeyed = true, .time_ns = now_ns()};
+        placement_.go_to(order.busy_cpu);
+        report.length_ns = windows_.end_slices();
+        report.calibration =
+            calibrator_.measure_around([&] { links_.detach(bit(GROUP_SYSCALLS)); });
+        placement_.avoid(order.busy_cpu);
+        windows_.detach_clock();
+        links_.detach(opened & ~order.keep);
+        attached_ |= order.keep;
+        arm();
+        return report;
+    }
+
+    void arm() {
+        const double share = budget_ * (attached_ == kAllGroups ? 1 : kSteadyShare);
+        windows_.arm(static_cast<std::uint64_t>(share * kBurstNs), share);
+    }
+
+    Wake wait_until(std::uint64_t deadline_ns) {
+        while (!windows_.alarm()) {
+            if (now_ns() >= deadline_ns) return Wake::kDeadline;
+            std::array<pollfd, 2> events{{{socket_, POLLIN, 0}, {windows_.alarm_fd(), POLLIN, 0}}};
+            const timespec timeout = time_until(deadline_ns);
+            ppoll(events.data(), events.size(), &timeout, nullptr);
+            if (events[0].revents != 0) return Wake::kSocket;
+        }
+        return Wake::kAlarm;
+    }
+
+    void send(Warden::Report report) const {
+        report.attached = attached_;
+        ::send(socket_, &report, sizeof(report), MSG_NOSIGNAL);
+    }
+
+    int socket_;
+    Links links_;
+    WindowProbes& windows_;
+    Calibrator& calibrator_;
+    double budget_;
+    Placement placement_;
+    Groups attached_ = kAllGroups;
+};
+
+}  // namespace
+
+Warden::Warden(Probes& probes, Subjects& subjects, WindowProbes& windows, Calibrator& calibrator,
+               double budget) {
+    std::array<int, 2> ends{};
+    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends.data()) != 0)
+        throw Error::system("cannot make a socket pair");
+    socket_ = Fd(ends[0]);
+    Fd theirs(ends[1]);
+    const Links links{probes, subjects};
+    pid_ = fork();
+    if (pid_ < 0)
+        throw Error::system("cannot start the process that enforces the budget", errno,
+                            "use --budget off");
+    if (pid_ == 0) {
+        socket_.reset();
+        Duty(theirs.get(), links, windows, calibrator, budget).run();
+    }
+    theirs.reset();
+    clock_getcpuclockid(pid_, &clock_);
+    links.detach(kAllGroups);  // only our copies of the links
+    receive();
+}
+
+Warden::~Warden() {
+    socket_.reset();
+    waitpid(pid_, nullptr, 0);
+}
+
+Warden::Report Warden::command(const Order& order) {
+    send(socket_.get(), &order, sizeof(order), MSG_NOSIGNAL);
+    return receive();
+}
+
+Warden::Report Warden::receive() {
+    Report report;
+    if (TEMP_FAILURE_RETRY(recv(socket_.get(), &report, sizeof(report), 0)) != sizeof(report))
+        throw Error("systoll-warden, which holds the probes, has been killed",
+                    "start systoll again");
+    if (report.failure[0] != 0) throw Error(report.failure.data(), "try --budget off");
+    return report;
+}
+
+std::uint64_t Warden::cpu_ns() const {
+    return now_ns(clock_);
+}
+
+}  // namespace systoll

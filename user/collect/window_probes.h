@@ -1,0 +1,52 @@
+// The kernel's side of the overhead budget: windows, the CPUs' buckets and their alarm.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "collect/probes.h"
+
+namespace systoll {
+
+// A bit for each probe_group.
+using Groups = unsigned;
+constexpr Groups kAllGroups = (1U << GROUP_RARE) - 1;
+
+constexpr Groups bit(probe_group group) {
+    return 1U << group;
+}
+
+class WindowProbes {
+public:
+    explicit WindowProbes(const Probes& probes);
+    WindowProbes(const WindowProbes&) = delete;
+    WindowProbes& operator=(const WindowProbes&) = delete;
+    ~WindowProbes();
+
+    // The probe that measures CPU time within a window.
+    void attach_clock();
+    void detach_clock();
+
+    // Groups start and stop counting at one instant.
+    void open(Groups groups, std::uint32_t generation, bool as_window);
+    void close(Groups groups);
+    // Follows the close of a window, and returns its length.
+    std::uint64_t end_slices();
+
+    // Empties the buckets and sets them anew. `drain` is a share of wall time.
+    void arm(std::uint64_t bucket_ns, double drain);
+    [[nodiscard]] int alarm_fd() const;
+    // The group that overflowed a bucket, if one has.
+    std::optional<probe_group> alarm();
+
+    [[nodiscard]] std::vector<cpu_budget> spending() const;
+
+private:
+    struct Parts;
+    std::unique_ptr<Parts> parts_;
+    budget& budget_;
+};
+
+}  // namespace systoll

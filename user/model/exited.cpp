@@ -1,0 +1,58 @@
+#include "model/exited.h"
+
+#include <algorithm>
+#include <iterator>
+
+namespace systoll {
+namespace {
+
+constexpr std::ptrdiff_t kMostNames = 1024;
+
+// A row with nothing but pages is that of a file's owner, which is usually long dead.
+bool is_dead(const Activity& activity) {
+    if (activity.exited) return true;
+    return activity.usage[USAGE_CPU_NS] == 0 && activity.in_flight.empty() &&
+           std::ranges::all_of(activity.rows,
+                               [](const auto& row) { return kind_of(row.first) == ROW_PAGES; });
+}
+
+template <typename Task>
+TaskId fold(std::map<TaskId, Task>& tasks, TaskId id) {
+    Task task = std::move(tasks.extract(id).mapped());
+    // The rows for names sort before every pid.
+    if (!tasks.contains(TaskId::exited(task.comm)) &&
+        std::distance(tasks.begin(), tasks.lower_bound({1, 0})) >= kMostNames) {
+        task.comm = "(other)";
+    }
+    task.exited = true;
+    task.in_flight.clear();
+    const TaskId group = TaskId::exited(task.comm);
+    append(tasks[group], task);
+    return group;
+}
+
+template <typename Task>
+void fold_lightest(std::map<TaskId, Task>& tasks) {
+    if (tasks.size() <= 2 * kExitedKept) return;
+    std::vector<std::pair<std::uint64_t, TaskId>> dead;
+    for (const auto& [id, task] : tasks) {
+        if (id.id != 0 && is_dead(task)) dead.emplace_back(task.usage[USAGE_CPU_NS], id);
+    }
+    if (dead.size() <= 2 * kExitedKept) return;
+    const auto kept = dead.begin() + kExitedKept;
+    std::ranges::nth_element(dead, kept, std::greater{});
+    std::for_each(kept, dead.end(), [&](const auto& light) { fold(tasks, light.second); });
+}
+
+}  // namespace
+
+void fold_exited(Sample& sample) {
+    fold_lightest(sample.processes);
+    for (auto& [id, process] : sample.processes) fold_lightest(process.threads);
+}
+
+TaskId fold_process(Sample& sample, TaskId id) {
+    return fold(sample.processes, id);
+}
+
+}  // namespace systoll

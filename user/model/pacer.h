@@ -1,0 +1,50 @@
+// Chooses how long windows and the gaps between them are, so that they stay within the budget.
+#pragma once
+
+#include <cstdint>
+#include <random>
+#include <vector>
+
+namespace systoll {
+
+class Pacer {
+public:
+    struct Cost {
+        std::uint64_t end_ns = 0;
+        std::uint64_t length_ns = 0;
+        std::uint64_t probe_ns = 0;   // within the window, on the busiest CPU
+        std::uint64_t attach_ns = 0;  // attaching, calibrating and detaching
+        std::uint64_t harvest_ns = 0;
+        double steady_share = 0;  // of the busiest CPU, in probes that stay attached
+    };
+
+    // The budget is a share of one CPU, such as 0.01.
+    Pacer(double budget, std::uint64_t seed) : budget_(budget), random_(seed) {}
+
+    // The probes have just overdrawn the budget.
+    void start(std::uint64_t now_ns);
+    void note(const Cost& cost);
+
+    // Random, so that the windows cannot keep step with a workload.
+    [[nodiscard]] std::uint64_t draw_gap_ns() { return jitter(gap_ns_); }
+    [[nodiscard]] std::uint64_t jitter(double mean_ns);
+    // An index, the more likely the larger its weight.
+    [[nodiscard]] int pick(const std::vector<double>& weights);
+    [[nodiscard]] std::uint64_t length_ns() const;
+    // A window ends early once the probes have taken this much of a CPU.
+    [[nodiscard]] std::uint64_t allowance_ns() const;
+    [[nodiscard]] bool can_stay_attached() const { return quiet_windows_ >= 2; }
+
+private:
+    [[nodiscard]] double planned_probe_ns() const;
+
+    double budget_;
+    std::mt19937_64 random_;
+    double peak_share_ = 1;  // of a CPU that the probes take while attached
+    std::uint64_t peak_at_ns_ = 0;
+    double attach_ns_ = 0;
+    double gap_ns_ = 0;
+    int quiet_windows_ = 0;
+};
+
+}  // namespace systoll
