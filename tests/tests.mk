@@ -8,9 +8,9 @@ LIVE_OBJECTS := $(call objects_in,tests/live)
 GUEST_OBJECTS := $(call objects_in,tests/guest)
 SUPPORT_OBJECTS := $(call objects_in,tests/support)
 WORKLOAD_OBJECTS := $(call objects_in,tests/live/workloads)
-# Benchmarks link process.o too, and have no use for googletest.
+# Benchmarks link process.o and tmux.o too, and have no use for googletest.
 GTEST_OBJECTS := $(UNIT_OBJECTS) $(LIVE_OBJECTS) $(GUEST_OBJECTS) \
-	$(filter-out %/process.o,$(SUPPORT_OBJECTS))
+	$(filter-out %/process.o %/tmux.o,$(SUPPORT_OBJECTS))
 SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all
 
 .PHONY: test test-unit test-live test-guest programs-unit programs-live programs-guest
@@ -31,7 +31,8 @@ programs-unit: $(TESTS)/unit-tests
 programs-live: $(BUILD)/systoll $(TESTS)/workload $(TESTS)/live-tests
 programs-guest: programs-live $(TESTS)/guest-tests
 
-$(TESTS)/unit-tests: $(UNIT_OBJECTS) $(call objects_in,user/base user/model user/report)
+$(TESTS)/unit-tests: $(UNIT_OBJECTS) $(call objects_in,user/base user/model user/report) \
+	$(filter-out %/terminal.o %/live_view.o,$(call objects_in,user/top))
 $(TESTS)/live-tests: $(LIVE_OBJECTS) $(SUPPORT_OBJECTS) $(call objects_in,user/base)
 $(TESTS)/guest-tests: $(GUEST_OBJECTS) $(SUPPORT_OBJECTS) $(call objects_in,user/base)
 $(TESTS)/unit-tests $(TESTS)/live-tests $(TESTS)/guest-tests:

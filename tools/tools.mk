@@ -36,7 +36,7 @@ bench:
 $(BENCH_OBJECTS): private CPPFLAGS += $(BENCH_FLAGS)
 $(BENCH_OBJECTS): | $(BENCH_SKELETON)
 
-$(BUILD)/systoll-bench: $(BENCH_OBJECTS) $(BUILD)/tests/support/process.o \
+$(BUILD)/systoll-bench: $(BENCH_OBJECTS) $(BUILD)/tests/support/process.o $(BUILD)/tests/support/tmux.o \
 		$(filter $(BUILD)/user/base/%,$(OBJECTS))
 	@echo "  LINK  $@"
 	@$(CXX) $(CXXFLAGS) $(LDFLAGS) $^ $(LDLIBS) -o $@

@@ -6,8 +6,9 @@
 int main(int argc, char** argv) {
     using namespace systoll;  // NOLINT(google-build-using-namespace)
     try {
-        return parse_and_run({stat_command(), calibrate_command(), gen_command(), doctor_command()},
-                             {argv + 1, argv + argc});
+        return parse_and_run(
+            {top_command(), stat_command(), calibrate_command(), gen_command(), doctor_command()},
+            {argv + 1, argv + argc});
     } catch (const Error& error) {
         notify(error.what());
         if (!error.remedy().empty()) notify("remedy: " + error.remedy());

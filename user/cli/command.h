@@ -46,12 +46,13 @@ inline Options operator+(Options left, const Options& right) {
     return left;
 }
 
+Command top_command();
 Command stat_command();
 Command calibrate_command();
 Command gen_command();
 Command doctor_command();
 
-// Returns the exit status.
+// The first command is the default. Returns the exit status.
 int parse_and_run(const std::vector<Command>& commands, Argv words);
 
 }  // namespace systoll

@@ -1,9 +1,12 @@
 #include "cli/launch.h"
 
+#include <fcntl.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <array>
 #include <csignal>
 #include <cstdlib>
 
@@ -34,11 +37,38 @@ std::string find_program(const std::string& name) {
                 "give its path; sudo may have changed PATH", kNotFound);
 }
 
+// A file, not a pipe: the command must not depend on systoll being there to read it.
+Fd nameless_file() {
+    Fd file(open("/var/tmp", O_TMPFILE | O_RDWR | O_APPEND | O_CLOEXEC, 0600));
+    if (!file) file = Fd(memfd_create("output", MFD_CLOEXEC));
+    if (!file)
+        throw Error::system("cannot make a file for the command's output", errno, "use --batch");
+    return file;
+}
+
+void leave_terminal(int output) {
+    const Fd nothing(open("/dev/null", O_RDONLY | O_CLOEXEC));
+    dup2(nothing.get(), STDIN_FILENO);
+    for (const int fd : {STDOUT_FILENO, STDERR_FILENO}) {
+        if (isatty(fd) != 0) dup2(output, fd);
+    }
+}
+
+void print_kept(int fd) {
+    std::array<char, 65536> buffer{};
+    ssize_t size = 0;
+    for (off_t offset = 0; (size = pread(fd, buffer.data(), buffer.size(), offset)) > 0;
+         offset += size) {
+        if (write(STDOUT_FILENO, buffer.data(), size) != size) return;
+    }
+}
+
 }  // namespace
 
-Launch::Launch(const Argv& argv, bool as_root)
+Launch::Launch(const Argv& argv, bool as_root, bool off_terminal)
     : name_(argv.at(0)), caller_(as_root ? std::nullopt : sudo_caller()) {
     const std::string path = find_program(name_);
+    if (off_terminal) kept_output_ = nameless_file();
     pid_ = fork();
     if (pid_ < 0) throw Error::system("cannot fork");
     if (pid_ == 0) run_child(path, argv);
@@ -55,6 +85,7 @@ Launch::~Launch() {
 
 void Launch::run_child(const std::string& path, const Argv& argv) {
     go_.writer.reset();
+    if (kept_output_) leave_terminal(kept_output_.get());
     Argv words = argv;
     std::vector<char*> pointers;
     for (std::string& word : words) pointers.push_back(word.data());
@@ -84,6 +115,7 @@ void Launch::release() {
 int Launch::wait_for_status() {
     int status = 0;
     if (waitpid(pid_, &status, 0) < 0) throw Error::system("cannot wait for the command");
+    if (kept_output_) print_kept(kept_output_.get());
     return WIFSIGNALED(status) ? kKilled + WTERMSIG(status) : WEXITSTATUS(status);
 }
 

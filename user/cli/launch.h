@@ -14,7 +14,8 @@ public:
     // Forks, and holds the child back. Do this before changing any signal setting, so that the
     // command inherits what systoll was given. If it is never released, it never runs.
     // Under sudo it runs as the caller, unless `as_root`.
-    Launch(const Argv& argv, bool as_root);
+    // With `off_terminal`, what it writes to the terminal is kept, and printed when it has ended.
+    Launch(const Argv& argv, bool as_root, bool off_terminal);
     Launch(const Launch&) = delete;
     Launch& operator=(const Launch&) = delete;
     ~Launch();
@@ -33,6 +34,7 @@ private:
     std::optional<Caller> caller_;
     Pipe go_;
     Pipe failure_;
+    Fd kept_output_;
     pid_t pid_ = -1;
     bool released_ = false;
 };

@@ -64,6 +64,8 @@ int parse_and_run(const std::vector<Command>& commands, Argv words) {
     const bool has_dashes = dashes != words.end();
     const Argv launched(has_dashes ? dashes + 1 : dashes, words.end());
     words.erase(dashes, words.end());
+    if (words.empty() || (words[0].starts_with('-') && words[0] != "-h" && words[0] != "--help"))
+        words.insert(words.begin(), commands.front().name);
 
     CLI::App app("Shows what programs pay to cross into the kernel.", "systoll");
     app.require_subcommand(0, 1);

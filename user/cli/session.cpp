@@ -48,9 +48,9 @@ Option max_threads_option(std::optional<std::uint32_t>& target) {
             }};
 }
 
-std::optional<Launch> launch_if_any(const Argv& command, bool as_root) {
+std::optional<Launch> launch_if_any(const Argv& command, const SessionOptions& options) {
     if (command.empty()) return std::nullopt;
-    return std::optional<Launch>(std::in_place, command, as_root);
+    return std::optional<Launch>(std::in_place, command, options.as_root, options.owns_terminal);
 }
 
 double cpu_ns_of(const Sample& sample) {
@@ -85,7 +85,7 @@ Options SessionOptions::options() {
 }
 
 Session::Session(SessionOptions options, const Argv& command)
-    : options_(std::move(options)), launch_(launch_if_any(command, options_.as_root)) {
+    : options_(std::move(options)), launch_(launch_if_any(command, options_)) {
     Targets& targets = options_.targets;
     if (targets.everything && targets.names_any()) {
         throw Error::usage("-a traces everything, so it cannot go with -p, -t, --comm or --cgroup");
@@ -105,10 +105,13 @@ Session::Session(SessionOptions options, const Argv& command)
     if (!targets.names_any()) targets.everything = true;
 }
 
-int Session::run(bool by_thread, const std::function<bool(const Sample&)>& consume) {
+int Session::run(bool by_thread, const Hooks& hooks) {
     try {
-        trace(by_thread, consume);
+        const bool timed_out = trace(by_thread, hooks);
+        hooks.ended();
+        if (launch_ && timed_out) notify("the trace has ended; waiting for the command");
     } catch (const Error& error) {
+        hooks.ended();
         if (!launch_ || !launch_->is_running()) throw;
         // The command is not abandoned because its report cannot be made.
         notify(error.what());
@@ -118,32 +121,33 @@ int Session::run(bool by_thread, const std::function<bool(const Sample&)>& consu
     return launch_ ? see_command_out(*launch_) : kExitSuccess;
 }
 
-void Session::trace(bool by_thread, const std::function<bool(const Sample&)>& consume) {
-    Tracer tracer(options_.targets, by_thread, warn_of_cost);
+bool Session::trace(bool by_thread, const Hooks& hooks) {
+    Tracer tracer(options_.targets, by_thread,
+                  options_.owns_terminal ? Tracer::CostListener() : warn_of_cost);
     std::optional<PerfCounters> counters;
     if (launch_) counters.emplace(std::vector{launch_->pid()}, true, !traces_just_the_command_);
     const auto hand_over = [&](Sample sample) {
         if (counters) sample.counters = counters->take();
         if (counters && traces_just_the_command_)
             sample.counters->task_clock_ns = cpu_ns_of(sample);
-        return consume(sample);
+        return hooks.consume(std::move(sample));
     };
     const std::uint64_t start_ns = now_ns();
     announce_tracing();
     if (launch_) launch_->release();
+    hooks.started();
 
     const std::uint64_t end_ns = after(start_ns, options_.duration_ns);
-    std::uint64_t next_ns = after(start_ns, options_.interval_ns);
+    std::uint64_t next_ns =
+        after(start_ns, std::min(options_.first_interval_ns, options_.interval_ns));
     for (;;) {
         const Watch::Event event = watch_.wait_until(std::min(next_ns, end_ns));
         if (event != Watch::Event::kDeadline || now_ns() >= end_ns) {
             if (launch_ && event == Watch::Event::kSignal) watch_.forward_signal(launch_->pid());
             hand_over(tracer.finish());
-            if (launch_ && event == Watch::Event::kDeadline)
-                notify("the trace has ended; waiting for the command");
-            return;
+            return event == Watch::Event::kDeadline;
         }
-        if (!hand_over(tracer.take_sample())) return;
+        if (!hand_over(tracer.take_sample())) return false;
         // After a stall, one long interval is better than a burst of empty ones.
         while (next_ns <= now_ns()) next_ns += options_.interval_ns;
     }

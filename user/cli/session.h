@@ -18,22 +18,32 @@ struct SessionOptions {
     Targets targets;
     std::uint64_t duration_ns = kNever;
     std::uint64_t interval_ns = kNever;
+    std::uint64_t first_interval_ns = kNever;  // if that should be shorter
     bool as_root = false;
+    bool owns_terminal = false;  // so neither warnings nor the command may write there
 
     Options options();
 };
 
 class Session {
 public:
+    struct Hooks {
+        // Takes the Sample of each interval. Returning false ends the trace.
+        std::function<bool(Sample)> consume;
+        std::function<void()> started = [] {};
+        // However the trace ends, and before the command is waited for.
+        std::function<void()> ended = [] {};
+    };
+
     // Checks the targets, and gets the command ready if there is one.
     Session(SessionOptions options, const Argv& command);
 
-    // Hands over a Sample for each interval, until the trace ends or `consume` returns false.
     // Returns the exit status.
-    int run(bool by_thread, const std::function<bool(const Sample&)>& consume);
+    int run(bool by_thread, const Hooks& hooks);
 
 private:
-    void trace(bool by_thread, const std::function<bool(const Sample&)>& consume);
+    // Returns whether it was the time that ran out.
+    bool trace(bool by_thread, const Hooks& hooks);
     int see_command_out(Launch& launch);
 
     SessionOptions options_;

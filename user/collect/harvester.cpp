@@ -8,8 +8,13 @@ namespace systoll {
 class Harvester::Destination {
 public:
     // Rows that threads share have no thread; with `by_thread` they go to its overflow row.
-    Destination(Sample& sample, process_slot& process, const thread_slot* thread, bool by_thread)
-        : sample_(sample), process_slot_(process), thread_slot_(thread), by_thread_(by_thread) {}
+    Destination(const Harvester& harvester, Sample& sample, std::uint32_t process,
+                const thread_slot* thread)
+        : sample_(sample),
+          process_slot_(harvester.tables_.processes[process]),
+          thread_slot_(thread),
+          by_thread_(harvester.by_thread_),
+          cgroups_(harvester.cgroups_) {}
 
     // Calls `change` on the process and, if threads are kept apart, on the thread.
     template <typename Change>
@@ -46,6 +51,7 @@ private:
     void find_process() {
         process_ = &sample_.processes[process_id()];
         process_->comm = name_in(process_slot_.comm);
+        process_->cgroup = cgroups_.path_of(process_slot_.cgroup_id, process_slot_.pid);
         const std::uint32_t flags = load(process_slot_.flags);
         process_->seccomp |= (flags & PROCESS_SECCOMP) != 0;
         process_->spilled |= std::atomic_ref(process_slot_.spills).exchange(0) != 0;
@@ -65,6 +71,7 @@ private:
     process_slot& process_slot_;
     const thread_slot* thread_slot_;
     bool by_thread_;
+    CgroupNames& cgroups_;
     ProcessSample* process_ = nullptr;
     Activity* thread_ = nullptr;
 };
@@ -110,8 +117,9 @@ void Harvester::note_in_flight(Sample& into, std::uint32_t generation) const {
                       census_ns - std::min<std::uint64_t>(census_ns, thread.in_flight.start_ns)};
         }
         if (flight.call >= CALL_COUNT) continue;
-        Destination(into, tables_.processes[thread.process], &thread, by_thread_)
-            .apply([&](Activity& activity) { activity.in_flight.push_back(flight); });
+        Destination(*this, into, thread.process, &thread).apply([&](Activity& activity) {
+            activity.in_flight.push_back(flight);
+        });
     }
 }
 
@@ -201,8 +209,7 @@ void Harvester::harvest_thread(LiveThread& live, Sample& into, bool final) {
     thread_slot& thread = tables_.threads[live.id];
     Sample unreported;
     std::uint64_t probe_ns = 0;
-    Destination destination(is_own(thread) ? unreported : into, tables_.processes[thread.process],
-                            &thread, by_thread_);
+    Destination destination(*this, is_own(thread) ? unreported : into, thread.process, &thread);
     harvest_chains(thread.chains, final, [&](RowKey key, const Tally& grown) {
         destination.add_row(key, grown);
         probe_ns += grown.sums[SUM_PROBE_NS];
@@ -223,7 +230,7 @@ void Harvester::harvest_thread(LiveThread& live, Sample& into, bool final) {
 }
 
 void Harvester::harvest_process(std::uint32_t id, Sample& into, bool final) {
-    Destination destination(into, tables_.processes[id], nullptr, by_thread_);
+    Destination destination(*this, into, id, nullptr);
     harvest_chains(tables_.processes[id].chains, final,
                    [&](RowKey key, const Tally& grown) { destination.add_row(key, grown); });
     destination.update_if_present();

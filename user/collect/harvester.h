@@ -7,6 +7,7 @@
 #include <memory>
 #include <vector>
 
+#include "collect/cgroups.h"
 #include "collect/sleep_sampler.h"
 #include "collect/tables.h"
 #include "model/estimator.h"
@@ -78,6 +79,7 @@ private:
     std::vector<LiveThread> threads_;
     std::vector<std::unique_ptr<SeenRow>> seen_rows_;
     Tally scratch_;
+    mutable CgroupNames cgroups_;
 };
 
 }  // namespace systoll

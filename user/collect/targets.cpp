@@ -1,9 +1,6 @@
 #include "collect/targets.h"
 
 #include <fmt/core.h>
-#include <linux/magic.h>
-#include <sys/stat.h>
-#include <sys/vfs.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -12,6 +9,7 @@
 #include "base/error.h"
 #include "base/fd.h"
 #include "base/text.h"
+#include "collect/cgroups.h"
 #include "model/syscall_table.h"
 
 namespace systoll {
@@ -25,32 +23,6 @@ comm_match match_for(const std::string& name) {
     std::memcpy(static_cast<void*>(match.words), name.data(), length);
     std::memset(static_cast<void*>(match.masks), 0xff, length + 1);
     return match;
-}
-
-long filesystem_of(const std::string& path) {
-    struct statfs about{};
-    return statfs(path.c_str(), &about) == 0 ? about.f_type : 0;
-}
-
-// Takes a folder, or a path within the hierarchy as /proc/PID/cgroup shows it.
-std::uint64_t cgroup_id(const std::string& given) {
-    const std::string remedy =
-        "give a cgroup v2 folder, or the path after '0::' in /proc/PID/cgroup";
-    for (const char* mount : {"", "/sys/fs/cgroup/", "/sys/fs/cgroup/unified/"}) {
-        const std::string path = mount + given;
-        const long filesystem = filesystem_of(path);
-        if (filesystem == CGROUP_SUPER_MAGIC) {
-            throw Error(
-                fmt::format("{} is in a cgroup v1 hierarchy, which systoll cannot follow", given),
-                remedy);
-        }
-        struct stat about{};
-        if (filesystem == CGROUP2_SUPER_MAGIC && stat(path.c_str(), &about) == 0 &&
-            S_ISDIR(about.st_mode)) {
-            return about.st_ino;
-        }
-    }
-    throw Error(fmt::format("there is no cgroup {}", given), remedy);
 }
 
 bool memory_is_in_cgroup_v1() {

@@ -15,6 +15,7 @@ enum class Unit : std::uint8_t { kCount, kRate, kBytes, kPages, kTime, kPercent 
 struct Column {
     std::string_view key;  // in JSON
     std::string_view heading;
+    std::string_view help;
     Unit unit;
     bool tasks_only;  // applies to processes and threads, not to syscalls
     Figure (*read)(const Costs&);

@@ -19,6 +19,13 @@ void Costs::add(const Costs& part) {
         stalls = {stalls->count + part.stalls->count, stalls->ns + part.stalls->ns};
 }
 
+void Costs::add_usage(const Costs& task) {
+    if (!task.cpu_ns || !task.usage) return;
+    cpu_ns = cpu_ns.value_or(0) + *task.cpu_ns;
+    if (!usage) usage.emplace();
+    std::ranges::transform(*usage, *task.usage, usage->begin(), std::plus{});
+}
+
 std::vector<ErrnoCount> Costs::errnos() const {
     std::vector<ErrnoCount> counts;
     std::uint64_t named = 0;

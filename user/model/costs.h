@@ -46,6 +46,7 @@ struct Costs {
 
     // Adds another line's figures, except its CPU time.
     void add(const Costs& part);
+    void add_usage(const Costs& task);
 
     [[nodiscard]] double sum(row_sum which) const { return static_cast<double>(tally.sums[which]); }
     [[nodiscard]] std::uint64_t calls() const { return tally.sums[SUM_COUNT]; }

@@ -27,7 +27,11 @@ TaskId fold(std::map<TaskId, Task>& tasks, TaskId id) {
     task.exited = true;
     task.in_flight.clear();
     const TaskId group = TaskId::exited(task.comm);
-    append(tasks[group], task);
+    const auto [found, is_new] = tasks.try_emplace(group);
+    if constexpr (std::is_same_v<Task, ProcessSample>) {
+        if (!is_new && found->second.cgroup != task.cgroup) found->second.cgroup = task.cgroup = "";
+    }
+    append(found->second, task);
     return group;
 }
 

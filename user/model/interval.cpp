@@ -93,6 +93,7 @@ public:
     [[nodiscard]] ProcessRow process_row(TaskId id, const ProcessSample& process) const {
         ProcessRow row;
         fill(row, id, process);
+        row.cgroup = process.cgroup;
         row.seccomp = process.seccomp;
 
         row.costs.incomplete = process.spilled;
@@ -262,6 +263,23 @@ Interval make_interval(const Sample& sample, const View& view) {
     interval.reclaim.unavailable = sample.reclaim.unavailable;
     if (sample.reclaim) interval.reclaim.data = report_reclaim(sample);
     return interval;
+}
+
+std::vector<CgroupRow> by_cgroup(const Interval& interval) {
+    std::vector<CgroupRow> rows;
+    std::map<std::string_view, std::size_t> places;
+    for (const ProcessRow& process : interval.processes) {
+        const auto [place, is_new] = places.try_emplace(process.cgroup, rows.size());
+        if (is_new) {
+            rows.push_back({process.cgroup, 1, process.costs});
+            continue;
+        }
+        CgroupRow& row = rows[place->second];
+        row.processes++;
+        row.costs.add(process.costs);
+        row.costs.add_usage(process.costs);
+    }
+    return rows;
 }
 
 }  // namespace systoll

@@ -29,8 +29,15 @@ struct TaskRow {
 };
 
 struct ProcessRow : TaskRow {
+    std::string cgroup;
     bool seccomp = false;
     std::vector<TaskRow> threads;
+};
+
+struct CgroupRow {
+    std::string path;  // empty if unknown
+    std::uint64_t processes = 0;
+    Costs costs;
 };
 
 struct Loss {
@@ -83,5 +90,6 @@ struct View {
 };
 
 Interval make_interval(const Sample& sample, const View& view);
+std::vector<CgroupRow> by_cgroup(const Interval& interval);
 
 }  // namespace systoll

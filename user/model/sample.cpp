@@ -112,6 +112,7 @@ void append(Activity& into, const Activity& later) {
 
 void append(ProcessSample& into, const ProcessSample& later) {
     append(static_cast<Activity&>(into), later);
+    if (!later.cgroup.empty()) into.cgroup = later.cgroup;
     into.seccomp |= later.seccomp;
     into.spilled |= later.spilled;
     for (const auto& [id, thread] : later.threads) append(into.threads[id], thread);

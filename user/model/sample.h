@@ -32,6 +32,7 @@ struct Activity {
 };
 
 struct ProcessSample : Activity {
+    std::string cgroup;  // its path; empty if unknown
     bool seccomp = false;
     bool spilled = false;                // some of its calls are under the overflow process
     std::map<TaskId, Activity> threads;  // a breakdown of the above, kept on request

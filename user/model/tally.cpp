@@ -61,6 +61,10 @@ std::span<const Cell> Tally::errno_cells() const {
     return cells_between(cells, CELL_ERRNO, CELL_ERRNO + ERRNO_CELLS);
 }
 
+std::span<const Cell> Tally::size_cells() const {
+    return cells_between(cells, CELL_SIZE, CELL_SIZE + SIZE_BUCKETS);
+}
+
 std::optional<double> Tally::percentile_ns(double fraction) const {
     const std::span<const Cell> buckets = time_cells();
     std::uint64_t total = 0;
@@ -78,11 +82,14 @@ std::optional<double> Tally::percentile_ns(double fraction) const {
     return std::nullopt;
 }
 
-std::uint64_t bucket_middle_ns(std::uint32_t bucket) {
+std::uint64_t bucket_start_ns(std::uint32_t bucket) {
     constexpr std::uint32_t kPerOctave = 1 << TIME_SUB_BITS;
     if (bucket < 2 * kPerOctave) return bucket;
-    const std::uint64_t width = std::uint64_t{1} << (bucket / kPerOctave - 1);
-    return (kPerOctave + bucket % kPerOctave) * width + (width - 1) / 2;
+    return std::uint64_t{kPerOctave + bucket % kPerOctave} << (bucket / kPerOctave - 1);
+}
+
+std::uint64_t bucket_middle_ns(std::uint32_t bucket) {
+    return (bucket_start_ns(bucket) + bucket_start_ns(bucket + 1) - 1) / 2;
 }
 
 }  // namespace systoll

@@ -48,6 +48,7 @@ struct Tally {
 
     [[nodiscard]] std::span<const Cell> time_cells() const;
     [[nodiscard]] std::span<const Cell> errno_cells() const;
+    [[nodiscard]] std::span<const Cell> size_cells() const;
     // The time that `fraction` of the timed events did not exceed. Absent if windows hide it.
     [[nodiscard]] std::optional<double> percentile_ns(double fraction) const;
 };
@@ -60,7 +61,8 @@ inline std::uint64_t scaled(std::uint64_t count, double factor) {
     return static_cast<std::uint64_t>(std::llround(static_cast<double>(count) * factor));
 }
 
-// The middle of a histogram bucket.
+// The least time in a histogram bucket, and its middle.
+std::uint64_t bucket_start_ns(std::uint32_t bucket);
 std::uint64_t bucket_middle_ns(std::uint32_t bucket);
 
 using RowKey = std::uint64_t;

@@ -154,6 +154,7 @@ void write_interval(JsonWriter& json, const Interval& interval) {
     write_syscalls(json, interval.syscalls);
     json.key("processes").objects(interval.processes, [&](const ProcessRow& process) {
         write_task(json, "pid", process);
+        json.field("cgroup", process.cgroup.empty() ? std::nullopt : std::optional(process.cgroup));
         json.field("seccomp", process.seccomp);
 
         if (!interval.by_thread) return;

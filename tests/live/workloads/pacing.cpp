@@ -1,5 +1,6 @@
 // Jobs that run for a time at some pace, and count their own calls.
 #include <poll.h>
+#include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -28,8 +29,9 @@ void flat_out(const Arguments& arguments) {
     report("calls", call_until(now_ns() + milliseconds(arguments, 0)));
 }
 
-// paced MS PERIOD_US COUNT: that many calls at the start of each period.
+// paced MS PERIOD_US COUNT [NAME]: that many calls at the start of each period.
 void paced(const Arguments& arguments) {
+    if (arguments.size() > 3) prctl(PR_SET_NAME, arguments[3].c_str());
     ready();
     const std::uint64_t start_ns = now_ns();
     const std::uint64_t period_ns = number(arguments, 1) * kMicrosecond;

@@ -1,0 +1,80 @@
+// The view's logic, with no terminal.
+#include <gmock/gmock.h>
+
+#include <random>
+
+#include "base/text.h"
+#include "model/containers.h"
+#include "samples.h"
+#include "top/browser.h"
+
+namespace systoll {
+namespace {
+
+std::shared_ptr<const Frame> frame_of(const Sample& sample) {
+    auto frame = std::make_shared<Frame>();
+    frame->interval = make_interval(sample, {.filter = {}, .by_thread = true});
+    return frame;
+}
+
+Sample busy_host() {
+    Sample sample;
+    for (std::uint32_t pid = 1; pid <= 60; pid++) {
+        ProcessSample& process =
+            add_process(sample, pid, pid % 2 == 0 ? "漢字漢字漢\x1b" : "plain", 1'000'000);
+        process.cgroup =
+            "/system.slice/docker-" + std::string(64, pid % 2 == 0 ? 'a' : 'b') + ".scope";
+        process.rows[kRead] = timed_calls(pid, 500);
+        process.rows[kRead].merge(timed_calls(1, 5'000'000'000, 4'000'000'000));
+        process.rows[make_row_key(ROW_STALL, 0, kRead)] = timed_calls(1, 500);
+        process.threads[{pid, 1}] = static_cast<const Activity&>(process);
+    }
+    sample.cache.data.emplace().files[{}].path = std::string(300, 'x');
+    sample.reclaim.data.emplace();
+    return sample;
+}
+
+TEST(Browser, AnyKeysAtAnySizeFillTheScreenExactly) {
+    const std::array frames{frame_of(busy_host()), frame_of({})};
+    const std::vector<int> keys{
+        '1',       '2',       '3',        '4',     '5',          'g',        't',
+        'r',       '<',       '>',        '/',     '?',          'j',        0xe6,
+        kKeyEnter, kKeyEnter, kKeyEscape, kKeyEnd, kKeyPageDown, kKeyPageUp, kKeyBackspace};
+    std::mt19937 random(1);
+    Browser browser({}, {}, false);
+    for (int step = 0; step < 1500; step++) {
+        if (step % 20 == 19) browser.show(frames.at(random() % 5 / 4));
+        browser.press(keys[random() % keys.size()]);
+        const Canvas canvas{1 + random() % 160, 1 + random() % 40, random() % 2 == 0};
+        const Screen screen = browser.draw(canvas);
+        ASSERT_EQ(screen.size(), canvas.height);
+        for (const Line& line : screen) {
+            ASSERT_EQ(display_width(line.text()), canvas.width) << line.text();
+            ASSERT_EQ(canvas.safe(line.text()), line.text());
+        }
+    }
+}
+
+TEST(Browser, CgroupsAddUpTheirProcesses) {
+    const std::shared_ptr<const Frame> frame = frame_of(busy_host());
+    const Listing listing = list_rows(frame->interval, {Tab::kProcesses, 2});
+    ASSERT_EQ(listing.rows.size(), 2);
+    EXPECT_THAT(listing.rows[0].labels, testing::ElementsAre("30", "docker aaaaaaaaaaaa"));
+    EXPECT_EQ(listing.rows[0].costs->calls(), 30 * 31 + 30);
+    EXPECT_EQ(list_rows(frame->interval, listing.rows[0].inside.value()).rows.size(), 30);
+}
+
+TEST(Containers, AreNamedWhereThePathTells) {
+    const std::string id = "0123456789ab" + std::string(52, 'f');
+    EXPECT_EQ(container_name("/docker/" + id), "docker 0123456789ab");
+    EXPECT_EQ(container_name("/kubepods.slice/kubepods-pod1.slice/cri-containerd-" + id + ".scope"),
+              "containerd 0123456789ab");
+    EXPECT_EQ(container_name("/kubepods/burstable/pod1/" + id), "kubernetes 0123456789ab");
+    EXPECT_EQ(container_name("/machine.slice/libpod-" + id + ".scope/container"),
+              "podman 0123456789ab");
+    EXPECT_EQ(container_name("/lxc.payload.web/system.slice/nginx.service"), "lxc web");
+    EXPECT_EQ(container_name("/system.slice/docker.service"), "");
+}
+
+}  // namespace
+}  // namespace systoll

@@ -1,0 +1,94 @@
+#include <unistd.h>
+
+#include <csignal>
+#include <filesystem>
+#include <memory>
+
+#include "base/error.h"
+#include "cli/stat.h"
+#include "collect/host.h"
+#include "top/live_view.h"
+
+namespace systoll {
+namespace {
+
+constexpr int kInterrupted = 128 + SIGINT;
+
+Argv demo_command(const std::string& workload, std::uint64_t duration_ns) {
+    const std::string runtime = duration_ns == kNever ? "1h" : std::to_string(duration_ns) + "ns";
+    Argv command{std::filesystem::read_symlink("/proc/self/exe"),
+                 "gen",
+                 workload,
+                 "--no-trace",
+                 "--runtime",
+                 runtime};
+    if (workload == "io") command.insert(command.end(), {"--rw", "randread", "--cache", "fadvise"});
+    return command;
+}
+
+struct Top {
+    SessionOptions session;
+    ReportOptions report;
+    bool batch = false;
+    std::string demo;
+
+    Top() {
+        session.targets.budget_pct = 1;
+        session.interval_ns = kSecond;
+    }
+
+    Options options() {
+        return session.options() + report.options() +
+               Options{flag("-b,--batch", "Print plain intervals, as with no terminal", batch),
+                       choice_option("--demo", "Watch a built-in workload", demo,
+                                     {"null", "io", "meta", "mmap", "switch"})};
+    }
+
+    int run(Argv command) {
+        if (!demo.empty() && !command.empty())
+            throw Error::usage("--demo runs a command of its own, so it cannot go with --");
+        if (!demo.empty()) command = demo_command(demo, session.duration_ns);
+        const bool plain = batch || report.output.json || !report.output.path.empty();
+        const std::optional<std::string> terminal = plain ? std::nullopt : Terminal::find_type();
+        return terminal ? watch(*terminal, command) : run_stat(session, report, command);
+    }
+
+    int watch(const std::string& terminal, const Argv& command) {
+        session.owns_terminal = true;
+        session.first_interval_ns = 600 * kMillisecond;
+        Session trace(session, command);
+        LiveView::block_signals();
+        const Host host = describe_host();
+        Feed feed(report.view);
+        std::optional<LiveView> view;
+        bool quit = false;
+        const auto consume = [&](Sample sample) {
+            feed.push(std::move(sample));
+            return true;
+        };
+        // Quitting is as if Ctrl-C had been pressed.
+        const auto start = [&] {
+            view.emplace(terminal, host, report.view, feed,
+                         LiveView::Hooks{[] { kill(getpid(), SIGINT); }});
+        };
+        // What was on the screen is gone, so a trace that ended by itself leaves its totals.
+        const auto end = [&] {
+            if (!view) return;
+            quit = view->close();
+            const Sample total = feed.finish();
+            if (!quit && total.duration_ns > 0) Printer(report, STDOUT_FILENO).print(total);
+        };
+        const int status = trace.run(true, {consume, start, end});
+        return quit && status == kInterrupted ? kExitSuccess : status;
+    }
+};
+
+}  // namespace
+
+Command top_command() {
+    const auto top = std::make_shared<Top>();
+    return {"top", "Watch who pays the most, and for what (the default)", top->options(),
+            [top](const Argv& command) { return top->run(command); }, true};
+}
+
+}  // namespace systoll

@@ -1,0 +1,240 @@
+// What the keys do. browser_draw.cpp has the other half of the class.
+#include "top/browser.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "base/text.h"
+
+namespace systoll {
+namespace {
+
+constexpr std::size_t kLongestFilter = 64;
+
+bool matches(const Row& row, const std::string& wanted) {
+    return std::ranges::any_of(row.labels, [&](const std::string& label) {
+        return lowercase(label).find(wanted) != std::string::npos;
+    });
+}
+
+std::optional<std::ptrdiff_t> distance_of(int key, std::ptrdiff_t page) {
+    constexpr std::ptrdiff_t kFar = INT32_MAX;
+    switch (key) {
+        case kKeyUp:
+        case 'k':
+            return -1;
+        case kKeyDown:
+        case 'j':
+            return 1;
+        case kKeyPageUp:
+            return -page;
+        case kKeyPageDown:
+            return page;
+        case kKeyHome:
+            return -kFar;
+        case kKeyEnd:
+        case 'G':
+            return kFar;
+        default:
+            return std::nullopt;
+    }
+}
+
+}  // namespace
+
+Browser::Browser(Host host, const View& view, bool replaying)
+    : host_(std::move(host)), replaying_(replaying) {
+    for (std::size_t tab = 0; tab < kTabs; tab++)
+        paths_.at(tab).push_back({{static_cast<Tab>(tab)}});
+    const Column* sort = find_sort_key(view.sort).column;
+    paths_[0][0].sort = sort != nullptr ? sort->heading : command_field().heading;
+    paths_[1][0].sort = sort != nullptr ? sort->heading : "SYSCALL";
+    if (view.by_thread) level().place.group = 1;
+}
+
+void Browser::show(std::shared_ptr<const Frame> frame) {
+    frame_ = std::move(frame);
+    relist();
+}
+
+std::size_t Browser::sort_field() const {
+    for (const std::string_view heading : {std::string_view(level().sort), listing_.sort}) {
+        const auto found = std::ranges::find(listing_.fields, heading, &Field::heading);
+        if (found != listing_.fields.end()) return found - listing_.fields.begin();
+    }
+    return 0;
+}
+
+bool Browser::is_descending() const {
+    return (listing_.fields.at(sort_field()).kind == Field::Kind::kFigure) != level().reversed;
+}
+
+void Browser::relist() {
+    listing_ = frame_ ? list_rows(frame_->interval, level().place) : Listing{};
+    reorder();
+}
+
+void Browser::reorder() {
+    rows_.clear();
+    if (listing_.rows.empty()) {
+        level().cursor = 0;
+        return;
+    }
+    const std::string wanted = lowercase(level().filter);
+    const std::size_t field = sort_field();
+    const Field::Kind kind = listing_.fields[field].kind;
+    std::vector<std::pair<double, const Row*>> order;
+    order.reserve(listing_.rows.size());
+    for (const Row& row : listing_.rows) {
+        if (!wanted.empty() && !matches(row, wanted)) continue;
+        double value = 0;
+        if (kind == Field::Kind::kFigure) value = listing_.figure(row, field).value_or(-1);
+        if (kind == Field::Kind::kId) value = real(to_number(row.labels[field]).value_or(0));
+        order.emplace_back(value, &row);
+    }
+    const bool by_text = kind == Field::Kind::kName || kind == Field::Kind::kPath;
+    std::sort(order.begin(), order.end(), [&](const auto& left, const auto& right) {
+        if (by_text && left.second->labels[field] != right.second->labels[field])
+            return left.second->labels[field] < right.second->labels[field];
+        return left.first != right.first ? left.first < right.first
+                                         : left.second->key > right.second->key;
+    });
+    if (is_descending()) std::ranges::reverse(order);
+    for (const auto& [value, row] : order) rows_.push_back(row);
+    const auto selected = std::ranges::find(rows_, level().selected, &Row::key);
+    if (selected != rows_.end()) level().cursor = selected - rows_.begin();
+    level().cursor = rows_.empty() ? 0 : std::min(level().cursor, rows_.size() - 1);
+}
+
+Browser::Request Browser::press(int key) {
+    if (editing_) {
+        edit_filter(key);
+        return {};
+    }
+    if (move(key)) return {};
+    if (help_scroll_) {
+        help_scroll_.reset();
+        return {};
+    }
+    if (navigate(key)) {
+        relist();
+        return {};
+    }
+    switch (key) {
+        case 'q':
+        case 'Q':
+            return {.quit = true};
+        case 'z':
+            return {.zero = true};
+        case '[':
+            return {.step = -1};
+        case ']':
+            return {.step = 1};
+        case '{':
+            return {.step = -10};
+        case '}':
+            return {.step = 10};
+        case '?':
+        case 'h':
+            help_scroll_ = 0;
+            break;
+        case '/':
+            editing_ = !level().place.is_detail();
+            break;
+        case ' ':
+            paused_ = !paused_;
+            break;
+        case 'c':
+            cumulative_ = !cumulative_;
+            break;
+        case '<':
+        case ',':
+            shift_sort(-1);
+            break;
+        case '>':
+        case '.':
+            shift_sort(1);
+            break;
+        case 'r':
+            level().reversed = !level().reversed;
+            reorder();
+            break;
+        default:
+            break;
+    }
+    return {};
+}
+
+bool Browser::move(int key) {
+    const std::optional<std::ptrdiff_t> distance =
+        distance_of(key, static_cast<std::ptrdiff_t>(std::max<std::size_t>(page_, 2) - 1));
+    if (!distance) return false;
+    std::size_t& position = help_scroll_ ? *help_scroll_ : level().cursor;
+    position = std::max<std::ptrdiff_t>(0, static_cast<std::ptrdiff_t>(position) + *distance);
+    if (help_scroll_) return true;
+    position = rows_.empty() ? 0 : std::min(position, rows_.size() - 1);
+    if (!rows_.empty()) level().selected = rows_[position]->key;
+    if (key == kKeyHome) level().selected.reset();
+    return true;
+}
+
+bool Browser::navigate(int key) {
+    std::vector<Level>& path = paths_.at(tab_);
+    if (key >= '1' && key < '1' + static_cast<int>(kTabs)) {
+        const std::size_t chosen = key - '1';
+        if (std::exchange(tab_, chosen) == chosen) path.resize(1);
+    } else if (key == kKeyTab || key == kKeyBackTab) {
+        tab_ = (tab_ + (key == kKeyTab ? 1 : kTabs - 1)) % kTabs;
+    } else if (key == 'g') {
+        regroup((path[0].place.group + 1) % groups_of(path[0].place.tab).size());
+    } else if (key == 't' || key == 'H') {
+        tab_ = 0;
+        regroup(paths_[0][0].place.needs_threads() ? 0 : 1);
+    } else if (key == kKeyEnter || key == kKeyRight) {
+        if (rows_.empty() || level().place.is_detail() || !rows_[level().cursor]->inside)
+            return false;
+        const Row& row = *rows_[level().cursor];
+        level().selected = row.key;
+        const bool has_id = listing_.fields[0].kind == Field::Kind::kId;
+        path.push_back({*row.inside, has_id ? row.labels[1] + " (" + row.labels[0] + ')'
+                                            : row.labels[row.labels.size() > 1 ? 1 : 0]});
+    } else if (key == kKeyEscape && !level().filter.empty()) {
+        level().filter.clear();
+    } else if ((key == kKeyEscape || key == kKeyLeft || key == kKeyBackspace) && path.size() > 1) {
+        path.pop_back();
+    } else {
+        return false;
+    }
+    return true;
+}
+
+void Browser::edit_filter(int key) {
+    std::string& filter = level().filter;
+    editing_ = key != kKeyEnter && key != kKeyEscape;
+    if (key == kKeyEscape) {
+        filter.clear();
+    } else if (key == kKeyBackspace) {
+        while (!filter.empty() && (filter.back() & 0xc0) == 0x80) filter.pop_back();
+        if (!filter.empty()) filter.pop_back();
+    } else if (key >= ' ' && key < kKeyUp && filter.size() < kLongestFilter) {
+        filter += static_cast<char>(key);
+    } else if (move(key)) {
+        return;
+    }
+    reorder();
+}
+
+void Browser::regroup(std::size_t group) {
+    std::vector<Level>& path = paths_.at(tab_);
+    path = {{{path[0].place.tab, group}}};
+}
+
+void Browser::shift_sort(int by) {
+    const std::size_t count = listing_.fields.size();
+    if (count == 0) return;
+    level().sort = listing_.fields[(sort_field() + count + by) % count].heading;
+    level().reversed = false;
+    reorder();
+}
+
+}  // namespace systoll

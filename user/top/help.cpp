@@ -1,0 +1,60 @@
+#include <array>
+#include <utility>
+
+#include "base/text.h"
+#include "top/panels.h"
+
+namespace systoll {
+namespace {
+
+using Entry = std::pair<std::string_view, std::string_view>;
+
+constexpr std::array kKeys{
+    Entry{"1-5 Tab", "Choose a view. g changes its grouping; t shows threads."},
+    Entry{"Enter Esc", "Drill down into the row, and back."},
+    Entry{"j k arrows", "Move. So do PgUp, PgDn, Home, End and the mouse wheel."},
+    Entry{"< > r", "Sort by the column to the left or right; reverse."},
+    Entry{"/", "Show only rows with this text. Esc clears it."},
+    Entry{"Space", "Pause the view. Counting goes on."},
+    Entry{"c z", "Show totals in place of the last interval; zero them."},
+    Entry{"[ ] { }", "In a replay: step back or on, by one interval or by ten."},
+    Entry{"q", "Quit. A command that top launched is interrupted."},
+};
+
+constexpr std::array kHeader{
+    Entry{"crossing", "What a null syscall costs here when nobody is tracing."},
+    Entry{"calls, toll", "Of the targets. \"others\" is the rest of the host's calls."},
+    Entry{"cache in, out", "The host's pages added; evicted or dropped."},
+    Entry{"kswapd, stalls", "Its share of a core; the host's waits for memory."},
+    Entry{"tracer", "What the probes cost. Past the budget, ~ marks estimates."},
+};
+
+void add_entry(Screen& lines, const Entry& entry, const Canvas& canvas) {
+    constexpr std::size_t kIndent = 16;
+    std::string_view label = entry.first;
+    for (const std::string& part : split(wrap(entry.second, canvas.width - kIndent), "\n"))
+        lines.emplace_back()
+            .add(pad_right(" " + std::string(std::exchange(label, "")), kIndent), Role::kKey)
+            .add(part);
+}
+
+}  // namespace
+
+Screen help_lines(const Listing& listing, const Canvas& canvas) {
+    Screen lines;
+    const auto heading = [&](const char* text) {
+        lines.emplace_back().add(text, Role::kHeading).fit(canvas.width, Role::kHeading);
+    };
+    heading(" KEYS");
+    for (const Entry& entry : kKeys) add_entry(lines, entry, canvas);
+    heading(" COLUMNS OF THIS VIEW");
+    for (const Field& field : listing.fields) add_entry(lines, {field.heading, field.help}, canvas);
+    if (listing.has_bar)
+        add_entry(lines, {"the bar", "The row's time, split into crossing, kernel and wait."},
+                  canvas);
+    heading(" HEADER");
+    for (const Entry& entry : kHeader) add_entry(lines, entry, canvas);
+    return lines;
+}
+
+}  // namespace systoll
