@@ -102,6 +102,18 @@ TEST_F(Estimates, ShortLivedProcessesArePooledByName) {
     EXPECT_NEAR(interval.total.sum(SUM_COUNT), 10'000, 200);
 }
 
+TEST_F(Estimates, AProcessThatEveryWindowMissedDoesNotPassForExact) {
+    windows([](int) {});
+    used(7, 3e8);
+    Sample sample;
+    add_process(sample, 7, "caller", 1e8).rows[kGetppid] = timed_calls(1000, kCrossingNs);
+    sample.extend(estimator_.settle(kSpanNs, 0));
+    sample.coverage.groups[GROUP_SYSCALLS].detached_ns = 1;
+    const Costs costs = make_interval(sample, {}).processes.at(0).costs;
+    EXPECT_EQ(costs.error_pct(), 300);
+    EXPECT_FALSE(costs.toll_pct());
+}
+
 TEST_F(Estimates, ErrorBarsCoverAnErraticCaller) {
     std::mt19937 random(1);
     int covered = 0;

@@ -36,7 +36,7 @@ struct Costs {
     std::optional<std::uint64_t> longest_in_flight_ns;
     double seconds = 0;
     Figure cpu_ns;            // of the process or thread, with probe time taken out
-    bool incomplete = false;  // some of its calls are under (overflow) instead
+    bool incomplete = false;  // its calls are partly under (overflow), or mostly unseen
     std::optional<PageCounts> pages;
     std::uint64_t read_in_pages = 0;  // of the pages added, those that reads and read-ahead added
     std::optional<StallTotal> stalls;

@@ -226,10 +226,9 @@ void Estimator::pool_exited(const Settlement& settlement) {
 Sample Estimator::settle(double span_ns, double unclocked_ns) {
     const Settlement settlement(windows_[GROUP_SYSCALLS], span_ns, unclocked_ns);
     pool_exited(settlement);
-    for (auto& [id, account] : accounts_) {
-        ProcessSample& process = span_.processes.at(id);
-        for (auto& [tid, thread] : account.threads)
-            settlement.settle(thread, process.threads.at(tid));
+    for (auto& [id, process] : span_.processes) {
+        ProcessAccount& account = accounts_[id];
+        for (auto& [tid, thread] : process.threads) settlement.settle(account.threads[tid], thread);
         settlement.settle(account, process);
     }
     for (const probe_group group : {GROUP_CACHE, GROUP_TRAPS}) {

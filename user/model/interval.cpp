@@ -25,6 +25,13 @@ double probe_ns_of(const Activity& activity) {
     return static_cast<double>(total);
 }
 
+// CPU time that no window caught may hold as many calls as the rest did.
+double unseen_for_each_seen(const Activity& activity) {
+    const double unseen_ns = real(activity.unseen_cpu_ns);
+    if (unseen_ns == 0) return 0;
+    return unseen_ns / std::max(real(activity.usage[USAGE_CPU_NS]) - unseen_ns, unseen_ns / 9);
+}
+
 void charge(Costs& costs, RowKey key, const Tally& tally) {
     if (kind_of(key) == ROW_STALL && costs.stalls) {
         costs.stalls->count += tally.sums[SUM_COUNT];
@@ -71,9 +78,12 @@ public:
             costs.in_flight++;
             costs.longest_in_flight_ns = std::max(costs.longest_in_flight_ns, flight.elapsed_ns);
         }
+        const double unseen = unseen_for_each_seen(activity);
+        row.costs.incomplete = unseen > 1;
         // A task's calls are caught or missed together, so their errors add up in full.
         double chance = 0;
-        for (const SyscallRow& syscall : row.syscalls) {
+        for (SyscallRow& syscall : row.syscalls) {
+            syscall.costs.tally.error.bias += syscall.costs.sum(SUM_COUNT) * unseen;
             row.costs.add(syscall.costs);
             chance += std::sqrt(syscall.costs.tally.error.chance_squared);
         }
@@ -96,14 +106,14 @@ public:
         row.cgroup = process.cgroup;
         row.seccomp = process.seccomp;
 
-        row.costs.incomplete = process.spilled;
+        row.costs.incomplete |= process.spilled;
         if (!view_.by_thread) return row;
         for (const auto& [tid, thread] : process.threads)
             fill(row.threads.emplace_back(), tid, thread);
         // Calls in shared rows belong to threads unknown.
         const bool shares_rows = process.threads.contains(TaskId{});
         for (TaskRow& thread : row.threads)
-            thread.costs.incomplete = process.spilled || shares_rows;
+            thread.costs.incomplete |= process.spilled || shares_rows;
         sort(row.threads);
         return row;
     }
@@ -252,6 +262,7 @@ Interval make_interval(const Sample& sample, const View& view) {
     interval.syscalls = builder.by_syscall(interval.processes);
     // Overflow has calls but no CPU time, so a toll over everything would be too high.
     if (sample.processes.contains(TaskId{})) interval.total.cpu_ns.reset();
+    interval.total.incomplete = false;
     interval.losses.assign(kLosses.begin(), kLosses.end());
     for (std::size_t i = 0; i < kLosses.size(); i++) interval.losses[i].count = sample.losses[i];
     interval.overhead = overhead_of(sample);

@@ -108,6 +108,7 @@ void append(Activity& into, const Activity& later) {
     into.in_flight = later.in_flight;
     into.exited |= later.exited;
     into.exits += later.exits;
+    into.unseen_cpu_ns += later.unseen_cpu_ns;
 }
 
 void append(ProcessSample& into, const ProcessSample& later) {

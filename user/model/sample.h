@@ -28,7 +28,8 @@ struct Activity {
     Tallies rows;
     std::vector<InFlight> in_flight;
     bool exited = false;
-    std::uint64_t exits = 0;  // how many of the tasks that it stands for ended in this span
+    std::uint64_t exits = 0;          // how many of the tasks that it stands for ended in this span
+    std::uint64_t unseen_cpu_ns = 0;  // used in spans in which no window caught it
 };
 
 struct ProcessSample : Activity {

@@ -7,7 +7,7 @@ namespace systoll {
 namespace {
 
 constexpr double kCpuTimeDoubt = 0.02;
-constexpr double kFewestHits = 2;
+constexpr double kFewestHits = 3;
 
 // Student's t for 95%, near enough.
 double t_factor(double samples) {
@@ -97,6 +97,7 @@ bool Settlement::is_often_seen(const Account& account, const Activity& activity)
 
 void Settlement::settle(Account& account, Activity& activity) const {
     const Method method = choose(account, activity);
+    if (account.hits == 0) activity.unseen_cpu_ns = activity.usage[USAGE_CPU_NS];
     for (auto& [call, row] : account.rows) {
         Tally& tally = row.tally;
         tally.scale(method.factor);
