@@ -38,14 +38,19 @@ void Pacer::note(const Cost& cost) {
     }
     // A slow attach does not make the next window long.
     const auto attach = static_cast<double>(cost.attach_ns);
-    attach_ns_ = attach_ns_ == 0 ? attach : std::min(attach, attach_ns_ * 1.25);
-    const bool quiet = length >= kLongestWindowNs * 0.9 && share < kQuietShare * budget_;
+    attach_ns_ = std::min(attach, 2 * planned_probe_ns());
+    const bool quiet =
+        debt_ns_ == 0 && length >= kLongestWindowNs * 0.9 && share < kQuietShare * budget_;
     quiet_windows_ = quiet ? quiet_windows_ + 1 : 0;
 
     const double left =
         std::max(kLeastWindowShare * budget_, kSpentShare * budget_ - cost.steady_share);
-    const double cycle_ns = std::max((static_cast<double>(cost.probe_ns) + attach) / left,
-                                     static_cast<double>(cost.harvest_ns) / budget_);
+    // One very dear window, as when a hypervisor pauses the host, is paid off over several gaps.
+    debt_ns_ += static_cast<double>(cost.probe_ns) + attach;
+    const double paid_ns = std::min(debt_ns_, 4 * planned_probe_ns());
+    debt_ns_ -= paid_ns;
+    const double cycle_ns =
+        std::max(paid_ns / left, static_cast<double>(cost.harvest_ns) / budget_);
     gap_ns_ = std::max(kShortestGapNs, cycle_ns - length);
 }
 

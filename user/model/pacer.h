@@ -44,6 +44,7 @@ private:
     std::uint64_t peak_at_ns_ = 0;
     double attach_ns_ = 0;
     double gap_ns_ = 0;
+    double debt_ns_ = 0;
     int quiet_windows_ = 0;
 };
 
