@@ -57,4 +57,5 @@ clean:
 	rm -rf $(BUILD)
 
 -include tools/tools.mk tests/tests.mk
--include $(shell find $(BUILD) -name '*.d' -not -path '$(BUILD)/sanitize/*' 2>/dev/null)
+-include $(shell find $(BUILD) -name '*.d' -not -path '$(BUILD)/sanitize/*' \
+	-not -path '$(BUILD)/fuzz/*' 2>/dev/null)

@@ -31,18 +31,37 @@ programs-unit: $(TESTS)/unit-tests
 programs-live: $(BUILD)/systoll $(TESTS)/workload $(TESTS)/live-tests
 programs-guest: programs-live $(TESTS)/guest-tests
 
-$(TESTS)/unit-tests: $(UNIT_OBJECTS) $(call objects_in,user/base user/model user/report) \
+$(TESTS)/unit-tests: $(UNIT_OBJECTS) $(call objects_in,user/base user/model user/report user/store) \
 	$(filter-out %/terminal.o %/live_view.o,$(call objects_in,user/top))
 $(TESTS)/live-tests: $(LIVE_OBJECTS) $(SUPPORT_OBJECTS) $(call objects_in,user/base)
 $(TESTS)/guest-tests: $(GUEST_OBJECTS) $(SUPPORT_OBJECTS) $(call objects_in,user/base)
 $(TESTS)/unit-tests $(TESTS)/live-tests $(TESTS)/guest-tests:
 	@echo "  LINK  $@"
-	@$(CXX) $(CXXFLAGS) $^ -lgtest_main -lgmock -lgtest -o $@
+	@$(CXX) $(CXXFLAGS) $^ -lgtest_main -lgmock -lgtest -lz -o $@
 
 # Static, so that no dynamic loader adds calls to the known counts.
 $(TESTS)/workload: $(WORKLOAD_OBJECTS)
 	@echo "  LINK  $@"
 	@$(CXX) $(CXXFLAGS) -static $^ -o $@
+
+$(TESTS)/live/record_test.o $(BUILD)/tidy/tests/live/record_test.cpp.ok: \
+	private CPPFLAGS += -DSYSTOLL_SOURCE='"$(CURDIR)"'
+
+# `make fuzz`. It starts from the fixtures, as plain text, and keeps what it finds in the build.
+FUZZ_SECONDS ?= 600
+.PHONY: fuzz
+fuzz:
+	@tools/setup.sh test
+	@$(MAKE) BUILD=$(BUILD)/fuzz OPTIMIZE="-O1 -g1 $(SANITIZERS) -fsanitize=fuzzer-no-link" \
+		$(BUILD)/fuzz/reader-fuzz
+	@mkdir -p $(BUILD)/fuzz/corpus
+	@for f in tests/fixtures/*.gz; do cp $$f $(BUILD)/fuzz/corpus; zcat $$f >$(BUILD)/fuzz/corpus/$${f##*/}.txt; done
+	$(BUILD)/fuzz/reader-fuzz -max_total_time=$(FUZZ_SECONDS) -max_len=16384 -timeout=10 \
+		-artifact_prefix=$(BUILD)/fuzz/ $(BUILD)/fuzz/corpus
+
+$(BUILD)/reader-fuzz: $(call objects_in,tests/fuzz user/base user/model user/report user/store)
+	@echo "  LINK  $@"
+	@$(CXX) $(CXXFLAGS) -fsanitize=fuzzer $^ -lz -o $@
 
 $(GTEST_OBJECTS): $(TESTS)/precompiled.pch
 $(GTEST_OBJECTS): private CXXFLAGS += -O0 -include-pch $(TESTS)/precompiled.pch

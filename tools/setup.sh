@@ -4,8 +4,8 @@
 set -euo pipefail
 
 build=(clang-19 libstdc++-12-dev bpftool libbpf-dev libelf-dev zlib1g-dev libcli11-dev libfmt-dev
-    libaio-dev liburing-dev libncurses-dev)
-test_headers=(libgtest-dev libgmock-dev nlohmann-json3-dev)
+    libaio-dev liburing-dev libncurses-dev nlohmann-json3-dev)
+test_headers=(libgtest-dev libgmock-dev)
 guest=(qemu-system-x86 busybox-static kmod cpio xz-utils zstd e2fsprogs)
 policy=/usr/sbin/policy-rc.d
 
@@ -18,10 +18,10 @@ packages_of() {
     case $1 in
     build) echo "${build[@]}" ;;
     test) echo "${build[@]}" "${test_headers[@]}" "${guest[@]}" libclang-rt-19-dev strace gcc \
-        util-linux procps tmux redis-server redis-tools ;;
+        util-linux procps tmux chromium jq redis-server redis-tools ;;
     lint) echo "${build[@]}" "${test_headers[@]}" clang-format-19 clang-tidy-19 shellcheck ;;
     bench) echo "${build[@]}" "${test_headers[@]}" libbpf-tools bpftrace linux-perf strace fio \
-        redis-server redis-tools tmux ;;
+        redis-server redis-tools tmux time ;;
     soak) echo debootstrap git stress-ng jq ;;
     *) fail "no group '$1': choose build, test, lint, bench or soak" 2 ;;
     esac

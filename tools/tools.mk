@@ -17,6 +17,7 @@ soak:
 	@$(MAKE) programs-guest
 	$(SUDO) env SYSTOLL_TEST_FILES=1000000 $(BUILD)/tests/live-tests --gtest_filter='Cache.Many*'
 	SYSTOLL_EVERY_TEST=1 tests/run.sh $(BUILD) guest
+	$(MAKE) fuzz
 	tools/stress.sh 6.1 6.12
 	$(SUDO) tools/churn-memory.sh
 	$(SUDO) tools/fresh-root.sh
@@ -37,7 +38,7 @@ $(BENCH_OBJECTS): private CPPFLAGS += $(BENCH_FLAGS)
 $(BENCH_OBJECTS): | $(BENCH_SKELETON)
 
 $(BUILD)/systoll-bench: $(BENCH_OBJECTS) $(BUILD)/tests/support/process.o $(BUILD)/tests/support/tmux.o \
-		$(filter $(BUILD)/user/base/%,$(OBJECTS))
+		$(filter $(BUILD)/user/base/% $(BUILD)/user/model/% $(BUILD)/user/store/%,$(OBJECTS))
 	@echo "  LINK  $@"
 	@$(CXX) $(CXXFLAGS) $(LDFLAGS) $^ $(LDLIBS) -o $@
 

@@ -81,6 +81,11 @@ void JsonWriter::value(double number) {
     }
 }
 
+void JsonWriter::exact(double number) {
+    separate();
+    append_number(out_, std::isfinite(number) ? number : 0);
+}
+
 void JsonWriter::unsigned_value(std::uint64_t number) {
     separate();
     append_number(out_, number);

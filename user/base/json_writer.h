@@ -21,6 +21,9 @@ public:
     void value(bool flag);
     // Whole numbers print as integers, others to three decimals, infinities as null.
     void value(double number);
+    // Reads back as the same number.
+    void exact(double number);
+    [[nodiscard]] std::size_t size() const { return out_.size(); }
     void value(std::unsigned_integral auto number) { unsigned_value(number); }
     void value(std::signed_integral auto number) { signed_value(number); }
     template <typename T>

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <atomic>
 #include <charconv>
 #include <cmath>
 #include <initializer_list>
@@ -40,6 +41,11 @@ double require(std::optional<double> value, std::string_view text, const char* k
         throw Error::usage(fmt::format("'{}' is not {}", text, kind),
                            fmt::format("write it like {}", examples));
     return *value;
+}
+
+std::atomic<std::uint64_t>& page_size() {
+    static std::atomic<std::uint64_t> bytes = sysconf(_SC_PAGESIZE);
+    return bytes;
 }
 
 std::uint64_t rounded(double value) {
@@ -131,8 +137,11 @@ std::string plural(std::uint64_t count, std::string_view one, std::string_view m
 }
 
 std::uint64_t page_bytes() {
-    static const auto bytes = static_cast<std::uint64_t>(sysconf(_SC_PAGESIZE));
-    return bytes;
+    return page_size();
+}
+
+void set_page_bytes(std::uint64_t bytes) {
+    page_size() = bytes;
 }
 
 }  // namespace systoll

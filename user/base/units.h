@@ -29,6 +29,8 @@ std::string format_exact(std::uint64_t count);
 // "1 call", "2,000 calls".
 std::string plural(std::uint64_t count, std::string_view one, std::string_view many = {});
 
+// This host's, unless a recording from another is being read.
 std::uint64_t page_bytes();
+void set_page_bytes(std::uint64_t bytes);
 
 }  // namespace systoll

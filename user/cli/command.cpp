@@ -62,4 +62,43 @@ Option count_option(std::string names, std::string help, std::uint64_t& target, 
             }};
 }
 
+Option ids_option(std::string names, std::string value_name, std::string help,
+                  std::vector<int>& ids) {
+    const auto take = [&ids](const std::string& list) {
+        const char* remedy =
+            "give ids such as 12,34; if they come from pidof, check that it found the program";
+        const std::vector<std::string> words = split(list, ", \t\n");
+        if (words.empty()) throw Error::usage("the list is empty", remedy);
+        for (const std::string& word : words) {
+            const std::uint64_t id = to_number(word).value_or(0);
+            if (id == 0 || id > INT32_MAX)
+                throw Error::usage(fmt::format("'{}' is not an id", word), remedy);
+            ids.push_back(static_cast<int>(id));
+        }
+    };
+    return {std::move(names), std::move(value_name), std::move(help), take, true};
+}
+
+Option list_option(std::string names, std::string value_name, std::string help,
+                   std::vector<std::string>& list) {
+    return {std::move(names), std::move(value_name), std::move(help),
+            [&list](const std::string& item) { list.push_back(item); }};
+}
+
+Option percent_option(std::string names, std::string help, double& target, double least) {
+    return {std::move(names), "PERCENT", std::move(help),
+            [&target, least](const std::string& text) {
+                target = parse_percent(text);
+                if (target < least)
+                    throw Error::usage(fmt::format("'{}' is too small", text),
+                                       fmt::format("give at least {:g}%", least));
+            }};
+}
+
+Option operands(std::string name, std::string help, std::vector<std::string>& words) {
+    Option option = list_option(std::move(name), " ", std::move(help), words);
+    option.many = true;
+    return option;
+}
+
 }  // namespace systoll

@@ -41,6 +41,14 @@ Option size_option(std::string names, std::string help, std::uint64_t& target);
 Option count_option(std::string names, std::string help, std::uint64_t& target, std::uint64_t least,
                     std::uint64_t most);
 
+Option ids_option(std::string names, std::string value_name, std::string help,
+                  std::vector<int>& ids);
+Option list_option(std::string names, std::string value_name, std::string help,
+                   std::vector<std::string>& list);
+Option percent_option(std::string names, std::string help, double& target, double least);
+// Words that follow no option.
+Option operands(std::string name, std::string help, std::vector<std::string>& words);
+
 inline Options operator+(Options left, const Options& right) {
     left.insert(left.end(), right.begin(), right.end());
     return left;
@@ -50,6 +58,9 @@ Command top_command();
 Command stat_command();
 Command calibrate_command();
 Command gen_command();
+Command record_command();
+Command report_command();
+Command compare_command();
 Command doctor_command();
 
 // The first command is the default. Returns the exit status.

@@ -24,14 +24,6 @@ Clock clock_named(const std::string& name) {
     return name == "syscall" ? Clock::kSyscall : Clock::kVdso;
 }
 
-void check_privilege() {
-    try {
-        require_tracing();
-    } catch (const Error& error) {
-        throw Error(error.what(), error.remedy() + "; --no-trace runs the workload alone");
-    }
-}
-
 const Option& find_variable(const Options& variable, const std::string& name) {
     std::vector<std::string> known;
     for (const Option& option : variable) {
@@ -82,7 +74,7 @@ Options GenOptions::fixed() {
                budget_option(budget_pct),
                flag("--no-trace", "Only run the workload; needs no privilege", trace, false),
            } +
-           output.options();
+           record.options() + output.options();
 }
 
 GenRunner::GenRunner(const GenOptions& options, const Options& variable, WorkloadMaker make)
@@ -91,7 +83,10 @@ GenRunner::GenRunner(const GenOptions& options, const Options& variable, Workloa
 int GenRunner::run() {
     if (options_.time_based && options_.runtime_ns == kNever)
         throw Error::usage("--time_based needs --runtime");
-    if (options_.trace) check_privilege();
+    if (options_.trace) require_tracing("--no-trace runs the workload alone");
+    if (!options_.record.path.empty() && !options_.sweep.empty())
+        throw Error::usage("--record saves one run, so it cannot go with --sweep");
+    writer_ = options_.record.open({"gen"}, false);
     Output out(options_.output.path, STDOUT_FILENO);
     return options_.sweep.empty() ? run_single(out) : run_sweep(out);
 }
@@ -99,6 +94,10 @@ int GenRunner::run() {
 int GenRunner::run_single(Output& out) {
     const WorkloadRun run = run_once(*prepare());
     out.write(options_.output.json ? workload_json(run) : workload_text(run, {out.width()}));
+    if (writer_) {
+        writer_->write(run.result);
+        writer_->finish();
+    }
     return status_after(run.result);
 }
 
@@ -178,7 +177,7 @@ WorkloadRun GenRunner::run_once(Workload& workload) {
     run.result.counters = counters.take();
     run.result.counters.task_clock_ns = crew.cpu_ns();
     if (tracer) {
-        total.extend(tracer->finish());
+        keep(tracer->finish(), total);
         total.counters = run.result.counters;
         run.trace = make_interval(total, {});
     }
@@ -186,6 +185,11 @@ WorkloadRun GenRunner::run_once(Workload& workload) {
     workload.conclude(run.result);
     progress_.clear();
     return run;
+}
+
+void GenRunner::keep(const Sample& sample, Sample& total) {
+    total.extend(sample);
+    if (writer_) writer_->write(sample);
 }
 
 // Starts the crew, and returns when it is time to stop it.
@@ -208,12 +212,13 @@ std::vector<SeriesPoint> GenRunner::follow(Crew& crew, Tracer* tracer, std::uint
         if (!over && elapsed_ns < due_ns) continue;
 
         const Sample sample = tracer != nullptr ? tracer->take_sample() : Sample{};
-        total.extend(sample);
+        if (tracer != nullptr) keep(sample, total);
         SeriesPoint point = point_of(sample);
         point.end_ns = elapsed_ns;
         point.duration_ns = elapsed_ns - (series.empty() ? 0 : series.back().end_ns);
         point.ops = ops - std::exchange(ops_before, ops);
         series.push_back(point);
+        if (writer_) writer_->write(point);
     }
     return series;
 }

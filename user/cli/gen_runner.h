@@ -9,6 +9,7 @@
 #include "cli/command.h"
 #include "cli/output.h"
 #include "cli/progress.h"
+#include "cli/recorder.h"
 #include "cli/watch.h"
 #include "gen/workload.h"
 
@@ -22,6 +23,7 @@ struct GenOptions {
     static constexpr std::uint64_t kUnlimited = UINT64_MAX;
 
     OutputOptions output;
+    RecordOptions record;
     bool trace = true;
     bool time_based = false;
     double budget_pct = 0;
@@ -54,6 +56,7 @@ private:
     void run_variant(SweepVariant& variant, const Option& option);
     std::unique_ptr<Workload> prepare();
     WorkloadRun run_once(Workload& workload);
+    void keep(const Sample& sample, Sample& total);
     std::vector<SeriesPoint> follow(Crew& crew, Tracer* tracer, std::uint64_t runtime_ns,
                                     Sample& total);
 
@@ -62,6 +65,7 @@ private:
     WorkloadMaker make_;
     Watch watch_;
     ProgressLine progress_;
+    std::unique_ptr<RecordingWriter> writer_;
     std::string stage_;  // which run of a sweep this is
     bool announced_ = false;
     bool interrupted_ = false;

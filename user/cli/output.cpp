@@ -15,6 +15,18 @@ Options OutputOptions::options() {
             text_option("-o,--output", "FILE", "Write the report to a file", path)};
 }
 
+void settle_html_output(OutputOptions& output, std::vector<std::string>& operands) {
+    if (output.json) throw Error::usage("--html cannot go with --json");
+    const auto page = std::ranges::find_if(
+        operands, [](const std::string& word) { return word.ends_with(".html"); });
+    if (output.path.empty() && page != operands.end()) {
+        output.path = *page;
+        operands.erase(page);
+    }
+    if (output.path.empty() && isatty(STDOUT_FILENO) != 0)
+        throw Error::usage("HTML is not for a terminal", "add -o NAME.html");
+}
+
 Output::Output(const std::string& path, int default_fd) : fd_(default_fd), name_("the output") {
     if (path == "-") fd_ = STDOUT_FILENO;
     if (path.empty() || path == "-") return;

@@ -17,6 +17,9 @@ struct OutputOptions {
     Options options();
 };
 
+// Lets `--html NAME.html` stand for `--html -o NAME.html`, and refuses --json beside it.
+void settle_html_output(OutputOptions& output, std::vector<std::string>& operands);
+
 class Output {
 public:
     // Opens the file at once, so that a bad path is found before a long trace. What the file holds

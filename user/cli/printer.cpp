@@ -32,4 +32,12 @@ bool Printer::print(const Sample& sample) {
                       interval_text(interval, {out_.width(), options_.top}));
 }
 
+void Printer::print(const WorkloadResult& result, Sample total) {
+    WorkloadRun run{result, std::nullopt};
+    total.counters = result.counters;
+    if (total.duration_ns > 0) run.trace = make_interval(total, options_.view);
+    out_.write(options_.output.json ? workload_json(run)
+                                    : workload_text(run, {out_.width(), options_.top}));
+}
+
 }  // namespace systoll

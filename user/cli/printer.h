@@ -27,6 +27,8 @@ public:
 
     // Returns false once the reader has gone away.
     bool print(const Sample& sample);
+    // The Sample is empty if the workload was not traced.
+    void print(const WorkloadResult& result, Sample total);
 
 private:
     const ReportOptions& options_;

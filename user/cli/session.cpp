@@ -14,29 +14,6 @@
 namespace systoll {
 namespace {
 
-Option ids_option(std::string names, std::string value_name, std::string help,
-                  std::vector<pid_t>& ids) {
-    const auto take = [&ids](const std::string& list) {
-        const char* remedy =
-            "give ids such as 12,34; if they come from pidof, check that it found the program";
-        const std::vector<std::string> words = split(list, ", \t\n");
-        if (words.empty()) throw Error::usage("the list is empty", remedy);
-        for (const std::string& word : words) {
-            const std::uint64_t id = to_number(word).value_or(0);
-            if (id == 0 || id > INT32_MAX)
-                throw Error::usage(fmt::format("'{}' is not an id", word), remedy);
-            ids.push_back(static_cast<pid_t>(id));
-        }
-    };
-    return {std::move(names), std::move(value_name), std::move(help), take, true};
-}
-
-Option list_option(std::string names, std::string value_name, std::string help,
-                   std::vector<std::string>& list) {
-    return {std::move(names), std::move(value_name), std::move(help),
-            [&list](const std::string& item) { list.push_back(item); }};
-}
-
 Option max_threads_option(std::optional<std::uint32_t>& target) {
     return {"--max-threads", "N", "Size the tables for this many threads at once",
             [&target](const std::string& text) {
@@ -108,10 +85,10 @@ Session::Session(SessionOptions options, const Argv& command)
 int Session::run(bool by_thread, const Hooks& hooks) {
     try {
         const bool timed_out = trace(by_thread, hooks);
-        hooks.ended();
+        hooks.ended(true);
         if (launch_ && timed_out) notify("the trace has ended; waiting for the command");
     } catch (const Error& error) {
-        hooks.ended();
+        hooks.ended(false);
         if (!launch_ || !launch_->is_running()) throw;
         // The command is not abandoned because its report cannot be made.
         notify(error.what());
@@ -123,7 +100,7 @@ int Session::run(bool by_thread, const Hooks& hooks) {
 
 bool Session::trace(bool by_thread, const Hooks& hooks) {
     Tracer tracer(options_.targets, by_thread,
-                  options_.owns_terminal ? Tracer::CostListener() : warn_of_cost);
+                  options_.owns_terminal || options_.quiet ? Tracer::CostListener() : warn_of_cost);
     std::optional<PerfCounters> counters;
     if (launch_) counters.emplace(std::vector{launch_->pid()}, true, !traces_just_the_command_);
     const auto hand_over = [&](Sample sample) {
@@ -133,7 +110,7 @@ bool Session::trace(bool by_thread, const Hooks& hooks) {
         return hooks.consume(std::move(sample));
     };
     const std::uint64_t start_ns = now_ns();
-    announce_tracing();
+    if (!options_.quiet) announce_tracing();
     if (launch_) launch_->release();
     hooks.started();
 

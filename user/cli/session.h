@@ -20,6 +20,7 @@ struct SessionOptions {
     std::uint64_t interval_ns = kNever;
     std::uint64_t first_interval_ns = kNever;  // if that should be shorter
     bool as_root = false;
+    bool quiet = false;
     bool owns_terminal = false;  // so neither warnings nor the command may write there
 
     Options options();
@@ -32,7 +33,7 @@ public:
         std::function<bool(Sample)> consume;
         std::function<void()> started = [] {};
         // However the trace ends, and before the command is waited for.
-        std::function<void()> ended = [] {};
+        std::function<void(bool whole)> ended = [](bool) {};
     };
 
     // Checks the targets, and gets the command ready if there is one.

@@ -6,19 +6,34 @@
 
 namespace systoll {
 
-int run_stat(const SessionOptions& session, const ReportOptions& report, const Argv& command) {
+int run_stat(SessionOptions session, const ReportOptions& report, const Argv& command,
+             const RecordOptions& record) {
+    // A recording has intervals even when the report has not.
+    const bool adds_up = !record.path.empty() && session.interval_ns == kNever;
+    if (adds_up) session.interval_ns = kSecond;
     Session trace(session, command);
+    const std::unique_ptr<RecordingWriter> writer = record.open(command, report.view.by_thread);
     Printer printer(report, command.empty() ? STDOUT_FILENO : STDERR_FILENO);
-    return trace.run(report.view.by_thread,
-                     {.consume = [&](const Sample& sample) { return printer.print(sample); }});
+    Sample total;
+    const auto consume = [&](const Sample& sample) {
+        if (adds_up) total.extend(sample);
+        if (writer) writer->write(sample);
+        return adds_up || printer.print(sample);
+    };
+    const auto end = [&](bool whole) {
+        if (total.duration_ns > 0) printer.print(std::exchange(total, {}));
+        if (writer && whole) writer->finish();
+    };
+    return trace.run(report.view.by_thread, {.consume = consume, .ended = end});
 }
 
 Command stat_command() {
     const auto session = std::make_shared<SessionOptions>();
     const auto report = std::make_shared<ReportOptions>();
+    const auto record = std::make_shared<RecordOptions>();
     return {"stat", "Trace, and print what each syscall and process cost",
-            session->options() + report->options(),
-            [session, report](const Argv& command) { return run_stat(*session, *report, command); },
+            session->options() + report->options() + record->options(),
+            [=](const Argv& command) { return run_stat(*session, *report, command, *record); },
             true};
 }
 

@@ -5,6 +5,8 @@
 #include <memory>
 
 #include "base/error.h"
+#include "cli/playback.h"
+#include "cli/replay.h"
 #include "cli/stat.h"
 #include "collect/host.h"
 #include "top/live_view.h"
@@ -31,6 +33,7 @@ struct Top {
     ReportOptions report;
     bool batch = false;
     std::string demo;
+    std::string recording;
 
     Top() {
         session.targets.budget_pct = 1;
@@ -40,6 +43,7 @@ struct Top {
     Options options() {
         return session.options() + report.options() +
                Options{flag("-b,--batch", "Print plain intervals, as with no terminal", batch),
+                       text_option("--replay", "FILE", "Step through a recording", recording),
                        choice_option("--demo", "Watch a built-in workload", demo,
                                      {"null", "io", "meta", "mmap", "switch"})};
     }
@@ -50,7 +54,25 @@ struct Top {
         if (!demo.empty()) command = demo_command(demo, session.duration_ns);
         const bool plain = batch || report.output.json || !report.output.path.empty();
         const std::optional<std::string> terminal = plain ? std::nullopt : Terminal::find_type();
+        if (!recording.empty()) return play(terminal, command);
         return terminal ? watch(*terminal, command) : run_stat(session, report, command);
+    }
+
+    [[nodiscard]] int play(const std::optional<std::string>& terminal, const Argv& command) const {
+        const Targets& targets = session.targets;
+        if (!command.empty() || !targets.tids.empty())
+            throw Error::usage("--replay cannot go with a command, --demo or -t");
+        const Playback playback{0,
+                                session.duration_ns,
+                                session.interval_ns,
+                                {targets.pids, targets.comms, targets.cgroups}};
+        if (terminal) {
+            replay(recording, *terminal, report.view, playback.selection);
+        } else {
+            RecordingReader reader(recording);
+            playback.print(reader, report);
+        }
+        return kExitSuccess;
     }
 
     int watch(const std::string& terminal, const Argv& command) {
@@ -72,7 +94,7 @@ struct Top {
                          LiveView::Hooks{[] { kill(getpid(), SIGINT); }});
         };
         // What was on the screen is gone, so a trace that ended by itself leaves its totals.
-        const auto end = [&] {
+        const auto end = [&](bool /*whole*/) {
             if (!view) return;
             quit = view->close();
             const Sample total = feed.finish();

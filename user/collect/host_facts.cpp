@@ -1,5 +1,6 @@
 #include <sys/prctl.h>
 #include <sys/utsname.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <array>
@@ -94,6 +95,9 @@ Host describe_host() {
         .hypervisor = hypervisor(),
         .seccomp = prctl(PR_GET_SECCOMP) > 0,
         .mitigations = {},
+        .boot_id = read_line("/proc/sys/kernel/random/boot_id"),
+        .cpus = static_cast<std::uint64_t>(sysconf(_SC_NPROCESSORS_ONLN)),
+        .page_bytes = static_cast<std::uint64_t>(sysconf(_SC_PAGESIZE)),
     };
     std::error_code absent;
     for (const auto& entry : std::filesystem::directory_iterator(kVulnerabilities, absent)) {

@@ -79,4 +79,12 @@ void require_tracing() {
     }
 }
 
+void require_tracing(const std::string& alternative) {
+    try {
+        require_tracing();
+    } catch (const Error& error) {
+        throw Error(error.what(), error.remedy() + "; " + alternative);
+    }
+}
+
 }  // namespace systoll

@@ -11,5 +11,7 @@ namespace systoll {
 std::vector<Check> check_requirements();
 // Throws for the first one that is not met.
 void require_tracing();
+// The same, with a way round it added to the remedy.
+void require_tracing(const std::string& alternative);
 
 }  // namespace systoll

@@ -46,6 +46,9 @@ Tracer::Tracer(const Targets& targets, bool by_thread, CostListener on_cost)
       platform_(hypervisor()),
       harvester_(probes_.tables(), by_thread) {
     malloc_trim(0);  // libbpf has finished with the kernel's type information
+    // Each Sample needs about as much as the last, so handing it back only brings page faults.
+    mallopt(M_TRIM_THRESHOLD, 256 << 20);
+    mallopt(M_MMAP_THRESHOLD, 32 << 20);
     std::promise<void> started;
     std::future<void> outcome = started.get_future();
     keeper_ = std::thread([this, by_thread, promise = std::move(started)]() mutable {

@@ -122,7 +122,7 @@ void Estimator::add_thread(const ThreadRef& who, Activity seen, const window_usa
             account.paced_calls += weight / drag.slowdown * calls;
         });
     }
-    std::erase_if(seen.rows, [](const auto& row) { return kind_of(row.first) == ROW_SYSCALL; });
+    seen.rows.erase_if([](const auto& row) { return kind_of(row.first) == ROW_SYSCALL; });
     add_events(who, std::move(seen), drag.slowdown);
 }
 

@@ -20,6 +20,9 @@ struct Host {
     std::optional<std::string> hypervisor;  // "none" on bare metal
     bool seccomp = false;                   // systoll itself runs under a filter
     std::vector<std::pair<std::string, std::string>> mitigations;
+    std::string boot_id;
+    std::uint64_t cpus = 0;
+    std::uint64_t page_bytes = 0;
 };
 
 // A traced null call, cut at the probes' two clock reads.

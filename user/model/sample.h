@@ -18,6 +18,8 @@ namespace systoll {
 struct InFlight {
     Call call = 0;
     std::optional<std::uint64_t> elapsed_ns;  // unknown if it began before tracing did
+
+    bool operator==(const InFlight&) const = default;
 };
 
 using Usage = std::array<std::uint64_t, USAGE_FIELDS>;

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "abi.h"
+#include "base/flat_map.h"
 #include "model/syscall_table.h"
 
 namespace systoll {
@@ -58,7 +59,7 @@ inline double real(std::uint64_t count) {
 }
 
 inline std::uint64_t scaled(std::uint64_t count, double factor) {
-    return static_cast<std::uint64_t>(std::llround(static_cast<double>(count) * factor));
+    return static_cast<std::uint64_t>(std::llround(real(count) * factor));
 }
 
 // The least time in a histogram bucket, and its middle.
@@ -66,7 +67,7 @@ std::uint64_t bucket_start_ns(std::uint32_t bucket);
 std::uint64_t bucket_middle_ns(std::uint32_t bucket);
 
 using RowKey = std::uint64_t;
-using Tallies = std::map<RowKey, Tally>;
+using Tallies = FlatMap<RowKey, Tally>;
 
 inline Call call_of(RowKey key) {
     return key & 0xffff;

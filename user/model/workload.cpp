@@ -43,7 +43,7 @@ std::vector<CallCheck> WorkloadRun::call_checks() const {
     std::vector<CallCheck> checks;
     for (const auto& [call, own] : result.calls) {
         CallCheck& check = checks.emplace_back(CallCheck{call, own, std::nullopt});
-        if (!trace) continue;
+        if (!trace || trace->filtered) continue;
         const auto row = std::ranges::find(trace->syscalls, call, &SyscallRow::call);
         // A call that the kernel restarted was made once.
         check.traced =
@@ -55,7 +55,7 @@ std::vector<CallCheck> WorkloadRun::call_checks() const {
 }
 
 std::optional<bool> WorkloadRun::counts_agree() const {
-    if (!trace || trace->is_estimated()) return std::nullopt;
+    if (!trace || trace->filtered || trace->is_estimated()) return std::nullopt;
     return std::ranges::all_of(call_checks(),
                                [](const CallCheck& check) { return check.traced == check.own; });
 }

@@ -16,8 +16,11 @@ struct TextLayout {
     std::size_t top = 15;  // rows in each table; 0 for all
 };
 
-// One sentence, not wrapped.
+// These are not wrapped.
 std::string counters_text(const PerfCounts& counters);
+std::string interval_headline(const Interval& interval);
+std::vector<std::string> interval_footer(const Interval& interval);
+
 std::string interval_text(const Interval& interval, const TextLayout& layout);
 std::string workload_text(const WorkloadRun& run, const TextLayout& layout);
 std::string sweep_text(const Sweep& sweep, std::size_t width);

@@ -47,11 +47,16 @@ void Feed::post(const Change& change) {
     const std::scoped_lock lock(mutex_);
     change();
     inbox_.changed = true;
-    wake_.notify_one();
+    wake_.notify_all();
 }
 
 void Feed::push(Sample sample) {
     post([&] { inbox_.samples.push_back(std::move(sample)); });
+}
+
+void Feed::flush() {
+    std::unique_lock lock(mutex_);
+    wake_.wait(lock, [&] { return inbox_.samples.empty(); });
 }
 
 void Feed::set_mode(Mode mode) {
@@ -96,6 +101,7 @@ void Feed::work() {
             news = std::exchange(
                 inbox_, {{}, inbox_.mode, inbox_.paused, false, {}, false, inbox_.closing});
         }
+        wake_.notify_all();
         absorb(news);
         if (news.closing) return;
         const bool switched = std::exchange(shown, news.mode) != news.mode;

@@ -51,6 +51,8 @@ public:
     ~Feed();
 
     void push(Sample sample);
+    // Waits until the thread has taken what was pushed, so that the next is not merged with it.
+    void flush();
     void set_mode(Mode mode);
     // While paused, Samples still add up, and the figures shown stay as they were.
     void set_paused(bool paused);

@@ -1,0 +1,98 @@
+// compare, and the HTML in a real browser.
+#include <unistd.h>
+
+#include "../support/page_cache.h"
+#include "../support/tracing.h"
+
+namespace systoll::test {
+namespace {
+
+using testing::AllOf;
+
+std::string calls(int count) {
+    return workload_path() + " calls " + std::to_string(count);
+}
+
+TEST(Compare, TheSameCommandTwiceGivesNoEvidence) {
+    // One comparison in twenty may be wrong by design, so only three in a row count against it.
+    Json result;
+    for (int attempt = 0; attempt < 3 && result["verdict"] != "no-evidence"; attempt++)
+        result =
+            systoll_json({"compare", "--runs", "4", "--run", calls(5000), "--run", calls(5000)});
+    EXPECT_TRUE(has(result, {{"verdict", "no-evidence"}, {"evidence", "run"}}));
+    const Json wall = one_with(result.at("rows"), {{"metric", "wall_time"}});
+    EXPECT_TRUE(between(1, wall.at("low"), wall.at("high")));
+    EXPECT_GT(wall.at("more_needed"), 0);
+}
+
+TEST(Compare, TwiceTheSyscallsIsDifferentAndNamed) {
+    const Scratch scratch;
+    const Outcome outcome =
+        run(systoll({"compare", "--runs", "3", "--keep", scratch.path(), "--fail-on-regression",
+                     "--run", calls(5000), "--run", calls(10'000)}));
+    EXPECT_EQ(outcome.status, 1);
+    EXPECT_THAT(outcome.err, HasSubstr("regression: getppid calls"));
+    EXPECT_THAT(text_row(outcome.out, "getppid"), testing::IsSupersetOf({"0.50", "different"}));
+    EXPECT_TRUE(fits_terminal(outcome.out));
+
+    const Json folders = systoll_json({"compare", scratch.path("a"), scratch.path("b")});
+    EXPECT_EQ(folders.at("verdict"), "different");
+    EXPECT_EQ(folders.at("sides").at(1).at("runs"), 3);
+    const Json single =
+        systoll_json({"compare", scratch.path("a/0001.gz"), scratch.path("b/0001.gz")});
+    EXPECT_EQ(single.at("verdict"), "too-few-runs");
+    EXPECT_TRUE(has(one_with(single.at("rows"), {{"metric", "calls"}, {"name", "getppid"}}),
+                    {{"relative_speed", 0.5}, {"low", nullptr}}));
+}
+
+TEST(Compare, TimingAloneNeedsNoPrivilegeAndAFailingCommandIsNamed) {
+    const Scratch scratch;
+    const Argv untraced = launcher_as_nobody(scratch, "-all") +
+                          Argv{"compare", "--no-trace", "--runs", "5", "--json"};
+    const Json result =
+        Json::parse(run_checked(untraced + Argv{"--run", "sleep 0.2", "--run", "sleep 0.02"}).out);
+    EXPECT_TRUE(between(one_with(result.at("rows"), {{"metric", "wall_time"}}).at("relative_speed"),
+                        3, 10));
+    EXPECT_THAT(run(untraced + Argv{"--run", "true", "--run", "exit 3"}).err,
+                HasSubstr("'exit 3' ended with status 3"));
+}
+
+// Returns the page after a script of ours has clicked on it, and fails on any complaint or request.
+std::string browse(const Scratch& scratch, const std::string& page) {
+    write_file(scratch.path("page.html"), page + R"(<script>
+        document.querySelector("th.text").click();
+        const names = [...document.querySelector("tbody").rows].map(row => row.querySelector(".text").textContent);
+        document.body.dataset.sorted = names.every((name, i) => i == 0 || names[i - 1].localeCompare(name) <= 0);
+        document.body.dataset.requests = performance.getEntriesByType("resource").length;
+        document.body.dataset.injected = document.images.length;
+    </script>)");
+    const Argv sandbox = geteuid() == 0 ? Argv{"--no-sandbox"} : Argv{};
+    const Outcome outcome =
+        run_checked(Argv{"chromium", "--headless", "--disable-gpu", "--disable-quic",
+                         "--no-first-run", "--disable-background-networking",
+                         "--disable-component-update", "--disable-sync", "--enable-logging=stderr",
+                         "--user-data-dir=" + scratch.path("profile"), "--dump-dom"} +
+                    sandbox + Argv{"file://" + scratch.path("page.html")});
+    EXPECT_THAT(outcome.err, Not(HasSubstr("CONSOLE")));
+    EXPECT_THAT(outcome.out,
+                HasSubstr(R"(data-sorted="true" data-requests="0" data-injected="0")"));
+    return outcome.out;
+}
+
+TEST(Html, PagesLoadNothingSortAndKeepNamesAsText) {
+    const Disk disk;
+    const std::string name = "<img src=x>\"'&";
+    const std::string recording = disk.path(name);
+    run_checked(systoll({"record", "-o", recording, "-i", "50ms", "--", "sh", "-c",
+                         R"(cat "$2" >/dev/null; "$0" paced 300 1000 5 "$1")", workload_path(),
+                         name, disk.cold_file("<img src=y>", 1)}));
+    EXPECT_THAT(browse(disk, run_checked(systoll({"report", "--html", recording})).out),
+                AllOf(HasSubstr("<td class=\"text\">&lt;img src=x&gt;\"'&amp;</td>"),
+                      HasSubstr("&lt;img src=y&gt;"), HasSubstr("kswapd CPU"),
+                      HasSubstr("Calls by cost"), HasSubstr("density per octave")));
+    EXPECT_THAT(browse(disk, run_checked(systoll({"compare", "--html", recording, recording})).out),
+                AllOf(HasSubstr("too-few-runs"), HasSubstr("curve s1")));
+}
+
+}  // namespace
+}  // namespace systoll::test

@@ -1,0 +1,105 @@
+// The comparison's verdicts, on seeded simulations.
+#include "model/comparison.h"
+
+#include <gtest/gtest.h>
+
+#include <cmath>
+#include <random>
+
+#include "model/statistics.h"
+
+namespace systoll {
+namespace {
+
+struct Design {
+    int boots = 1;
+    int runs = 5;  // in each boot
+    double shift = 0;
+    double boot_spread = 0;
+};
+
+class Simulation : public testing::Test {
+protected:
+    // Noise is skewed, as run times are: a floor and a long tail.
+    Side side(const std::string& boot_name, const Design& design) {
+        Side side;
+        for (int boot = 0; boot < design.boots; boot++) {
+            const double level =
+                1e6 * (1 + design.shift + design.boot_spread * std::normal_distribution()(random_));
+            for (int run = 0; run < design.runs; run++) {
+                RunSummary& summary = side.runs.emplace_back();
+                summary.host.boot_id = boot_name + std::to_string(boot);
+                for (const char* name : {"a", "b", "c", "d"})
+                    summary.values[{Metric::kWallTime, name}] =
+                        level * (1 + 0.002 * std::lognormal_distribution(0.0, 0.8)(random_));
+            }
+        }
+        return side;
+    }
+
+    // Sides of one boot each share it.
+    double share_called_different(const Design& a, const Design& b, int trials) {
+        int different = 0;
+        for (int trial = 0; trial < trials; trial++) {
+            // So large a difference to detect costs no time to work out.
+            different += compare({side("a", a), side(b.boots > 1 ? "b" : "a", b)}, 100).verdict ==
+                                 Verdict::kDifferent
+                             ? 1
+                             : 0;
+        }
+        return static_cast<double>(different) / trials;
+    }
+
+    std::mt19937_64 random_{1};
+};
+
+TEST(Statistics, StudentsTMatchesThePublishedTable) {
+    EXPECT_NEAR(t_critical(0.05, 1), 12.706, 0.001);
+    EXPECT_NEAR(t_critical(0.05, 4), 2.776, 0.001);
+    EXPECT_NEAR(t_critical(0.001, 10), 4.587, 0.001);
+    EXPECT_NEAR(t_two_sided_p(1.96, 1e6), 0.05, 0.0001);
+}
+
+// 5% of 400 trials has a standard error of 1.1%.
+TEST_F(Simulation, IdenticalSidesAreRarelyCalledDifferent) {
+    EXPECT_LE(share_called_different({}, {}, 400), 0.07);
+    EXPECT_LE(share_called_different({.runs = 3}, {.runs = 12}, 400), 0.07);
+}
+
+TEST_F(Simulation, VariationBetweenBootsIsNotCalledReal) {
+    const Design boots{.boots = 4, .runs = 4, .boot_spread = 0.01};
+    EXPECT_LE(share_called_different(boots, boots, 400), 0.07);
+    const Comparison one_each =
+        compare({side("a", {.runs = 30}), side("b", {.runs = 30, .shift = 0.01})}, 1);
+    EXPECT_EQ(one_each.verdict, Verdict::kTooFewRuns);
+    EXPECT_NEAR(one_each.rows[0].speed, 0.99, 0.002);
+    EXPECT_FALSE(one_each.rows[0].low);
+}
+
+TEST_F(Simulation, TheBootsThatItAsksForAreEnough) {
+    const Design pilot{.boots = 12, .runs = 1, .boot_spread = 0.01};
+    const ComparedRow row = compare({side("a", pilot), side("b", pilot)}, 1).rows[0];
+    EXPECT_GT(row.detectable_pct, 1);
+    Design enough = pilot;
+    enough.boots += static_cast<int>(row.more_needed.value());
+    Design slower = enough;
+    slower.shift = 0.01;
+    EXPECT_GT(share_called_different(enough, slower, 50), 0.55);
+}
+
+TEST_F(Simulation, ACountThatNeverVariesDiffersUnlessItIsTiny) {
+    const auto verdict_on = [&](double a, double b) {
+        std::array sides{side("a", {.runs = 3}), side("a", {.runs = 3})};
+        for (RunSummary& run : sides[0].runs) run.values[{Metric::kCalls, "read"}] = a;
+        for (RunSummary& run : sides[1].runs) run.values[{Metric::kCalls, "read"}] = b;
+        const Comparison comparison = compare(sides, 1);
+        return std::pair(comparison.rows.back().verdict, comparison.regressions(10).size());
+    };
+    EXPECT_EQ(verdict_on(1000, 2000), std::pair(Verdict::kDifferent, 1UL));
+    EXPECT_EQ(verdict_on(1000, 1050), std::pair(Verdict::kDifferent, 0UL));
+    EXPECT_EQ(verdict_on(0, 1000), std::pair(Verdict::kDifferent, 1UL));
+    EXPECT_EQ(verdict_on(1, 2), std::pair(Verdict::kNoEvidence, 0UL));
+}
+
+}  // namespace
+}  // namespace systoll

@@ -1,0 +1,87 @@
+// Seeded Samples that use every part of the format.
+#pragma once
+
+#include <random>
+
+#include "samples.h"
+
+namespace systoll {
+
+class RandomSamples {
+public:
+    explicit RandomSamples(unsigned seed) : random_(seed) {}
+
+    Sample next() {
+        Sample sample;
+        const std::uint64_t step_ns = 1'000'000'000 + pick(1000);
+        time_ns_ += step_ns;
+        for (std::uint32_t pid = 1; pid <= 6; pid++) {
+            if (pick(5) > 0) add_task(sample, pid);
+        }
+        sample.duration_ns = step_ns;
+        sample.cpus = 2;
+        sample.calibration = {200 + real(pick(1000)) / 7, 100.5, 300.25, 150, pick(9) == 0};
+        sample.bystander_calls = pick(1'000'000);
+        sample.losses.at(pick(kLossKinds)) = pick(2);
+        sample.platform = "kvm";
+        sample.steal_ns = pick(2) * 10'000;
+        sample.counters = {real(pick(1'000'000)), std::nullopt, 0, "no counters"};
+        if (pick(3) == 0)
+            sample.coverage = {
+                1, 3, pick(99'999), {{{step_ns / 2, 0, {}}, {step_ns / 3, 50, {4.5, 0}}, {}}}};
+        add_subjects(sample);
+        return sample;
+    }
+
+private:
+    std::uint64_t pick(std::uint64_t limit) { return random_() % limit; }
+
+    void add_task(Sample& sample, std::uint32_t pid) {
+        ProcessSample& process = add_process(sample, pid, pick(8) == 0 ? "re\"named\n<é" : "task");
+        process.cgroup = pid % 2 == 0 ? "/a.slice" : "";
+        process.seccomp = pid == 3;
+        if (pid <= 3)
+            process.in_flight = {{kEpollWait, pid == 1 ? std::nullopt : std::optional(time_ns_)}};
+        if (pid > 3 || pick(4) == 0) {
+            process.usage[USAGE_CPU_NS] = 1'000'000 + pick(1'000'000);
+            process.unseen_cpu_ns = pick(2) * 1000;
+            process.exited = pick(9) == 0;
+            Tally& reads = process.rows[kRead] = timed_calls(1 + pick(999), 300 + pick(99'999));
+            reads.merge(timed_calls(1, 5'000'000'000, 4'000'000'000));
+            reads.cells.push_back({CELL_ERRNO + EAGAIN, reads.sums[SUM_ERRORS] = 1});
+            if (pick(3) == 0) reads.scale(1.5);
+            if (reads.estimated) reads.error = {real(pick(99)) / 3, 1.5};
+            for (const RowKey key :
+                 {make_row_key(ROW_PAGES, PAGES_ADDED, kRead),
+                  make_row_key(ROW_STALL, STALL_DIRTY, CALL_NONE),
+                  make_row_key(ROW_PROXY, 1, kRead),
+                  make_row_key(ROW_XEN_EVENT, XEN_BATCH, CALL_SWITCH),
+                  make_row_key(ROW_KVM_EXIT, make_named(NAMES_AMD_EXITS, 0x72), 0)}) {
+                if (pick(3) == 0)
+                    (process.rows[key] = timed_calls(1 + pick(9), 900)).sums[SUM_AMOUNT] = pick(99);
+            }
+        }
+        process.threads[{pid, 2}] = static_cast<const Activity&>(process);
+    }
+
+    void add_subjects(Sample& sample) {
+        CacheSample& cache = sample.cache.data.emplace();
+        cache.host[PAGES_EVICTED] = cache.targets[PAGES_ADDED] = pick(9999);
+        cache.cached_pages = 5000;
+        cache.eviction_ages = timed_calls(3, 70'000'000);
+        cache.files[{pick(3), 9, 0}] = {"/data/file",  false,        pick(2) == 0,
+                                        cache.targets, TaskId{4, 1}, "task"};
+        cache.cgroups[{1, CGROUP_DEVICE, 0}] = {"/a.slice",    false,        false,
+                                                cache.targets, std::nullopt, ""};
+        sample.reclaim.data = {{{0, pick(9), pick(99'999), 5, 7}}, {pick(3)}, {pick(999)}};
+        sample.interrupts.unavailable = "turned off";
+        sample.proxies.data = {pick(2)};
+        sample.xen.data.emplace();
+        sample.kvm.data.emplace();
+    }
+
+    std::mt19937_64 random_;
+    std::uint64_t time_ns_ = 0;
+};
+
+}  // namespace systoll

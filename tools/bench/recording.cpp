@@ -1,0 +1,101 @@
+// How large is a long recording, and what does it take to report?
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <filesystem>
+#include <random>
+
+#include "base/text.h"
+#include "bench.h"
+#include "store/writer.h"
+#include "tracer.h"
+
+namespace systoll::bench {
+namespace {
+
+constexpr std::size_t kHour = 3600;
+
+// Each row is of 100 to 10,000 calls, whose times spread over some 25 buckets. One row in five
+// waits.
+Tally simulated_row(std::mt19937_64& random, bool waits) {
+    Tally tally;
+    const double calls = 100 * std::pow(100, std::generate_canonical<double, 32>(random));
+    const std::uint32_t peak = waits ? 120 : 70;
+    for (std::uint32_t bucket = peak - 6; bucket < peak + 24; bucket++) {
+        const double away = bucket < peak ? (peak - bucket) / 1.5 : (bucket - peak) / 3.5;
+        const std::uint64_t count =
+            std::poisson_distribution<std::uint64_t>(calls / 5 * std::exp(-away))(random);
+        if (count == 0) continue;
+        tally.cells.push_back({bucket, count});
+        tally.sums[SUM_COUNT] += count;
+        tally.sums[waits ? SUM_BLOCKED_NS : SUM_SPENT_NS] += count * bucket_middle_ns(bucket);
+        tally.max_ns = bucket_middle_ns(bucket);
+    }
+    const auto each = [&](double ns) {
+        return scaled(tally.sums[SUM_COUNT], ns * std::uniform_real_distribution(0.9, 1.1)(random));
+    };
+    tally.sums[SUM_AMOUNT] = each(waits ? 1 : 300);
+    tally.sums[SUM_SPENT_NS] += waits ? each(3000) : 0;
+    tally.sums[SUM_RUNNABLE_NS] = waits ? each(2000) : 0;
+    tally.sums[SUM_CROSSING_NS] = each(250);
+    tally.sums[SUM_INNER_NS] = each(150);
+    tally.sums[SUM_PROBE_NS] = each(390);
+    return tally;
+}
+
+Sample simulated_second(std::mt19937_64& random) {
+    Sample sample;
+    sample.duration_ns = kSecond;
+    for (std::uint32_t pid = 1000; pid < 1200; pid++) {
+        ProcessSample& process =
+            sample.processes[{pid, 912'345'678'901 + std::uint64_t{pid} * 7'654'321}];
+        process.comm = fmt::format("worker-{}", pid);
+        process.usage = {
+            random() % 50'000'000, random() % 2'000'000, random() % 50,     0,
+            random() % 5000,       random() % 50,        random() % 99'999, random() % 99};
+        for (const RowKey call : {0, 1, 3, 232, 257})
+            process.rows[call] = simulated_row(random, call == 232);
+        process.in_flight = {{232, random() % kMillisecond}};
+    }
+    return sample;
+}
+
+struct Cost {
+    double seconds;
+    double peak_mib;
+};
+
+Cost cost_of(const std::string& script) {
+    const std::uint64_t start_ns = now_ns();
+    const test::Outcome outcome = test::run_checked(
+        {"sh", "-c", script + " | env time -f %M \"$0\" report - -o /dev/null", systoll_path()},
+        3600 * kSecond);
+    return {real(now_ns() - start_ns) / 1e9, std::stod(split(outcome.err, "\n").back()) / 1024};
+}
+
+void run(Session& session) {
+    const std::string path = fmt::format("/var/tmp/systoll-bench-{}", getpid());
+    RecordingHeader header;
+    header.host.page_bytes = 4096;
+    RecordingWriter writer(path, true, header);
+    std::mt19937_64 random(1);
+    for (std::size_t second = 0; second < kHour; second++) writer.write(simulated_second(random));
+    // Left without its end, so that more can follow. A header in the middle would be damage.
+    const Cost hour = cost_of("cat " + path);
+    const Cost ten = cost_of(fmt::format(
+        "(zcat {0} | head -1; for i in 0 1 2 3 4 5 6 7 8 9; do zcat {0} | tail -n +2; done)",
+        path));
+    std::filesystem::remove(path);
+    session.judge("an hour", "MB", {real(writer.bytes()) / 1e6}, at_most(200));
+    session.judge("its report", "s", {hour.seconds}, at_most(60));
+    Session::show("  resident", "MiB", {hour.peak_mib});
+    Session::show("ten hours' report", "s", {ten.seconds});
+    session.judge("  resident, against one", "x", {ten.peak_mib / hour.peak_mib}, at_most(1.05));
+}
+
+const Benchmark kRecording(
+    "recording", "an hour of 1 s samples from 200 simulated processes with five syscalls each",
+    run);
+
+}  // namespace
+}  // namespace systoll::bench

@@ -1,0 +1,21 @@
+// Saves a trace, for any command that can.
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "cli/command.h"
+#include "store/writer.h"
+
+namespace systoll {
+
+struct RecordOptions {
+    std::string path;
+    bool force = false;
+
+    Options options(const char* names = "--record");
+    // None if no file was named.
+    [[nodiscard]] std::unique_ptr<RecordingWriter> open(const Argv& command, bool by_thread) const;
+};
+
+}  // namespace systoll

@@ -1,0 +1,141 @@
+#include "cli/trials.h"
+
+#include <fmt/core.h>
+#include <sys/resource.h>
+
+#include <algorithm>
+#include <csignal>
+#include <filesystem>
+#include <random>
+
+#include "base/clock.h"
+#include "cli/launch.h"
+#include "cli/progress.h"
+#include "cli/recorder.h"
+#include "collect/perf_counters.h"
+#include "collect/requirements.h"
+#include "gen/scratch.h"
+#include "store/reader.h"
+
+namespace systoll {
+namespace {
+
+namespace fs = std::filesystem;
+
+volatile std::sig_atomic_t interrupted = 0;
+
+RunSummary load_run(const std::string& path) {
+    RecordingReader reader(path);
+    Sample total;
+    while (const std::optional<Sample> sample = reader.next()) total.extend(*sample);
+    // Part of a command's run would pass for a fast run.
+    if (reader.warning() && !reader.header().program.empty())
+        throw Error(*reader.warning(), "an unfinished run cannot be compared; remove it");
+    if (reader.warning()) notify("warning: " + *reader.warning());
+    if (total.duration_ns == 0 && !reader.workload())
+        throw Error(path + " holds no sample", "remove it, or record it again");
+    return summarise(reader.header(), total, reader.workload());
+}
+
+Argv in_shell(const std::string& command) {
+    return {"/bin/sh", "-c", "exec </dev/null >/dev/null\n" + command};
+}
+
+int run_traced(const std::string& command, const std::string& path, bool as_root) {
+    Argv record{"/proc/self/exe", "record", "--quiet", "--interval", "1h", "-o", path};
+    if (as_root) record.emplace_back("--as-root");
+    record.emplace_back("--");
+    for (const std::string& word : in_shell(command)) record.push_back(word);
+    Launch launch(record, true, false);
+    launch.release();
+    return launch.wait_for_status();
+}
+
+double children_cpu_ns() {
+    rusage usage{};
+    getrusage(RUSAGE_CHILDREN, &usage);
+    return 1e9 * real(usage.ru_utime.tv_sec + usage.ru_stime.tv_sec) +
+           1e3 * real(usage.ru_utime.tv_usec + usage.ru_stime.tv_usec);
+}
+
+int run_untraced(const std::string& command, const std::string& path, bool as_root) {
+    Launch launch(in_shell(command), as_root, false);
+    const std::unique_ptr<RecordingWriter> writer =
+        RecordOptions{path}.open(in_shell(command), false);
+    PerfCounters counters({launch.pid()}, true, false);
+    const double before_ns = children_cpu_ns();
+    const std::uint64_t start_ns = now_ns();
+    launch.release();
+    const int status = launch.wait_for_status();
+    Sample sample;
+    sample.duration_ns = now_ns() - start_ns;
+    sample.counters = counters.take();
+    sample.counters->task_clock_ns = children_cpu_ns() - before_ns;
+    const std::string reason = "the command was run with --no-trace";
+    sample.cache.unavailable = sample.reclaim.unavailable = sample.interrupts.unavailable = reason;
+    writer->write(sample);
+    writer->finish();
+    return status;
+}
+
+void stop_on_signals() {
+    struct sigaction action{};
+    action.sa_handler = [](int) { interrupted = 1; };
+    action.sa_flags = SA_RESTART;
+    for (const int signal : {SIGINT, SIGTERM}) sigaction(signal, &action, nullptr);
+}
+
+}  // namespace
+
+Side load_side(const std::string& path) {
+    std::vector<std::string> files;
+    std::error_code not_a_folder;
+    for (const fs::directory_entry& entry : fs::directory_iterator(path, not_a_folder)) {
+        if (entry.is_regular_file() && !entry.path().filename().string().starts_with('.'))
+            files.push_back(entry.path());
+    }
+    if (not_a_folder) files = {path};
+    if (files.empty())
+        throw Error("there is no recording in " + path, "put one in it for each run");
+    std::ranges::sort(files);
+    Side side{path, {}};
+    for (const std::string& file : files) side.runs.push_back(load_run(file));
+    return side;
+}
+
+std::array<Side, 2> Trials::run() const {
+    if (trace) require_tracing("--no-trace compares times alone");
+    const ScratchFolder scratch(temporary_directory());
+    const std::string folder = keep.empty() ? scratch.path() : keep;
+    for (const char* side : {"/a", "/b"}) fs::create_directories(folder + side);
+    stop_on_signals();
+    ProgressLine progress;
+    std::array<Side, 2> sides{Side{commands.at(0), {}}, Side{commands.at(1), {}}};
+    std::mt19937 random(std::random_device{}());
+    std::array<std::size_t, 2> order{0, 1};
+    for (std::uint64_t round = 0; round < warm_ups + runs && interrupted == 0; round++) {
+        const bool counts = round >= warm_ups;
+        progress.show(counts ? fmt::format("round {} of {}", round - warm_ups + 1, runs)
+                             : "warming up");
+        std::ranges::shuffle(order, random);
+        for (const std::size_t which : order) {
+            const std::string path = fmt::format("{}/{}/{:04}.gz", folder, which == 0 ? 'a' : 'b',
+                                                 counts ? round - warm_ups + 1 : 0);
+            const bool existed = fs::exists(path);
+            const int status = (trace ? run_traced : run_untraced)(commands[which], path, as_root);
+            if (counts && status == 0 && interrupted == 0)
+                sides.at(which).runs.push_back(load_run(path));
+            if (!existed && (!counts || status != 0 || interrupted != 0)) fs::remove(path);
+            if (interrupted != 0) break;
+            if (status != 0)
+                throw Error(fmt::format("'{}' ended with status {}", commands[which], status),
+                            "fix it, or add '|| true'");
+        }
+    }
+    progress.clear();
+    if (sides[0].runs.empty() || sides[1].runs.empty())
+        throw Error("interrupted before each command had run once");
+    return sides;
+}
+
+}  // namespace systoll

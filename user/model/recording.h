@@ -1,0 +1,18 @@
+// What a recording says about itself.
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+#include "model/host.h"
+
+namespace systoll {
+
+struct RecordingHeader {
+    std::uint64_t started_unix_s = 0;
+    Host host;
+    std::string program;  // that was launched, without its arguments; empty if none was
+    bool by_thread = false;
+};
+
+}  // namespace systoll

@@ -1,0 +1,41 @@
+#include "model/selection.h"
+
+#include <algorithm>
+
+namespace systoll {
+
+bool Selection::picks(TaskId id, const ProcessSample& process) const {
+    const auto named = [&](const std::string& comm) {
+        return comm.substr(0, COMM_SIZE - 1) == process.comm;
+    };
+    const auto within = [&](const std::string& path) {
+        return !process.cgroup.empty() &&
+               (process.cgroup + '/').starts_with(path.ends_with('/') ? path : path + '/');
+    };
+    return std::ranges::count(pids, static_cast<int>(id.id)) > 0 ||
+           std::ranges::any_of(comms, named) || std::ranges::any_of(cgroups, within);
+}
+
+void Selection::apply(Sample& sample) const {
+    if (picks_all()) return;
+    std::erase_if(sample.processes,
+                  [&](const auto& entry) { return !picks(entry.first, entry.second); });
+    sample.counters.reset();
+    if (!sample.cache) return;
+    CacheSample& cache = *sample.cache.data;
+    std::erase_if(cache.files, [&](const auto& entry) {
+        return !entry.second.owner || !sample.processes.contains(*entry.second.owner);
+    });
+    cache.cgroups.clear();
+    cache.eviction_ages = {};
+    cache.whole_host = false;
+    cache.targets = {};
+    for (const auto& [id, process] : sample.processes) {
+        for (const auto& [key, tally] : process.rows) {
+            if (kind_of(key) == ROW_PAGES)
+                cache.targets.at(detail_of(key)) += tally.sums[SUM_AMOUNT];
+        }
+    }
+}
+
+}  // namespace systoll

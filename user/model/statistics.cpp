@@ -1,0 +1,87 @@
+#include "model/statistics.h"
+
+#include <algorithm>
+#include <cmath>
+
+namespace systoll {
+namespace {
+
+constexpr double kMissRate = 0.2;
+
+// The regularised incomplete beta function, by its continued fraction.
+double incomplete_beta(double x, double a, double b) {
+    if (x <= 0 || x >= 1) return x <= 0 ? 0 : 1;
+    if (x > (a + 1) / (a + b + 2)) return 1 - incomplete_beta(1 - x, b, a);
+    double tail = 1;
+    for (int m = 100; m >= 0; m--) {
+        tail = 1 - (a + m) * (a + b + m) * x / ((a + 2 * m) * (a + 2 * m + 1)) / tail;
+        if (m > 0) tail = 1 + m * (b - m) * x / ((a + 2 * m - 1) * (a + 2 * m)) / tail;
+    }
+    const double log_front =
+        std::lgamma(a + b) - std::lgamma(a) - std::lgamma(b) + a * std::log(x) + b * std::log1p(-x);
+    return std::exp(log_front) / a / tail;
+}
+
+double power_factor(double alpha, double freedom) {
+    return t_critical(alpha, freedom) + t_critical(2 * kMissRate, freedom);
+}
+
+}  // namespace
+
+double t_two_sided_p(double t, double freedom) {
+    return incomplete_beta(freedom / (freedom + t * t), freedom / 2, 0.5);
+}
+
+double t_critical(double two_sided_p, double freedom) {
+    double low = 1e-3;
+    double high = 1e9;
+    for (int step = 0; step < 24; step++) {
+        const double middle = std::sqrt(low * high);
+        (t_two_sided_p(middle, freedom) > two_sided_p ? low : high) = middle;
+    }
+    return high;
+}
+
+Group::Group(const std::vector<double>& values, double least_deviation)
+    : count(static_cast<double>(values.size())) {
+    for (const double value : values) mean += value / count;
+    for (const double value : values)
+        variance += (value - mean) * (value - mean) / std::max(1.0, count - 1);
+    variance = std::max({variance, least_deviation * least_deviation, 1e-24});
+}
+
+Difference::Difference(const Group& a, const Group& b)
+    : difference_(a.mean - b.mean), variances_(a.variance + b.variance) {
+    const double part_a = a.variance / a.count;
+    const double part_b = b.variance / b.count;
+    error_ = std::sqrt(part_a + part_b);
+    // Welch's degrees of freedom are too generous, far out in the tails, for groups of unequal
+    // size.
+    freedom_ = a.count != b.count ? std::min(a.count, b.count) - 1
+                                  : (a.count - 1) * (part_a + part_b) * (part_a + part_b) /
+                                        (part_a * part_a + part_b * part_b);
+}
+
+double Difference::p() const {
+    return t_two_sided_p(difference_ / error_, freedom_);
+}
+
+double Difference::margin(double alpha) const {
+    return t_critical(alpha, freedom_) * error_;
+}
+
+double Difference::detectable(double alpha) const {
+    return power_factor(alpha, freedom_) * error_;
+}
+
+double Difference::count_needed(double difference, double alpha) const {
+    constexpr double kMost = 1e6;
+    const double spread = variances_ / (difference * difference);
+    // No level of confidence gets by with less than the first guess.
+    double count = std::clamp(std::floor(7 * spread), 2.0, kMost);
+    while (count < kMost && std::pow(power_factor(alpha, 2 * (count - 1)), 2) * spread > count)
+        count = std::ceil(count * 1.05);
+    return count;
+}
+
+}  // namespace systoll

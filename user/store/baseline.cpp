@@ -1,0 +1,148 @@
+#include "store/baseline.h"
+
+#include <algorithm>
+
+#include "base/error.h"
+
+namespace systoll {
+namespace {
+
+bool is_valid(RowKey key) {
+    const Call call = call_of(key);
+    const std::uint32_t detail = detail_of(key);
+    const bool placed = call < CALL_COUNT || call == CALL_NONE;
+    switch (kind_of(key)) {
+        case ROW_SYSCALL:
+            return call < CALL_COUNT && detail == 0;
+        case ROW_PAGES:
+            return placed && detail < PAGE_COUNTERS;
+        case ROW_STALL:
+            return placed && detail < STALL_CAUSES;
+        case ROW_PROXY:
+            return placed && detail < EXIT_PROXIES;
+        case ROW_XEN_OPERATION:
+            return placed || call == CALL_SWITCH;
+        case ROW_XEN_EVENT:
+            return (placed || call == CALL_SWITCH) && detail < XEN_EVENTS;
+        case ROW_KVM_EXIT:
+        case ROW_KVM_HYPERCALL:
+            return detail >> 16 < NAME_TABLES;
+        default:
+            return true;  // from a later release; nothing looks at it
+    }
+}
+
+}  // namespace
+
+std::uint64_t Baseline::step_to(const Sample& sample) const {
+    for (const auto& [id, process] : sample.processes) {
+        const auto known = known_.find({id, std::nullopt});
+        if (known == known_.end() || !process.rows.empty() ||
+            process.in_flight.size() != known->second.in_flight.size())
+            continue;
+        for (std::size_t i = 0; i < process.in_flight.size(); i++) {
+            const auto& before = known->second.in_flight[i].elapsed_ns;
+            const auto& now = process.in_flight[i].elapsed_ns;
+            if (before && now > before) return *now - *before;
+        }
+    }
+    return 0;
+}
+
+void Baseline::age(std::uint64_t step_ns) {
+    samples_++;
+    for (auto& [key, known] : known_) {
+        for (InFlight& flight : known.in_flight) {
+            if (flight.elapsed_ns) *flight.elapsed_ns += step_ns;
+        }
+    }
+}
+
+std::vector<TaskRecord> Baseline::changes_in(const Sample& sample, std::uint64_t step_ns) {
+    age(step_ns);
+    std::vector<TaskRecord> changes;
+    for (const auto& [id, process] : sample.processes) {
+        note({id, std::nullopt}, process, &process, changes);
+        for (const auto& [tid, thread] : process.threads) note({id, tid}, thread, nullptr, changes);
+    }
+    for (auto& [key, known] : known_) {
+        if (known.seen_in == samples_ || known.in_flight.empty()) continue;
+        known.in_flight.clear();
+        TaskRecord& record = changes.emplace_back();
+        std::tie(record.process, record.thread) = key;
+        record.gone = true;
+    }
+    return changes;
+}
+
+void Baseline::note(const Key& key, const Activity& activity, const ProcessSample* process,
+                    std::vector<TaskRecord>& changes) {
+    Known& known = known_[key];
+    known.seen_in = samples_;
+    TaskRecord record;
+    std::tie(record.process, record.thread) = key;
+    if (known.comm != activity.comm) record.comm = known.comm = activity.comm;
+    if (process != nullptr) {
+        if (known.cgroup != process->cgroup) record.cgroup = known.cgroup = process->cgroup;
+        record.seccomp = process->seccomp;
+        record.spilled = process->spilled;
+    }
+    const bool idle = activity.rows.empty() && activity.usage == Usage{} && !activity.exited &&
+                      activity.exits == 0 && !record.spilled;
+    if (idle && !record.comm && !record.cgroup && known.seccomp == record.seccomp &&
+        !known.in_flight.empty() && known.in_flight == activity.in_flight)
+        return;
+    known.seccomp = record.seccomp;
+    record.in_flight = known.in_flight = activity.in_flight;
+    record.usage = activity.usage;
+    record.exited = activity.exited;
+    record.exits = activity.exits;
+    record.unseen_cpu_ns = activity.unseen_cpu_ns;
+    for (const auto& [row_key, tally] : activity.rows)
+        record.rows.push_back(
+            {kind_of(row_key) == ROW_SYSCALL ? call_label(call_of(row_key)) : "", row_key, tally});
+    changes.push_back(std::move(record));
+}
+
+Activity& Baseline::place(const Key& key, const Known& known, Sample& into) {
+    ProcessSample& process = into.processes[key.first];
+    if (!key.second) {
+        process.cgroup = known.cgroup;
+        process.seccomp = known.seccomp;
+    }
+    Activity& activity = key.second ? process.threads[*key.second] : process;
+    activity.comm = known.comm;
+    activity.in_flight = known.in_flight;
+    return activity;
+}
+
+void Baseline::restore(std::vector<TaskRecord> records, std::uint64_t step_ns, Sample& into) {
+    age(step_ns);
+    for (TaskRecord& record : records) {
+        if (!std::ranges::all_of(record.rows, is_valid, &RowRecord::key) ||
+            std::ranges::any_of(record.in_flight,
+                                [](const InFlight& flight) { return flight.call >= CALL_COUNT; })) {
+            throw Error("a row is of no known syscall or event");
+        }
+        const Key key{record.process, record.thread};
+        Known& known = known_[key];
+        known.seen_in = samples_;
+        known.in_flight = std::move(record.in_flight);
+        if (record.gone) continue;
+        if (record.comm) known.comm = std::move(*record.comm);
+        if (record.cgroup) known.cgroup = std::move(*record.cgroup);
+        known.seccomp = record.seccomp;
+        Activity& activity = place(key, known, into);
+        activity.usage = record.usage;
+        activity.exited = record.exited;
+        activity.exits = record.exits;
+        activity.unseen_cpu_ns = record.unseen_cpu_ns;
+        for (RowRecord& row : record.rows) activity.rows[row.key] = std::move(row.tally);
+        into.processes[key.first].spilled |= record.spilled;
+    }
+    for (const auto& [key, known] : known_) {
+        if (known.seen_in != samples_ && !known.in_flight.empty()) place(key, known, into);
+    }
+}
+
+}  // namespace systoll

@@ -1,0 +1,188 @@
+#include "store/reader.h"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <bit>
+
+#include "base/units.h"
+#include "store/decoder.h"
+
+namespace systoll {
+namespace {
+
+using Json = nlohmann::json;
+
+constexpr const char* kHowToMake = "give a file made by systoll record or --record";
+constexpr std::size_t kMostContainers = 200'000;
+constexpr std::size_t kMostPoints = 1 << 18;
+
+// The parser would build all of a document before anything could object to it.
+void check_shape(std::string_view line) {
+    int depth = 0;
+    std::size_t containers = 0;
+    bool quoted = false;
+    for (std::size_t i = 0; i < line.size(); i++) {
+        const char c = line[i];
+        if (c == '"') {
+            quoted = !quoted;
+        } else if (quoted) {
+            i += c == '\\' ? 1 : 0;
+        } else if (c == '[' || c == '{') {
+            if (++depth > kDeepestNesting) throw OverLimit("a line is nested more than 16 deep");
+            if (++containers > kMostContainers)
+                throw OverLimit("a line has more than 200,000 arrays and objects");
+        } else if (c == ']' || c == '}') {
+            depth--;
+        }
+    }
+}
+
+Json parse(std::string_view line) {
+    check_shape(line);
+    Json json = Json::parse(line, nullptr, false);
+    if (!json.is_object()) throw Error("a line is cut short, or is not a JSON object");
+    return json;
+}
+
+template <typename... Values>
+void decode(const Json& json, Values&... values) {
+    Decoder decoder(json);
+    (describe(decoder, values), ...);
+}
+
+std::string type_of(const Json& json) {
+    std::string type;
+    Decoder(json).field("type", type);
+    return type;
+}
+
+void check(const WorkloadResult& result) {
+    const bool sound = (result.calls.empty() || result.calls.rbegin()->first < CALL_COUNT) &&
+                       result.latencies.size() <= 64;
+    if (!sound) throw Error("the workload's syscalls or operations are not known ones");
+}
+
+Fd open_recording(const std::string& path) {
+    Fd file(path == "-" ? dup(STDIN_FILENO) : open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NOCTTY));
+    if (file) return file;
+    const int code = errno;
+    throw Error::system("cannot open " + path, code,
+                        code == EACCES ? "a recording can be read only by its owner" : kHowToMake);
+}
+
+}  // namespace
+
+RecordingReader::RecordingReader(const std::string& path)
+    : RecordingReader(open_recording(path), path) {}
+
+RecordingReader::RecordingReader(Fd file, std::string name) : name_(std::move(name)) {
+    try {
+        lines_.emplace(std::move(file));
+        read_header();
+    } catch (const Error& error) {
+        if (!error.remedy().empty()) throw;
+        throw Error(fmt::format("{} is not a systoll recording: {}", name_, error.what()),
+                    kHowToMake);
+    }
+}
+
+void RecordingReader::read_header() {
+    const std::optional<std::string_view> line = lines_->next();
+    if (!line) throw Error("it is empty");
+    const Json json = parse(*line);
+    if (json.contains("schema")) throw Error("it is a report, which cannot be read back");
+    std::string format;
+    std::uint64_t version = 0;
+    Decoder(json).field("format", format);
+    Decoder(json).field("version", version);
+    if (format != kFormatName || version == 0)
+        throw Error("its first line does not say that it is one");
+    if (version > kFormatVersion) {
+        throw Error(fmt::format("{} is in format {}, and this systoll reads up to format {}", name_,
+                                version, kFormatVersion),
+                    "use a newer systoll");
+    }
+    decode(json, header_);
+    if (!std::has_single_bit(header_.host.page_bytes) || header_.host.page_bytes > 1 << 20)
+        throw Error("it gives no page size");
+    set_page_bytes(header_.host.page_bytes);
+}
+
+std::optional<Sample> RecordingReader::next() {
+    if (ended_) return std::nullopt;
+    try {
+        std::optional<Sample> sample = read_sample();
+        ended_ = !sample;
+        return sample;
+    } catch (const OverLimit& error) {
+        throw Error(fmt::format("{} is past the format's limits near line {}: {}", name_,
+                                lines_->number(), error.what()),
+                    kHowToMake);
+    } catch (const Error& error) {
+        ended_ = true;
+        warning_ =
+            fmt::format("{} is truncated or damaged near line {} ({}); using the {} before that",
+                        name_, lines_->number(), error.what(), plural(samples_, "sample"));
+        return std::nullopt;
+    }
+}
+
+std::optional<Sample> RecordingReader::read_sample() {
+    SamplePart part;
+    for (std::size_t bytes = 0;;) {
+        const std::optional<std::string_view> line = lines_->next();
+        if (!line) throw Error("it has no end: it was cut short, or is still being written");
+        const Json json = parse(*line);
+        const std::string type = type_of(json);
+        if (type == "part") {
+            bytes += line->size();
+            decode(json, part);
+            if (bytes > kLargestSample || part.tasks.size() + part.files.size() > kMostRecords)
+                throw OverLimit(
+                    "a sample is larger than 256 MiB, or has over 250,000 tasks and files");
+        } else if (type == "point") {
+            decode(json, series_.emplace_back());
+            if (series_.size() > kMostPoints) series_ = condense(series_, kMostPoints / 2);
+        } else if (type == "workload") {
+            WorkloadResult result;
+            decode(json, result);
+            check(result);
+            result.series = std::move(series_);
+            series_ = {};
+            workload_ = std::move(result);
+        } else if (type == "end") {
+            if (lines_->next()) throw Error("more follows its end");
+            return std::nullopt;
+        } else if (type == "sample") {
+            Sample sample;
+            SampleFrame frame;
+            decode(json, frame, sample);
+            if (frame.full) baseline_.forget();
+            baseline_.restore(std::move(part.tasks), frame.step_ns, sample);
+            for (auto& [id, file] : part.files) {
+                if (sample.cache)
+                    (id.device == CGROUP_DEVICE ? sample.cache.data->cgroups
+                                                : sample.cache.data->files)[id] = std::move(file);
+            }
+            was_full_ = frame.full;
+            samples_++;
+            return sample;
+        } else if (!warning_) {
+            warning_ = fmt::format("line {} of {} is of no known type, and is skipped",
+                                   lines_->number(), name_);
+        }
+    }
+}
+
+void RecordingReader::skip(std::uint64_t samples) {
+    while (samples_ < samples) {
+        const std::optional<std::string_view> line = lines_->next();
+        if (!line) return;
+        if (!line->starts_with(R"({"type":"part")") && type_of(parse(*line)) == "sample")
+            samples_++;
+    }
+}
+
+}  // namespace systoll

@@ -1,0 +1,48 @@
+// Reads a recording, one Sample at a time.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+
+#include "store/baseline.h"
+#include "store/lines.h"
+
+namespace systoll {
+
+class RecordingReader {
+public:
+    // "-" is standard input. Throws unless it is a recording that this release can read.
+    explicit RecordingReader(const std::string& path);
+    RecordingReader(Fd file, std::string name);
+
+    [[nodiscard]] const RecordingHeader& header() const { return header_; }
+
+    // Absent at the end, or at damage. Throws if the file is past a limit.
+    std::optional<Sample> next();
+    // Whether the last Sample needed none before it.
+    [[nodiscard]] bool was_full() const { return was_full_; }
+    // Passes over that many without parsing them. The next must then be a full one.
+    void skip(std::uint64_t samples);
+
+    // These are known at the end.
+    [[nodiscard]] const std::optional<WorkloadResult>& workload() const { return workload_; }
+    [[nodiscard]] const std::optional<std::string>& warning() const { return warning_; }
+
+private:
+    void read_header();
+    std::optional<Sample> read_sample();
+
+    std::string name_;
+    std::optional<Lines> lines_;
+    RecordingHeader header_;
+    Baseline baseline_;
+    std::uint64_t samples_ = 0;
+    bool was_full_ = false;
+    bool ended_ = false;
+    std::vector<SeriesPoint> series_;
+    std::optional<WorkloadResult> workload_;
+    std::optional<std::string> warning_;
+};
+
+}  // namespace systoll

@@ -1,0 +1,280 @@
+// The fields of a recording, said once for both directions. docs/recordings.md describes them.
+//
+// `io` is an Encoder or a Decoder. A field that has its default value is left out, and one that a
+// reader does not know is ignored, so fields may be added without a new version.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "model/recording.h"
+#include "model/sample.h"
+#include "model/workload.h"
+
+namespace systoll {
+
+constexpr const char* kFormatName = "systoll-recording";
+constexpr std::uint64_t kFormatVersion = 1;
+constexpr std::size_t kLongestLine = std::size_t{8} << 20;
+constexpr std::size_t kLargestSample = std::size_t{256} << 20;
+constexpr int kDeepestNesting = 16;
+constexpr std::size_t kMostRecords = 250'000;
+
+struct RowRecord {
+    std::string name;  // of the syscall; only for people and jq
+    RowKey key = 0;
+    Tally tally;
+};
+
+// A process or one of its threads. Names are left out while they stay the same.
+struct TaskRecord {
+    TaskId process;
+    std::optional<TaskId> thread;
+    std::optional<std::string> comm;
+    std::optional<std::string> cgroup;
+    Usage usage{};
+    std::vector<RowRecord> rows;
+    std::vector<InFlight> in_flight;
+    std::uint64_t exits = 0;
+    std::uint64_t unseen_cpu_ns = 0;
+    bool exited = false;
+    bool seccomp = false;
+    bool spilled = false;
+    bool gone = false;  // it was waiting in a call, and is no longer to be carried forward
+};
+
+struct FileRecord {
+    FileId id;
+    FileSample file;
+};
+
+// The lists of a Sample, which a large one spreads over several lines.
+struct SamplePart {
+    std::vector<TaskRecord> tasks;
+    std::vector<FileRecord> files;
+};
+
+struct SampleFrame {
+    bool full = false;
+    std::uint64_t step_ns = 0;  // by which the calls that are carried forward have aged
+};
+
+void describe(auto& io, Host& host) {
+    io.field("kernel", host.kernel);
+    io.field("boot_id", host.boot_id);
+    io.field("cpu", host.cpu);
+    io.field("cpus", host.cpus);
+    io.field("page_bytes", host.page_bytes);
+    io.field("pti", host.pti);
+    io.field("clocksource", host.clocksource);
+    io.field("hypervisor", host.hypervisor);
+    io.field("seccomp", host.seccomp);
+    io.field("mitigations", host.mitigations);
+}
+
+void describe(auto& io, RecordingHeader& header) {
+    io.field("started_unix_s", header.started_unix_s);
+    io.field("program", header.program);
+    io.field("by_thread", header.by_thread);
+    io.field("host", header.host);
+}
+
+void describe(auto& io, ErrorBar& error) {
+    io.field("chance_squared", error.chance_squared);
+    io.field("bias", error.bias);
+}
+
+void describe(auto& io, Tally& tally) {
+    io.field("sums", tally.sums);
+    io.field("max_ns", tally.max_ns);
+    io.field("cells", tally.cells);
+    io.field("estimated", tally.estimated);
+    if (!tally.estimated) return;
+    io.field("cut_off", tally.cut_off);
+    io.field("error", tally.error);
+}
+
+void describe(auto& io, RowRecord& row) {
+    io.field("name", row.name);
+    io.field("key", row.key);
+    describe(io, row.tally);
+}
+
+void describe(auto& io, InFlight& flight) {
+    io.field("call", flight.call);
+    io.field("elapsed_ns", flight.elapsed_ns);
+}
+
+void describe(auto& io, TaskId& id) {
+    io.field("id", id.id);
+    io.field("start_ns", id.start_ns);
+}
+
+void describe(auto& io, TaskRecord& task) {
+    io.field("pid", task.process.id);
+    io.field("start_ns", task.process.start_ns);
+    io.field("thread", task.thread);
+    io.field("comm", task.comm);
+    io.field("cgroup", task.cgroup);
+    io.field("usage", task.usage);
+    io.field("rows", task.rows);
+    io.field("in_flight", task.in_flight);
+    io.field("exits", task.exits);
+    io.field("unseen_cpu_ns", task.unseen_cpu_ns);
+    io.field("exited", task.exited);
+    io.field("seccomp", task.seccomp);
+    io.field("spilled", task.spilled);
+    io.field("gone", task.gone);
+}
+
+void describe(auto& io, FileRecord& record) {
+    io.field("inode", record.id.inode);
+    io.field("device", record.id.device);
+    io.field("generation", record.id.generation);
+    io.field("path", record.file.path);
+    io.field("partial", record.file.partial);
+    io.field("deleted", record.file.deleted);
+    io.field("pages", record.file.pages);
+    io.field("owner", record.file.owner);
+    io.field("owner_comm", record.file.owner_comm);
+}
+
+void describe(auto& io, SamplePart& part) {
+    io.field("tasks", part.tasks);
+    io.field("files", part.files);
+}
+
+void describe(auto& io, SampleFrame& frame) {
+    io.field("full", frame.full);
+    io.field("step_ns", frame.step_ns);
+}
+
+void describe(auto& io, Calibration& costs) {
+    io.field("crossing_ns", costs.crossing_ns);
+    io.field("inner_ns", costs.inner_ns);
+    io.field("probe_ns", costs.probe_ns);
+    io.field("bystander_ns", costs.bystander_ns);
+    io.field("other_tracer", costs.other_tracer);
+}
+
+void describe(auto& io, Coverage::Group& group) {
+    io.field("detached_ns", group.detached_ns);
+    io.field("estimated_events", group.estimated_events);
+    if (group.estimated_events > 0) io.field("error", group.error);
+}
+
+void describe(auto& io, Coverage& coverage) {
+    io.field("budget_pct", coverage.budget_pct);
+    if (coverage.budget_pct == 0) return;
+    io.field("windows", coverage.windows);
+    io.field("busiest_cpu_ns", coverage.busiest_cpu_ns);
+    io.field("syscalls", coverage.groups[GROUP_SYSCALLS]);
+    io.field("cache", coverage.groups[GROUP_CACHE]);
+    io.field("traps", coverage.groups[GROUP_TRAPS]);
+}
+
+void describe(auto& io, CacheSample& cache) {
+    io.field("host", cache.host);
+    io.field("targets", cache.targets);
+    io.field("whole_host", cache.whole_host);
+    io.field("eviction_ages", cache.eviction_ages);
+    io.field("sample_period", cache.sample_period);
+    io.field("host_refaulted_pages", cache.host_refaulted_pages);
+    io.field("cached_pages", cache.cached_pages);
+    io.field("tmpfs_pages", cache.tmpfs_pages);
+}
+
+void describe(auto& io, KswapdSample& kswapd) {
+    io.field("node", kswapd.node);
+    io.field("wakeups", kswapd.wakeups);
+    io.field("cpu_ns", kswapd.cpu_ns);
+    io.field("probe_ns", kswapd.probe_ns);
+    io.field("evicted_pages", kswapd.evicted_pages);
+}
+
+void describe(auto& io, ReclaimSample& reclaim) {
+    io.field("nodes", reclaim.nodes);
+    io.field("host_stalls", reclaim.host_stalls);
+    io.field("host_stall_ns", reclaim.host_stall_ns);
+}
+
+void describe(auto& /*io*/, InRows& /*nothing*/) {}
+
+void describe(auto& io, ProxySample& proxies) {
+    io.field("skipped_runs", proxies.skipped_runs);
+}
+
+template <typename T>
+void describe(auto& io, Subject<T>& subject) {
+    io.field("data", subject.data);
+    io.field("unavailable", subject.unavailable);
+}
+
+void describe(auto& io, PerfCounts& counters) {
+    io.field("task_clock_ns", counters.task_clock_ns);
+    io.field("cycles", counters.cycles);
+    io.field("instructions", counters.instructions);
+    io.field("unavailable", counters.unavailable);
+}
+
+// All but its lists.
+void describe(auto& io, Sample& sample) {
+    io.field("duration_ns", sample.duration_ns);
+    io.field("calibration", sample.calibration);
+    io.field("coverage", sample.coverage);
+    io.field("losses", sample.losses);
+    io.field("bystander_calls", sample.bystander_calls);
+    io.field("bystander_probe_ns", sample.bystander_probe_ns);
+    io.field("self_cpu_ns", sample.self_cpu_ns);
+    io.field("map_bytes", sample.map_bytes);
+    io.field("cpus", sample.cpus);
+    io.field("cache", sample.cache);
+    io.field("reclaim", sample.reclaim);
+    io.field("interrupts", sample.interrupts);
+    io.field("proxies", sample.proxies);
+    io.field("xen", sample.xen);
+    io.field("kvm", sample.kvm);
+    io.field("platform", sample.platform);
+    io.field("steal_ns", sample.steal_ns);
+    io.field("counters", sample.counters);
+}
+
+void describe(auto& io, SeriesPoint& point) {
+    io.field("end_ns", point.end_ns);
+    io.field("duration_ns", point.duration_ns);
+    io.field("ops", point.ops);
+    io.field("kswapd_cpu_ns", point.kswapd_cpu_ns);
+    io.field("evicted_pages", point.evicted_pages);
+    io.field("cached_pages", point.cached_pages);
+}
+
+void describe(auto& io, Latency& latency) {
+    io.field("kind", latency.kind);
+    describe(io, latency.tally);
+}
+
+void describe(auto& io, Residency& residency) {
+    io.field("asked", residency.asked);
+    io.field("pages", residency.pages);
+    io.field("start_pages", residency.start_pages);
+    io.field("end_pages", residency.end_pages);
+}
+
+// All but its series, whose points have lines of their own.
+void describe(auto& io, WorkloadResult& result) {
+    io.field("name", result.name);
+    io.field("description", result.description);
+    io.field("jobs", result.jobs);
+    io.field("ops", result.ops);
+    io.field("bytes_per_op", result.bytes_per_op);
+    io.field("ops_per_second", result.ops_per_second);
+    io.field("ns_per_op", result.ns_per_op);
+    io.field("calls", result.calls);
+    io.field("latencies", result.latencies);
+    io.field("residency", result.residency);
+    io.field("counters", result.counters);
+    io.field("failure", result.failure);
+}
+
+}  // namespace systoll

@@ -1,0 +1,44 @@
+// Writes a recording. Each Sample is a whole gzip member, written at once, so whatever ends the
+// program, all that came before can be read.
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+#include "base/fd.h"
+#include "store/baseline.h"
+
+namespace systoll {
+
+class RecordingWriter {
+public:
+    // Refuses a file that exists, unless `overwrite`. Even then it keeps what it holds until there
+    // is something to put in its place. "-" is standard output.
+    RecordingWriter(std::string path, bool overwrite, RecordingHeader header);
+    RecordingWriter(const RecordingWriter&) = delete;
+    RecordingWriter& operator=(const RecordingWriter&) = delete;
+    // Removes a new file to which nothing was written.
+    ~RecordingWriter();
+
+    void write(const Sample& sample);
+    void write(const SeriesPoint& point);
+    void write(const WorkloadResult& result);
+    void finish();
+
+    [[nodiscard]] std::uint64_t samples() const { return samples_; }
+    [[nodiscard]] std::uint64_t bytes() const { return bytes_; }
+
+private:
+    void begin();
+    void append(const std::string& lines);
+
+    std::string path_;
+    RecordingHeader header_;
+    Fd file_;
+    bool created_ = false;
+    Baseline baseline_;
+    std::uint64_t samples_ = 0;
+    std::uint64_t bytes_ = 0;
+};
+
+}  // namespace systoll
