@@ -14,7 +14,7 @@ endif
 WARNINGS := -Wall -Wextra -Werror
 CPPFLAGS += -Iuser -Ibpf -isystem $(BUILD)/bpf
 CXXFLAGS += -std=c++20 $(OPTIMIZE) $(WARNINGS) -fstack-protector-strong -pthread
-LDLIBS += -lbpf -lelf -lz -laio -luring -lncursesw -ltinfo
+LDLIBS += -lbpf -ldw -lelf -lz -laio -luring -lncursesw -ltinfo
 
 BPF_ARCH_x86_64 := x86
 BPF_ARCH_aarch64 := arm64

@@ -48,6 +48,10 @@ enum call_trait {
     TRAIT_READS_ARG0 = 1 << 5,  // the bytes come from the descriptor in its first argument
     TRAIT_READS_ARG1 = 1 << 6,
     TRAIT_READS_AHEAD = 1 << 7,
+    TRAIT_CLOCK = 1 << 8,  // its SUM_AMOUNT counts the calls that the vDSO could have served
+    TRAIT_FD_ARG0 = 1 << 9,
+    TRAIT_RETURNS_FD = 1 << 10,
+    TRAIT_PICKED = 1 << 11,  // for --stacks and --slow
 };
 
 // ---- Rows ----
@@ -159,6 +163,7 @@ enum usage_field {
     USAGE_INVOLUNTARY_SWITCHES,
     USAGE_EVENT_PROBE_NS,  // time in probes other than the syscall ones
     USAGE_INTERRUPTS,
+    USAGE_THROTTLED_NS,  // of its cgroups by their CPU limits; only a process's leader has it
     USAGE_FIELDS,
 };
 
@@ -195,6 +200,14 @@ struct window_usage {
     __u32 sleeps;
 };
 
+// What the syscall probes pass on to the inspecting ones, which run right after them.
+struct finished_call {
+    __u64 cost_ns;  // 0 once it has been looked at
+    __u64 wait_ns;
+    __u64 runnable_ns;
+    __u64 stall_ns;
+};
+
 struct thread_slot {
     __u64 task;  // kernel address, as identity only: it survives exec, which a tid may not
     struct call_in_flight in_flight;
@@ -213,7 +226,8 @@ struct thread_slot {
     __u64 exit_row;
     struct window_usage window;
     __u32 returned_in;  // the generation in which its last call returned
-    __u32 padding[7];
+    __u32 padding[11];
+    struct finished_call finished;
 };
 
 enum process_flag {
@@ -346,6 +360,74 @@ struct kvm_fields {
     __u32 xen_number;
 };
 
+// ---- Stacks and slow calls ----
+
+enum { MOST_FRAMES = 48, STACK_PERIOD_NS = 500000, SLOW_CALLS_A_SECOND = 100 };
+
+// A place in a program's code. Code that no file backs has a key of zeros.
+struct code_place {
+    struct file_key file;
+    __u64 offset;
+};
+
+enum unwind_kind { UNWIND_FROM_SP, UNWIND_FROM_FP, UNWIND_OUTERMOST, UNWIND_IMPOSSIBLE };
+
+// How to find the caller at one place. The last two offsets are from the frame's address.
+struct unwind_rule {
+    __u32 kind;
+    __s32 frame_offset;
+    __s32 return_offset;  // 0 if the return address is still in the link register
+    __s32 fp_offset;      // 0 if the frame pointer has not been saved
+};
+
+struct stack_frame {
+    struct code_place place;
+    __u64 address;
+};
+
+// As in file_slot.
+struct path_parts {
+    __u32 device;
+    __u32 flags;
+    __u32 size;
+    __u32 padding;
+    char text[NAME_LAST_OFFSET + NAME_PART_SIZE];
+};
+
+enum event_kind { EVENT_STACK, EVENT_CODE_FILE, EVENT_SLOW_CALL };
+
+struct event_head {
+    __u32 kind;
+    __u32 call;
+    __u32 pid;
+    __u32 tid;
+    __u64 start_ns;  // of the process
+    char comm[COMM_SIZE];
+};
+
+struct stack_event {
+    struct event_head head;
+    __u64 cost_ns;  // that it stands for
+    __u32 depth;
+    __u32 whole;
+    __u64 unruled;                           // a bit for each frame that has no unwind rule yet
+    struct stack_frame frames[MOST_FRAMES];  // the innermost first
+};
+
+// For EVENT_CODE_FILE, only the key and path.
+struct file_event {
+    struct event_head head;
+    struct finished_call times;
+    __u64 at_ns;  // since tracing began
+    __s64 result;
+    __s32 fd;  // negative if the call has none
+    __u32 mode;
+    __u32 socket_family;
+    __u32 socket_type;
+    struct file_key key;
+    struct path_parts path;
+};
+
 // ---- The overhead budget ----
 
 // Probes that are attached and detached together.
@@ -401,6 +483,8 @@ enum loss {
     LOSS_NO_CELL,         // counted and summed, but missing from a histogram
     LOSS_MISSED_EXIT,     // an entry whose exit was never seen
     LOSS_NO_STALL_SLOT,   // a stall that could not be timed
+    LOSS_SLOW_CALL,       // past the rate limit, or no room
+    LOSS_STACK,
     LOSS_COUNT,
 };
 
@@ -427,6 +511,7 @@ struct control {
     __u32 seeding;  // the next census decides which tasks are targets
     __u32 padding2;
     __u64 losses[LOSS_COUNT];
+    __u64 padding3[6];
     struct pool pools[POOL_COUNT];
 };
 
@@ -466,7 +551,10 @@ struct settings {
     __u32 unified_memory;  // the memory controller is in the cgroup v2 hierarchy
     struct comm_match comms[MAX_MATCHES];
     __u64 cgroups[MAX_MATCHES];
-    __u8 call_traits[CALL_COUNT];
+    __u64 slow_ns;  // 0 for no list of slow calls
+    __u32 stacks;
+    __u32 inspect;  // either of those two
+    __u16 call_traits[CALL_COUNT];
 };
 
 // Argument and result of the program that systoll runs on its own calibrating thread.
@@ -476,7 +564,7 @@ enum { SELF_ALREADY_TRACED = 1 << 30 };  // or-ed with the thread's slot id
 // Slots fill whole cache lines, so two CPUs never write the same line.
 ABI_ASSERT(sizeof(struct chunk) == 128, "chunk");
 ABI_ASSERT(sizeof(struct row) == 192, "row");
-ABI_ASSERT(sizeof(struct thread_slot) == 448, "thread_slot");
+ABI_ASSERT(sizeof(struct thread_slot) == 512, "thread_slot");
 ABI_ASSERT(sizeof(struct process_slot) == 192, "process_slot");
-ABI_ASSERT(sizeof(struct control) == 512, "control");
+ABI_ASSERT(sizeof(struct control) == 576, "control");
 ABI_ASSERT(sizeof(struct file_slot) == 768, "file_slot");

@@ -12,6 +12,14 @@ static __always_inline __u32 bounded_call(__u32 abi, __u32 nr) {
     return make_call(abi, nr < CALL_NR_LIMIT ? nr : CALL_NR_OUT_OF_RANGE);
 }
 
+// What unwinding a user stack needs.
+struct user_registers {
+    __u64 pc;
+    __u64 sp;
+    __u64 fp;
+    __u64 link;
+};
+
 #if defined(__TARGET_ARCH_x86)
 
 enum { O_DIRECT = 040000 };
@@ -44,6 +52,13 @@ static __always_inline bool takes_syscall_tracepoints(struct task_struct *task) 
     return task->thread_info.syscall_work & SYSCALL_WORK_TRACEPOINT;
 }
 
+// A function that has pushed nothing has its return address on top of the stack.
+#define LEAF_RULE ((struct unwind_rule){UNWIND_FROM_SP, 8, -8, 0})
+
+static __always_inline struct user_registers saved_registers(struct pt_regs *regs) {
+    return (struct user_registers){regs->ip, regs->sp, regs->bp, 0};
+}
+
 #elif defined(__TARGET_ARCH_arm64)
 
 enum { O_DIRECT = 0200000 };
@@ -71,6 +86,12 @@ static __always_inline bool takes_syscall_tracepoints(struct task_struct *task) 
     if (bpf_core_field_exists(task->thread_info.syscall_work))
         return task->thread_info.syscall_work & 1 << 1;
     return task->thread_info.flags & TIF_SYSCALL_TRACEPOINT;
+}
+
+#define LEAF_RULE ((struct unwind_rule){UNWIND_FROM_SP, 0, 0, 0})
+
+static __always_inline struct user_registers saved_registers(struct pt_regs *regs) {
+    return (struct user_registers){regs->pc, regs->sp, regs->regs[29], regs->regs[30]};
 }
 
 #else
@@ -106,6 +127,27 @@ static __always_inline __u64 off_cpu_clock(struct task_struct *task) {
     // A tick between the loads tears one reading, and cannot also tear the next.
     return likely(READ_ONCE(task->se.exec_start) == last_update) ? reading
                                                                  : read_off_cpu_clock(task, rq);
+}
+
+// The time that the task's cgroups have been held back by their CPU limits.
+static __always_inline __u64 throttled_ns(struct task_struct *task) {
+    // CONFIG_CFS_BANDWIDTH
+    if (!bpf_core_field_exists(struct cfs_bandwidth, throttled_time))
+        return 0;
+    __u64 total_ns = 0;
+    struct task_group *group = task->se.cfs_rq->tg;
+    for (int depth = 0; depth < 6; depth++, group = group->parent)
+        total_ns += group->cfs_bandwidth.throttled_time;  // past the root, a load gives 0
+    return total_ns;
+}
+
+// The running task's file with that descriptor.
+static __always_inline struct file *file_of_fd(__u32 fd) {
+    struct fdtable *table = bpf_get_current_task_btf()->files->fdt;
+    struct file *file = NULL;
+    if (fd < table->max_fds)
+        bpf_probe_read_kernel(&file, sizeof(void *), BPF_CORE_READ(table, fd) + fd);
+    return file;
 }
 
 static __always_inline bool has_seccomp(struct task_struct *task) {

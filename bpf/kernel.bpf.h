@@ -38,9 +38,11 @@ typedef struct {
 
 struct pt_regs {
     unsigned long orig_ax;  // x86
-    unsigned long di, si, bx, cx;
-    int syscallno;  // arm64
+    unsigned long di, si, bx, cx, ip, bp;
+    unsigned long sp;  // both
+    int syscallno;     // arm64
     __u64 orig_x0;
+    __u64 pc;
     __u64 regs[31];
 };
 
@@ -55,8 +57,18 @@ struct rq {
     __u64 clock_task;
 };
 
+struct cfs_bandwidth {
+    __u64 throttled_time;
+};
+
+struct task_group {
+    struct task_group *parent;
+    struct cfs_bandwidth cfs_bandwidth;
+};
+
 struct cfs_rq {
     struct rq *rq;
+    struct task_group *tg;
 };
 
 struct sched_entity {
@@ -153,6 +165,7 @@ struct qstr {
 struct dentry {
     struct dentry *d_parent;
     struct qstr d_name;
+    struct super_block *d_sb;
 };
 
 struct super_block {
@@ -162,6 +175,7 @@ struct super_block {
 
 struct inode {
     struct super_block *i_sb;
+    unsigned short i_mode;
     unsigned long i_ino;
     unsigned int i_nlink;
     __u32 i_rdev;
@@ -174,7 +188,30 @@ struct address_space {
     unsigned long nrpages;
 };
 
+struct path {
+    struct dentry *dentry;
+};
+
+struct sock_common {
+    unsigned short skc_family;
+};
+
+struct socket {
+    short type;
+    struct sock *sk;
+};
+
+struct vm_area_struct {
+    unsigned long vm_start;
+    unsigned long vm_flags;
+    unsigned long vm_pgoff;
+    struct file *vm_file;
+};
+
 struct file {
+    struct path f_path;
+    struct inode *f_inode;
+    void *private_data;
     unsigned int f_flags;
     struct address_space *f_mapping;
 };

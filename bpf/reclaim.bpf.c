@@ -34,6 +34,9 @@ __noinline int count_stall(const struct actor *actor, __u32 cause, __u64 ns) {
         return 0;
     __sync_fetch_and_add(&counters->host_stalls[cause % STALL_CAUSES], 1);
     __sync_fetch_and_add(&counters->host_stall_ns[cause % STALL_CAUSES], ns);
+    struct thread_slot *thread = entry(&threads, actor->thread_id);
+    if (settings.inspect && thread && actor->in_flight)
+        thread->finished.stall_ns += ns;
     return add_duration(count_event(actor, ROW_STALL, cause, 0), ns);
 }
 

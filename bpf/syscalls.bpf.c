@@ -6,6 +6,9 @@
 
 const volatile __u8 short_time_buckets[SHORT_TIMES];
 
+// REALTIME, MONOTONIC, their RAW and COARSE forms, BOOTTIME and TAI; not the CPU-time clocks.
+enum { VDSO_CLOCKS = 1 << 0 | 1 << 1 | 1 << 4 | 1 << 5 | 1 << 6 | 1 << 7 | 1 << 11 };
+
 // How one call ended.
 struct outcome {
     __u32 call;
@@ -67,6 +70,12 @@ static __always_inline void add_result(struct row *row, __u32 id, const struct o
     }
 }
 
+// Only the histogram is clamped per call. The sums are not, which would bias them.
+static __always_inline __u64 cost_of(const struct outcome *out, const struct call_costs *costs) {
+    const __u64 inner_ns = costs->inner_ns + out->nested_probe_ns;
+    return costs->crossing_ns + (out->elapsed_ns > inner_ns ? out->elapsed_ns - inner_ns : 0);
+}
+
 static __always_inline void add_time(struct row *row, __u32 id, const struct outcome *out,
                                      const struct call_costs *costs, bool shared) {
     const __u64 inner_ns = costs->inner_ns + out->nested_probe_ns;
@@ -76,9 +85,7 @@ static __always_inline void add_time(struct row *row, __u32 id, const struct out
         add_sum(row, SUM_BLOCKED_NS, out->wait_ns - out->runnable_ns, shared);
         add_sum(row, SUM_RUNNABLE_NS, out->runnable_ns, shared);
     }
-    // Only the histogram is clamped per call. The sums are not, which would bias them.
-    const __u64 cost_ns =
-        costs->crossing_ns + (out->elapsed_ns > inner_ns ? out->elapsed_ns - inner_ns : 0);
+    const __u64 cost_ns = cost_of(out, costs);
     raise_max(row, cost_ns, shared);
     add_cell(row, id, CELL_TIME + fast_time_bucket(cost_ns), shared);
 }
@@ -193,6 +200,8 @@ int on_enter(__u64 *ctx) {
     flight->call = call;
     flight->nested_probe_ns = 0;
     flight->added_pages = 0;
+    if (settings.inspect)
+        thread->finished.stall_ns = 0;
     flight->sched.switches = switches_of(task);
     flight->sched.off_cpu_ns = off_cpu_clock(task);
     flight->sched.runnable_ns = runnable_ns(task);
@@ -254,10 +263,8 @@ __noinline int record_unpaired(__u32 thread_id, int nr, long result) {
 // Whether a read that has just returned went through the page cache. Pipes, sockets and /proc have
 // no pages; a file that drops its pages behind it may have none left, but the call added some.
 __noinline int is_buffered_read(__u32 fd, __u64 added_pages) {
-    struct fdtable *table = bpf_get_current_task_btf()->files->fdt;
-    struct file *file = NULL;
-    if (fd >= table->max_fds ||
-        bpf_probe_read_kernel(&file, sizeof(void *), BPF_CORE_READ(table, fd) + fd))
+    struct file *file = file_of_fd(fd);
+    if (!file)
         return false;
     struct address_space *mapping = BPF_CORE_READ(file, f_mapping);
     if (!added_pages && !BPF_CORE_READ(mapping, nrpages))
@@ -298,6 +305,14 @@ static __always_inline int finish_call(__u64 *ctx, struct task_struct *task,
         const __u32 fd =
             saved_argument((struct pt_regs *)ctx[0], out.call, traits & TRAIT_READS_ARG1);
         out.buffered = is_buffered_read(fd, flight->added_pages);
+    } else if (unlikely(traits & TRAIT_CLOCK) && out.result == 0) {
+        const __u32 clock = saved_argument((struct pt_regs *)ctx[0], out.call, false);
+        out.result = clock < 32 && VDSO_CLOCKS >> clock & 1;
+    }
+    if (settings.inspect) {
+        thread->finished.cost_ns = cost_of(&out, &ctl->costs);
+        thread->finished.wait_ns = out.wait_ns;
+        thread->finished.runnable_ns = out.runnable_ns;
     }
 
     const __u64 key = make_row_key(ROW_SYSCALL, 0, (__u16)out.call);

@@ -94,6 +94,10 @@ static __always_inline void read_usage(struct task_struct *task, __u64 *usage) {
     usage[USAGE_MAJOR_FAULTS] = task->maj_flt;
     usage[USAGE_VOLUNTARY_SWITCHES] = task->nvcsw;
     usage[USAGE_INVOLUNTARY_SWITCHES] = task->nivcsw;
+    // An exiting task leaves its cgroup, and the figure would fall.
+    const __u64 throttled = task->pid == task->tgid ? throttled_ns(task) : 0;
+    if (throttled > usage[USAGE_THROTTLED_NS])
+        usage[USAGE_THROTTLED_NS] = throttled;
 }
 
 static __always_inline void describe_process(struct process_slot *process,
@@ -159,6 +163,8 @@ static __always_inline __u32 adopt(struct task_struct *task) {
     bpf_probe_read_kernel(thread->comm, COMM_SIZE, task->comm);
     if (task->start_time < ctl->start_ns || !member_bits(task->pid))
         read_usage(task, thread->usage_base);
+    else
+        thread->usage_base[USAGE_THROTTLED_NS] = throttled_ns(task);
     const __u64 address = (__u64)task;
     if (bpf_map_update_elem(&thread_of_task, &address, &id, BPF_NOEXIST)) {
         __sync_lock_test_and_set(&thread->state, THREAD_GONE);

@@ -28,7 +28,8 @@ test-guest: TEST_PARTS := guest
 
 programs-unit: $(TESTS)/unit-tests
 	@$(MAKE) BUILD=$(BUILD)/sanitize OPTIMIZE="-O0 -g1 $(SANITIZERS)" $(BUILD)/sanitize/tests/unit-tests
-programs-live: $(BUILD)/systoll $(TESTS)/workload $(TESTS)/live-tests
+programs-live: $(BUILD)/systoll $(TESTS)/workload $(TESTS)/live-tests \
+	$(TESTS)/callers-omit $(TESTS)/callers-no-omit
 programs-guest: programs-live $(TESTS)/guest-tests
 
 $(TESTS)/unit-tests: $(UNIT_OBJECTS) $(call objects_in,user/base user/model user/report user/store) \
@@ -43,6 +44,12 @@ $(TESTS)/unit-tests $(TESTS)/live-tests $(TESTS)/guest-tests:
 $(TESTS)/workload: $(WORKLOAD_OBJECTS)
 	@echo "  LINK  $@"
 	@$(CXX) $(CXXFLAGS) -static $^ -o $@
+
+$(TESTS)/callers-%: tests/live/callers/main.cpp tests/live/callers/library.cpp
+	@echo "  LINK  $@"
+	@mkdir -p $(@D)
+	@$(CXX) $(CXXFLAGS) -f$*-frame-pointer -fPIC -shared -Wl,-soname,$(@F).so $(word 2,$^) -o $@.so
+	@$(CXX) $(CXXFLAGS) -f$*-frame-pointer -fPIE -pie $< $@.so -Wl,-rpath,'$$ORIGIN' -o $@
 
 $(TESTS)/live/record_test.o $(BUILD)/tidy/tests/live/record_test.cpp.ok: \
 	private CPPFLAGS += -DSYSTOLL_SOURCE='"$(CURDIR)"'

@@ -3,7 +3,7 @@
 # usage: setup.sh build|test|lint|bench|soak...
 set -euo pipefail
 
-build=(clang-19 libstdc++-12-dev bpftool libbpf-dev libelf-dev zlib1g-dev libcli11-dev libfmt-dev
+build=(clang-19 libstdc++-12-dev bpftool libbpf-dev libelf-dev libdw-dev zlib1g-dev libcli11-dev libfmt-dev
     libaio-dev liburing-dev libncurses-dev nlohmann-json3-dev)
 test_headers=(libgtest-dev libgmock-dev)
 guest=(qemu-system-x86 busybox-static kmod cpio xz-utils zstd e2fsprogs)
@@ -18,7 +18,7 @@ packages_of() {
     case $1 in
     build) echo "${build[@]}" ;;
     test) echo "${build[@]}" "${test_headers[@]}" "${guest[@]}" libclang-rt-19-dev strace gcc \
-        util-linux procps tmux chromium jq redis-server redis-tools ;;
+        util-linux procps tmux chromium jq fio redis-server redis-tools ;;
     lint) echo "${build[@]}" "${test_headers[@]}" clang-format-19 clang-tidy-19 shellcheck ;;
     bench) echo "${build[@]}" "${test_headers[@]}" libbpf-tools bpftrace linux-perf strace fio \
         redis-server redis-tools tmux time ;;

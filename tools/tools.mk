@@ -19,6 +19,7 @@ soak:
 	SYSTOLL_EVERY_TEST=1 tests/run.sh $(BUILD) guest
 	$(MAKE) fuzz
 	tools/stress.sh 6.1 6.12
+	for each in tools/investigate/[1-5]*.sh; do $$each || exit; done
 	$(SUDO) tools/churn-memory.sh
 	$(SUDO) tools/fresh-root.sh
 

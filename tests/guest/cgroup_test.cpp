@@ -2,6 +2,7 @@
 
 #include "../support/sandbox.h"
 #include "../support/tracing.h"
+#include "base/text.h"
 
 namespace systoll::test {
 namespace {
@@ -36,6 +37,20 @@ TEST(Cgroup, ProcessCountsOnlyWhileInside) {
     move_to("/sys/fs/cgroup", workload);
     workload.round();
     EXPECT_TRUE(counted(Json::parse(stat.interrupt()), "getppid", 100));
+}
+
+TEST(Cgroup, ACpuLimitIsNamedAsTheCauseOfStarvation) {
+    write_file("/sys/fs/cgroup/cgroup.subtree_control", "+cpu");
+    Workload workload({"rivals", "1", "1500"});
+    move_to("/sys/fs/cgroup/rationed", workload);
+    write_file("/sys/fs/cgroup/rationed/cpu.max", "20000 100000");
+    const Json report = trace(workload);
+    EXPECT_THAT(finding(report, "cpu-starved"),
+                testing::AllOf(HasSubstr("/rationed was throttled for"), HasSubstr("cpu.max")));
+    const double truth_us = std::stod(
+        field_of(read_file("/sys/fs/cgroup/rationed/cpu.stat").value(), "throttled_usec").value());
+    EXPECT_TRUE(
+        between(report.at("processes").at(0).at("throttled_ns"), 800 * truth_us, 1001 * truth_us));
 }
 
 TEST(Cgroup, VersionOneIsRefusedByName) {

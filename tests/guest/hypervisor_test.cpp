@@ -18,6 +18,7 @@ TEST(Xen, EachContextSwitchHasOneStackSwitch) {
     EXPECT_TRUE(between(switches["operations_each"], 1, 6));
     // An empty flush is no hypercall, so there are no more batches than operations.
     EXPECT_LE(xen["batches"], xen["queued_operations"]);
+    EXPECT_THAT(finding(report, "hypercall-heavy"), HasSubstr("context_switch"));
 }
 
 TEST(Xen, EachFreshPageIsOneUnbatchedPteWrite) {
@@ -37,6 +38,10 @@ TEST(Xen, TheTextSaysThatCountsAreLowerBounds) {
     EXPECT_THAT(text, HasSubstr("lower"));
     EXPECT_THAT(text, HasSubstr("munmap"));
     EXPECT_TRUE(fits_terminal(text));
+}
+
+TEST(Xen, SyscallsAloneAreNotHypercallHeavy) {
+    EXPECT_EQ(finding(trace({"calls", "5000"}), "hypercall-heavy"), "");
 }
 
 // These need kvm_amd.
@@ -61,7 +66,14 @@ TEST(Kvm, TheTextFits) {
     Workload workload({"vcpu"});
     const std::string text = trace_text(workload);
     EXPECT_THAT(text_row(text, "vmmcall"), testing::Contains("1000"));
+    EXPECT_THAT(text, HasSubstr("[exit-heavy]"));
     EXPECT_TRUE(fits_terminal(text));
+}
+
+TEST(Kvm, AFewExitsAreNotHeavy) {
+    const Json report = trace({"vcpu", "few"});
+    EXPECT_GE(report["hypervisor"]["kvm"]["total_exits"], 250);
+    EXPECT_EQ(finding(report, "exit-heavy"), "");
 }
 
 TEST(NoKvm, IsUnavailable) {

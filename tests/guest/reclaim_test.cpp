@@ -104,6 +104,8 @@ TEST_P(Reclaim, AStreamBesideARereaderMatchesTheKernelAndNamesBoth) {
     EXPECT_LT(cache["sampled"]["reread_pct"], 10);
     EXPECT_TRUE(between(cache["sampled"]["eviction_age_p50_ns"], 1e7, report["duration_ns"]));
 
+    EXPECT_THAT(finding(report, "cache-churn"),
+                testing::AllOf(HasSubstr(stream_path), HasSubstr(small_path)));
     ASSERT_EQ(cache["culprits"].size(), 1U);
     EXPECT_EQ(cache["culprits"][0]["pid"], stream.own_pid());
     ASSERT_GT(lost, kPagesPerMib);
@@ -126,6 +128,9 @@ TEST_P(Reclaim, ACgroupLimitStallsReadsWhileKswapdIsIdle) {
     EXPECT_TRUE(
         near(file["refaulted_pages"], file["added_pages"].get<double>() - 96 * kPagesPerMib, 10));
     EXPECT_GT(report["cache"]["sampled"]["reread_pct"], 40);
+    EXPECT_THAT(finding(report, "cache-thrash"), HasSubstr(path));
+    EXPECT_THAT(finding(report, "reclaim-stall"), HasSubstr("cgroup's memory limit"));
+    EXPECT_EQ(finding(report, "cache-churn"), "");
     const Json cgroup = one_with(report["cache"]["cgroups"], {{"path", "/limited"}});
     EXPECT_TRUE(near(cgroup["evicted_pages"], file["evicted_pages"], 2));
 }
@@ -133,6 +138,20 @@ TEST_P(Reclaim, ACgroupLimitStallsReadsWhileKswapdIsIdle) {
 TEST_P(Reclaim, AStallOutsideASyscallIsAPageFaults) {
     const Json report = trace_limited({"file", disk_.cold_file("data", 64), "touch"});
     EXPECT_GT(stalls_in(report, "cgroup", "page_fault")["stalls"], 0);
+}
+
+TEST(SmallHost, ALargeCatIsChurnAndOneThatFitsIsNothing) {
+    const Disk disk;
+    empty_the_cache();
+    const std::string fits = disk.cold_file("fits", 24);
+    const Json calm = trace_command({"cat", fits, fits});
+    for (const char* id : {"cache-churn", "cache-thrash", "reclaim-stall"})
+        EXPECT_EQ(finding(calm, id), "");
+    const Json report = trace_command({"cat", disk.cold_file("large", 300)});
+    EXPECT_THAT(finding(report, "cache-churn"),
+                testing::AllOf(HasSubstr("cat ("), HasSubstr("/large"),
+                               HasSubstr("this kernel has no RWF_DONTCACHE")));
+    EXPECT_EQ(finding(report, "cache-thrash"), "");
 }
 
 TEST(Stalls, DirtyThrottlingIsChargedToTheWrite) {

@@ -41,6 +41,17 @@ std::vector<std::string> syscall_names(const Json& scope) {
     return names;
 }
 
+std::vector<std::string> finding_ids(const Json& report) {
+    std::vector<std::string> ids;
+    for (const Json& each : report.at("findings")) ids.push_back(each.at("id"));
+    return ids;
+}
+
+std::string finding(const Json& report, const std::string& id) {
+    const std::vector<Json> found = all_with(report.at("findings"), {{"id", id}});
+    return found.empty() ? "" : found[0].at("text");
+}
+
 std::vector<Json> all_with(const Json& items, const Json& fields) {
     std::vector<Json> found;
     for (const Json& item : items) {

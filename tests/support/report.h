@@ -25,6 +25,10 @@ std::uint64_t calls_of(const Json& scope, const std::string& syscall);
 std::uint64_t calls_of(const std::vector<Json>& scopes, const std::string& syscall);
 std::vector<std::string> syscall_names(const Json& scope);
 
+std::vector<std::string> finding_ids(const Json& report);
+// The text of the first with that id, or "".
+std::string finding(const Json& report, const std::string& id);
+
 // The items of an array that have all the given fields, and the only such item.
 std::vector<Json> all_with(const Json& items, const Json& fields);
 Json one_with(const Json& items, const Json& fields);

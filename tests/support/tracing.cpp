@@ -98,6 +98,13 @@ Json trace(const Argv& job, const Argv& options) {
     return trace(workload, options);
 }
 
+Json trace_command(const Argv& command, const Argv& options) {
+    const Argv quietly{"sh", "-c", R"(exec "$@" 3>&1 >/dev/null)", "sh"};
+    return Json::parse(run_checked(quietly + systoll({"stat", "--json", "-o", "/dev/fd/3"}) +
+                                   options + Argv{"--"} + command)
+                           .out);
+}
+
 Json systoll_json(const Argv& arguments, const Argv& launcher) {
     return Json::parse(run_checked(launcher + arguments + Argv{"--json"}).out);
 }

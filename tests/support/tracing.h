@@ -54,6 +54,8 @@ std::string trace_text(Workload& workload, const Argv& options = {},
                        const Argv& launcher = systoll({}));
 Json trace(Workload& workload, const Argv& options = {}, const Argv& launcher = systoll({}));
 Json trace(const Argv& job, const Argv& options = {});
+// Traces a command from its start. Its output is thrown away.
+Json trace_command(const Argv& command, const Argv& options = {});
 // Runs systoll with `--json` added, and parses its standard output.
 Json systoll_json(const Argv& arguments, const Argv& launcher = systoll({}));
 

@@ -2,6 +2,7 @@
 
 #include "model/hypervisor_names.h"
 #include "model/hypervisor_report.h"
+#include "model/interval.h"
 #include "samples.h"
 
 namespace systoll {
@@ -56,6 +57,17 @@ TEST(HypervisorReport, XenHypercallsAreBatchesAndUnbatchedPteWrites) {
     EXPECT_EQ(xen.syscalls.at(0).name, "munmap");
     EXPECT_EQ(xen.syscalls.at(0).each(xen.syscalls.at(0).hypercalls()), 3);
     EXPECT_EQ(xen.causes.at(0).each(0), std::nullopt);  // there was no context switch
+}
+
+TEST(Hypervisor, AFloodOfExitProxiesIsAFinding) {
+    for (const std::uint64_t count : {20'000, 200'000}) {
+        Sample sample;
+        sample.proxies.data.emplace();
+        add_process(sample, 7, "waker", 1'000'000'000)
+            .rows[make_row_key(ROW_PROXY, PROXY_IPI_WRITE, kRead)]
+            .sums[SUM_COUNT] = count;
+        EXPECT_EQ(make_interval(sample, {}).findings.size(), count > 100'000 ? 1 : 0);
+    }
 }
 
 }  // namespace

@@ -80,7 +80,7 @@ TEST(Interval, ErrnosAddUpToTheErrors) {
 TEST(Interval, AFilterKeepsHiddenCallsProbeTimeOutOfCpuTime) {
     Sample sample;
     ProcessSample& process = add_process(sample, 1, "app", 1'600'000);
-    process.rows[kRead] = process.rows[kGetppid] = timed_calls(1000, 300);
+    for (const Call call : {kRead, kGetppid}) process.rows[call] = timed_calls(1000, 300);
     View view;
     view.filter = CallFilter({"read"});
     const Interval interval = make_interval(sample, view);

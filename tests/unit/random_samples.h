@@ -24,6 +24,13 @@ public:
         sample.bystander_calls = pick(1'000'000);
         sample.losses.at(pick(kLossKinds)) = pick(2);
         sample.platform = "kvm";
+        sample.clocksource = "hpet";
+        sample.inspection = {
+            true,
+            {{{"task", kRead, "caller", "main;caller;read", pick(2) == 0}, pick(999'999)}},
+            1000,
+            {{time_ns_, 4, 4, "task", kRead, EINTR, 5000, 3000, 1000, 10, 0, "[pipe]"}},
+            pick(2)};
         sample.steal_ns = pick(2) * 10'000;
         sample.counters = {real(pick(1'000'000)), std::nullopt, 0, "no counters"};
         if (pick(3) == 0)

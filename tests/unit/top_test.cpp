@@ -25,6 +25,7 @@ Sample busy_host() {
         process.cgroup =
             "/system.slice/docker-" + std::string(64, pid % 2 == 0 ? 'a' : 'b') + ".scope";
         process.rows[kRead] = timed_calls(pid, 500);
+        process.usage[USAGE_RUNNABLE_NS] = pid * 20'000'000UL;
         process.rows[kRead].merge(timed_calls(1, 5'000'000'000, 4'000'000'000));
         process.rows[make_row_key(ROW_STALL, 0, kRead)] = timed_calls(1, 500);
         process.threads[{pid, 1}] = static_cast<const Activity&>(process);
@@ -37,9 +38,9 @@ Sample busy_host() {
 TEST(Browser, AnyKeysAtAnySizeFillTheScreenExactly) {
     const std::array frames{frame_of(busy_host()), frame_of({})};
     const std::vector<int> keys{
-        '1',       '2',       '3',        '4',     '5',          'g',        't',
-        'r',       '<',       '>',        '/',     '?',          'j',        0xe6,
-        kKeyEnter, kKeyEnter, kKeyEscape, kKeyEnd, kKeyPageDown, kKeyPageUp, kKeyBackspace};
+        '1',       '2',        '3',     '4',          '5',        '6',          'g',  't',
+        'r',       '<',        '>',     '/',          '?',        'j',          0xe6, kKeyEnter,
+        kKeyEnter, kKeyEscape, kKeyEnd, kKeyPageDown, kKeyPageUp, kKeyBackspace};
     std::mt19937 random(1);
     Browser browser({}, {}, false);
     for (int step = 0; step < 1500; step++) {

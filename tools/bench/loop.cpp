@@ -2,6 +2,8 @@
 
 #include <fcntl.h>
 #include <fmt/core.h>
+#include <linux/filter.h>
+#include <linux/seccomp.h>
 #include <sched.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
@@ -112,6 +114,16 @@ std::vector<int> pick_cpus(std::size_t count) {
         if (CPU_ISSET(cpu, &allowed)) cpus.push_back(cpu);
     if (cpus.size() < count) throw Error(fmt::format("this needs {} CPUs", count));
     return cpus;
+}
+
+void install_filter(std::size_t steps) {
+    std::vector<sock_filter> code{BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(seccomp_data, args))};
+    code.insert(code.end(), steps, BPF_STMT(BPF_ALU | BPF_MUL | BPF_K, 12345));
+    code.push_back(BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW));
+    const sock_fprog program{static_cast<unsigned short>(code.size()), code.data()};
+    if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) != 0 ||
+        prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &program) != 0)
+        throw Error::system("cannot install a seccomp filter");
 }
 
 Loop::Loop(const std::vector<int>& cpus) : channels_(cpus.size()) {

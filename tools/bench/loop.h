@@ -32,6 +32,10 @@ struct Timing {
 // The last `count` CPUs that this process may use. Throws if there are fewer.
 std::vector<int> pick_cpus(std::size_t count);
 
+// A seccomp filter that allows everything, slowly. It reads an argument, so the kernel cannot cache
+// the verdict. It binds only the calling thread and the processes which that starts.
+void install_filter(std::size_t steps);
+
 // Commands travel by readv and write, so the calls under test are made nowhere else.
 class Loop {
 public:

@@ -1,9 +1,4 @@
 // Does `calibrate` measure crossing, whatever it happens to cost?
-#include <linux/filter.h>
-#include <linux/seccomp.h>
-#include <sys/prctl.h>
-
-#include <cstddef>
 #include <future>
 
 #include "base/error.h"
@@ -14,20 +9,8 @@
 namespace systoll::bench {
 namespace {
 
-// Allows everything, slowly. It reads an argument, so the kernel cannot cache the verdict. It
-// binds only the calling thread and the processes which that starts.
-void install_heavy_filter() {
-    std::vector<sock_filter> code{BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(seccomp_data, args))};
-    code.insert(code.end(), 3000, BPF_STMT(BPF_ALU | BPF_MUL | BPF_K, 12345));
-    code.push_back(BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW));
-    const sock_fprog program{static_cast<unsigned short>(code.size()), code.data()};
-    if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) != 0 ||
-        prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &program) != 0)
-        throw Error::system("cannot install a seccomp filter");
-}
-
 void run_filtered(Session& session, Loop& unfiltered) {
-    install_heavy_filter();
+    install_filter(3000);
     Loop filtered;
     Series plain_ns, timed_ns, calibrated_ns, ratio;
     session.repeat(15 * kSecond, [&] {

@@ -36,6 +36,7 @@ void Playback::print(RecordingReader& reader, const ReportOptions& options) cons
     if (options.view.by_thread && !reader.header().by_thread)
         throw Error("the recording does not keep threads apart", "record with --threads");
     protect_recording(options.output.path);
+    protect_recording(options.folded_path);
     Printer printer(options, STDOUT_FILENO);
     Sample total;
     bool open = true;

@@ -16,9 +16,12 @@ struct ReportOptions {
     OutputOptions output;
     View view;
     std::vector<std::string> syscalls;
+    std::string folded_path;
     std::uint64_t top = TextLayout{}.top;
 
     Options options();
+    // For the commands that can have stacks.
+    Option folded_option();
 };
 
 class Printer {
@@ -33,6 +36,7 @@ public:
 private:
     const ReportOptions& options_;
     Output out_;
+    std::optional<Output> folded_;
     const char* gap_ = "";
 };
 

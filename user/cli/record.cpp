@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 
 #include "base/error.h"
+#include "base/text.h"
 #include "base/units.h"
 #include "cli/recorder.h"
 #include "cli/session.h"
@@ -16,8 +17,12 @@ struct Record {
     Record() { session.interval_ns = kSecond; }
 
     Options options() {
-        return file.options("-o,--output") + session.options() +
-               Options{flag("--threads", "Keep each thread apart too", by_thread),
+        return file.options("-o,--output") + session.options() + session.inspection_options() +
+               Options{{"-e,--syscalls", "LIST", "Apply those two only to these: read,%net,!futex",
+                        [this](const std::string& list) {
+                            session.targets.inspected = CallFilter(split(list, ", "));
+                        }},
+                       flag("--threads", "Keep each thread apart too", by_thread),
                        flag("-q,--quiet", "Print nothing but errors", session.quiet)};
     }
 

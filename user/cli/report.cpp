@@ -27,6 +27,7 @@ struct Report {
                                selection.comms),
                    list_option("--cgroup", "PATH", "Show only processes in or below this cgroup",
                                selection.cgroups),
+                   report.folded_option(),
                    flag("--html", "Write one self-contained page", html),
                } +
                report.options();

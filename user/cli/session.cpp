@@ -61,6 +61,12 @@ Options SessionOptions::options() {
     };
 }
 
+Options SessionOptions::inspection_options() {
+    return {flag("--stacks", "Sample the user stacks behind the syscalls, by cost", targets.stacks),
+            time_option("--slow", "List single calls that take this long", targets.slow_ns,
+                        kMicrosecond)};
+}
+
 Session::Session(SessionOptions options, const Argv& command)
     : options_(std::move(options)), launch_(launch_if_any(command, options_)) {
     Targets& targets = options_.targets;

@@ -24,6 +24,8 @@ struct SessionOptions {
     bool owns_terminal = false;  // so neither warnings nor the command may write there
 
     Options options();
+    // --stacks and --slow.
+    Options inspection_options();
 };
 
 class Session {

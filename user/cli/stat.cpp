@@ -11,6 +11,8 @@ int run_stat(SessionOptions session, const ReportOptions& report, const Argv& co
     // A recording has intervals even when the report has not.
     const bool adds_up = !record.path.empty() && session.interval_ns == kNever;
     if (adds_up) session.interval_ns = kSecond;
+    session.targets.inspected = report.view.filter;
+    session.targets.stacks |= !report.folded_path.empty();
     Session trace(session, command);
     const std::unique_ptr<RecordingWriter> writer = record.open(command, report.view.by_thread);
     Printer printer(report, command.empty() ? STDOUT_FILENO : STDERR_FILENO);
@@ -32,7 +34,8 @@ Command stat_command() {
     const auto report = std::make_shared<ReportOptions>();
     const auto record = std::make_shared<RecordOptions>();
     return {"stat", "Trace, and print what each syscall and process cost",
-            session->options() + report->options() + record->options(),
+            session->options() + report->options() + session->inspection_options() +
+                Options{report->folded_option()} + record->options(),
             [=](const Argv& command) { return run_stat(*session, *report, command, *record); },
             true};
 }

@@ -4,6 +4,7 @@
 #include <bpf/btf.h>
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <cstdio>
 #include <cstdlib>
 
@@ -119,6 +120,15 @@ std::optional<int> Tracepoints::arguments_of(const std::string& name) const {
 
 bool Tracepoints::has_struct(const char* name) const {
     return btf__find_by_name_kind(types_.get(), name, BTF_KIND_STRUCT) > 0;
+}
+
+bool Tracepoints::has_page_flag(std::string_view name) const {
+    const int id = btf__find_by_name_kind(types_.get(), "pageflags", BTF_KIND_ENUM);
+    if (id <= 0) return false;
+    const btf_type* flags = btf__type_by_id(types_.get(), id);
+    return std::ranges::any_of(std::span(btf_enum(flags), btf_vlen(flags)), [&](const auto& flag) {
+        return name == btf__name_by_offset(types_.get(), flag.name_off);
+    });
 }
 
 std::vector<Link> BpfObject::attach_tracepoints() const {

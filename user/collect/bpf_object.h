@@ -58,6 +58,7 @@ public:
     Tracepoints();
     [[nodiscard]] std::optional<int> arguments_of(const std::string& name) const;
     [[nodiscard]] bool has_struct(const char* name) const;
+    [[nodiscard]] bool has_page_flag(std::string_view name) const;
 
 private:
     std::unique_ptr<btf, void (*)(btf*)> types_;

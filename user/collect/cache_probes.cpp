@@ -33,8 +33,10 @@ private:
 
 class CacheProbes final : public SubjectProbes {
 public:
-    explicit CacheProbes(const Probes& probes)
-        : tables_(probes.tables()), everything_(probes.wanted().everything != 0) {
+    CacheProbes(const Probes& probes, bool knows_dontcache)
+        : tables_(probes.tables()),
+          everything_(probes.wanted().everything != 0),
+          knows_dontcache_(knows_dontcache) {
         const std::uint32_t capacity = tables_.ctl->pools[POOL_FILES].capacity;
         skeleton_->rodata->settings = probes.wanted();
         skeleton_->rodata->sample_bits = choose_sample_bits();
@@ -61,6 +63,7 @@ public:
     void harvest(Sample& into, const cpu_counters& counters) override {
         CacheSample& cache = into.cache.data.emplace();
         cache.whole_host = everything_ && tables_.ctl->pid_ns_level == 0;
+        cache.knows_dontcache = knows_dontcache_;
         cache.sample_period = 1U << skeleton_->rodata->sample_bits;
         for (std::size_t i = 0; i < PAGE_COUNTERS; i++) {
             cache.host[i] = growth(counters.host_pages[i], seen_.host_pages[i]);
@@ -99,6 +102,7 @@ private:
 
     const Tables& tables_;
     bool everything_;
+    bool knows_dontcache_;
     Skeleton<cache_bpf> skeleton_;
     std::vector<Link> links_;
     std::optional<FileTable> files_;
@@ -115,7 +119,7 @@ std::unique_ptr<SubjectProbes> load_cache_probes(const Probes& probes,
     if (!tracepoints.has_struct("folio") || !tracepoints.arguments_of("writeback_dirty_folio")) {
         throw Error("this kernel's page-cache tracepoints are older than folios");
     }
-    return std::make_unique<CacheProbes>(probes);
+    return std::make_unique<CacheProbes>(probes, tracepoints.has_page_flag("PG_dropbehind"));
 }
 
 }  // namespace systoll

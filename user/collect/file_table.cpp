@@ -18,15 +18,6 @@ constexpr std::uint64_t kGrace = 4 * kMillisecond;
 // A file that has gone quiet gives way after many rounds of retirement, not after one.
 constexpr double kFade = 0.99;
 
-std::string inner_path(const file_slot& slot) {
-    const std::string_view parts(slot.name,
-                                 std::min<std::size_t>(slot.name_size, sizeof(slot.name)));
-    std::string path;
-    for (const std::string& part : split(parts, std::string_view("\0", 1)))
-        path.insert(0, '/' + part);
-    return path;
-}
-
 // What cannot be opened as it stands begins with a bracket or with "...", never with a slash.
 void complete_path(FileSample& file, FileId id, std::uint32_t flags, const Mounts& mounts) {
     const bool cut = (flags & FILE_NAME_CUT) != 0;
@@ -112,7 +103,8 @@ void FileTable::read(Entry& entry, Sample& into) {
     auto& [file, file_flags] = found->second;
     // A file that is listed again while it is being deleted has lost its name.
     if (is_new || slot.name_size > 0) {
-        file.path = inner_path(slot);
+        file.path =
+            path_from_parts({slot.name, std::min<std::size_t>(slot.name_size, sizeof(slot.name))});
         file_flags = flags;
     }
     file_flags |= flags & FILE_DELETED;

@@ -8,6 +8,8 @@
 namespace systoll {
 
 Host describe_host();
+// Empty if it is not known.
+std::string clocksource();
 // What this kernel runs on: "none", "kvm", "xen-pv" and so on.
 std::optional<std::string> hypervisor();
 // Whether it is known to run on virtualisation hardware, where some instructions exit.

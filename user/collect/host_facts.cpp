@@ -82,6 +82,10 @@ bool is_hardware_guest() {
     return platform != "none" && platform != "xen-pv" && platform != "qemu-tcg";
 }
 
+std::string clocksource() {
+    return read_line("/sys/devices/system/clocksource/clocksource0/current_clocksource");
+}
+
 Host describe_host() {
     utsname names{};
     uname(&names);
@@ -90,8 +94,7 @@ Host describe_host() {
         .kernel = names.release,
         .cpu = field_of(cpuinfo, "model name"),
         .pti = uses_pti(cpuinfo),
-        .clocksource = unless_empty(
-            read_line("/sys/devices/system/clocksource/clocksource0/current_clocksource")),
+        .clocksource = unless_empty(clocksource()),
         .hypervisor = hypervisor(),
         .seccomp = prctl(PR_GET_SECCOMP) > 0,
         .mitigations = {},

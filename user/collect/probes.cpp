@@ -10,6 +10,7 @@
 
 #include "base/fd.h"
 #include "collect/bpf_object.h"
+#include "collect/inspector.h"
 #include "collect/requirements.h"
 
 // The skeletons name abi.h's types, so they come after it.
@@ -22,6 +23,7 @@ struct Probes::Parts {
     Skeleton<tasks_bpf> tasks;
     Skeleton<syscalls_bpf> syscalls;
     Tables tables;
+    std::unique_ptr<Inspector> inspector;
     std::optional<Bell> doorbell;
     Link census;
     std::vector<Link> task_links;
@@ -82,6 +84,7 @@ Probes::Probes(const Targets& targets) {
     parts_ = std::make_unique<Parts>();
     parts_->load_tasks(targets, wanted);
     parts_->load_syscalls(wanted);
+    if (wanted.inspect != 0) parts_->inspector = std::make_unique<Inspector>(parts_->tasks, wanted);
 }
 
 Probes::~Probes() = default;
@@ -96,6 +99,10 @@ const BpfObject& Probes::shared_maps() const {
 
 const settings& Probes::wanted() const {
     return parts_->tasks->rodata->settings;
+}
+
+Inspector* Probes::inspector() const {
+    return parts_->inspector.get();
 }
 
 void Probes::find_targets() {
@@ -127,6 +134,7 @@ void Probes::take_census() {
 
 void Probes::attach_syscalls() {
     parts_->syscall_links.push_back(attach(parts_->syscalls->progs.on_return));
+    if (parts_->inspector) parts_->syscall_links.push_back(parts_->inspector->attach_probe());
     parts_->syscall_links.push_back(attach(parts_->syscalls->progs.on_enter));
 }
 
@@ -186,11 +194,13 @@ cpu_counters Probes::counters() const {
 }
 
 std::uint64_t Probes::skipped_runs() const {
-    return parts_->tasks.skipped_runs() + parts_->syscalls.skipped_runs();
+    return parts_->tasks.skipped_runs() + parts_->syscalls.skipped_runs() +
+           (inspector() != nullptr ? inspector()->object().skipped_runs() : 0);
 }
 
 std::uint64_t Probes::map_bytes() const {
-    return parts_->tasks.map_bytes() + parts_->syscalls.map_bytes();
+    return parts_->tasks.map_bytes() + parts_->syscalls.map_bytes() +
+           (inspector() != nullptr ? inspector()->object().map_bytes() : 0);
 }
 
 }  // namespace systoll

@@ -12,6 +12,7 @@
 namespace systoll {
 
 class BpfObject;
+class Inspector;
 
 class Probes {
 public:
@@ -25,6 +26,8 @@ public:
     // For the other subjects' programs.
     [[nodiscard]] const BpfObject& shared_maps() const;
     [[nodiscard]] const settings& wanted() const;
+    // None unless stacks or slow calls are wanted.
+    [[nodiscard]] Inspector* inspector() const;
 
     // Finds the targets, and follows them from now on.
     void find_targets();

@@ -50,7 +50,12 @@ settings settings_for(const Targets& targets) {
     result.everything = targets.everything ? 1 : 0;
     result.page_cache = targets.page_cache ? 1 : 0;
     result.unified_memory = memory_is_in_cgroup_v1() ? 0 : 1;
-    for (Call call = 0; call < CALL_COUNT; call++) result.call_traits[call] = call_traits(call);
+    for (Call call = 0; call < CALL_COUNT; call++)
+        result.call_traits[call] =
+            call_traits(call) | (targets.inspected.picks(call) ? TRAIT_PICKED : 0);
+    result.stacks = targets.stacks ? 1 : 0;
+    result.slow_ns = targets.slow_ns;
+    result.inspect = targets.stacks || targets.slow_ns > 0 ? 1 : 0;
     result.traps = targets.traps ? 1 : 0;
     result.budgeted = targets.budget_pct > 0 ? 1 : 0;
     result.children = targets.children ? 1 : 0;

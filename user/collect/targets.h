@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "abi.h"
+#include "model/syscall_table.h"
 
 namespace systoll {
 
@@ -19,6 +20,9 @@ struct Targets {
     bool page_cache = true;  // and reclaim
     bool traps = true;       // interrupts and hypervisors
     double budget_pct = 0;   // of any one CPU; 0 for none
+    bool stacks = false;
+    std::uint64_t slow_ns = 0;  // list calls that take this long; 0 for none
+    CallFilter inspected;       // the calls that those two apply to
     std::vector<pid_t> pids;
     std::vector<pid_t> tids;
     std::vector<std::string> comms;

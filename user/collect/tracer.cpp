@@ -10,6 +10,7 @@
 #include "base/text.h"
 #include "collect/governor.h"
 #include "collect/host.h"
+#include "collect/inspector.h"
 #include "model/exited.h"
 
 namespace systoll {
@@ -78,6 +79,7 @@ void Tracer::run_keeper(std::promise<void>& started, bool by_thread) {
                 Governor::Parts{probes_, subjects_, *windows_, *calibrator_, harvester_, pending_},
                 budget_pct_, by_thread);
         }
+        if (probes_.inspector() != nullptr) probes_.inspector()->start();
         probes_.start_counting();
         reported_ = read_totals();
         costed_ = probes_.counters_by_cpu();
@@ -222,6 +224,8 @@ Sample Tracer::close_sample(const Totals& totals) {
     for (std::size_t i = 0; i < kLossKinds; i++)
         sample.losses[i] = totals.losses[i] - reported_.losses[i];
     sample.platform = platform_;
+    sample.clocksource = clocksource();
+    if (probes_.inspector() != nullptr) sample.inspection = probes_.inspector()->take();
     if (totals.steal_ns && reported_.steal_ns)
         sample.steal_ns = *totals.steal_ns - std::min(*totals.steal_ns, *reported_.steal_ns);
     sample.calibration = calibration_;

@@ -120,23 +120,25 @@ constexpr std::array kColumns{
            [](const Costs& c) { return c.cpu_ns; }},
     Column{"toll_pct", "TOLL", "Crossing as a share of CPU time: what batching could save.",
            kPercent, true, [](const Costs& c) { return c.toll_pct(); }},
+    Column{"throttled_ns", "THROTTLED",
+           "Time that a CPU limit held its cgroup back, summed over CPUs.", kTime, true,
+           usage<USAGE_THROTTLED_NS>},
+    Column{"slowdown_pct", "SLOWER", "With --what-if: the predicted growth in CPU time.", kPercent,
+           true, [](const Costs& c) { return c.slowdown_pct(false); }},
+    Column{"slowdown_with_traps_pct", "WITH-TRAPS",
+           "The same, if faults and interrupts change as much.", kPercent, true,
+           [](const Costs& c) { return c.slowdown_pct(true); }},
 };
 
 std::span<const SortKey> sort_keys() {
     static const std::array keys{
-        SortKey{"cpu", &column("cpu_cost_ns")},
-        SortKey{"calls", &column("calls")},
-        SortKey{"errors", &column("errors")},
-        SortKey{"bytes", &column("bytes")},
-        SortKey{"crossing", &column("crossing_ns")},
-        SortKey{"kernel", &column("kernel_ns")},
-        SortKey{"wait", &column("wait_ns")},
-        SortKey{"p50", &column("p50_ns")},
-        SortKey{"p99", &column("p99_ns")},
-        SortKey{"max", &column("max_ns")},
-        SortKey{"added", &column("added_pages")},
-        SortKey{"stall", &column("stall_ns")},
-        SortKey{"name", nullptr},
+        SortKey{"cpu", &column("cpu_cost_ns")},      SortKey{"calls", &column("calls")},
+        SortKey{"errors", &column("errors")},        SortKey{"bytes", &column("bytes")},
+        SortKey{"crossing", &column("crossing_ns")}, SortKey{"kernel", &column("kernel_ns")},
+        SortKey{"wait", &column("wait_ns")},         SortKey{"p50", &column("p50_ns")},
+        SortKey{"p99", &column("p99_ns")},           SortKey{"max", &column("max_ns")},
+        SortKey{"added", &column("added_pages")},    SortKey{"stall", &column("stall_ns")},
+        SortKey{"toll", &column("toll_pct")},        SortKey{"name", nullptr},
     };
     return keys;
 }

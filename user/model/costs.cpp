@@ -64,6 +64,18 @@ Figure Costs::error_pct() const {
                                           : std::nullopt;
 }
 
+Figure Costs::slowdown_pct(bool with_traps) const {
+    if (!what_if || !toll_pct() || calls() == 0 || (with_traps && !usage)) return std::nullopt;
+    const double crossing_ns = sum(SUM_CROSSING_NS) / sum(SUM_COUNT);
+    const double change_ns =
+        std::max(-crossing_ns, what_if->crossing_ns - (what_if->is_change ? 0 : crossing_ns));
+    const std::uint64_t traps = with_traps
+                                    ? (*usage)[USAGE_MINOR_FAULTS] + (*usage)[USAGE_MAJOR_FAULTS] +
+                                          (*usage)[USAGE_INTERRUPTS]
+                                    : 0;
+    return std::max(-100.0, 100 * change_ns * real(calls() + traps) / *cpu_ns);
+}
+
 // Bytes that read-ahead brought in are misses even though the read that uses them does not wait.
 // Read-ahead that is never used would make more misses than reads, hence the limit.
 Figure Costs::read_hit_pct() const {

@@ -29,6 +29,12 @@ struct StallTotal {
     std::uint64_t ns = 0;
 };
 
+// A crossing that costs something else.
+struct WhatIf {
+    double crossing_ns = 0;
+    bool is_change = false;  // added to the measured one, not put in its place
+};
+
 struct Costs {
     Tally tally;
     std::optional<std::uint64_t> bytes;
@@ -43,6 +49,8 @@ struct Costs {
     std::optional<Usage> usage;  // of the process or thread
     bool counts_interrupts = false;
     bool counts_refaults = false;
+    double probe_ns = 0;  // of the process or thread
+    std::optional<WhatIf> what_if;
 
     // Adds another line's figures, except its CPU time.
     void add(const Costs& part);
@@ -61,6 +69,9 @@ struct Costs {
     [[nodiscard]] Figure toll_pct() const;
     // Of the calls, if they are an estimate.
     [[nodiscard]] Figure error_pct() const;
+    // The growth in CPU time under `what_if`. Faults and interrupts cross too, but pay only some
+    // costs.
+    [[nodiscard]] Figure slowdown_pct(bool with_traps) const;
     [[nodiscard]] Figure read_hit_pct() const;
 };
 

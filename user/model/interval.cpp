@@ -4,6 +4,7 @@
 #include <map>
 
 #include "model/columns.h"
+#include "model/findings.h"
 
 namespace systoll {
 namespace {
@@ -16,6 +17,8 @@ constexpr std::array<Loss, kLossKinds> kLosses{{
     {"no_cell", "entries missing from percentiles or errno counts"},
     {"missed_exit", "calls whose return was not seen"},
     {"no_stall_slot", "stalls not counted: too many at once"},
+    {"slow_call", "slow calls not listed: more than 100 a second"},
+    {"stack", "stack samples dropped: no room"},
     {"recursion", "probe runs that the kernel skipped"},
 }};
 
@@ -54,6 +57,7 @@ public:
         if (sample.cache) blank_.pages.emplace();
         blank_.counts_refaults = !sample.coverage.is_estimated(GROUP_CACHE);
         blank_.tally.estimated = sample.coverage.is_estimated();
+        blank_.what_if = view.what_if;
         blank_.counts_interrupts = sample.interrupts.data.has_value();
         if (sample.reclaim) blank_.stalls.emplace();
     }
@@ -92,8 +96,8 @@ public:
         // The scheduler's figure lags by up to a tick, so it can fall short of the calls' own time.
         if (!id.is_overflow()) {
             row.costs.usage = activity.usage;
-            const double cpu_ns =
-                static_cast<double>(activity.usage[USAGE_CPU_NS]) - probe_ns_of(activity);
+            row.costs.probe_ns = probe_ns_of(activity);
+            const double cpu_ns = real(activity.usage[USAGE_CPU_NS]) - row.costs.probe_ns;
             row.costs.cpu_ns =
                 std::max(cpu_ns, row.costs.tally.estimated ? 0 : row.costs.cpu_cost_ns());
         }
@@ -273,6 +277,9 @@ Interval make_interval(const Sample& sample, const View& view) {
     if (sample.cache) interval.cache.data = report_cache(sample, interval.total.read_hit_pct());
     interval.reclaim.unavailable = sample.reclaim.unavailable;
     if (sample.reclaim) interval.reclaim.data = report_reclaim(sample);
+    interval.inspection = report_inspection(sample.inspection, view.filter);
+    interval.clocksource = sample.clocksource;
+    interval.findings = diagnose(interval);
     return interval;
 }
 

@@ -58,6 +58,20 @@ struct Overhead {
     Figure busiest_cpu_pct;  // what the budget limits
 };
 
+// Something that is wrong, stated for whoever has to fix it.
+struct Finding {
+    std::string_view id;
+    TaskId task;
+    std::string comm;
+    std::string evidence;
+    std::string remedy;
+    double cost_ns = 0;              // what it is ranked by
+    Figure gain_ns = std::nullopt;   // that the remedy would save
+    Figure gain_pct = std::nullopt;  // of the process's CPU time
+
+    [[nodiscard]] std::string text() const;
+};
+
 struct Interval {
     std::uint64_t duration_ns = 0;
     Calibration calibration;
@@ -72,7 +86,10 @@ struct Interval {
     HypervisorReport hypervisor;
     std::string no_interrupts;  // why they were not counted
     std::optional<PerfCounts> counters;
-    bool filtered = false;  // some syscalls are left out
+    InspectionReport inspection;
+    std::string clocksource;
+    std::vector<Finding> findings;  // the dearest first
+    bool filtered = false;          // some syscalls are left out
     bool by_thread = false;
 
     [[nodiscard]] std::uint64_t lost_total() const;
@@ -87,6 +104,7 @@ struct View {
     CallFilter filter;
     std::string sort = "cpu";
     bool by_thread = false;
+    std::optional<WhatIf> what_if = std::nullopt;
 };
 
 Interval make_interval(const Sample& sample, const View& view);

@@ -115,6 +115,7 @@ CacheReport report_cache(const Sample& sample, Figure read_hit_pct) {
     report.targets = cache.targets;
     report.host = cache.host;
     report.whole_host = cache.whole_host;
+    report.knows_dontcache = cache.knows_dontcache;
     report.host_refaulted_pages = cache.host_refaulted_pages;
     report.cached_pages = cache.cached_pages;
     report.tmpfs_pages = cache.tmpfs_pages;

@@ -30,6 +30,7 @@ struct CacheReport {
     PageCounts targets;
     PageCounts host;
     bool whole_host = false;
+    bool knows_dontcache = false;
     bool follows_pages = true;  // ages and refaults need the probes attached throughout
     Figure host_refaulted_pages;
     Figure cached_pages;

@@ -67,7 +67,8 @@ void keep_heaviest(std::map<FileId, File>& files, const Weigh& weigh) {
 struct CacheSample {
     PageCounts host;
     PageCounts targets;
-    bool whole_host = false;  // the two are the same thing
+    bool whole_host = false;       // the two are the same thing
+    bool knows_dontcache = false;  // the kernel has RWF_DONTCACHE, if the filesystem does
     // The heaviest only. What they leave of `targets` is "other".
     std::map<FileId, FileSample> files;
     std::map<FileId, FileSample> cgroups;

@@ -62,4 +62,11 @@ std::string device_name(std::uint64_t device) {
     return fmt::format("{}:{}", device >> kMinorBits, device & ((1 << kMinorBits) - 1));
 }
 
+std::string path_from_parts(std::string_view parts) {
+    std::string path;
+    for (const std::string& part : split(parts, std::string_view("\0", 1)))
+        path.insert(0, '/' + part);
+    return path;
+}
+
 }  // namespace systoll

@@ -29,5 +29,7 @@ private:
 
 // "254:0".
 std::string device_name(std::uint64_t device);
+// Joins the parts that the probes write: the last one first, each ending in a NUL.
+std::string path_from_parts(std::string_view parts);
 
 }  // namespace systoll

@@ -148,6 +148,8 @@ void Sample::extend(const Sample& later) {
     if (later.steal_ns) steal_ns = steal_ns.value_or(0) + *later.steal_ns;
     append(counters, later.counters);
     append(coverage, later.coverage);
+    inspection.extend(later.inspection);
+    if (!later.clocksource.empty()) clocksource = later.clocksource;
     fold_exited(*this);
 }
 

@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include "model/inspection.h"
 #include "model/memory_sample.h"
 #include "model/tally.h"
 #include "model/task_id.h"
@@ -107,6 +108,8 @@ struct Sample {
     std::optional<std::uint64_t> steal_ns;  // of all CPUs
     std::optional<PerfCounts> counters;
     Coverage coverage;
+    Inspection inspection;
+    std::string clocksource;
 
     // Adds the span that follows this one.
     void extend(const Sample& later);

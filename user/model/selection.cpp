@@ -1,6 +1,7 @@
 #include "model/selection.h"
 
 #include <algorithm>
+#include <set>
 
 namespace systoll {
 
@@ -21,6 +22,14 @@ void Selection::apply(Sample& sample) const {
     std::erase_if(sample.processes,
                   [&](const auto& entry) { return !picks(entry.first, entry.second); });
     sample.counters.reset();
+    std::set<std::string> names;
+    for (const auto& [id, process] : sample.processes) names.insert(process.comm);
+    std::erase_if(sample.inspection.stacks,
+                  [&](const auto& entry) { return !names.contains(entry.first.comm); });
+    std::erase_if(sample.inspection.slow_calls, [&](const SlowCall& call) {
+        const auto found = sample.processes.lower_bound({call.pid, 0});
+        return found == sample.processes.end() || found->first.id != call.pid;
+    });
     if (!sample.cache) return;
     CacheSample& cache = *sample.cache.data;
     std::erase_if(cache.files, [&](const auto& entry) {

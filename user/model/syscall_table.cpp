@@ -91,18 +91,26 @@ std::vector<std::string> build_names() {
     return names;
 }
 
-std::vector<std::uint8_t> build_traits() {
-    const std::array<std::pair<call_trait, Members>, 8> rules{{
+std::vector<std::uint16_t> build_traits() {
+    const std::array<std::pair<call_trait, Members>, 11> rules{{
         {TRAIT_NO_RETURN, Members("exit exit_group")},
         {TRAIT_NO_STATUS, Members("rt_sigreturn sigreturn uretprobe uprobe")},
         {TRAIT_FORKS, Members("fork vfork clone clone3")},
         {TRAIT_READS_ARG0, Members("read readv pread64 preadv preadv2 splice copy_file_range")},
         {TRAIT_READS_ARG1, Members("sendfile sendfile64")},
         {TRAIT_READS_AHEAD, Members("readahead fadvise* arm_fadvise64_64")},
+        {TRAIT_CLOCK, Members("clock_gettime clock_gettime64")},
+        {TRAIT_FD_ARG0,
+         Members(fmt::format("{} {} {} fsync fdatasync syncfs sync_file_range* ioctl fcntl* flock "
+                             "fallocate ftruncate* fstat fstatfs* "
+                             "getdents* fadvise* readahead connect accept* recv* sendmmsg shutdown "
+                             "epoll_wait epoll_pwait* io_uring_enter",
+                             kReads, kWrites, kCopies))},
+        {TRAIT_RETURNS_FD, Members("open openat* creat")},
         {TRAIT_EXECS, Members("execve execveat")},
         {TRAIT_BYTES, Members(fmt::format("{} {} {}", kReads, kWrites, kCopies))},
     }};
-    std::vector<std::uint8_t> traits(CALL_COUNT);
+    std::vector<std::uint16_t> traits(CALL_COUNT);
     for (Call call = 0; call < CALL_COUNT; call++) {
         if (call_name(call).starts_with("syscall_")) continue;
         for (const auto& [trait, members] : rules) {
@@ -167,8 +175,8 @@ std::string call_label(Call call) {
     return fmt::format("{}:{}", call_abi_name(call), call_name(call));
 }
 
-std::uint8_t call_traits(Call call) {
-    static const std::vector<std::uint8_t> traits = build_traits();
+std::uint16_t call_traits(Call call) {
+    static const std::vector<std::uint16_t> traits = build_traits();
     return traits.at(call);
 }
 

@@ -18,7 +18,7 @@ std::string_view call_abi_name(Call call);
 // The name, prefixed with the ABI unless that is the 64-bit one: "i386:getpid".
 std::string call_label(Call call);
 // call_trait bits.
-std::uint8_t call_traits(Call call);
+std::uint16_t call_traits(Call call);
 
 // The syscalls that -e picks. Everything by default.
 class CallFilter {

@@ -48,6 +48,7 @@ template <typename Row, typename Labels>
 std::string cost_table(HtmlTable table, const std::vector<Row>& rows, Keys keys,
                        const Labels& labels_of) {
     if (rows.empty()) return {};
+    if (rows[0].costs.what_if && std::is_same_v<Row, ProcessRow>) keys.emplace_back("slowdown_pct");
     if (rows[0].costs.tally.estimated) keys.insert(keys.begin() + 1, "calls_error_pct");
     table.add_column("CPU COST", column("cpu_cost_ns").help, false);
     for (const std::string_view key : keys)
@@ -187,6 +188,11 @@ std::string report_html(const HtmlReport& report) {
     }
     if (report.trace) {
         html += html_paragraph(interval_headline(*report.trace), "lead");
+        std::string findings;
+        for (const Finding& finding : first_rows(report.trace->findings, {0, 10}))
+            findings +=
+                html_paragraph(fmt::format("[{}] {}", finding.id, finding.text()), "warning");
+        html += html_section("Findings", findings);
         html += html_section("Cost by syscall", syscall_table(*report.trace));
         html += html_section("Cost by process", process_table(*report.trace));
     }

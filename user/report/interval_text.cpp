@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "model/columns.h"
+#include "report/diagnosis.h"
 #include "report/hypervisor.h"
 #include "report/memory.h"
 #include "report/table.h"
@@ -200,8 +201,9 @@ std::string interval_text(const Interval& interval, const TextLayout& layout) {
     text += render(thread_section(interval), layout);
     text += memory_text(interval, layout);
     text += hypervisor_text(interval.hypervisor, layout);
+    text += inspection_text(interval, layout);
     if (interval.counters) text += '\n' + wrap(counters_text(*interval.counters), layout.width, 2);
-    text += '\n';
+    text += findings_text(interval, layout) + '\n';
     for (const std::string& line : interval_footer(interval)) text += wrap(line, layout.width, 2);
     return text;
 }

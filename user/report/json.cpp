@@ -4,6 +4,7 @@
 
 #include "base/json_writer.h"
 #include "model/columns.h"
+#include "report/diagnosis.h"
 #include "report/hypervisor.h"
 #include "report/json_parts.h"
 #include "report/memory.h"
@@ -151,6 +152,7 @@ void write_interval(JsonWriter& json, const Interval& interval) {
     json.key("hypervisor").object([&] { write_hypervisor(json, interval.hypervisor); });
     if (interval.counters) write_counters(json, *interval.counters);
     write_unavailable(json, interval);
+    write_diagnosis(json, interval);
     write_syscalls(json, interval.syscalls);
     json.key("processes").objects(interval.processes, [&](const ProcessRow& process) {
         write_task(json, "pid", process);

@@ -64,6 +64,22 @@ void check(const WorkloadResult& result) {
     if (!sound) throw Error("the workload's syscalls or operations are not known ones");
 }
 
+void add_lists(SamplePart& part, Sample& sample) {
+    for (auto& [id, file] : part.files) {
+        if (sample.cache)
+            (id.device == CGROUP_DEVICE ? sample.cache.data->cgroups
+                                        : sample.cache.data->files)[id] = std::move(file);
+    }
+    const auto is_unknown = [](Call call) { return call >= CALL_COUNT; };
+    if (std::ranges::any_of(part.slow_calls, is_unknown, &SlowCall::call) ||
+        std::ranges::any_of(part.stacks, is_unknown,
+                            [](const StackRecord& record) { return record.stack.call; })) {
+        throw Error("a stack or slow call is of no known syscall");
+    }
+    for (const auto& [stack, cost_ns] : part.stacks) sample.inspection.stacks[stack] = cost_ns;
+    sample.inspection.slow_calls = std::move(part.slow_calls);
+}
+
 Fd open_recording(const std::string& path) {
     Fd file(path == "-" ? dup(STDIN_FILENO) : open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NOCTTY));
     if (file) return file;
@@ -139,7 +155,9 @@ std::optional<Sample> RecordingReader::read_sample() {
         if (type == "part") {
             bytes += line->size();
             decode(json, part);
-            if (bytes > kLargestSample || part.tasks.size() + part.files.size() > kMostRecords)
+            if (bytes > kLargestSample || part.tasks.size() + part.files.size() +
+                                                  part.stacks.size() + part.slow_calls.size() >
+                                              kMostRecords)
                 throw OverLimit(
                     "a sample is larger than 256 MiB, or has over 250,000 tasks and files");
         } else if (type == "point") {
@@ -161,11 +179,7 @@ std::optional<Sample> RecordingReader::read_sample() {
             decode(json, frame, sample);
             if (frame.full) baseline_.forget();
             baseline_.restore(std::move(part.tasks), frame.step_ns, sample);
-            for (auto& [id, file] : part.files) {
-                if (sample.cache)
-                    (id.device == CGROUP_DEVICE ? sample.cache.data->cgroups
-                                                : sample.cache.data->files)[id] = std::move(file);
-            }
+            add_lists(part, sample);
             was_full_ = frame.full;
             samples_++;
             return sample;

@@ -49,10 +49,17 @@ struct FileRecord {
     FileSample file;
 };
 
+struct StackRecord {
+    Stack stack;
+    std::uint64_t cost_ns = 0;
+};
+
 // The lists of a Sample, which a large one spreads over several lines.
 struct SamplePart {
     std::vector<TaskRecord> tasks;
     std::vector<FileRecord> files;
+    std::vector<StackRecord> stacks;
+    std::vector<SlowCall> slow_calls;
 };
 
 struct SampleFrame {
@@ -140,9 +147,35 @@ void describe(auto& io, FileRecord& record) {
     io.field("owner_comm", record.file.owner_comm);
 }
 
+void describe(auto& io, StackRecord& record) {
+    io.field("comm", record.stack.comm);
+    io.field("call", record.stack.call);
+    io.field("caller", record.stack.caller);
+    io.field("frames", record.stack.frames);
+    io.field("cut", record.stack.cut);
+    io.field("cost_ns", record.cost_ns);
+}
+
+void describe(auto& io, SlowCall& call) {
+    io.field("at_ns", call.at_ns);
+    io.field("pid", call.pid);
+    io.field("tid", call.tid);
+    io.field("comm", call.comm);
+    io.field("call", call.call);
+    io.field("error", call.error);
+    io.field("cost_ns", call.cost_ns);
+    io.field("blocked_ns", call.blocked_ns);
+    io.field("runnable_ns", call.runnable_ns);
+    io.field("stall_ns", call.stall_ns);
+    io.field("fd", call.fd);
+    io.field("object", call.object);
+}
+
 void describe(auto& io, SamplePart& part) {
     io.field("tasks", part.tasks);
     io.field("files", part.files);
+    io.field("stacks", part.stacks);
+    io.field("slow_calls", part.slow_calls);
 }
 
 void describe(auto& io, SampleFrame& frame) {
@@ -178,6 +211,7 @@ void describe(auto& io, CacheSample& cache) {
     io.field("host", cache.host);
     io.field("targets", cache.targets);
     io.field("whole_host", cache.whole_host);
+    io.field("knows_dontcache", cache.knows_dontcache);
     io.field("eviction_ages", cache.eviction_ages);
     io.field("sample_period", cache.sample_period);
     io.field("host_refaulted_pages", cache.host_refaulted_pages);
@@ -238,6 +272,10 @@ void describe(auto& io, Sample& sample) {
     io.field("platform", sample.platform);
     io.field("steal_ns", sample.steal_ns);
     io.field("counters", sample.counters);
+    io.field("clocksource", sample.clocksource);
+    io.field("has_stacks", sample.inspection.has_stacks);
+    io.field("slow_ns", sample.inspection.slow_ns);
+    io.field("unlisted_slow_calls", sample.inspection.unlisted);
 }
 
 void describe(auto& io, SeriesPoint& point) {

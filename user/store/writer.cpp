@@ -70,6 +70,13 @@ std::vector<FileRecord> files_of(const Sample& sample) {
     return records;
 }
 
+std::string inspection_lines(const Inspection& inspection) {
+    std::vector<StackRecord> stacks;
+    stacks.reserve(inspection.stacks.size());
+    for (const auto& [stack, cost_ns] : inspection.stacks) stacks.push_back({stack, cost_ns});
+    return part_lines("stacks", stacks) + part_lines("slow_calls", inspection.slow_calls);
+}
+
 bool is_regular(int fd) {
     struct stat about{};
     return fstat(fd, &about) == 0 && S_ISREG(about.st_mode);
@@ -115,7 +122,8 @@ void RecordingWriter::write(const Sample& sample) {
     if (full) baseline_.forget();
     const SampleFrame frame{full, baseline_.step_to(sample)};
     append(part_lines("tasks", baseline_.changes_in(sample, frame.step_ns)) +
-           part_lines("files", files_of(sample)) + line_of("sample", frame, sample));
+           part_lines("files", files_of(sample)) + inspection_lines(sample.inspection) +
+           line_of("sample", frame, sample));
     samples_++;
 }
 

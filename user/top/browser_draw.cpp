@@ -56,7 +56,10 @@ std::string Browser::state() const {
 Line Browser::tabs_line(const Canvas& canvas) const {
     Line line;
     for (std::size_t tab = 0; tab < kTabs; tab++) {
-        const std::string name(tab_name(static_cast<Tab>(tab)));
+        constexpr std::array<const char*, kTabs> kShort{"Procs",   "Calls", "Cache",
+                                                        "Reclaim", "VM",    "Findings"};
+        const std::string name(canvas.width < 90 && tab != tab_ ? kShort.at(tab)
+                                                                : tab_name(static_cast<Tab>(tab)));
         if (tab == tab_) {
             line.add(fmt::format("[{} {}]", tab + 1, name), Role::kSelected);
         } else {
@@ -134,7 +137,9 @@ Screen Browser::body(const Canvas& canvas) {
 Screen Browser::table(const Canvas& canvas) {
     if (listing_.fields.empty()) return message(" " + listing_.when_empty, canvas);
     Level& here = level();
-    const std::size_t room = page_ - 1;
+    Screen story = rows_.empty() ? Screen() : message(rows_[here.cursor]->story, canvas);
+    story.resize(std::min(story.size(), page_ - 3));
+    const std::size_t room = page_ - 1 - story.size() - (story.empty() ? 0 : 1);
     here.scroll = std::min({here.scroll, here.cursor, rows_.size() - std::min(rows_.size(), room)});
     if (here.cursor >= here.scroll + room) here.scroll = here.cursor - room + 1;
     const auto shown =
@@ -142,6 +147,8 @@ Screen Browser::table(const Canvas& canvas) {
     const Grid grid(listing_, shown, sort_field(), canvas);
     Screen lines{grid.heading(is_descending())};
     for (const Row* row : shown) lines.push_back(grid.line(*row, row == rows_[here.cursor]));
+    if (!story.empty()) lines.emplace_back();
+    lines.insert(lines.end(), story.begin(), story.end());
     if (!rows_.empty()) return lines;
     for (const Line& line :
          message(" " + (listing_.rows.empty() ? listing_.when_empty : "No row matches the filter."),

@@ -114,7 +114,7 @@ Line tracer_line(const Interval& interval) {
 
 Screen header_lines(const Host& host, const Frame* frame, const std::string& state,
                     const Canvas& canvas) {
-    Screen lines{host_line(host, frame, state, canvas), {}, {}, {}};
+    Screen lines{host_line(host, frame, state, canvas), {}, {}, {}, {}};
     if (frame == nullptr) return lines;
     const std::size_t third = canvas.width / 3;
     const std::array widths{third - 1, canvas.width - 2 * third + 2, third - 1};
@@ -122,6 +122,10 @@ Screen header_lines(const Host& host, const Frame* frame, const std::string& sta
         lines.at(1 + which % 2)
             .add(gauge(*frame, static_cast<Gauge>(which), widths.at(which / 2), canvas));
     lines[3] = tracer_line(frame->interval);
+    if (const std::vector<Finding>& findings = frame->interval.findings; !findings.empty())
+        lines[4]
+            .add(std::string(findings[0].id) + ' ', Role::kWarning)
+            .add(canvas.safe(findings[0].text()));
     return lines;
 }
 

@@ -10,7 +10,7 @@ namespace {
 using Entry = std::pair<std::string_view, std::string_view>;
 
 constexpr std::array kKeys{
-    Entry{"1-5 Tab", "Choose a view. g changes its grouping; t shows threads."},
+    Entry{"1-6 Tab", "Choose a view. g changes its grouping; t shows threads."},
     Entry{"Enter Esc", "Drill down into the row, and back."},
     Entry{"j k arrows", "Move. So do PgUp, PgDn, Home, End and the mouse wheel."},
     Entry{"< > r", "Sort by the column to the left or right; reverse."},

@@ -14,7 +14,7 @@ using enum Field::Kind;
 
 Listing cost_listing(const Interval& interval, std::vector<Field> labels, bool of_tasks) {
     const bool estimated = interval.coverage.is_estimated();
-    const std::array<std::pair<std::string_view, int>, 18> ranked{{
+    const std::array<std::pair<std::string_view, int>, 19> ranked{{
         {"calls", 4},
         {"calls_per_second", 0},
         {"calls_error_pct", estimated ? 0 : -1},
@@ -25,6 +25,7 @@ Listing cost_listing(const Interval& interval, std::vector<Field> labels, bool o
         {"runnable_ns", 9},
         {"cpu_ns", 4},
         {"toll_pct", 0},
+        {"slowdown_pct", interval.total.what_if ? 0 : -1},
         {"p50_ns", of_tasks ? 7 : 3},
         {"p99_ns", of_tasks ? 6 : 1},
         {"max_ns", estimated ? -1 : 8},
@@ -116,6 +117,30 @@ Listing list_syscalls(const Interval& interval, const Place& place,
     return listing;
 }
 
+Listing list_findings(const Interval& interval, const Place& place) {
+    Listing listing;
+    listing.fields = {
+        pid_field(),
+        command_field(),
+        {"FINDING", "What is wrong. The selected one is explained below.", kName},
+        {"COST", "The time that it takes from the process or the host.", kFigure, Unit::kTime},
+        {"GAIN", "The share of the process's CPU time that the remedy would save.", kFigure,
+         Unit::kPercent}};
+    listing.sort = "COST";
+    listing.when_empty = "Nothing stands out in this span.";
+    for (const Finding& finding : interval.findings) {
+        Place inside = place;
+        inside.process = finding.task;
+        listing.rows.push_back({key_of(finding.task).append(finding.id),
+                                {finding.task.text(), finding.comm, std::string(finding.id)},
+                                nullptr,
+                                {finding.cost_ns, finding.gain_pct},
+                                inside,
+                                finding.text()});
+    }
+    return listing;
+}
+
 Listing list_callers(const Interval& interval, const Place& place) {
     Listing listing = cost_listing(interval, {pid_field(), command_field()}, false);
     for (const ProcessRow& process : interval.processes) {
@@ -132,8 +157,8 @@ Listing list_callers(const Interval& interval, const Place& place) {
 }  // namespace
 
 std::string_view tab_name(Tab tab) {
-    constexpr std::array<std::string_view, kTabs> kNames{"Processes", "Syscalls", "Cache",
-                                                         "Reclaim", "Hypervisor"};
+    constexpr std::array<std::string_view, kTabs> kNames{"Processes", "Syscalls",   "Cache",
+                                                         "Reclaim",   "Hypervisor", "Findings"};
     return kNames.at(static_cast<std::size_t>(tab));
 }
 
@@ -144,6 +169,7 @@ const std::vector<std::string_view>& groups_of(Tab tab) {
         {"files", "culprits", "victims", "cgroups"},
         {"stalls", "kswapd"},
         {"guest", "VM exits", "vCPUs"},
+        {"all"},
     }};
     return groups.at(static_cast<std::size_t>(tab));
 }
@@ -184,6 +210,7 @@ Listing list_rows(const Interval& interval, const Place& place) {
     if (place.tab == Tab::kCache) return list_cache(interval, place);
     if (place.tab == Tab::kReclaim) return list_reclaim(interval, place);
     if (place.tab == Tab::kHypervisor) return list_hypervisor(interval, place);
+    if (place.tab == Tab::kFindings) return list_findings(interval, place);
     if (place.needs_threads()) return list_threads(interval, place);
     return place.group == 2 && !place.cgroup ? list_cgroups(interval, place)
                                              : list_processes(interval, place);

@@ -10,8 +10,8 @@
 
 namespace systoll {
 
-enum class Tab : std::uint8_t { kProcesses, kSyscalls, kCache, kReclaim, kHypervisor };
-constexpr std::size_t kTabs = 5;
+enum class Tab : std::uint8_t { kProcesses, kSyscalls, kCache, kReclaim, kHypervisor, kFindings };
+constexpr std::size_t kTabs = 6;
 
 // A view, narrowed by whatever has been drilled into.
 struct Place {
@@ -50,6 +50,7 @@ struct Row {
     const Costs* costs = nullptr;
     std::vector<Figure> figures = {};  // NOLINT(readability-redundant-member-init)
     std::optional<Place> inside = std::nullopt;
+    std::string story = {};  // NOLINT(readability-redundant-member-init): shown below when selected
 };
 
 // Points into the Interval that it was made from.

@@ -45,8 +45,9 @@ void touch(const Arguments& arguments) {
     gate();
 }
 
-// A real-mode guest: 1,000 vmmcall, 500 cpuid and 250 port writes, then hlt.
-void vcpu(const Arguments& /*arguments*/) {
+// vcpu [few]: a real-mode guest makes 1,000 vmmcall, 500 cpuid and 250 port writes, then halts.
+// With an argument it makes only the port writes.
+void vcpu(const Arguments& arguments) {
     constexpr auto kCode = std::to_array<unsigned char>({
         0xbe, 0xe8, 0x03,                    // mov si, 1000
         0x66, 0xb8, 0x01, 0x00, 0x00, 0x00,  // mov eax, KVM_HC_VAPIC_POLL_IRQ
@@ -74,6 +75,7 @@ void vcpu(const Arguments& /*arguments*/) {
     segments.cs.base = segments.cs.selector = 0;
     kvm_regs registers{};
     registers.rflags = 2;
+    registers.rip = arguments.empty() ? 0 : 23;
     require(ioctl(cpu, KVM_SET_SREGS, &segments) == 0 && ioctl(cpu, KVM_SET_REGS, &registers) == 0,
             "setting registers");
     ready();

@@ -20,6 +20,7 @@ Jobs file_jobs();
 Jobs pacing_jobs();
 Jobs process_jobs();
 Jobs signal_jobs();
+Jobs symptom_jobs();
 Jobs timing_jobs();
 Jobs trap_jobs();
 

@@ -1,0 +1,116 @@
+// Each finding, and a near miss. Those that need a guest are in tests/guest.
+#include "../support/page_cache.h"
+#include "../support/tmux.h"
+#include "../support/tracing.h"
+
+namespace systoll::test {
+namespace {
+
+using testing::AllOf;
+using testing::IsEmpty;
+
+Json trace_fio(const std::string& batch) {
+    const Disk disk;
+    return trace_command({"fio", "--name=job", "--filename=" + disk.cold_file("data", 8),
+                          "--rw=randread", "--direct=1", "--ioengine=libaio", "--iodepth=32",
+                          "--iodepth_batch_submit=" + batch,
+                          "--iodepth_batch_complete_min=" + batch, "--runtime=1", "--time_based"});
+}
+
+TEST(Findings, HighTollSaysWhetherItCostsThroughput) {
+    EXPECT_THAT(finding(trace({"calls", "200000"}), "high-toll"),
+                AllOf(HasSubstr("getppid"), HasSubstr("CPU-bound"), HasSubstr("Expected gain")));
+    EXPECT_THAT(finding(trace({"paced", "500", "10000", "1000"}), "high-toll"),
+                HasSubstr("mostly waits"));
+    EXPECT_EQ(finding(trace({"working", "20000", "10000"}), "high-toll"), "");
+}
+
+TEST(Findings, SmallIoInDd) {
+    const Json report = trace_command({"dd", "if=/dev/zero", "bs=1", "count=20000"});
+    EXPECT_THAT(finding(report, "small-io"),
+                AllOf(HasSubstr("dd ("), HasSubstr("read"), HasSubstr("write"), HasSubstr("1B")));
+    EXPECT_GE(report.at("findings").front().at("cost_ns"),
+              report.at("findings").back().at("cost_ns"));
+    EXPECT_EQ(finding(trace_command({"dd", "if=/dev/zero", "bs=1k", "count=20000"}), "small-io"),
+              "");
+}
+
+TEST(Findings, UnbatchedAsyncInFio) {
+    EXPECT_THAT(finding(trace_fio("1"), "unbatched-async"), HasSubstr("1.0 I/O in each"));
+    EXPECT_EQ(finding(trace_fio("4"), "unbatched-async"), "");
+}
+
+TEST(Findings, ErrorLoop) {
+    EXPECT_THAT(finding(trace({"failing", "20000", "9"}), "error-loop"),
+                AllOf(HasSubstr("90.0%"), HasSubstr("ENOENT")));
+    EXPECT_EQ(finding(trace({"failing", "20000", "5"}), "error-loop"), "");
+}
+
+TEST(Findings, ClockFallbackLeavesOutCpuTimeClocks) {
+    EXPECT_THAT(
+        finding(trace({"clock", "20000", std::to_string(CLOCK_MONOTONIC)}), "clock-fallback"),
+        HasSubstr(read_line("/sys/devices/system/clocksource/clocksource0/current_clocksource")));
+    EXPECT_EQ(finding(trace({"clock", "20000", std::to_string(CLOCK_THREAD_CPUTIME_ID)}),
+                      "clock-fallback"),
+              "");
+}
+
+TEST(Findings, CpuStarved) {
+    EXPECT_THAT(finding(trace({"rivals", "4", "400"}), "cpu-starved"),
+                HasSubstr("for a CPU, not for a device"));
+    EXPECT_THAT(finding_ids(trace({"rivals", "1", "400"})), IsEmpty());
+}
+
+TEST(Findings, HealthyWorkHasNone) {
+    const Disk disk;
+    const std::string cached = disk.cold_file("data", 64);
+    run_checked({"cksum", cached});
+    EXPECT_THAT(finding_ids(trace_command(
+                    {"sh", "-c",
+                     R"(for i in 1 2 3 4 5 6; do set -- "$@" "$0"; done; exec cat "$@")", cached})),
+                IsEmpty());
+    EXPECT_THAT(
+        finding_ids(systoll_json({"gen", "io", "--ioengine=io_uring", "--batch=32", "--start=warm",
+                                  "--runtime=0.5", "--directory", disk.path()})),
+        IsEmpty());
+    const PidNamespace idle;
+    EXPECT_THAT(finding_ids(systoll_json({"stat", "-a", "-d", "300ms"}, PidNamespace::launcher())),
+                IsEmpty());
+}
+
+TEST(Findings, TheyAreInTheTextAndTheLiveView) {
+    Workload workload({"failing", "20000", "10"});
+    const std::string text = trace_text(workload);
+    EXPECT_THAT(text, HasSubstr("[error-loop] workload"));
+    EXPECT_TRUE(fits_terminal(text));
+    const Tmux terminal;
+    terminal.enter(systoll({"top", "--budget", "off", "--demo", "null"}));
+    terminal.wait_for("high-toll gen-null");
+    terminal.press({"6"});
+    terminal.wait_for("Expected gain");
+}
+
+TEST(WhatIf, ScalesWithCallsAndTakesASavedCalibration) {
+    const Scratch scratch;
+    const std::string recording = scratch.path("trace");
+    const Json report = trace({"working", "20000", "1000"},
+                              {"--what-if", "crossing=+200ns", "--record", recording});
+    const Json process = report.at("processes").at(0);
+    const double per_ns =
+        100 * process.at("calls").get<double>() / process.at("cpu_ns").get<double>();
+    EXPECT_TRUE(near(process.at("slowdown_pct"), 200 * per_ns, 1));
+
+    write_file(scratch.path("other"), "{\n\"calibration\": {\"crossing_ns\": 50000}\n}\n");
+    const double change_ns =
+        50'000 - process.at("crossing_ns").get<double>() / process.at("calls").get<double>();
+    EXPECT_TRUE(near(systoll_json({"report", recording, "--what-if", scratch.path("other")})
+                         .at("what_if")
+                         .at("slowdown_pct"),
+                     change_ns * per_ns, 1));
+    EXPECT_THAT(run_checked(systoll({"report", recording, "--what-if", recording})).out,
+                HasSubstr("SLOWER"));
+    EXPECT_EQ(run(systoll({"report", recording, "--what-if", "crossing=200"})).status, 2);
+}
+
+}  // namespace
+}  // namespace systoll::test

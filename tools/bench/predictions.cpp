@@ -1,0 +1,106 @@
+// Do the predictions of --what-if and of the findings come true?
+#include <fmt/core.h>
+#include <sched.h>
+
+#include <future>
+
+#include "base/error.h"
+#include "bench.h"
+#include "loop.h"
+#include "tracer.h"
+
+namespace systoll::bench {
+namespace {
+
+using test::Argv;
+
+double cpu_ns_of_run(const Argv& words) {
+    Job job(words);
+    job.start();
+    return job.result("cpu_ns");
+}
+
+nlohmann::json trace_of(const Argv& words, const Argv& options) {
+    Job job(words);
+    Trace trace(job.pid(), options);
+    job.start();
+    job.wait();
+    return trace.finish_as_json();
+}
+
+// A filter cannot be removed, so it gets a thread of its own.
+template <typename Body>
+double under_filter(const Body& body) {
+    return std::async(std::launch::async,
+                      [&] {
+                          install_filter(600);
+                          return body();
+                      })
+        .get();
+}
+
+// CPUs differ in speed, so everything in a round runs on one.
+template <typename Body>
+void on_one_cpu(const Body& body) {
+    std::async(std::launch::async, [&] {
+        cpu_set_t only{};
+        CPU_SET(pick_cpus(1)[0], &only);
+        sched_setaffinity(0, sizeof(only), &only);
+        body();
+    }).get();
+}
+
+void judge_slowdown(Session& session, const char* name, const Argv& job, double filter_ns) {
+    Series toll, predicted, measured;
+    session.repeat(10 * kSecond, [&] {
+        const nlohmann::json process =
+            trace_of(job, {"--what-if", fmt::format("crossing=+{:.0f}ns", filter_ns)})
+                .at("processes")
+                .at(0);
+        toll.push_back(process.at("toll_pct"));
+        predicted.push_back(process.at("slowdown_pct"));
+        const double before_ns = cpu_ns_of_run(job);
+        const double filtered_ns = under_filter([&] { return cpu_ns_of_run(job); });
+        measured.push_back(100 * (2 * filtered_ns / (before_ns + cpu_ns_of_run(job)) - 1));
+    });
+    Session::show(fmt::format("{}: toll", name), "%", toll);
+    Session::show("  predicted slowdown", "%", predicted);
+    Session::show("  measured", "%", measured);
+    session.judge("  predicted / measured", "x", {median(predicted) / median(measured)},
+                  within_percent(20));
+}
+
+void run_what_if(Session& session) {
+    Series filter_ns;
+    session.repeat(8 * kSecond, [&] {
+        filter_ns.push_back(under_filter(calibrated_crossing_ns) - calibrated_crossing_ns());
+    });
+    Session::show("the filter, by calibrate", "ns", filter_ns);
+    judge_slowdown(session, "busy caller", {"working", "40000", "300"}, median(filter_ns));
+    judge_slowdown(session, "light caller", {"working", "15000", "2500"}, median(filter_ns));
+}
+
+void run_gain(Session& session) {
+    const Argv small{"records", "40960", "16", "1"};
+    Series predicted, measured;
+    session.repeat(8 * kSecond, [&] {
+        const nlohmann::json report = trace_of(small, {});
+        for (const auto& finding : report.at("findings")) {
+            if (finding.at("id") == "small-io") predicted.push_back(finding.at("gain_pct"));
+        }
+        measured.push_back(
+            100 * (1 - cpu_ns_of_run({"records", "40960", "16", "4096"}) / cpu_ns_of_run(small)));
+    });
+    if (predicted.size() != measured.size()) throw Error("small-io was not raised");
+    Session::show("predicted gain", "%", predicted);
+    Session::show("measured, once buffered", "%", measured);
+    Session::show("  predicted / measured", "x", {median(predicted) / median(measured)});
+}
+
+const Benchmark kWhatIf("what-if", "the slowdown predicted for a seccomp filter",
+                        [](Session& session) { on_one_cpu([&] { run_what_if(session); }); });
+const Benchmark kGain("gain", "the gain predicted for small-io",
+                      [](Session& session) { on_one_cpu([&] { run_gain(session); }); });
+
+}  // namespace
+}  // namespace systoll::bench

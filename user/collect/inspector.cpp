@@ -1,0 +1,171 @@
+#include "collect/inspector.h"
+
+#include <bpf/bpf.h>
+#include <fmt/core.h>
+#include <poll.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+
+#include <bit>
+#include <mutex>
+#include <thread>
+
+#include "base/units.h"
+#include "collect/symboliser.h"
+#include "collect/tables.h"
+#include "model/mounts.h"
+
+// The skeleton names abi.h's types, so it comes after it.
+#include "inspect.skel.h"
+
+namespace systoll {
+namespace {
+
+constexpr int kReadEveryMs = 50;
+constexpr std::int64_t kLargestErrno = 4095;
+
+std::string socket_kind(const file_event& event) {
+    const bool stream = event.socket_type == SOCK_STREAM;
+    switch (event.socket_family) {
+        case AF_INET:
+        case AF_INET6:
+            return fmt::format("[{}{} socket]",
+                               stream                            ? "tcp"
+                               : event.socket_type == SOCK_DGRAM ? "udp"
+                                                                 : "raw",
+                               event.socket_family == AF_INET6 ? "6" : "");
+        case AF_UNIX:
+            return stream ? "[unix stream socket]" : "[unix datagram socket]";
+        case AF_NETLINK:
+            return "[netlink socket]";
+        case AF_PACKET:
+            return "[packet socket]";
+        default:
+            return fmt::format("[socket of family {}]", event.socket_family);
+    }
+}
+
+std::string object_of(const file_event& event) {
+    if (event.fd < 0) return {};
+    if (S_ISSOCK(event.mode)) return socket_kind(event);
+    const std::string inner = path_from_parts(
+        {event.path.text, std::min<std::size_t>(event.path.size, sizeof(event.path.text))});
+    if ((event.path.flags & FILE_NAME_CUT) != 0) {
+        if (S_ISFIFO(event.mode)) return "[pipe]";
+        return inner.rfind('/') == 0 ? inner.substr(1) : "..." + inner;
+    }
+    const Mounts mounts(read_file("/proc/self/mountinfo").value_or(""));
+    return mounts.resolve(event.path.device, inner)
+        .value_or(fmt::format("[device {}]{}", device_name(event.path.device), inner));
+}
+
+SlowCall slow_call_of(const file_event& event) {
+    const bool failed = event.result < 0 && event.result >= -kLargestErrno &&
+                        (call_traits(event.head.call) & TRAIT_NO_STATUS) == 0;
+    // The kernel's own codes for an interrupted call begin at 512.
+    const auto error =
+        static_cast<std::uint32_t>(!failed                                        ? 0
+                                   : event.result <= -512 && event.result >= -516 ? EINTR
+                                                                                  : -event.result);
+    return {event.at_ns,
+            event.head.pid,
+            event.head.tid,
+            std::string(name_in(event.head.comm)),
+            event.head.call,
+            error,
+            event.times.cost_ns,
+            event.times.wait_ns - event.times.runnable_ns,
+            event.times.runnable_ns,
+            event.times.stall_ns,
+            event.fd >= 0 ? std::optional<std::uint32_t>(event.fd) : std::nullopt,
+            object_of(event)};
+}
+
+}  // namespace
+
+struct Inspector::Parts {
+    Skeleton<inspect_bpf> skeleton;
+    std::unique_ptr<ring_buffer, decltype(&ring_buffer__free)> ring{nullptr, ring_buffer__free};
+    Pipe stop;
+    std::thread reader;
+
+    std::mutex mutex;  // guards the ring and what follows
+    Symboliser symboliser;
+    Inspection pending;
+
+    void take_event(const event_head& head) {
+        if (head.kind == EVENT_STACK) return take_stack(reinterpret_cast<const stack_event&>(head));
+        const auto& event = reinterpret_cast<const file_event&>(head);
+        if (head.kind == EVENT_CODE_FILE) return symboliser.learn_path(event);
+        pending.slow_calls.push_back(slow_call_of(event));
+    }
+
+    void take_stack(const stack_event& event) {
+        for (std::uint32_t depth = 0; depth < std::min<std::uint32_t>(event.depth, MOST_FRAMES);
+             depth++) {
+            if ((event.unruled >> depth & 1) == 0) continue;
+            const stack_frame& frame = event.frames[depth];
+            const unwind_rule rule =
+                symboliser.file_of(frame, event.head.pid).rule_at(frame.place.offset);
+            bpf_map_update_elem(bpf_map__fd(skeleton->maps.unwind_rules), &frame.place, &rule,
+                                BPF_ANY);
+        }
+        pending.stacks[symboliser.name(event)] += event.cost_ns;
+    }
+
+    void read_events() {
+        ring_buffer__consume(ring.get());
+        pending.trim();
+    }
+};
+
+Inspector::Inspector(const BpfObject& shared_maps, const settings& wanted)
+    : parts_(std::make_unique<Parts>()) {
+    Skeleton<inspect_bpf>& skeleton = parts_->skeleton;
+    skeleton->rodata->settings = wanted;
+    skeleton->rodata->page_bits = std::countr_zero(page_bytes());
+    skeleton.share_maps_of(shared_maps);
+    skeleton.load("--stacks and --slow");
+    const auto take = [](void* parts, void* event, std::size_t) {
+        static_cast<Parts*>(parts)->take_event(*static_cast<const event_head*>(event));
+        return 0;
+    };
+    parts_->ring.reset(
+        ring_buffer__new(bpf_map__fd(skeleton->maps.events), take, parts_.get(), nullptr));
+    if (!parts_->ring) throw Error::system("cannot map the BPF ring buffer");
+}
+
+Inspector::~Inspector() {
+    parts_->stop.writer.reset();
+    if (parts_->reader.joinable()) parts_->reader.join();
+}
+
+Link Inspector::attach_probe() const {
+    return attach(parts_->skeleton->progs.after_return);
+}
+
+void Inspector::start() {
+    parts_->reader = std::thread([&parts = *parts_] {
+        std::array<pollfd, 2> events{{{parts.stop.reader.get(), POLLIN, 0},
+                                      {bpf_map__fd(parts.skeleton->maps.events), POLLIN, 0}}};
+        while (poll(events.data(), events.size(), kReadEveryMs) < 0 || events[0].revents == 0) {
+            const std::scoped_lock lock(parts.mutex);
+            parts.read_events();
+        }
+    });
+}
+
+Inspection Inspector::take() {
+    const std::scoped_lock lock(parts_->mutex);
+    parts_->read_events();
+    Inspection inspection = std::exchange(parts_->pending, {});
+    inspection.has_stacks = parts_->skeleton->rodata->settings.stacks != 0;
+    inspection.slow_ns = parts_->skeleton->rodata->settings.slow_ns;
+    return inspection;
+}
+
+const BpfObject& Inspector::object() const {
+    return parts_->skeleton;
+}
+
+}  // namespace systoll

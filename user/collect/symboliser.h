@@ -1,0 +1,35 @@
+// Finds the files behind sampled frames, and names the frames.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <string>
+
+#include "collect/code_file.h"
+#include "model/inspection.h"
+#include "model/memory_sample.h"
+
+namespace systoll {
+
+class Symboliser {
+public:
+    void learn_path(const file_event& event);
+    const CodeFile& file_of(const stack_frame& frame, std::uint32_t pid);
+    Stack name(const stack_event& event);
+
+private:
+    // The symbols that a JIT compiler lists in /tmp/perf-PID.map.
+    struct PerfMap {
+        Fd file;
+        std::vector<Symbol> symbols;
+        std::uint64_t read_at_ns = 0;
+    };
+
+    std::string jit_function(const event_head& process, std::uint64_t address);
+
+    std::map<FileId, std::string> inner_paths_;
+    std::map<FileId, CodeFile> files_;
+    std::map<TaskId, PerfMap> perf_maps_;
+};
+
+}  // namespace systoll

@@ -1,0 +1,196 @@
+// Findings about a process's syscalls.
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "base/text.h"
+#include "base/units.h"
+#include "model/findings.h"
+
+namespace systoll {
+namespace {
+
+constexpr double kFewestCalls = 1000;
+// Of the span: anything that takes less CPU time is not worth anyone's attention.
+constexpr double kLeastShareOfSpan = 0.005;
+constexpr double kHighTollPct = 20;
+constexpr std::uint32_t kSmallIoCells = 9;  // up to 511 bytes
+constexpr double kLargeIoBytes = 32768;
+constexpr double kGoodBatch = 32;
+
+// Some of a process's syscalls, added up.
+struct Calls {
+    std::vector<std::string> names;
+    double count = 0;
+    double amount = 0;
+    double crossing_ns = 0;
+    double cpu_ns = 0;
+
+    void add(const SyscallRow& row, double share = 1) {
+        names.push_back(call_label(row.call));
+        count += share * row.costs.sum(SUM_COUNT);
+        amount += share * row.costs.sum(SUM_AMOUNT);
+        crossing_ns += share * row.costs.sum(SUM_CROSSING_NS);
+        cpu_ns += share * row.costs.cpu_cost_ns();
+    }
+    [[nodiscard]] std::string text() const {
+        return fmt::format("{} {} calls", format_count(std::round(count)), join(names, " and "));
+    }
+};
+
+class Examiner {
+public:
+    Examiner(const Interval& interval, const ProcessRow& process, std::vector<Finding>& findings)
+        : interval_(interval), process_(process), costs_(process.costs), findings_(findings) {}
+
+    void high_toll() {
+        const Figure toll = costs_.toll_pct();
+        const double crossing_ns = costs_.sum(SUM_CROSSING_NS);
+        const bool large_io =
+            real(costs_.bytes.value_or(0)) >= kLargeIoBytes * costs_.sum(SUM_COUNT);
+        if (toll < kHighTollPct || large_io || !matters(costs_.sum(SUM_COUNT), crossing_ns)) return;
+        const double busy_ns =
+            *costs_.cpu_ns + costs_.probe_ns + real((*costs_.usage)[USAGE_RUNNABLE_NS]);
+        const bool lived_briefly = process_.exited && costs_.sum(SUM_BLOCKED_NS) < 0.2 * busy_ns;
+        const bool cpu_bound = busy_ns >= 0.8 * real(interval_.duration_ns) || lived_briefly;
+        raise("high-toll", crossing_ns, crossing_ns * (1 - 1 / kGoodBatch),
+              fmt::format("spends {} of its CPU time crossing into the kernel, mostly for {}. {}",
+                          format_percent(*toll), call_label(busiest()),
+                          cpu_bound ? "It is CPU-bound, so that costs throughput"
+                                    : "It mostly waits, so that costs CPU but little throughput"),
+              "Make fewer calls: batch, buffer or cache them. --stacks shows where they are made");
+    }
+
+    void small_io() {
+        Calls small;
+        for (const SyscallRow& row : process_.syscalls) {
+            double tiny = 0;
+            double all = 0;
+            for (const Cell& cell : row.costs.tally.size_cells()) {
+                all += real(cell.count);
+                tiny += cell.index > CELL_SIZE && cell.index <= CELL_SIZE + kSmallIoCells
+                            ? real(cell.count)
+                            : 0;
+            }
+            if (tiny >= kFewestCalls / 2 && tiny >= 0.9 * all)
+                small.add(row, tiny / std::max(all, row.costs.sum(SUM_COUNT)));
+        }
+        if (!matters(small.count, small.cpu_ns)) return;
+        const double bytes = small.amount / small.count;
+        raise("small-io", small.cpu_ns, small.cpu_ns * std::max(0.0, 1 - bytes / 65536),
+              fmt::format("made {} of {} on average", small.text(), format_bytes(bytes)),
+              "Buffer them to 64 KiB, or gather them with readv and writev; on a socket, pipeline "
+              "the requests");
+    }
+
+    void unbatched_async() {
+        Calls submits;
+        Calls all;
+        for (const SyscallRow& row : process_.syscalls) {
+            const std::string& name = call_name(row.call);
+            const bool submits_io = name == "io_submit" || name == "io_uring_enter";
+            if (submits_io) submits.add(row);
+            if (submits_io || name == "io_getevents" || name == "io_pgetevents") all.add(row);
+        }
+        if (submits.amount < 0.25 * submits.count || submits.amount > 1.5 * submits.count ||
+            !matters(submits.count, all.cpu_ns))
+            return;
+        raise(
+            "unbatched-async", all.crossing_ns, all.crossing_ns * (1 - 1 / kGoodBatch),
+            fmt::format("submitted {:.1f} I/O in each of {}, and crossed {:.1f} times for each I/O",
+                        submits.amount / submits.count, submits.text(), all.count / submits.amount),
+            "Submit and reap about 32 at a time (in fio, iodepth_batch_submit and "
+            "iodepth_batch_complete_min)");
+    }
+
+    void error_loops() {
+        for (const SyscallRow& row : process_.syscalls) {
+            const double errors = row.costs.sum(SUM_ERRORS);
+            const double share = errors / std::max({1.0, errors, row.costs.sum(SUM_COUNT)});
+            const double cost_ns = share * row.costs.cpu_cost_ns();
+            if (share < 0.75 || !matters(errors, cost_ns)) continue;
+            const std::vector<ErrnoCount> errnos = row.costs.errnos();
+            const std::string name = std::ranges::max_element(errnos, {}, &ErrnoCount::count)->name;
+            raise("error-loop", cost_ns, cost_ns,
+                  fmt::format("failed in {} of its {} {} calls, mostly with {}",
+                              format_percent(100 * share), format_count(row.costs.sum(SUM_COUNT)),
+                              call_label(row.call), name),
+                  name == "EAGAIN"
+                      ? "Wait for readiness with poll or epoll, in place of trying again"
+                  : name == "ENOENT" ? "Shorten the search path, or remember what is absent"
+                                     : "Fix the cause, or back off between tries");
+        }
+    }
+
+    void clock_fallback() {
+        Calls reads;
+        for (const SyscallRow& row : process_.syscalls) {
+            if (call_name(row.call) == "gettimeofday") {
+                reads.add(row);
+            } else if ((call_traits(row.call) & TRAIT_CLOCK) != 0 &&
+                       row.costs.sum(SUM_AMOUNT) > 0) {
+                reads.add(row, row.costs.sum(SUM_AMOUNT) / std::max(1.0, row.costs.sum(SUM_COUNT)));
+            }
+        }
+        if (!matters(reads.count, reads.cpu_ns)) return;
+        const std::string& source = interval_.clocksource;
+        const char* remedy =
+            "Use a clocksource that the vDSO can read, such as tsc; see "
+            "/sys/devices/system/clocksource";
+        if (source == "tsc")
+            remedy =
+                "The vDSO can read that one, so call the C library in place of the raw syscall";
+        if (source == "kvm-clock" || source == "xen" || source == "arch_sys_counter")
+            remedy =
+                "systoll calibrate says whether the vDSO can read that one here. If so, call the C "
+                "library in place of the raw syscall; if not, change the clocksource";
+        raise("clock-fallback", reads.cpu_ns, reads.cpu_ns,
+              fmt::format(
+                  "made {} that the vDSO should serve with no crossing; the clocksource is {}",
+                  reads.text(), source.empty() ? "unknown" : source),
+              remedy);
+    }
+
+private:
+    [[nodiscard]] bool matters(double calls, double cost_ns) const {
+        return calls >= kFewestCalls &&
+               cost_ns >= kLeastShareOfSpan * real(interval_.duration_ns) &&
+               cost_ns >= 0.03 * *costs_.cpu_ns;
+    }
+
+    [[nodiscard]] Call busiest() const {
+        return std::ranges::max_element(process_.syscalls, {},
+                                        [](const SyscallRow& row) { return row.costs.calls(); })
+            ->call;
+    }
+
+    void raise(std::string_view id, double cost_ns, double gain_ns, std::string evidence,
+               std::string remedy) {
+        Finding& finding = findings_.emplace_back(finding_about(id, process_, cost_ns));
+        finding.evidence = std::move(evidence);
+        finding.remedy = std::move(remedy);
+        finding.gain_ns = gain_ns;
+        finding.gain_pct = std::min(100.0, 100 * gain_ns / std::max(1.0, *costs_.cpu_ns));
+    }
+
+    const Interval& interval_;
+    const ProcessRow& process_;
+    const Costs& costs_;
+    std::vector<Finding>& findings_;
+};
+
+}  // namespace
+
+void find_in_syscalls(const Interval& interval, const ProcessRow& process,
+                      std::vector<Finding>& findings) {
+    // An estimate that could be out by its whole size is no evidence.
+    if (real(process.costs.calls()) < kFewestCalls || process.costs.error_pct() >= 100) return;
+    Examiner examiner(interval, process, findings);
+    examiner.high_toll();
+    examiner.small_io();
+    examiner.unbatched_async();
+    examiner.error_loops();
+    examiner.clock_fallback();
+}
+
+}  // namespace systoll

@@ -1,0 +1,74 @@
+#include "model/inspection.h"
+
+#include <algorithm>
+#include <tuple>
+
+#include "model/tally.h"
+
+namespace systoll {
+namespace {
+
+constexpr std::size_t kMostStacks = 4096;
+constexpr std::size_t kMostSlowCalls = 1000;
+
+void sort_slowest_first(std::vector<SlowCall>& calls) {
+    std::ranges::sort(calls, std::greater{},
+                      [](const SlowCall& call) { return std::pair(call.cost_ns, call.at_ns); });
+}
+
+}  // namespace
+
+void Inspection::extend(const Inspection& later) {
+    has_stacks |= later.has_stacks;
+    for (const auto& [stack, cost_ns] : later.stacks) stacks[stack] += cost_ns;
+    slow_ns = std::max(slow_ns, later.slow_ns);
+    slow_calls.insert(slow_calls.end(), later.slow_calls.begin(), later.slow_calls.end());
+    unlisted += later.unlisted;
+    trim();
+}
+
+void Inspection::trim() {
+    if (slow_calls.size() > kMostSlowCalls) {
+        sort_slowest_first(slow_calls);
+        unlisted += slow_calls.size() - kMostSlowCalls;
+        slow_calls.resize(kMostSlowCalls);
+    }
+    if (stacks.size() <= kMostStacks) return;
+    std::vector<std::pair<std::uint64_t, Stack>> order;
+    order.reserve(stacks.size());
+    for (const auto& [stack, cost_ns] : stacks) order.emplace_back(cost_ns, stack);
+    std::ranges::sort(order, std::greater{});
+    stacks.clear();
+    for (std::size_t i = 0; i < order.size(); i++) {
+        const auto& [cost_ns, stack] = order[i];
+        stacks[i < kMostStacks / 2 ? stack : Stack{"(other)", stack.call, "(other)", "(other)"}] +=
+            cost_ns;
+    }
+}
+
+InspectionReport report_inspection(const Inspection& inspection, const CallFilter& filter) {
+    InspectionReport report{inspection, {}};
+    std::erase_if(report.stacks,
+                  [&](const auto& entry) { return !filter.picks(entry.first.call); });
+    std::erase_if(report.slow_calls,
+                  [&](const SlowCall& call) { return !filter.picks(call.call); });
+    sort_slowest_first(report.slow_calls);
+    double total_ns = 0;
+    for (const auto& [stack, cost_ns] : report.stacks) total_ns += real(cost_ns);
+    // Stacks of one caller are neighbours.
+    for (const auto& [stack, cost_ns] : report.stacks) {
+        const bool known = !report.callers.empty() &&
+                           std::tie(stack.comm, stack.call, stack.caller) ==
+                               std::tie(report.callers.back().comm, report.callers.back().call,
+                                        report.callers.back().caller);
+        if (!known) report.callers.push_back({stack.comm, stack.call, stack.caller});
+        const double share_pct = 100 * real(cost_ns) / std::max(1.0, total_ns);
+        report.callers.back().cost_ns += cost_ns;
+        report.callers.back().share_pct += share_pct;
+        report.cut_pct += stack.cut ? share_pct : 0;
+    }
+    std::ranges::sort(report.callers, std::greater{}, &CallerRow::cost_ns);
+    return report;
+}
+
+}  // namespace systoll
