@@ -1,4 +1,4 @@
-# `make` builds build/systoll. See the README for demo, test, lint, bench and soak.
+# `make` builds build/systoll. See the README for the other targets.
 
 BUILD ?= build
 ARCH ?= $(shell uname -m)
@@ -14,7 +14,7 @@ endif
 WARNINGS := -Wall -Wextra -Werror
 CPPFLAGS += -Iuser -Ibpf -isystem $(BUILD)/bpf
 CXXFLAGS += -std=c++20 $(OPTIMIZE) $(WARNINGS) -fstack-protector-strong -pthread
-LDLIBS += -lbpf -ldw -lelf -lz -laio -luring -lncursesw -ltinfo
+LDLIBS += -lbpf -ldw -lelf -lz -laio -luring -lncursesw -ltinfo -levent_extra -levent_core
 
 BPF_ARCH_x86_64 := x86
 BPF_ARCH_aarch64 := arm64
@@ -40,7 +40,7 @@ $(BUILD)/systoll: $(OBJECTS)
 $(BUILD)/%.o: %.cpp
 	@echo "  CXX   $<"
 	@mkdir -p $(@D)
-	@$(CXX) $(CPPFLAGS) $(CXXFLAGS) -MD -MP -c $< -o $@
+	@$(CXX) $(CROSS) $(CPPFLAGS) $(CXXFLAGS) -MD -MP -c $< -o $@
 
 $(filter $(BUILD)/user/collect/%,$(OBJECTS)): | $(SKELETONS)
 
@@ -56,6 +56,6 @@ $(BUILD)/%.skel.h: $(BUILD)/%.bpf.o
 clean:
 	rm -rf $(BUILD)
 
--include tools/tools.mk tests/tests.mk
+-include tools/tools.mk tools/packaging/packaging.mk tests/tests.mk
 -include $(shell find $(BUILD) -name '*.d' -not -path '$(BUILD)/sanitize/*' \
-	-not -path '$(BUILD)/fuzz/*' 2>/dev/null)
+	-not -path '$(BUILD)/fuzz/*' -not -path '$(BUILD)/arm64/*' 2>/dev/null)

@@ -57,7 +57,7 @@ run_kernel() {
     local live='Counts.*:Times.*:Cache.*:Traps.Faults*:Traps.ABusy*:Paths.ADeleted*:Paths.AnOverlay*'
     live+=':Tables.OverflowKeepsJson*:Tables.Reused*:Targets.Descendants*:Neighbours.Comm*'
     live+=':Host.TwoCap*:Budget.AFlatOut*:Budget.AStopped*:Stacks.NameThe*:Slow.Lists*-Counts.ShortThreads:Cache.Many*'
-    [ -z "${SYSTOLL_EVERY_TEST:-}" ] || live='-Redis.*:Strace.Compiler:*AgreeWithStrace*:Budget.Heavy*:Top*:Html.*:Findings.*:Record.*:Compare.*'
+    [ -z "${SYSTOLL_EVERY_TEST:-}" ] || live='-Redis.*:Strace.Compiler:*AgreeWithStrace*:Budget.Heavy*:Top*:Html.*:Serve*:Package.*:Findings.*:Record.*:Compare.*'
     in_guest live "$1" live-tests "$live"
     local small='Mglru/*:Stalls.*:SmallHost.*'
     in_guest reclaim "$1" guest-tests "$small" --memory 256

@@ -51,7 +51,7 @@ $(TESTS)/callers-%: tests/live/callers/main.cpp tests/live/callers/library.cpp
 	@$(CXX) $(CXXFLAGS) -f$*-frame-pointer -fPIC -shared -Wl,-soname,$(@F).so $(word 2,$^) -o $@.so
 	@$(CXX) $(CXXFLAGS) -f$*-frame-pointer -fPIE -pie $< $@.so -Wl,-rpath,'$$ORIGIN' -o $@
 
-$(TESTS)/live/record_test.o $(BUILD)/tidy/tests/live/record_test.cpp.ok: \
+$(TESTS)/support/tracing.o $(BUILD)/tidy/tests/support/tracing.cpp.ok: \
 	private CPPFLAGS += -DSYSTOLL_SOURCE='"$(CURDIR)"'
 
 # `make fuzz`. It starts from the fixtures, as plain text, and keeps what it finds in the build.

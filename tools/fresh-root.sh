@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # Checks that the committed tree works on a new Debian 12 that has only make and git.
 # usage: fresh-root.sh [MAKE-TARGET]...    as root; the default is demo and test
+#        fresh-root.sh PACKAGE.deb         installs that instead, and traces a command
 set -euo pipefail
 
 project=$(realpath "$(dirname "$0")/..")
@@ -48,7 +49,7 @@ chmod 755 "$root"
 # Tests that make their own mount namespace need / to be a mount point.
 mount --bind "$root" "$root"
 bootstrap
-git clone --quiet --no-hardlinks "$project" "$root/systoll"
+git clone --quiet --no-hardlinks --bare "$project" "$root/origin"
 mount -t proc proc "$root/proc"
 mount --rbind /sys "$root/sys"
 mount --rbind /dev "$root/dev"
@@ -57,7 +58,16 @@ environment=(HOME=/root PATH=/usr/sbin:/usr/bin:/sbin:/bin LANG=C.UTF-8)
 for name in http_proxy https_proxy no_proxy; do
     [ -z "${!name:-}" ] || environment+=("$name=${!name}")
 done
-for target; do
-    chroot "$root" env -i "${environment[@]}" make -C /systoll "$target"
-done
+inside() {
+    chroot "$root" env -i "${environment[@]}" "$@"
+}
+if [[ $1 == *.deb ]]; then
+    cp "$1" "$root/systoll.deb"
+    inside sh -c 'apt-get -q update && apt-get -qy install /systoll.deb'
+    inside systoll stat -e write -- dd if=/dev/zero of=/dev/null bs=1 count=1234 status=none 2>&1 |
+        grep -E '^write +1234 '
+else
+    inside git clone --quiet file:///origin /systoll
+    for target; do inside make -C /systoll "$target"; done
+fi
 echo "a fresh Debian 12 passed: $*"

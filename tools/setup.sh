@@ -1,10 +1,10 @@
 #!/usr/bin/env bash
 # Installs whichever Debian 12 packages a job needs and the machine lacks.
-# usage: setup.sh build|test|lint|bench|soak...
+# usage: setup.sh build|test|lint|bench|cross|deb|soak...
 set -euo pipefail
 
 build=(clang-19 libstdc++-12-dev bpftool libbpf-dev libelf-dev libdw-dev zlib1g-dev libcli11-dev libfmt-dev
-    libaio-dev liburing-dev libncurses-dev nlohmann-json3-dev)
+    libaio-dev liburing-dev libncurses-dev libevent-dev nlohmann-json3-dev)
 test_headers=(libgtest-dev libgmock-dev)
 guest=(qemu-system-x86 busybox-static kmod cpio xz-utils zstd e2fsprogs)
 policy=/usr/sbin/policy-rc.d
@@ -18,12 +18,15 @@ packages_of() {
     case $1 in
     build) echo "${build[@]}" ;;
     test) echo "${build[@]}" "${test_headers[@]}" "${guest[@]}" libclang-rt-19-dev strace gcc \
-        util-linux procps tmux chromium jq fio redis-server redis-tools ;;
+        util-linux procps tmux chromium jq fio prometheus curl systemd zsh groff-base \
+ redis-server redis-tools ;;
     lint) echo "${build[@]}" "${test_headers[@]}" clang-format-19 clang-tidy-19 shellcheck ;;
     bench) echo "${build[@]}" "${test_headers[@]}" libbpf-tools bpftrace linux-perf strace fio \
         redis-server redis-tools tmux time ;;
+    cross) echo "${build[@]}" lld-19 qemu-system-arm cpio jq ;;
+    deb) echo dpkg-dev ;;
     soak) echo debootstrap git stress-ng jq ;;
-    *) fail "no group '$1': choose build, test, lint, bench or soak" 2 ;;
+    *) fail "no group '$1': choose build, test, lint, bench, cross, deb or soak" 2 ;;
     esac
 }
 
@@ -48,21 +51,24 @@ apt_get() {
 }
 
 # Debian starts and enables a server on installing it. The tests start their own.
-install_without_redis_service() {
+install_without_services() {
     if [ ! -e "$policy" ]; then
         trap 'as_root rm -f "$policy"' EXIT
         as_root install -m 755 /dev/stdin "$policy" <<'END'
 #!/bin/sh
-case "$*" in *redis-server*) exit 101 ;; esac
+case "$*" in *redis-server* | *prometheus*) exit 101 ;; esac
 END
     fi
     apt_get install -y --no-install-recommends "$@"
-    as_root /usr/sbin/update-rc.d redis-server disable
-    # A policy that was already there may have let it start.
-    [ ! -d /run/systemd/system ] || as_root systemctl disable --now redis-server
+    for server in redis-server prometheus; do
+        [[ " $* " == *" $server "* ]] || continue
+        as_root /usr/sbin/update-rc.d "$server" disable
+        # A policy that was already there may have let it start.
+        [ ! -d /run/systemd/system ] || as_root systemctl disable --now "$server"
+    done
 }
 
-[ $# -gt 0 ] || fail "usage: $0 build|test|lint|bench|soak..." 2
+[ $# -gt 0 ] || fail "usage: $0 build|test|lint|bench|cross|deb|soak..." 2
 names=$(for group; do packages_of "$group"; done)
 mapfile -t wanted < <(tr ' ' '\n' <<<"$names" | sort -u)
 
@@ -86,8 +92,4 @@ fi
 apt_get update || echo "setup: apt-get update failed; trying the lists as they are" >&2
 [ ${#missing[@]} -gt 0 ] || exit 0
 echo "setup: installing ${missing[*]}" >&2
-if [[ " ${missing[*]} " == *" redis-server "* ]]; then
-    install_without_redis_service "${missing[@]}"
-else
-    apt_get install -y --no-install-recommends "${missing[@]}"
-fi
+install_without_services "${missing[@]}"

@@ -21,6 +21,8 @@ soak:
 	tools/stress.sh 6.1 6.12
 	for each in tools/investigate/[1-5]*.sh; do $$each || exit; done
 	$(SUDO) tools/churn-memory.sh
+	$(MAKE) -j1 test-static test-arm64 deb
+	$(SUDO) tools/fresh-root.sh $(BUILD)/systoll_*.deb
 	$(SUDO) tools/fresh-root.sh
 
 # Benchmarks. BENCH="truth overhead" picks some; BENCH=--help lists them.

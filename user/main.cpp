@@ -6,10 +6,7 @@
 int main(int argc, char** argv) {
     using namespace systoll;  // NOLINT(google-build-using-namespace)
     try {
-        return parse_and_run(
-            {top_command(), stat_command(), calibrate_command(), gen_command(), record_command(),
-             report_command(), compare_command(), doctor_command()},
-            {argv + 1, argv + argc});
+        return parse_and_run(all_commands(), {argv + 1, argv + argc});
     } catch (const Error& error) {
         notify(error.what());
         if (!error.remedy().empty()) notify("remedy: " + error.remedy());

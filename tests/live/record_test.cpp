@@ -115,7 +115,7 @@ TEST_F(Record, ReportTakesARangeAndFilters) {
 }
 
 TEST_F(Record, Format1StaysReadable) {
-    const std::filesystem::path fixtures = std::filesystem::path(SYSTOLL_SOURCE) / "tests/fixtures";
+    const std::filesystem::path fixtures = source_path("tests/fixtures");
     const Json now = systoll_json({"report", fixtures / "format-1.gz"});
     const Json then = Json::parse(read_file(fixtures / "format-1.json").value());
     // Keys may be added, and nothing else may change.

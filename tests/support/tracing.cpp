@@ -34,6 +34,10 @@ std::string workload_path() {
     return tests_folder() / "workload";
 }
 
+std::string source_path(const std::string& name) {
+    return SYSTOLL_SOURCE "/" + name;
+}
+
 Argv systoll(const Argv& arguments) {
     return Argv{systoll_path()} + arguments;
 }

@@ -14,6 +14,8 @@ std::string environment(const char* name);
 // $SYSTOLL, or else the binary of the same build.
 std::string systoll_path();
 std::string workload_path();
+// A file of the project's own.
+std::string source_path(const std::string& name);
 Argv systoll(const Argv& arguments);
 
 // A job of tests/live/workloads, which has set itself up and is asleep at its gate.

@@ -1,7 +1,9 @@
 #include "base/caller.h"
 
 #include <grp.h>
+#include <nss.h>
 #include <pwd.h>
+#include <sys/auxv.h>
 #include <unistd.h>
 
 #include <cstdlib>
@@ -35,6 +37,11 @@ bool Caller::become() const {
 std::optional<Caller> sudo_caller() {
     const std::optional<uid_t> uid = geteuid() == 0 ? id_in("SUDO_UID") : std::nullopt;
     if (!uid || *uid == 0) return std::nullopt;
+    // A static program cannot safely load the name-service modules of another C library.
+    if (getauxval(AT_BASE) == 0) {
+        for (const char* database : {"passwd", "group", "initgroups"})
+            __nss_configure_lookup(database, "files");
+    }
     const passwd* account = getpwuid(*uid);
     Caller caller;
     caller.uid = *uid;

@@ -10,6 +10,12 @@
 
 namespace systoll {
 
+std::vector<Command> all_commands() {
+    return {top_command(),    stat_command(),   calibrate_command(), gen_command(),
+            record_command(), report_command(), compare_command(),   serve_command(),
+            doctor_command(), manual_command()};
+}
+
 Option flag(std::string names, std::string help, bool& target, bool value) {
     return {std::move(names), "", std::move(help),
             [&target, value](const std::string& text) { target = parse_switch(text) == value; }};
@@ -23,14 +29,18 @@ Option text_option(std::string names, std::string value_name, std::string help,
 
 Option choice_option(std::string names, const std::string& help, std::string& target,
                      const std::vector<std::string>& choices) {
-    return {std::move(names), "WORD", help + ": " + join(choices, ", "),
+    return {std::move(names),
+            "WORD",
+            help + ": " + join(choices, ", "),
             [&target, choices](const std::string& text) {
                 if (std::ranges::count(choices, text) == 0) {
                     throw Error::usage(fmt::format("'{}' is not supported", text),
                                        "choose one of " + join(choices, ", "));
                 }
                 target = text;
-            }};
+            },
+            false,
+            choices};
 }
 
 Option time_option(std::string names, std::string help, std::uint64_t& target_ns,

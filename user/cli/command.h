@@ -14,6 +14,7 @@ struct Option {
     std::string help;
     std::function<void(const std::string&)> take;  // called for each value; may throw a usage Error
     bool many = false;                             // takes several words
+    std::vector<std::string> choices = {};         // NOLINT(readability-redundant-member-init)
 };
 using Options = std::vector<Option>;
 
@@ -62,8 +63,12 @@ Command record_command();
 Command report_command();
 Command compare_command();
 Command doctor_command();
+Command serve_command();
+Command manual_command();
+// The first is the default.
+std::vector<Command> all_commands();
 
-// The first command is the default. Returns the exit status.
+// Returns the exit status.
 int parse_and_run(const std::vector<Command>& commands, Argv words);
 
 }  // namespace systoll

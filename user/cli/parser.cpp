@@ -3,10 +3,13 @@
 #include <algorithm>
 
 #include "base/error.h"
+#include "base/version.h"
 #include "cli/command.h"
 
 namespace systoll {
 namespace {
+
+constexpr std::array<std::string_view, 4> kOwnFlags{"-h", "--help", "-V", "--version"};
 
 void add_option(CLI::App& app, const Option& option) {
     if (option.value_name.empty()) {
@@ -64,11 +67,13 @@ int parse_and_run(const std::vector<Command>& commands, Argv words) {
     const bool has_dashes = dashes != words.end();
     const Argv launched(has_dashes ? dashes + 1 : dashes, words.end());
     words.erase(dashes, words.end());
-    if (words.empty() || (words[0].starts_with('-') && words[0] != "-h" && words[0] != "--help"))
+    if (words.empty() ||
+        (words[0].starts_with('-') && std::ranges::count(kOwnFlags, words[0]) == 0))
         words.insert(words.begin(), commands.front().name);
 
     CLI::App app("Shows what programs pay to cross into the kernel.", "systoll");
     app.require_subcommand(0, 1);
+    app.set_version_flag("-V,--version", std::string("systoll ") + kVersion);
     app.get_formatter()->column_width(26);
     const Command* chosen = nullptr;
     for (const Command& command : commands) add_command(app, command, chosen);

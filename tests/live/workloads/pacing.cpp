@@ -123,6 +123,7 @@ void tickers(const Arguments& arguments) {
     const int processes = number(arguments, 0);
     for (int i = 0; i < processes; i++) {
         spawn([i] {
+            prctl(PR_SET_NAME, ("workload " + std::to_string(i)).c_str());
             pollfd input{STDIN_FILENO, 0, 0};
             while (poll(&input, 1, 400 + i % 200) == 0) {
                 for (const int call : {SYS_getppid, SYS_getuid, SYS_getgid, SYS_gettid})

@@ -1,0 +1,45 @@
+#include "serve/textfile.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <cstdio>
+#include <cstdlib>
+#include <string_view>
+
+#include "base/error.h"
+#include "base/fd.h"
+
+namespace systoll {
+
+Textfile::Textfile(std::string path) : path_(std::move(path)) {
+    constexpr std::string_view kStart = "# HELP systoll_";
+    struct stat about{};
+    if (stat(path_.c_str(), &about) != 0 || (S_ISREG(about.st_mode) && about.st_size == 0)) return;
+    std::string start(kStart.size(), '\0');
+    const Fd file(S_ISREG(about.st_mode) ? open(path_.c_str(), O_RDONLY | O_CLOEXEC) : -1);
+    if (read(file.get(), start.data(), start.size()) < 0 || start != kStart)
+        throw Error(path_ + " exists, and does not hold systoll's metrics",
+                    "give --textfile a new file, such as FOLDER/systoll.prom");
+}
+
+void Textfile::replace(const std::string& text) const {
+    std::string draft = path_ + ".XXXXXX";
+    const Fd file(mkostemp(draft.data(), O_CLOEXEC));
+    if (!file) {
+        const int code = errno;
+        throw Error::system("cannot write beside " + path_, code,
+                            "give --textfile a file in a folder that systoll may write");
+    }
+    try {
+        write_all(file.get(), text, draft);
+        if (fchmod(file.get(), 0644) != 0 || std::rename(draft.c_str(), path_.c_str()) != 0)
+            throw Error::system("cannot replace " + path_);
+    } catch (const Error&) {
+        unlink(draft.c_str());
+        throw;
+    }
+}
+
+}  // namespace systoll
