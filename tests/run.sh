@@ -56,9 +56,14 @@ run_kernel() {
     # outcome depends on the kernel, and `make soak` has them run the rest.
     local live='Counts.*:Times.*:Cache.*:Traps.Faults*:Traps.ABusy*:Paths.ADeleted*:Paths.AnOverlay*'
     live+=':Tables.OverflowKeepsJson*:Tables.Reused*:Targets.Descendants*:Neighbours.Comm*'
-    live+=':Host.TwoCap*:Budget.AFlatOut*:Budget.AStopped*:Stacks.NameThe*:Slow.Lists*-Counts.ShortThreads:Cache.Many*'
-    [ -z "${SYSTOLL_EVERY_TEST:-}" ] || live='-Redis.*:Strace.Compiler:*AgreeWithStrace*:Budget.Heavy*:Top*:Html.*:Serve*:Package.*:Findings.*:Record.*:Compare.*'
+    live+=':Host.TwoCap*:Stacks.UseAJit*:Slow.Lists*-Counts.ShortThreads:Cache.Many*'
+    if [ -n "${SYSTOLL_EVERY_TEST:-}" ]; then
+        live='-Redis.*:Strace.Compiler:*AgreeWithStrace*:Budget.*:Top*:Html.*:Serve*:Package.*'
+        live+=':Findings.*:Record.*:Compare.*'
+    fi
     in_guest live "$1" live-tests "$live"
+    # Windows patch kernel code all the time, which QEMU survives only with one CPU.
+    in_guest budget "$1" live-tests 'Budget.AFlatOut*:Budget.AStopped*' --cpus 1
     local small='Mglru/*:Stalls.*:SmallHost.*'
     in_guest reclaim "$1" guest-tests "$small" --memory 256
     in_guest guest "$1" guest-tests "-PtiOn.*:Lockdown.*:Xen.*:Kvm.*:$small" --append "pti=off maxcpus=3" \

@@ -74,6 +74,15 @@ TEST(Budget, CountsAreScaledUp) {
                         2.5 * report.at("budget").at("limit_pct").get<double>()));
 }
 
+TEST(Budget, IntervalsWithNoWindowLoseNoCalls) {
+    Workload workload({"flat-out", "3000"});
+    const Scratch scratch;
+    trace_text(workload, budget() + Argv{"-i", "20ms", "--json", "-o", scratch.path("out")});
+    const auto truth = static_cast<double>(workload.count("calls"));
+    EXPECT_TRUE(
+        between(calls_of(parse_lines(scratch.read("out")), "getppid"), truth / 2, truth * 2));
+}
+
 TEST(Budget, TextSaysThatItIsAnEstimate) {
     Workload workload({"flat-out", "1500"});
     const std::string text = trace_text(workload, budget());

@@ -57,6 +57,14 @@ TEST(Compare, TimingAloneNeedsNoPrivilegeAndAFailingCommandIsNamed) {
                 HasSubstr("'exit 3' ended with status 3"));
 }
 
+TEST(Compare, ARunThatOutlastedItsTraceIsRefused) {
+    const Scratch scratch;
+    run_checked(
+        systoll({"record", "-o", scratch.path("part"), "-d", "50ms", "--", "sleep", "0.5"}));
+    EXPECT_THAT(run(systoll({"compare", scratch.path("part"), scratch.path("part")})).err,
+                HasSubstr("did not finish"));
+}
+
 // Returns the page after a script of ours has clicked on it, and fails on any complaint or request.
 std::string browse(const Scratch& scratch, const std::string& page) {
     write_file(scratch.path("page.html"), page + R"(<script>

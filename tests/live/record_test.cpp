@@ -61,6 +61,8 @@ TEST_F(Record, ItIsPrivateReadableWithJqAndNeverReplacedUnasked) {
     EXPECT_THAT(run(systoll({"record", "-o", file_, "--", "true"})).err, HasSubstr("--force"));
     EXPECT_EQ(run(systoll({"record", "-f", "-o", file_, "-p", "2147483647"})).status, 1);
     EXPECT_EQ(run(systoll({"report", file_, "-o", file_})).status, 1);
+    EXPECT_EQ(run(systoll({"stat", "-o", file_, "--", "true"})).status, 1);
+    EXPECT_EQ(run(systoll({"stat", "-f", "--record", file_, "-o", file_, "--", "true"})).status, 2);
     const Scratch scratch;
     EXPECT_TRUE(counted(systoll_json({"report", file_}, launcher_as_nobody(scratch, "-all")),
                         "getppid", 1234));

@@ -164,6 +164,15 @@ TEST(Pacer, KeepsAnyLoadWithinTheBudgetAndNoticesItsEnd) {
     }
 }
 
+TEST(Pacer, ALargeBudgetStaysAttachedForALargerLoad) {
+    Pacer pacer(0.05, 1);
+    pacer.start(0);
+    for (std::uint64_t time_ns = 0; time_ns < 4 * kSecond;
+         time_ns += pacer.draw_gap_ns() + pacer.length_ns())
+        pacer.note({time_ns, pacer.length_ns(), scaled(pacer.length_ns(), 0.02), kMillisecond});
+    EXPECT_TRUE(pacer.can_stay_attached());
+}
+
 TEST(Exited, ASampleStaysSmallHoweverManyNamesComeAndGo) {
     Sample total;
     for (std::uint32_t pid = 1; pid <= 5000;) {

@@ -126,6 +126,7 @@ give_up() {
 # Before 8.1, QEMU can keep a translation of code that another CPU is patching. The guest then
 # meets a breakpoint that is no longer there, and dies. Attaching to a tracepoint patches code.
 ! grep -Eq '\] (Oops: )?int3: 0000' "$work/console" || give_up 122 "QEMU ran a stale breakpoint"
+! grep -A40 'soft lockup' "$work/console" | grep exc_int3 >/dev/null || give_up 122 "QEMU looped on a stale breakpoint"
 [ "$ended" -ne 124 ] || give_up 124 "timed out after $timeout s"
 [ -s "$work/status" ] || give_up 125 "the command did not run to its end"
 ! grep -Eq '\] (WARNING: CPU|BUG:|Oops|general protection|kernel BUG)' "$work/console" ||

@@ -4,14 +4,17 @@ set -euo pipefail
 # shellcheck source=tools/investigate/common.sh
 . "$(dirname "$0")/common.sh"
 
+# The files are holes and the guest has one CPU. Like a very fast device, that leaves the page cache
+# as the only cost.
 measure() {
-    local job=(gen io --directory=/scratch --size=10xram --nrfiles=10 --rw=randread --bs=64k)
-    "$systoll" "${job[@]}" --runtime=12 --record "$out/cliff.gz" --force >/dev/null
+    truncate -s 256M /scratch/data{0..9}
+    "$systoll" gen io --filename="$(printf '%s:' /scratch/data{0..8})/scratch/data9" --rw=randread --bs=64k \
+        --runtime=5 -i 500ms --record "$out/cliff.gz" --force >/dev/null
 }
 
 heading "Random reads of ten times memory, in a 256 MB guest"
-guest --memory 256 --disk 4G -- measure
-"$systoll" report "$out/cliff.gz" --top 3 | sed -n '/KSWAPD/,/^$/p; /^Churn/p; /^kswapd/,/^$/p; /^\[/,/^$/p'
+guest --cpus 1 --memory 256 --disk 4G -- measure
+"$systoll" report "$out/cliff.gz" --top 3 | sed -n '/KSWAPD/,/^$/p; /^kswapd/,/^$/p; /^\[/,/^$/p'
 "$systoll" report "$out/cliff.gz" --html -o "$out/cliff.html"
 
 # The guests' kernels are too old for RWF_DONTCACHE. This reads 256 MB, so the host is not stressed.

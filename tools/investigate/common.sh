@@ -3,7 +3,7 @@
 # its recordings and pages there. BOOTS sets the boots on each side of a comparison.
 cd "$(dirname "$0")/../.." || exit
 tools/setup.sh test >&2
-make >&2
+make -s >&2
 systoll=$PWD/build/systoll
 out=$PWD/build/investigations/$(basename "$0" .sh)
 rm -rf "$out" && mkdir -p "$out"

@@ -1,6 +1,9 @@
 #include <unistd.h>
 
-#include "cli/playback.h"
+#include <memory>
+
+#include "base/error.h"
+#include "cli/output.h"
 #include "cli/trials.h"
 #include "report/comparison.h"
 #include "report/html.h"
@@ -35,7 +38,7 @@ struct Compare {
                                   detect_pct, 0.01),
                    flag("--fail-on-regression", "Exit with 1 if B is surely worse in any row",
                         gate),
-                   percent_option("--tolerate", "But not unless by more than this (0%)",
+                   percent_option("--tolerate", "The same, but only if by more than this",
                                   tolerated_pct, 0),
                    flag("--html", "Write one self-contained page", html),
                } +
@@ -47,15 +50,18 @@ struct Compare {
         if (paths.size() + trials.commands.size() != 2 || paths.size() == 1)
             throw Error::usage("compare takes two sides",
                                "write compare A B, or compare --run 'CMD A' --run 'CMD B'");
-        protect_recording(output.path);
+        // Recordings are read before the output exists, since it may be in their folder.
+        std::array<Side, 2> sides;
+        if (!paths.empty()) sides = {load_side(paths[0]), load_side(paths[1])};
         Output out(output.path, STDOUT_FILENO);
-        const Comparison comparison = compare(
-            paths.empty() ? trials.run() : std::array{load_side(paths[0]), load_side(paths[1])},
-            detect_pct);
+        if (paths.empty()) sides = trials.run();
+        const Comparison comparison = compare(sides, detect_pct);
         out.write(html          ? comparison_html(comparison)
                   : output.json ? comparison_json(comparison)
                                 : comparison_text(comparison, out.width()));
-        return gate ? judge(comparison) : kExitSuccess;
+        if (paths.empty() && std::min(sides[0].runs.size(), sides[1].runs.size()) < trials.runs)
+            throw Error("interrupted; the comparison is of the runs until then");
+        return gate || tolerated_pct > 0 ? judge(comparison) : kExitSuccess;
     }
 
     [[nodiscard]] int judge(const Comparison& comparison) const {

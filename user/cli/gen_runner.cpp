@@ -86,6 +86,7 @@ int GenRunner::run() {
     if (options_.trace) require_tracing("--no-trace runs the workload alone");
     if (!options_.record.path.empty() && !options_.sweep.empty())
         throw Error::usage("--record saves one run, so it cannot go with --sweep");
+    options_.record.check_beside(options_.output.path);
     writer_ = options_.record.open({"gen"}, false);
     Output out(options_.output.path, STDOUT_FILENO);
     return options_.sweep.empty() ? run_single(out) : run_sweep(out);

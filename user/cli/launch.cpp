@@ -54,10 +54,21 @@ void leave_terminal(int output) {
     }
 }
 
+// Frees all but the end, and returns where that starts.
+off_t trim_kept(int fd) {
+    constexpr off_t kKept = 1 << 20;
+    const off_t start = std::max(kKept, lseek(fd, 0, SEEK_END)) - kKept;
+    if (start > 0) fallocate(fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, 0, start);
+    return start;
+}
+
 void print_kept(int fd) {
+    const off_t start = trim_kept(fd);
+    if (start > 0)
+        notify("this is the last 1 MiB of the command's output; redirect it to keep all");
     std::array<char, 65536> buffer{};
     ssize_t size = 0;
-    for (off_t offset = 0; (size = pread(fd, buffer.data(), buffer.size(), offset)) > 0;
+    for (off_t offset = start; (size = pread(fd, buffer.data(), buffer.size(), offset)) > 0;
          offset += size) {
         if (write(STDOUT_FILENO, buffer.data(), size) != size) return;
     }
@@ -110,6 +121,10 @@ void Launch::release() {
                     code == ENOENT ? kNotFound : kCannotRun);
     }
     released_ = true;
+}
+
+void Launch::trim_output() const {
+    if (kept_output_) trim_kept(kept_output_.get());
 }
 
 int Launch::wait_for_status() {

@@ -24,6 +24,8 @@ public:
     // Returns once the command runs.
     void release();
     [[nodiscard]] bool is_running() const { return released_; }
+    // Called now and then, it bounds what is kept.
+    void trim_output() const;
     // As a shell would report it.
     int wait_for_status();
 

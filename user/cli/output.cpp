@@ -5,10 +5,27 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <filesystem>
 
 #include "base/error.h"
+#include "store/reader.h"
 
 namespace systoll {
+namespace {
+
+void protect_recording(const std::string& output) {
+    std::error_code absent;
+    if (output == "-" || !std::filesystem::is_regular_file(output, absent)) return;
+    try {
+        const RecordingReader reader(output);
+    } catch (const Error&) {
+        return;
+    }
+    throw Error(output + " is a recording, and the report would replace it",
+                "give -o another file");
+}
+
+}  // namespace
 
 Options OutputOptions::options() {
     return {flag("--json", "Print JSON", json),
@@ -30,6 +47,7 @@ void settle_html_output(OutputOptions& output, std::vector<std::string>& operand
 Output::Output(const std::string& path, int default_fd) : fd_(default_fd), name_("the output") {
     if (path == "-") fd_ = STDOUT_FILENO;
     if (path.empty() || path == "-") return;
+    protect_recording(path);
     file_ = Fd(open(path.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC | O_NOCTTY, 0666));
     if (!file_) {
         const int code = errno;

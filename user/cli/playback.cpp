@@ -3,8 +3,6 @@
 #include <fmt/core.h>
 #include <unistd.h>
 
-#include <filesystem>
-
 #include "base/units.h"
 
 namespace systoll {
@@ -14,16 +12,19 @@ void Playback::play(RecordingReader& reader,
     if (from_ns >= to_ns) throw Error::usage("--to must be later than --from");
     std::uint64_t elapsed_ns = 0;
     bool any = false;
+    bool matched = selection.picks_all();
     while (std::optional<Sample> sample = reader.next()) {
         const std::uint64_t middle_ns = elapsed_ns + sample->duration_ns / 2;
         elapsed_ns += sample->duration_ns;
         if (middle_ns < from_ns) continue;
         if (middle_ns >= to_ns) break;
         selection.apply(*sample);
+        matched |= !sample->processes.empty();
         any = true;
         if (!take(*sample, elapsed_ns)) return;
     }
     if (reader.warning()) notify("warning: " + *reader.warning());
+    if (any && !matched) notify("warning: no recorded process matches -p, --comm or --cgroup");
     if (any || (reader.workload() && is_whole())) return;
     if (elapsed_ns == 0)
         throw Error("the recording holds no sample", "record for at least one interval");
@@ -35,8 +36,6 @@ void Playback::play(RecordingReader& reader,
 void Playback::print(RecordingReader& reader, const ReportOptions& options) const {
     if (options.view.by_thread && !reader.header().by_thread)
         throw Error("the recording does not keep threads apart", "record with --threads");
-    protect_recording(options.output.path);
-    protect_recording(options.folded_path);
     Printer printer(options, STDOUT_FILENO);
     Sample total;
     bool open = true;
@@ -51,18 +50,6 @@ void Playback::print(RecordingReader& reader, const ReportOptions& options) cons
     } else if (open && total.duration_ns > 0) {
         printer.print(total);
     }
-}
-
-void protect_recording(const std::string& output) {
-    std::error_code absent;
-    if (output == "-" || !std::filesystem::is_regular_file(output, absent)) return;
-    try {
-        const RecordingReader reader(output);
-    } catch (const Error&) {
-        return;
-    }
-    throw Error(output + " is a recording, and the report would replace it",
-                "give -o another file");
 }
 
 }  // namespace systoll

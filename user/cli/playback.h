@@ -30,7 +30,4 @@ struct Playback {
     }
 };
 
-// Throws if writing a report to `output` would destroy a recording.
-void protect_recording(const std::string& output);
-
 }  // namespace systoll

@@ -69,6 +69,7 @@ bool Printer::print(const Sample& sample) {
 }
 
 void Printer::print(const WorkloadResult& result, Sample total) {
+    if (folded_) throw Error("a recording of gen has no stacks for --folded");
     WorkloadRun run{result, std::nullopt};
     total.counters = result.counters;
     if (total.duration_ns > 0) run.trace = make_interval(total, options_.view);

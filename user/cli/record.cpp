@@ -34,14 +34,15 @@ struct Record {
             writer->write(sample);
             return true;
         };
-        const auto end = [&](bool whole) {
-            if (!whole) return;
-            writer->finish();
-            if (!session.quiet)
-                notify(fmt::format("recorded {} in {} ({})", plural(writer->samples(), "sample"),
-                                   file.path, format_bytes(real(writer->bytes()))));
-        };
-        return trace.run(by_thread, {.consume = save, .ended = end});
+        bool whole = false;
+        const int status =
+            trace.run(by_thread, {.consume = save, .ended = [&](bool well) { whole = well; }});
+        if (!whole) return status;
+        writer->finish({static_cast<std::uint32_t>(status), trace.was_cut_short()});
+        if (!session.quiet)
+            notify(fmt::format("recorded {} in {} ({})", plural(writer->samples(), "sample"),
+                               file.path, format_bytes(real(writer->bytes()))));
+        return status;
     }
 };
 

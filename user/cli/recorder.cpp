@@ -1,6 +1,9 @@
 #include "cli/recorder.h"
 
+#include <filesystem>
+
 #include "base/clock.h"
+#include "base/error.h"
 #include "collect/host.h"
 
 namespace systoll {
@@ -10,8 +13,20 @@ Options RecordOptions::options(const char* names) {
             flag("-f,--force", "Let it replace a file", force)};
 }
 
+void RecordOptions::check_beside(const std::string& output) const {
+    const auto place = [](const std::string& name) {
+        return std::filesystem::weakly_canonical(std::filesystem::absolute(name));
+    };
+    if (path == "-" || (!path.empty() && !output.empty() && place(path) == place(output)))
+        throw Error::usage("the recording and the report cannot go to the same place",
+                           "give --record a file of its own");
+}
+
 std::unique_ptr<RecordingWriter> RecordOptions::open(const Argv& command, bool by_thread) const {
     if (path.empty()) return nullptr;
+    if (path == "-" && !command.empty())
+        throw Error::usage("the command would write into a recording on standard output",
+                           "give a file");
     // Arguments may hold secrets, so only the program is named.
     return std::make_unique<RecordingWriter>(
         path, force,

@@ -14,6 +14,8 @@ struct RecordOptions {
     bool force = false;
 
     Options options(const char* names = "--record");
+    // Throws if a report to `output` would get into the recording.
+    void check_beside(const std::string& output) const;
     // None if no file was named.
     [[nodiscard]] std::unique_ptr<RecordingWriter> open(const Argv& command, bool by_thread) const;
 };

@@ -48,7 +48,8 @@ struct Report {
     }
 
     void write_html(RecordingReader& reader) const {
-        protect_recording(report.output.path);
+        if (playback.interval_ns != kNever || report.view.by_thread || !report.folded_path.empty())
+            throw Error::usage("--html cannot go with -i, --threads or --folded");
         Output out(report.output.path, STDOUT_FILENO);
         HtmlReport page;
         page.name = std::filesystem::path(files[0]).filename();

@@ -90,7 +90,7 @@ struct Serve {
         // Connections wait in the backlog until there are figures to give them.
         const auto consume = [&](Sample sample) {
             if (!exporter.add(std::move(sample))) return true;
-            if (textfile) textfile->replace(*exporter.text());
+            if (textfile) textfile->update(*exporter.text());
             if (listener && !server)
                 server.emplace(listener->socket, [&] { return exporter.text(); });
             return true;

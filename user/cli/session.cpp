@@ -90,9 +90,9 @@ Session::Session(SessionOptions options, const Argv& command)
 
 int Session::run(bool by_thread, const Hooks& hooks) {
     try {
-        const bool timed_out = trace(by_thread, hooks);
+        cut_short_ = trace(by_thread, hooks) && launch_;
         hooks.ended(true);
-        if (launch_ && timed_out) notify("the trace has ended; waiting for the command");
+        if (cut_short_) notify("the trace has ended; waiting for the command");
     } catch (const Error& error) {
         hooks.ended(false);
         if (!launch_ || !launch_->is_running()) throw;
@@ -110,6 +110,7 @@ bool Session::trace(bool by_thread, const Hooks& hooks) {
     std::optional<PerfCounters> counters;
     if (launch_) counters.emplace(std::vector{launch_->pid()}, true, !traces_just_the_command_);
     const auto hand_over = [&](Sample sample) {
+        if (launch_) launch_->trim_output();
         if (counters) sample.counters = counters->take();
         if (counters && traces_just_the_command_)
             sample.counters->task_clock_ns = cpu_ns_of(sample);

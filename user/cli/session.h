@@ -43,6 +43,8 @@ public:
 
     // Returns the exit status.
     int run(bool by_thread, const Hooks& hooks);
+    // Whether the command outlasted -d.
+    [[nodiscard]] bool was_cut_short() const { return cut_short_; }
 
 private:
     // Returns whether it was the time that ran out.
@@ -52,6 +54,7 @@ private:
     SessionOptions options_;
     std::optional<Launch> launch_;  // before watch_, which blocks signals
     Watch watch_;
+    bool cut_short_ = false;
     bool traces_just_the_command_ = false;  // and all that it starts
 };
 

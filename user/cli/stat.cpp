@@ -13,6 +13,7 @@ int run_stat(SessionOptions session, const ReportOptions& report, const Argv& co
     if (adds_up) session.interval_ns = kSecond;
     session.targets.inspected = report.view.filter;
     session.targets.stacks |= !report.folded_path.empty();
+    record.check_beside(report.output.path);
     Session trace(session, command);
     const std::unique_ptr<RecordingWriter> writer = record.open(command, report.view.by_thread);
     Printer printer(report, command.empty() ? STDOUT_FILENO : STDERR_FILENO);
@@ -22,11 +23,15 @@ int run_stat(SessionOptions session, const ReportOptions& report, const Argv& co
         if (writer) writer->write(sample);
         return adds_up || printer.print(sample);
     };
-    const auto end = [&](bool whole) {
+    bool whole = false;
+    const auto end = [&](bool well) {
+        whole = well;
         if (total.duration_ns > 0) printer.print(std::exchange(total, {}));
-        if (writer && whole) writer->finish();
     };
-    return trace.run(report.view.by_thread, {.consume = consume, .ended = end});
+    const int status = trace.run(report.view.by_thread, {.consume = consume, .ended = end});
+    if (writer && whole)
+        writer->finish({static_cast<std::uint32_t>(status), trace.was_cut_short()});
+    return status;
 }
 
 Command stat_command() {

@@ -91,7 +91,7 @@ struct Top {
         // Quitting is as if Ctrl-C had been pressed.
         const auto start = [&] {
             view.emplace(terminal, host, report.view, feed,
-                         LiveView::Hooks{[] { kill(getpid(), SIGINT); }});
+                         LiveView::Hooks{[] { Watch::interrupt(); }});
         };
         // What was on the screen is gone, so a trace that ended by itself leaves its totals.
         const auto end = [&](bool /*whole*/) {

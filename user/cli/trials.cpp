@@ -22,15 +22,31 @@ namespace {
 
 namespace fs = std::filesystem;
 
+constexpr std::uint32_t kKilled = 128;
+
 volatile std::sig_atomic_t interrupted = 0;
+volatile std::sig_atomic_t running = 0;
+
+int see_out(Launch& launch) {
+    launch.release();
+    running = launch.pid();
+    const int status = launch.wait_for_status();
+    running = 0;
+    return status;
+}
 
 RunSummary load_run(const std::string& path) {
     RecordingReader reader(path);
     Sample total;
     while (const std::optional<Sample> sample = reader.next()) total.extend(*sample);
     // Part of a command's run would pass for a fast run.
-    if (reader.warning() && !reader.header().program.empty())
-        throw Error(*reader.warning(), "an unfinished run cannot be compared; remove it");
+    const Ending ending = reader.ending().value_or(Ending{0, true});
+    const bool unfinished = ending.cut_short || ending.status > kKilled ||
+                            (reader.workload() && reader.workload()->failure);
+    if (unfinished && !reader.header().program.empty())
+        throw Error(path + " is of a run that did not finish", "remove it, or record it again");
+    if (ending.status != 0)
+        notify(fmt::format("warning: the command in {} ended with status {}", path, ending.status));
     if (reader.warning()) notify("warning: " + *reader.warning());
     if (total.duration_ns == 0 && !reader.workload())
         throw Error(path + " holds no sample", "remove it, or record it again");
@@ -47,8 +63,7 @@ int run_traced(const std::string& command, const std::string& path, bool as_root
     record.emplace_back("--");
     for (const std::string& word : in_shell(command)) record.push_back(word);
     Launch launch(record, true, false);
-    launch.release();
-    return launch.wait_for_status();
+    return see_out(launch);
 }
 
 double children_cpu_ns() {
@@ -65,8 +80,7 @@ int run_untraced(const std::string& command, const std::string& path, bool as_ro
     PerfCounters counters({launch.pid()}, true, false);
     const double before_ns = children_cpu_ns();
     const std::uint64_t start_ns = now_ns();
-    launch.release();
-    const int status = launch.wait_for_status();
+    const int status = see_out(launch);
     Sample sample;
     sample.duration_ns = now_ns() - start_ns;
     sample.counters = counters.take();
@@ -80,7 +94,11 @@ int run_untraced(const std::string& command, const std::string& path, bool as_ro
 
 void stop_on_signals() {
     struct sigaction action{};
-    action.sa_handler = [](int) { interrupted = 1; };
+    // The terminal has sent Ctrl-C to the command already.
+    action.sa_handler = [](int signal) {
+        interrupted = 1;
+        if (signal == SIGTERM && running != 0) kill(running, signal);
+    };
     action.sa_flags = SA_RESTART;
     for (const int signal : {SIGINT, SIGTERM}) sigaction(signal, &action, nullptr);
 }
@@ -107,7 +125,11 @@ std::array<Side, 2> Trials::run() const {
     if (trace) require_tracing("--no-trace compares times alone");
     const ScratchFolder scratch(temporary_directory());
     const std::string folder = keep.empty() ? scratch.path() : keep;
-    for (const char* side : {"/a", "/b"}) fs::create_directories(folder + side);
+    for (const char* side : {"/a", "/b"}) {
+        fs::create_directories(folder + side);
+        if (!fs::is_empty(folder + side))
+            throw Error(folder + side + " is not empty", "give --keep a new folder");
+    }
     stop_on_signals();
     ProgressLine progress;
     std::array<Side, 2> sides{Side{commands.at(0), {}}, Side{commands.at(1), {}}};
@@ -121,11 +143,11 @@ std::array<Side, 2> Trials::run() const {
         for (const std::size_t which : order) {
             const std::string path = fmt::format("{}/{}/{:04}.gz", folder, which == 0 ? 'a' : 'b',
                                                  counts ? round - warm_ups + 1 : 0);
-            const bool existed = fs::exists(path);
+
             const int status = (trace ? run_traced : run_untraced)(commands[which], path, as_root);
             if (counts && status == 0 && interrupted == 0)
                 sides.at(which).runs.push_back(load_run(path));
-            if (!existed && (!counts || status != 0 || interrupted != 0)) fs::remove(path);
+            if (!counts || status != 0 || interrupted != 0) fs::remove(path);
             if (interrupted != 0) break;
             if (status != 0)
                 throw Error(fmt::format("'{}' ended with status {}", commands[which], status),

@@ -33,6 +33,10 @@ bool has_exited(pid_t tid) {
     return !task_exists(tid) || (state && state->starts_with('Z'));
 }
 
+pid_t own_group() {
+    return getpgrp() == getpid() ? getpid() : -1;
+}
+
 // One descriptor is held for each process named.
 void raise_descriptor_limit() {
     rlimit limit{};
@@ -100,7 +104,9 @@ Watch::Event Watch::wait_until(std::uint64_t deadline_ns) {
         if (events[0].revents != 0 &&
             read(signals_.get(), &signal, sizeof(signal)) == sizeof(signal)) {
             signal_to_forward_ =
-                signal.ssi_code == SI_KERNEL ? 0 : static_cast<int>(signal.ssi_signo);
+                signal.ssi_code == SI_KERNEL || static_cast<pid_t>(signal.ssi_pid) == own_group()
+                    ? 0
+                    : static_cast<int>(signal.ssi_signo);
             return Event::kSignal;
         }
         if (events[1].revents != 0) {
@@ -109,6 +115,10 @@ Watch::Event Watch::wait_until(std::uint64_t deadline_ns) {
             return Event::kDeadline;
         }
     }
+}
+
+void Watch::interrupt() {
+    kill(own_group() > 0 ? 0 : getpid(), SIGINT);
 }
 
 void Watch::forward_signal(pid_t pid) const {

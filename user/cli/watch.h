@@ -26,6 +26,8 @@ public:
     Event wait_until(std::uint64_t deadline_ns);
     // Passes the last signal on, unless the terminal sent it and the process has it already.
     void forward_signal(pid_t pid) const;
+    // As Ctrl-C would, from any thread. A process group that is not systoll's own is left alone.
+    static void interrupt();
 
 private:
     Fd signals_;

@@ -151,12 +151,16 @@ void Governor::settle_estimates(std::uint64_t time_ns) {
     exits_before_ = parts_.harvester.exits();
     parts_.pending.extend(
         estimator_.settle(real(time_ns - std::min(time_ns, span_start_ns_)), real(unclocked_ns_)));
+    coverage_.carried_ns += settled_at_ns_ - std::min(settled_at_ns_, span_start_ns_);
     span_start_ns_ = time_ns;
     unclocked_ns_ = 0;
 }
 
 void Governor::settle(std::uint64_t time_ns) {
-    if (!is_exact()) settle_estimates(time_ns);
+    // A span with no window waits for one, or its calls would be lost.
+    if (!is_exact() && (estimator_.has_window() || stopped_)) settle_estimates(time_ns);
+    settled_at_ns_ = time_ns;
+    parts_.pending.coverage.carried_ns = std::exchange(coverage_.carried_ns, 0);
     read_spending(false);
     Coverage& coverage = parts_.pending.coverage;
     for (const probe_group group : kGroups) {
@@ -174,6 +178,7 @@ void Governor::settle(std::uint64_t time_ns) {
 void Governor::stop() {
     take_news();
     parts_.windows.close(kAllGroups);
+    stopped_ = true;
 }
 
 Governor::Spent Governor::read_spending(bool pick_cpu) {

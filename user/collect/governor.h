@@ -72,6 +72,8 @@ private:
     std::uint64_t next_window_ns_ = kNever;
     std::uint64_t next_census_ns_ = kNever;
     std::uint64_t span_start_ns_ = 0;
+    std::uint64_t settled_at_ns_ = 0;
+    bool stopped_ = false;
     std::uint64_t unclocked_ns_ = 0;
     std::uint64_t exits_before_ = 0;
     // For each group that is detached.

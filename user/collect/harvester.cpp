@@ -37,7 +37,9 @@ public:
     }
 
     void note_process_exit() {
-        if (process_ != nullptr && (process_slot_.flags & PROCESS_EXITED) != 0) process_->exits++;
+        if (process_ == nullptr) return;
+        process_->left |= !process_->exited;
+        process_->exits += (process_slot_.flags & PROCESS_EXITED) != 0 || process_->left ? 1 : 0;
     }
 
     // A name or flag may have changed since the process's counts were taken.
@@ -175,8 +177,8 @@ void Harvester::sample_sleepers(Estimator& estimator, bool at_once) {
         thread_slot& thread = tables_.threads[live.id];
         if (load(thread.state) == THREAD_UNSET || is_own(thread) || thread.dormant != 0) continue;
         if (const auto sleep = live.sleep.sample(thread, last_census_ns_, census_ns, at_once))
-            estimator.add_sleep(refer_to(thread), sleep->blocked_ns, sleep->call,
-                                sleep->sampled_ns);
+            estimator.add_sleep(refer_to(thread), sleep->blocked_ns, sleep->call, sleep->sampled_ns,
+                                sleep->has_ended);
     }
     last_census_ns_ = census_ns;
 }

@@ -17,6 +17,7 @@ public:
         double blocked_ns;  // all of its time off the CPU and the run queue
         Call call;
         double sampled_ns;  // what the censuses that found it in that call stand for
+        bool has_ended;
     };
 
     // A call that the probes saw begin is credited with the time that it has taken so far.
@@ -42,7 +43,7 @@ public:
             mark_.time_ns = since_ns;
         } else if (now.awake_ns != mark_.awake_ns || (at_once && sampled_ns_ > 0)) {
             ended = {real(now.time_ns) - real(mark_.time_ns) - real(now.awake_ns - mark_.awake_ns),
-                     call_, real(std::exchange(sampled_ns_, 0))};
+                     call_, real(std::exchange(sampled_ns_, 0)), now.awake_ns != mark_.awake_ns};
             mark_ = now;
         }
         if (thread.asleep_in != CALL_NONE) {

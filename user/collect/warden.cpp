@@ -19,6 +19,8 @@ namespace {
 constexpr double kBurstNs = 500 * kMillisecond;
 // Of the budget, for the groups that stay attached between windows.
 constexpr double kSteadyShare = 0.4;
+constexpr std::uint64_t kPatienceNs = 200 * kMillisecond;
+constexpr std::uint64_t kStayAwayNs = 60 * kSecond;
 
 struct Links {
     Probes& probes;
@@ -227,8 +229,19 @@ Warden::~Warden() {
     waitpid(pid_, nullptr, 0);
 }
 
-Warden::Report Warden::command(const Order& order) {
+// A real-time task on the busy CPU may never let the warden run there, with the probes attached.
+// The warden is then called back, and stays away for a while.
+Warden::Report Warden::command(Order order) {
+    if (now_ns() < stay_away_until_ns_) order.busy_cpu = -1;
     send(socket_.get(), &order, sizeof(order), MSG_NOSIGNAL);
+    pollfd answer{socket_.get(), POLLIN, 0};
+    const timespec patience = to_timespec(order.length_ns + kPatienceNs);
+    while (ppoll(&answer, 1, &patience, nullptr) == 0) {
+        cpu_set_t ours{};
+        sched_getaffinity(0, sizeof(ours), &ours);
+        sched_setaffinity(pid_, sizeof(ours), &ours);
+        stay_away_until_ns_ = now_ns() + kStayAwayNs;
+    }
     return receive();
 }
 

@@ -24,7 +24,7 @@ public:
         std::uint32_t generation = 0;
         std::uint64_t length_ns = 0;  // of the window; 0 to attach everything and stay so
         std::uint64_t allowance_ns = 0;
-        int busy_cpu = 0;
+        int busy_cpu = 0;  // or -1
     };
 
     // The answer to an order, or news of an alarm.
@@ -44,7 +44,7 @@ public:
     Warden& operator=(const Warden&) = delete;
     ~Warden();
 
-    Report command(const Order& order);
+    Report command(Order order);
     // Readable when there is news.
     [[nodiscard]] int fd() const { return socket_.get(); }
     Report receive();
@@ -55,6 +55,7 @@ private:
     Fd socket_;
     pid_t pid_ = -1;
     clockid_t clock_ = 0;
+    std::uint64_t stay_away_until_ns_ = 0;
 };
 
 }  // namespace systoll

@@ -195,13 +195,14 @@ void Estimator::close_window(Sample subjects) {
     }
 }
 
-void Estimator::add_sleep(const ThreadRef& who, double blocked_ns, Call call, double asleep_ns) {
+void Estimator::add_sleep(const ThreadRef& who, double blocked_ns, Call call, double asleep_ns,
+                          bool has_ended) {
     apply(who, [&](Account& account, Activity&) {
         account.blocked_ns += blocked_ns;
         account.asleep_ns += asleep_ns;
         if (asleep_ns == 0 || call >= CALL_COUNT) return;
         account.rows[call].asleep_ns += asleep_ns;
-        account.rows[call].sleeps++;
+        account.rows[call].sleeps += has_ended ? 1 : 0;
     });
 }
 

@@ -35,6 +35,7 @@ public:
 
     // For whatever is not sampled: usage, stalls, and the events of groups that stay attached.
     Sample& span() { return span_; }
+    [[nodiscard]] bool has_window() const { return windows_[GROUP_SYSCALLS].count > 0; }
 
     void open_window(const Window& window);
     // Rows that threads share come with no usage.
@@ -44,7 +45,8 @@ public:
 
     // A thread has been off the CPU for `blocked_ns`. The censuses that found it asleep in `call`
     // stand for `asleep_ns`.
-    void add_sleep(const ThreadRef& who, double blocked_ns, Call call, double asleep_ns);
+    void add_sleep(const ThreadRef& who, double blocked_ns, Call call, double asleep_ns,
+                   bool has_ended = true);
 
     // Ends the span. CPU time is known for all but its first `unclocked_ns`.
     Sample settle(double span_ns, double unclocked_ns);

@@ -16,6 +16,10 @@ bool is_dead(const Activity& activity) {
                                [](const auto& row) { return kind_of(row.first) == ROW_PAGES; });
 }
 
+bool is_dead(const ProcessSample& process) {
+    return process.left || is_dead(static_cast<const Activity&>(process));
+}
+
 template <typename Task>
 TaskId fold(std::map<TaskId, Task>& tasks, TaskId id) {
     Task task = std::move(tasks.extract(id).mapped());

@@ -51,8 +51,11 @@ public:
         if (toll < kHighTollPct || large_io || !matters(costs_.sum(SUM_COUNT), crossing_ns)) return;
         const double busy_ns =
             *costs_.cpu_ns + costs_.probe_ns + real((*costs_.usage)[USAGE_RUNNABLE_NS]);
-        const bool lived_briefly = process_.exited && costs_.sum(SUM_BLOCKED_NS) < 0.2 * busy_ns;
-        const bool cpu_bound = busy_ns >= 0.8 * real(interval_.duration_ns) || lived_briefly;
+        // It may have lived for only a part of the span.
+        const bool never_waits =
+            costs_.sum(SUM_BLOCKED_NS) + real(costs_.longest_in_flight_ns.value_or(0)) <
+            0.2 * busy_ns;
+        const bool cpu_bound = busy_ns >= 0.8 * real(interval_.duration_ns) || never_waits;
         raise("high-toll", crossing_ns, crossing_ns * (1 - 1 / kGoodBatch),
               fmt::format("spends {} of its CPU time crossing into the kernel, mostly for {}. {}",
                           format_percent(*toll), call_label(busiest()),

@@ -53,7 +53,7 @@ class Builder {
 public:
     Builder(const Sample& sample, const View& view)
         : view_(view), sort_key_(find_sort_key(view.sort)) {
-        blank_.seconds = static_cast<double>(sample.duration_ns) / 1e9;
+        blank_.seconds = real(sample.duration_ns + sample.coverage.carried_ns) / 1e9;
         if (sample.cache) blank_.pages.emplace();
         blank_.counts_refaults = !sample.coverage.is_estimated(GROUP_CACHE);
         blank_.tally.estimated = sample.coverage.is_estimated();

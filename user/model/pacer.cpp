@@ -66,7 +66,9 @@ int Pacer::pick(const std::vector<double>& weights) {
 
 // Half for attaching and half for tracing gives about the most windows that are each worth having.
 double Pacer::planned_probe_ns() const {
-    return std::max(attach_ns_, 0.6 * kShortestWindowNs);
+    // A load that is light enough to stay attached for must also reach the longest window.
+    return std::max(
+        {attach_ns_, 0.6 * kShortestWindowNs, kQuietShare * budget_ * kLongestWindowNs});
 }
 
 std::uint64_t Pacer::length_ns() const {
@@ -75,7 +77,7 @@ std::uint64_t Pacer::length_ns() const {
 }
 
 std::uint64_t Pacer::allowance_ns() const {
-    return static_cast<std::uint64_t>(std::max(2 * planned_probe_ns(), budget_ * kLongestWindowNs));
+    return static_cast<std::uint64_t>(2 * planned_probe_ns());
 }
 
 }  // namespace systoll

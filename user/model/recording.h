@@ -15,4 +15,10 @@ struct RecordingHeader {
     bool by_thread = false;
 };
 
+// How a launched command ended.
+struct Ending {
+    std::uint32_t status = 0;
+    bool cut_short = false;  // the trace ended before it did
+};
+
 }  // namespace systoll

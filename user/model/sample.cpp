@@ -116,6 +116,7 @@ void append(ProcessSample& into, const ProcessSample& later) {
     if (!later.cgroup.empty()) into.cgroup = later.cgroup;
     into.seccomp |= later.seccomp;
     into.spilled |= later.spilled;
+    into.left |= later.left;
     for (const auto& [id, thread] : later.threads) append(into.threads[id], thread);
 }
 
@@ -129,6 +130,7 @@ void Sample::add_subjects(const Sample& part) {
 }
 
 void Sample::extend(const Sample& later) {
+    if (duration_ns == 0) coverage.carried_ns = later.coverage.carried_ns;
     duration_ns += later.duration_ns;
     for (auto& [id, process] : processes) {
         process.in_flight.clear();

@@ -39,6 +39,7 @@ struct ProcessSample : Activity {
     std::string cgroup;  // its path; empty if unknown
     bool seccomp = false;
     bool spilled = false;                // some of its calls are under the overflow process
+    bool left = false;                   // it has stopped being a target
     std::map<TaskId, Activity> threads;  // a breakdown of the above, kept on request
 };
 
@@ -77,6 +78,8 @@ struct Coverage {
 
     double budget_pct = 0;  // 0 if there is none
     std::uint64_t windows = 0;
+    // Time just before the span in which no window fell. The calls stand for that too.
+    std::uint64_t carried_ns = 0;
     std::uint64_t busiest_cpu_ns = 0;  // in probes and in attaching them; known under a budget
     std::array<Group, GROUP_RARE> groups{};
 

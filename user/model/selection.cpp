@@ -3,15 +3,21 @@
 #include <algorithm>
 #include <set>
 
+#include "base/text.h"
+
 namespace systoll {
 
 bool Selection::picks(TaskId id, const ProcessSample& process) const {
     const auto named = [&](const std::string& comm) {
         return comm.substr(0, COMM_SIZE - 1) == process.comm;
     };
-    const auto within = [&](const std::string& path) {
-        return !process.cgroup.empty() &&
-               (process.cgroup + '/').starts_with(path.ends_with('/') ? path : path + '/');
+    const auto within = [&](std::string_view path) {
+        for (const std::string_view mount : {"/sys/fs/cgroup/unified", "/sys/fs/cgroup"}) {
+            if (path.starts_with(mount)) path.remove_prefix(mount.size());
+        }
+        std::string prefix = "/";
+        for (const std::string& part : split(path, "/")) prefix += part + '/';
+        return !process.cgroup.empty() && (process.cgroup + '/').starts_with(prefix);
     };
     return std::ranges::count(pids, static_cast<int>(id.id)) > 0 ||
            std::ranges::any_of(comms, named) || std::ranges::any_of(cgroups, within);

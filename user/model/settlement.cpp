@@ -102,7 +102,7 @@ void Settlement::settle(Account& account, Activity& activity) const {
         Tally& tally = row.tally;
         tally.scale(method.factor);
         tally.error = error_of(row.moments, account, method);
-        if (row.sleeps > 0) add_sleeps(row, account);
+        if (row.asleep_ns > 0) add_sleeps(row, account);
         activity.rows[make_row_key(ROW_SYSCALL, 0, call)].merge(tally);
     }
 }

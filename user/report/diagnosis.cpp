@@ -43,7 +43,8 @@ std::string what_if_text(const Interval& interval, const TextLayout& layout) {
                fmt::format(
                    "Predicted growth in CPU time if a crossing cost {}{}. WITH-TRAPS is if faults "
                    "and interrupts change as much, as they do under page-table isolation.",
-                   format_time(std::abs(what_if->crossing_ns)), change),
+                   format_time(std::abs(what_if->crossing_ns)),
+                   std::string(change) + (interval.filtered ? " in the chosen calls alone" : "")),
                layout);
 }
 

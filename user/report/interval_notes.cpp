@@ -23,7 +23,7 @@ std::string budget_text(const Interval& interval) {
     if (!interval.is_estimated()) return fmt::format("Exact, within {}.", budget);
     if (coverage.windows == 0)
         return fmt::format(
-            "ESTIMATED: no window fell in this span, so calls are missing from it. Lengthen it, or "
+            "ESTIMATED: no window fell in this span, so its calls go to the next. Lengthen it, or "
             "raise {}.",
             budget);
     std::vector<std::string> seen{coverage_text(interval, GROUP_SYSCALLS, "syscalls")};

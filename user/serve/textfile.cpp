@@ -42,4 +42,13 @@ void Textfile::replace(const std::string& text) const {
     }
 }
 
+void Textfile::update(const std::string& text) {
+    try {
+        replace(text);
+        failing_ = false;
+    } catch (const Error& error) {
+        if (!std::exchange(failing_, true)) notify("warning: " + error.with_remedy());
+    }
+}
+
 }  // namespace systoll

@@ -86,9 +86,10 @@ void Baseline::note(const Key& key, const Activity& activity, const ProcessSampl
         if (known.cgroup != process->cgroup) record.cgroup = known.cgroup = process->cgroup;
         record.seccomp = process->seccomp;
         record.spilled = process->spilled;
+        record.left = process->left;
     }
     const bool idle = activity.rows.empty() && activity.usage == Usage{} && !activity.exited &&
-                      activity.exits == 0 && !record.spilled;
+                      activity.exits == 0 && !record.spilled && !record.left;
     if (idle && !record.comm && !record.cgroup && known.seccomp == record.seccomp &&
         !known.in_flight.empty() && known.in_flight == activity.in_flight)
         return;
@@ -139,6 +140,7 @@ void Baseline::restore(std::vector<TaskRecord> records, std::uint64_t step_ns, S
         activity.unseen_cpu_ns = record.unseen_cpu_ns;
         for (RowRecord& row : record.rows) activity.rows[row.key] = std::move(row.tally);
         into.processes[key.first].spilled |= record.spilled;
+        into.processes[key.first].left |= record.left;
     }
     for (const auto& [key, known] : known_) {
         if (known.seen_in != samples_ && !known.in_flight.empty()) place(key, known, into);

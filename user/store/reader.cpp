@@ -172,6 +172,7 @@ std::optional<Sample> RecordingReader::read_sample() {
             workload_ = std::move(result);
         } else if (type == "end") {
             if (lines_->next()) throw Error("more follows its end");
+            decode(json, ending_.emplace());
             return std::nullopt;
         } else if (type == "sample") {
             Sample sample;

@@ -28,6 +28,8 @@ public:
     // These are known at the end.
     [[nodiscard]] const std::optional<WorkloadResult>& workload() const { return workload_; }
     [[nodiscard]] const std::optional<std::string>& warning() const { return warning_; }
+    // Absent if the file is damaged or unfinished.
+    [[nodiscard]] const std::optional<Ending>& ending() const { return ending_; }
 
 private:
     void read_header();
@@ -43,6 +45,7 @@ private:
     std::vector<SeriesPoint> series_;
     std::optional<WorkloadResult> workload_;
     std::optional<std::string> warning_;
+    std::optional<Ending> ending_;
 };
 
 }  // namespace systoll

@@ -41,6 +41,7 @@ struct TaskRecord {
     bool exited = false;
     bool seccomp = false;
     bool spilled = false;
+    bool left = false;
     bool gone = false;  // it was waiting in a call, and is no longer to be carried forward
 };
 
@@ -85,6 +86,11 @@ void describe(auto& io, RecordingHeader& header) {
     io.field("program", header.program);
     io.field("by_thread", header.by_thread);
     io.field("host", header.host);
+}
+
+void describe(auto& io, Ending& ending) {
+    io.field("status", ending.status);
+    io.field("cut_short", ending.cut_short);
 }
 
 void describe(auto& io, ErrorBar& error) {
@@ -132,6 +138,7 @@ void describe(auto& io, TaskRecord& task) {
     io.field("exited", task.exited);
     io.field("seccomp", task.seccomp);
     io.field("spilled", task.spilled);
+    io.field("left", task.left);
     io.field("gone", task.gone);
 }
 
@@ -201,6 +208,7 @@ void describe(auto& io, Coverage& coverage) {
     io.field("budget_pct", coverage.budget_pct);
     if (coverage.budget_pct == 0) return;
     io.field("windows", coverage.windows);
+    io.field("carried_ns", coverage.carried_ns);
     io.field("busiest_cpu_ns", coverage.busiest_cpu_ns);
     io.field("syscalls", coverage.groups[GROUP_SYSCALLS]);
     io.field("cache", coverage.groups[GROUP_CACHE]);

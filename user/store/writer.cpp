@@ -135,8 +135,8 @@ void RecordingWriter::write(const WorkloadResult& result) {
     append(line_of("workload", result));
 }
 
-void RecordingWriter::finish() {
-    append(line_of("end"));
+void RecordingWriter::finish(const Ending& ending) {
+    append(line_of("end", ending));
 }
 
 void RecordingWriter::begin() {

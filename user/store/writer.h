@@ -23,7 +23,7 @@ public:
     void write(const Sample& sample);
     void write(const SeriesPoint& point);
     void write(const WorkloadResult& result);
-    void finish();
+    void finish(const Ending& ending = {});
 
     [[nodiscard]] std::uint64_t samples() const { return samples_; }
     [[nodiscard]] std::uint64_t bytes() const { return bytes_; }

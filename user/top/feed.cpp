@@ -23,7 +23,8 @@ void add_to(Sample& into, Sample later) {
 
 Figure read_gauge(const Interval& interval, Gauge gauge) {
     const auto rate = [&](std::uint64_t count) { return ratio(1e9, count, interval.duration_ns); };
-    if (gauge == kCallRate) return rate(interval.total.calls());
+    if (gauge == kCallRate)
+        return interval.total.sum(SUM_COUNT) / std::max(1e-9, interval.total.seconds);
     if (gauge == kToll) return interval.total.toll_pct();
     if (gauge == kPagesIn || gauge == kPagesOut) {
         if (!interval.cache) return std::nullopt;
