@@ -57,5 +57,5 @@ clean:
 	rm -rf $(BUILD)
 
 -include tools/tools.mk tools/packaging/packaging.mk tests/tests.mk
--include $(shell find $(BUILD) -name '*.d' -not -path '$(BUILD)/sanitize/*' \
-	-not -path '$(BUILD)/fuzz/*' -not -path '$(BUILD)/arm64/*' 2>/dev/null)
+# The builds with other flags, such as build/sanitize, read their own.
+-include $(shell find $(addprefix $(BUILD)/,user tests tools tidy) -name '*.d' 2>/dev/null)

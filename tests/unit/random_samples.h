@@ -35,7 +35,7 @@ public:
         sample.counters = {real(pick(1'000'000)), std::nullopt, 0, "no counters"};
         if (pick(3) == 0)
             sample.coverage = {
-                1, 3, pick(99'999), {{{step_ns / 2, 0, {}}, {step_ns / 3, 50, {4.5, 0}}, {}}}};
+                1, 3, 5, pick(99'999), {{{step_ns / 2, 0, {}}, {step_ns / 3, 50, {4.5, 0}}, {}}}};
         add_subjects(sample);
         return sample;
     }

@@ -3,7 +3,6 @@
 #include <cxxabi.h>
 #include <dwarf.h>
 #include <elfutils/libdw.h>
-#include <elfutils/libdwelf.h>
 #include <fcntl.h>
 #include <fmt/core.h>
 #include <gelf.h>
@@ -51,16 +50,33 @@ void add_symbols(Elf* elf, std::vector<Symbol>& symbols) {
     }
 }
 
+// In hexadecimal. libdw's function for this would bring two decompressors into the static binary.
+std::string build_id_of(Elf* elf) {
+    std::string id;
+    for (Elf_Scn* section = nullptr;
+         id.empty() && (section = elf_nextscn(elf, section)) != nullptr;) {
+        GElf_Shdr header{};
+        if (gelf_getshdr(section, &header) == nullptr || header.sh_type != SHT_NOTE) continue;
+        Elf_Data* data = elf_getdata(section, nullptr);
+        GElf_Nhdr note{};
+        std::size_t name = 0;
+        std::size_t content = 0;
+        if (gelf_getnote(data, 0, &note, &name, &content) == 0 || note.n_type != NT_GNU_BUILD_ID)
+            continue;
+        for (std::size_t i = 0; i < note.n_descsz; i++)
+            id +=
+                fmt::format("{:02x}", static_cast<const unsigned char*>(data->d_buf)[content + i]);
+    }
+    return id;
+}
+
 // Where distributions put the symbols that they strip.
 Fd open_debug_file(Elf* elf) {
-    const void* id = nullptr;
-    const ssize_t size = dwelf_elf_gnu_build_id(elf, &id);
-    if (size < 2) return {};
-    std::string path = "/usr/lib/debug/.build-id/";
-    for (ssize_t i = 0; i < size; i++)
-        path +=
-            fmt::format("{:02x}{}", static_cast<const unsigned char*>(id)[i], i == 0 ? "/" : "");
-    return Fd(open((path + ".debug").c_str(), O_RDONLY | O_CLOEXEC));
+    const std::string id = build_id_of(elf);
+    if (id.empty()) return {};
+    return Fd(open(
+        fmt::format("/usr/lib/debug/.build-id/{}/{}.debug", id.substr(0, 2), id.substr(2)).c_str(),
+        O_RDONLY | O_CLOEXEC));
 }
 
 std::string demangled(const std::string& name) {

@@ -42,7 +42,7 @@ std::string what_differs(const Comparison& comparison) {
 }
 
 std::string power_text(const Comparison& comparison, const ComparedRow& row) {
-    const std::string start =
+    std::string start =
         fmt::format("In {}, a difference of {} would have been found.",
                     metric_label(row.key, comparison.basis), reach_text(*row.detectable_pct));
     if (*row.more_needed == 0) return start;

@@ -83,7 +83,7 @@ std::string slow_calls_text(const InspectionReport& report, const TextLayout& la
         table.add_row({time_text(call.at_ns), time_text(call.cost_ns), time_text(call.blocked_ns),
                        time_text(call.runnable_ns), time_text(call.stall_ns),
                        std::to_string(call.tid), call_label(call.call),
-                       call.comm + object + outcome});
+                       fmt::format("{}{}{}", call.comm, object, outcome)});
     }
     const std::uint64_t all = report.slow_calls.size() + report.unlisted;
     return '\n' + (table.empty() ? "" : table.render(layout.width)) +
