@@ -7,6 +7,7 @@
 
 #include "base/text.h"
 #include "bench.h"
+#include "model/rounding.h"
 #include "store/writer.h"
 #include "tracer.h"
 
@@ -57,6 +58,7 @@ Sample simulated_second(std::mt19937_64& random) {
             process.rows[call] = simulated_row(random, call == 232);
         process.in_flight = {{232, random() % kMillisecond}};
     }
+    round_calibrated_sums(sample);  // as the tracer does
     return sample;
 }
 
@@ -79,16 +81,20 @@ void run(Session& session) {
     header.host.page_bytes = 4096;
     RecordingWriter writer(path, true, header);
     std::mt19937_64 random(1);
-    for (std::size_t second = 0; second < kHour; second++) writer.write(simulated_second(random));
+    // Each is compressed by itself, so repeating them changes nothing.
+    std::vector<Sample> minute(60);
+    for (Sample& sample : minute) sample = simulated_second(random);
+    for (std::size_t second = 0; second < kHour; second++)
+        writer.write(minute[second % minute.size()]);
     // Left without its end, so that more can follow. A header in the middle would be damage.
     const Cost hour = cost_of("cat " + path);
+    session.judge("an hour", "MB", {real(writer.bytes()) / 1e6}, at_most(200));
+    session.judge("its report", "s", {hour.seconds}, at_most(60));
+    Session::show("  resident", "MiB", {hour.peak_mib});
     const Cost ten = cost_of(fmt::format(
         "(zcat {0} | head -1; for i in 0 1 2 3 4 5 6 7 8 9; do zcat {0} | tail -n +2; done)",
         path));
     std::filesystem::remove(path);
-    session.judge("an hour", "MB", {real(writer.bytes()) / 1e6}, at_most(200));
-    session.judge("its report", "s", {hour.seconds}, at_most(60));
-    Session::show("  resident", "MiB", {hour.peak_mib});
     Session::show("ten hours' report", "s", {ten.seconds});
     session.judge("  resident, against one", "x", {ten.peak_mib / hour.peak_mib}, at_most(1.05));
 }

@@ -12,6 +12,7 @@
 #include "collect/host.h"
 #include "collect/inspector.h"
 #include "model/exited.h"
+#include "model/rounding.h"
 
 namespace systoll {
 namespace {
@@ -215,6 +216,7 @@ Sample Tracer::close_sample(const Totals& totals) {
     pending_.add_subjects(subjects_.harvest(totals.counters));
     harvester_.note_in_flight(pending_, exact ? probes_.generation() : UINT32_MAX);
     fold_exited(pending_);
+    round_calibrated_sums(pending_);
     Sample sample = std::exchange(pending_, {});
     sample.duration_ns = totals.time_ns - reported_.time_ns;
     sample.self_cpu_ns = totals.self_cpu_ns - reported_.self_cpu_ns;

@@ -1,8 +1,10 @@
 #include "store/baseline.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "base/error.h"
+#include "model/rounding.h"
 
 namespace systoll {
 namespace {
@@ -30,6 +32,30 @@ bool is_valid(RowKey key) {
         default:
             return true;  // from a later release; nothing looks at it
     }
+}
+
+std::uint64_t likely_max_ns(const Tally& tally) {
+    return tally.time_cells().empty() ? 0 : bucket_middle_ns(tally.time_cells().back().index);
+}
+
+// Random digits are most of a recording, and these two leave out those that can be worked out.
+RowRecord pack(RowKey key, const Tally& tally) {
+    RowRecord row{kind_of(key) == ROW_SYSCALL ? call_label(call_of(key)) : "", key, tally, false,
+                  std::nullopt};
+    const std::uint64_t calls = std::max<std::uint64_t>(1, tally.sums[SUM_COUNT]);
+    row.summed = std::ranges::any_of(kCalibratedSums,
+                                     [&](row_sum sum) { return tally.sums[sum] % calls != 0; });
+    for (const row_sum sum : kCalibratedSums) row.tally.sums[sum] /= row.summed ? 1 : calls;
+    if (tally.max_ns != likely_max_ns(tally)) row.max_ns = tally.max_ns;
+    row.tally.max_ns = 0;
+    return row;
+}
+
+Tally unpack(RowRecord row) {
+    const std::uint64_t calls = std::max<std::uint64_t>(1, row.tally.sums[SUM_COUNT]);
+    for (const row_sum sum : kCalibratedSums) row.tally.sums[sum] *= row.summed ? 1 : calls;
+    row.tally.max_ns = row.max_ns.value_or(likely_max_ns(row.tally));
+    return std::move(row.tally);
 }
 
 }  // namespace
@@ -68,9 +94,9 @@ std::vector<TaskRecord> Baseline::changes_in(const Sample& sample, std::uint64_t
     for (auto& [key, known] : known_) {
         if (known.seen_in == samples_ || known.in_flight.empty()) continue;
         known.in_flight.clear();
-        TaskRecord& record = changes.emplace_back();
-        std::tie(record.process, record.thread) = key;
+        TaskRecord record;
         record.gone = true;
+        add_record(key, std::move(record), changes);
     }
     return changes;
 }
@@ -80,7 +106,7 @@ void Baseline::note(const Key& key, const Activity& activity, const ProcessSampl
     Known& known = known_[key];
     known.seen_in = samples_;
     TaskRecord record;
-    std::tie(record.process, record.thread) = key;
+
     if (known.comm != activity.comm) record.comm = known.comm = activity.comm;
     if (process != nullptr) {
         if (known.cgroup != process->cgroup) record.cgroup = known.cgroup = process->cgroup;
@@ -99,9 +125,16 @@ void Baseline::note(const Key& key, const Activity& activity, const ProcessSampl
     record.exited = activity.exited;
     record.exits = activity.exits;
     record.unseen_cpu_ns = activity.unseen_cpu_ns;
-    for (const auto& [row_key, tally] : activity.rows)
-        record.rows.push_back(
-            {kind_of(row_key) == ROW_SYSCALL ? call_label(call_of(row_key)) : "", row_key, tally});
+    for (const auto& [row_key, tally] : activity.rows) record.rows.push_back(pack(row_key, tally));
+    add_record(key, std::move(record), changes);
+}
+
+void Baseline::add_record(const Key& key, TaskRecord record, std::vector<TaskRecord>& changes) {
+    const auto& [process, thread] = key;
+    record.pid = process.id;
+    record.thread = thread;
+    if (std::exchange(starts_[process.id], process.start_ns) != process.start_ns)
+        record.start_ns = process.start_ns;
     changes.push_back(std::move(record));
 }
 
@@ -125,7 +158,8 @@ void Baseline::restore(std::vector<TaskRecord> records, std::uint64_t step_ns, S
                                 [](const InFlight& flight) { return flight.call >= CALL_COUNT; })) {
             throw Error("a row is of no known syscall or event");
         }
-        const Key key{record.process, record.thread};
+        if (record.start_ns) starts_[record.pid] = *record.start_ns;
+        const Key key{{record.pid, starts_[record.pid]}, record.thread};
         Known& known = known_[key];
         known.seen_in = samples_;
         known.in_flight = std::move(record.in_flight);
@@ -138,7 +172,10 @@ void Baseline::restore(std::vector<TaskRecord> records, std::uint64_t step_ns, S
         activity.exited = record.exited;
         activity.exits = record.exits;
         activity.unseen_cpu_ns = record.unseen_cpu_ns;
-        for (RowRecord& row : record.rows) activity.rows[row.key] = std::move(row.tally);
+        for (RowRecord& row : record.rows) {
+            Tally& tally = activity.rows[row.key];
+            tally = unpack(std::move(row));
+        }
         into.processes[key.first].spilled |= record.spilled;
         into.processes[key.first].left |= record.left;
     }

@@ -14,7 +14,7 @@ namespace systoll {
 
 class Baseline {
 public:
-    void forget() { known_.clear(); }
+    void forget() { *this = {}; }
 
     // For the writer.
     [[nodiscard]] std::uint64_t step_to(const Sample& sample) const;
@@ -33,11 +33,13 @@ private:
     };
 
     void age(std::uint64_t step_ns);
+    void add_record(const Key& key, TaskRecord record, std::vector<TaskRecord>& changes);
     void note(const Key& key, const Activity& activity, const ProcessSample* process,
               std::vector<TaskRecord>& changes);
     static Activity& place(const Key& key, const Known& known, Sample& into);
 
     std::map<Key, Known> known_;
+    std::map<std::uint32_t, std::uint64_t> starts_;  // by pid
     std::uint64_t samples_ = 0;
 };
 

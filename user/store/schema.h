@@ -24,12 +24,16 @@ constexpr std::size_t kMostRecords = 250'000;
 struct RowRecord {
     std::string name;  // of the syscall; only for people and jq
     RowKey key = 0;
-    Tally tally;
+    Tally tally;  // its calibrated sums are for each call, unless `summed`
+    bool summed = false;
+    std::optional<std::uint64_t> max_ns;  // left out if it is the middle of the highest bucket
 };
 
 // A process or one of its threads. Names are left out while they stay the same.
 struct TaskRecord {
-    TaskId process;
+    std::uint32_t pid = 0;
+    std::optional<std::uint64_t>
+        start_ns;  // left out if it is that of the last record with this pid
     std::optional<TaskId> thread;
     std::optional<std::string> comm;
     std::optional<std::string> cgroup;
@@ -112,6 +116,8 @@ void describe(auto& io, RowRecord& row) {
     io.field("name", row.name);
     io.field("key", row.key);
     describe(io, row.tally);
+    io.field("summed", row.summed);
+    io.field("highest_ns", row.max_ns);
 }
 
 void describe(auto& io, InFlight& flight) {
@@ -125,8 +131,8 @@ void describe(auto& io, TaskId& id) {
 }
 
 void describe(auto& io, TaskRecord& task) {
-    io.field("pid", task.process.id);
-    io.field("start_ns", task.process.start_ns);
+    io.field("pid", task.pid);
+    io.field("start_ns", task.start_ns);
     io.field("thread", task.thread);
     io.field("comm", task.comm);
     io.field("cgroup", task.cgroup);

@@ -20,8 +20,9 @@ constexpr int kGzipWindow = 15 + 16;
 
 std::string gzip(const std::string& text) {
     z_stream stream{};
-    if (deflateInit2(&stream, Z_DEFAULT_COMPRESSION, Z_DEFLATED, kGzipWindow, 8,
-                     Z_DEFAULT_STRATEGY) != Z_OK)
+    // Short matches among random digits cost more than they save, and Z_FILTERED passes them over.
+    if (deflateInit2(&stream, Z_DEFAULT_COMPRESSION, Z_DEFLATED, kGzipWindow, 8, Z_FILTERED) !=
+        Z_OK)
         throw std::bad_alloc();
     std::string packed(deflateBound(&stream, text.size()), '\0');
     stream.next_in = reinterpret_cast<Bytef*>(const_cast<char*>(text.data()));
