@@ -54,19 +54,20 @@ run_live() {
 run_kernel() {
     # Under emulation each start of systoll takes seconds. So the guests repeat the live tests whose
     # outcome depends on the kernel, and `make soak` has them run the rest.
-    local live='Counts.*:Times.*:Cache.*:Traps.Faults*:Traps.ABusy*:Paths.ADeleted*:Paths.AnOverlay*'
-    live+=':Tables.OverflowKeepsJson*:Tables.Reused*:Targets.Descendants*:Neighbours.Comm*'
-    live+=':Host.TwoCap*:Stacks.UseAJit*:Slow.Lists*-Counts.ShortThreads:Cache.Many*'
+    local live='Counts.*:Times.Sleep*:Times.Wait*:Cache.Cold*:Cache.Fadvise*:Cache.DontCache*'
+    live+=':Cache.Writes*:Cache.Tmpfs*:Paths.AnOverlay*:Targets.Descendants*:Host.TwoCap*'
+    live+=':Stacks.UseAJit*:Slow.Lists*-Counts.Short*:Counts.Numbers*:Counts.Errnos*:Counts.Fork*'
+    local slow=':*AStallOutside*:*ACgroupLimit*/0:Unmounted.*:Cgroup.Absent*'
     if [ -n "${SYSTOLL_EVERY_TEST:-}" ]; then
         live='-Redis.*:Strace.Compiler:*AgreeWithStrace*:Budget.*:Top*:Html.*:Serve*:Package.*'
-        live+=':Findings.*:Record.*:Compare.*'
+        live+=':Findings.*:Record.*:Compare.*' slow=''
     fi
     in_guest live "$1" live-tests "$live"
     # Windows patch kernel code all the time, which QEMU survives only with one CPU.
     in_guest budget "$1" live-tests 'Budget.AFlatOut*:Budget.AStopped*' --cpus 1
     local small='Mglru/*:Stalls.*:SmallHost.*'
-    in_guest reclaim "$1" guest-tests "$small" --memory 256
-    in_guest guest "$1" guest-tests "-PtiOn.*:Lockdown.*:Xen.*:Kvm.*:$small" --append "pti=off maxcpus=3" \
+    in_guest reclaim "$1" guest-tests "$small-${slow#:}" --memory 256
+    in_guest guest "$1" guest-tests "-PtiOn.*:Lockdown.*:Xen.*:Kvm.*:$small$slow" --append "pti=off maxcpus=3" \
         --cpus 4 --module "null_blk nr_devices=2 gb=1"
     in_guest xen "$1" guest-tests 'Xen.*' --xen
     in_guest kvm "$1" guest-tests 'Kvm.*' --module kvm_amd

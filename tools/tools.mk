@@ -17,6 +17,7 @@ soak:
 	@$(MAKE) programs-guest
 	$(SUDO) env SYSTOLL_TEST_FILES=1000000 $(BUILD)/tests/live-tests --gtest_filter='Cache.Many*'
 	SYSTOLL_EVERY_TEST=1 tests/run.sh $(BUILD) guest
+	$(MAKE) lint BUILD=$(BUILD)/analyzed TIDY_CHECKS=
 	$(MAKE) fuzz
 	tools/stress.sh 6.1 6.12
 	for each in tools/investigate/[1-5]*.sh; do $$each || exit; done
@@ -47,7 +48,9 @@ $(BUILD)/systoll-bench: $(BENCH_OBJECTS) $(BUILD)/tests/support/process.o $(BUIL
 
 # Lint. A stamp records that a file, with the headers it includes, passed clang-tidy.
 
-TIDY := clang-tidy-19 --quiet
+# The path-sensitive analyzer would take CI past half an hour, so `make soak` runs it.
+TIDY_CHECKS ?= -clang-analyzer-*
+TIDY := clang-tidy-19 --quiet --checks='$(TIDY_CHECKS)'
 TIDY_SOURCES := $(shell find bpf user tests tools -name '*.c' -o -name '*.cpp')
 TIDY_CONFIGS := $(wildcard .clang-tidy */.clang-tidy)
 
