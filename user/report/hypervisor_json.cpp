@@ -42,7 +42,7 @@ void write_xen(JsonWriter& json, const XenReport& xen) {
     };
     json.field("lower_bound", true);
     write_xen_counts(json, xen.total);
-    json.key("batch_sizes").objects(xen.batches.cells, [&](const Cell& bucket) {
+    json.key("batch_sizes").objects(xen.batches.size_cells(), [&](const Cell& bucket) {
         json.field("at_least", std::uint64_t{1} << (bucket.index - CELL_SIZE) >> 1);
         json.field("count", bucket.count);
     });
