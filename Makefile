@@ -37,10 +37,20 @@ $(BUILD)/systoll: $(OBJECTS)
 	@echo "  LINK  $@"
 	@$(CXX) $(CXXFLAGS) $(LDFLAGS) $^ $(LDLIBS) -o $@
 
-$(BUILD)/%.o: %.cpp
+PCH = $(BUILD)/tools/precompiled.pch
+PCH_FLAGS = -fpch-instantiate-templates -MD -MP -x c++-header
+# An upgrade changes headers without making them newer, and clang refuses a header that is stale.
+PACKAGES := $(wildcard /var/lib/dpkg/status)
+
+$(BUILD)/%.o: %.cpp | $(PCH)
 	@echo "  CXX   $<"
 	@mkdir -p $(@D)
-	@$(CXX) $(CROSS) $(CPPFLAGS) $(CXXFLAGS) -MD -MP -c $< -o $@
+	@$(CXX) $(CROSS) $(CPPFLAGS) $(CXXFLAGS) -include-pch $(PCH) -MD -MP -c $< -o $@
+
+$(PCH): tools/precompiled.h $(PACKAGES)
+	@echo "  PCH   $<"
+	@mkdir -p $(@D)
+	@$(CXX) $(CROSS) $(CPPFLAGS) $(CXXFLAGS) $(PCH_FLAGS) $< -o $@
 
 $(filter $(BUILD)/user/collect/%,$(OBJECTS)): | $(SKELETONS)
 

@@ -54,26 +54,34 @@ $(TESTS)/callers-%: tests/live/callers/main.cpp tests/live/callers/library.cpp
 $(TESTS)/support/tracing.o $(BUILD)/tidy/tests/support/tracing.cpp.ok: \
 	private CPPFLAGS += -DSYSTOLL_SOURCE='"$(CURDIR)"'
 
-# `make fuzz`. It starts from the fixtures, as plain text, and keeps what it finds in the build.
+# `make fuzz`. It starts from the fixtures and seeds, also as plain text, and keeps what it finds in
+# the build.
 FUZZ_SECONDS ?= 600
 .PHONY: fuzz
 fuzz:
 	@tools/setup.sh test
 	@$(MAKE) BUILD=$(BUILD)/fuzz OPTIMIZE="-O1 -g1 $(SANITIZERS) -fsanitize=fuzzer-no-link" \
-		$(BUILD)/fuzz/reader-fuzz
+		$(BUILD)/fuzz/reader-fuzz $(BUILD)/fuzz/seeds
 	@mkdir -p $(BUILD)/fuzz/corpus
-	@for f in tests/fixtures/*.gz; do cp $$f $(BUILD)/fuzz/corpus; zcat $$f >$(BUILD)/fuzz/corpus/$${f##*/}.txt; done
+	@cp tests/fixtures/*.gz $(BUILD)/fuzz/corpus
+	@$(BUILD)/fuzz/seeds $(BUILD)/fuzz/corpus
+	@gunzip --keep --force $(BUILD)/fuzz/corpus/*.gz
 	$(BUILD)/fuzz/reader-fuzz -max_total_time=$(FUZZ_SECONDS) -max_len=16384 -timeout=10 \
 		-artifact_prefix=$(BUILD)/fuzz/ $(BUILD)/fuzz/corpus
 
-$(BUILD)/reader-fuzz: $(call objects_in,tests/fuzz user/base user/model user/report user/store)
+$(BUILD)/reader-fuzz: $(TESTS)/fuzz/reader_fuzz.o $(call objects_in,user/base user/model user/report user/store)
 	@echo "  LINK  $@"
 	@$(CXX) $(CXXFLAGS) -fsanitize=fuzzer $^ -lz -o $@
 
-$(GTEST_OBJECTS): $(TESTS)/precompiled.pch
-$(GTEST_OBJECTS): private CXXFLAGS += -O0 -include-pch $(TESTS)/precompiled.pch
+$(BUILD)/seeds: $(TESTS)/fuzz/seeds.o $(call objects_in,user/base user/model user/store)
+	@echo "  LINK  $@"
+	@$(CXX) $(CXXFLAGS) $^ -lz -o $@
 
-$(TESTS)/precompiled.pch: tests/support/precompiled.h
+$(GTEST_OBJECTS): | $(TESTS)/precompiled.pch
+$(GTEST_OBJECTS): private CXXFLAGS += -O0
+$(GTEST_OBJECTS): private PCH = $(TESTS)/precompiled.pch
+
+$(TESTS)/precompiled.pch: tests/support/precompiled.h $(PACKAGES)
 	@echo "  PCH   $<"
 	@mkdir -p $(@D)
-	@$(CXX) $(CPPFLAGS) $(CXXFLAGS) -O0 -fpch-instantiate-templates -MD -MP -x c++-header $< -o $@
+	@$(CXX) $(CPPFLAGS) $(CXXFLAGS) -O0 $(PCH_FLAGS) $< -o $@

@@ -5,3 +5,5 @@
 #include <gtest/gtest.h>
 
 #include <nlohmann/json.hpp>
+
+#include "../../tools/precompiled.h"
