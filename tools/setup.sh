@@ -19,8 +19,8 @@ packages_of() {
     build) echo "${build[@]}" ;;
     test) echo "${build[@]}" "${test_headers[@]}" "${guest[@]}" libclang-rt-19-dev strace gcc \
         util-linux procps tmux chromium jq fio prometheus curl systemd zsh groff-base \
- redis-server redis-tools ;;
-    lint) echo "${build[@]}" "${test_headers[@]}" clang-format-19 clang-tidy-19 shellcheck ;;
+        redis-server redis-tools ;;
+    lint) echo "${build[@]}" "${test_headers[@]}" clang-format-19 clang-22 clang-tidy-22 shellcheck ;;
     bench) echo "${build[@]}" "${test_headers[@]}" libbpf-tools bpftrace linux-perf strace fio \
         redis-server redis-tools tmux time ;;
     cross) echo "${build[@]}" lld-19 qemu-system-arm cpio jq ;;

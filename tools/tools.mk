@@ -50,7 +50,8 @@ $(BUILD)/systoll-bench: $(BENCH_OBJECTS) $(BUILD)/tests/support/process.o $(BUIL
 
 # The path-sensitive analyzer would take CI past half an hour, so `make soak` runs it.
 TIDY_CHECKS ?= -clang-analyzer-*
-TIDY := clang-tidy-19 --quiet --checks='$(TIDY_CHECKS)'
+# Version 22 is the first that does not search system headers, which makes it several times faster.
+TIDY := clang-tidy-22 --quiet --checks='$(TIDY_CHECKS)'
 TIDY_SOURCES := $(shell find bpf user tests tools -name '*.c' -o -name '*.cpp')
 TIDY_CONFIGS := $(wildcard .clang-tidy */.clang-tidy)
 
@@ -65,11 +66,19 @@ lint-tidy: $(TIDY_SOURCES:%=$(BUILD)/tidy/%.ok)
 
 $(BUILD)/tidy/%.c.ok: private TIDY_FLAGS = $(WARNINGS)
 $(BUILD)/tidy/%.bpf.c.ok: private TIDY_FLAGS = $(BPF_FLAGS)
-$(BUILD)/tidy/%.cpp.ok: private TIDY_FLAGS = $(CPPFLAGS) $(BENCH_FLAGS) -std=c++20 $(WARNINGS)
+$(BUILD)/tidy/%.cpp.ok: private TIDY_FLAGS = $(TIDY_CXXFLAGS) -include-pch $(TIDY_PCH)
+
+TIDY_CXXFLAGS = $(CPPFLAGS) $(BENCH_FLAGS) -std=c++20 $(WARNINGS)
+TIDY_PCH = $(BUILD)/tidy/tools/precompiled.pch
+TIDY_TESTS_PCH = $(BUILD)/tidy/tests/support/precompiled.pch
+$(BUILD)/tidy/tests/%.cpp.ok: private TIDY_PCH = $(TIDY_TESTS_PCH)
+
+$(BUILD)/tidy/%.pch: %.h $(PACKAGES)
+	@mkdir -p $(@D)
+	@clang++-22 $(TIDY_CXXFLAGS) $(PCH_FLAGS) $< -o $@
 
 # The count of warnings that clang-tidy hid in system headers is all that a clean file prints.
-$(BUILD)/tidy/%.ok: % $(TIDY_CONFIGS) | $(SKELETONS) $(BENCH_SKELETON)
+$(BUILD)/tidy/%.ok: % $(TIDY_CONFIGS) | $(SKELETONS) $(BENCH_SKELETON) $(TIDY_PCH) $(TIDY_TESTS_PCH)
 	@echo "  TIDY  $<"
 	@mkdir -p $(@D)
-	@$(CLANG) $(TIDY_FLAGS) -MM -MP -MT $@ -MF $(@:.ok=.d) $<
-	@$(TIDY) $< -- $(TIDY_FLAGS) >$@ 2>&1 || { grep -v 'warnings generated' $@; false; }
+	@$(TIDY) $< -- $(TIDY_FLAGS) -Wp,-MMD,$(@:.ok=.d) -Wp,-MP,-MT,$@ >$@ 2>&1 || { grep -v 'warnings generated' $@; false; }
