@@ -51,28 +51,45 @@ run_live() {
     if ((EUID == 0)); then suite live tests/live-tests; else in_guest host 6.12 live-tests '*'; fi
 }
 
+# Under emulation each start of systoll takes seconds, and a reclaim test about a minute. So
+# `make test` runs on both kernels what depends on the kernel, and the rest on one of them.
+# `make soak` sets SYSTOLL_EVERY_TEST, which runs everything on both.
 run_kernel() {
-    # Under emulation each start of systoll takes seconds. So the guests repeat the live tests whose
-    # outcome depends on the kernel, and `make soak` has them run the rest.
-    local live='Counts.*:Times.Sleep*:Times.Wait*:Cache.Cold*:Cache.Fadvise*:Cache.DontCache*'
-    live+=':Cache.Writes*:Cache.Tmpfs*:Paths.AnOverlay*:Targets.Descendants*:Host.TwoCap*'
-    live+=':Stacks.UseAJit*:Slow.Lists*-Counts.Short*:Counts.Numbers*:Counts.Errnos*:Counts.Fork*'
-    local slow=':*AStallOutside*:*ACgroupLimit*/0:Unmounted.*:Cgroup.Absent*'
+    local kernel=$1 part live small xen='Xen.*' parts=(budget settings lockdown)
+    local every_small='Mglru/*:Stalls.*:SmallHost.*'
     if [ -n "${SYSTOLL_EVERY_TEST:-}" ]; then
         live='-Redis.*:Strace.Compiler:*AgreeWithStrace*:Budget.*:Top*:Html.*:Serve*:Package.*'
-        live+=':Findings.*:Record.*:Compare.*' slow=''
+        live+=':Findings.*:Record.*:Compare.*' small=$every_small
+    else
+        live='Counts.*:Times.Sleep*:Times.Waiting*:Cache.Cold*:Cache.DontCache*:Cache.Writes*'
+        live+=':Cache.Tmpfs*:Paths.AnOverlay*:Targets.Descendants*:Host.TwoCap*:Stacks.UseAJit*'
+        live+=':Slow.Lists*-Counts.Short*:Counts.Numbers*:Counts.Errnos*:Counts.Fork*'
+        if [ "$kernel" = 6.1 ]; then
+            parts=(budget lockdown) small='*AStream*/0:*ACgroupLimit*/1:Stalls.*:SmallHost.ALarge*'
+        else
+            parts=(settings) small='*AStream*/1' xen='Xen.Each*'
+        fi
     fi
-    in_guest live "$1" live-tests "$live"
-    # Windows patch kernel code all the time, which QEMU survives only with one CPU.
-    in_guest budget "$1" live-tests 'Budget.AFlatOut*:Budget.AStopped*' --cpus 1
-    local small='Mglru/*:Stalls.*:SmallHost.*'
-    in_guest reclaim "$1" guest-tests "$small-${slow#:}" --memory 256
-    in_guest guest "$1" guest-tests "-PtiOn.*:Lockdown.*:Xen.*:Kvm.*:$small$slow" --append "pti=off maxcpus=3" \
-        --cpus 4 --module "null_blk nr_devices=2 gb=1"
-    in_guest xen "$1" guest-tests 'Xen.*' --xen
-    in_guest kvm "$1" guest-tests 'Kvm.*' --module kvm_amd
-    in_guest pti "$1" guest-tests 'PtiOn.*' --append pti=on
-    in_guest lockdown "$1" guest-tests 'Lockdown.*' --append lockdown=confidentiality
+    in_guest live "$kernel" live-tests "$live"
+    in_guest reclaim "$kernel" guest-tests "$small" --memory 256
+    in_guest xen "$kernel" guest-tests "$xen" --xen --cpus 1
+    in_guest kvm "$kernel" guest-tests 'Kvm.*' --module kvm_amd --cpus 1
+    for part in "${parts[@]}"; do
+        case $part in
+        budget)
+            # Windows patch kernel code all the time, which QEMU survives only with one CPU.
+            in_guest budget "$kernel" live-tests 'Budget.AFlatOut*:Budget.AStopped*' --cpus 1
+            ;;
+        settings)
+            in_guest guest "$kernel" guest-tests "-PtiOn.*:Lockdown.*:Xen.*:Kvm.*:$every_small" \
+                --append "pti=off maxcpus=3" --cpus 4 --module "null_blk nr_devices=2 gb=1"
+            in_guest pti "$kernel" guest-tests 'PtiOn.*' --append pti=on
+            ;;
+        lockdown)
+            in_guest lockdown "$kernel" guest-tests 'Lockdown.*' --append lockdown=confidentiality --cpus 1
+            ;;
+        esac
+    done
 }
 
 run_guest() {

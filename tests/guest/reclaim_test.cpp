@@ -76,6 +76,7 @@ TEST_P(Reclaim, AStreamBesideARereaderMatchesTheKernelAndNamesBoth) {
     const std::string small_path = disk_.cold_file("small", 8);
     Workload stream({"file", stream_path, "read"});
     Workload rereader({"reread", small_path});
+    const double refaults_at_launch = vmstat("workingset_refault_file");
     Stat stat({"--json", "-a", "--max-threads", "1000"});
     const Kernel before;
     rereader.round();
@@ -84,7 +85,9 @@ TEST_P(Reclaim, AStreamBesideARereaderMatchesTheKernelAndNamesBoth) {
     const double lost = 8 * kPagesPerMib - resident_pages(small_path);
     rereader.round();
     const Kernel after;
-    const Json report = Json::parse(stat.interrupt());
+    const std::string output = stat.interrupt();
+    const double refaults_at_exit = vmstat("workingset_refault_file");
+    const Json report = Json::parse(output);
     const Json& cache = report["cache"];
     const Json& reclaim = report["reclaim"];
 
@@ -92,7 +95,9 @@ TEST_P(Reclaim, AStreamBesideARereaderMatchesTheKernelAndNamesBoth) {
     EXPECT_TRUE(near(cache["evicted_pages"], after.evicted - before.evicted, 2));
     EXPECT_TRUE(near(reclaim["kswapd_wakeups"], after.wakeups - before.wakeups, 2));
     EXPECT_TRUE(near(reclaim["kswapd_cpu_ns"], after.kswapd_cpu_ns - before.kswapd_cpu_ns, 10));
-    EXPECT_TRUE(near(cache["host"]["refaulted_pages"], after.refaults - before.refaults, 10));
+    // systoll's own code has been evicted too, and comes back as it ends.
+    EXPECT_TRUE(between(cache["host"]["refaulted_pages"], after.refaults - before.refaults,
+                        refaults_at_exit - refaults_at_launch));
     EXPECT_TRUE(
         has(reclaim["nodes"][0], {{"node", 0}, {"kswapd_wakeups", reclaim["kswapd_wakeups"]}}));
 

@@ -20,10 +20,11 @@ protected:
 
     // What strace sees beyond the workload's own counts.
     std::map<std::string, std::int64_t> surplus(int ops) {
-        const std::string out = disk_.path("report");
+        const std::string name = "report" + std::to_string(ops);
+        const std::string out = disk_.path(name);
         Counts seen =
             count_with_strace(systoll(gen(ops) + Argv{"--no-trace", "--json", "-o", out}));
-        const Json report = Json::parse(disk_.read("report"));
+        const Json report = Json::parse(disk_.read(name));
         std::map<std::string, std::int64_t> extra;
         for (const Json& own : report["workload"]["syscalls"]) {
             extra[own["name"]] = static_cast<std::int64_t>(seen[own["name"]].first) -

@@ -10,6 +10,9 @@ namespace {
 
 using testing::AllOf;
 
+// As in a row. The header's finding has the name with one space after it.
+constexpr const char* kBusy = " busy  ";
+constexpr const char* kCalm = " calm  ";
 constexpr const char* kHostile = "\x1b[2J\xe6\xbc\xa2\xe5\xad\x97\n<\xff";
 
 bool contains(const std::string& screen, const std::string& text) {
@@ -27,7 +30,7 @@ protected:
                         systoll({"top", "--budget", "off", "-i", "500ms", "-p",
                                  std::to_string(busy_.pid()), std::to_string(calm_.pid())}) +
                         options);
-        wait_for_order(" busy ", " calm ");
+        wait_for_order(kBusy, kCalm);
     }
 
     std::string wait_for_order(const std::string& upper, const std::string& lower) {
@@ -68,7 +71,7 @@ protected:
 TEST_F(Top, TheBusiestComesFirstWithItsRate) {
     start();
     const std::string screen = terminal_.wait_until([](const std::string& now) {
-        const std::vector<std::string> words = split(line_with(now, " busy "), " >");
+        const std::vector<std::string> words = split(line_with(now, kBusy), " >");
         const auto rate = words.size() > 2 ? to_number(words[2]) : std::nullopt;
         return rate >= 19'500U && rate <= 20'700U;
     });
@@ -85,9 +88,9 @@ TEST_F(Top, EnterDrillsDownAndEscapeGoesBack) {
     terminal_.press({"/", "ppid", "Enter", "Enter"});
     EXPECT_THAT(terminal_.wait_for("COST OF A CALL"), HasSubstr("> getppid"));
     terminal_.press({"Left", "Left"});
-    terminal_.wait_for(" calm ");
+    terminal_.wait_for(kCalm);
     terminal_.press({"2", "/", "getppid", "Enter", "Enter"});
-    EXPECT_THAT(wait_for_order(" busy ", " calm "), HasSubstr("> getppid"));
+    EXPECT_THAT(wait_for_order(kBusy, kCalm), HasSubstr("> getppid"));
     terminal_.press({"Escape"});
     terminal_.wait_for("SYSCALL");
 }
@@ -95,18 +98,18 @@ TEST_F(Top, EnterDrillsDownAndEscapeGoesBack) {
 TEST_F(Top, FiltersAndSortsAndKeepsTheSelection) {
     start();
     terminal_.press({"/", "CAL"});
-    EXPECT_THAT(wait_without(" busy "), HasSubstr(" calm "));
+    EXPECT_THAT(wait_without(kBusy), HasSubstr(kCalm));
     terminal_.press({"Escape"});
-    terminal_.wait_for(" busy ");
+    terminal_.wait_for(kBusy);
     terminal_.press({"j"});
-    wait_for_selection(" calm ");
+    wait_for_selection(kCalm);
     terminal_.press({"r"});
-    wait_for_order(" calm ", " busy ");
-    wait_for_selection(" calm ");
+    wait_for_order(kCalm, kBusy);
+    wait_for_selection(kCalm);
     terminal_.press({"<"});
-    EXPECT_THAT(wait_for_order(" busy ", " calm "), HasSubstr("▼PER-S"));
+    EXPECT_THAT(wait_for_order(kBusy, kCalm), HasSubstr("▼PER-S"));
     terminal_.press({"-l", "\x1b[M`%*"});  // the wheel, upwards
-    wait_for_selection(" busy ");
+    wait_for_selection(kBusy);
 }
 
 TEST_F(Top, PausesAndAddsUpAndZeroes) {
@@ -140,11 +143,11 @@ TEST_F(Top, EveryViewAndTheHelpHaveSomethingToSay) {
 TEST_F(Top, UsesALargeWindowAndRecoversFromATinyOne) {
     start();
     terminal_.resize(200, 50);
-    EXPECT_GT(display_width(line_with(terminal_.wait_for("SWITCHES"), " busy ")), 180);
+    EXPECT_GT(display_width(line_with(terminal_.wait_for("SWITCHES"), kBusy)), 180);
     terminal_.resize(20, 5);
     terminal_.wait_for("Too small");
     terminal_.resize(80, 24);
-    terminal_.wait_for(" busy ");
+    terminal_.wait_for(kBusy);
 }
 
 TEST_F(Top, HostileNamesStayTextAndAligned) {
@@ -157,7 +160,7 @@ TEST_F(Top, HostileNamesStayTextAndAligned) {
         const std::string line = line_with(screen, name);
         return display_width(line.substr(0, line.find('%')));
     };
-    EXPECT_EQ(before_toll("漢字"), before_toll(" calm "));
+    EXPECT_EQ(before_toll("漢字"), before_toll(kCalm));
 }
 
 TEST_F(Top, WorksWithoutColourUnicodeOrTerminfo) {
@@ -185,7 +188,7 @@ TEST_F(Top, RestoresTheTerminalWhileStopped) {
     terminal_.press({"C-z"});
     expect_restored();
     terminal_.enter("fg");
-    terminal_.wait_for(" busy ");
+    terminal_.wait_for(kBusy);
     terminal_.press({"2"});
     terminal_.wait_for("SYSCALL");
 }
