@@ -53,7 +53,7 @@ TIDY_CHECKS ?= -clang-analyzer-*
 # Version 22 is the first that does not search system headers, which makes it several times faster.
 TIDY := clang-tidy-22 --quiet --checks='$(TIDY_CHECKS)'
 TIDY_SOURCES := $(shell find bpf user tests tools -name '*.c' -o -name '*.cpp')
-TIDY_CONFIGS := $(wildcard .clang-tidy */.clang-tidy)
+TIDY_CONFIGS := $(wildcard .clang-tidy */.clang-tidy */*/.clang-tidy)
 
 lint:
 	@tools/setup.sh lint
