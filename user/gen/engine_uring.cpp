@@ -32,6 +32,8 @@ public:
         for (const Fd& file : setup.files) fds.push_back(file.get());
         result = io_uring_register_files(&ring_, fds.data(), static_cast<unsigned>(fds.size()));
         if (result < 0) throw Error::system("cannot register the files with io_uring", -result);
+        // Nor is a registered ring for each entry. Kernels before 5.18 refuse, and lose only that.
+        if (io_uring_register_ring_fd(&ring_) == 1) ring_flag_ = IORING_ENTER_REGISTERED_RING;
     }
 
     void queue(Request& request) override {
@@ -74,8 +76,8 @@ public:
 
 private:
     void enter(unsigned submit, std::size_t wait_for, unsigned flags) {
-        if (setup_.job.call(SYS_io_uring_enter, ring_.ring_fd, submit, wait_for, flags, nullptr,
-                            0UL) < 0 &&
+        if (setup_.job.call(SYS_io_uring_enter, ring_.enter_ring_fd, submit, wait_for,
+                            flags | ring_flag_, nullptr, 0UL) < 0 &&
             errno != EINTR) {
             throw Error::system("io_uring_enter");
         }
@@ -83,6 +85,7 @@ private:
 
     EngineSetup setup_;
     int flags_;
+    unsigned ring_flag_ = 0;
     io_uring ring_{};
 };
 
