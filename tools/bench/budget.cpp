@@ -46,7 +46,7 @@ void run_loop(Session& session) {
         claimed.push_back(report.at("overhead").at("busiest_cpu_pct"));
         return loss;
     };
-    session.repeat(60 * kSecond, [&] {
+    session.repeat(180 * kSecond, [&] {
         const double as_target = traced_loss(loop.pid());
         background.push_back(loss_pct(loop, 2 * kSecond));
         target.push_back(as_target - background.back());

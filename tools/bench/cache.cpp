@@ -43,22 +43,36 @@ private:
     std::string block_;
 };
 
+double with_every_probe_ms(ColdFile& file) {
+    Trace trace(getpid());
+    const double traced = file.read_ms();
+    const std::uint64_t added = trace.finish().checked_row({"pread64"}, 3 * kBlocks).added_pages;
+    if (added * 4096 < 3 * kBlocks * kBlockBytes)
+        throw Error("the reads were not cold, or the cache probes missed them");
+    return traced;
+}
+
+double without_cache_probes_ms(ColdFile& file) {
+    Trace trace(getpid(), {"--no-cache"});
+    const double traced = file.read_ms();
+    if (trace.finish().checked_row({"pread64"}, 3 * kBlocks).added_pages != 0)
+        throw Error("the cache probes were attached");
+    return traced;
+}
+
 void run(Session& session) {
     ColdFile file;
-    Series untraced_ms, ratio;
-    session.repeat(40 * kSecond, [&] {
+    Series untraced_ms, every_probe, cache_probes;
+    session.repeat(90 * kSecond, [&] {
         const double before = file.read_ms();
-        Trace trace(getpid());
-        const double traced = file.read_ms();
-        const std::uint64_t added =
-            trace.finish().checked_row({"pread64"}, 3 * kBlocks).added_pages;
-        if (added * 4096 < 3 * kBlocks * kBlockBytes)
-            throw Error("the reads were not cold, or the cache probes missed them");
+        const double traced = with_every_probe_ms(file);
         untraced_ms.push_back((before + file.read_ms()) / 2);
-        ratio.push_back(traced / untraced_ms.back());
+        every_probe.push_back(traced / untraced_ms.back());
+        cache_probes.push_back(traced / without_cache_probes_ms(file));
     });
     Session::show("64 MiB cold, untraced", "ms", untraced_ms);
-    session.judge("  traced / untraced", "x", ratio, at_most(1.03));
+    session.judge("  traced / --no-cache", "x", cache_probes, at_most(1.03));
+    session.judge("  traced / untraced", "x", every_probe, at_most(1.03));
 }
 
 const Benchmark kCache("cache", "slowdown of a cold sequential read", run);

@@ -42,7 +42,7 @@ void compare(Session& session, const TmpfsFile& file, const std::string& engine,
                    "--ioengine=" + engine,
                    fmt::format("--iodepth={}", depth)};
     Series ours, theirs, ratio;
-    session.repeat(15 * kSecond, [&] {
+    session.repeat(30 * kSecond, [&] {
         theirs.push_back(run_pinned(Argv{"fio", "--output-format=json"} + job)
                              .at("jobs")
                              .at(0)
