@@ -7,13 +7,15 @@ set -euo pipefail
 # The files are holes and the guest has one CPU. Like a very fast device, that leaves the page cache
 # as the only cost.
 measure() {
-    truncate -s 256M /scratch/data{0..9}
-    "$systoll" gen io --filename="$(printf '%s:' /scratch/data{0..8})/scratch/data9" --rw=randread --bs=64k \
-        --runtime=5 -i 500ms --record "$out/cliff.gz" --force >/dev/null
+    truncate -s 512M /scratch/data{0..9}
+    local job=(gen io --filename="$(printf '%s:' /scratch/data{0..8})/scratch/data9" --rw=randread --bs=1M)
+    # A first pass takes the emulator's own costs: touching memory, and reusing pages that held code.
+    "$systoll" "${job[@]}" --number_ios=1600 --no-trace >/dev/null
+    "$systoll" "${job[@]}" --runtime=6 -i 500ms --record "$out/cliff.gz" --force >/dev/null
 }
 
-heading "Random reads of ten times memory, in a 256 MB guest"
-guest --cpus 1 --memory 256 --disk 4G -- measure
+heading "Random reads of ten times memory, in a 512 MB guest"
+guest --cpus 1 --memory 512 --disk 6G -- measure
 "$systoll" report "$out/cliff.gz" --top 3 | sed -n '/KSWAPD/,/^$/p; /^kswapd/,/^$/p; /^\[/,/^$/p'
 "$systoll" report "$out/cliff.gz" --html -o "$out/cliff.html"
 
