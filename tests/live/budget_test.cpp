@@ -168,11 +168,12 @@ TEST(Budget, InstancesRunSideBySide) {
         EXPECT_GT(calls_of(Json::parse(stat->output()), "getppid"), workload.count("calls") / 3);
 }
 
+// Attaching every group is dear, so windows are seconds apart and the run must hold several.
 TEST(Budget, HeavyPageTrafficIsSampledToo) {
     const Disk disk;
     const Json report =
         systoll_json({"gen", "io", "--budget", "0.5%", "--size", "16M", "--rw", "randread",
-                      "--cache", "fadvise", "--runtime", "4", "--directory", disk.path()});
+                      "--cache", "fadvise", "--runtime", "12", "--directory", disk.path()});
     const double ops = report.at("workload").at("ops");
     EXPECT_TRUE(between(report.at("budget").at("cache").at("coverage_pct"), 0.01, 90));
     EXPECT_TRUE(between(report.at("cache").at("added_pages"), ops / 3, ops * 3));

@@ -67,6 +67,33 @@ TEST_F(Estimates, AFlatOutCallerIsNotScaledByWallTime) {
     EXPECT_FALSE(total.tally.percentile_ns(1));
 }
 
+TEST_F(Estimates, TheLastWindowStandsForTheGapAfterIt) {
+    const RowKey added = make_row_key(ROW_PAGES, PAGES_ADDED, 0);
+    estimator_.open_window({kWindowNs, {kCycleNs, kCycleNs, kCycleNs}, kCosts, kCosts});
+    Activity seen;
+    seen.rows[added].sums[SUM_AMOUNT] = 4;
+    seen.usage[USAGE_INTERRUPTS] = 2;
+    estimator_.add_thread(thread(7), seen, {});
+    Sample subjects;
+    CacheSample& cache = subjects.cache.data.emplace();
+    cache.targets[PAGES_ADDED] = 4;
+    cache.host_refaulted_pages = 9;
+    subjects.reclaim.data.emplace().nodes.push_back({.wakeups = 3, .evicted_pages = 6});
+    estimator_.close_window(subjects);
+
+    for (const probe_group group : {GROUP_CACHE, GROUP_TRAPS})
+        estimator_.cover_last_gap(group, kCycleNs / 2);
+    Sample sample = estimator_.settle(1.5 * kCycleNs, 0);
+    ProcessSample& process = sample.processes.at({7, 1});
+    EXPECT_EQ(process.rows[added].sums[SUM_AMOUNT], 600);
+    EXPECT_EQ(process.usage[USAGE_INTERRUPTS], 300);
+    EXPECT_EQ(sample.cache->targets[PAGES_ADDED], 600);
+    EXPECT_EQ(sample.reclaim->nodes.at(0).evicted_pages, 900);
+    // These were exact.
+    EXPECT_EQ(sample.cache->host_refaulted_pages, 9);
+    EXPECT_EQ(sample.reclaim->nodes.at(0).wakeups, 3);
+}
+
 TEST_F(Estimates, AComputingThreadDoesNotDiluteItsFlatOutSibling) {
     windows([&](int) {
         see(thread(7), kFlatOut, kWindowNs);

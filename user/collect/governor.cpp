@@ -128,6 +128,7 @@ void Governor::estimate(const Warden::Report& report) {
         coverage_.groups.at(group).detached_ns +=
             unreported_ns - std::min(unreported_ns, report.length_ns);
         gap.unseen_since_ns = gap.reported_until_ns = report.time_ns;
+        gap.follows_window = true;
     }
     estimator_.open_window(window);
     parts_.harvester.harvest_window(estimator_);
@@ -149,6 +150,12 @@ void Governor::settle_estimates(std::uint64_t time_ns) {
     parts_.harvester.sample_sleepers(estimator_, false);
     parts_.harvester.harvest(estimator_.span());
     exits_before_ = parts_.harvester.exits();
+    for (const probe_group group : {GROUP_CACHE, GROUP_TRAPS}) {
+        const Gap& gap = gaps_.at(group);
+        if (stopped_ && (attached_ & bit(group)) == 0 && gap.follows_window)
+            estimator_.cover_last_gap(group,
+                                      real(time_ns - std::min(time_ns, gap.unseen_since_ns)));
+    }
     parts_.pending.extend(
         estimator_.settle(real(time_ns - std::min(time_ns, span_start_ns_)), real(unclocked_ns_)));
     coverage_.carried_ns += settled_at_ns_ - std::min(settled_at_ns_, span_start_ns_);

@@ -81,6 +81,7 @@ private:
         std::uint64_t unseen_since_ns = 0;
         std::uint64_t reported_until_ns = 0;
         std::uint64_t cheap_since_ns = 0;
+        bool follows_window = false;
     };
     std::array<Gap, GROUP_RARE> gaps_{};
 

@@ -76,6 +76,44 @@ void scale(PageCounts& pages, double factor) {
     for (std::uint64_t& count : pages) count = scaled(count, factor);
 }
 
+void scale(Activity& events, double factor) {
+    for (auto& [key, tally] : events.rows) tally.scale(factor);
+    events.usage[USAGE_INTERRUPTS] = scaled(events.usage[USAGE_INTERRUPTS], factor);
+}
+
+// Leaves alone what the subjects count exactly.
+void scale(Sample& events, double factor) {
+    for (auto& [id, process] : events.processes) {
+        scale(process, factor);
+        for (auto& [tid, thread] : process.threads) scale(thread, factor);
+    }
+    if (events.cache) {
+        CacheSample& cache = *events.cache.data;
+        scale(cache.host, factor);
+        scale(cache.targets, factor);
+        for (auto* places : {&cache.files, &cache.cgroups}) {
+            for (auto& [id, place] : *places) scale(place.pages, factor);
+        }
+    }
+    if (!events.reclaim) return;
+    for (KswapdSample& node : events.reclaim.data->nodes)
+        node.evicted_pages = scaled(node.evicted_pages, factor);
+}
+
+// The part of the subjects' counts that `scale` changes.
+Sample sampled_part(const Sample& subjects) {
+    Sample part;
+    part.processes = subjects.processes;
+    CacheSample& cache = part.cache.data.emplace(*subjects.cache.data);
+    cache.eviction_ages = {};
+    if (cache.host_refaulted_pages) cache.host_refaulted_pages = 0;
+    if (!subjects.reclaim) return part;
+    ReclaimSample& reclaim = part.reclaim.data.emplace();
+    for (const KswapdSample& node : subjects.reclaim->nodes)
+        reclaim.nodes.push_back({.node = node.node, .evicted_pages = node.evicted_pages});
+    return part;
+}
+
 }  // namespace
 
 // Calls `change` on the process's account and row and, if threads are kept apart, on the thread's.
@@ -93,6 +131,7 @@ void Estimator::apply(const ThreadRef& who, const Change& change) {
 
 void Estimator::open_window(const Window& window) {
     window_ = window;
+    last_window_ = {};
     slowed_pages_ = pages_ = 0;
 }
 
@@ -131,6 +170,11 @@ void Estimator::add_events(const ThreadRef& who, Activity events, double slowdow
         windows_[GROUP_TRAPS].events.open += weight * real(count);
         windows_[GROUP_TRAPS].events.seen += real(count);
     };
+    const auto remember = [&](probe_group group, const auto& change) {
+        ProcessSample& process = last_window_.at(group).processes[who.process];
+        change(process);
+        if (by_thread_) change(process.threads[who.thread]);
+    };
     for (auto& [key, tally] : events.rows) {
         const std::optional<probe_group> group = group_of(kind_of(key));
         if (!group || window_.weight(*group) == 0) continue;
@@ -145,11 +189,15 @@ void Estimator::add_events(const ThreadRef& who, Activity events, double slowdow
             tally.cut_off =
                 tally.sums[SUM_COUNT] - std::min(tally.sums[SUM_COUNT], timed_events(tally));
         tally.scale(weight);
+        remember(*group, [&](Activity& last) { last.rows[key].merge(tally); });
     }
     // Interrupts keep to the clock, however slowly their victim runs.
     if (const double weight = window_.weight(GROUP_TRAPS); weight > 0) {
         count_trap(events.usage[USAGE_INTERRUPTS], weight);
         events.usage[USAGE_INTERRUPTS] = scaled(events.usage[USAGE_INTERRUPTS], weight);
+        remember(GROUP_TRAPS, [&](Activity& last) {
+            last.usage[USAGE_INTERRUPTS] += events.usage[USAGE_INTERRUPTS];
+        });
     }
     apply(who, [&](Account&, Activity& activity) {
         events.comm = activity.comm;
@@ -159,20 +207,10 @@ void Estimator::add_events(const ThreadRef& who, Activity events, double slowdow
 
 void Estimator::scale_cache(Sample& subjects) {
     const double weight = window_.weight(GROUP_CACHE) * (pages_ > 0 ? slowed_pages_ / pages_ : 1);
-    CacheSample& cache = *subjects.cache.data;
-    windows_[GROUP_CACHE].events.open = weight * real(cache.host.weight());
-    windows_[GROUP_CACHE].events.seen += real(cache.host.weight());
-    scale(cache.host, weight);
-    scale(cache.targets, weight);
-    for (auto* places : {&cache.files, &cache.cgroups}) {
-        for (auto& [id, place] : *places) scale(place.pages, weight);
-    }
-    for (auto& [id, owner] : subjects.processes) {
-        for (auto& [key, tally] : owner.rows) tally.scale(weight);
-    }
-    if (!subjects.reclaim) return;
-    for (KswapdSample& node : subjects.reclaim.data->nodes)
-        node.evicted_pages = scaled(node.evicted_pages, weight);
+    windows_[GROUP_CACHE].events.open = weight * real(subjects.cache->host.weight());
+    windows_[GROUP_CACHE].events.seen += real(subjects.cache->host.weight());
+    scale(subjects, weight);
+    last_window_[GROUP_CACHE].add_subjects(sampled_part(subjects));
 }
 
 void Estimator::close_window(Sample subjects) {
@@ -193,6 +231,17 @@ void Estimator::close_window(Sample subjects) {
         for (auto& [tid, thread] : account.threads)
             thread.close_window(window_.stands_for_ns[GROUP_SYSCALLS]);
     }
+}
+
+void Estimator::cover_last_gap(probe_group group, double gap_ns) {
+    if (window_.stands_for_ns.at(group) == 0) return;
+    Sample events = std::exchange(last_window_.at(group), {});
+    scale(events, gap_ns / window_.stands_for_ns.at(group));
+    // A process that the span does not have has not run since.
+    for (const auto& [id, process] : std::exchange(events.processes, {})) {
+        if (span_.processes.contains(id)) append(span_.processes[id], process);
+    }
+    span_.add_subjects(events);
 }
 
 void Estimator::add_sleep(const ThreadRef& who, double blocked_ns, Call call, double asleep_ns,

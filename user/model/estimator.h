@@ -48,6 +48,10 @@ public:
     void add_sleep(const ThreadRef& who, double blocked_ns, Call call, double asleep_ns,
                    bool has_ended = true);
 
+    // No window follows the last gap of a trace, so the one before it stands for it too. This is
+    // for pages and traps; `settle` scales the syscalls to the whole span.
+    void cover_last_gap(probe_group group, double gap_ns);
+
     // Ends the span. CPU time is known for all but its first `unclocked_ns`.
     Sample settle(double span_ns, double unclocked_ns);
 
@@ -63,6 +67,7 @@ private:
     std::map<TaskId, ProcessAccount> accounts_;
     std::array<GroupWindows, GROUP_RARE> windows_{};
     Window window_;
+    std::array<Sample, GROUP_RARE> last_window_;  // each group's events in it, scaled
     // In the open window, the targets' pages with and without their own slowdown.
     double slowed_pages_ = 0;
     double pages_ = 0;

@@ -11,8 +11,9 @@ namespace {
 
 std::string coverage_text(const Interval& interval, probe_group group, const char* name) {
     const Figure error = interval.error_pct(group);
-    return fmt::format("{} {} of the time{}", name, format_percent(interval.coverage_pct(group)),
-                       error ? fmt::format(" (+-{} in all)", format_percent(*error)) : "");
+    return fmt::format("{} {} of the time ({})", name, format_percent(interval.coverage_pct(group)),
+                       error ? fmt::format("+-{} in all", format_percent(*error))
+                             : "windows caught nothing, so there may be more");
 }
 
 std::string budget_text(const Interval& interval) {
