@@ -11,6 +11,8 @@ shift
 logs=$PWD/tests/logs
 rm -rf "$logs" && mkdir -p "$logs"
 export SYSTOLL=${SYSTOLL:-$PWD/systoll}
+guest_seconds=1500
+[ -z "${SYSTOLL_EVERY_TEST:-}" ] || guest_seconds=3600
 
 # suite NAME COMMAND...: runs a googletest program, shows its failures and records its counts.
 suite() {
@@ -38,7 +40,7 @@ in_guest() {
     shift 4
     mkdir -p "$share"
     suite "$name-$kernel" "$guest_runner" --kernel "$kernel" --share "$share" \
-        --timeout 1500 --disk 3G --module overlay "$@" -- \
+        --timeout "$guest_seconds" --disk 3G --module overlay "$@" -- \
         env SYSTOLL="$SYSTOLL" SYSTOLL_GUEST_SHARE="$share" "tests/$program" --gtest_filter="$filter"
 }
 

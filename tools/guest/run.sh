@@ -100,6 +100,8 @@ fi
 
 touch "$work"/{stdout,stderr,status}
 for name in stdout stderr status; do add_port "$name" "$work/$name"; done
+# A locked-up guest shows what every CPU is doing, and ends without waiting for the timeout.
+append="softlockup_panic=1 softlockup_all_cpu_backtrace=1 $append"
 append="loglevel=5 panic=-1 tsc=reliable no_timer_check $append"
 if [ -n "$xen" ]; then
     qemu+=(-kernel "$("$here/fetch-kernel.sh" xen)/xen" -append "console=com1 dom0_mem=$((memory * 3 / 4))M"
@@ -126,7 +128,7 @@ give_up() {
 # Before 8.1, QEMU can keep a translation of code that another CPU is patching. The guest then
 # meets a breakpoint that is no longer there, and dies. Attaching to a tracepoint patches code.
 ! grep -Eq '\] (Oops: )?int3: 0000' "$work/console" || give_up 122 "QEMU ran a stale breakpoint"
-! grep -A40 'soft lockup' "$work/console" | grep exc_int3 >/dev/null || give_up 122 "QEMU looped on a stale breakpoint"
+! grep -A200 'soft lockup' "$work/console" | grep exc_int3 >/dev/null || give_up 122 "QEMU looped on a stale breakpoint"
 [ "$ended" -ne 124 ] || give_up 124 "timed out after $timeout s"
 [ -s "$work/status" ] || give_up 125 "the command did not run to its end"
 ! grep -Eq '\] (WARNING: CPU|BUG:|Oops|general protection|kernel BUG)' "$work/console" ||
