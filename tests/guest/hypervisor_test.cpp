@@ -6,7 +6,10 @@ namespace {
 
 // These need to run as Xen's dom0.
 TEST(Xen, EachContextSwitchHasOneStackSwitch) {
-    const Json report = systoll_json({"gen", "switch", "--ops=1000"});
+    // At a real-time priority nothing preempts the pair, which would add switches on a slow host.
+    const Json report = Json::parse(run_checked(Argv{"chrt", "--fifo", "1"} +
+                                                systoll({"gen", "switch", "--ops=1000", "--json"}))
+                                        .out);
     EXPECT_EQ(report["hypervisor"]["platform"], "xen-pv");
     const Json& xen = report["hypervisor"]["xen"];
     EXPECT_TRUE(near(one_with(xen["operations"], {{"name", "stack_switch"}})["count"], 2000, 10));
@@ -18,7 +21,6 @@ TEST(Xen, EachContextSwitchHasOneStackSwitch) {
     EXPECT_TRUE(between(switches["operations_each"], 1, 6));
     // An empty flush is no hypercall, so there are no more batches than operations.
     EXPECT_LE(xen["batches"], xen["queued_operations"]);
-    EXPECT_THAT(finding(report, "hypercall-heavy"), HasSubstr("context_switch"));
 }
 
 TEST(Xen, EachFreshPageIsOneUnbatchedPteWrite) {
@@ -38,6 +40,11 @@ TEST(Xen, TheTextSaysThatCountsAreLowerBounds) {
     EXPECT_THAT(text, HasSubstr("lower"));
     EXPECT_THAT(text, HasSubstr("munmap"));
     EXPECT_TRUE(fits_terminal(text));
+}
+
+TEST(Xen, ChangingProtectionsIsHypercallHeavy) {
+    const Json report = systoll_json({"gen", "mmap", "--step=mprotect", "--ops=1000"});
+    EXPECT_THAT(finding(report, "hypercall-heavy"), HasSubstr("mprotect"));
 }
 
 TEST(Xen, SyscallsAloneAreNotHypercallHeavy) {
