@@ -32,7 +32,7 @@ const ProcessRow* process_with(const Interval& interval, TaskId id) {
     return found != interval.processes.end() && found->costs.cpu_ns ? &*found : nullptr;
 }
 
-// A PV syscall goes through Xen, so a crossing is a fair price for a hypercall.
+// A PV syscall goes through Xen too, so a crossing is a rough price for a hypercall. It errs high.
 void find_hypercalls(const Interval& interval, std::vector<Finding>& findings) {
     std::map<TaskId, Events> by_process;
     for (const Charge& row : interval.hypervisor.xen->events.rows) {
@@ -45,12 +45,14 @@ void find_hypercalls(const Interval& interval, std::vector<Finding>& findings) {
     for (const auto& [id, events] : by_process) {
         const ProcessRow* process =
             events.count >= kFewestEvents ? process_with(interval, id) : nullptr;
-        const double cost_ns = events.count * interval.calibration.crossing_ns;
-        if (process == nullptr || cost_ns < kHeavyShare * *process->costs.cpu_ns) continue;
+        if (process == nullptr) continue;
+        const double cpu_ns = *process->costs.cpu_ns;
+        const double cost_ns = std::min(cpu_ns, events.count * interval.calibration.crossing_ns);
+        if (cost_ns < kHeavyShare * cpu_ns) continue;
         Finding& finding =
             findings.emplace_back(finding_about("hypercall-heavy", *process, cost_ns));
         finding.evidence = fmt::format(
-            "made at least {} hypercalls, mostly for {}; at a crossing each, that is about {}",
+            "made at least {} hypercalls, mostly for {}; at a crossing each, that is up to {}",
             format_count(events.count), events.commonest(), format_time(cost_ns));
         finding.remedy =
             "Run the guest as PVH or HVM, where page tables and switches need no hypercall; or "
