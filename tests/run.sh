@@ -57,7 +57,7 @@ run_live() {
 # `make test` runs on both kernels what depends on the kernel, and the rest on one of them.
 # `make soak` sets SYSTOLL_EVERY_TEST, which runs everything on both.
 run_kernel() {
-    local kernel=$1 part live small xen='Xen.*' parts=(budget settings lockdown)
+    local kernel=$1 live small xen='Xen.*' older_share=true newer_share=true
     local every_small='Mglru/*:Stalls.*:SmallHost.*'
     if [ -n "${SYSTOLL_EVERY_TEST:-}" ]; then
         live='-Redis.*:Strace.Compiler:*AgreeWithStrace*:Budget.*:Top*:Html.*:Serve*:Package.*'
@@ -67,31 +67,25 @@ run_kernel() {
         live+=':Cache.Tmpfs*:Paths.AnOverlay*:Targets.Descendants*:Host.TwoCap*:Stacks.UseAJit*'
         live+=':Slow.Lists*-Counts.Short*:Counts.Numbers*:Counts.Errnos*:Counts.Fork*'
         if [ "$kernel" = 6.1 ]; then
-            parts=(budget lockdown) small='*AStream*/0:*ACgroupLimit*/1:Stalls.*:SmallHost.ALarge*'
+            newer_share=false small='*AStream*/0:*ACgroupLimit*/1:Stalls.*:SmallHost.ALarge*'
         else
-            parts=(settings) small='*AStream*/1' xen='Xen.Each*'
+            older_share=false small='*AStream*/1' xen='Xen.Each*'
         fi
     fi
     in_guest live "$kernel" live-tests "$live"
     in_guest reclaim "$kernel" guest-tests "$small" --memory 256
     in_guest xen "$kernel" guest-tests "$xen" --xen --cpus 1
     in_guest kvm "$kernel" guest-tests 'Kvm.*' --module kvm_amd --cpus 1
-    for part in "${parts[@]}"; do
-        case $part in
-        budget)
-            # Windows patch kernel code all the time, which QEMU survives only with one CPU.
-            in_guest budget "$kernel" live-tests 'Budget.AFlatOut*:Budget.AStopped*' --cpus 1
-            ;;
-        settings)
-            in_guest guest "$kernel" guest-tests "-PtiOn.*:Lockdown.*:Xen.*:Kvm.*:$every_small" \
-                --append "pti=off maxcpus=3" --cpus 4 --module "null_blk nr_devices=2 gb=1"
-            in_guest pti "$kernel" guest-tests 'PtiOn.*' --append pti=on
-            ;;
-        lockdown)
-            in_guest lockdown "$kernel" guest-tests 'Lockdown.*' --append lockdown=confidentiality --cpus 1
-            ;;
-        esac
-    done
+    if $older_share; then
+        # Windows patch kernel code all the time, which QEMU survives only with one CPU.
+        in_guest budget "$kernel" live-tests 'Budget.AFlatOut*:Budget.AStopped*' --cpus 1
+        in_guest lockdown "$kernel" guest-tests 'Lockdown.*' --append lockdown=confidentiality --cpus 1
+    fi
+    if $newer_share; then
+        in_guest guest "$kernel" guest-tests "-PtiOn.*:Lockdown.*:Xen.*:Kvm.*:$every_small" \
+            --append "pti=off maxcpus=3" --cpus 4 --module "null_blk nr_devices=2 gb=1"
+        in_guest pti "$kernel" guest-tests 'PtiOn.*' --append pti=on
+    fi
 }
 
 run_guest() {
