@@ -1,3 +1,4 @@
+#include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
 #include "model/hypervisor_names.h"
@@ -57,6 +58,21 @@ TEST(HypervisorReport, XenHypercallsAreBatchesAndUnbatchedPteWrites) {
     EXPECT_EQ(xen.syscalls.at(0).name, "munmap");
     EXPECT_EQ(xen.syscalls.at(0).each(xen.syscalls.at(0).hypercalls()), 3);
     EXPECT_EQ(xen.causes.at(0).each(0), std::nullopt);  // there was no context switch
+}
+
+TEST(Hypervisor, HeavyHypercallsNameTheirCauseAndCostAtMostTheCpuTime) {
+    constexpr std::uint64_t kCpuNs = 100'000'000;
+    Sample sample;
+    sample.xen.data.emplace();
+    sample.calibration.crossing_ns = kCrossingNs;
+    add_process(sample, 7, "pair", kCpuNs)
+        .rows[make_row_key(ROW_XEN_EVENT, XEN_BATCH, CALL_SWITCH)]
+        .sums[SUM_COUNT] = 2 * kCpuNs / kCrossingNs;
+    const Interval interval = make_interval(sample, {});
+    ASSERT_EQ(interval.findings.size(), 1);
+    EXPECT_EQ(interval.findings[0].id, "hypercall-heavy");
+    EXPECT_THAT(interval.findings[0].evidence, testing::HasSubstr("context_switch"));
+    EXPECT_EQ(interval.findings[0].gain_ns, kCpuNs);
 }
 
 TEST(Hypervisor, AFloodOfExitProxiesIsAFinding) {
