@@ -7,9 +7,16 @@ namespace {
 TEST(Cache, ColdReadAddsPagesAndASecondReadNone) {
     const Disk disk;
     const std::string path = disk.cold_file("data", 256);
-    const Json cold = trace({"file", path, "read"});
-    EXPECT_TRUE(near(file_of(cold, path)["added_pages"], 65536, 1));
-    EXPECT_TRUE(near(file_of(cold, path)["added_pages"], resident_pages(path), 1));
+    Workload reader({"reread", path});
+    Stat stat(Argv{"--json"} + reader.as_target());
+    reader.round();
+    const double resident = resident_pages(path);
+    const Mapping held = hold_pages(path);
+    reader.finish();
+    const Json cold = Json::parse(stat.output());
+    const Json file = file_of(cold, path);
+    EXPECT_TRUE(near(file["added_pages"], 65536, 1));
+    EXPECT_TRUE(near(file["added_pages"], resident + file["evicted_pages"].get<double>(), 1));
     EXPECT_TRUE(near(cold["processes"][0]["added_pages"], 65536, 1));
     EXPECT_TRUE(near(row_of(cold, "pread64")["added_pages"], 65536, 1));
     EXPECT_TRUE(near(cold["cache"]["cgroups"][0]["added_pages"], 65536, 1));
@@ -31,10 +38,14 @@ TEST(Cache, FadviseAndTruncateDropPages) {
     for (const char* step : {"fadvise", "halve"}) {
         const Disk disk;
         const std::string path = disk.cold_file("data", 32);
-        trace({"file", path, "read"});
+        Workload workload({"file", path, step});
+        Stat stat(Argv{"--json"} + workload.as_target());
+        // The pages are there only for the moment that is measured: see hold_pages.
+        (void)hold_pages(path);
         const double before = resident_pages(path);
-        const Json report = trace({"file", path, step});
+        workload.finish();
         const double dropped = before - resident_pages(path);
+        const Json report = Json::parse(stat.output());
         EXPECT_GT(dropped, 4000) << step;
         EXPECT_TRUE(near(file_of(report, path)["dropped_pages"], dropped, 1)) << step;
         EXPECT_TRUE(near(report["processes"][0]["dropped_pages"], dropped, 1)) << step;

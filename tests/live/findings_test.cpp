@@ -64,7 +64,7 @@ TEST(Findings, CpuStarved) {
 TEST(Findings, HealthyWorkHasNone) {
     const Disk disk;
     const std::string cached = disk.cold_file("data", 64);
-    run_checked({"cksum", cached});
+    const Mapping held = hold_pages(cached);
     EXPECT_THAT(finding_ids(trace_command(
                     {"sh", "-c",
                      R"(for i in 1 2 3 4 5 6; do set -- "$@" "$0"; done; exec cat "$@")", cached})),

@@ -151,8 +151,8 @@ TEST(Gen, OnlyBufferedReadsGrowTheCache) {
 TEST(Gen, CachedPagesSurviveDontcache) {
     const Disk disk;
     const std::string path = disk.cold_file("data", 16);
-    const Argv io{"gen", "io", "--rw=randread", "--bs=64k", "--filename", path};
-    run_checked(systoll(io + Argv{"--size=8M", "--no-trace"}));
+    const Argv io{"gen", "io", "--rw=randread", "--bs=64k", "--no-trace", "--filename", path};
+    run_checked(systoll(io + Argv{"--size=8M"}));
     const Outcome outcome = run(systoll(io + Argv{"--cache=dontcache", "--start=as-is"}));
     if (outcome.status != 0) EXPECT_THAT(outcome.err, HasSubstr("no RWF_DONTCACHE"));
     EXPECT_TRUE(near(resident_pages(path), 8 * kPagesPerMib, 1));

@@ -29,7 +29,7 @@ TEST(Paths, ADeletedFileKeepsItsNameAndIsMarked) {
 TEST(Paths, AFileSeenOnlyAsItIsRemovedIsNamedByItsInode) {
     const Disk disk;
     const std::string path = disk.cold_file("doomed", kMib);
-    trace({"file", path, "read"});
+    Workload({"file", path, "write"}).finish();  // reclaim leaves dirty pages alone
     const Json file = one_with(trace_elsewhere(disk, "rm doomed")["cache"]["files"],
                                {{"dropped_pages", kMib * kPagesPerMib}});
     EXPECT_TRUE(has(file, {{"partial", true}, {"deleted", true}}));

@@ -11,6 +11,14 @@
 #include "tracing.h"
 
 namespace systoll::test {
+namespace {
+
+Mapping map_file(const std::string& path) {
+    const Fd file(open(path.c_str(), O_RDWR));
+    return Mapping(std::filesystem::file_size(path), file.get());
+}
+
+}  // namespace
 
 Disk::Disk() : Scratch(environment("SYSTOLL_GUEST") == "1" ? "/scratch" : "/var/tmp") {}
 
@@ -22,12 +30,18 @@ std::string Disk::cold_file(const std::string& name, std::uint64_t mib) const {
     return file;
 }
 
+Mapping hold_pages(const std::string& path) {
+    Mapping mapping = map_file(path);
+    const std::span<char> bytes = mapping.as<char>();
+    if (mlock(bytes.data(), bytes.size()) != 0) throw Error::system("mlock");
+    return mapping;
+}
+
 double resident_pages(const std::string& path) {
-    const std::size_t bytes = std::filesystem::file_size(path);
-    const Fd file(open(path.c_str(), O_RDWR));
-    const Mapping mapping(bytes, file.get());
-    std::vector<unsigned char> pages(bytes / 4096);
-    if (mincore(mapping.as<char>().data(), bytes, pages.data()) != 0)
+    const Mapping mapping = map_file(path);
+    const std::span<char> bytes = mapping.as<char>();
+    std::vector<unsigned char> pages(bytes.size() / 4096);
+    if (mincore(bytes.data(), bytes.size(), pages.data()) != 0)
         throw Error::system("mincore");
     return static_cast<double>(
         std::ranges::count_if(pages, [](unsigned char page) { return (page & 1) != 0; }));

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <string>
 
+#include "base/fd.h"
 #include "report.h"
 #include "sandbox.h"
 
@@ -19,6 +20,10 @@ public:
     // A file of holes: reading it fills the cache as data would, and nothing needs writing first.
     [[nodiscard]] std::string cold_file(const std::string& name, std::uint64_t mib) const;
 };
+
+// Brings the whole file into the cache and locks it there while the result lives. Hosts with
+// proactive reclaim (DAMON) take unlocked pages at any moment, however much memory is free.
+[[nodiscard]] Mapping hold_pages(const std::string& path);
 
 // By mincore.
 double resident_pages(const std::string& path);
