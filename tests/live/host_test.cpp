@@ -23,6 +23,10 @@ TEST(Host, NoPrivilegeIsNamed) {
     EXPECT_THAT(doctor.out + doctor.err, HasSubstr("CAP_BPF"));
 }
 
+TEST(Host, AFileSizeLimitDoesNotStopLoading) {
+    EXPECT_TRUE(traces_exactly(Argv{"prlimit", "--fsize=0"} + systoll({})));
+}
+
 TEST(Host, TwoCapabilitiesSufficeEvenWithNoMemlock) {
     const Scratch scratch;
     EXPECT_TRUE(traces_exactly(Argv{"prlimit", "--memlock=0"} +

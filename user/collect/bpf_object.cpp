@@ -1,10 +1,11 @@
 #include "collect/bpf_object.h"
 
 #include <bpf/bpf.h>
-#include <bpf/btf.h>
+#include <fcntl.h>
 #include <fmt/core.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
 
-#include <algorithm>
 #include <cstdio>
 #include <cstdlib>
 
@@ -46,6 +47,19 @@ std::string remedy_for(int code) {
     if (code == ENOMEM) return "free some memory, or lower --max-threads";
     return "systoll needs Linux 5.15 or later (5.18 on arm64); SYSTOLL_DEBUG=1 shows the kernel's "
            "log";
+}
+
+std::string path_of(const Fd& file) {
+    return fmt::format("/proc/self/fd/{}", file.get());
+}
+
+// None if it could not be opened by its path, or if `ulimit -f` might cut it short.
+Fd memory_file() {
+    rlimit size{};
+    if (getrlimit(RLIMIT_FSIZE, &size) != 0 || size.rlim_cur != RLIM_INFINITY) return {};
+    Fd file(memfd_create("btf", MFD_CLOEXEC));
+    if (!Fd(open(path_of(file).c_str(), O_RDONLY | O_CLOEXEC))) return {};
+    return file;
 }
 
 }  // namespace
@@ -104,33 +118,6 @@ Bell::Bell(const bpf_map* map)
     if (!ring_) throw Error::system("cannot map the BPF ring buffer");
 }
 
-Tracepoints::Tracepoints() : types_(btf__load_vmlinux_btf(), btf__free) {
-    if (!types_) throw Error::system("cannot read the kernel's BTF");
-}
-
-std::optional<int> Tracepoints::arguments_of(const std::string& name) const {
-    const int id =
-        btf__find_by_name_kind(types_.get(), ("btf_trace_" + name).c_str(), BTF_KIND_TYPEDEF);
-    if (id <= 0) return std::nullopt;
-    // A typedef of a pointer to a function, whose first parameter is not the event's.
-    const btf_type* pointer =
-        btf__type_by_id(types_.get(), btf__type_by_id(types_.get(), id)->type);
-    return btf_vlen(btf__type_by_id(types_.get(), pointer->type)) - 1;
-}
-
-bool Tracepoints::has_struct(const char* name) const {
-    return btf__find_by_name_kind(types_.get(), name, BTF_KIND_STRUCT) > 0;
-}
-
-bool Tracepoints::has_page_flag(std::string_view name) const {
-    const int id = btf__find_by_name_kind(types_.get(), "pageflags", BTF_KIND_ENUM);
-    if (id <= 0) return false;
-    const btf_type* flags = btf__type_by_id(types_.get(), id);
-    return std::ranges::any_of(std::span(btf_enum(flags), btf_vlen(flags)), [&](const auto& flag) {
-        return name == btf__name_by_offset(types_.get(), flag.name_off);
-    });
-}
-
 std::vector<Link> BpfObject::attach_tracepoints() const {
     std::vector<Link> links;
     bpf_program* program = nullptr;
@@ -184,9 +171,24 @@ std::uint64_t BpfObject::map_bytes() const {
     return total;
 }
 
-void BpfObject::capture_libbpf_log() {
+// libbpf searches all the kernel's types for each struct that an object relocates, which would be
+// over a third of start-up. It takes a smaller set only as a path, given when the object is opened.
+bpf_object_open_opts BpfObject::prepare_to_open() {
     libbpf_log().clear();
     libbpf_set_print(log_warning);
+    excerpt_ = memory_file();
+    excerpt_path_ = path_of(excerpt_);
+    bpf_object_open_opts options{};
+    options.sz = sizeof(options);
+    if (excerpt_) options.btf_custom_path = excerpt_path_.c_str();
+    return options;
+}
+
+Fd BpfObject::relocate_against(const KernelTypes& kernel) {
+    if (excerpt_)
+        write_all(excerpt_.get(), kernel.excerpt_for(*bpf_object__btf(object_)),
+                  "the kernel's types");
+    return std::move(excerpt_);
 }
 
 void BpfObject::fail_to_load(const std::string& subject, int code) {

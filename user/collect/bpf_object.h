@@ -12,6 +12,7 @@
 
 #include "base/error.h"
 #include "base/fd.h"
+#include "collect/kernel_types.h"
 
 namespace systoll {
 
@@ -52,18 +53,6 @@ private:
     std::unique_ptr<ring_buffer, decltype(&ring_buffer__free)> ring_;
 };
 
-// The number of arguments of a tracepoint, if this kernel has it.
-class Tracepoints {
-public:
-    Tracepoints();
-    [[nodiscard]] std::optional<int> arguments_of(const std::string& name) const;
-    [[nodiscard]] bool has_struct(const char* name) const;
-    [[nodiscard]] bool has_page_flag(std::string_view name) const;
-
-private:
-    std::unique_ptr<btf, void (*)(btf*)> types_;
-};
-
 class BpfObject {
 public:
     // Uses `owner`'s maps in place of its own ones of the same name.
@@ -83,7 +72,9 @@ public:
     }
 
 protected:
-    static void capture_libbpf_log();
+    bpf_object_open_opts prepare_to_open();
+    // Returns what has to stay open while the object loads.
+    Fd relocate_against(const KernelTypes& kernel);
     [[noreturn]] static void fail_to_load(const std::string& subject, int code);
 
     bpf_object* object_ = nullptr;
@@ -91,19 +82,22 @@ protected:
 private:
     const BpfObject* owner_ = nullptr;
     std::vector<Mapping> mappings_;
+    Fd excerpt_;
+    std::string excerpt_path_;
 };
 
 template <typename Generated>
 class Skeleton : public BpfObject {
 public:
     Skeleton() {
-        capture_libbpf_log();
-        skeleton_.reset(Generated::open());
+        const bpf_object_open_opts options = prepare_to_open();
+        skeleton_.reset(Generated::open(&options));
         if (!skeleton_) throw Error::system("cannot open the built-in BPF programs");
         object_ = skeleton_->obj;
     }
 
-    void load(const std::string& subject) {
+    void load(const std::string& subject, const KernelTypes& kernel) {
+        const Fd excerpt = relocate_against(kernel);
         if (const int result = Generated::load(skeleton_.get()); result != 0)
             fail_to_load(subject, -result);
     }

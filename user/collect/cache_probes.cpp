@@ -43,7 +43,7 @@ public:
         bpf_map__set_max_entries(skeleton_->maps.files, capacity);
         bpf_map__set_max_entries(skeleton_->maps.file_of_key, capacity);
         skeleton_.share_maps_of(probes.shared_maps());
-        skeleton_.load("page-cache");
+        skeleton_.load("page-cache", probes.kernel_types());
         ages_ = skeleton_.map_array<eviction_ages>(skeleton_->maps.eviction_ages).data();
         files_.emplace(tables_, skeleton_.map_array<file_slot>(skeleton_->maps.files),
                        bpf_map__fd(skeleton_->maps.file_of_key));
@@ -114,12 +114,12 @@ private:
 
 }  // namespace
 
-std::unique_ptr<SubjectProbes> load_cache_probes(const Probes& probes,
-                                                 const Tracepoints& tracepoints) {
-    if (!tracepoints.has_struct("folio") || !tracepoints.arguments_of("writeback_dirty_folio")) {
+std::unique_ptr<SubjectProbes> load_cache_probes(const Probes& probes) {
+    const KernelTypes& kernel = probes.kernel_types();
+    if (!kernel.has_struct("folio") || !kernel.arguments_of("writeback_dirty_folio")) {
         throw Error("this kernel's page-cache tracepoints are older than folios");
     }
-    return std::make_unique<CacheProbes>(probes, tracepoints.has_page_flag("PG_dropbehind"));
+    return std::make_unique<CacheProbes>(probes, kernel.has_page_flag("PG_dropbehind"));
 }
 
 }  // namespace systoll

@@ -119,13 +119,12 @@ struct Inspector::Parts {
     }
 };
 
-Inspector::Inspector(const BpfObject& shared_maps, const settings& wanted)
-    : parts_(std::make_unique<Parts>()) {
+Inspector::Inspector(const Probes& probes) : parts_(std::make_unique<Parts>()) {
     Skeleton<inspect_bpf>& skeleton = parts_->skeleton;
-    skeleton->rodata->settings = wanted;
+    skeleton->rodata->settings = probes.wanted();
     skeleton->rodata->page_bits = std::countr_zero(page_bytes());
-    skeleton.share_maps_of(shared_maps);
-    skeleton.load("--stacks and --slow");
+    skeleton.share_maps_of(probes.shared_maps());
+    skeleton.load("--stacks and --slow", probes.kernel_types());
     const auto take = [](void* parts, void* event, std::size_t) {
         static_cast<Parts*>(parts)->take_event(*static_cast<const event_head*>(event));
         return 0;

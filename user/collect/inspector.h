@@ -6,13 +6,14 @@
 
 #include "abi.h"
 #include "collect/bpf_object.h"
+#include "collect/probes.h"
 #include "model/inspection.h"
 
 namespace systoll {
 
 class Inspector {
 public:
-    Inspector(const BpfObject& shared_maps, const settings& wanted);
+    explicit Inspector(const Probes& probes);
     Inspector(const Inspector&) = delete;
     Inspector& operator=(const Inspector&) = delete;
     ~Inspector();

@@ -26,7 +26,7 @@ public:
         add_hypercalls(programs.on_xen_hypercall, "kvm/kvm_xen_hypercall", "nr", fields.xen_number);
         skeleton_->rodata->settings = probes.wanted();
         skeleton_.share_maps_of(probes.shared_maps());
-        skeleton_.load("KVM");
+        skeleton_.load("KVM", probes.kernel_types());
     }
 
     [[nodiscard]] const BpfObject& object() const override { return skeleton_; }
@@ -56,8 +56,7 @@ private:
 
 }  // namespace
 
-std::unique_ptr<SubjectProbes> load_kvm_probes(const Probes& probes,
-                                               const Tracepoints& /*tracepoints*/) {
+std::unique_ptr<SubjectProbes> load_kvm_probes(const Probes& probes) {
     // They are listed there whether they are modules or built in.
     if (access("/sys/module/kvm_intel", F_OK) != 0 && access("/sys/module/kvm_amd", F_OK) != 0) {
         throw Error("neither kvm_intel nor kvm_amd is loaded");

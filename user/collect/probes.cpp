@@ -20,6 +20,7 @@
 namespace systoll {
 
 struct Probes::Parts {
+    std::optional<KernelTypes> kernel{std::in_place};
     Skeleton<tasks_bpf> tasks;
     Skeleton<syscalls_bpf> syscalls;
     Tables tables;
@@ -48,7 +49,7 @@ void Probes::Parts::load_tasks(const Targets& targets, const settings& wanted) {
     bpf_map__set_max_entries(maps.free_ids, capacity.threads + capacity.processes + capacity.rows +
                                                 capacity.chunks + capacity.files);
     bpf_map__set_max_entries(maps.roots, roots.size() + 1);
-    tasks.load("task-following");
+    tasks.load("task-following", kernel.value());
 
     tables = {
         .ctl = tasks.map_array<control>(maps.control).data(),
@@ -75,7 +76,7 @@ void Probes::Parts::load_syscalls(const settings& wanted) {
         syscalls->rodata->short_time_buckets[ns] = time_bucket(ns);
 
     syscalls.share_maps_of(tasks);
-    syscalls.load("syscall");
+    syscalls.load("syscall", kernel.value());
 }
 
 Probes::Probes(const Targets& targets) {
@@ -84,7 +85,7 @@ Probes::Probes(const Targets& targets) {
     parts_ = std::make_unique<Parts>();
     parts_->load_tasks(targets, wanted);
     parts_->load_syscalls(wanted);
-    if (wanted.inspect != 0) parts_->inspector = std::make_unique<Inspector>(parts_->tasks, wanted);
+    if (wanted.inspect != 0) parts_->inspector = std::make_unique<Inspector>(*this);
 }
 
 Probes::~Probes() = default;
@@ -99,6 +100,14 @@ const BpfObject& Probes::shared_maps() const {
 
 const settings& Probes::wanted() const {
     return parts_->tasks->rodata->settings;
+}
+
+const KernelTypes& Probes::kernel_types() const {
+    return parts_->kernel.value();
+}
+
+void Probes::forget_kernel_types() {
+    parts_->kernel.reset();
 }
 
 Inspector* Probes::inspector() const {

@@ -13,6 +13,7 @@ namespace systoll {
 
 class BpfObject;
 class Inspector;
+class KernelTypes;
 
 class Probes {
 public:
@@ -26,6 +27,9 @@ public:
     // For the other subjects' programs.
     [[nodiscard]] const BpfObject& shared_maps() const;
     [[nodiscard]] const settings& wanted() const;
+    [[nodiscard]] const KernelTypes& kernel_types() const;
+    // Frees their megabytes. No program can be loaded afterwards.
+    void forget_kernel_types();
     // None unless stacks or slow calls are wanted.
     [[nodiscard]] Inspector* inspector() const;
 

@@ -20,9 +20,9 @@ std::uint32_t tick_ns() {
 
 class ReclaimProbes final : public SubjectProbes {
 public:
-    ReclaimProbes(const Probes& probes, const Tracepoints& tracepoints)
-        : kswapds_(*probes.tables().kswapds) {
-        const int throttle_arguments = tracepoints.arguments_of("balance_dirty_pages").value_or(0);
+    ReclaimProbes(const Probes& probes) : kswapds_(*probes.tables().kswapds) {
+        const KernelTypes& kernel = probes.kernel_types();
+        const int throttle_arguments = kernel.arguments_of("balance_dirty_pages").value_or(0);
         if (throttle_arguments != 8 && throttle_arguments != 12) {
             throw Error(
                 fmt::format("this kernel's balance_dirty_pages tracepoint has an unknown form, "
@@ -37,11 +37,11 @@ public:
         for (bpf_program* optional :
              {programs.mm_vmscan_memcg_reclaim_begin, programs.mm_vmscan_memcg_reclaim_end,
               programs.mm_compaction_begin, programs.mm_compaction_end}) {
-            bpf_program__set_autoload(
-                optional, tracepoints.arguments_of(bpf_program__name(optional)).has_value());
+            bpf_program__set_autoload(optional,
+                                      kernel.arguments_of(bpf_program__name(optional)).has_value());
         }
         skeleton_.share_maps_of(probes.shared_maps());
-        skeleton_.load("reclaim");
+        skeleton_.load("reclaim", probes.kernel_types());
     }
 
     [[nodiscard]] const BpfObject& object() const override { return skeleton_; }
@@ -86,9 +86,8 @@ private:
 
 }  // namespace
 
-std::unique_ptr<SubjectProbes> load_reclaim_probes(const Probes& probes,
-                                                   const Tracepoints& tracepoints) {
-    return std::make_unique<ReclaimProbes>(probes, tracepoints);
+std::unique_ptr<SubjectProbes> load_reclaim_probes(const Probes& probes) {
+    return std::make_unique<ReclaimProbes>(probes);
 }
 
 }  // namespace systoll

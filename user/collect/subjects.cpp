@@ -42,14 +42,13 @@ std::uint64_t SubjectProbes::skipped_runs() const {
 
 // Loading is most of start-up, so the subjects load side by side.
 Subjects::Subjects(const Probes& probes) : unavailable_(kKinds.size()) {
-    const Tracepoints tracepoints;
     std::vector<std::future<std::unique_ptr<SubjectProbes>>> loading;
     loading.reserve(kKinds.size());
     for (const Kind& kind : kKinds) {
         loading.push_back(std::async(std::launch::async, [&] {
             const bool is_trap = kind.group == GROUP_TRAPS;
             if ((is_trap ? probes.wanted().traps : probes.wanted().page_cache) != 0)
-                return kind.load(probes, tracepoints);
+                return kind.load(probes);
             throw Error(is_trap ? "turned off by --no-traps" : "turned off by --no-cache");
         }));
     }

@@ -13,8 +13,6 @@
 
 namespace systoll {
 
-class Tracepoints;
-
 class SubjectProbes {
 public:
     SubjectProbes() = default;
@@ -33,16 +31,11 @@ public:
 };
 
 // These throw if the kernel lacks what they need.
-std::unique_ptr<SubjectProbes> load_cache_probes(const Probes& probes,
-                                                 const Tracepoints& tracepoints);
-std::unique_ptr<SubjectProbes> load_reclaim_probes(const Probes& probes,
-                                                   const Tracepoints& tracepoints);
-std::unique_ptr<SubjectProbes> load_trap_probes(const Probes& probes,
-                                                const Tracepoints& tracepoints);
-std::unique_ptr<SubjectProbes> load_xen_probes(const Probes& probes,
-                                               const Tracepoints& tracepoints);
-std::unique_ptr<SubjectProbes> load_kvm_probes(const Probes& probes,
-                                               const Tracepoints& tracepoints);
+std::unique_ptr<SubjectProbes> load_cache_probes(const Probes& probes);
+std::unique_ptr<SubjectProbes> load_reclaim_probes(const Probes& probes);
+std::unique_ptr<SubjectProbes> load_trap_probes(const Probes& probes);
+std::unique_ptr<SubjectProbes> load_xen_probes(const Probes& probes);
+std::unique_ptr<SubjectProbes> load_kvm_probes(const Probes& probes);
 
 class Subjects {
 public:

@@ -47,7 +47,8 @@ Tracer::Tracer(const Targets& targets, bool by_thread, CostListener on_cost)
       map_bytes_(probes_.map_bytes() + subjects_.map_bytes()),
       platform_(hypervisor()),
       harvester_(probes_.tables(), by_thread) {
-    malloc_trim(0);  // libbpf has finished with the kernel's type information
+    probes_.forget_kernel_types();
+    malloc_trim(0);
     // Each Sample needs about as much as the last, so handing it back only brings page faults.
     mallopt(M_TRIM_THRESHOLD, 256 << 20);
     mallopt(M_MMAP_THRESHOLD, 32 << 20);

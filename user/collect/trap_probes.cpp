@@ -9,27 +9,27 @@ namespace systoll {
 namespace {
 
 // Empty if the proxies apply.
-std::string why_no_proxies(const Tracepoints& tracepoints) {
+std::string why_no_proxies(const KernelTypes& kernel) {
     if (!is_hardware_guest()) return "this is not a hardware-assisted x86 guest";
-    if (!tracepoints.arguments_of("write_msr") || !tracepoints.arguments_of("tlb_flush"))
+    if (!kernel.arguments_of("write_msr") || !kernel.arguments_of("tlb_flush"))
         return "this kernel traces no MSR writes or TLB flushes";
     return {};
 }
 
 class TrapProbes final : public SubjectProbes {
 public:
-    TrapProbes(const Probes& probes, const Tracepoints& tracepoints)
-        : no_proxies_(why_no_proxies(tracepoints)) {
+    TrapProbes(const Probes& probes) : no_proxies_(why_no_proxies(probes.kernel_types())) {
         skeleton_->rodata->settings = probes.wanted();
         bpf_program* program = nullptr;
         bpf_object__for_each_program(program, skeleton_->obj) {
             bpf_program__set_autoload(
-                program, is_proxy(program)
-                             ? no_proxies_.empty()
-                             : tracepoints.arguments_of(bpf_program__name(program)).has_value());
+                program,
+                is_proxy(program)
+                    ? no_proxies_.empty()
+                    : probes.kernel_types().arguments_of(bpf_program__name(program)).has_value());
         }
         skeleton_.share_maps_of(probes.shared_maps());
-        skeleton_.load("interrupt");
+        skeleton_.load("interrupt", probes.kernel_types());
     }
 
     [[nodiscard]] const BpfObject& object() const override { return skeleton_; }
@@ -69,9 +69,8 @@ private:
 
 }  // namespace
 
-std::unique_ptr<SubjectProbes> load_trap_probes(const Probes& probes,
-                                                const Tracepoints& tracepoints) {
-    return std::make_unique<TrapProbes>(probes, tracepoints);
+std::unique_ptr<SubjectProbes> load_trap_probes(const Probes& probes) {
+    return std::make_unique<TrapProbes>(probes);
 }
 
 }  // namespace systoll

@@ -17,7 +17,7 @@ WindowProbes::WindowProbes(const Probes& probes)
     : parts_(std::make_unique<Parts>()), budget_(probes.tables().ctl->budget) {
     parts_->skeleton->rodata->settings = probes.wanted();
     parts_->skeleton.share_maps_of(probes.shared_maps());
-    parts_->skeleton.load("budget");
+    parts_->skeleton.load("budget", probes.kernel_types());
     parts_->alarm.emplace(parts_->skeleton->maps.alarm_bell);
 }
 

@@ -13,7 +13,7 @@ public:
     explicit XenProbes(const Probes& probes) {
         skeleton_->rodata->settings = probes.wanted();
         skeleton_.share_maps_of(probes.shared_maps());
-        skeleton_.load("Xen");
+        skeleton_.load("Xen", probes.kernel_types());
     }
 
     [[nodiscard]] const BpfObject& object() const override { return skeleton_; }
@@ -30,8 +30,7 @@ private:
 
 }  // namespace
 
-std::unique_ptr<SubjectProbes> load_xen_probes(const Probes& probes,
-                                               const Tracepoints& /*tracepoints*/) {
+std::unique_ptr<SubjectProbes> load_xen_probes(const Probes& probes) {
     // Any kernel built with Xen support has the tracepoints.
     if (hypervisor() != "xen-pv") throw Error("this is not a Xen PV guest");
     return std::make_unique<XenProbes>(probes);

@@ -1,0 +1,31 @@
+// The running kernel's BTF.
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+
+struct btf;
+
+namespace systoll {
+
+class KernelTypes {
+public:
+    KernelTypes();
+
+    // The number of arguments of a tracepoint, if this kernel has it.
+    [[nodiscard]] std::optional<int> arguments_of(const std::string& tracepoint) const;
+    [[nodiscard]] bool has_struct(const char* name) const;
+    [[nodiscard]] bool has_page_flag(std::string_view name) const;
+
+    // Raw BTF with only the types that `program` names, and those they embed. Ids differ from the
+    // kernel's and every pointer is to void, so it serves for offsets, sizes and values, but not
+    // for bpf_core_type_id_kernel or bpf_core_type_matches.
+    [[nodiscard]] std::string excerpt_for(const btf& program) const;
+
+private:
+    std::unique_ptr<btf, void (*)(btf*)> types_;
+};
+
+}  // namespace systoll
