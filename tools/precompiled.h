@@ -1,6 +1,7 @@
 // The system headers that most files need. Parsing them for each file would double the build.
 #pragma once
 
+#include <absl/container/inlined_vector.h>
 #include <fmt/core.h>
 
 #include <algorithm>

@@ -57,6 +57,21 @@ TEST(Interval, AnIdleWaitSortsBelowRealWork) {
     EXPECT_EQ(make_interval(sample, by_wait).syscalls.at(0).call, kEpollWait);
 }
 
+TEST(Interval, RowsInAnyOrderAreSortedWhole) {
+    std::array<std::uint32_t, 5> calls{1, 2, 3, 4, 5};
+    do {
+        Sample sample;
+        for (std::uint32_t i = 0; i < calls.size(); i++)
+            add_process(sample, i + 1, std::to_string(calls[i])).rows[kRead] =
+                timed_calls(calls[i], 1000);
+        const Interval interval = make_interval(sample, {});
+        std::string order;
+        for (const ProcessRow& row : interval.processes)
+            order += row.comm + std::to_string(row.syscalls.at(0).costs.calls());
+        ASSERT_EQ(order, "5544332211");
+    } while (std::ranges::next_permutation(calls).found);
+}
+
 TEST(Interval, UntimedCallsHaveNoTimes) {
     Sample sample;
     Tally& tally = add_process(sample, 1, "app").rows[kExitGroup];

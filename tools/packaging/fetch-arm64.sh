@@ -3,8 +3,9 @@
 # usage: fetch-arm64.sh FOLDER
 set -euo pipefail
 folder=$1
-[ ! -d "$folder" ] || exit 0
-rm -rf "$folder.part"
+# The list of packages below may have changed since.
+[ ! "$folder" -nt "$0" ] || exit 0
+rm -rf "$folder" "$folder.part"
 mkdir -p "$folder.part"/apt/{lists,cache/archives}/partial
 cd "$folder.part"
 touch apt/status
@@ -14,7 +15,7 @@ apt-get -qq "${options[@]}" update
 kernel=$(apt-cache "${options[@]}" depends linux-image-arm64 | awk '$1 == "Depends:" && !found++ { print $2 }')
 apt-get -qq "${options[@]}" download "$kernel" busybox-static libc6 libc6-dev linux-libc-dev libgcc-12-dev \
     libstdc++-12-dev libbpf-dev libelf-dev libdw-dev zlib1g-dev libaio-dev liburing-dev libncurses-dev \
-    libevent-dev libcli11-dev libfmt-dev nlohmann-json3-dev
+    libevent-dev libcli11-dev libfmt-dev nlohmann-json3-dev libabsl-dev
 for package in *.deb; do
     dpkg --fsys-tarfile "$package" | tar -x --keep-directory-symlink --exclude=modules
 done

@@ -69,10 +69,12 @@ public:
         row.exits = activity.exits;
         row.costs = blank_;
         row.syscalls.reserve(activity.rows.size());
+        std::size_t cells = 0;
         for (const auto& [key, tally] : activity.rows) {
             if (kind_of(key) != ROW_SYSCALL || !view_.filter.picks(call_of(key))) continue;
             Costs& costs = row.syscalls.emplace_back(empty_row(call_of(key))).costs;
             costs.tally = tally;
+            cells += tally.cells.size();
             costs.tally.estimated |= blank_.tally.estimated;
             if (costs.bytes) costs.bytes = tally.sums[SUM_AMOUNT];
         }
@@ -86,6 +88,7 @@ public:
         row.costs.incomplete = unseen > 1;
         // A task's calls are caught or missed together, so their errors add up in full.
         double chance = 0;
+        row.costs.tally.cells.reserve(std::min<std::size_t>(cells, ROW_CELLS));
         for (SyscallRow& syscall : row.syscalls) {
             syscall.costs.tally.error.bias += syscall.costs.sum(SUM_COUNT) * unseen;
             row.costs.add(syscall.costs);
@@ -122,23 +125,17 @@ public:
         return row;
     }
 
-    [[nodiscard]] std::vector<SyscallRow> by_syscall(
-        const std::vector<ProcessRow>& processes) const {
-        std::map<Call, SyscallRow> totals;
-        for (const ProcessRow& process : processes) {
-            for (const SyscallRow& row : process.syscalls) {
-                totals.try_emplace(row.call, empty_row(row.call))
-                    .first->second.costs.add(row.costs);
-            }
+    // `totals` stays in the order of the calls' numbers.
+    void add_syscalls(std::vector<SyscallRow>& totals, const ProcessRow& process) const {
+        for (const SyscallRow& row : process.syscalls) {
+            auto total = std::ranges::lower_bound(totals, row.call, {}, &SyscallRow::call);
+            if (total == totals.end() || total->call != row.call)
+                total = totals.insert(total, empty_row(row.call));
+            total->costs.add(row.costs);
         }
-        std::vector<SyscallRow> rows;
-        rows.reserve(totals.size());
-        for (auto& [call, row] : totals) rows.push_back(std::move(row));
-        sort(rows);
-        return rows;
     }
 
-    // Each row's key is worked out once, and each row is moved once.
+    // Each row's key is worked out once.
     template <typename Row>
     void sort(std::vector<Row>& rows) const {
         if (sort_key_.column == nullptr) {
@@ -151,10 +148,16 @@ public:
         for (const Row& row : rows)
             order.emplace_back(-sort_key_.column->read(row.costs).value_or(-1), order.size());
         std::ranges::sort(order);
-        std::vector<Row> sorted;
-        sorted.reserve(rows.size());
-        for (const auto& [key, index] : order) sorted.push_back(std::move(rows[index]));
-        rows = std::move(sorted);
+        // In place, a cycle at a time: a second copy of 10,000 rows would empty the CPU's caches.
+        for (std::size_t first = 0; first < rows.size(); first++) {
+            if (order[first].second == first) continue;
+            Row lifted = std::move(rows[first]);
+            std::size_t hole = first;
+            for (std::size_t from = 0; (from = std::exchange(order[hole].second, hole)) != first;
+                 hole = from)
+                rows[hole] = std::move(rows[from]);
+            rows[hole] = std::move(lifted);
+        }
     }
 
     [[nodiscard]] const Costs& blank() const { return blank_; }
@@ -191,13 +194,9 @@ private:
     Costs blank_;
 };
 
-Overhead overhead_of(const Sample& sample) {
+Overhead overhead_of(const Sample& sample, double target_probe_ns, double target_cpu_ns) {
     Overhead overhead;
-    double target_cpu_ns = 0;
-    for (const auto& [id, process] : sample.processes) {
-        overhead.probe_ns += probe_ns_of(process);
-        target_cpu_ns += static_cast<double>(process.usage[USAGE_CPU_NS]);
-    }
+    overhead.probe_ns = target_probe_ns;
     overhead.bystander_calls = sample.bystander_calls;
     overhead.bystander_ns =
         static_cast<double>(sample.bystander_calls) * sample.calibration.bystander_ns +
@@ -254,22 +253,27 @@ Interval make_interval(const Sample& sample, const View& view) {
     interval.by_thread = view.by_thread;
     interval.total = builder.blank();
     interval.processes.reserve(sample.processes.size());
+    double probe_ns = 0;
+    double cpu_ns = 0;
     for (const auto& [id, process] : sample.processes) {
+        probe_ns += probe_ns_of(process);
+        cpu_ns += real(process.usage[USAGE_CPU_NS]);
         ProcessRow row = builder.process_row(id, process);
         if (row.costs.cpu_ns)
             interval.total.cpu_ns = interval.total.cpu_ns.value_or(0) + *row.costs.cpu_ns;
         interval.total.add(row.costs);
+        builder.add_syscalls(interval.syscalls, row);
         if (!row.syscalls.empty() || !interval.filtered)
             interval.processes.push_back(std::move(row));
     }
     builder.sort(interval.processes);
-    interval.syscalls = builder.by_syscall(interval.processes);
+    builder.sort(interval.syscalls);
     // Overflow has calls but no CPU time, so a toll over everything would be too high.
     if (sample.processes.contains(TaskId{})) interval.total.cpu_ns.reset();
     interval.total.incomplete = false;
     interval.losses.assign(kLosses.begin(), kLosses.end());
     for (std::size_t i = 0; i < kLosses.size(); i++) interval.losses[i].count = sample.losses[i];
-    interval.overhead = overhead_of(sample);
+    interval.overhead = overhead_of(sample, probe_ns, cpu_ns);
     interval.hypervisor = report_hypervisor(sample);
     interval.no_interrupts = sample.interrupts.unavailable;
     interval.counters = sample.counters;

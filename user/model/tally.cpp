@@ -6,7 +6,7 @@
 namespace systoll {
 namespace {
 
-std::span<const Cell> cells_between(const std::vector<Cell>& cells, std::uint32_t first,
+std::span<const Cell> cells_between(std::span<const Cell> cells, std::uint32_t first,
                                     std::uint32_t end) {
     return {std::ranges::lower_bound(cells, first, {}, &Cell::index),
             std::ranges::lower_bound(cells, end, {}, &Cell::index)};
@@ -47,7 +47,7 @@ void Tally::scale(double factor) {
         if (i != SUM_PROBE_NS) sums[i] = scaled(sums[i], factor);
     }
     for (Cell& cell : cells) cell.count = scaled(cell.count, factor);
-    std::erase_if(cells, [](const Cell& cell) { return cell.count == 0; });
+    cells.erase(std::ranges::remove(cells, 0U, &Cell::count).begin(), cells.end());
     sums[SUM_ERRORS] = errno_total() + scaled(unnamed_errors, factor);
     cut_off = scaled(cut_off, factor);
     estimated = true;

@@ -1,6 +1,8 @@
 // What one row counted over a span of time, as the kernel counted it.
 #pragma once
 
+#include <absl/container/inlined_vector.h>
+
 #include <array>
 #include <cmath>
 #include <cstdint>
@@ -20,6 +22,10 @@ struct Cell {
     std::uint64_t count;
 };
 
+// On a host with thousands of processes, most rows grow in only a few cells between two Samples.
+// Allocating those would be a quarter of systoll's own CPU time.
+using Cells = absl::InlinedVector<Cell, 3>;
+
 // How far an estimated count may be out, at 95% confidence.
 struct ErrorBar {
     double chance_squared = 0;  // from where the windows fell; independent parts add up so
@@ -36,7 +42,7 @@ struct ErrorBar {
 struct Tally {
     std::array<std::uint64_t, ROW_SUMS> sums{};
     std::uint64_t max_ns = 0;
-    std::vector<Cell> cells;  // the non-zero ones, by index
+    Cells cells;  // the non-zero ones, by index
 
     // What follows is set only if some of it was scaled up from windows.
     bool estimated = false;

@@ -83,7 +83,7 @@ private:
         items.insert(pairs.begin(), pairs.end());
     }
 
-    void get_list(const Json& json, std::vector<Cell>& cells) {
+    void get_list(const Json& json, Cells& cells) {
         cells.reserve(json.size());
         std::int64_t next = 0;
         for (const Json& item : json) {

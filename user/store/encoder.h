@@ -73,7 +73,7 @@ private:
     }
 
     // A negative number skips that many empty cells.
-    void put_list(const std::vector<Cell>& cells) {
+    void put_list(const Cells& cells) {
         json_.array([&] {
             std::int64_t next = 0;
             for (const Cell& cell : cells) {
