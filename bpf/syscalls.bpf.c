@@ -73,7 +73,8 @@ static __always_inline void add_result(struct row *row, __u32 id, const struct o
 // Only the histogram is clamped per call. The sums are not, which would bias them.
 static __always_inline __u64 cost_of(const struct outcome *out, const struct call_costs *costs) {
     const __u64 inner_ns = costs->inner_ns + out->nested_probe_ns;
-    return costs->crossing_ns + (out->elapsed_ns > inner_ns ? out->elapsed_ns - inner_ns : 0);
+    const __u64 spent_ns = out->elapsed_ns - out->wait_ns;
+    return costs->crossing_ns + (spent_ns > inner_ns ? spent_ns - inner_ns : 0) + out->wait_ns;
 }
 
 static __always_inline void add_time(struct row *row, __u32 id, const struct outcome *out,
