@@ -41,8 +41,7 @@ double resident_pages(const std::string& path) {
     const Mapping mapping = map_file(path);
     const std::span<char> bytes = mapping.as<char>();
     std::vector<unsigned char> pages(bytes.size() / 4096);
-    if (mincore(bytes.data(), bytes.size(), pages.data()) != 0)
-        throw Error::system("mincore");
+    if (mincore(bytes.data(), bytes.size(), pages.data()) != 0) throw Error::system("mincore");
     return static_cast<double>(
         std::ranges::count_if(pages, [](unsigned char page) { return (page & 1) != 0; }));
 }

@@ -3,6 +3,7 @@
 #include <bpf/btf.h>
 
 #include <algorithm>
+#include <queue>
 #include <span>
 #include <unordered_map>
 #include <unordered_set>
@@ -41,13 +42,13 @@ public:
 
     // Returns the id that the type will have.
     __u32 add(__u32 source_id) {
-        const auto [entry, is_new] = ids_.try_emplace(source_id, queue_.size() + 1);
-        if (is_new) queue_.push_back(source_id);
+        const auto [entry, is_new] = ids_.try_emplace(source_id, static_cast<__u32>(ids_.size()));
+        if (is_new) waiting_.push(source_id);
         return entry->second;
     }
 
     std::string finish() {
-        for (std::size_t done = 0; done < queue_.size(); done++) copy(queue_[done]);
+        for (; !waiting_.empty(); waiting_.pop()) copy(waiting_.front());
         __u32 size = 0;
         const void* data = btf__raw_data(types_.get(), &size);
         if (data == nullptr) throw Error::system(kFailure);
@@ -69,7 +70,7 @@ private:
     const btf& source_;
     std::unique_ptr<btf, void (*)(btf*)> types_;
     std::unordered_map<__u32, __u32> ids_{{0, 0}};  // 0 is void
-    std::vector<__u32> queue_;
+    std::queue<__u32> waiting_;
 };
 
 }  // namespace
