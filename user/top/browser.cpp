@@ -17,6 +17,21 @@ bool matches(const Row& row, const std::string& wanted) {
     });
 }
 
+// What a sort needs of a row. Ties are common, and the start of the key settles most of them.
+struct Ranked {
+    double value;
+    std::uint64_t key_start;
+    const Row* row;
+};
+
+// The first eight bytes, as a number that sorts as they do.
+std::uint64_t start_of(const std::string& text) {
+    std::uint64_t number = 0;
+    for (std::size_t i = 0; i < sizeof(number); i++)
+        number = number << 8U | (i < text.size() ? static_cast<unsigned char>(text[i]) : 0U);
+    return number;
+}
+
 std::optional<std::ptrdiff_t> distance_of(int key, std::ptrdiff_t page) {
     constexpr std::ptrdiff_t kFar = INT32_MAX;
     switch (key) {
@@ -83,24 +98,29 @@ void Browser::reorder() {
     const std::string wanted = lowercase(level().filter);
     const std::size_t field = sort_field();
     const Field::Kind kind = listing_.fields[field].kind;
-    std::vector<std::pair<double, const Row*>> order;
+    std::vector<Ranked> order;
     order.reserve(listing_.rows.size());
     for (const Row& row : listing_.rows) {
         if (!wanted.empty() && !matches(row, wanted)) continue;
         double value = 0;
         if (kind == Field::Kind::kFigure) value = listing_.figure(row, field).value_or(-1);
         if (kind == Field::Kind::kId) value = real(to_number(row.labels[field]).value_or(0));
-        order.emplace_back(value, &row);
+        order.push_back({value, start_of(row.key), &row});
     }
     const bool by_text = kind == Field::Kind::kName || kind == Field::Kind::kPath;
-    std::sort(order.begin(), order.end(), [&](const auto& left, const auto& right) {
-        if (by_text && left.second->labels[field] != right.second->labels[field])
-            return left.second->labels[field] < right.second->labels[field];
-        return left.first != right.first ? left.first < right.first
-                                         : left.second->key > right.second->key;
+    std::ranges::sort(order, [&](const Ranked& left, const Ranked& right) {
+        if (by_text && left.row->labels[field] != right.row->labels[field])
+            return left.row->labels[field] < right.row->labels[field];
+        if (left.value != right.value) return left.value < right.value;
+        return left.key_start != right.key_start ? left.key_start > right.key_start
+                                                 : left.row->key > right.row->key;
     });
-    if (is_descending()) std::ranges::reverse(order);
-    for (const auto& [value, row] : order) rows_.push_back(row);
+    for (const Ranked& each : order) rows_.push_back(each.row);
+    if (is_descending()) std::ranges::reverse(rows_);
+    follow_selection();
+}
+
+void Browser::follow_selection() {
     const auto selected = std::ranges::find(rows_, level().selected, &Row::key);
     if (selected != rows_.end()) level().cursor = selected - rows_.begin();
     level().cursor = rows_.empty() ? 0 : std::min(level().cursor, rows_.size() - 1);
@@ -157,7 +177,8 @@ Browser::Request Browser::press(int key) {
             break;
         case 'r':
             level().reversed = !level().reversed;
-            reorder();
+            std::ranges::reverse(rows_);
+            follow_selection();
             break;
         default:
             break;

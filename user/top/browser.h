@@ -70,6 +70,7 @@ private:
     [[nodiscard]] bool is_descending() const;
     void relist();
     void reorder();
+    void follow_selection();
 
     bool move(int key);
     bool navigate(int key);

@@ -141,6 +141,7 @@ void Feed::widen_estimate() {
 }
 
 void Feed::publish(Mode mode) {
+    replaced_.reset();
     view_.by_thread = mode.by_thread;
     auto frame = std::make_shared<Frame>();
     frame->interval = make_interval(mode.cumulative ? total_ : latest_, view_);
@@ -157,6 +158,7 @@ void Feed::publish(Mode mode) {
     frame->cumulative = mode.cumulative;
     frame->elapsed_ns = elapsed_ns_;
     frame->history = history_;
+    replaced_ = std::exchange(published_, frame);
     const std::scoped_lock lock(mutex_);
     if (!frame_) write_all(bell_.writer.get(), "!", "the view");
     frame_ = std::move(frame);

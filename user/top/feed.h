@@ -94,6 +94,9 @@ private:
     bool fresh_ = false;
     std::uint64_t elapsed_ns_ = 0;
     std::array<std::vector<double>, kGauges> history_;
+    // The last two frames, held so that this thread frees them and the view's does not.
+    std::shared_ptr<const Frame> published_;
+    std::shared_ptr<const Frame> replaced_;
 
     std::mutex mutex_;  // guards the next two
     Inbox inbox_;
