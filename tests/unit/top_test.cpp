@@ -56,6 +56,30 @@ TEST(Browser, AnyKeysAtAnySizeFillTheScreenExactly) {
     }
 }
 
+// Rows that jumped about between frames could not be read.
+TEST(Browser, EqualRowsKeepTheOrderOfTheirIds) {
+    // The first eight bytes of the keys tell only the last of these from the others.
+    const std::vector<std::string> ids{"100000001", "100000002", "100000003", "200000000"};
+    Sample sample;
+    for (const std::string& id : ids)
+        add_process(sample, std::stoul(id), "twin", 1'000'000).rows[kRead] = timed_calls(5, 500);
+    Browser browser({}, {}, false);
+    const auto shown = [&] {
+        std::vector<std::string> found;
+        for (const Line& line : browser.draw({200, 40, false})) {
+            if (line.text().find("twin") != std::string::npos)
+                found.push_back(split(line.text(), " >").at(0));
+        }
+        return found;
+    };
+    browser.show(frame_of(sample));
+    EXPECT_EQ(shown(), ids);
+    browser.press('r');
+    EXPECT_THAT(shown(), testing::ElementsAreArray(ids.rbegin(), ids.rend()));
+    browser.show(frame_of(sample));
+    EXPECT_THAT(shown(), testing::ElementsAreArray(ids.rbegin(), ids.rend()));
+}
+
 TEST(Browser, CgroupsAddUpTheirProcesses) {
     const std::shared_ptr<const Frame> frame = frame_of(busy_host());
     const Listing listing = list_rows(frame->interval, {Tab::kProcesses, 2});

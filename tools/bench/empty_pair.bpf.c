@@ -13,5 +13,18 @@ int empty_exit(void) {
     return 0;
 }
 
+// The least that timing a call can take. They store nothing, so CPUs share no memory.
+SEC("tp_btf/sys_enter")
+int clock_enter(void) {
+    bpf_ktime_get_ns();
+    return 0;
+}
+
+SEC("tp_btf/sys_exit")
+int clock_exit(void) {
+    bpf_ktime_get_ns();
+    return 0;
+}
+
 // The kernel loads tracing programs only under a GPL-compatible licence.
 char LICENSE[] SEC("license") = "Dual MIT/GPL";

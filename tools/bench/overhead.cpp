@@ -109,11 +109,20 @@ void measure_peer(const Peer& peer, Loop& loop, Overhead& overhead) {
                                 outcome.out, outcome.err));
 }
 
-void measure_empty_pair(empty_pair_bpf& pair, Loop& loop, Overhead& overhead) {
+auto attach(const bpf_program* program) {
+    std::unique_ptr<bpf_link, decltype(&bpf_link__destroy)> link(bpf_program__attach(program),
+                                                                 bpf_link__destroy);
+    if (!link) throw Error::system(fmt::format("cannot attach {}", bpf_program__name(program)));
+    return link;
+}
+
+void measure_pair(const bpf_program* on_enter, const bpf_program* on_exit, Loop& loop,
+                  Overhead& overhead) {
     const double before = null_call_ns(loop);
-    if (empty_pair_bpf__attach(&pair) != 0) throw Error::system("cannot attach the empty pair");
+    auto links = std::pair(attach(on_enter), attach(on_exit));
     const double traced = null_call_ns(loop);
-    empty_pair_bpf__detach(&pair);
+    links.first.reset();
+    links.second.reset();
     overhead.add(before, traced, null_call_ns(loop));
 }
 
@@ -135,19 +144,22 @@ void run_core(Session& session) {
     Loop loop;
     Loop bystander;
     const Peer peer = syscount(std::to_string(loop.pid()));
-    Overhead empty, target, non_target, rival;
+    Overhead empty, clocks, target, non_target, rival;
     session.repeat(50 * kSecond, [&] {
-        measure_empty_pair(*pair, bystander, empty);
+        measure_pair(pair->progs.empty_enter, pair->progs.empty_exit, bystander, empty);
+        measure_pair(pair->progs.clock_enter, pair->progs.clock_exit, bystander, clocks);
         measure_systoll(loop, target, bystander, non_target);
         measure_peer(peer, loop, rival);
     });
     Session::show("untraced getppid", "ns", target.untraced_ns);
     Session::show("empty pair adds", "ns", empty.added_ns);
     Session::show("systoll, non-target, adds", "ns", non_target.added_ns);
+    Session::show("two clock reads add", "ns", clocks.added_ns);
     Session::show("systoll adds", "ns", target.added_ns);
     Session::show("syscount -L adds", "ns", rival.added_ns);
     // Empty programs count nothing, so their cost is the only sign that they ran.
     if (median(empty.added_ns) <= 0) throw Error("the empty pair added nothing");
+    Session::show("  clock reads / syscount -L", "x", clocks.over(rival));
     session.judge("  systoll / syscount -L", "x", target.over(rival), at_most(0.6));
     session.judge("  non-target / empty pair", "x", non_target.over(empty), at_most(1.2));
 }
