@@ -9,6 +9,8 @@ const volatile __u8 short_time_buckets[SHORT_TIMES];
 // REALTIME, MONOTONIC, their RAW and COARSE forms, BOOTTIME and TAI; not the CPU-time clocks.
 enum { VDSO_CLOCKS = 1 << 0 | 1 << 1 | 1 << 4 | 1 << 5 | 1 << 6 | 1 << 7 | 1 << 11 };
 
+enum { NEARBY_ROWS = 6 };
+
 // How one call ended.
 struct outcome {
     __u32 call;
@@ -274,6 +276,18 @@ __noinline int is_buffered_read(__u32 fd, __u64 added_pages) {
            BPF_CORE_READ(mapping, host, i_sb, s_magic) != TMPFS_MAGIC;
 }
 
+// A newer row goes in front of a busy one, which must not then cost more than was calibrated.
+static __always_inline struct row *nearby_row(struct thread_slot *thread, __u64 key, __u32 *id) {
+    *id = thread->chains[chain_of(key)];
+    for (int depth = 0; depth < NEARBY_ROWS && *id; depth++) {
+        struct row *row = entry(&rows, *id);
+        if (unlikely(!row) || likely(row->key == key))
+            return row;
+        *id = row->next;
+    }
+    return NULL;
+}
+
 static __always_inline int finish_call(__u64 *ctx, struct task_struct *task,
                                        struct thread_slot *thread, __u32 thread_id) {
     struct control *ctl = entry(&control, 0);
@@ -316,10 +330,9 @@ static __always_inline int finish_call(__u64 *ctx, struct task_struct *task,
         thread->finished.runnable_ns = out.runnable_ns;
     }
 
-    const __u64 key = make_row_key(ROW_SYSCALL, 0, (__u16)out.call);
-    const __u32 id = thread->chains[chain_of(key)];
-    struct row *row = entry(&rows, id);
-    if (unlikely(!id || !row || row->key != key)) {
+    __u32 id = 0;
+    struct row *row = nearby_row(thread, make_row_key(ROW_SYSCALL, 0, (__u16)out.call), &id);
+    if (unlikely(!row)) {
         const struct outcome copy = out;  // keeps `out` in registers on the usual path
         return record(thread_id, &copy);
     }

@@ -17,7 +17,7 @@ namespace {
 constexpr double kWindowNs = 2 * kMillisecond;
 constexpr double kCycleNs = 200 * kMillisecond;
 constexpr int kWindows = 20;
-constexpr double kColdProbeNs = 1.18 * kProbeNs;
+constexpr double kColdProbeNs = 1.06 * kProbeNs;
 constexpr double kSpanNs = kWindows * kCycleNs;
 constexpr Calibration kCosts{kCrossingNs, kInnerNs, kProbeNs};
 

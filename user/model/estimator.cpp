@@ -11,7 +11,7 @@ namespace {
 
 // The probes start each window cold, and share the caches with the program, so they cost it more
 // than they cost the calibration loop. The calls' own time bounds any excess in this.
-constexpr double kColdProbes = 1.18;
+constexpr double kColdProbes = 1.06;
 // How far the calibration may be from what the probes cost a real program.
 constexpr double kProbeDoubt = 0.08;
 constexpr double kColdProbeDoubt = 0.25;  // after a sleep
