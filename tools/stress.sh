@@ -7,7 +7,7 @@ systoll=build/systoll workload=build/tests/workload report=/tmp/report.json
 
 if [ -z "${SYSTOLL_GUEST:-}" ]; then
     for kernel in "${@:-6.12}"; do
-        tools/guest/run.sh --kernel "$kernel" --cpus 3 --memory 2048 --disk 8G --timeout 3600 -- tools/stress.sh
+        tools/guest/retry.sh --kernel "$kernel" --cpus 3 --memory 2048 --disk 8G --timeout 3600 -- tools/stress.sh
     done
     exit
 fi

@@ -100,9 +100,7 @@ fi
 
 touch "$work"/{stdout,stderr,status}
 for name in stdout stderr status; do add_port "$name" "$work/$name"; done
-# A locked-up guest shows what every CPU is doing, and ends without waiting for the timeout.
-append="softlockup_panic=1 softlockup_all_cpu_backtrace=1 $append"
-append="loglevel=5 panic=-1 tsc=reliable no_timer_check $append"
+append="loglevel=5 panic=-1 tsc=reliable no_timer_check softlockup_all_cpu_backtrace=1 $append"
 if [ -n "$xen" ]; then
     qemu+=(-kernel "$("$here/fetch-kernel.sh" xen)/xen" -append "console=com1 dom0_mem=$((memory * 3 / 4))M"
         -initrd "$linux/vmlinux console=hvc0 ${append//,/,,},$work/initrd")
@@ -110,9 +108,40 @@ else
     qemu+=(-kernel "$linux/vmlinux" -initrd "$work/initrd" -append "console=ttyS0 $append")
 fi
 
+mkfifo "$work/monitor.in"
+ln -s /dev/null "$work/monitor.out"
+qemu+=(-monitor "pipe:$work/monitor" -D "$work/interrupts")
+
+# Prints the kernel address, if any, whose breakpoint the guest hits over and over right now.
+busy_breakpoint() {
+    : >"$work/interrupts"
+    { echo 'log int' && sleep 0.2 && echo 'log none'; } 1<>"$work/monitor.in"
+    awk '/ v=03 .* cpl=0 / && ++hits[$6] == 100 { print $6; exit }' "$work/interrupts"
+}
+
+# No real patch leaves its breakpoint in for seconds.
+loops_on_breakpoint() {
+    local address
+    address=$(busy_breakpoint)
+    [ -n "$address" ] && sleep 3 && [ "$address" = "$(busy_breakpoint)" ]
+}
+
+# Ends a locked-up guest without waiting for the timeout. A loop in the timer's handler blinds the
+# kernel's own detector, so a guest that is only silent gets a look too.
+end_lock_up() {
+    local locked printed
+    until timeout --foreground 20 tail -s 0.1 --pid "$guest" -f /dev/null; do
+        locked=$(grep 'soft lockup' "$work/console" || true)
+        printed=$(find "$work"/{stdout,stderr} -newermt '20 seconds ago')
+        if [[ $locked || ! $printed ]] && loops_on_breakpoint; then touch "$work/looped"; fi
+        if [[ $locked || -e $work/looped ]]; then kill "$guest"; fi
+    done
+}
+
 timeout --foreground "$timeout" "${qemu[@]}" </dev/null &
 guest=$!
 trap 'kill "$guest" 2>/dev/null' INT TERM
+end_lock_up &
 tail -s 0.1 -c +1 --pid "$guest" -f "$work/stdout" &
 tail -s 0.1 -c +1 --pid "$guest" -f "$work/stderr" >&2 &
 ended=0
@@ -126,10 +155,11 @@ give_up() {
     exit "$1"
 }
 # Before 8.1, QEMU can keep a translation of code that another CPU is patching. The guest then
-# meets a breakpoint that is no longer there, and dies. Attaching to a tracepoint patches code.
+# meets a breakpoint that is no longer there, and dies or loops. Attaching a probe patches code.
 ! grep -Eq '\] (Oops: )?int3: 0000' "$work/console" || give_up 122 "QEMU ran a stale breakpoint"
-! grep -A200 'soft lockup' "$work/console" | grep exc_int3 >/dev/null || give_up 122 "QEMU looped on a stale breakpoint"
+[ ! -e "$work/looped" ] || give_up 122 "QEMU looped on a stale breakpoint"
 [ "$ended" -ne 124 ] || give_up 124 "timed out after $timeout s"
+! grep -q 'soft lockup' "$work/console" || give_up 123 "the kernel locked up"
 [ -s "$work/status" ] || give_up 125 "the command did not run to its end"
 ! grep -Eq '\] (WARNING: CPU|BUG:|Oops|general protection|kernel BUG)' "$work/console" ||
     give_up 123 "the kernel logged a warning"

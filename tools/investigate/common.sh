@@ -14,15 +14,11 @@ heading() {
 
 # guest [RUNNER OPTION]... -- FUNCTION [ARGUMENT]...: runs a function of the script in a new guest.
 guest() {
-    local options=() status=122 attempt
+    local options=()
     while [ "$1" != -- ]; do options+=("$1") && shift; done
     shift
-    for ((attempt = 0; attempt < 3 && status == 122; attempt++)); do
-        status=0
-        tools/guest/run.sh --share "$out" "${options[@]}" -- env systoll="$systoll" out="$out" \
-            bash -ec "$(declare -f "$1"); \"\$@\"" bash "$@" 2> >(grep -Ev '^systoll: (tracing|warning: tracing)' >&2) || status=$?
-    done
-    return "$status"
+    tools/guest/retry.sh --share "$out" "${options[@]}" -- env systoll="$systoll" out="$out" \
+        bash -ec "$(declare -f "$1"); \"\$@\"" bash "$@" 2> >(grep -Ev '^systoll: (tracing|warning: tracing)' >&2)
 }
 
 # alternate DEFAULT_BOOTS FUNCTION A B: calls FUNCTION SIDE BOOT for both sides in turn.
