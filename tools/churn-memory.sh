@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Checks that systoll's memory stays flat while processes come and go.
+# Checks that systoll's memory stays flat while processes come and go, even after a stall.
 # usage: tools/churn-memory.sh [MINUTES]      Needs root.
 set -euo pipefail
 systoll=${SYSTOLL:-$(dirname "$0")/../build/systoll}
@@ -25,6 +25,7 @@ for ((minute = 1; minute <= minutes; minute++)); do
     read -ra now <<<"$(heap_kib)"
     echo "minute $minute: ${now[*]} KiB"
     ((minute > 3)) || early=("${now[@]}")
+    if ((minute == 3)); then kill -STOP "${tracers[@]}" && sleep 6 && kill -CONT "${tracers[@]}"; fi
 done
 for i in "${!now[@]}"; do
     ((now[i] <= early[i] * 11 / 10 + 512)) || { echo "churn-memory: it grew" >&2 && exit 1; }

@@ -217,5 +217,20 @@ TEST(Exited, ASampleStaysSmallHoweverManyNamesComeAndGo) {
     EXPECT_EQ(make_interval(total, {}).total.calls(), 10'000);
 }
 
+TEST(Exited, ANamesRowKeepsOnlyItsHeaviestThreads) {
+    Sample sample;
+    for (std::uint32_t pid = 1; pid <= 2 * kExitedKept + 100; pid++) {
+        ProcessSample& process = add_process(sample, pid, "job", pid);
+        process.exited = true;
+        process.rows[kRead] = timed_calls(2, 300);
+        process.threads[{pid, 1}] = static_cast<const Activity&>(process);
+    }
+    fold_exited(sample);
+    const auto& threads = sample.processes.at(TaskId::exited("job")).threads;
+    EXPECT_EQ(threads.size(), kExitedKept + 1);
+    EXPECT_TRUE(threads.contains({kExitedKept + 100, 1}));
+    EXPECT_EQ(threads.at(TaskId::exited("job")).usage[USAGE_CPU_NS], 100 * 101 / 2);
+}
+
 }  // namespace
 }  // namespace systoll

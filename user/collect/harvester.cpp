@@ -78,21 +78,41 @@ private:
     Activity* thread_ = nullptr;
 };
 
-Harvester::Harvester(const Tables& tables, bool by_thread)
-    : tables_(tables), by_thread_(by_thread), seen_rows_(tables.rows.size()) {}
+Harvester::Harvester(const Tables& tables, bool by_thread, std::function<void()> compact)
+    : tables_(tables),
+      by_thread_(by_thread),
+      compact_(std::move(compact)),
+      seen_rows_(tables.rows.size()) {}
 
 void Harvester::recycle(Sample& into) {
     find_new_threads();
-    std::erase_if(threads_, [&](LiveThread& live) {
+    std::vector<LiveThread> gone;
+    std::erase_if(threads_, [&](const LiveThread& live) {
+        if (load(tables_.threads[live.id].state) != THREAD_GONE) return false;
+        gone.push_back(live);
+        return true;
+    });
+    // A batch ends between processes, so that none is folded with some of its threads to come.
+    std::ranges::sort(gone, {}, [&](const LiveThread& live) {
+        const thread_slot& thread = tables_.threads[live.id];
+        return std::pair(thread.process, thread.start_ns);
+    });
+    // Compacting looks at the living too, so a batch grows with their number.
+    const std::size_t batch = std::max<std::size_t>(128, threads_.size() / 8);
+    std::optional<std::uint32_t> last_process;
+    for (LiveThread& live : gone) {
         thread_slot& thread = tables_.threads[live.id];
-        if (load(thread.state) != THREAD_GONE) return false;
+        if (thread.process != last_process && exits_ - compacted_at_exit_ >= batch) {
+            compact_();
+            compacted_at_exit_ = exits_;
+        }
+        last_process = thread.process;
         harvest_thread(live, into, true);
         leave_process(thread.process, into);
         exits_++;
         thread = {};
         tables_.give_back(POOL_THREADS, live.id);
-        return true;
-    });
+    }
 }
 
 void Harvester::harvest(Sample& into) {

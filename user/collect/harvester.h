@@ -4,6 +4,7 @@
 
 #include <array>
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <vector>
 
@@ -17,7 +18,9 @@ namespace systoll {
 
 class Harvester {
 public:
-    Harvester(const Tables& tables, bool by_thread);
+    // `compact` is called between batches of dead tasks, and may fold those taken so far. The
+    // backlog of a burst or a stall would otherwise set the heap's size for good.
+    Harvester(const Tables& tables, bool by_thread, std::function<void()> compact);
 
     // Takes only from tasks that are gone.
     void recycle(Sample& into);
@@ -72,8 +75,10 @@ private:
 
     const Tables& tables_;
     bool by_thread_;
+    std::function<void()> compact_;
     std::uint64_t threads_found_ = 0;
     std::uint64_t exits_ = 0;
+    std::uint64_t compacted_at_exit_ = 0;
     ProbeTime paid_;
     std::uint64_t last_census_ns_ = 0;
     std::vector<LiveThread> threads_;

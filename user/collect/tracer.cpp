@@ -46,7 +46,7 @@ Tracer::Tracer(const Targets& targets, bool by_thread, CostListener on_cost)
       windows_(budget_pct_ > 0 ? std::make_unique<WindowProbes>(probes_) : nullptr),
       map_bytes_(probes_.map_bytes() + subjects_.map_bytes()),
       platform_(hypervisor()),
-      harvester_(probes_.tables(), by_thread) {
+      harvester_(probes_.tables(), by_thread, [this] { fold_exited(pending_); }) {
     probes_.forget_kernel_types();
     malloc_trim(0);
     // Each Sample needs about as much as the last, so handing it back only brings page faults.

@@ -39,24 +39,31 @@ TaskId fold(std::map<TaskId, Task>& tasks, TaskId id) {
     return group;
 }
 
+// Returns whether more than `limit` were dead, and so whether any were folded.
 template <typename Task>
-void fold_lightest(std::map<TaskId, Task>& tasks) {
-    if (tasks.size() <= 2 * kExitedKept) return;
+bool fold_lightest(std::map<TaskId, Task>& tasks, std::size_t limit) {
+    if (tasks.size() <= limit) return false;
     std::vector<std::pair<std::uint64_t, TaskId>> dead;
     for (const auto& [id, task] : tasks) {
         if (id.id != 0 && is_dead(task)) dead.emplace_back(task.usage[USAGE_CPU_NS], id);
     }
-    if (dead.size() <= 2 * kExitedKept) return;
+    if (dead.size() <= limit) return false;
     const auto kept = dead.begin() + kExitedKept;
     std::ranges::nth_element(dead, kept, std::greater{});
     std::for_each(kept, dead.end(), [&](const auto& light) { fold(tasks, light.second); });
+    return true;
 }
 
 }  // namespace
 
 void fold_exited(Sample& sample) {
-    fold_lightest(sample.processes);
-    for (auto& [id, process] : sample.processes) fold_lightest(process.threads);
+    const bool folded = fold_lightest(sample.processes, 2 * kExitedKept);
+    for (auto& [id, process] : sample.processes) {
+        // A name's row takes in hundreds of threads at once, which could leave it just under the
+        // limit, and so twice as large, until the next fold.
+        const bool took_in = folded && id.is_exited_group();
+        fold_lightest(process.threads, took_in ? kExitedKept : 2 * kExitedKept);
+    }
 }
 
 TaskId fold_process(Sample& sample, TaskId id) {
