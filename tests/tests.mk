@@ -28,7 +28,7 @@ test-guest: TEST_PARTS := guest
 
 programs-unit: $(TESTS)/unit-tests
 	@$(MAKE) BUILD=$(BUILD)/sanitize OPTIMIZE="-O0 -g1 $(SANITIZERS)" $(BUILD)/sanitize/tests/unit-tests
-programs-live: $(BUILD)/systoll $(TESTS)/workload $(TESTS)/live-tests \
+programs-live: $(BUILD)/systoll $(TESTS)/workload $(TESTS)/live-tests $(TESTS)/list-metrics \
 	$(TESTS)/callers-omit $(TESTS)/callers-no-omit
 programs-guest: programs-live $(TESTS)/guest-tests
 
@@ -51,6 +51,11 @@ $(TESTS)/callers-%: tests/live/callers/main.cpp tests/live/callers/library.cpp
 	@$(CXX) $(CXXFLAGS) -f$*-frame-pointer -fPIC -shared -Wl,-soname,$(@F).so $(word 2,$^) -o $@.so
 	@$(CXX) $(CXXFLAGS) -f$*-frame-pointer -fPIE -pie $< $@.so -Wl,-rpath,'$$ORIGIN' -o $@
 
+$(TESTS)/list-metrics: $(TESTS)/promises/list_metrics.o \
+		$(call objects_in,user/base user/model user/report user/store)
+	@echo "  LINK  $@"
+	@$(CXX) $(CXXFLAGS) $^ -lz -o $@
+
 $(TESTS)/support/tracing.o $(BUILD)/tidy/tests/support/tracing.cpp.ok: \
 	private CPPFLAGS += -DSYSTOLL_SOURCE='"$(CURDIR)"'
 
@@ -63,7 +68,7 @@ fuzz:
 	@$(MAKE) BUILD=$(BUILD)/fuzz OPTIMIZE="-O1 -g1 $(SANITIZERS) -fsanitize=fuzzer-no-link" \
 		$(BUILD)/fuzz/reader-fuzz $(BUILD)/fuzz/seeds
 	@mkdir -p $(BUILD)/fuzz/corpus
-	@cp tests/fixtures/*.gz $(BUILD)/fuzz/corpus
+	@cp tests/fixtures/releases/*/*.gz $(BUILD)/fuzz/corpus
 	@$(BUILD)/fuzz/seeds $(BUILD)/fuzz/corpus
 	@gunzip --keep --force $(BUILD)/fuzz/corpus/*.gz
 	$(BUILD)/fuzz/reader-fuzz -max_total_time=$(FUZZ_SECONDS) -max_len=16384 -timeout=10 \

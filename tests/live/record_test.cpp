@@ -116,15 +116,6 @@ TEST_F(Record, ReportTakesARangeAndFilters) {
     terminal.wait_for("PAUSED at 1.1s");
 }
 
-TEST_F(Record, Format1StaysReadable) {
-    const std::filesystem::path fixtures = source_path("tests/fixtures");
-    const Json now = systoll_json({"report", fixtures / "format-1.gz"});
-    const Json then = Json::parse(read_file(fixtures / "format-1.json").value());
-    // Keys may be added, and nothing else may change.
-    for (const Json& change : Json::diff(then, now)) EXPECT_EQ(change.at("op"), "add") << change;
-    EXPECT_GT(then.at("workload").at("ops"), 0);
-}
-
 TEST_F(Record, ABombIsRefusedUnderAMemoryCap) {
     run_checked({"sh", "-c", "head -c 300M /dev/zero | gzip -1 >" + file_});
     const Outcome outcome = run(Argv{"prlimit", "--as=134217728"} + systoll({"report", file_}));
