@@ -13,7 +13,8 @@ newer='463 common setxattrat
 468 common file_getattr
 469 common file_setattr
 470 common listns
-471 common rseq_slice_yield'
+471 common rseq_slice_yield
+472 common fchroot'
 
 # table ABI FILE KINDS [EXTRA_LINES]
 table() {

@@ -22,6 +22,8 @@ TEST(SyscallTable, KnowsCallsNewerThanTheBuildHostsHeaders) {
     for (Call abi = 0; abi < CALL_ABI_COUNT; abi++) {
         EXPECT_EQ(call_name(make_call(abi, 451)), "cachestat");
         EXPECT_EQ(call_name(make_call(abi, 470)), "listns");
+        EXPECT_EQ(call_name(make_call(abi, 472)), "fchroot");
+        EXPECT_TRUE(CallFilter({"%file"}).picks(make_call(abi, 472)));
         EXPECT_EQ(call_name(make_call(abi, 999)), "syscall_999");
     }
 }

@@ -62,7 +62,7 @@
  "453:map_shadow_stack 454:futex_wake 455:futex_wait 456:futex_requeue 457:statmount "
  "458:listmount 459:lsm_get_self_attr 460:lsm_set_self_attr 461:lsm_list_modules 462:mseal "
  "463:setxattrat 464:getxattrat 465:listxattrat 466:removexattrat 467:open_tree_attr "
- "468:file_getattr 469:file_setattr 470:listns 471:rseq_slice_yield "
+ "468:file_getattr 469:file_setattr 470:listns 471:rseq_slice_yield 472:fchroot "
 },
 {CALL_ABI_I386,
  "0:restart_syscall 1:exit 2:fork 3:read 4:write 5:open 6:close 7:waitpid 8:creat 9:link "
@@ -142,7 +142,7 @@
  "455:futex_wait 456:futex_requeue 457:statmount 458:listmount 459:lsm_get_self_attr "
  "460:lsm_set_self_attr 461:lsm_list_modules 462:mseal 463:setxattrat 464:getxattrat "
  "465:listxattrat 466:removexattrat 467:open_tree_attr 468:file_getattr 469:file_setattr "
- "470:listns 471:rseq_slice_yield "
+ "470:listns 471:rseq_slice_yield 472:fchroot "
 },
 {CALL_ABI_X32,
  "0:read 1:write 2:open 3:close 4:stat 5:fstat 6:lstat 7:poll 8:lseek 9:mmap 10:mprotect "
@@ -199,9 +199,9 @@
  "453:map_shadow_stack 454:futex_wake 455:futex_wait 456:futex_requeue 457:statmount "
  "458:listmount 459:lsm_get_self_attr 460:lsm_set_self_attr 461:lsm_list_modules 462:mseal "
  "463:setxattrat 464:getxattrat 465:listxattrat 466:removexattrat 467:open_tree_attr "
- "468:file_getattr 469:file_setattr 470:listns 471:rseq_slice_yield 512:rt_sigaction "
- "513:rt_sigreturn 514:ioctl 515:readv 516:writev 517:recvfrom 518:sendmsg 519:recvmsg "
- "520:execve 521:ptrace 522:rt_sigpending 523:rt_sigtimedwait 524:rt_sigqueueinfo "
+ "468:file_getattr 469:file_setattr 470:listns 471:rseq_slice_yield 472:fchroot "
+ "512:rt_sigaction 513:rt_sigreturn 514:ioctl 515:readv 516:writev 517:recvfrom 518:sendmsg "
+ "519:recvmsg 520:execve 521:ptrace 522:rt_sigpending 523:rt_sigtimedwait 524:rt_sigqueueinfo "
  "525:sigaltstack 526:timer_create 527:mq_notify 528:kexec_load 529:waitid "
  "530:set_robust_list 531:get_robust_list 532:vmsplice 533:move_pages 534:preadv 535:pwritev "
  "536:rt_tgsigqueueinfo 537:recvmmsg 538:sendmmsg 539:process_vm_readv 540:process_vm_writev "
@@ -263,7 +263,7 @@
  "455:futex_wait 456:futex_requeue 457:statmount 458:listmount 459:lsm_get_self_attr "
  "460:lsm_set_self_attr 461:lsm_list_modules 462:mseal 463:setxattrat 464:getxattrat "
  "465:listxattrat 466:removexattrat 467:open_tree_attr 468:file_getattr 469:file_setattr "
- "470:listns 471:rseq_slice_yield "
+ "470:listns 471:rseq_slice_yield 472:fchroot "
 },
 {CALL_ABI_ARM,
  "0:restart_syscall 1:exit 2:fork 3:read 4:write 5:open 6:close 8:creat 9:link 10:unlink "
@@ -338,5 +338,5 @@
  "456:futex_requeue 457:statmount 458:listmount 459:lsm_get_self_attr 460:lsm_set_self_attr "
  "461:lsm_list_modules 462:mseal 463:setxattrat 464:getxattrat 465:listxattrat "
  "466:removexattrat 467:open_tree_attr 468:file_getattr 469:file_setattr 470:listns "
- "471:rseq_slice_yield 1025:breakpoint 1026:cacheflush 1029:set_tls 1030:get_tls "
+ "471:rseq_slice_yield 472:fchroot 1025:breakpoint 1026:cacheflush 1029:set_tls 1030:get_tls "
 },

@@ -39,7 +39,7 @@ constexpr std::array<Group, 14> kClasses{{
      "open openat* open_by_handle_at creat close* stat* lstat* fstat* newfstatat access faccessat* "
      "getdents* readlink* link* symlink* unlink* rename* mkdir* rmdir mknod* chmod fchmod* chown* "
      "fchown* lchown* truncate* ftruncate* fallocate utime* futimesat chdir fchdir getcwd lseek "
-     "_llseek "
+     "_llseek chroot fchroot "
      "fcntl* flock dup* getxattr* lgetxattr fgetxattr setxattr* lsetxattr fsetxattr listxattr* "
      "llistxattr flistxattr removexattr* lremovexattr fremovexattr fadvise* readahead file_*"},
     {"sync", "sync* fsync fdatasync msync"},
