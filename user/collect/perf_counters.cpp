@@ -7,6 +7,7 @@
 #include <cmath>
 
 #include "base/error.h"
+#include "base/text.h"
 
 namespace systoll {
 namespace {
@@ -39,6 +40,10 @@ Fd open_counter(Event event, pid_t pid, bool from_exec) {
 std::string reason_for(int code) {
     if (code == ENOENT || code == EOPNOTSUPP || code == ENODEV)
         return "this machine has no hardware counters";
+    // Debian and Ubuntu add levels above 2, at which CAP_PERFMON is not enough.
+    const auto level = to_number(read_line("/proc/sys/kernel/perf_event_paranoid"));
+    if (code == EACCES && level > 2U)
+        return "counting more needs CAP_SYS_ADMIN, or sysctl kernel.perf_event_paranoid=2";
     if (code == EACCES || code == EPERM) return "counting more needs CAP_PERFMON";
     return "cannot count more: " + errno_text(code);
 }
