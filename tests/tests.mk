@@ -56,6 +56,40 @@ $(TESTS)/list-metrics: $(TESTS)/promises/list_metrics.o \
 	@echo "  LINK  $@"
 	@$(CXX) $(CXXFLAGS) $^ -lz -o $@
 
+# The programs that runtime_stacks_test.cpp traces. GO picks another Go than Debian's.
+GO ?= $(firstword $(wildcard /usr/bin/go) go)
+CALLERS := tests/live/callers
+programs-live: $(addprefix $(TESTS)/,go-plain go-stripped go-cgo-pie-stripped layers-shared \
+	layers-static bare-omit bare-no-omit)
+
+$(TESTS)/go-stripped: private GO_FLAGS := -ldflags='-s -w'
+$(TESTS)/go-cgo-pie-stripped: private GO_FLAGS := -ldflags='-s -w' -buildmode=pie
+$(TESTS)/go-cgo-pie-stripped: $(CALLERS)/journal_cgo.go
+$(TESTS)/go-plain $(TESTS)/go-stripped $(TESTS)/go-cgo-pie-stripped: $(CALLERS)/journal.go
+	@echo "  GO    $@"
+	@GOCACHE=$(abspath $(TESTS))/cache-of-go CGO_ENABLED=1 CC=gcc $(GO) build $(GO_FLAGS) -o $@ $^
+
+$(TESTS)/layers-shared: private LAYERS_FLAGS := -luv
+# glibc makes the linker warn of a static getpwuid_r, which this program never reaches.
+$(TESTS)/layers-static: private LAYERS_FLAGS := -static -luv_a \
+	-Wl,--wrap=getpwuid_r,--defsym=__wrap_getpwuid_r=abort
+$(TESTS)/layers-shared $(TESTS)/layers-static: $(TESTS)/live/callers/layers.o
+	@echo "  LINK  $@"
+	@$(CXX) $(CXXFLAGS) $< $(LAYERS_FLAGS) -o $@
+
+$(TESTS)/bare-omit $(TESTS)/bare-no-omit: $(TESTS)/bare-%: $(CALLERS)/bare.cpp
+	@echo "  LINK  $@"
+	@mkdir -p $(@D)
+	@$(CXX) $(CXXFLAGS) -f$*-frame-pointer -fno-exceptions -fno-asynchronous-unwind-tables \
+		-nostartfiles $< -o $@
+
+# These parts of collect/ need no BPF. Objects of their own keep the sanitized build from making any.
+$(TESTS)/unit-tests: $(TESTS)/collect/callers.o $(TESTS)/collect/go_table.o
+$(TESTS)/collect/%.o: user/collect/%.cpp
+	@echo "  CXX   $<"
+	@mkdir -p $(@D)
+	@$(CXX) $(CPPFLAGS) $(CXXFLAGS) -MD -MP -c $< -o $@
+
 $(TESTS)/support/tracing.o $(BUILD)/tidy/tests/support/tracing.cpp.ok: \
 	private CPPFLAGS += -DSYSTOLL_SOURCE='"$(CURDIR)"'
 

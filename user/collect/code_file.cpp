@@ -86,6 +86,11 @@ std::string demangled(const std::string& name) {
     return text ? text.get() : name;
 }
 
+// Node and CPython, whatever their files are called.
+bool marks_an_engine(const Symbol& symbol) {
+    return symbol.name == "node_module_register" || symbol.name == "_PyEval_EvalFrameDefault";
+}
+
 enum class Saved : std::uint8_t { kInFrame, kUnchanged, kUndefined, kElsewhere };
 
 Saved find_register(Dwarf_Frame* frame, int number, __s32& offset) {
@@ -131,7 +136,8 @@ CodeFile::CodeFile(Fd file, std::string name)
     : file_(std::move(file)),
       name_(std::move(name)),
       elf_(open_elf(file_)),
-      frames_(elf_ ? dwarf_getcfi_elf(elf_.get()) : nullptr, dwarf_cfi_end) {
+      frames_(elf_ ? dwarf_getcfi_elf(elf_.get()) : nullptr, dwarf_cfi_end),
+      go_(elf_.get()) {
     if (!elf_) return;
     add_symbols(elf_.get(), symbols_);
     const Fd debug_file = open_debug_file(elf_.get());
@@ -140,6 +146,8 @@ CodeFile::CodeFile(Fd file, std::string name)
     std::ranges::sort(symbols_, {}, [](const Symbol& symbol) {
         return std::pair(symbol.start, ~symbol.name.size());
     });
+    if (std::ranges::any_of(symbols_, marks_an_engine)) kind_ = CodeKind::kEngine;
+    if (go_.is_present()) kind_ = CodeKind::kGo;
 }
 
 std::optional<std::uint64_t> CodeFile::address_of(std::uint64_t offset) const {
@@ -151,15 +159,23 @@ std::optional<std::uint64_t> CodeFile::address_of(std::uint64_t offset) const {
     return std::nullopt;
 }
 
-std::string CodeFile::function_at(std::uint64_t offset) const {
+NamedFrame CodeFile::frame_at(std::uint64_t offset) const {
     const std::optional<std::uint64_t> address = address_of(offset);
-    const Symbol* symbol = address ? symbol_at(symbols_, *address) : nullptr;
-    return symbol != nullptr ? demangled(symbol->name)
-                             : fmt::format("{}+{:#x}", name_, address.value_or(offset));
+    if (!address) return {kind_, name_, {}};
+    if (const auto function = go_.function_at(*address)) return {kind_, name_, function->name};
+    const Symbol* symbol = symbol_at(symbols_, *address);
+    return {kind_, name_, symbol != nullptr ? symbol->name : std::string_view()};
+}
+
+std::string CodeFile::function_at(std::uint64_t offset) const {
+    const std::string_view symbol = frame_at(offset).symbol;
+    return symbol.empty() ? fmt::format("{}+{:#x}", name_, address_of(offset).value_or(offset))
+                          : demangled(std::string(symbol));
 }
 
 unwind_rule CodeFile::rule_at(std::uint64_t offset) const {
     const std::optional<std::uint64_t> address = address_of(offset);
+    if (const auto rule = address ? go_.rule_at(*address) : std::nullopt) return *rule;
     Dwarf_Frame* frame = nullptr;
     if (!frames_ || !address || dwarf_cfi_addrframe(frames_.get(), *address, &frame) != 0)
         return kByFramePointer;

@@ -9,6 +9,8 @@
 
 #include "abi.h"
 #include "base/fd.h"
+#include "collect/callers.h"
+#include "collect/go_code.h"
 
 struct Elf;
 struct Dwarf_CFI_s;
@@ -31,7 +33,9 @@ public:
 
     [[nodiscard]] const std::string& name() const { return name_; }
     [[nodiscard]] bool is_readable() const { return elf_ != nullptr; }
-    // Offsets are within the file. Without a symbol, the name is like "libc.so.6+0x1234".
+    // Offsets are within the file.
+    [[nodiscard]] NamedFrame frame_at(std::uint64_t offset) const;
+    // Demangled. Without a symbol, the name is like "libc.so.6+0x1234".
     [[nodiscard]] std::string function_at(std::uint64_t offset) const;
     [[nodiscard]] unwind_rule rule_at(std::uint64_t offset) const;
 
@@ -42,7 +46,9 @@ private:
     std::string name_;
     std::unique_ptr<Elf, int (*)(Elf*)> elf_;
     std::unique_ptr<Dwarf_CFI_s, int (*)(Dwarf_CFI_s*)> frames_;
+    GoCode go_;
     std::vector<Symbol> symbols_;
+    CodeKind kind_ = CodeKind::kNative;
 };
 
 }  // namespace systoll

@@ -85,21 +85,6 @@ std::vector<Symbol> read_perf_map(const Fd& file) {
     return symbols;
 }
 
-bool is_c_library(const std::string& file) {
-    return std::ranges::any_of(
-        std::array{"libc.so", "libc-", "libpthread", "ld-musl", "libaio.so", "liburing.so"},
-        [&](const char* name) { return file.starts_with(name); });
-}
-
-bool is_wrapper(const std::string& function, Call call) {
-    const std::string name = lowercase(function);
-    // In a static program, the C library's own: read, __libc_read, __read_nocancel and so on.
-    const bool internal = name.starts_with("__") && name.find(call_name(call)) != std::string::npos;
-    return internal || name == call_name(call) || name + "64" == call_name(call) ||
-           name == "syscall" || name.find("syscall_cancel") != std::string::npos ||
-           name.find("syscall.") != std::string::npos;
-}
-
 }  // namespace
 
 void Symboliser::learn_path(const file_event& event) {
@@ -133,27 +118,36 @@ std::string Symboliser::jit_function(const event_head& process, std::uint64_t ad
         map.read_at_ns = now_ns();
     }
     const Symbol* symbol = symbol_at(map.symbols, address);
-    return symbol != nullptr ? symbol->name : "[anonymous code]";
+    return symbol != nullptr ? symbol->name : "";
+}
+
+Symboliser::Function Symboliser::function_of(const event_head& head, const stack_frame& frame) {
+    const std::string& syscall = call_name(head.call);
+    if (frame.place.file.inode == 0) {
+        const std::string name = jit_function(head, frame.address);
+        return {name.empty() ? "[anonymous code]" : name,
+                layer_of({CodeKind::kJit, {}, name}, syscall)};
+    }
+    const CodeFile& file = file_of(frame, head.pid);
+    return {file.function_at(frame.place.offset),
+            layer_of(file.frame_at(frame.place.offset), syscall)};
 }
 
 Stack Symboliser::name(const stack_event& event) {
     Stack stack{std::string(name_in(event.head.comm)), event.head.call, "", "", event.whole == 0};
     std::vector<std::string> names;
+    std::optional<Layer> highest;
     for (const stack_frame& frame :
          std::span(event.frames).first(std::min<std::size_t>(event.depth, MOST_FRAMES))) {
-        const CodeFile* file =
-            frame.place.file.inode != 0 ? &file_of(frame, event.head.pid) : nullptr;
-        std::string function = (file != nullptr ? file->function_at(frame.place.offset)
-                                                : jit_function(event.head, frame.address))
-                                   .substr(0, kLongestName);
-        std::ranges::replace(function, ';', ':');
-        if (stack.caller.empty() && !(file != nullptr && is_c_library(file->name())) &&
-            !is_wrapper(function, stack.call))
-            stack.caller = function;
-        names.push_back(std::move(function));
+        const Function function = function_of(event.head, frame);
+        std::string& name = names.emplace_back(function.name.substr(0, kLongestName));
+        std::ranges::replace(name, ';', ':');
+        if (function.layer > highest) {
+            highest = function.layer;
+            stack.caller = name;
+        }
     }
-    if (names.empty()) names.emplace_back("[unknown]");
-    if (stack.caller.empty()) stack.caller = names.back();
+    if (names.empty()) stack.caller = names.emplace_back("[unknown]");
     std::ranges::reverse(names);
     stack.frames = join(names, ";");
     return stack;

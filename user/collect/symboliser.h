@@ -25,6 +25,13 @@ private:
         std::uint64_t read_at_ns = 0;
     };
 
+    struct Function {
+        std::string name;
+        Layer layer;
+    };
+
+    Function function_of(const event_head& head, const stack_frame& frame);
+    // Empty if no perf map names it.
     std::string jit_function(const event_head& process, std::uint64_t address);
 
     std::map<FileId, std::string> inner_paths_;
