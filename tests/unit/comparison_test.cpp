@@ -1,12 +1,14 @@
 // The comparison's verdicts, on seeded simulations.
 #include "model/comparison.h"
 
+#include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
 #include <cmath>
 #include <random>
 
 #include "model/statistics.h"
+#include "report/comparison.h"
 
 namespace systoll {
 namespace {
@@ -99,6 +101,108 @@ TEST_F(Simulation, ACountThatNeverVariesDiffersUnlessItIsTiny) {
     EXPECT_EQ(verdict_on(1000, 1050), std::pair(Verdict::kDifferent, 0UL));
     EXPECT_EQ(verdict_on(0, 1000), std::pair(Verdict::kDifferent, 1UL));
     EXPECT_EQ(verdict_on(1, 2), std::pair(Verdict::kNoEvidence, 0UL));
+}
+
+// Each unit lands in one of a few states, as a count does that depends on where memory lies.
+struct States {
+    std::vector<double> values;
+    double noise = 0;
+    int rows = 1;  // each with a state of its own
+};
+
+class Luck : public Simulation {
+protected:
+    Side side_in(const States& states, int units, bool by_boot, const std::string& name) {
+        Side side;
+        for (int unit = 0; unit < units; unit++) {
+            RunSummary& run = side.runs.emplace_back();
+            if (by_boot) run.host.boot_id = name + std::to_string(unit);
+            for (int row = 0; row < states.rows; row++)
+                run.values[{Metric::kCalls, std::to_string(row)}] =
+                    states.values[random_() % states.values.size()] * noise(states.noise);
+        }
+        return side;
+    }
+
+    double share_of_false_verdicts(const States& states, int units, bool by_boot) {
+        constexpr int kTrials = 400;
+        int different = 0;
+        for (int trial = 0; trial < kTrials; trial++) {
+            const Comparison comparison = compare(
+                {side_in(states, units, by_boot, "a"), side_in(states, units, by_boot, "b")}, 1e6);
+            if (comparison.verdict == Verdict::kDifferent) different++;
+        }
+        return static_cast<double>(different) / kTrials;
+    }
+
+    double noise(double spread) { return std::exp(spread * std::normal_distribution()(random_)); }
+
+    // A side with these counts, a row of them for each name, and a boot for each column.
+    static Side boots_with(const std::string& name,
+                           const std::map<std::string, std::vector<double>>& rows) {
+        Side side{name, std::vector<RunSummary>(rows.begin()->second.size())};
+        for (std::size_t boot = 0; boot < side.runs.size(); boot++) {
+            side.runs[boot].host.boot_id = name + std::to_string(boot);
+            for (const auto& [row, values] : rows)
+                side.runs[boot].values[{Metric::kHypercalls, row}] = values[boot];
+        }
+        return side;
+    }
+};
+
+TEST_F(Luck, TwoBootsASideThatAgreeGiveNoVerdict) {
+    const Comparison comparison = compare({boots_with("a", {{"mprotect", {16.85, 16.85}}}),
+                                           boots_with("b", {{"mprotect", {17.34, 17.34}}})},
+                                          1);
+    EXPECT_EQ(comparison.verdict, Verdict::kTooFewRuns);
+    EXPECT_NEAR(comparison.rows[0].speed, 0.972, 0.001);
+    EXPECT_FALSE(comparison.rows[0].low);
+    EXPECT_FALSE(comparison.rows[0].detectable_pct);
+}
+
+TEST_F(Luck, AJumpThatAnotherRowMakesWithinTheSidesIsNotSettled) {
+    const Comparison comparison =
+        compare({boots_with("a", {{"mremap", {19, 19, 19, 19}}, {"munmap", {3, 16, 3, 16}}}),
+                 boots_with("b", {{"mremap", {25, 25, 25, 25}}, {"munmap", {16, 16, 3, 3}}})},
+                1);
+    EXPECT_EQ(comparison.verdict, Verdict::kNoEvidence);
+    EXPECT_EQ(comparison.rows[0].verdict, Verdict::kTooFewRuns);
+    EXPECT_NEAR(comparison.rows[0].p.value(), 2.0 / 35, 1e-9);
+    EXPECT_FALSE(comparison.rows[0].low);
+    EXPECT_THAT(comparison_text(comparison, 200),
+                testing::HasSubstr("Not settled: hypercalls/mremap +31.6%."));
+}
+
+TEST_F(Luck, CountsWithAFewStatesAreRarelyCalledDifferent) {
+    for (const int units : {2, 3, 4, 5}) {
+        SCOPED_TRACE(units);
+        EXPECT_LE(share_of_false_verdicts({{3370, 3468}}, units, true), 0.07);
+        EXPECT_LE(share_of_false_verdicts({{3370, 3468}, 0.001}, units, false), 0.07);
+        EXPECT_LE(share_of_false_verdicts({{600, 1900, 3200}, 0.001}, units, true), 0.07);
+    }
+}
+
+TEST_F(Luck, ManyRowsWithStatesAreRarelyCalledDifferent) {
+    for (const int units : {2, 4})
+        EXPECT_LE(share_of_false_verdicts({{600, 3200}, 0.001, 20}, units, true), 0.07) << units;
+}
+
+TEST_F(Luck, LargeAndExactDifferencesAreFoundBesideRowsWithStates) {
+    for (const int units : {4, 5, 10}) {
+        for (int trial = 0; trial < 10; trial++) {
+            std::array sides{side_in({{3370, 3468}, 0, 3}, units, true, "a"),
+                             side_in({{3370, 3468}, 0, 3}, units, true, "b")};
+            for (const std::size_t i : {0UL, 1UL}) {
+                for (RunSummary& run : sides.at(i).runs) {
+                    run.values[{Metric::kWallTime, ""}] = (i == 0 ? 1e6 : 3e6) * noise(0.1);
+                    run.values[{Metric::kInstructions, ""}] = i == 0 ? 1e6 : 1.01e6;
+                }
+            }
+            const Comparison comparison = compare(sides, 1e6);
+            EXPECT_EQ(comparison.rows[0].verdict, Verdict::kDifferent) << units;
+            EXPECT_EQ(comparison.rows[1].verdict, Verdict::kDifferent) << units;
+        }
+    }
 }
 
 }  // namespace

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <ranges>
 #include <set>
 
 #include "base/error.h"
@@ -110,32 +111,23 @@ std::vector<MetricKey> common_keys(const Sides& sides) {
 // metric can take is added, so that zero has a logarithm.
 class Logs {
 public:
-    Logs(const Sides& sides, const MetricKey& key, bool by_boot)
-        : step_(step_of(sides, key)),
-          a_(group_of(sides[0], key, by_boot)),
-          b_(group_of(sides[1], key, by_boot)) {
+    Logs(const Sides& sides, const MetricKey& key, bool by_boot) : step_(step_of(sides, key)) {
+        for (const Side& side : sides) add_units(side, key, by_boot);
         const Figure first = value_in(sides[0].runs[0], key);
         for_each_run(sides, [&](const RunSummary& run) { varies_ |= value_in(run, key) != first; });
     }
 
     [[nodiscard]] bool varies() const { return varies_; }
 
-    [[nodiscard]] ComparedRow row(const MetricKey& key, double rows, double detect_pct) const {
-        ComparedRow row{key, value_of(a_), value_of(b_), std::exp(a_.mean - b_.mean)};
-        const double fewest = std::min(a_.count, b_.count);
-        if (fewest < 2) return row;
-        const Difference difference(a_, b_);
-        const double alpha = kAlpha / rows;
-        row.p = std::min(1.0, difference.p() * rows);
-        row.verdict = row.p < kAlpha ? Verdict::kDifferent : Verdict::kNoEvidence;
-        if (!varies_) return row;
-        const double margin = difference.margin(alpha);
-        row.low = row.speed * std::exp(-margin);
-        row.high = row.speed * std::exp(margin);
-        row.detectable_pct = 100 * std::expm1(difference.detectable(alpha));
-        row.more_needed =
-            std::max(0.0, difference.count_needed(std::log1p(detect_pct / 100), alpha) - fewest);
-        return row;
+    [[nodiscard]] Difference across(const Splits::Split& split) const {
+        return {group_of(split, true), group_of(split, false)};
+    }
+
+    // The figures alone, with no verdict.
+    [[nodiscard]] ComparedRow row(const MetricKey& key, const Splits::Split& split) const {
+        const Group a = group_of(split, true);
+        const Group b = group_of(split, false);
+        return {key, value_of(a), value_of(b), std::exp(a.mean - b.mean)};
     }
 
 private:
@@ -146,20 +138,22 @@ private:
         return step;
     }
 
-    // Small counts that happen to repeat are not proof that they never vary.
-    [[nodiscard]] Group group_of(const Side& side, const MetricKey& key, bool by_boot) const {
+    void add_units(const Side& side, const MetricKey& key, bool by_boot) {
         std::map<std::string, std::vector<double>> units;
-        double largest = 0;
         for (const RunSummary& run : side.runs) {
-            const double value = value_in(run, key).value_or(0) + step_ / 2;
             units[by_boot ? run.host.boot_id : std::to_string(units.size())].push_back(
-                std::log(value));
-            largest = std::max(largest, value);
+                std::log(value_in(run, key).value_or(0) + step_ / 2));
         }
-        std::vector<double> means;
-        means.reserve(units.size());
-        for (const auto& [id, logs] : units) means.push_back(Group(logs, 0).mean);
-        return {means, std::min(0.5, step_ / 2 / largest)};
+        for (const auto& [id, logs] : units) units_.push_back(Group(logs, 0).mean);
+    }
+
+    // Small counts that happen to repeat are not proof that they never vary.
+    [[nodiscard]] Group group_of(const Splits::Split& split, bool first) const {
+        std::vector<double> logs;
+        for (std::size_t i = 0; i < units_.size(); i++) {
+            if (split[i] == first) logs.push_back(units_[i]);
+        }
+        return {logs, std::min(0.5, step_ / 2 / std::exp(std::ranges::max(logs)))};
     }
 
     [[nodiscard]] double value_of(const Group& group) const {
@@ -170,9 +164,82 @@ private:
     }
 
     double step_;
-    Group a_;
-    Group b_;
+    std::vector<double> units_;  // A's, then B's
     bool varies_ = false;
+};
+
+// The verdicts on all the rows, which share one risk of a false `different`.
+class RowTests {
+public:
+    RowTests(const Sides& sides, const std::vector<MetricKey>& keys, bool by_boot)
+        : counts_{units_in(sides[0], by_boot), units_in(sides[1], by_boot)},
+          splits_(counts_[0], counts_[1]) {
+        for (const MetricKey& key : keys) metrics_.try_emplace(key, sides, key, by_boot);
+        // A figure that is the same in every run cannot be called different, so it is no test.
+        tests_ = std::max(1.0, static_cast<double>(std::ranges::count_if(
+                                   metrics_ | std::views::values, &Logs::varies)));
+    }
+
+    [[nodiscard]] ComparedRow row(const MetricKey& key, double detect_pct) {
+        const Logs& metric = metrics_.at(key);
+        ComparedRow row = metric.row(key, splits_.actual());
+        const double fewest = real(std::ranges::min(counts_));
+        if (fewest < 2 || splits_.p(0) >= kAlpha) return row;
+        const Difference difference = metric.across(splits_.actual());
+        row.p = std::min(1.0, difference.p() * tests_);
+        if (row.p < kAlpha) {
+            // Units that agree by luck fake a small spread, and so an interval that is too narrow.
+            row.p = std::max(*row.p, splits_.p(splits_that_rival(difference)));
+            if (row.p >= kAlpha) return row;
+        }
+        row.verdict = row.p < kAlpha ? Verdict::kDifferent : Verdict::kNoEvidence;
+        if (!metric.varies()) return row;
+        const double alpha = kAlpha / tests_;
+        const double margin = difference.margin(alpha);
+        row.low = row.speed * std::exp(-margin);
+        row.high = row.speed * std::exp(margin);
+        row.detectable_pct = 100 * std::expm1(difference.detectable(alpha));
+        row.more_needed =
+            std::max(0.0, difference.count_needed(std::log1p(detect_pct / 100), alpha) - fewest);
+        return row;
+    }
+
+private:
+    static std::size_t units_in(const Side& side, bool by_boot) {
+        return by_boot ? boots_in(side.runs) : side.runs.size();
+    }
+
+    // A rival in any row counts, since luck had every row to choose from.
+    std::size_t splits_that_rival(const Difference& difference) {
+        if (by_luck_.empty()) deal_again();
+        return static_cast<std::size_t>(std::ranges::count_if(by_luck_, [&](const auto& rows) {
+            return std::ranges::any_of(
+                rows, [&](const Difference& other) { return rivals(other, difference); });
+        }));
+    }
+
+    // Among few splits, leading in only size or sureness is too easy a thing to do by luck.
+    [[nodiscard]] bool rivals(const Difference& other, const Difference& actual) const {
+        const bool large = other.is_as_large_as(actual);
+        const bool sure = other.is_as_sure_as(actual);
+        if (!splits_.are_few()) return large && sure;
+        return sure || (large && other.p() * tests_ < kAlpha);
+    }
+
+    void deal_again() {
+        for (const Splits::Split& split : splits_.others()) {
+            std::vector<Difference>& rows = by_luck_.emplace_back();
+            for (const auto& [key, metric] : metrics_) {
+                if (metric.varies()) rows.push_back(metric.across(split));
+            }
+        }
+    }
+
+    std::array<std::size_t, 2> counts_;
+    Splits splits_;
+    std::map<MetricKey, Logs> metrics_;
+    double tests_ = 1;
+    std::vector<std::vector<Difference>> by_luck_;  // for each other split, of each row that varies
 };
 
 std::vector<Comparison::Density> densities_of(const Sides& sides,
@@ -247,13 +314,9 @@ Comparison compare(const Sides& sides, double detect_pct) {
     if (keys.empty())
         throw Error("the recordings have no figure in common",
                     "check that something ran while they were made");
-    std::vector<Logs> metrics;
-    metrics.reserve(keys.size());
-    for (const MetricKey& key : keys) metrics.emplace_back(sides, key, result.by_boot);
-    // A figure that is the same in every run cannot be called different, so it is no test.
-    const auto tests = std::max<std::ptrdiff_t>(1, std::ranges::count_if(metrics, &Logs::varies));
-    for (std::size_t i = 0; i < keys.size(); i++) {
-        result.rows.push_back(metrics[i].row(keys[i], static_cast<double>(tests), detect_pct));
+    RowTests tests(sides, keys, result.by_boot);
+    for (const MetricKey& key : keys) {
+        result.rows.push_back(tests.row(key, detect_pct));
         result.verdict = std::max(result.verdict, result.rows.back().verdict);
     }
     result.densities = densities_of(sides, keys);

@@ -25,7 +25,7 @@ struct ComparedRow {
     double b = 0;
     double speed = 1;  // of B, relative to A
     Verdict verdict = Verdict::kTooFewRuns;
-    // These need two units a side.
+    // These need enough units for a verdict. A row that has only `p` could be a lucky split.
     Figure low = std::nullopt;
     Figure high = std::nullopt;
     Figure p = std::nullopt;  // corrected for the number of rows

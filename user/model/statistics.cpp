@@ -2,11 +2,15 @@
 
 #include <algorithm>
 #include <cmath>
+#include <random>
 
 namespace systoll {
 namespace {
 
 constexpr double kMissRate = 0.2;
+constexpr std::size_t kMostOtherSplits = 999;
+// The same values in another order must tie, whatever the rounding.
+constexpr double kTie = 1 - 1e-9;
 
 // The regularised incomplete beta function, by its continued fraction.
 double incomplete_beta(double x, double a, double b) {
@@ -66,6 +70,14 @@ double Difference::p() const {
     return t_two_sided_p(difference_ / error_, freedom_);
 }
 
+bool Difference::is_as_large_as(const Difference& other) const {
+    return std::abs(difference_) >= kTie * std::abs(other.difference_);
+}
+
+bool Difference::is_as_sure_as(const Difference& other) const {
+    return std::abs(difference_ / error_) >= kTie * std::abs(other.difference_ / other.error_);
+}
+
 double Difference::margin(double alpha) const {
     return t_critical(alpha, freedom_) * error_;
 }
@@ -82,6 +94,30 @@ double Difference::count_needed(double difference, double alpha) const {
     while (count < kMost && std::pow(power_factor(alpha, 2 * (count - 1)), 2) * spread > count)
         count = std::ceil(count * 1.05);
     return count;
+}
+
+Splits::Splits(std::size_t first_count, std::size_t second_count) : actual_(first_count, true) {
+    actual_.resize(first_count + second_count);
+    Split split = actual_;
+    // Between groups of one size, a split and its mirror image are the same.
+    while (std::prev_permutation(split.begin(), split.end()) &&
+           (split[0] || first_count != second_count)) {
+        if (others_.size() == kMostOtherSplits) {
+            std::mt19937_64 random(split.size());
+            for (Split& other : others_) std::shuffle(other.begin(), other.end(), random);
+            return;
+        }
+        others_.push_back(split);
+    }
+}
+
+double Splits::p(std::size_t rivals) const {
+    const auto as_extreme = static_cast<double>(rivals + 1);
+    // A split then has the chance that values with two states fall exactly that way, at its
+    // highest: when each is the toss of a coin.
+    if (are_few())
+        return std::min(1.0, std::ldexp(as_extreme, 1 - static_cast<int>(actual_.size())));
+    return as_extreme / static_cast<double>(others_.size() + 1);
 }
 
 }  // namespace systoll

@@ -23,11 +23,11 @@ std::string reach_text(double pct) {
     return pct >= 999.5 ? ">999%" : format_percent(pct);
 }
 
-std::string what_differs(const Comparison& comparison) {
+std::string differences_with(Verdict verdict, const Comparison& comparison) {
     std::vector<std::string> parts;
     std::size_t more = 0;
     for (const ComparedRow& row : comparison.rows) {
-        if (row.verdict != Verdict::kDifferent) continue;
+        if (row.verdict != verdict) continue;
         if (parts.size() == kMostNamed) {
             more++;
         } else {
@@ -83,11 +83,17 @@ std::vector<std::string> conclusions(const Comparison& comparison) {
     std::vector<std::string> lines{fmt::format("Verdict: {}.", verdict_name(comparison.verdict))};
     if (comparison.verdict == Verdict::kTooFewRuns) {
         lines[0] += fmt::format(
-            " One {0} cannot show how much {0}s vary. Give each side at least two, and better "
-            "five.",
+            " So few {0}s cannot show how much {0}s vary: they may agree by luck. Give each side "
+            "at least four, and better five.",
             comparison.unit());
-    } else if (comparison.verdict == Verdict::kDifferent) {
-        lines[0] += " In B: " + what_differs(comparison) + '.';
+    } else {
+        if (comparison.verdict == Verdict::kDifferent)
+            lines[0] += " In B: " + differences_with(Verdict::kDifferent, comparison) + '.';
+        const std::string unsure = differences_with(Verdict::kTooFewRuns, comparison);
+        if (!unsure.empty())
+            lines.push_back(fmt::format(
+                "Not settled: {}. The same {}s, dealt to the sides at random, differ as much.",
+                unsure, comparison.unit()));
     }
     const auto first = std::ranges::find_if(
         comparison.rows, [](const ComparedRow& row) { return row.detectable_pct.has_value(); });
