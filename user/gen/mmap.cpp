@@ -27,12 +27,20 @@ public:
 
     // The region moves between two places. Nothing else maps memory while the job runs, so they
     // stay free.
+    //
+    // What a step costs depends on the neighbours: a region that is alone in its page table takes
+    // the table with it when it goes, and one beside a like mapping is merged with it. So each
+    // place starts a page table, within an inaccessible mapping that keeps the tables in use.
     void set_up(Job& /*job*/) override {
-        void* both = mmap(nullptr, 2 * bytes_, kReadWrite, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-        if (both == MAP_FAILED)
-            throw Error::system("cannot map the region", errno, "lower --pages");
-        here_ = static_cast<char*>(both);
-        there_ = here_ + bytes_;
+        const std::uint64_t table_span = page_bytes() / sizeof(std::uint64_t) * page_bytes();
+        const std::uint64_t stride = (bytes_ / table_span + 1) * table_span;
+        void* fence =
+            mmap(nullptr, 2 * stride + table_span, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+        if (fence == MAP_FAILED) throw cannot_map();
+        here_ = static_cast<char*>(fence) + table_span -
+                reinterpret_cast<std::uintptr_t>(fence) % table_span;
+        there_ = here_ + stride;
+        if (mprotect(here_, bytes_, kReadWrite) != 0) throw cannot_map();
         munmap(there_, bytes_);
         if (step_ == kMprotect || step_ == kMremap) touch();
     }
@@ -50,6 +58,10 @@ public:
 
 private:
     static constexpr int kReadWrite = PROT_READ | PROT_WRITE;
+
+    static Error cannot_map() {
+        return Error::system("cannot map the region", errno, "lower --pages");
+    }
 
     // What a step needs undone before it can be repeated is done outside its time.
     void take_alone(Job& job) {
