@@ -51,7 +51,10 @@ enum call_trait {
     TRAIT_CLOCK = 1 << 8,  // its SUM_AMOUNT counts the calls that the vDSO could have served
     TRAIT_FD_ARG0 = 1 << 9,
     TRAIT_RETURNS_FD = 1 << 10,
-    TRAIT_PICKED = 1 << 11,  // for --stacks and --slow
+    TRAIT_PICKED = 1 << 11,       // for --stacks and --slow
+    TRAIT_WRITES_ARG0 = 1 << 12,  // the bytes go to the descriptor in its first argument
+    TRAIT_WRITES_ARG2 = 1 << 13,
+    TRAIT_WRITE_FLAGS = 1 << 14,  // its sixth argument has RWF_ flags
 };
 
 // ---- Rows ----
@@ -66,6 +69,7 @@ enum row_kind {
     ROW_XEN_EVENT,      // detail: a xen_event
     ROW_KVM_EXIT,       // detail: from make_named; in place of the call, the virtual CPU
     ROW_KVM_HYPERCALL,  // detail: from make_named
+    ROW_SLOW_CALL,      // calls that reached the threshold of --slow
 };
 
 ABI_INLINE __u64 make_row_key(__u32 kind, __u32 detail, __u32 call) {
@@ -87,6 +91,7 @@ enum row_sum {
     SUM_INNER_NS,     // the part of SUM_SPENT_NS that a null call takes too
     SUM_PROBE_NS,
     SUM_BUFFERED_BYTES,  // of SUM_AMOUNT, those read through the page cache
+    SUM_WRITTEN_BYTES,   // of SUM_AMOUNT, those written into it
     ROW_SUMS,
 };
 
@@ -142,7 +147,6 @@ struct row {
     __u32 shared;  // several threads write it, so updates are atomic
     __u64 max_ns;
     __u64 sums[ROW_SUMS];
-    __u64 padding;
     __u32 chunks[ROW_CHUNKS];
 };
 
@@ -180,8 +184,11 @@ struct sched_mark {
     __u64 switches;
     __u64 off_cpu_ns;
     __u64 runnable_ns;
+    __u64 cpu_ns;
 };
 
+// Until a thread's first return in a stretch of counting, `start_ns` and `sched` tell when it was
+// last seen before that stretch. They time the wait of a call that began earlier.
 struct call_in_flight {
     __u32 generation;  // of the stretch of counting that saw it start; 0 when there is no call
     __u32 call;
@@ -189,6 +196,17 @@ struct call_in_flight {
     __u64 nested_probe_ns;  // other probes of ours that fired inside it
     __u64 added_pages;
     struct sched_mark sched;
+};
+
+enum wait_part { WAIT_BLOCKED, WAIT_RUNNABLE, WAIT_PARTS };
+
+// What the last booking census found of a call that has not returned. See waits.bpf.h.
+struct unfinished_call {
+    __u32 call;  // CALL_NONE if there is none
+    __u32 timed;
+    __u64 elapsed_ns;
+    __u64 waited_ns;
+    __u64 grown_ns[WAIT_PARTS];  // booked, and not yet taken by user space
 };
 
 // What a thread did in the open window. User space zeroes it once the window has closed.
@@ -227,6 +245,8 @@ struct thread_slot {
     struct window_usage window;
     __u32 returned_in;  // the generation in which its last call returned
     __u32 padding[11];
+    __u64 booked_ns[WAIT_PARTS];
+    struct unfinished_call unfinished;
     struct finished_call finished;
 };
 
@@ -289,6 +309,7 @@ struct file_owner {
     __u64 start_ns;
     __u32 pid;
     __u32 padding;
+    __u64 cgroup_id;
     char comm[COMM_SIZE];
 };
 
@@ -299,7 +320,7 @@ struct file_slot {
     __u64 pages[PAGE_COUNTERS];
     __u64 dropped_behind_pages;  // of PAGES_DROPPED, those that the kernel dropped for the owner
     struct file_owner owner;
-    __u64 padding[2];
+    __u64 padding;
     // The parts of the path within its filesystem, last one first, each ending in a NUL.
     char name[NAME_LAST_OFFSET + NAME_PART_SIZE];
 };
@@ -362,7 +383,7 @@ struct kvm_fields {
 
 // ---- Stacks and slow calls ----
 
-enum { MOST_FRAMES = 48, STACK_PERIOD_NS = 500000, SLOW_CALLS_A_SECOND = 100 };
+enum { MOST_FRAMES = 48, STACK_PERIOD_NS = 500000 };
 
 // A place in a program's code. Code that no file backs has a key of zeros.
 struct code_place {
@@ -476,6 +497,32 @@ struct pool {
     __u64 padding[5];
 };
 
+// What the probes tell user space outside the tables.
+enum letter_kind {
+    LETTER_POOL_DRAINING,
+    LETTER_UNUSED_ID,  // taken from a pool by the loser of a race
+    LETTER_CGROUP,
+};
+
+struct letter {
+    __u32 kind;
+    __u32 pool;
+    __u64 id;
+};
+
+// It is sent only as far as the end of the name.
+struct cgroup_letter {
+    struct letter head;
+    __u64 parent_id;  // 0 for the root
+    char name[NAME_PART_SIZE];
+};
+
+// The cgroups whose names have been sent, by the low bits of their ids. User space may clear it.
+enum { NAMED_CGROUPS = 4096 };
+struct named_cgroups {
+    __u64 ids[NAMED_CGROUPS];
+};
+
 enum loss {
     LOSS_NO_THREAD_SLOT,  // counted under overflow, untimed
     LOSS_NO_PROCESS_ROW,  // counted under overflow
@@ -483,7 +530,7 @@ enum loss {
     LOSS_NO_CELL,         // counted and summed, but missing from a histogram
     LOSS_MISSED_EXIT,     // an entry whose exit was never seen
     LOSS_NO_STALL_SLOT,   // a stall that could not be timed
-    LOSS_SLOW_CALL,       // past the rate limit, or no room
+    LOSS_SLOW_CALL,       // counted, but there was no room to list it
     LOSS_STACK,
     LOSS_COUNT,
 };
@@ -503,15 +550,17 @@ struct control {
     __u32 self_kernel_pid;
     __u32 pid_ns_level;
     __u64 pid_ns;
-    __u64 start_ns;
+    __u64 start_ns;  // of following the targets
     struct budget budget;
-    __u64 padding[2];
+    __u64 counting_since_ns;
+    __u64 has_ended;  // nothing is counted any more, though the probes may still be attached
 
-    __u64 census_ns;
-    __u32 seeding;  // the next census decides which tasks are targets
-    __u32 padding2;
+    __u64 census_ns;  // when the last one began; user space zeroes it before each
+    __u32 seeding;    // the next census decides which tasks are targets
+    __u32 booking;    // the next census books the waits of this generation's calls in flight
     __u64 losses[LOSS_COUNT];
-    __u64 padding3[6];
+    __u64 own_cgroup_root;  // of systoll's cgroup namespace
+    __u64 padding[5];
     struct pool pools[POOL_COUNT];
 };
 
@@ -557,14 +606,15 @@ struct settings {
     __u16 call_traits[CALL_COUNT];
 };
 
-// Argument and result of the program that systoll runs on its own calibrating thread.
+// Argument and result of the program that systoll runs on its own calibrating thread. The
+// argument's upper half is the call that the thread is going to time.
 enum self_request { SELF_AS_BYSTANDER, SELF_AS_TARGET };
 enum { SELF_ALREADY_TRACED = 1 << 30 };  // or-ed with the thread's slot id
 
 // Slots fill whole cache lines, so two CPUs never write the same line.
 ABI_ASSERT(sizeof(struct chunk) == 128, "chunk");
 ABI_ASSERT(sizeof(struct row) == 192, "row");
-ABI_ASSERT(sizeof(struct thread_slot) == 512, "thread_slot");
+ABI_ASSERT(sizeof(struct thread_slot) == 576, "thread_slot");
 ABI_ASSERT(sizeof(struct process_slot) == 192, "process_slot");
 ABI_ASSERT(sizeof(struct control) == 576, "control");
 ABI_ASSERT(sizeof(struct file_slot) == 768, "file_slot");

@@ -47,10 +47,12 @@ static __always_inline int spend_dispatch(enum probe_group group) {
     return 0;
 }
 
-// A group is attached a little before its window opens, and detached a little after it closes.
+// A group is attached a little before it counts, and detached a little after.
 static __always_inline bool is_paused(enum probe_group group) {
-    struct control *ctl = settings.budgeted && group != GROUP_RARE ? entry(&control, 0) : NULL;
-    return ctl && !ctl->budget.since_ns[group % GROUP_RARE];
+    struct control *ctl = entry(&control, 0);
+    if (!ctl || ctl->has_ended)
+        return true;
+    return settings.budgeted && group != GROUP_RARE && !ctl->budget.since_ns[group % GROUP_RARE];
 }
 
 // Whether the group has been counting, without a break, since that time.

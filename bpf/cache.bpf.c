@@ -123,6 +123,7 @@ __noinline int note_filler(const struct event *event) {
     if (file && process) {
         file->owner.start_ns = process->start_ns;
         file->owner.pid = process->pid;
+        file->owner.cgroup_id = process->cgroup_id;
         __builtin_memcpy(file->owner.comm, process->comm, COMM_SIZE);
     }
     return 0;

@@ -30,7 +30,7 @@ __noinline int identify_actor(struct actor *actor) {
     if (thread && ctl->generation && thread->in_flight.generation == ctl->generation) {
         actor->call = thread->in_flight.call;
         actor->in_flight = true;
-    } else if (!(task->flags & PF_IO_WORKER)) {
+    } else if (!is_worker(task)) {
         // Reclaim for memory.high runs after sys_exit, while the registers still name the call.
         const int nr = saved_syscall_nr((struct pt_regs *)bpf_task_pt_regs(task));
         if (nr >= 0)

@@ -38,14 +38,18 @@ static __always_inline int saved_syscall_nr(struct pt_regs *regs) {
     return (int)regs->orig_ax;
 }
 
-// The first or second argument, at sys_exit.
-static __always_inline __u32 saved_argument(struct pt_regs *regs, __u32 call, bool second) {
+// The first, second, third or sixth argument, during a call or at sys_exit. `index` is a constant.
+static __always_inline __u32 saved_argument(struct pt_regs *regs, __u32 call, int index) {
     // Loaded one by one: the verifier refuses a load whose address the compiler selects.
-    const __u32 di = READ_ONCE(regs->di), si = READ_ONCE(regs->si);
-    const __u32 bx = READ_ONCE(regs->bx), cx = READ_ONCE(regs->cx);
-    if (call >> CALL_NR_BITS == CALL_ABI_I386)
-        return second ? cx : bx;
-    return second ? si : di;
+    const __u32 native = index == 0   ? READ_ONCE(regs->di)
+                         : index == 1 ? READ_ONCE(regs->si)
+                         : index == 2 ? READ_ONCE(regs->dx)
+                                      : READ_ONCE(regs->r9);
+    const __u32 i386 = index == 0   ? READ_ONCE(regs->bx)
+                       : index == 1 ? READ_ONCE(regs->cx)
+                       : index == 2 ? READ_ONCE(regs->dx)
+                                    : READ_ONCE(regs->bp);
+    return call >> CALL_NR_BITS == CALL_ABI_I386 ? i386 : native;
 }
 
 static __always_inline bool takes_syscall_tracepoints(struct task_struct *task) {
@@ -76,9 +80,12 @@ static __always_inline int saved_syscall_nr(struct pt_regs *regs) {
     return regs->syscallno;
 }
 
-static __always_inline __u32 saved_argument(struct pt_regs *regs, __u32 call, bool second) {
+static __always_inline __u32 saved_argument(struct pt_regs *regs, __u32 call, int index) {
     (void)call;
-    return second ? READ_ONCE(regs->regs[1]) : READ_ONCE(regs->orig_x0);
+    return index == 0   ? READ_ONCE(regs->orig_x0)
+           : index == 1 ? READ_ONCE(regs->regs[1])
+           : index == 2 ? READ_ONCE(regs->regs[2])
+                        : READ_ONCE(regs->regs[5]);
 }
 
 static __always_inline bool takes_syscall_tracepoints(struct task_struct *task) {
@@ -97,6 +104,18 @@ static __always_inline struct user_registers saved_registers(struct pt_regs *reg
 #else
 #error "systoll supports x86-64 and arm64"
 #endif
+
+// A thread that the kernel runs for a program: io_uring's, or since 6.4 vhost's. It never enters
+// user space, and has a copy of the registers of the call that made it.
+static __always_inline bool is_worker(struct task_struct *task) {
+    // Before 6.4 the second flag's bit meant something else.
+    const bool has_user_workers = bpf_core_field_exists(struct kernel_clone_args, user_worker);
+    return task->flags & (has_user_workers ? PF_IO_WORKER | PF_USER_WORKER : PF_IO_WORKER);
+}
+
+static __always_inline __u64 switches_of(struct task_struct *task) {
+    return task->nvcsw + task->nivcsw;
+}
 
 static __always_inline __u64 runnable_ns(struct task_struct *task) {
     // CONFIG_SCHED_INFO
@@ -146,7 +165,7 @@ static __always_inline struct file *file_of_fd(__u32 fd) {
     struct fdtable *table = bpf_get_current_task_btf()->files->fdt;
     struct file *file = NULL;
     if (fd < table->max_fds)
-        bpf_probe_read_kernel(&file, sizeof(void *), BPF_CORE_READ(table, fd) + fd);
+        bpf_probe_read_kernel(&file, sizeof(void *), table->fd + fd);
     return file;
 }
 

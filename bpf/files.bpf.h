@@ -66,7 +66,7 @@ __noinline int name_cgroup(__u32 id, __u64 address) {
 __noinline __u32 list_file(const struct file_key *key, __u64 object, __u32 flags) {
     if (!key)
         return 0;
-    const __u32 id = pool_take(POOL_FILES, 0);
+    const __u32 id = pool_take(POOL_FILES, CLAIM_ANY);
     struct file_slot *file = file_at(id);
     if (!file)
         return 0;

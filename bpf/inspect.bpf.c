@@ -3,10 +3,10 @@
 #define PROBE_GROUP GROUP_SYSCALLS
 #include "unwind.bpf.h"
 
-enum { S_IFMT = 0170000, S_IFSOCK = 0140000, SECOND_NS = 1000000000 };
+enum { S_IFMT = 0170000, S_IFSOCK = 0140000 };
 
-// A second's allowance of slow calls may be spent at once.
-__u64 slow_calls_paid_until_ns;
+// User space already has a full list of calls that are slower than this. It sets it.
+__u64 slow_floor_ns;
 
 static __always_inline void write_head(struct event_head *head, enum event_kind kind,
                                        const struct thread_slot *thread) {
@@ -75,27 +75,23 @@ __noinline int list_slow_call(__u32 thread_id, long result) {
         return 0;
     struct actor actor = {};
     identify_actor(&actor);
-    const __u64 paid_ns = slow_calls_paid_until_ns > actor.probe_start_ns ? slow_calls_paid_until_ns
-                                                                          : actor.probe_start_ns;
-    bool listed = paid_ns < actor.probe_start_ns + SECOND_NS;
-    if (listed) {
-        slow_calls_paid_until_ns = paid_ns + SECOND_NS / SLOW_CALLS_A_SECOND;
+    actor.call = thread->in_flight.call;
+    count_event(&actor, ROW_SLOW_CALL, 0, 0);
+    if (thread->finished.cost_ns > slow_floor_ns) {
         struct file_event *event = &bench->file;
         write_head(&event->head, EVENT_SLOW_CALL, thread);
         event->times = thread->finished;
-        event->at_ns = thread->in_flight.start_ns - ctl->start_ns;
+        event->at_ns = thread->in_flight.start_ns - ctl->counting_since_ns;
         event->result = result;
         const __u32 traits = traits_of(event->head.call);
-        const int argument =
-            (int)saved_argument((struct pt_regs *)bpf_task_pt_regs(bpf_get_current_task_btf()),
-                                event->head.call, false);
+        const int argument = (int)saved_argument(
+            (struct pt_regs *)bpf_task_pt_regs(bpf_get_current_task_btf()), event->head.call, 0);
         describe_descriptor(traits & TRAIT_FD_ARG0      ? argument
                             : traits & TRAIT_RETURNS_FD ? (int)result
                                                         : -1);
-        listed = send(event, sizeof(*event), false);
+        if (!send(event, sizeof(*event), false))
+            count_loss(LOSS_SLOW_CALL);
     }
-    if (!listed)
-        count_loss(LOSS_SLOW_CALL);
     finish_probe(&actor);
     return 0;
 }

@@ -21,7 +21,7 @@ KEYED_MAP(workbench, BPF_MAP_TYPE_PERCPU_ARRAY, __u32, struct workbench, 1);
 
 // Waking user space costs the target an interrupt, so it is done only when there is a reason.
 static __always_inline bool send(void *event, __u64 size, bool urgent) {
-    urgent |= bpf_ringbuf_query(&events, BPF_RB_AVAIL_DATA) > 1 << 20;
+    urgent |= bpf_ringbuf_query(&events, BPF_RB_AVAIL_DATA) > 1 << 19;
     return !bpf_ringbuf_output(&events, event, size,
                                urgent ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP);
 }

@@ -14,11 +14,14 @@ enum {
     PF_EXITING = 0x4,
     PF_IO_WORKER = 0x10,
     PF_MEMALLOC = 0x800,
+    PF_USER_WORKER = 0x4000,
     PF_KSWAPD = 0x20000,
     PF_KTHREAD = 0x200000,
     TASK_ASLEEP = 0x3,  // interruptible or not
     TASK_DEAD = 0x80,
     SA_RESTART = 0x10000000,
+    FMODE_ATOMIC_POS = 0x8000,  // set on regular files and folders
+    RWF_NOWAIT = 0x8,
     EINTR = 4,
     ERESTARTSYS = 512,
     ERESTARTNOINTR = 513,
@@ -38,7 +41,7 @@ typedef struct {
 
 struct pt_regs {
     unsigned long orig_ax;  // x86
-    unsigned long di, si, bx, cx, ip, bp;
+    unsigned long di, si, dx, r9, bx, cx, ip, bp;
     unsigned long sp;  // both
     int syscallno;     // arm64
     __u64 orig_x0;
@@ -113,6 +116,34 @@ struct css_set {
     struct cgroup *dfl_cgrp;
 };
 
+struct cgroup_namespace {
+    struct css_set *root_cset;
+};
+
+struct nsproxy {
+    struct cgroup_namespace *cgroup_ns;
+};
+
+struct kernel_clone_args {
+    __u32 user_worker : 1;
+};
+
+struct tracepoint_func {
+    void *func;
+};
+
+struct tracepoint {
+    struct tracepoint_func *funcs;
+};
+
+struct bpf_raw_event_map {
+    struct tracepoint *tp;
+};
+
+struct bpf_raw_tp_link {
+    struct bpf_raw_event_map *btp;
+};
+
 struct signal_struct {
     atomic_t live;
 };
@@ -152,6 +183,8 @@ struct task_struct {
     struct css_set *cgroups;
     struct files_struct *files;
     struct reclaim_state *reclaim_state;
+    struct nsproxy *nsproxy;
+    struct io_uring_task *io_uring;
 };
 
 struct hlist_head {
@@ -171,10 +204,12 @@ struct dentry {
 struct super_block {
     __u32 s_dev;
     unsigned long s_magic;
+    int s_stack_depth;
 };
 
 struct inode {
     struct super_block *i_sb;
+    struct address_space *i_mapping;
     unsigned short i_mode;
     unsigned long i_ino;
     unsigned int i_nlink;
@@ -213,6 +248,7 @@ struct file {
     struct inode *f_inode;
     void *private_data;
     unsigned int f_flags;
+    unsigned int f_mode;
     struct address_space *f_mapping;
 };
 

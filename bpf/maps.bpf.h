@@ -48,13 +48,17 @@ KEYED_MAP(cpu_counters, BPF_MAP_TYPE_PERCPU_ARRAY, __u32, struct cpu_counters, 1
 
 KEYED_MAP(cpu_budgets, BPF_MAP_TYPE_PERCPU_ARRAY, __u32, struct cpu_budget, 1);
 
-// They carry no data, and only wake user space: when a pool drains, and when a bucket overflows.
-struct bell {
+// The sizes are multiples of every page size.
+struct {
     __uint(type, BPF_MAP_TYPE_RINGBUF);
-    __uint(max_entries, 1 << 16);  // a multiple of every page size
-};
-struct bell doorbell SEC(".maps");
-struct bell alarm_bell SEC(".maps");
+    __uint(max_entries, 1 << 19);
+} mailbox SEC(".maps");
+
+// It carries no data, and only wakes the warden when a bucket overflows.
+struct {
+    __uint(type, BPF_MAP_TYPE_RINGBUF);
+    __uint(max_entries, 1 << 16);
+} alarm_bell SEC(".maps");
 
 const volatile struct settings settings;
 
@@ -76,8 +80,14 @@ static __always_inline __u32 traits_of(__u64 call) {
     return call < CALL_COUNT ? settings.call_traits[call] : 0;
 }
 
+static __always_inline bool is_systoll(struct task_struct *task, const struct control *ctl) {
+    return (__u32)task->tgid == ctl->self_kernel_pid ||
+           (settings.budgeted && (__u32)task->tgid == ctl->budget.warden_kernel_pid);
+}
+
+// systoll's own calls are traced only to time the probes, so they are no loss.
 static __always_inline void count_loss(enum loss cause) {
     struct control *ctl = entry(&control, 0);
-    if (ctl)
+    if (ctl && !is_systoll(bpf_get_current_task_btf(), ctl))
         __sync_fetch_and_add(&ctl->losses[cause], 1);
 }

@@ -83,6 +83,23 @@ TIME_STALL(mm_vmscan_direct_reclaim, STALL_DIRECT)
 TIME_STALL(mm_vmscan_memcg_reclaim, STALL_CGROUP)
 TIME_STALL(mm_compaction, STALL_COMPACTION)
 
+// A write that may not block gets EAGAIN in place of the pause, and the tracepoint does not say so.
+// io_uring tries each write that way first, in its polling thread or in whatever call the submitter
+// is making, and leaves the pause to a worker.
+static __always_inline bool will_not_sleep(struct task_struct *task) {
+    if (task->flags & PF_IO_WORKER)
+        return task->comm[4] == 's';  // iou-sqp, not iou-wrk
+    struct pt_regs *regs = (struct pt_regs *)bpf_task_pt_regs(task);
+    const int nr = saved_syscall_nr(regs);
+    if (nr < 0)
+        return false;
+    const __u32 call = identify_call(task, nr);
+    const __u32 traits = traits_of(call);
+    if (traits & TRAIT_WRITE_FLAGS)
+        return saved_argument(regs, call, 5) & RWF_NOWAIT;
+    return !(traits & TRAIT_BYTES) && bpf_core_field_exists(task->io_uring) && task->io_uring;
+}
+
 // The tracepoint gives the sleep that is planned, in ticks. Nothing marks its end.
 SEC("tp_btf/balance_dirty_pages")
 int on_throttle(__u64 *ctx) {
@@ -93,7 +110,7 @@ int on_throttle(__u64 *ctx) {
     } else {
         pause = (long)ctx[10];
     }
-    if (pause <= 0 || is_kernel_thread())
+    if (pause <= 0 || is_kernel_thread() || will_not_sleep(bpf_get_current_task_btf()))
         return 0;
     struct actor actor = {};
     identify_actor(&actor);

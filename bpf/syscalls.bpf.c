@@ -2,6 +2,7 @@
 //
 // Each function or helper call costs a return thunk on mitigated CPUs, so the usual path is
 // inlined and calls only the clock. Work that can wait happens outside the two clock reads.
+#include "buffered.bpf.h"
 #include "targets.bpf.h"
 
 const volatile __u8 short_time_buckets[SHORT_TIMES];
@@ -18,24 +19,16 @@ struct outcome {
     long result;
     __u64 elapsed_ns;
     __u64 wait_ns;
+    __u64 blocked_ns;  // this and the next: the parts of the wait that no census has booked
     __u64 runnable_ns;
     __u64 nested_probe_ns;
-    __u64 buffered;
+    __u32 read_from_cache;
+    __u32 wrote_to_cache;
 };
-
-static __always_inline __u64 switches_of(struct task_struct *task) {
-    return task->nvcsw + task->nivcsw;
-}
 
 static __always_inline bool is_restart_code(long result) {
     return (result <= -ERESTARTSYS && result >= -ERESTARTNOHAND) ||
            result == -ERESTART_RESTARTBLOCK;
-}
-
-static __always_inline __u64 clamp_to(__s64 value, __u64 limit) {
-    if (value < 0)
-        return 0;
-    return (__u64)value < limit ? (__u64)value : limit;
 }
 
 static __always_inline __u32 fast_time_bucket(__u64 ns) {
@@ -63,7 +56,8 @@ static __always_inline void add_result(struct row *row, __u32 id, const struct o
     if (likely((unsigned long)out->result < (unsigned long)-MAX_ERRNO)) {
         add_sum(row, SUM_AMOUNT, out->result, shared);
         if (traits & TRAIT_BYTES) {
-            add_sum(row, SUM_BUFFERED_BYTES, out->result * out->buffered, shared);
+            add_sum(row, SUM_BUFFERED_BYTES, out->result * out->read_from_cache, shared);
+            add_sum(row, SUM_WRITTEN_BYTES, out->result * out->wrote_to_cache, shared);
             add_cell(row, id, CELL_SIZE + size_bucket(out->result), shared);
         }
     } else if (!is_restart_code(out->result)) {
@@ -84,10 +78,6 @@ static __always_inline void add_time(struct row *row, __u32 id, const struct out
     const __u64 inner_ns = costs->inner_ns + out->nested_probe_ns;
     add_sum(row, SUM_SPENT_NS, out->elapsed_ns - out->wait_ns, shared);
     add_sum(row, SUM_INNER_NS, inner_ns, shared);
-    if (out->wait_ns) {
-        add_sum(row, SUM_BLOCKED_NS, out->wait_ns - out->runnable_ns, shared);
-        add_sum(row, SUM_RUNNABLE_NS, out->runnable_ns, shared);
-    }
     const __u64 cost_ns = cost_of(out, costs);
     raise_max(row, cost_ns, shared);
     add_cell(row, id, CELL_TIME + fast_time_bucket(cost_ns), shared);
@@ -106,6 +96,10 @@ static __always_inline void add_outcome(struct row *row, __u32 id, const struct 
         add_time(row, id, out, costs, shared);
     else
         add_untimed(row, out, shared);
+    if (out->wait_ns) {
+        add_sum(row, SUM_BLOCKED_NS, out->blocked_ns, shared);
+        add_sum(row, SUM_RUNNABLE_NS, out->runnable_ns, shared);
+    }
     add_result(row, id, out, shared);
     barrier();  // user space looks at the cells only when the sums have changed
     add_sum(row, SUM_COUNT, 1, shared);
@@ -205,9 +199,7 @@ int on_enter(__u64 *ctx) {
     flight->added_pages = 0;
     if (settings.inspect)
         thread->finished.stall_ns = 0;
-    flight->sched.switches = switches_of(task);
-    flight->sched.off_cpu_ns = off_cpu_clock(task);
-    flight->sched.runnable_ns = runnable_ns(task);
+    mark_schedule(&flight->sched, task);
     flight->start_ns = bpf_ktime_get_ns();
     barrier();
     flight->generation = ctl->generation;
@@ -218,10 +210,27 @@ static __always_inline void note_return(struct thread_slot *thread, const struct
                                         const struct control *ctl) {
     thread->in_flight.call = out->call;
     thread->interrupted_code = is_restart_code(out->result) ? -out->result : 0;
-    if (settings.budgeted) {
-        thread->returned_in = ctl->generation;
+    thread->returned_in = ctl->generation;
+    if (settings.budgeted)
         thread->window.open_call_ns = 0;
-    }
+}
+
+static __always_inline void end_wait(struct thread_slot *thread, struct wait wait,
+                                     struct outcome *out) {
+    out->wait_ns = wait.ns[WAIT_BLOCKED] + wait.ns[WAIT_RUNNABLE];
+    out->blocked_ns = close_wait(thread, WAIT_BLOCKED, wait.ns[WAIT_BLOCKED]);
+    out->runnable_ns = close_wait(thread, WAIT_RUNNABLE, wait.ns[WAIT_RUNNABLE]);
+}
+
+// Whether a return with no entry ends a sleep that began before counting did. Within a window the
+// censuses account for those. A call that seccomp refuses has no entry either, and never slept.
+static __always_inline bool slept_since_before(const struct thread_slot *thread,
+                                               struct task_struct *task, __u32 call,
+                                               const struct control *ctl) {
+    if (thread->returned_in == ctl->generation || is_window_open(ctl))
+        return false;
+    return thread->asleep_in == call ||
+           (!has_seccomp(task) && switches_of(task) != thread->in_flight.sched.switches);
 }
 
 // The CPU time, within this window, of a call that began before it.
@@ -242,7 +251,7 @@ __noinline int record_unpaired(__u32 thread_id, int nr, long result) {
     if (!ctl || !thread || thread->dormant)
         return 0;
     struct task_struct *task = bpf_get_current_task_btf();
-    const struct outcome out = {
+    struct outcome out = {
         .call = identify_call(task, nr),
         // A call that seccomp traps reports its own number.
         .result = result == nr && has_seccomp(task) ? 0 : result,
@@ -256,6 +265,10 @@ __noinline int record_unpaired(__u32 thread_id, int nr, long result) {
             count_loss(LOSS_NO_ROW);
         return 0;
     }
+    if (thread_id && slept_since_before(thread, task, out.call, ctl)) {
+        const __u64 elapsed_ns = counted_part_of(&thread->in_flight, ctl, bpf_ktime_get_ns());
+        end_wait(thread, wait_of_sleeper(&thread->in_flight.sched, task, elapsed_ns), &out);
+    }
     if (thread_id)
         note_return(thread, &out, ctl);
     else if (is_restart_code(result))
@@ -263,17 +276,18 @@ __noinline int record_unpaired(__u32 thread_id, int nr, long result) {
     return record(thread_id, &out);
 }
 
-// Whether a read that has just returned went through the page cache. Pipes, sockets and /proc have
-// no pages; a file that drops its pages behind it may have none left, but the call added some.
-__noinline int is_buffered_read(__u32 fd, __u64 added_pages) {
-    struct file *file = file_of_fd(fd);
-    if (!file)
-        return false;
-    struct address_space *mapping = BPF_CORE_READ(file, f_mapping);
-    if (!added_pages && !BPF_CORE_READ(mapping, nrpages))
-        return false;
-    return !(BPF_CORE_READ(file, f_flags) & O_DIRECT) &&
-           BPF_CORE_READ(mapping, host, i_sb, s_magic) != TMPFS_MAGIC;
+static __always_inline void note_cache_use(struct outcome *out, struct pt_regs *regs, __u32 traits,
+                                           __u64 added_pages) {
+    const __u32 first = saved_argument(regs, out->call, 0);
+    if (traits & (TRAIT_READS_ARG0 | TRAIT_READS_ARG1)) {
+        const __u32 second = saved_argument(regs, out->call, 1);
+        out->read_from_cache = is_buffered(traits & TRAIT_READS_ARG0 ? first : second, added_pages);
+        added_pages = 0;  // of a copy, they may all be the source's
+    }
+    if (traits & (TRAIT_WRITES_ARG0 | TRAIT_WRITES_ARG2)) {
+        const __u32 third = saved_argument(regs, out->call, 2);
+        out->wrote_to_cache = is_buffered(traits & TRAIT_WRITES_ARG0 ? first : third, added_pages);
+    }
 }
 
 // A newer row goes in front of a busy one, which must not then cost more than was calibrated.
@@ -308,26 +322,25 @@ static __always_inline int finish_call(__u64 *ctx, struct task_struct *task,
     // The fast monotonic clock may step back a few nanoseconds while it is being adjusted.
     if (unlikely((__s64)out.elapsed_ns < 0))
         out.elapsed_ns = 0;
+    if (settings.inspect)
+        thread->finished.runnable_ns = 0;
     if (switches_of(task) != flight->sched.switches) {
-        out.wait_ns =
-            clamp_to((__s64)(off_cpu_clock(task) - flight->sched.off_cpu_ns), out.elapsed_ns);
-        out.runnable_ns =
-            clamp_to((__s64)(runnable_ns(task) - flight->sched.runnable_ns), out.wait_ns);
+        const struct wait wait = wait_of_awake(&flight->sched, task, out.elapsed_ns);
+        end_wait(thread, wait, &out);
+        if (settings.inspect)
+            thread->finished.runnable_ns = wait.ns[WAIT_RUNNABLE];
     }
     note_return(thread, &out, ctl);
     const __u32 traits = traits_of(out.call);
-    if (settings.page_cache && traits & (TRAIT_READS_ARG0 | TRAIT_READS_ARG1) && out.result > 0) {
-        const __u32 fd =
-            saved_argument((struct pt_regs *)ctx[0], out.call, traits & TRAIT_READS_ARG1);
-        out.buffered = is_buffered_read(fd, flight->added_pages);
+    if (settings.page_cache && traits & TRAIT_BYTES && out.result > 0) {
+        note_cache_use(&out, (struct pt_regs *)ctx[0], traits, flight->added_pages);
     } else if (unlikely(traits & TRAIT_CLOCK) && out.result == 0) {
-        const __u32 clock = saved_argument((struct pt_regs *)ctx[0], out.call, false);
+        const __u32 clock = saved_argument((struct pt_regs *)ctx[0], out.call, 0);
         out.result = clock < 32 && VDSO_CLOCKS >> clock & 1;
     }
     if (settings.inspect) {
         thread->finished.cost_ns = cost_of(&out, &ctl->costs);
         thread->finished.wait_ns = out.wait_ns;
-        thread->finished.runnable_ns = out.runnable_ns;
     }
 
     __u32 id = 0;

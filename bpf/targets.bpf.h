@@ -3,6 +3,7 @@
 
 #include "budget.bpf.h"
 #include "rows.bpf.h"
+#include "waits.bpf.h"
 
 enum member_bits {
     MEMBER = 1,       // a target by id, by descent, or because everything is
@@ -26,11 +27,6 @@ static __always_inline void set_member_bits(__u32 tid, __u64 bits) {
         return;
     __sync_fetch_and_or(word, bits << shift);
     __sync_fetch_and_and(word, ~((~bits & 3) << shift));
-}
-
-static __always_inline bool is_systoll(struct task_struct *task, const struct control *ctl) {
-    return (__u32)task->tgid == ctl->self_kernel_pid ||
-           (settings.budgeted && (__u32)task->tgid == ctl->budget.warden_kernel_pid);
 }
 
 static __always_inline __u32 visible_id(struct task_struct *task, struct control *ctl) {
@@ -103,11 +99,15 @@ static __always_inline void read_usage(struct task_struct *task, __u64 *usage) {
 static __always_inline void describe_process(struct process_slot *process,
                                              struct task_struct *task) {
     bpf_probe_read_kernel(process->comm, COMM_SIZE, task->group_leader->comm);
-    // An exiting task leaves its cgroup for the root.
+    // A thread that has exited stays behind when its process moves.
     if (!(task->flags & PF_EXITING) || !process->cgroup_id)
         process->cgroup_id = task->cgroups->dfl_cgrp->kn->id;
     if (has_seccomp(task))
         __sync_fetch_and_or(&process->flags, PROCESS_SECCOMP);
+}
+
+static __always_inline enum claim claim_for(struct task_struct *task, const struct control *ctl) {
+    return is_systoll(task, ctl) ? CLAIM_OWN : CLAIM_ANY;
 }
 
 // A process may end up with several slots; user space merges them by pid and start time.
@@ -127,7 +127,7 @@ static __always_inline __u32 join_process(struct task_struct *task, struct contr
                 return id;
         }
     }
-    id = pool_take(POOL_PROCESSES, 0);
+    id = pool_take(POOL_PROCESSES, claim_for(task, ctl));
     process = entry(&processes, id);
     if (!id || !process)
         return OVERFLOW_PROCESS;
@@ -152,14 +152,15 @@ static __always_inline __u32 adopt(struct task_struct *task) {
     struct control *ctl = entry(&control, 0);
     if (id || !ctl)
         return id;
-    id = pool_take(POOL_THREADS, 0);
+    id = pool_take(POOL_THREADS, claim_for(task, ctl));
     struct thread_slot *thread = entry(&threads, id);
     if (!id || !thread)
         return 0;
     thread->process = join_process(task, ctl);
     thread->tid = visible_id(task, ctl);
     thread->start_ns = task->start_time;
-    thread->asleep_in = CALL_NONE;
+    thread->asleep_in = thread->unfinished.call = CALL_NONE;
+    mark_unfollowed(thread, task, bpf_ktime_get_ns());
     bpf_probe_read_kernel(thread->comm, COMM_SIZE, task->comm);
     if (task->start_time < ctl->start_ns || !member_bits(task->pid))
         read_usage(task, thread->usage_base);

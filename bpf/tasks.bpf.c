@@ -1,7 +1,7 @@
 // Follows the targets through fork, exec and exit, and takes a census of them on request.
-#include "targets.bpf.h"
+#include "cgroup_names.bpf.h"
 
-enum { DEEPEST_ANCESTRY = 128 };
+enum { DEEPEST_ANCESTRY = 128, MOST_TRACERS = 32 };
 
 // Id in systoll's pid namespace -> root_flag bits.
 KEYED_MAP(roots, BPF_MAP_TYPE_HASH, __u32, __u32, 1);
@@ -42,15 +42,18 @@ static __always_inline void refresh(struct thread_slot *thread, struct task_stru
     read_usage(task, thread->usage);
     bpf_probe_read_kernel(thread->comm, COMM_SIZE, task->comm);
     struct process_slot *process = entry(&processes, thread->process);
-    if (process && thread->process != OVERFLOW_PROCESS)
-        describe_process(process, task);
+    if (!process || thread->process == OVERFLOW_PROCESS)
+        return;
+    const __u64 cgroup_id = process->cgroup_id;
+    describe_process(process, task);
+    if (task->pid == task->tgid || task->flags & PF_EXITING || process->cgroup_id != cgroup_id)
+        announce_cgroup_of(task);
 }
 
 static __always_inline __u32 call_asleep_in(struct task_struct *task) {
     if (!task->__state || task->flags & PF_EXITING)
         return CALL_NONE;
-    // An io_uring worker has a copy of its creator's registers.
-    if (!(task->__state & TASK_ASLEEP) || task->flags & PF_IO_WORKER)
+    if (!(task->__state & TASK_ASLEEP) || is_worker(task))
         return CALL_OUTSIDE;
     const int nr = saved_syscall_nr((struct pt_regs *)bpf_task_pt_regs(task));
     return nr < 0 ? CALL_OUTSIDE : identify_call(task, nr);
@@ -63,11 +66,9 @@ int census(struct bpf_iter__task *ctx) {
     struct control *ctl = entry(&control, 0);
     if (!ctl)
         return 0;
-    if (!task) {
+    if (!ctl->census_ns)
         ctl->census_ns = bpf_ktime_get_ns();
-        return 0;
-    }
-    if (!is_program(task, ctl))
+    if (!task || !is_program(task, ctl))
         return 0;
     if (ctl->seeding)
         seed(task, ctl);
@@ -76,7 +77,7 @@ int census(struct bpf_iter__task *ctx) {
         struct thread_slot *former =
             has_changing_targets() ? entry(&threads, known_thread_id(task)) : NULL;
         if (former)
-            former->asleep_in = CALL_NONE;
+            former->asleep_in = former->unfinished.call = CALL_NONE;
         return 0;
     }
     // A slot given to a dying task might miss the event that frees it.
@@ -87,16 +88,26 @@ int census(struct bpf_iter__task *ctx) {
     if (ctl->seeding && root_flags(thread->tid) & ROOT_AWAITS_EXEC)
         thread->dormant = true;
     refresh(thread, task);
+    const struct wait booked = {
+        {READ_ONCE(thread->booked_ns[WAIT_BLOCKED]), READ_ONCE(thread->booked_ns[WAIT_RUNNABLE])}};
+    barrier();
     thread->asleep_in = call_asleep_in(task);
+    if (ctl->booking)
+        book_wait(thread, task, ctl, booked);
+    else
+        thread->unfinished = (struct unfinished_call){.call = thread->asleep_in};
+    if (!ctl->generation)
+        mark_unfollowed(thread, task, ctl->census_ns);
     if (task->__state & TASK_DEAD)
         thread->state = THREAD_ZOMBIE;
     return 0;
 }
 
-SEC("tp_btf/sched_process_fork")
-int on_fork(__u64 *ctx) {
-    struct task_struct *parent = (struct task_struct *)ctx[0];
-    struct task_struct *child = (struct task_struct *)ctx[1];
+// Unlike sched_process_fork, this fires for the workers of io_uring and vhost too.
+SEC("tp_btf/task_newtask")
+int on_new_task(__u64 *ctx) {
+    struct task_struct *parent = bpf_get_current_task_btf();
+    struct task_struct *child = (struct task_struct *)ctx[0];
     struct control *ctl = entry(&control, 0);
     if (!ctl)
         return 0;
@@ -110,6 +121,10 @@ int on_fork(__u64 *ctx) {
     else if (member_bits(parent->pid) & MEMBER_HEIR)
         member = settings.children || parent->tgid == child->tgid;
     set_member_bits(child->pid, member ? MEMBER | MEMBER_HEIR : 0);
+    // The usage of a target by name or cgroup counts from when it gets its slot, and a worker makes
+    // no call that would get it one.
+    if (!member && is_target(child))
+        adopt(child);
     spend(GROUP_RARE, 4 * ctl->costs.dispatch_ns);  // for its exec, exit and free too
     return 0;
 }
@@ -121,6 +136,10 @@ int on_exec(__u64 *ctx) {
     // A thread that is not the leader takes over the leader's tid.
     if (old_tid != (__u32)task->pid)
         set_member_bits(task->pid, member_bits(old_tid));
+    // The helpers that the kernel runs, such as modprobe, begin as kernel threads.
+    struct control *ctl = settings.everything ? entry(&control, 0) : NULL;
+    if (ctl && ctl->targets_known && is_program(task, ctl) && visible_id(task, ctl))
+        set_member_bits(task->pid, MEMBER | MEMBER_HEIR);
     if (!is_target(task))
         return 0;
     __u32 id = 0;
@@ -151,8 +170,11 @@ int on_exit(__u64 *ctx) {
         spend(GROUP_RARE, bpf_ktime_get_ns() - start_ns);
     thread->asleep_in = CALL_NONE;
     struct process_slot *process = entry(&processes, thread->process);
-    if (process && thread->process != OVERFLOW_PROCESS && task->signal->live.counter == 0)
-        __sync_fetch_and_or(&process->flags, PROCESS_EXITED);
+    if (process && thread->process != OVERFLOW_PROCESS) {
+        process->cgroup_id = task->cgroups->dfl_cgrp->kn->id;
+        if (task->signal->live.counter == 0)
+            __sync_fetch_and_or(&process->flags, PROCESS_EXITED);
+    }
     thread->state = THREAD_EXITED;
     return 0;
 }
@@ -162,6 +184,54 @@ SEC("tp_btf/sched_process_free")
 int on_free(__u64 *ctx) {
     retire((struct task_struct *)ctx[0], true);
     return 0;
+}
+
+// Attached only for targets by cgroup: one may come and go again between two censuses.
+SEC("tp_btf/cgroup_attach_task")
+int on_move(__u64 *ctx) {
+    return announce_cgroup(address_of((void *)ctx[0]));
+}
+
+// Run directly, for the kernel's clock: ours differs in a time namespace.
+SEC("raw_tp")
+int begin_trace(__u64 *ctx) {
+    struct control *ctl = entry(&control, 0);
+    if (!ctl)
+        return 0;
+    ctl->counting_since_ns = bpf_ktime_get_ns();
+    barrier();
+    ctl->generation = ctx[0];
+    return 0;
+}
+
+// sys_enter and sys_exit.
+__u64 syscall_tracepoints[2];
+
+// Run directly, with the descriptors of our links to those two in the halves of the argument.
+SEC("raw_tp")
+int find_tracepoints(__u64 *ctx) {
+    for (int i = 0; i < 2; i++) {
+        struct file *file = file_of_fd(ctx[0] >> 32 * i);
+        struct bpf_raw_tp_link *link = BPF_CORE_READ(file, private_data);
+        syscall_tracepoints[i] = (__u64)BPF_CORE_READ(link, btp, tp);
+    }
+    return 0;
+}
+
+__noinline int count_probes_on(__u64 tracepoint) {
+    char *probes = (char *)BPF_CORE_READ((struct tracepoint *)tracepoint, funcs);
+    int count = 0;
+    for (; count < MOST_TRACERS; count++, probes += bpf_core_type_size(struct tracepoint_func)) {
+        if (!BPF_CORE_READ((struct tracepoint_func *)probes, func))
+            break;
+    }
+    return count;
+}
+
+// Run directly. Everyone's probes on the two, ours among them.
+SEC("raw_tp")
+int count_syscall_probes(void) {
+    return count_probes_on(syscall_tracepoints[0]) + count_probes_on(syscall_tracepoints[1]);
 }
 
 // Run directly by systoll's calibrating thread, to take the path of a target or of a bystander.
@@ -180,6 +250,14 @@ int introduce_self(__u64 *ctx) {
     ctl->pid_ns = (__u64)BPF_CORE_READ(upid, ns);
     if (!ctl->targets_known)
         ctl->start_ns = bpf_ktime_get_ns();
-    set_member_bits(task->pid, ctx[0] == SELF_AS_TARGET ? MEMBER : 0);
-    return (int)adopt_current() | (takes_syscall_tracepoints(task) ? SELF_ALREADY_TRACED : 0);
+    struct cgroup *root = BPF_CORE_READ(task, nsproxy, cgroup_ns, root_cset, dfl_cgrp);
+    ctl->own_cgroup_root = BPF_CORE_READ(root, kn, id);
+    announce_cgroup((__u64)root);
+    set_member_bits(task->pid, (__u32)ctx[0] == SELF_AS_TARGET ? MEMBER : 0);
+    const __u32 id = adopt_current();
+    struct thread_slot *thread = entry(&threads, id);
+    const __u64 key = make_row_key(ROW_SYSCALL, 0, (__u16)(ctx[0] >> 32));
+    if (id && thread)
+        find_or_add(&thread->chains[chain_of(key)], key, false, CLAIM_OWN);
+    return (int)id | (takes_syscall_tracepoints(task) ? SELF_ALREADY_TRACED : 0);
 }

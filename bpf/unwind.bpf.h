@@ -82,7 +82,8 @@ static __always_inline bool go_to_caller(struct workbench *bench, struct unwind_
 __noinline int add_frame(__u64 depth) {
     struct workbench *bench = entry(&workbench, 0);
     barrier_var(depth);
-    if (!bench || depth >= MOST_FRAMES)
+    // Older verifiers check a global function that nothing calls, and 5.15 has no bpf_find_vma.
+    if (!settings.stacks || !bench || depth >= MOST_FRAMES)
         return false;
     // Just before the address is the instruction that made the call.
     struct found_code found = {.address = bench->registers.pc - 1};

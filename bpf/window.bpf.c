@@ -17,7 +17,7 @@ static __always_inline void charge_open_call(struct thread_slot *thread, struct 
         cpu_ns = inside_ns < cpu_ns ? inside_ns : cpu_ns;
     } else {
         const int nr = saved_syscall_nr((struct pt_regs *)bpf_task_pt_regs(task));
-        if (thread->returned_in == generation || nr < 0 || task->flags & PF_IO_WORKER)
+        if (thread->returned_in == generation || nr < 0 || is_worker(task))
             return;
         call = identify_call(task, nr);
     }

@@ -49,8 +49,17 @@ run_unit() {
     suite unit-sanitized sanitize/tests/unit-tests
 }
 
+# With sudo's own variables, systoll would run the tests' commands as the caller.
+as_root() {
+    if ((EUID == 0)); then "$@"; else sudo env -u SUDO_UID -u SUDO_GID -u SUDO_USER "$@"; fi
+}
+
 run_live() {
-    if ((EUID == 0)); then suite live tests/live-tests; else in_guest host 6.12 live-tests '*'; fi
+    suite live as_root env SYSTOLL="$SYSTOLL" tests/live-tests
+    # Those that reach the most of collect/ and cli/, and do not depend on systoll's speed.
+    local some='Counts.*:Tables.*:Targets.*:Workers.*:Paths.*:Slow.Lists*:Stacks.Name*:Launch.*'
+    some+=':Record.ReportEquals*:Compare.Copies*:Serve.ATextfile*:Waits.ASleeper*'
+    suite live-sanitized as_root env SYSTOLL="$PWD/sanitize/systoll" tests/live-tests --gtest_filter="$some"
 }
 
 # Under emulation each start of systoll takes seconds, and a reclaim test about a minute. So
@@ -61,11 +70,11 @@ run_kernel() {
     local every_small='Mglru/*:Stalls.*:SmallHost.*'
     if [ -n "${SYSTOLL_EVERY_TEST:-}" ]; then
         live='-Redis.*:Strace.Compiler:*AgreeWithStrace*:Budget.*:Top*:Html.*:Serve*:Package.*'
-        live+=':Findings.*:Record.*:Compare.*' small=$every_small
+        live+=':Findings.*:Record.*:Compare.*:Waits.TheSpan*:Waits.ASleeper*' small=$every_small
     else
         live='Counts.*:Times.Sleep*:Times.Waiting*:Cache.Cold*:Cache.DontCache*:Cache.Writes*'
         live+=':Cache.Tmpfs*:Paths.AnOverlay*:Targets.Descendants*:Host.TwoCap*:Stacks.UseAJit*'
-        live+=':Slow.Lists*-Counts.Short*:Counts.Numbers*:Counts.Errnos*:Counts.Fork*'
+        live+=':Workers.OfARing*:Paths.ReadsThrough*:Waits.ACall*:Slow.Lists*-Counts.Short*:Counts.Numbers*:Counts.Errnos*:Counts.Fork*'
         if [ "$kernel" = 6.1 ]; then
             newer_share=false small='*AStream*/0:*ACgroupLimit*/1:Stalls.*:SmallHost.ALarge*'
         else
@@ -83,7 +92,8 @@ run_kernel() {
     fi
     if $newer_share; then
         in_guest guest "$kernel" guest-tests "-PtiOn.*:Lockdown.*:Xen.*:Kvm.*:$every_small" \
-            --append "pti=off maxcpus=3" --cpus 4 --module "null_blk nr_devices=2 gb=1"
+            --append "pti=off maxcpus=3" --cpus 4 --module "null_blk nr_devices=2 gb=1" \
+            --module vhost_net --module xfs --module loop
         in_guest pti "$kernel" guest-tests 'PtiOn.*' --append pti=on
     fi
 }

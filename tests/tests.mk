@@ -13,12 +13,14 @@ GTEST_OBJECTS := $(UNIT_OBJECTS) $(LIVE_OBJECTS) $(GUEST_OBJECTS) \
 	$(filter-out %/process.o %/tmux.o,$(SUPPORT_OBJECTS))
 SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all
 
-.PHONY: test test-unit test-live test-guest programs-unit programs-live programs-guest
+.PHONY: test test-unit test-live test-guest programs-unit programs-live programs-guest \
+	programs-sanitized
 
 # Packages must be in place before anything compiles, hence the second make.
 test test-unit test-live test-guest:
 	@tools/setup.sh test
-	@$(MAKE) $(addprefix programs-,$(TEST_PARTS))
+	@$(MAKE) $(addprefix programs-,$(TEST_PARTS)) \
+		$(if $(filter unit live,$(TEST_PARTS)),programs-sanitized)
 	@tests/run.sh $(BUILD) $(TEST_PARTS)
 
 test: TEST_PARTS := unit live guest
@@ -27,23 +29,28 @@ test-live: TEST_PARTS := live
 test-guest: TEST_PARTS := guest
 
 programs-unit: $(TESTS)/unit-tests
-	@$(MAKE) BUILD=$(BUILD)/sanitize OPTIMIZE="-O0 -g1 $(SANITIZERS)" $(BUILD)/sanitize/tests/unit-tests
+# One make builds both, since they share objects.
+programs-sanitized:
+	@$(MAKE) BUILD=$(BUILD)/sanitize OPTIMIZE="-O0 -g1 $(SANITIZERS)" \
+		$(addprefix $(BUILD)/sanitize/,systoll tests/unit-tests)
 programs-live: $(BUILD)/systoll $(TESTS)/workload $(TESTS)/live-tests $(TESTS)/list-metrics \
 	$(TESTS)/callers-omit $(TESTS)/callers-no-omit
 programs-guest: programs-live $(TESTS)/guest-tests
 
 $(TESTS)/unit-tests: $(UNIT_OBJECTS) $(call objects_in,user/base user/model user/report user/store) \
 	$(filter-out %/terminal.o %/live_view.o,$(call objects_in,user/top))
-$(TESTS)/live-tests: $(LIVE_OBJECTS) $(SUPPORT_OBJECTS) $(call objects_in,user/base)
+$(TESTS)/live-tests: $(LIVE_OBJECTS) $(SUPPORT_OBJECTS) \
+	$(call objects_in,user/base user/model user/collect)
+$(TESTS)/live-tests: private TEST_LIBS := -lbpf -ldw -lelf
 $(TESTS)/guest-tests: $(GUEST_OBJECTS) $(SUPPORT_OBJECTS) $(call objects_in,user/base)
 $(TESTS)/unit-tests $(TESTS)/live-tests $(TESTS)/guest-tests:
 	@echo "  LINK  $@"
-	@$(CXX) $(CXXFLAGS) $^ -lgtest_main -lgmock -lgtest -lz -o $@
+	@$(CXX) $(CXXFLAGS) $^ -lgtest_main -lgmock -lgtest $(TEST_LIBS) -lz -o $@
 
 # Static, so that no dynamic loader adds calls to the known counts.
 $(TESTS)/workload: $(WORKLOAD_OBJECTS)
 	@echo "  LINK  $@"
-	@$(CXX) $(CXXFLAGS) -static $^ -o $@
+	@$(CXX) $(CXXFLAGS) -static $^ -luring -o $@
 
 $(TESTS)/callers-%: tests/live/callers/main.cpp tests/live/callers/library.cpp
 	@echo "  LINK  $@"
@@ -83,12 +90,7 @@ $(TESTS)/bare-omit $(TESTS)/bare-no-omit: $(TESTS)/bare-%: $(CALLERS)/bare.cpp
 	@$(CXX) $(CXXFLAGS) -f$*-frame-pointer -fno-exceptions -fno-asynchronous-unwind-tables \
 		-nostartfiles $< -o $@
 
-# These parts of collect/ need no BPF. Objects of their own keep the sanitized build from making any.
-$(TESTS)/unit-tests: $(TESTS)/collect/callers.o $(TESTS)/collect/go_table.o
-$(TESTS)/collect/%.o: user/collect/%.cpp
-	@echo "  CXX   $<"
-	@mkdir -p $(@D)
-	@$(CXX) $(CPPFLAGS) $(CXXFLAGS) -MD -MP -c $< -o $@
+$(TESTS)/unit-tests: $(addprefix $(BUILD)/user/collect/,callers.o go_table.o)
 
 $(TESTS)/support/tracing.o $(BUILD)/tidy/tests/support/tracing.cpp.ok: \
 	private CPPFLAGS += -DSYSTOLL_SOURCE='"$(CURDIR)"'

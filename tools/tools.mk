@@ -11,18 +11,45 @@ demo:
 	$(SUDO) $(BUILD)/systoll gen null --runtime 1
 	$(SUDO) $(BUILD)/systoll gen io --size 64M --rw randread --runtime 2
 
+# `make soak` runs every part, one after another; `make soak-stress` runs one.
+SOAK_PARTS := files guests analyzer fuzz stress investigations churn static fresh
+.PHONY: $(SOAK_PARTS:%=soak-%) soak-programs
+
 soak:
-	@tools/setup.sh soak
-	@tools/setup.sh test
+	@for part in $(SOAK_PARTS); do $(MAKE) soak-$$part || exit; done
+
+soak-programs:
+	@tools/setup.sh soak test
 	@$(MAKE) programs-guest
+
+soak-files: soak-programs
 	$(SUDO) env SYSTOLL_TEST_FILES=1000000 $(BUILD)/tests/live-tests --gtest_filter='Cache.Many*'
+
+soak-guests: soak-programs
 	SYSTOLL_EVERY_TEST=1 tests/run.sh $(BUILD) guest
+
+soak-analyzer:
 	$(MAKE) lint BUILD=$(BUILD)/analyzed TIDY_CHECKS=
+
+soak-fuzz:
 	$(MAKE) fuzz
+
+soak-stress: soak-programs
 	tools/stress.sh 6.1 6.12
+
+soak-investigations: soak-programs
 	for each in tools/investigate/[1-5]*.sh; do $$each || exit; done
+
+soak-churn: soak-programs
 	$(SUDO) tools/churn-memory.sh
-	$(MAKE) -j1 test-static test-arm64 deb
+
+soak-static:
+	$(MAKE) test-static
+	$(MAKE) test-arm64
+
+soak-fresh:
+	@tools/setup.sh soak
+	$(MAKE) deb
 	$(SUDO) tools/fresh-root.sh $(BUILD)/systoll_*.deb
 	$(SUDO) tools/fresh-root.sh
 

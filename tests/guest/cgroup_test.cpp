@@ -1,3 +1,4 @@
+#include <array>
 #include <filesystem>
 
 #include "../support/sandbox.h"
@@ -37,6 +38,43 @@ TEST(Cgroup, ProcessCountsOnlyWhileInside) {
     move_to("/sys/fs/cgroup", workload);
     workload.round();
     EXPECT_TRUE(counted(Json::parse(stat.interrupt()), "getppid", 100));
+}
+
+std::uint64_t calls_in(const Json& report, const std::string& cgroup) {
+    return calls_of(all_with(report.at("processes"), {{"cgroup", cgroup}}), "getppid");
+}
+
+TEST(Cgroup, ShortProcessesAreCountedByCgroupAfterBothHaveGone) {
+    const std::array<std::string, 3> cgroups{"/jobs/a", "/jobs/b", "/jobs/b2"};
+    const Scratch scratch;
+    Stat stat({"--json", "-a", "--record", scratch.path("trace")});
+    for (std::size_t i = 0; i < cgroups.size(); i++) {
+        const std::string folder = "/sys/fs/cgroup" + cgroups.at(i);
+        std::filesystem::create_directories(folder);
+        run_checked({"sh", "-c", R"(echo $$ >"$0/cgroup.procs"; exec "$@")", folder,
+                     workload_path(), "churn", "2000", std::to_string(i + 2)},
+                    5 * kPatience);
+        std::filesystem::remove(folder);
+    }
+    const Json live = Json::parse(stat.interrupt());
+    for (std::size_t i = 0; i < cgroups.size(); i++) {
+        // The shell asks for its parent once.
+        const std::uint64_t calls = 2000 * (i + 2) + 1;
+        EXPECT_EQ(calls_in(live, cgroups.at(i)), calls);
+        EXPECT_TRUE(
+            counted(systoll_json({"report", scratch.path("trace"), "--cgroup", cgroups.at(i)}),
+                    "getppid", calls));
+    }
+}
+
+TEST(Cgroup, PathsAreThoseOfSystollsOwnNamespace) {
+    Workload workload({"calls", "1"});
+    move_to("/sys/fs/cgroup/pod/app", workload);
+    std::filesystem::create_directories("/sys/fs/cgroup/pod/agent");
+    const Argv confined{
+        "sh", "-c", R"(echo $$ >/sys/fs/cgroup/pod/agent/cgroup.procs; exec unshare --cgroup "$@")",
+        "sh", systoll_path()};
+    EXPECT_EQ(calls_in(trace(workload, {}, confined), "/../app"), 1);
 }
 
 TEST(Cgroup, ACpuLimitIsNamedAsTheCauseOfStarvation) {

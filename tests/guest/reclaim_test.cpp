@@ -170,6 +170,24 @@ TEST(Stalls, DirtyThrottlingIsChargedToTheWrite) {
     EXPECT_TRUE(between(stalls["max_ns"], 1e6, 2e8));
 }
 
+// ext4 has no buffered writes that do not block.
+TEST(Xfs, AWriterThatIsRefusedInPlaceOfPausingHasNoStall) {
+    const Disk disk;
+    const Scratch folder;
+    const std::string image = disk.cold_file("image", 400);
+    run_checked(
+        {"sh", "-ec",
+         R"(mkfs.xfs -q "$0"; mount -o loop "$0" "$1"; dd if=/dev/zero of="$1/data" bs=1M count=32 conv=fsync)",
+         image, folder.path()});
+    const std::string ratio = read_line("/proc/sys/vm/dirty_ratio");
+    write_file("/proc/sys/vm/dirty_bytes", "262144");
+    const Json row = row_of(trace({"nowait", folder.path("data")}), "pwritev2");
+    write_file("/proc/sys/vm/dirty_ratio", ratio);
+    run_checked({"umount", folder.path()});
+    EXPECT_GT(row["dirtied_pages"], 0);
+    EXPECT_EQ(row["stalls"], 0);
+}
+
 // Asking for more huge pages than there is memory makes the writer reclaim for itself.
 TEST(Stalls, DirectReclaimAndCompactionAreChargedToTheCall) {
     const Disk disk;

@@ -152,5 +152,25 @@ TEST(Cache, CanBeTurnedOff) {
     EXPECT_THAT(report["unavailable"]["cache"].get<std::string>(), HasSubstr("--no-cache"));
 }
 
+TEST(Cache, BytesWrittenStandBesideThoseDirtied) {
+    const Disk disk;
+    Workload workload({"file", disk.cold_file("data", 8), "write", "commit"});
+    const Json report = trace(workload, {"--record", disk.path("trace")});
+    EXPECT_EQ(row_of(report, "pwrite64").at("written_bytes"), 10 << 20);
+    const double dirtied =
+        process_of(report, workload.own_pid()).at("dirtied_pages").get<double>() * 4096;
+    const std::string text = run_checked(systoll({"report", disk.path("trace")})).out;
+    EXPECT_THAT(text_row(text, "workload"), Not(testing::IsEmpty()));
+    EXPECT_THAT(text, HasSubstr("WRITTEN"));
+    // Whether folios are large depends on the kernel and the filesystem.
+    EXPECT_EQ(text.find("DIRTIED exceeds WRITTEN") != std::string::npos, dirtied > 20 << 20);
+    EXPECT_TRUE(fits_terminal(text));
+    EXPECT_EQ(
+        row_of(trace_command({"dd", "if=/dev/zero", "of=/dev/null", "count=9", "status=none"}),
+               "write")
+            .at("written_bytes"),
+        0);
+}
+
 }  // namespace
 }  // namespace systoll::test

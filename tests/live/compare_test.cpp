@@ -1,6 +1,8 @@
 // compare, and the HTML in a real browser.
 #include <unistd.h>
 
+#include <filesystem>
+
 #include "../support/page_cache.h"
 #include "../support/tracing.h"
 
@@ -43,6 +45,23 @@ TEST(Compare, TwiceTheSyscallsIsDifferentAndNamed) {
     EXPECT_EQ(single.at("verdict"), "too-few-runs");
     EXPECT_TRUE(has(one_with(single.at("rows"), {{"metric", "calls"}, {"name", "getppid"}}),
                     {{"relative_speed", 0.5}, {"low", nullptr}}));
+}
+
+TEST(Compare, CopiesCountOnceAndOtherFilesAreSkipped) {
+    const Scratch scratch;
+    for (const char* side : {"a", "b"}) {
+        const std::string folder = scratch.path(side);
+        std::filesystem::create_directory(folder);
+        run_checked(systoll({"record", "-o", folder + "/run.gz", "--", "true"}));
+        run_checked({"gunzip", "-k", folder + "/run.gz"});
+        write_file(folder + "/README.txt", "Before the upgrade.\n");
+    }
+    const Outcome outcome =
+        run_checked(systoll({"compare", "--json", scratch.path("a"), scratch.path("b")}));
+    const Json result = Json::parse(outcome.out);
+    EXPECT_EQ(result.at("verdict"), "too-few-runs");
+    EXPECT_EQ(result.at("sides").at(0).at("runs"), 1);
+    EXPECT_THAT(outcome.err, AllOf(HasSubstr("counts once"), HasSubstr("README.txt")));
 }
 
 TEST(Compare, TimingAloneNeedsNoPrivilegeAndAFailingCommandIsNamed) {

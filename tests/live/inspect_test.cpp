@@ -84,13 +84,29 @@ TEST(Slow, ListsEachCallWithWhatItWaitedOn) {
     }
 }
 
-TEST(Slow, AFloodIsLimitedAndCounted) {
-    const Json report =
-        trace({"paced", "1000", "1000", "1"}, {"--slow", "1us", "-e", "clock_nanosleep"});
-    const std::uint64_t listed = report.at("slow").at("calls").size();
-    EXPECT_TRUE(between(listed, 100, 101 + report.at("duration_ns").get<double>() / 1e7));
-    EXPECT_TRUE(
-        between(listed + report.at("lost").at("slow_call").get<std::uint64_t>(), 900, 1000));
+TEST(Slow, AFloodIsCountedAndItsSlowestAreListed) {
+    const Json report = trace(Argv{"flood"}, {"--slow", "100us", "-e", "nanosleep"});
+    const Json& slow = report.at("slow");
+    EXPECT_EQ(slow.at("calls").at(0).at("cost_ns"), row_of(report, "nanosleep").at("max_ns"));
+    EXPECT_EQ(slow.at("calls").size(), 1000);
+    EXPECT_TRUE(has(slow, {{"count", 3000}, {"unlisted", 2000}}));
+    EXPECT_EQ(report.at("lost").at("total"), 0);
+}
+
+// A kernel that lacks what stacks need is played by types from which a field has gone.
+TEST(Slow, WorksWhereStacksCannotLoad) {
+    const Scratch scratch;
+    std::string types = read_file("/sys/kernel/btf/vmlinux").value();
+    types.at(types.find(std::string("\0vm_pgoff\0", 10)) + 1) = 'x';
+    write_file(scratch.path("types"), types);
+    Workload workload({"sleeps"});
+    const Json report = trace(workload, {"--stacks", "--slow", "150ms", "-e", "nanosleep"},
+                              {"unshare", "--mount", "sh", "-c",
+                               R"(mount --bind "$0" /sys/kernel/btf/vmlinux && exec "$@")",
+                               scratch.path("types"), systoll_path()});
+    EXPECT_THAT(report.at("unavailable").at("stacks").get<std::string>(), HasSubstr("5.17"));
+    EXPECT_TRUE(counted(report, "nanosleep", 200));
+    EXPECT_GE(report.at("slow").at("count"), 1);
 }
 
 TEST(Slow, NeitherIsLoadedUnlessAskedFor) {

@@ -50,6 +50,22 @@ TEST(Paths, AVeryDeepOrLongPathKeepsItsEnd) {
     }
 }
 
+TEST(Paths, ReadsThroughOverlaysHitAsOnThePlainFile) {
+    const std::string mounts =
+        "mkdir upper work merged empty outer; mount -t overlay -o "
+        "lowerdir=lower,upperdir=upper,workdir=work none merged; "
+        "mount -t overlay -o lowerdir=merged:empty none outer; ";
+    for (const char* folder : {"merged", "outer"}) {
+        const Disk disk;
+        (void)disk.cold_file("lower/data", kMib);
+        const Json report =
+            trace_elsewhere(disk, mounts + "cat $(yes " + folder + "/data | head -20)");
+        EXPECT_TRUE(
+            between(one_with(report["processes"], {{"comm", "cat"}})["read_hit_pct"], 90, 95.1))
+            << folder;
+    }
+}
+
 TEST(Paths, AnOverlayFileIsNamedByTheFileBeneath) {
     const Disk disk;
     const std::string path = disk.cold_file("lower/data", kMib);

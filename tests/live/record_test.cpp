@@ -116,6 +116,30 @@ TEST_F(Record, ReportTakesARangeAndFilters) {
     terminal.wait_for("PAUSED at 1.1s");
 }
 
+TEST_F(Record, AMissingLineIsNamed) {
+    run_checked(systoll(
+        {"record", "-o", file_, "-i", "50ms", "--", workload_path(), "paced", "400", "1000", "1"}));
+    for (const char* line : {"4", "5"}) {
+        const Outcome outcome = run_checked(
+            {"sh", "-c", R"(zcat "$1" | sed "$2d" >"$1.cut"; "$0" report --json "$1.cut")",
+             systoll_path(), file_, line});
+        EXPECT_THAT(outcome.err, HasSubstr(std::string("missing 1 line (it was line ") + line));
+        EXPECT_EQ(Json::parse(outcome.out).at("lost").at("missing_line"), 1);
+    }
+}
+
+TEST_F(Record, AnotherHostsPageSizeStaysWithItsRecording) {
+    run_checked(systoll({"record", "-o", file_, "--", "true"}));
+    run_checked({"sh", "-c",
+                 R"(zcat "$0" | sed '1s/"page_bytes":4096/"page_bytes":65536/' >"$0.64k")", file_});
+    const std::string cold = disk_.cold_file("cold", 8);
+    const Json live = trace({"file", cold, "read"}, {"--what-if", file_ + ".64k"});
+    EXPECT_EQ(live.at("cache").at("page_bytes"), 4096);
+    EXPECT_EQ(
+        systoll_json({"report", file_ + ".64k", "--what-if", file_}).at("cache").at("page_bytes"),
+        65536);
+}
+
 TEST_F(Record, ABombIsRefusedUnderAMemoryCap) {
     run_checked({"sh", "-c", "head -c 300M /dev/zero | gzip -1 >" + file_});
     const Outcome outcome = run(Argv{"prlimit", "--as=134217728"} + systoll({"report", file_}));

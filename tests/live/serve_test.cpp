@@ -86,6 +86,15 @@ TEST(Serve, WritesATextfileByCgroupAndReplacesNothingElse) {
     EXPECT_EQ(run(systoll({"serve", "--listen", "127.0.0.1:99999"})).status, 2);
 }
 
+TEST(Serve, ATextfileThatNodeExporterWouldIgnoreGetsAWarning) {
+    const Scratch scratch;
+    const auto warnings = [&](const char* name) {
+        return run_checked(systoll({"serve", "--textfile", scratch.path(name), "--", "true"})).err;
+    };
+    EXPECT_THAT(warnings("m.txt"), HasSubstr("ends in .prom"));
+    EXPECT_THAT(warnings("m.prom"), Not(HasSubstr("ends in .prom")));
+}
+
 TEST(Serve, BadRequestsNeitherStallSamplingNorGrowMemory) {
     Workload workload({"rounds", "100"});
     const Scratch scratch;

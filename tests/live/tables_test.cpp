@@ -67,6 +67,13 @@ TEST(Tables, OverflowKeepsTextExact) {
     EXPECT_TRUE(fits_terminal(text));
 }
 
+TEST(Tables, FullTablesLeaveRoomForCalibration) {
+    Workload workload({"racers"});
+    const Json report = trace(workload, {"--max-threads", "16", "--budget", "50%"});
+    EXPECT_GT(report.at("lost").at("no_thread_slot"), 0);
+    EXPECT_GT(report.at("calibration").at("crossing_ns"), 0);
+}
+
 TEST(Tables, DeadProcessesFoldIntoARowForTheirName) {
     const Json report = trace({"churn", "3000", "1"});
     EXPECT_TRUE(counted(report, "getppid", 3000));

@@ -75,12 +75,39 @@ TEST(Times, CorrectionLargerThanTheMeasuredTime) {
     EXPECT_TRUE(between(process_of(report, workload.own_pid()).at("toll_pct"), 5, 100));
 }
 
+TEST(Times, MeasuredCpuStandsBesideTheCorrectedFigure) {
+    Workload workload({"calls", "500000"});
+    const Json report = trace(workload);
+    const Json process = process_of(report, workload.own_pid());
+    const double elapsed_ns = workload.time_ns("elapsed_ns");
+    EXPECT_TRUE(between(process.at("measured_cpu_ns"), process.at("cpu_ns").get<double>() + 1,
+                        1.1 * elapsed_ns + 2e7));
+    EXPECT_GT(process.at("measured_cpu_ns"), report.at("overhead").at("probe_ns"));
+}
+
+TEST(Times, TheCrossingsSpreadIsReported) {
+    const Json costs = trace_command({"sleep", "1"}).at("calibration");
+    EXPECT_TRUE(between(costs.at("crossing_ns"), costs.at("crossing_low_ns"),
+                        costs.at("crossing_high_ns")));
+    EXPECT_GT(costs.at("crossing_low_ns"), 0);
+}
+
+TEST(Times, ATracerThatComesLaterIsNoticed) {
+    Workload workload({"rounds", "1"});
+    Stat first(workload.as_target() + Argv{"--json"});
+    Stat second(workload.as_target() + Argv{"--json"});
+    Stat third(workload.as_target() + Argv{"--json"});
+    sleep_for(500 * kMillisecond);
+    for (Stat* stat : {&first, &second, &third})
+        EXPECT_EQ(Json::parse(stat->interrupt()).at("calibration").at("other_tracer"), true);
+}
+
 TEST(Times, CallBlockedAtTheStartIsUntimed) {
     EXPECT_TRUE(has(row_of(trace(Argv{"calls", "1"}), "readv"), {{"calls", 1},
                                                                  {"untimed_calls", 1},
                                                                  {"in_flight", 0},
                                                                  {"kernel_ns", nullptr},
-                                                                 {"wait_ns", nullptr},
+
                                                                  {"p50_ns", nullptr},
                                                                  {"p99_ns", nullptr},
                                                                  {"max_ns", nullptr}}));

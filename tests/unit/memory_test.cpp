@@ -20,7 +20,7 @@ Figure hit_pct(std::uint64_t read_pages, std::uint64_t added_by_reads) {
     Sample sample;
     sample.cache.data.emplace();
     ProcessSample& process = add_process(sample, 1, "app");
-    process.rows[kRead].sums[SUM_BUFFERED_BYTES] = read_pages * page_bytes();
+    process.rows[kRead].sums[SUM_BUFFERED_BYTES] = read_pages * kPageBytes;
     add_pages(process, kRead, added_by_reads);
     add_pages(process, kWrite, 1'000'000);
     return make_interval(sample, {}).cache->read_hit_pct;

@@ -14,23 +14,23 @@ public:
     Sample next() {
         Sample sample;
         const std::uint64_t step_ns = 1'000'000'000 + pick(1000);
-        time_ns_ += step_ns;
+        time_ns_ += step_ns_ = step_ns;
         for (std::uint32_t pid = 1; pid <= 6; pid++) {
             if (pick(5) > 0) add_task(sample, pid);
         }
         sample.duration_ns = step_ns;
         sample.cpus = 2;
+        sample.page_bytes = kPageBytes;
         sample.calibration = {200 + real(pick(1000)) / 7, 100.5, 300.25, 150, pick(9) == 0};
         sample.bystander_calls = pick(1'000'000);
-        sample.losses.at(pick(kLossKinds)) = pick(2);
+        sample.losses.at(pick(kLossMissingLine)) = pick(2);
         sample.platform = "kvm";
         sample.clocksource = "hpet";
         sample.inspection = {
-            true,
-            {{{"task", kRead, "caller", "main;caller;read", pick(2) == 0}, pick(999'999)}},
-            1000,
-            {{time_ns_, 4, 4, "task", kRead, EINTR, 5000, 3000, 1000, 10, 0, "[pipe]"}},
-            pick(2)};
+            true,    {{{"task", kRead, "caller", "main;caller;read", pick(2) == 0}, pick(999'999)}},
+            1000,    {{time_ns_, 4, 4, "task", kRead, EINTR, 5000, 3000, 1000, 10, 0, "[pipe]"}},
+            pick(2), "",
+            ""};
         sample.steal_ns = pick(2) * 10'000;
         sample.counters = {real(pick(1'000'000)), std::nullopt, 0, "no counters"};
         if (pick(3) == 0)
@@ -48,7 +48,8 @@ private:
         process.cgroup = pid % 2 == 0 ? "/a.slice" : "";
         process.seccomp = pid == 3;
         if (pid <= 3)
-            process.in_flight = {{kEpollWait, pid == 1 ? std::nullopt : std::optional(time_ns_)}};
+            process.in_flight = {{kEpollWait, pid == 1 ? std::nullopt : std::optional(time_ns_),
+                                  time_ns_, step_ns_}};
         if (pid > 3 || pick(4) == 0) {
             process.usage[USAGE_CPU_NS] = 1'000'000 + pick(1'000'000);
             process.unseen_cpu_ns = pick(2) * 1000;
@@ -89,6 +90,7 @@ private:
 
     std::mt19937_64 random_;
     std::uint64_t time_ns_ = 0;
+    std::uint64_t step_ns_ = 0;
 };
 
 }  // namespace systoll

@@ -80,7 +80,8 @@ TEST(Recording, IdleTasksTakeNoRoomAndALargeSampleIsSplit) {
     std::vector<Sample> samples(2);
     for (std::uint32_t pid = 1; pid <= 20'000; pid++) {
         for (std::size_t i = 0; i < 2; i++)
-            add_process(samples[i], pid, "idle").in_flight = {{kRead, pid + i * 1000}};
+            add_process(samples[i], pid, "idle").in_flight = {
+                {kRead, pid + i * 1000, pid + i * 1000, i > 0 ? 1000 : pid}};
     }
     const std::string text = gunzip(record(samples));
     EXPECT_LT(text.size(), gunzip(record({samples[0]})).size() + 1000);
@@ -106,6 +107,19 @@ TEST(Recording, CutOrCorruptedAnywhereItGivesWhatCameBeforeAndWarns) {
         most = std::max(most, warned ? reports.size() : 0);
     }
     EXPECT_GE(most, 5);
+}
+
+TEST(Recording, AnyMissingOrRepeatedLineGivesAWarning) {
+    const std::vector<std::string> lines = split(gunzip(record(samples_of(4, 3))), "\n");
+    for (std::ptrdiff_t at = 1; at < std::ssize(lines); at++) {
+        std::vector<std::string> fewer = lines;
+        fewer.erase(fewer.begin() + at);
+        EXPECT_TRUE(read_back(join(fewer, "\n") + '\n').second) << at;
+    }
+    std::vector<std::string> more = lines;
+    more.insert(more.begin() + 3, lines[1]);
+    EXPECT_EQ(read_back(join(more, "\n") + '\n'),
+              std::pair(read_back(join(lines, "\n") + '\n').first, true));
 }
 
 TEST(Recording, PlainTextWithWindowsHabitsReadsTheSame) {

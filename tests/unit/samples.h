@@ -8,6 +8,7 @@ namespace systoll {
 constexpr std::uint64_t kCrossingNs = 200;
 constexpr std::uint64_t kInnerNs = 100;
 constexpr std::uint64_t kProbeNs = 300;
+constexpr std::uint64_t kPageBytes = 4096;
 
 // x86-64's numbers.
 constexpr Call kRead = 0;
@@ -32,6 +33,7 @@ inline Tally timed_calls(std::uint64_t calls, std::uint64_t cost_ns, std::uint64
 inline ProcessSample& add_process(Sample& sample, std::uint32_t pid, const std::string& comm,
                                   std::uint64_t cpu_ns = 0) {
     sample.duration_ns = 2'000'000'000;
+    sample.page_bytes = kPageBytes;
     ProcessSample& process = sample.processes[{pid, 1}];
     process.comm = comm;
     process.usage[USAGE_CPU_NS] = cpu_ns;

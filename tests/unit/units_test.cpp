@@ -13,6 +13,8 @@ TEST(Units, TimesAreTakenAsTyped) {
     EXPECT_EQ(parse_time_ns("500ms"), 500'000'000U);
     EXPECT_EQ(parse_time_ns("1.5m"), 90'000'000'000U);
     EXPECT_EQ(parse_time_ns(" .5 S "), 500'000'000U);
+    EXPECT_EQ(parse_time_ns("1m30s"), 90'000'000'000U);
+    EXPECT_EQ(parse_time_ns("1h 30m"), 5'400'000'000'000U);
 }
 
 TEST(Units, SizesArePowersOfTwo) {
@@ -28,7 +30,7 @@ TEST(Units, CountsArePowersOfTen) {
 }
 
 TEST(Units, NonsenseIsAUsageError) {
-    for (const char* text : {"", "s", "-1", "1x", "nan", "inf", "1e30", "1,5", "0x10"}) {
+    for (const char* text : {"", "s", "-1", "1x", "nan", "inf", "1e30", "1,5", "0x10", "1h30"}) {
         try {
             parse_time_ns(text);
             ADD_FAILURE() << "accepted '" << text << "'";

@@ -4,7 +4,6 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <atomic>
 #include <charconv>
 #include <cmath>
 #include <initializer_list>
@@ -35,17 +34,31 @@ std::optional<double> scaled(std::string_view text, Units units) {
     return std::nullopt;
 }
 
+constexpr Units kTimeUnits = {{"", 1e9},     {"ns", 1},     {"us", 1e3},   {"µs", 1e3},
+                              {"ms", 1e6},   {"s", 1e9},    {"sec", 1e9},  {"m", 60e9},
+                              {"min", 60e9}, {"h", 3600e9}, {"d", 86400e9}};
+
+// As in "1h30m". Every part needs its unit: "1h30" could end in minutes or in seconds.
+std::optional<double> sum_of_times(std::string_view text) {
+    constexpr std::string_view kDigits = "0123456789.";
+    double total = 0;
+    do {
+        const std::size_t unit = text.find_first_not_of(kDigits);
+        const std::string_view part = text.substr(0, text.find_first_of(kDigits, unit));
+        const std::optional<double> ns = scaled(part, kTimeUnits);
+        if (!ns || trim(part).size() <= unit) return std::nullopt;
+        total += *ns;
+        text.remove_prefix(part.size());
+    } while (!text.empty());
+    return total < kLargest ? std::optional(total) : std::nullopt;
+}
+
 double require(std::optional<double> value, std::string_view text, const char* kind,
                const char* examples) {
     if (!value)
         throw Error::usage(fmt::format("'{}' is not {}", text, kind),
                            fmt::format("write it like {}", examples));
     return *value;
-}
-
-std::atomic<std::uint64_t>& page_size() {
-    static std::atomic<std::uint64_t> bytes = sysconf(_SC_PAGESIZE);
-    return bytes;
 }
 
 std::uint64_t rounded(double value) {
@@ -69,11 +82,10 @@ std::string in_units(double value, Units units) {
 }  // namespace
 
 std::uint64_t parse_time_ns(std::string_view text) {
-    const Units units = {{"", 1e9},     {"ns", 1},     {"us", 1e3},   {"µs", 1e3},
-                         {"ms", 1e6},   {"s", 1e9},    {"sec", 1e9},  {"m", 60e9},
-                         {"min", 60e9}, {"h", 3600e9}, {"d", 86400e9}};
-    return rounded(
-        require(scaled(lowercase(trim(text)), units), text, "a time", "2, 2s, 500ms or 1.5m"));
+    const std::string plain = lowercase(trim(text));
+    const std::optional<double> single = scaled(plain, kTimeUnits);
+    return rounded(require(single ? single : sum_of_times(plain), text, "a time",
+                           "2, 2s, 500ms, 1.5m or 1h30m"));
 }
 
 std::uint64_t parse_bytes(std::string_view text) {
@@ -136,12 +148,9 @@ std::string plural(std::uint64_t count, std::string_view one, std::string_view m
                        many.empty() ? "s" : "");
 }
 
-std::uint64_t page_bytes() {
-    return page_size();
-}
-
-void set_page_bytes(std::uint64_t bytes) {
-    page_size() = bytes;
+std::uint64_t host_page_bytes() {
+    static const std::uint64_t bytes = sysconf(_SC_PAGESIZE);
+    return bytes;
 }
 
 }  // namespace systoll

@@ -7,7 +7,7 @@
 
 namespace systoll {
 
-// "2", "2s", "500ms", "1.5m". A bare number is seconds.
+// "2", "2s", "500ms", "1.5m", "1m30s". A bare number is seconds.
 std::uint64_t parse_time_ns(std::string_view text);
 // "4096", "4k", "4K", "4KiB", "1.5G". Every suffix is a power of 1024, as in fio.
 std::uint64_t parse_bytes(std::string_view text);
@@ -29,8 +29,7 @@ std::string format_exact(std::uint64_t count);
 // "1 call", "2,000 calls".
 std::string plural(std::uint64_t count, std::string_view one, std::string_view many = {});
 
-// This host's, unless a recording from another is being read.
-std::uint64_t page_bytes();
-void set_page_bytes(std::uint64_t bytes);
+// Not for reports: a trace has its own, since it may come from another host.
+std::uint64_t host_page_bytes();
 
 }  // namespace systoll

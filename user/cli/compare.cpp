@@ -52,7 +52,7 @@ struct Compare {
                                "write compare A B, or compare --run 'CMD A' --run 'CMD B'");
         // Recordings are read before the output exists, since it may be in their folder.
         std::array<Side, 2> sides;
-        if (!paths.empty()) sides = {load_side(paths[0]), load_side(paths[1])};
+        if (!paths.empty()) sides = load_sides(paths[0], paths[1]);
         Output out(output.path, STDOUT_FILENO);
         if (paths.empty()) sides = trials.run();
         const Comparison comparison = compare(sides, detect_pct);

@@ -175,6 +175,7 @@ WorkloadRun GenRunner::run_once(Workload& workload) {
     Sample total;
     std::vector<SeriesPoint> series = follow(crew, tracer.get(), runtime_ns, total);
     WorkloadRun run{crew.finish(), std::nullopt};
+    run.result.page_bytes = host_page_bytes();
     run.result.counters = counters.take();
     run.result.counters.task_clock_ns = crew.cpu_ns();
     if (tracer) {

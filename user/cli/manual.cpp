@@ -51,7 +51,7 @@ systoll splits each syscall into \fBcrossing\fR (mode switch and mitigations), \
 \fBwait\fR, takes its own cost out of all three, and shows what I/O does to the page cache.
 The \fBtoll\fR is crossing as a share of a program's CPU time.
 Tracing needs root, or CAP_BPF and CAP_PERFMON.
-Times are written 2, 2s, 500ms or 1.5m, and sizes 4096, 4k or 4KiB.
+Times are written 2, 2s, 500ms, 1.5m or 1h30m, and sizes 4096, 4k or 4KiB.
 .SH COMMANDS
 )",
                                    kVersion);

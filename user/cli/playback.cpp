@@ -12,18 +12,22 @@ void Playback::play(RecordingReader& reader,
     if (from_ns >= to_ns) throw Error::usage("--to must be later than --from");
     std::uint64_t elapsed_ns = 0;
     bool any = false;
+    bool unplaced = false;
     bool matched = selection.picks_all();
     while (std::optional<Sample> sample = reader.next()) {
         const std::uint64_t middle_ns = elapsed_ns + sample->duration_ns / 2;
         elapsed_ns += sample->duration_ns;
         if (middle_ns < from_ns) continue;
         if (middle_ns >= to_ns) break;
+        unplaced |= selection.cannot_place(*sample);
         selection.apply(*sample);
         matched |= !sample->processes.empty();
         any = true;
         if (!take(*sample, elapsed_ns)) return;
     }
     if (reader.warning()) notify("warning: " + *reader.warning());
+    if (unplaced)
+        notify("warning: the recording has no cgroup for some processes, so they are left out");
     if (any && !matched) notify("warning: no recorded process matches -p, --comm or --cgroup");
     if (any || (reader.workload() && is_whole())) return;
     if (elapsed_ns == 0)

@@ -7,6 +7,7 @@
 #include <csignal>
 #include <filesystem>
 #include <random>
+#include <set>
 
 #include "base/clock.h"
 #include "cli/launch.h"
@@ -103,22 +104,49 @@ void stop_on_signals() {
     for (const int signal : {SIGINT, SIGTERM}) sigaction(signal, &action, nullptr);
 }
 
-}  // namespace
+// Counting a copy as a run would pass for evidence that the runs hardly vary.
+std::vector<RunSummary> load_folder(const std::string& folder) {
+    std::set<std::string> files;
+    for (const fs::directory_entry& entry : fs::directory_iterator(folder)) {
+        if (entry.is_regular_file() && !entry.path().filename().string().starts_with('.'))
+            files.insert(entry.path());
+    }
+    std::vector<RunSummary> runs;
+    std::vector<std::string> names;
+    for (const std::string& file : files) {
+        try {
+            RunSummary run = load_run(file);
+            const auto same = std::ranges::find_if(
+                runs, [&](const RunSummary& known) { return known.is_copy_of(run); });
+            if (same != runs.end()) {
+                notify(fmt::format("warning: {} is the same run as {}, which counts once", file,
+                                   names.at(same - runs.begin())));
+                continue;
+            }
+            runs.push_back(std::move(run));
+            names.push_back(file);
+        } catch (const NotARecording& error) {
+            notify(fmt::format("warning: skipped, since {}", error.what()));
+        }
+    }
+    if (runs.empty())
+        throw Error("there is no recording in " + folder, "put one in it for each run");
+    return runs;
+}
 
 Side load_side(const std::string& path) {
-    std::vector<std::string> files;
-    std::error_code not_a_folder;
-    for (const fs::directory_entry& entry : fs::directory_iterator(path, not_a_folder)) {
-        if (entry.is_regular_file() && !entry.path().filename().string().starts_with('.'))
-            files.push_back(entry.path());
-    }
-    if (not_a_folder) files = {path};
-    if (files.empty())
-        throw Error("there is no recording in " + path, "put one in it for each run");
-    std::ranges::sort(files);
-    Side side{path, {}};
-    for (const std::string& file : files) side.runs.push_back(load_run(file));
-    return side;
+    std::error_code absent;
+    return {path, fs::is_directory(path, absent) ? load_folder(path) : std::vector{load_run(path)}};
+}
+
+}  // namespace
+
+std::array<Side, 2> load_sides(const std::string& a, const std::string& b) {
+    std::array<Side, 2> sides{load_side(a), load_side(b)};
+    if (std::ranges::find_first_of(sides[0].runs, sides[1].runs, &RunSummary::is_copy_of) !=
+        sides[0].runs.end())
+        notify("warning: the same run is on both sides, which hides any difference between them");
+    return sides;
 }
 
 std::array<Side, 2> Trials::run() const {

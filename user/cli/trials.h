@@ -10,8 +10,8 @@
 
 namespace systoll {
 
-// A recording, or a folder of them.
-Side load_side(const std::string& path);
+// Each path is a recording, or a folder of them.
+std::array<Side, 2> load_sides(const std::string& a, const std::string& b);
 
 struct Trials {
     std::vector<std::string> commands;  // for the shell

@@ -45,7 +45,8 @@ public:
         skeleton_.share_maps_of(probes.shared_maps());
         skeleton_.load("page-cache", probes.kernel_types());
         ages_ = skeleton_.map_array<eviction_ages>(skeleton_->maps.eviction_ages).data();
-        files_.emplace(tables_, skeleton_.map_array<file_slot>(skeleton_->maps.files),
+        files_.emplace(tables_, probes.mailbox(),
+                       skeleton_.map_array<file_slot>(skeleton_->maps.files),
                        bpf_map__fd(skeleton_->maps.file_of_key));
     }
 
@@ -64,6 +65,7 @@ public:
         CacheSample& cache = into.cache.data.emplace();
         cache.whole_host = everything_ && tables_.ctl->pid_ns_level == 0;
         cache.knows_dontcache = knows_dontcache_;
+        cache.counts_written = true;
         cache.sample_period = 1U << skeleton_->rodata->sample_bits;
         for (std::size_t i = 0; i < PAGE_COUNTERS; i++) {
             cache.host[i] = growth(counters.host_pages[i], seen_.host_pages[i]);

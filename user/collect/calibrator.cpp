@@ -13,10 +13,14 @@ __u32 whole(double ns) {
     return static_cast<__u32>(std::lround(ns));
 }
 
+Call timed_call() {
+    return own_call(SYS_getppid);
+}
+
 }  // namespace
 
 Calibrator::Calibrator(Probes& probes) : probes_(probes) {
-    const Probes::Self self = probes.introduce_self(SELF_AS_TARGET);
+    const Probes::Self self = probes.introduce_self(SELF_AS_TARGET, timed_call());
     slot_ = self.slot;
     current_.other_tracer = self.already_traced;
 
@@ -31,42 +35,54 @@ Calibrator::Calibrator(Probes& probes) : probes_(probes) {
     std::vector<double> bystander;
     for (int round = 0; round < kRounds; round++) {
         traced.push_back(time_traced());
-        probes.introduce_self(SELF_AS_BYSTANDER);
+        probes.introduce_self(SELF_AS_BYSTANDER, timed_call());
         bystander.push_back(stopwatch_.time(null_call));
-        probes.introduce_self(SELF_AS_TARGET);
+        probes.introduce_self(SELF_AS_TARGET, timed_call());
     }
     std::ranges::sort(traced, {}, &Traced::total_ns);
     const Traced& middle = traced[kRounds / 2];
     crossing_share_ = std::min(1.0, median(untraced) / middle.total_ns);
     bystander_share_ = std::max(0.0, median(bystander) / middle.total_ns - crossing_share_);
+    dilutions_[middle.other_probes] = 1;
     publish(middle);
+    if (load(own_row().sums[SUM_COUNT]) == 0) {
+        throw Error("the probes are attached but do not see systoll's own syscalls",
+                    "a sandbox may be intercepting them; run systoll on the host");
+    }
 }
 
 void Calibrator::follow_drift() {
     const Traced traced = time_traced();
     // The warden may have detached the probes meanwhile.
-    if (load(probes_.tables().ctl->generation) != 0) publish(traced);
+    if (load(probes_.tables().ctl->generation) == 0) return;
+    // A tracer that came or went meanwhile is in only some of the timings.
+    if (traced.other_probes == probes_.count_other_probes()) publish(traced);
 }
 
 void Calibrator::move_to_this_thread() {
-    slot_ = probes_.introduce_self(SELF_AS_TARGET).slot;
+    slot_ = probes_.introduce_self(SELF_AS_TARGET, timed_call()).slot;
 }
 
 Calibration Calibrator::measure_around(const std::function<void()>& detach) const {
     const Traced traced = time_traced();
     detach();
     const double untraced_ns = std::min(traced.total_ns, stopwatch_.time(null_call));
-    return {untraced_ns, traced.inner_ns, traced.total_ns - untraced_ns};
+    return {untraced_ns, traced.inner_ns, traced.total_ns - untraced_ns, 0,
+            traced.other_probes > 0};
 }
 
 void Calibrator::adopt(const Calibration& measured) {
     constexpr double kWeight = 0.25;
     const double total_ns = measured.crossing_ns + measured.probe_ns;
     crossing_share_ += kWeight * (measured.crossing_ns / total_ns - crossing_share_);
-    publish({total_ns, measured.inner_ns});
+    current_.other_tracer |= measured.other_tracer;
+    // Both sides of a window's timing include any other tracer, so there is nothing to take out.
+    dilutions_ = {{0, 1}};
+    publish({total_ns, measured.inner_ns, 0});
 }
 
 Calibrator::Traced Calibrator::time_traced() const {
+    const std::uint32_t other_probes = probes_.count_other_probes();
     for (int i = 0; i < Stopwatch::kWarmUpBatches; i++) (void)stopwatch_.time_batch(null_call);
     row& own = own_row();
     std::vector<double> totals;
@@ -79,7 +95,7 @@ Calibrator::Traced Calibrator::time_traced() const {
             static_cast<double>(load(own.sums[SUM_SPENT_NS]) - elapsed_ns) /
             static_cast<double>(std::max<std::uint64_t>(1, load(own.sums[SUM_COUNT]) - calls)));
     }
-    return {median(totals), median(inners)};
+    return {median(totals), median(inners), other_probes};
 }
 
 std::optional<CallSplit> Calibrator::split() const {
@@ -107,17 +123,21 @@ std::optional<CallSplit> Calibrator::split() const {
 
 row& Calibrator::own_row() const {
     const Tables& tables = probes_.tables();
-    const RowKey key = make_row_key(ROW_SYSCALL, 0, own_call(SYS_getppid));
+    const RowKey key = make_row_key(ROW_SYSCALL, 0, timed_call());
     for (__u32& first : tables.threads[slot_].chains) {
         for (std::uint32_t id = load(first); id != 0; id = tables.rows[id].next) {
             if (tables.rows[id].key == key) return tables.rows[id];
         }
     }
-    throw Error("the probes are attached but do not see systoll's own syscalls",
-                "a sandbox may be intercepting them; run systoll on the host");
+    throw Error("the kernel's tables have no room for systoll's own syscalls",
+                "raise --max-threads");
 }
 
 void Calibrator::publish(const Traced& traced) {
+    current_.other_tracer |= traced.other_probes > 0;
+    if (!recent_.empty() && recent_.back().other_probes != traced.other_probes) recent_.clear();
+    dilutions_.try_emplace(traced.other_probes,
+                           current_.crossing_ns / (traced.total_ns * crossing_share_));
     // The median of three ignores one disturbed timing and still follows a real change at once.
     if (recent_.size() == 3) recent_.erase(recent_.begin());
     recent_.push_back(traced);
@@ -125,10 +145,12 @@ void Calibrator::publish(const Traced& traced) {
     std::ranges::sort(sorted, {}, &Traced::total_ns);
     const Traced& middle = sorted[(sorted.size() - 1) / 2];
 
-    current_.crossing_ns = middle.total_ns * crossing_share_;
+    const double undiluted_ns = middle.total_ns * dilutions_.at(traced.other_probes);
+    current_.crossing_ns = std::min(middle.total_ns, undiluted_ns * crossing_share_);
+    current_.crossing_low_ns = current_.crossing_high_ns = current_.crossing_ns;
     current_.inner_ns = middle.inner_ns;
     current_.probe_ns = middle.total_ns - current_.crossing_ns;
-    current_.bystander_ns = middle.total_ns * bystander_share_;
+    current_.bystander_ns = undiluted_ns * bystander_share_;
     call_costs& costs = probes_.tables().ctl->costs;
     store(costs.crossing_ns, whole(current_.crossing_ns));
     store(costs.inner_ns, whole(current_.inner_ns));

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <functional>
+#include <map>
 #include <optional>
 #include <vector>
 
@@ -33,6 +34,7 @@ private:
     struct Traced {
         double total_ns;
         double inner_ns;
+        std::uint32_t other_probes;  // that the total includes
     };
 
     [[nodiscard]] Traced time_traced() const;
@@ -45,6 +47,9 @@ private:
     // Shares of a traced call's time.
     double crossing_share_ = 0;
     double bystander_share_ = 0;
+    // How much of a traced call's time is left without the tracers that came later, by the number
+    // of others' probes. Their cost must not be taken for drift.
+    std::map<std::uint32_t, double> dilutions_;
     std::vector<Traced> recent_;
     Calibration current_;
 };

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <string>
 #include <unordered_map>
+#include <vector>
 
 namespace systoll {
 
@@ -12,16 +13,27 @@ std::uint64_t cgroup_id(const std::string& given);
 
 class CgroupNames {
 public:
-    // Asks a process that is in it. Empty if that has gone or moved, and no other has told.
-    const std::string& path_of(std::uint64_t id, std::uint32_t pid);
+    void learn(std::uint64_t id, std::uint64_t parent_id, std::string name);
+    // As /proc/PID/cgroup shows it in a namespace with that root. Empty if a part is unknown.
+    const std::string& path_of(std::uint64_t id, std::uint64_t root_id);
+    // Bounds memory: a name goes unless it is learned again before the next time that this is true.
+    bool begin_forgetting_if_full();
 
 private:
-    struct Name {
+    struct Cgroup {
+        std::uint64_t parent_id = 0;
+        std::string name;
         std::string path;
-        int tries = 0;
     };
 
-    std::unordered_map<std::uint64_t, Name> names_;
+    Cgroup* find(std::uint64_t id);
+    // From the top of the hierarchy down. Empty if one is unknown.
+    std::vector<std::uint64_t> ancestry(std::uint64_t id);
+
+    std::unordered_map<std::uint64_t, Cgroup> newer_;
+    std::unordered_map<std::uint64_t, Cgroup> older_;
+    std::uint64_t root_id_ = 0;
+    std::string unknown_;
 };
 
 }  // namespace systoll

@@ -41,18 +41,20 @@ void complete_path(FileSample& file, FileId id, std::uint32_t flags, const Mount
 }
 
 // The owner may have exited long ago, so the slot carries all that is needed to name it.
-void charge_owner(Sample& sample, const FileSample& file, page_counter counter,
-                  std::uint64_t pages) {
+void charge_owner(Sample& sample, const FileSample& file, const std::string& cgroup,
+                  page_counter counter, std::uint64_t pages) {
     if (!file.owner || pages == 0) return;
     ProcessSample& process = sample.processes[*file.owner];
     if (process.comm.empty()) process.comm = file.owner_comm;
+    if (process.cgroup.empty()) process.cgroup = cgroup;
     process.rows[make_row_key(ROW_PAGES, counter, CALL_NONE)].sums[SUM_AMOUNT] += pages;
 }
 
 }  // namespace
 
-FileTable::FileTable(const Tables& tables, std::span<file_slot> slots, int index_fd)
-    : tables_(tables), slots_(slots), index_fd_(index_fd) {}
+FileTable::FileTable(const Tables& tables, Mailbox& mailbox, std::span<file_slot> slots,
+                     int index_fd)
+    : tables_(tables), mailbox_(mailbox), slots_(slots), index_fd_(index_fd) {}
 
 bool FileTable::make_room(Sample& into) {
     reuse_retired(into);
@@ -109,12 +111,14 @@ void FileTable::read(Entry& entry, Sample& into) {
     }
     file_flags |= flags & FILE_DELETED;
     file.pages += grown;
-    if (const file_owner owner = slot.owner; owner.pid != 0) {
+    const file_owner owner = slot.owner;
+    if (owner.pid != 0) {
         file.owner = {owner.pid, owner.start_ns};
         file.owner_comm = name_in(owner.comm);
     }
-    charge_owner(into, file, PAGES_EVICTED, grown[PAGES_EVICTED]);
-    charge_owner(into, file, PAGES_DROPPED, dropped_behind);
+    const std::string& cgroup = mailbox_.cgroup_path(owner.cgroup_id);
+    charge_owner(into, file, cgroup, PAGES_EVICTED, grown[PAGES_EVICTED]);
+    charge_owner(into, file, cgroup, PAGES_DROPPED, dropped_behind);
 }
 
 void FileTable::retire_lightest() {

@@ -7,6 +7,7 @@
 #include <span>
 #include <vector>
 
+#include "collect/mailbox.h"
 #include "collect/tables.h"
 #include "model/sample.h"
 
@@ -14,7 +15,7 @@ namespace systoll {
 
 class FileTable {
 public:
-    FileTable(const Tables& tables, std::span<file_slot> slots, int index_fd);
+    FileTable(const Tables& tables, Mailbox& mailbox, std::span<file_slot> slots, int index_fd);
 
     // Returns whether retired slots are still waiting to be reused.
     bool make_room(Sample& into);
@@ -40,6 +41,7 @@ private:
     void reuse_retired(Sample& into);
 
     const Tables& tables_;
+    Mailbox& mailbox_;
     std::span<file_slot> slots_;
     int index_fd_;
     std::uint64_t found_ = 0;

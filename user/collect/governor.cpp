@@ -53,8 +53,10 @@ void Governor::take_news() {
 void Governor::note_drop(const Warden::Report& report) {
     Sample& into = destination();
     if (is_exact()) {
-        parts_.probes.take_census();
-        parts_.harvester.begin_sleep_sampling(parts_.probes.generation());
+        parts_.probes.take_census_of_waits();
+        parts_.harvester.note_in_flight(into, true);
+        into.end_flights();
+        parts_.harvester.begin_sleep_sampling();
         span_start_ns_ = report.time_ns;
         unclocked_ns_ = now_ns() - report.time_ns;
         read_spending(true);

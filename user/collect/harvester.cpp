@@ -3,6 +3,16 @@
 #include <algorithm>
 
 namespace systoll {
+namespace {
+
+InFlight take_flight(thread_slot& thread) {
+    unfinished_call& found = thread.unfinished;
+    return {found.call, found.timed != 0 ? std::optional(found.elapsed_ns) : std::nullopt,
+            found.waited_ns, std::exchange(found.grown_ns[WAIT_BLOCKED], 0),
+            std::exchange(found.grown_ns[WAIT_RUNNABLE], 0)};
+}
+
+}  // namespace
 
 // Where a slot's counts go. Entries are made on first use, so idle tasks stay out of the Sample.
 class Harvester::Destination {
@@ -14,7 +24,7 @@ public:
           process_slot_(harvester.tables_.processes[process]),
           thread_slot_(thread),
           by_thread_(harvester.by_thread_),
-          cgroups_(harvester.cgroups_) {}
+          mailbox_(harvester.mailbox_) {}
 
     // Calls `change` on the process and, if threads are kept apart, on the thread.
     template <typename Change>
@@ -53,7 +63,8 @@ private:
     void find_process() {
         process_ = &sample_.processes[process_id()];
         process_->comm = name_in(process_slot_.comm);
-        process_->cgroup = cgroups_.path_of(process_slot_.cgroup_id, process_slot_.pid);
+        if (const std::string& path = mailbox_.cgroup_path(process_slot_.cgroup_id); !path.empty())
+            process_->cgroup = path;
         const std::uint32_t flags = load(process_slot_.flags);
         process_->seccomp |= (flags & PROCESS_SECCOMP) != 0;
         process_->spilled |= std::atomic_ref(process_slot_.spills).exchange(0) != 0;
@@ -73,13 +84,15 @@ private:
     process_slot& process_slot_;
     const thread_slot* thread_slot_;
     bool by_thread_;
-    CgroupNames& cgroups_;
+    Mailbox& mailbox_;
     ProcessSample* process_ = nullptr;
     Activity* thread_ = nullptr;
 };
 
-Harvester::Harvester(const Tables& tables, bool by_thread, std::function<void()> compact)
+Harvester::Harvester(const Tables& tables, Mailbox& mailbox, bool by_thread,
+                     std::function<void()> compact)
     : tables_(tables),
+      mailbox_(mailbox),
       by_thread_(by_thread),
       compact_(std::move(compact)),
       seen_rows_(tables.rows.size()) {}
@@ -128,16 +141,14 @@ void Harvester::harvest(Sample& into) {
     if (!visited[OVERFLOW_PROCESS]) harvest_process(OVERFLOW_PROCESS, into, false);
 }
 
-void Harvester::note_in_flight(Sample& into, std::uint32_t generation) const {
+void Harvester::note_in_flight(Sample& into, bool exact) {
+    find_new_threads();
     const std::uint64_t census_ns = load(tables_.ctl->census_ns);
-    for (const LiveThread& live : threads_) {
+    for (LiveThread& live : threads_) {
         thread_slot& thread = tables_.threads[live.id];
-        if (load(thread.state) != THREAD_LIVE || is_own(thread) || thread.dormant != 0) continue;
-        InFlight flight{thread.asleep_in, std::nullopt};
-        if (load(thread.in_flight.generation) == generation) {
-            flight = {thread.in_flight.call,
-                      census_ns - std::min<std::uint64_t>(census_ns, thread.in_flight.start_ns)};
-        }
+        if (load(thread.state) == THREAD_UNSET || is_own(thread) || thread.dormant != 0) continue;
+        InFlight flight = take_flight(thread);
+        if (!exact) live.sleep.take_unbroken(thread, census_ns, flight);
         if (flight.call >= CALL_COUNT) continue;
         Destination(*this, into, thread.process, &thread).apply([&](Activity& activity) {
             activity.in_flight.push_back(flight);
@@ -183,11 +194,10 @@ void Harvester::harvest_window(Estimator& estimator) {
     }
 }
 
-void Harvester::begin_sleep_sampling(std::uint32_t generation) {
+void Harvester::begin_sleep_sampling() {
     find_new_threads();
     last_census_ns_ = load(tables_.ctl->census_ns);
-    for (LiveThread& live : threads_)
-        live.sleep.begin(tables_.threads[live.id], last_census_ns_, generation);
+    for (LiveThread& live : threads_) live.sleep.begin(tables_.threads[live.id], last_census_ns_);
 }
 
 void Harvester::sample_sleepers(Estimator& estimator, bool at_once) {
@@ -245,6 +255,9 @@ void Harvester::harvest_thread(LiveThread& live, Sample& into, bool final) {
         if (field == USAGE_EVENT_PROBE_NS) probe_ns += now - before;
         destination.apply([&](Activity& activity) { activity.usage[field] += now - before; });
     }
+    // It may have died just after a census booked its wait.
+    if (const InFlight flight = final ? take_flight(thread) : InFlight{}; flight.has_waited())
+        destination.apply([&](Activity& activity) { flight.add_wait_to(activity.rows); });
     if (final && thread.tid != 0) destination.note_thread_exit();
     if (is_own(thread)) return;
     live.probe_ns += probe_ns;

@@ -8,7 +8,7 @@
 #include <memory>
 #include <vector>
 
-#include "collect/cgroups.h"
+#include "collect/mailbox.h"
 #include "collect/sleep_sampler.h"
 #include "collect/tables.h"
 #include "model/estimator.h"
@@ -20,13 +20,14 @@ class Harvester {
 public:
     // `compact` is called between batches of dead tasks, and may fold those taken so far. The
     // backlog of a burst or a stall would otherwise set the heap's size for good.
-    Harvester(const Tables& tables, bool by_thread, std::function<void()> compact);
+    Harvester(const Tables& tables, Mailbox& mailbox, bool by_thread,
+              std::function<void()> compact);
 
     // Takes only from tasks that are gone.
     void recycle(Sample& into);
     void harvest(Sample& into);
-    // Calls that have not returned. Follows a census.
-    void note_in_flight(Sample& into, std::uint32_t generation) const;
+    // Calls that have not returned, with their waits. Follows a census: one of waits if `exact`.
+    void note_in_flight(Sample& into, bool exact);
     // Whether a task has exited and its CPU time is not yet final.
     [[nodiscard]] bool awaits_teardown() const;
     // How many threads have been recycled.
@@ -42,7 +43,7 @@ public:
     // Takes from the threads that ran in the window that has just closed.
     void harvest_window(Estimator& estimator);
     // These follow a census. A sleep is handed over once it has ended, or `at_once`.
-    void begin_sleep_sampling(std::uint32_t generation);
+    void begin_sleep_sampling();
     void sample_sleepers(Estimator& estimator, bool at_once);
 
 private:
@@ -74,6 +75,7 @@ private:
     [[nodiscard]] bool is_own(const thread_slot& thread) const;
 
     const Tables& tables_;
+    Mailbox& mailbox_;
     bool by_thread_;
     std::function<void()> compact_;
     std::uint64_t threads_found_ = 0;
@@ -84,7 +86,6 @@ private:
     std::vector<LiveThread> threads_;
     std::vector<std::unique_ptr<SeenRow>> seen_rows_;
     Tally scratch_;
-    mutable CgroupNames cgroups_;
 };
 
 }  // namespace systoll

@@ -13,6 +13,7 @@
 
 #include "base/fd.h"
 #include "base/text.h"
+#include "base/units.h"
 #include "collect/host.h"
 
 namespace systoll {
@@ -100,7 +101,7 @@ Host describe_host() {
         .mitigations = {},
         .boot_id = read_line("/proc/sys/kernel/random/boot_id"),
         .cpus = static_cast<std::uint64_t>(sysconf(_SC_NPROCESSORS_ONLN)),
-        .page_bytes = static_cast<std::uint64_t>(sysconf(_SC_PAGESIZE)),
+        .page_bytes = host_page_bytes(),
     };
     std::error_code absent;
     for (const auto& entry : std::filesystem::directory_iterator(kVulnerabilities, absent)) {

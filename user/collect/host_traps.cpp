@@ -17,7 +17,7 @@ constexpr int kRounds = 21;
 
 std::optional<double> time_minor_fault() {
     constexpr std::size_t kPages = 64;
-    const std::size_t page = page_bytes();
+    const std::size_t page = host_page_bytes();
     void* region =
         mmap(nullptr, kPages * page, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (region == MAP_FAILED) return std::nullopt;

@@ -45,7 +45,7 @@ std::string socket_kind(const file_event& event) {
     }
 }
 
-std::string object_of(const file_event& event) {
+std::string object_of(const file_event& event, std::optional<Mounts>& mounts) {
     if (event.fd < 0) return {};
     if (S_ISSOCK(event.mode)) return socket_kind(event);
     const std::string inner = path_from_parts(
@@ -54,12 +54,12 @@ std::string object_of(const file_event& event) {
         if (S_ISFIFO(event.mode)) return "[pipe]";
         return inner.rfind('/') == 0 ? inner.substr(1) : "..." + inner;
     }
-    const Mounts mounts(read_file("/proc/self/mountinfo").value_or(""));
-    return mounts.resolve(event.path.device, inner)
+    if (!mounts) mounts.emplace(read_file("/proc/self/mountinfo").value_or(""));
+    return mounts->resolve(event.path.device, inner)
         .value_or(fmt::format("[device {}]{}", device_name(event.path.device), inner));
 }
 
-SlowCall slow_call_of(const file_event& event) {
+SlowCall slow_call_of(const file_event& event, std::optional<Mounts>& mounts) {
     const bool failed = event.result < 0 && event.result >= -kLargestErrno &&
                         (call_traits(event.head.call) & TRAIT_NO_STATUS) == 0;
     // The kernel's own codes for an interrupted call begin at 512.
@@ -78,13 +78,14 @@ SlowCall slow_call_of(const file_event& event) {
             event.times.runnable_ns,
             event.times.stall_ns,
             event.fd >= 0 ? std::optional<std::uint32_t>(event.fd) : std::nullopt,
-            object_of(event)};
+            object_of(event, mounts)};
 }
 
 }  // namespace
 
 struct Inspector::Parts {
-    Skeleton<inspect_bpf> skeleton;
+    std::optional<Skeleton<inspect_bpf>> loaded;
+    Inspection blank;  // what is wanted, and why any of it is absent
     std::unique_ptr<ring_buffer, decltype(&ring_buffer__free)> ring{nullptr, ring_buffer__free};
     Pipe stop;
     std::thread reader;
@@ -92,12 +93,35 @@ struct Inspector::Parts {
     std::mutex mutex;  // guards the ring and what follows
     Symboliser symboliser;
     Inspection pending;
+    std::optional<Mounts> mounts;  // read at most once for a batch of events
+
+    Skeleton<inspect_bpf>& skeleton() { return loaded.value(); }
+
+    // Returns why it could not.
+    std::string load(const Probes& probes, bool with_stacks) {
+        try {
+            Skeleton<inspect_bpf>& programs = loaded.emplace();
+            programs->rodata->settings = probes.wanted();
+            programs->rodata->settings.stacks = with_stacks ? 1 : 0;
+            programs->rodata->page_bits = std::countr_zero(host_page_bytes());
+            programs.share_maps_of(probes.shared_maps());
+            programs.load(with_stacks ? "--stacks" : "--slow", probes.kernel_types());
+            return {};
+        } catch (const Error& error) {
+            loaded.reset();
+            return with_stacks ? fmt::format("{}; they need Linux 5.17 or later", error.what())
+                               : error.with_remedy();
+        }
+    }
 
     void take_event(const event_head& head) {
         if (head.kind == EVENT_STACK) return take_stack(reinterpret_cast<const stack_event&>(head));
         const auto& event = reinterpret_cast<const file_event&>(head);
         if (head.kind == EVENT_CODE_FILE) return symboliser.learn_path(event);
-        pending.slow_calls.push_back(slow_call_of(event));
+        pending.slow_calls.push_back(slow_call_of(event, mounts));
+        if (pending.slow_calls.size() < kMostSlowCalls + kMostSlowCalls / 4) return;
+        pending.trim();
+        store(skeleton()->bss->slow_floor_ns, pending.slow_calls.back().cost_ns);
     }
 
     void take_stack(const stack_event& event) {
@@ -107,30 +131,33 @@ struct Inspector::Parts {
             const stack_frame& frame = event.frames[depth];
             const unwind_rule rule =
                 symboliser.file_of(frame, event.head.pid).rule_at(frame.place.offset);
-            bpf_map_update_elem(bpf_map__fd(skeleton->maps.unwind_rules), &frame.place, &rule,
+            bpf_map_update_elem(bpf_map__fd(skeleton()->maps.unwind_rules), &frame.place, &rule,
                                 BPF_ANY);
         }
         pending.stacks[symboliser.name(event)] += event.cost_ns;
     }
 
     void read_events() {
+        mounts.reset();
         ring_buffer__consume(ring.get());
         pending.trim();
     }
 };
 
 Inspector::Inspector(const Probes& probes) : parts_(std::make_unique<Parts>()) {
-    Skeleton<inspect_bpf>& skeleton = parts_->skeleton;
-    skeleton->rodata->settings = probes.wanted();
-    skeleton->rodata->page_bits = std::countr_zero(page_bytes());
-    skeleton.share_maps_of(probes.shared_maps());
-    skeleton.load("--stacks and --slow", probes.kernel_types());
+    Inspection& blank = parts_->blank;
+    if (probes.wanted().stacks != 0) blank.no_stacks = parts_->load(probes, true);
+    blank.has_stacks = parts_->loaded.has_value();
+    if (!parts_->loaded && probes.wanted().slow_ns > 0)
+        blank.no_slow_calls = parts_->load(probes, false);
+    if (!parts_->loaded) return;
+    blank.slow_ns = probes.wanted().slow_ns;
     const auto take = [](void* parts, void* event, std::size_t) {
         static_cast<Parts*>(parts)->take_event(*static_cast<const event_head*>(event));
         return 0;
     };
-    parts_->ring.reset(
-        ring_buffer__new(bpf_map__fd(skeleton->maps.events), take, parts_.get(), nullptr));
+    parts_->ring.reset(ring_buffer__new(bpf_map__fd(parts_->skeleton()->maps.events), take,
+                                        parts_.get(), nullptr));
     if (!parts_->ring) throw Error::system("cannot map the BPF ring buffer");
 }
 
@@ -140,13 +167,14 @@ Inspector::~Inspector() {
 }
 
 Link Inspector::attach_probe() const {
-    return attach(parts_->skeleton->progs.after_return);
+    return attach(parts_->skeleton()->progs.after_return);
 }
 
 void Inspector::start() {
+    if (!parts_->loaded) return;
     parts_->reader = std::thread([&parts = *parts_] {
         std::array<pollfd, 2> events{{{parts.stop.reader.get(), POLLIN, 0},
-                                      {bpf_map__fd(parts.skeleton->maps.events), POLLIN, 0}}};
+                                      {bpf_map__fd(parts.skeleton()->maps.events), POLLIN, 0}}};
         while (poll(events.data(), events.size(), kReadEveryMs) < 0 || events[0].revents == 0) {
             const std::scoped_lock lock(parts.mutex);
             parts.read_events();
@@ -155,16 +183,17 @@ void Inspector::start() {
 }
 
 Inspection Inspector::take() {
+    Inspection inspection = parts_->blank;
+    if (!parts_->loaded) return inspection;
     const std::scoped_lock lock(parts_->mutex);
     parts_->read_events();
-    Inspection inspection = std::exchange(parts_->pending, {});
-    inspection.has_stacks = parts_->skeleton->rodata->settings.stacks != 0;
-    inspection.slow_ns = parts_->skeleton->rodata->settings.slow_ns;
+    store(parts_->skeleton()->bss->slow_floor_ns, 0);
+    inspection.extend(std::exchange(parts_->pending, {}));
     return inspection;
 }
 
-const BpfObject& Inspector::object() const {
-    return parts_->skeleton;
+const BpfObject* Inspector::object() const {
+    return parts_->loaded ? &*parts_->loaded : nullptr;
 }
 
 }  // namespace systoll

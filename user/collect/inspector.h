@@ -13,6 +13,7 @@ namespace systoll {
 
 class Inspector {
 public:
+    // Loads as much as the kernel takes. Each Inspection says why the rest is absent.
     explicit Inspector(const Probes& probes);
     Inspector(const Inspector&) = delete;
     Inspector& operator=(const Inspector&) = delete;
@@ -23,7 +24,8 @@ public:
     void start();
     // What has come since the last time.
     Inspection take();
-    [[nodiscard]] const BpfObject& object() const;
+    // None if nothing could be loaded.
+    [[nodiscard]] const BpfObject* object() const;
 
 private:
     struct Parts;

@@ -11,6 +11,7 @@
 #include "base/fd.h"
 #include "collect/bpf_object.h"
 #include "collect/inspector.h"
+#include "collect/mailbox.h"
 #include "collect/requirements.h"
 
 // The skeletons name abi.h's types, so they come after it.
@@ -25,15 +26,22 @@ struct Probes::Parts {
     Skeleton<syscalls_bpf> syscalls;
     Tables tables;
     std::unique_ptr<Inspector> inspector;
-    std::optional<Bell> doorbell;
+    std::optional<Mailbox> mailbox;
     Link census;
     std::vector<Link> task_links;
     std::vector<Link> syscall_links;
     Link signal_link;
     std::uint32_t generation = 0;
+    std::uint32_t own_probes = 0;  // on the syscall tracepoints
 
     void load_tasks(const Targets& targets, const settings& wanted);
     void load_syscalls(const settings& wanted);
+
+    [[nodiscard]] std::uint64_t add_up(std::uint64_t (BpfObject::*figure)() const) const {
+        const BpfObject* inspecting = inspector ? inspector->object() : nullptr;
+        return (tasks.*figure)() + (syscalls.*figure)() +
+               (inspecting != nullptr ? (inspecting->*figure)() : 0);
+    }
 };
 
 void Probes::Parts::load_tasks(const Targets& targets, const settings& wanted) {
@@ -67,7 +75,7 @@ void Probes::Parts::load_tasks(const Targets& targets, const settings& wanted) {
             throw Error::system("cannot hand the targets to the kernel");
         }
     }
-    doorbell.emplace(maps.doorbell);
+    mailbox.emplace(maps.mailbox, tables, tasks.map_array<named_cgroups>(maps.named_cgroups)[0]);
 }
 
 void Probes::Parts::load_syscalls(const settings& wanted) {
@@ -117,9 +125,10 @@ Inspector* Probes::inspector() const {
 void Probes::find_targets() {
     const auto& programs = parts_->tasks->progs;
     for (const bpf_program* program :
-         {programs.on_free, programs.on_exit, programs.on_exec, programs.on_fork}) {
+         {programs.on_free, programs.on_exit, programs.on_exec, programs.on_new_task}) {
         parts_->task_links.push_back(attach(program));
     }
+    if (wanted().cgroup_count > 0) parts_->task_links.push_back(attach(programs.on_move));
     parts_->census = attach(programs.census);
     control& ctl = *parts_->tables.ctl;
     store(ctl.targets_known, 1);
@@ -131,6 +140,7 @@ void Probes::find_targets() {
 }
 
 void Probes::take_census() {
+    store(parts_->tables.ctl->census_ns, 0);
     const Fd walk(bpf_iter_create(bpf_link__fd(parts_->census.get())));
     if (!walk) throw Error::system("cannot walk the kernel's tasks");
     // The program writes no output. The kernel pauses a long walk with EAGAIN.
@@ -141,10 +151,27 @@ void Probes::take_census() {
     }
 }
 
+void Probes::take_census_of_waits() {
+    store(parts_->tables.ctl->booking, generation());
+    take_census();
+    store(parts_->tables.ctl->booking, 0);
+}
+
 void Probes::attach_syscalls() {
-    parts_->syscall_links.push_back(attach(parts_->syscalls->progs.on_return));
-    if (parts_->inspector) parts_->syscall_links.push_back(parts_->inspector->attach_probe());
-    parts_->syscall_links.push_back(attach(parts_->syscalls->progs.on_enter));
+    std::vector<Link>& links = parts_->syscall_links;
+    links.push_back(attach(parts_->syscalls->progs.on_return));
+    if (inspector() != nullptr && inspector()->object() != nullptr)
+        links.push_back(inspector()->attach_probe());
+    links.push_back(attach(parts_->syscalls->progs.on_enter));
+    if (std::exchange(parts_->own_probes, links.size()) != 0) return;
+    const std::uint64_t exit_fd = bpf_link__fd(links.front().get());
+    run_program(parts_->tasks->progs.find_tracepoints,
+                exit_fd << 32 | bpf_link__fd(links.back().get()));
+}
+
+std::uint32_t Probes::count_other_probes() const {
+    const std::uint32_t all = run_program(parts_->tasks->progs.count_syscall_probes);
+    return all - std::min(all, parts_->own_probes);
 }
 
 void Probes::attach_signals() {
@@ -164,6 +191,15 @@ void Probes::start_counting() {
     store(parts_->tables.ctl->generation, next_generation());
 }
 
+void Probes::begin_trace() {
+    run_program(parts_->tasks->progs.begin_trace, next_generation());
+}
+
+void Probes::end_trace() {
+    stop_counting();
+    store(parts_->tables.ctl->has_ended, 1);
+}
+
 std::uint32_t Probes::next_generation() {
     return ++parts_->generation;
 }
@@ -176,17 +212,14 @@ std::uint32_t Probes::generation() const {
     return parts_->generation;
 }
 
-Probes::Self Probes::introduce_self(self_request request) {
-    const std::uint32_t result = run_program(parts_->tasks->progs.introduce_self, request);
+Probes::Self Probes::introduce_self(self_request request, Call timed) {
+    const std::uint32_t result =
+        run_program(parts_->tasks->progs.introduce_self, std::uint64_t{timed} << 32 | request);
     return {result & ~SELF_ALREADY_TRACED, (result & SELF_ALREADY_TRACED) != 0};
 }
 
-int Probes::doorbell_fd() const {
-    return parts_->doorbell->fd();
-}
-
-void Probes::silence_doorbell() {
-    parts_->doorbell->silence();
+Mailbox& Probes::mailbox() const {
+    return parts_->mailbox.value();
 }
 
 std::vector<cpu_counters> Probes::counters_by_cpu() const {
@@ -203,13 +236,11 @@ cpu_counters Probes::counters() const {
 }
 
 std::uint64_t Probes::skipped_runs() const {
-    return parts_->tasks.skipped_runs() + parts_->syscalls.skipped_runs() +
-           (inspector() != nullptr ? inspector()->object().skipped_runs() : 0);
+    return parts_->add_up(&BpfObject::skipped_runs);
 }
 
 std::uint64_t Probes::map_bytes() const {
-    return parts_->tasks.map_bytes() + parts_->syscalls.map_bytes() +
-           (inspector() != nullptr ? inspector()->object().map_bytes() : 0);
+    return parts_->add_up(&BpfObject::map_bytes);
 }
 
 }  // namespace systoll

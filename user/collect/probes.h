@@ -8,12 +8,14 @@
 
 #include "collect/tables.h"
 #include "collect/targets.h"
+#include "model/syscall_table.h"
 
 namespace systoll {
 
 class BpfObject;
 class Inspector;
 class KernelTypes;
+class Mailbox;
 
 class Probes {
 public:
@@ -37,6 +39,8 @@ public:
     void find_targets();
     // Brings the targets' names and usage up to date.
     void take_census();
+    // Also books what the calls in flight have waited so far, for Harvester::note_in_flight.
+    void take_census_of_waits();
 
     void attach_syscalls();
     // Also stops counting.
@@ -47,6 +51,10 @@ public:
     // Counting starts and stops at one instant, for both ends of a call and on every CPU.
     void start_counting();
     void stop_counting();
+    // The same for the trace as a whole. Its end stops every subject, though all are attached
+    // still.
+    void begin_trace();
+    void end_trace();
     // Tells this stretch of counting's calls in flight from those left by an earlier one.
     [[nodiscard]] std::uint32_t generation() const;
     // For a stretch that the warden starts.
@@ -57,11 +65,11 @@ public:
         bool already_traced;  // syscall tracepoints are on, for us or for someone else
     };
     // Sets the path that the calling thread's syscalls take through the probes.
-    Self introduce_self(self_request request);
+    Self introduce_self(self_request request, Call timed);
+    // How many probes others have on the syscall tracepoints, while ours are attached.
+    [[nodiscard]] std::uint32_t count_other_probes() const;
 
-    // Readable when a pool has drained some more.
-    [[nodiscard]] int doorbell_fd() const;
-    void silence_doorbell();
+    [[nodiscard]] Mailbox& mailbox() const;
 
     [[nodiscard]] std::vector<cpu_counters> counters_by_cpu() const;
     // Summed over the CPUs.

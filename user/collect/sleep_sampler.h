@@ -7,7 +7,7 @@
 #include <utility>
 
 #include "collect/tables.h"
-#include "model/tally.h"
+#include "model/sample.h"
 
 namespace systoll {
 
@@ -20,16 +20,22 @@ public:
         bool has_ended;
     };
 
-    // A call that the probes saw begin is credited with the time that it has taken so far.
-    void begin(thread_slot& thread, std::uint64_t census_ns, std::uint32_t generation) {
-        const bool in_flight =
-            thread.in_flight.generation == generation && thread.asleep_in != CALL_NONE;
-        const std::uint64_t slept_ns =
-            in_flight ? census_ns - std::min<std::uint64_t>(census_ns, thread.in_flight.start_ns)
-                      : 0;
-        mark_ = mark_of(thread, census_ns - slept_ns);
+    void begin(thread_slot& thread, std::uint64_t census_ns) {
+        mark_ = mark_of(thread, census_ns);
         call_ = thread.asleep_in;
-        sampled_ns_ = slept_ns;
+        sampled_ns_ = call_ != CALL_NONE ? 1 : 0;
+        taken_ns_ = 0;
+    }
+
+    // A thread that has not run since the mark has spent all that time in the call that it is in.
+    void take_unbroken(thread_slot& thread, std::uint64_t census_ns, InFlight& flight) {
+        const Mark now = mark_of(thread, census_ns);
+        if (mark_.time_ns == 0 || now.awake_ns != mark_.awake_ns || flight.call >= CALL_COUNT)
+            return;
+        flight.blocked_ns = census_ns - std::min(census_ns, mark_.time_ns);
+        flight.waited_ns = taken_ns_ += flight.blocked_ns;
+        mark_ = now;
+        sampled_ns_ = 1;  // so that the rest of the sleep, and its end, go to this call too
     }
 
     // Gives nothing while the thread stays asleep, so that idle threads stay out of the Samples.
@@ -45,6 +51,7 @@ public:
             ended = {real(now.time_ns) - real(mark_.time_ns) - real(now.awake_ns - mark_.awake_ns),
                      call_, real(std::exchange(sampled_ns_, 0)), now.awake_ns != mark_.awake_ns};
             mark_ = now;
+            taken_ns_ = 0;
         }
         if (thread.asleep_in != CALL_NONE) {
             call_ = thread.asleep_in;
@@ -66,6 +73,7 @@ private:
     Mark mark_;
     Call call_ = CALL_NONE;
     std::uint64_t sampled_ns_ = 0;
+    std::uint64_t taken_ns_ = 0;  // of this sleep, by `take_unbroken`
 };
 
 }  // namespace systoll

@@ -8,6 +8,7 @@
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "base/units.h"
 #include "collect/governor.h"
 #include "collect/host.h"
 #include "collect/inspector.h"
@@ -46,7 +47,8 @@ Tracer::Tracer(const Targets& targets, bool by_thread, CostListener on_cost)
       windows_(budget_pct_ > 0 ? std::make_unique<WindowProbes>(probes_) : nullptr),
       map_bytes_(probes_.map_bytes() + subjects_.map_bytes()),
       platform_(hypervisor()),
-      harvester_(probes_.tables(), by_thread, [this] { fold_exited(pending_); }) {
+      harvester_(probes_.tables(), probes_.mailbox(), by_thread,
+                 [this] { fold_exited(pending_); }) {
     probes_.forget_kernel_types();
     malloc_trim(0);
     // Each Sample needs about as much as the last, so handing it back only brings page faults.
@@ -75,16 +77,16 @@ void Tracer::run_keeper(std::promise<void>& started, bool by_thread) {
     try {
         calibration_ = calibrator_.emplace(probes_).current();
         probes_.stop_counting();
-        probes_.find_targets();
         probes_.attach_signals();
         subjects_.start();
+        probes_.find_targets();
         if (windows_) {
             governor_ = std::make_unique<Governor>(
                 Governor::Parts{probes_, subjects_, *windows_, *calibrator_, harvester_, pending_},
                 budget_pct_, by_thread);
         }
         if (probes_.inspector() != nullptr) probes_.inspector()->start();
-        probes_.start_counting();
+        probes_.begin_trace();
         reported_ = read_totals();
         costed_ = probes_.counters_by_cpu();
         costed_at_ns_ = now_ns();
@@ -111,13 +113,12 @@ void Tracer::keep_house() {
     std::uint64_t next_chore = kNever;
     for (bool exact = true;;) {
         std::array<pollfd, 3> events{{{stop_.reader.get(), POLLIN, 0},
-                                      {probes_.doorbell_fd(), POLLIN, 0},
+                                      {probes_.mailbox().fd(), POLLIN, 0},
                                       {governor_ ? governor_->fd() : -1, POLLIN, 0}}};
         const timespec timeout = time_until(std::min(next_drift, next_chore));
         ppoll(events.data(), events.size(), &timeout, nullptr);
         if (events[0].revents != 0) return;
         const bool draining = events[1].revents != 0;
-        if (draining) probes_.silence_doorbell();
         if (now_ns() >= next_drift) {
             if (exact) calibrator_->follow_drift();
             drift_period = std::min(longest_period, drift_period * 5 / 4);
@@ -125,9 +126,10 @@ void Tracer::keep_house() {
         }
 
         const std::scoped_lock lock(mutex_);
+        if (draining) probes_.mailbox().read();
         if (governor_) governor_->act();
         exact = !governor_ || governor_->is_exact();
-        calibration_ = calibrator_->current();
+        calibration_.extend(calibrator_->current());
         next_chore = tidy(draining) ? now_ns() + kTeardownPoll : kNever;
         if (governor_) next_chore = std::min(next_chore, governor_->due_ns());
     }
@@ -177,18 +179,26 @@ void Tracer::stop_keeper() {
 Sample Tracer::take_sample() {
     const std::scoped_lock lock(mutex_);
     if (governor_ && !failure_) governor_->take_news();
-    probes_.take_census();
-    return close_sample(read_totals());
+    const Totals totals = read_totals();
+    take_closing_census();
+    return close_sample(totals);
 }
 
+void Tracer::take_closing_census() {
+    if (!governor_ || governor_->is_exact()) {
+        probes_.take_census_of_waits();
+    } else {
+        probes_.take_census();
+    }
+}
+
+// Detaching can wait out a grace period, so the span ends first.
 Sample Tracer::finish() {
     stop_keeper();
     if (governor_ && !failure_) governor_->stop();
-    probes_.detach_syscalls();
-    probes_.detach_signals();
-    subjects_.stop();
-    probes_.take_census();
+    probes_.end_trace();
     const Totals totals = read_totals();
+    take_closing_census();
     // The first pause also lets probes that are running on other CPUs finish.
     const std::uint64_t deadline = now_ns() + kTeardownLimit;
     do {
@@ -197,6 +207,9 @@ Sample Tracer::finish() {
     } while (harvester_.awaits_teardown() && now_ns() < deadline);
     Sample last = close_sample(totals);
     governor_.reset();
+    probes_.detach_syscalls();
+    probes_.detach_signals();
+    subjects_.stop();
     return last;
 }
 
@@ -217,7 +230,7 @@ Sample Tracer::close_sample(const Totals& totals) {
     if (exact) harvester_.harvest(pending_);
     report_cost();
     pending_.add_subjects(subjects_.harvest(totals.counters));
-    harvester_.note_in_flight(pending_, exact ? probes_.generation() : UINT32_MAX);
+    harvester_.note_in_flight(pending_, exact);
     fold_exited(pending_);
     round_calibrated_sums(pending_);
     Sample sample = std::exchange(pending_, {});
@@ -234,8 +247,10 @@ Sample Tracer::close_sample(const Totals& totals) {
     if (totals.steal_ns && reported_.steal_ns)
         sample.steal_ns = *totals.steal_ns - std::min(*totals.steal_ns, *reported_.steal_ns);
     sample.calibration = calibration_;
+    calibration_.crossing_low_ns = calibration_.crossing_high_ns = calibration_.crossing_ns;
     sample.map_bytes = map_bytes_;
     sample.cpus = static_cast<std::uint32_t>(sysconf(_SC_NPROCESSORS_ONLN));
+    sample.page_bytes = host_page_bytes();
     reported_ = totals;
     return sample;
 }

@@ -55,6 +55,7 @@ private:
     void report_cost();
     Sample& destination();
     [[nodiscard]] Totals read_totals() const;
+    void take_closing_census();
     Sample close_sample(const Totals& totals);
 
     double budget_pct_;
@@ -73,7 +74,7 @@ private:
     Sample pending_;
     std::unique_ptr<Governor> governor_;
     Totals reported_;
-    Calibration calibration_;
+    Calibration calibration_;  // with its spread since the last Sample
     std::uint64_t next_harvest_ns_ = 0;
     std::uint64_t costed_at_ns_ = 0;
     std::vector<cpu_counters> costed_;

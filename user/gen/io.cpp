@@ -68,7 +68,8 @@ public:
     void run(Job& /*job*/) override { loop_.value().run(); }
 
     void conclude(WorkloadResult& result) const override {
-        const std::uint64_t pages_each = (files_.bytes_each() + page_bytes() - 1) / page_bytes();
+        const std::uint64_t pages_each =
+            (files_.bytes_each() + host_page_bytes() - 1) / host_page_bytes();
         result.bytes_per_op = options_.block_bytes;
         result.residency = {options_.start, pages_each * files_.all().size(), start_pages_,
                             count_resident()};

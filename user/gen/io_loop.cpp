@@ -42,7 +42,7 @@ IoLoop::IoLoop(Job& job, const IoOptions& options, std::span<const IoFile> files
         posix_fadvise(fds_.back().get(), 0, 0,
                       options.is_random() ? POSIX_FADV_RANDOM : POSIX_FADV_SEQUENTIAL);
     }
-    const std::uint64_t page = page_bytes();
+    const std::uint64_t page = host_page_bytes();
     const std::uint64_t stride = (options.block_bytes + page - 1) / page * page;
     buffers_.resize(stride * requests_.size() + page);
     const std::span<char> aligned =
@@ -141,7 +141,7 @@ void IoLoop::fail(const Request& request) const {
 // The kernel keeps a folio that the range only partly covers, and read-ahead makes large ones. So a
 // sequential job names all that it has passed since the last boundary that no folio crosses.
 void IoLoop::drop_behind(const Request& request) {
-    const std::uint64_t unit = options_.is_random() ? page_bytes() : 4 << 20;
+    const std::uint64_t unit = options_.is_random() ? host_page_bytes() : 4 << 20;
     const std::uint64_t first = request.offset / unit * unit;
     std::uint64_t end = request.offset + request.data.size();
     if (options_.is_random()) end = (end + unit - 1) / unit * unit;

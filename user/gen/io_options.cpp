@@ -16,7 +16,7 @@ namespace {
 
 // The lowest limit of this process's cgroup and its ancestors, v1 or v2, or else physical memory.
 std::uint64_t usable_memory() {
-    std::uint64_t bytes = static_cast<std::uint64_t>(sysconf(_SC_PHYS_PAGES)) * page_bytes();
+    std::uint64_t bytes = static_cast<std::uint64_t>(sysconf(_SC_PHYS_PAGES)) * host_page_bytes();
     for (const std::string& line : split(read_file("/proc/self/cgroup").value_or(""), "\n")) {
         const std::size_t colon = line.find(":/");
         if (colon == std::string::npos) continue;

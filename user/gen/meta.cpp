@@ -86,8 +86,8 @@ std::unique_ptr<Workload> make_meta_workload(const MetaOptions& options, std::ui
     if (options.file_bytes > 64 << 20)
         throw Error::usage("--size is too large for small files",
                            "give at most 64M, or use gen io");
-    const std::uint64_t pages = (options.file_bytes + page_bytes() - 1) / page_bytes();
-    require_space(options.directory, pages * page_bytes() * options.files * jobs);
+    const std::uint64_t pages = (options.file_bytes + host_page_bytes() - 1) / host_page_bytes();
+    require_space(options.directory, pages * host_page_bytes() * options.files * jobs);
     return std::make_unique<MetaWorkload>(options);
 }
 

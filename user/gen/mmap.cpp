@@ -15,7 +15,7 @@ constexpr std::array<std::string_view, kAll + 1> kStepNames{"mmap",   "touch",  
 class MmapWorkload final : public Workload {
 public:
     MmapWorkload(Step step, std::uint64_t pages)
-        : step_(step), pages_(pages), bytes_(pages * page_bytes()) {}
+        : step_(step), pages_(pages), bytes_(pages * host_page_bytes()) {}
 
     [[nodiscard]] Plan plan() const override {
         const std::string steps = step_ == kAll ? "mmap, touch, mprotect, mremap and munmap"
@@ -32,7 +32,8 @@ public:
     // the table with it when it goes, and one beside a like mapping is merged with it. So each
     // place starts a page table, within an inaccessible mapping that keeps the tables in use.
     void set_up(Job& /*job*/) override {
-        const std::uint64_t table_span = page_bytes() / sizeof(std::uint64_t) * page_bytes();
+        const std::uint64_t table_span =
+            host_page_bytes() / sizeof(std::uint64_t) * host_page_bytes();
         const std::uint64_t stride = (bytes_ / table_span + 1) * table_span;
         void* fence =
             mmap(nullptr, 2 * stride + table_span, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
@@ -92,7 +93,7 @@ private:
     }
 
     void touch() {
-        const std::uint64_t page = page_bytes();
+        const std::uint64_t page = host_page_bytes();
         for (std::uint64_t at = 0; at < bytes_; at += page)
             static_cast<volatile char*>(here_)[at] = 1;
     }

@@ -47,7 +47,7 @@ std::optional<std::uint64_t> resident_pages(const IoFile& file, std::uint64_t by
         void* window =
             mmap(nullptr, length, PROT_READ, MAP_SHARED, file.fd(), static_cast<off_t>(offset));
         if (window == MAP_FAILED) return std::nullopt;
-        pages.resize((length + page_bytes() - 1) / page_bytes());
+        pages.resize((length + host_page_bytes() - 1) / host_page_bytes());
         const int result = mincore(window, length, pages.data());
         munmap(window, length);
         if (result != 0) return std::nullopt;

@@ -18,8 +18,8 @@ Figure sum(const Costs& costs) {
 }
 
 template <row_sum kSum>
-Figure timed_sum(const Costs& costs) {
-    return costs.if_timed(costs.sum(kSum));
+Figure wait_sum(const Costs& costs) {
+    return costs.if_waits_known(costs.sum(kSum));
 }
 
 template <int kPercent>
@@ -32,12 +32,12 @@ Figure rate(const Costs& costs) {
 }
 
 Figure wait(const Costs& costs) {
-    return costs.if_timed(costs.sum(SUM_BLOCKED_NS) + costs.sum(SUM_RUNNABLE_NS));
+    return costs.if_waits_known(costs.sum(SUM_BLOCKED_NS) + costs.sum(SUM_RUNNABLE_NS));
 }
 
 template <page_counter kCounter>
 Figure pages(const Costs& costs) {
-    return costs.pages ? Figure((*costs.pages)[kCounter]) : std::nullopt;
+    return costs.pages ? in_bytes((*costs.pages)[kCounter], costs.page_bytes) : std::nullopt;
 }
 
 template <std::uint64_t StallTotal::* kPart>
@@ -83,22 +83,29 @@ constexpr std::array kColumns{
     Column{"wait_ns", "WAIT", "Time off the CPU inside calls: asleep, or needing a CPU.", kTime,
            false, wait},
     Column{"blocked_ns", "BLOCK", "The part of wait spent asleep.", kTime, false,
-           timed_sum<SUM_BLOCKED_NS>},
+           wait_sum<SUM_BLOCKED_NS>},
     Column{"runnable_ns", "RUNQ", "The part of wait spent needing a CPU.", kTime, false,
-           timed_sum<SUM_RUNNABLE_NS>},
+           wait_sum<SUM_RUNNABLE_NS>},
+    Column{"unfinished_wait_ns", "UNFINISHED", "The part of wait in calls that have not returned.",
+           kTime, false, [](const Costs& c) { return Figure(c.unfinished_wait_ns); }},
     Column{"p50_ns", "P50", "The whole cost of the median call.", kTime, false, percentile<50>},
     Column{"p99_ns", "P99", "The cost that 99 calls in 100 stay under.", kTime, false,
            percentile<99>},
     Column{"max_ns", "MAX", "The cost of the slowest call.", kTime, false, percentile<100>},
-    Column{"added_pages", "ADDED", "Data brought into the page cache.", kPages, false,
+    Column{"added_pages", "ADDED", "Data brought into the page cache.", kBytes, false,
            pages<PAGES_ADDED>},
-    Column{"evicted_pages", "EVICTED", "Cached data that reclaim took away.", kPages, true,
+    Column{"evicted_pages", "EVICTED", "Cached data that reclaim took away.", kBytes, true,
            pages<PAGES_EVICTED>},
     Column{"dropped_pages", "DROPPED", "Cached data removed on purpose, as by fadvise or truncate.",
-           kPages, false, pages<PAGES_DROPPED>},
-    Column{"dirtied_pages", "DIRTIED", "Cached data that was written to.", kPages, false,
-           pages<PAGES_DIRTIED>},
-    Column{"refaulted_pages", "REREAD", "Evicted data that had to be read again; sampled.", kPages,
+           kBytes, false, pages<PAGES_DROPPED>},
+    Column{"dirtied_pages", "DIRTIED", "Clean cached data that was written to, in whole folios.",
+           kBytes, false, pages<PAGES_DIRTIED>},
+    Column{"written_bytes", "WRITTEN", "Bytes that syscalls wrote into the page cache.", kBytes,
+           false,
+           [](const Costs& c) {
+               return c.counts_written ? Figure(c.sum(SUM_WRITTEN_BYTES)) : std::nullopt;
+           }},
+    Column{"refaulted_pages", "REREAD", "Evicted data that had to be read again; sampled.", kBytes,
            true, refaults},
     Column{"read_hit_pct", "HIT", "The share of bytes read that were already cached; an estimate.",
            kPercent, true, [](const Costs& c) { return c.read_hit_pct(); }},
@@ -118,6 +125,9 @@ constexpr std::array kColumns{
            interrupts},
     Column{"cpu_ns", "CPU", "All its CPU time, less the probes'.", kTime, true,
            [](const Costs& c) { return c.cpu_ns; }},
+    Column{"measured_cpu_ns", "MEASURED",
+           "Its CPU time as the kernel measured it, probes included.", kTime, true,
+           [](const Costs& c) { return c.measured_cpu_ns; }},
     Column{"toll_pct", "TOLL", "Crossing as a share of CPU time: what batching could save.",
            kPercent, true, [](const Costs& c) { return c.toll_pct(); }},
     Column{"throttled_ns", "THROTTLED",
@@ -145,6 +155,11 @@ std::span<const SortKey> sort_keys() {
 
 }  // namespace
 
+Figure Column::read_as_keyed(const Costs& costs) const {
+    const Figure figure = read(costs);
+    return figure > 0 && key.ends_with("_pages") ? *figure / real(costs.page_bytes) : figure;
+}
+
 std::span<const Column> columns() {
     return kColumns;
 }
@@ -160,8 +175,6 @@ std::string format_figure(Figure figure, Unit unit) {
     switch (unit) {
         case kBytes:
             return format_bytes(*figure);
-        case kPages:
-            return format_bytes(*figure * static_cast<double>(page_bytes()));
         case kTime:
             return format_time(*figure);
         case kPercent:

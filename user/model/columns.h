@@ -10,7 +10,7 @@
 
 namespace systoll {
 
-enum class Unit : std::uint8_t { kCount, kRate, kBytes, kPages, kTime, kPercent };
+enum class Unit : std::uint8_t { kCount, kRate, kBytes, kTime, kPercent };
 
 struct Column {
     std::string_view key;  // in JSON
@@ -19,12 +19,15 @@ struct Column {
     Unit unit;
     bool tasks_only;  // applies to processes and threads, not to syscalls
     Figure (*read)(const Costs&);
+
+    // As `read`, except that data in the page cache is in pages where the key says so.
+    [[nodiscard]] Figure read_as_keyed(const Costs& costs) const;
 };
 
 std::span<const Column> columns();
 const Column& column(std::string_view key);
 
-// "-" for an absent figure. Pages are shown as bytes.
+// "-" for an absent figure.
 std::string format_figure(Figure figure, Unit unit);
 
 struct SortKey {

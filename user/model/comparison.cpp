@@ -310,7 +310,11 @@ Comparison compare(const Sides& sides, double detect_pct) {
     result.environment = changes_between(sides);
     result.cautions = cautions_on(sides);
 
-    const std::vector<MetricKey> keys = common_keys(sides);
+    std::vector<MetricKey> keys = common_keys(sides);
+    if (sides[0].runs[0].host.page_bytes != sides[1].runs.at(0).host.page_bytes) {
+        std::erase_if(keys, [](const MetricKey& key) { return key.metric == Metric::kPages; });
+        result.cautions.emplace_back("Pages are left out: the hosts' pages differ in size.");
+    }
     if (keys.empty())
         throw Error("the recordings have no figure in common",
                     "check that something ran while they were made");

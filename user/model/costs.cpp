@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "base/error.h"
-#include "base/units.h"
 
 namespace systoll {
 
@@ -12,6 +11,7 @@ void Costs::add(const Costs& part) {
     if (part.bytes) bytes = bytes.value_or(0) + *part.bytes;
     incomplete |= part.incomplete;
     in_flight += part.in_flight;
+    unfinished_wait_ns += part.unfinished_wait_ns;
     longest_in_flight_ns = std::max(longest_in_flight_ns, part.longest_in_flight_ns);
     if (pages && part.pages) *pages += *part.pages;
     read_in_pages += part.read_in_pages;
@@ -22,8 +22,13 @@ void Costs::add(const Costs& part) {
 void Costs::add_usage(const Costs& task) {
     if (!task.cpu_ns || !task.usage) return;
     cpu_ns = cpu_ns.value_or(0) + *task.cpu_ns;
+    measured_cpu_ns = measured_cpu_ns.value_or(0) + task.measured_cpu_ns.value_or(0);
     if (!usage) usage.emplace();
+    // Each process has its whole cgroup's figure.
+    const std::uint64_t throttled_ns =
+        std::max((*usage)[USAGE_THROTTLED_NS], (*task.usage)[USAGE_THROTTLED_NS]);
     std::ranges::transform(*usage, *task.usage, usage->begin(), std::plus{});
+    (*usage)[USAGE_THROTTLED_NS] = throttled_ns;
 }
 
 std::vector<ErrnoCount> Costs::errnos() const {
@@ -44,6 +49,10 @@ Figure Costs::if_timed(double value) const {
                                                                                     : std::nullopt;
 }
 
+Figure Costs::if_waits_known(double value) const {
+    return sum(SUM_BLOCKED_NS) + sum(SUM_RUNNABLE_NS) > 0 ? value : if_timed(value);
+}
+
 // Totals are merged raw and clamped only here, so that clamping a small row cannot bias a large
 // one.
 Figure Costs::kernel_ns() const {
@@ -52,6 +61,21 @@ Figure Costs::kernel_ns() const {
 
 double Costs::cpu_cost_ns() const {
     return sum(SUM_CROSSING_NS) + kernel_ns().value_or(0);
+}
+
+double Costs::cheapest_cpu_cost_ns(double share) const {
+    double timed = 0;
+    for (const Cell& cell : tally.time_cells()) timed += real(cell.count);
+    if (share >= 1 || timed == 0) return share * cpu_cost_ns();
+    double left = share * timed;
+    double cost_ns = 0;
+    for (const Cell& cell : tally.time_cells()) {
+        const double taken = std::min(left, real(cell.count));
+        cost_ns += taken * real(bucket_middle_ns(cell.index - CELL_TIME));
+        left -= taken;
+    }
+    // The histogram includes waits, so it can exceed the CPU cost.
+    return std::min(share * cpu_cost_ns(), cost_ns * sum(SUM_COUNT) / timed);
 }
 
 Figure Costs::toll_pct() const {
@@ -81,8 +105,7 @@ Figure Costs::slowdown_pct(bool with_traps) const {
 Figure Costs::read_hit_pct() const {
     const double read_bytes = sum(SUM_BUFFERED_BYTES);
     if (!pages || read_bytes == 0) return std::nullopt;
-    return 100 *
-           (1 - std::min(1.0, static_cast<double>(read_in_pages * page_bytes()) / read_bytes));
+    return 100 * (1 - std::min(1.0, static_cast<double>(read_in_pages * page_bytes) / read_bytes));
 }
 
 }  // namespace systoll

@@ -19,6 +19,10 @@ inline Figure ratio(double scale, std::uint64_t part, std::uint64_t whole) {
                      : std::nullopt;
 }
 
+inline Figure in_bytes(Figure pages, std::uint64_t page_bytes) {
+    return pages ? Figure(*pages * real(page_bytes)) : std::nullopt;
+}
+
 struct ErrnoCount {
     std::string name;
     std::uint64_t count;
@@ -40,15 +44,19 @@ struct Costs {
     std::optional<std::uint64_t> bytes;
     std::uint64_t in_flight = 0;
     std::optional<std::uint64_t> longest_in_flight_ns;
+    std::uint64_t unfinished_wait_ns = 0;  // the part of the wait that is in those calls
     double seconds = 0;
     Figure cpu_ns;            // of the process or thread, with probe time taken out
+    Figure measured_cpu_ns;   // with it left in
     bool incomplete = false;  // its calls are partly under (overflow), or mostly unseen
     std::optional<PageCounts> pages;
+    std::uint64_t page_bytes = 0;
     std::uint64_t read_in_pages = 0;  // of the pages added, those that reads and read-ahead added
     std::optional<StallTotal> stalls;
     std::optional<Usage> usage;  // of the process or thread
     bool counts_interrupts = false;
     bool counts_refaults = false;
+    bool counts_written = false;
     double probe_ns = 0;  // of the process or thread
     std::optional<WhatIf> what_if;
 
@@ -64,8 +72,12 @@ struct Costs {
     // `value`, unless there were calls and none of them was timed.
     [[nodiscard]] Figure if_timed(double value) const;
     [[nodiscard]] Figure kernel_ns() const;
+    // `value`, unless no call was timed and none is known to have waited.
+    [[nodiscard]] Figure if_waits_known(double value) const;
     // Crossing and kernel time together.
     [[nodiscard]] double cpu_cost_ns() const;
+    // Of the cheapest calls, `share` of them all. It is at most that share of the whole.
+    [[nodiscard]] double cheapest_cpu_cost_ns(double share) const;
     [[nodiscard]] Figure toll_pct() const;
     // Of the calls, if they are an estimate.
     [[nodiscard]] Figure error_pct() const;

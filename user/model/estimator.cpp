@@ -17,7 +17,7 @@ constexpr double kProbeDoubt = 0.08;
 constexpr double kColdProbeDoubt = 0.25;  // after a sleep
 
 std::optional<probe_group> group_of(row_kind kind) {
-    if (kind == ROW_STALL) return std::nullopt;
+    if (kind == ROW_STALL || kind == ROW_SLOW_CALL) return std::nullopt;
     if (kind == ROW_SYSCALL) return GROUP_SYSCALLS;
     return kind == ROW_PAGES ? GROUP_CACHE : GROUP_TRAPS;
 }
@@ -257,12 +257,12 @@ void Estimator::add_sleep(const ThreadRef& who, double blocked_ns, Call call, do
 
 // Short-lived processes are hardly ever caught one by one, but those of one name together are.
 void Estimator::pool_exited(const Settlement& settlement) {
-    std::map<std::string, std::vector<TaskId>> by_name;
+    std::map<TaskId, std::vector<TaskId>> by_name;
     for (const auto& [id, process] : span_.processes) {
         if (process.exited && id.id != 0 && !settlement.is_often_seen(accounts_[id], process))
-            by_name[process.comm].push_back(id);
+            by_name[TaskId::exited(process.comm, process.cgroup)].push_back(id);
     }
-    for (const auto& [comm, ids] : by_name) {
+    for (const auto& [group, ids] : by_name) {
         if (ids.size() < 2) continue;
         for (const TaskId id : ids) {
             ProcessAccount& pool = accounts_[fold_process(span_, id)];

@@ -6,7 +6,9 @@
 namespace systoll {
 namespace {
 
+// Past the first of these a new name is "(other)", and past the second a new cgroup is unknown.
 constexpr std::ptrdiff_t kMostNames = 1024;
+constexpr std::ptrdiff_t kMostGroups = 2048;
 
 // A row with nothing but pages is that of a file's owner, which is usually long dead.
 bool is_dead(const Activity& activity) {
@@ -20,23 +22,30 @@ bool is_dead(const ProcessSample& process) {
     return process.left || is_dead(static_cast<const Activity&>(process));
 }
 
+TaskId group_of(const Activity& thread) {
+    return TaskId::exited(thread.comm);
+}
+
+TaskId group_of(const ProcessSample& process) {
+    return TaskId::exited(process.comm, process.cgroup);
+}
+
 template <typename Task>
 TaskId fold(std::map<TaskId, Task>& tasks, TaskId id) {
     Task task = std::move(tasks.extract(id).mapped());
-    // The rows for names sort before every pid.
-    if (!tasks.contains(TaskId::exited(task.comm)) &&
-        std::distance(tasks.begin(), tasks.lower_bound({1, 0})) >= kMostNames) {
-        task.comm = "(other)";
+    // The rows for groups sort before every pid.
+    const auto has_no_room = [&](std::ptrdiff_t limit) {
+        return !tasks.contains(group_of(task)) &&
+               std::distance(tasks.begin(), tasks.lower_bound({1, 0})) >= limit;
+    };
+    if (has_no_room(kMostNames)) task.comm = "(other)";
+    if constexpr (std::is_same_v<Task, ProcessSample>) {
+        if (has_no_room(kMostGroups)) task.cgroup.clear();
     }
     task.exited = true;
-    task.in_flight.clear();
-    const TaskId group = TaskId::exited(task.comm);
-    const auto [found, is_new] = tasks.try_emplace(group);
-    if constexpr (std::is_same_v<Task, ProcessSample>) {
-        if (!is_new && found->second.cgroup != task.cgroup) found->second.cgroup = task.cgroup = "";
-    }
-    append(found->second, task);
-    return group;
+    task.end_flights();
+    append(tasks[group_of(task)], task);
+    return group_of(task);
 }
 
 // Returns whether more than `limit` were dead, and so whether any were folded.

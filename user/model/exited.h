@@ -1,4 +1,5 @@
-// Folds dead tasks into one row for each name, so that a Sample stays small however many start.
+// Folds dead tasks into one row for each name and cgroup, so that a Sample stays small however
+// many start.
 #pragma once
 
 #include <cstddef>
@@ -13,7 +14,7 @@ constexpr std::size_t kExitedKept = 512;
 // Does nothing until there are twice as many as are kept.
 void fold_exited(Sample& sample);
 
-// Moves one process into the row for its name, and returns that row's id.
+// Moves one process into the row for its name and cgroup, and returns that row's id.
 TaskId fold_process(Sample& sample, TaskId id);
 
 }  // namespace systoll

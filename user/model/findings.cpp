@@ -18,20 +18,20 @@ void find_starvation(const Interval& interval, const ProcessRow& process,
     const Usage& usage = *process.costs.usage;
     const double span_ns = real(interval.duration_ns);
     const double runnable_ns = real(usage[USAGE_RUNNABLE_NS]);
-    // Every process in a cgroup has its figure, so it counts only for those that wanted a CPU.
-    const double throttled_ns =
-        usage[USAGE_CPU_NS] >= interval.duration_ns / 50 ? real(usage[USAGE_THROTTLED_NS]) : 0;
-    const bool throttled = throttled_ns >= 0.2 * span_ns;
-    const bool queued =
-        runnable_ns >= 0.3 * span_ns && runnable_ns >= 1.5 * real(usage[USAGE_CPU_NS]);
-    const double cost_ns = std::max(runnable_ns, throttled ? std::min(span_ns, throttled_ns) : 0);
-    if ((!throttled && !queued) || cost_ns < kShortestStarvationNs) return;
-    Finding& finding = findings.emplace_back(finding_about("cpu-starved", process, cost_ns));
+    const double cpu_ns = real(usage[USAGE_CPU_NS]);
+    // The cgroup's figure is summed over CPUs and over all its processes. A throttled thread is
+    // runnable, so this process's part is at most its own wait for a CPU.
+    const double throttled_ns = std::min(runnable_ns, real(usage[USAGE_THROTTLED_NS]));
+    const bool throttled = cpu_ns >= span_ns / 50 && throttled_ns >= 0.2 * (cpu_ns + runnable_ns);
+    const bool queued = runnable_ns >= 0.3 * span_ns && runnable_ns >= 1.5 * cpu_ns;
+    if ((!throttled && !queued) || runnable_ns < kShortestStarvationNs) return;
+    Finding& finding = findings.emplace_back(finding_about("cpu-starved", process, runnable_ns));
     finding.evidence = fmt::format(
         "ran for {} and waited {} for a CPU, not for a device; its cgroup{} was {}",
-        format_time(*process.costs.cpu_ns), format_time(cost_ns),
+        format_time(*process.costs.cpu_ns), format_time(runnable_ns),
         process.cgroup.empty() ? "" : " " + process.cgroup,
-        throttled_ns > 0 ? "throttled for " + format_time(throttled_ns) : "not throttled");
+        throttled_ns > 0 ? "throttled for up to " + format_time(throttled_ns) + " of that"
+                         : "not throttled");
     finding.remedy = throttled
                          ? "Raise the cgroup's CPU limit (cpu.max), or run fewer threads in it"
                          : "Give it more CPUs or a higher weight, or move its rivals";

@@ -16,10 +16,6 @@ constexpr double kThrashShare = 0.3;
 constexpr std::size_t kFilesNamed = 3;
 constexpr std::size_t kLongestPath = 72;
 
-std::string size_of(Figure pages) {
-    return format_figure(pages, Unit::kPages);
-}
-
 std::string short_path(const FileSample& file) {
     return clip_front(printable(file.path), kLongestPath);
 }
@@ -64,7 +60,7 @@ void find_in_cache(const Interval& interval, const ProcessRow& process,
             "cache-thrash", process, (reclaim_ns + reading_ns) * std::min(1.0, reread / added)));
         finding.evidence = fmt::format(
             "read about {} again after it was evicted, from {}: its working set does not fit",
-            size_of(reread), files_of(cache, process));
+            cache.size_text(reread), files_of(cache, process));
         finding.remedy =
             "Give it more memory, or shrink the working set. If it can never fit, bypass the cache "
             "with " +
@@ -77,11 +73,12 @@ void find_in_cache(const Interval& interval, const ProcessRow& process,
     Finding& finding = findings.emplace_back(finding_about("cache-churn", process, reclaim_ns));
     finding.evidence =
         fmt::format("filled the cache with {} that it used once, from {}, while {} was evicted",
-                    size_of(added), files_of(cache, process), size_of(cache.host[PAGES_EVICTED]));
+                    cache.size_text(added), files_of(cache, process),
+                    cache.size_text(cache.host[PAGES_EVICTED]));
     if (!cache.victims.empty())
-        finding.evidence +=
-            fmt::format(", {} of it from {}", size_of(cache.victims[0].pages[PAGES_EVICTED]),
-                        short_path(cache.victims[0]));
+        finding.evidence += fmt::format(", {} of it from {}",
+                                        cache.size_text(cache.victims[0].pages[PAGES_EVICTED]),
+                                        short_path(cache.victims[0]));
     finding.remedy = "Use " + modes_that_bypass(cache);
     finding.gain_ns = reclaim_ns;
 }

@@ -26,17 +26,40 @@ struct Calls {
     double crossing_ns = 0;
     double cpu_ns = 0;
 
+    // A part of a row is taken to be its cheapest calls, so that a gain errs low.
     void add(const SyscallRow& row, double share = 1) {
         names.push_back(call_label(row.call));
         count += share * row.costs.sum(SUM_COUNT);
-        amount += share * row.costs.sum(SUM_AMOUNT);
         crossing_ns += share * row.costs.sum(SUM_CROSSING_NS);
-        cpu_ns += share * row.costs.cpu_cost_ns();
+        cpu_ns += row.costs.cheapest_cpu_cost_ns(share);
     }
     [[nodiscard]] std::string text() const {
         return fmt::format("{} {} calls", format_count(std::round(count)), join(names, " and "));
     }
 };
+
+struct Sizes {
+    double all = 0;
+    double small = 0;
+    double small_bytes = 0;
+};
+
+Sizes sizes_of(const Costs& costs) {
+    Sizes sizes;
+    bool has_large = false;
+    for (const Cell& cell : costs.tally.size_cells()) {
+        const std::uint32_t bucket = cell.index - CELL_SIZE;
+        sizes.all += real(cell.count);
+        has_large |= bucket > kSmallIoCells;
+        if (bucket == 0 || bucket > kSmallIoCells) continue;
+        sizes.small += real(cell.count);
+        const double least_bytes = real(std::uint64_t{1} << (bucket - 1));
+        sizes.small_bytes += real(cell.count) * (3 * least_bytes - 1) / 2;
+    }
+    // The row's bytes are exact, but one large call swamps them. The buckets' middles then serve.
+    if (!has_large) sizes.small_bytes = costs.sum(SUM_AMOUNT);
+    return sizes;
+}
 
 class Examiner {
 public:
@@ -53,7 +76,7 @@ public:
             *costs_.cpu_ns + costs_.probe_ns + real((*costs_.usage)[USAGE_RUNNABLE_NS]);
         // It may have lived for only a part of the span.
         const bool never_waits =
-            costs_.sum(SUM_BLOCKED_NS) + real(costs_.longest_in_flight_ns.value_or(0)) <
+            std::max(costs_.sum(SUM_BLOCKED_NS), real(costs_.longest_in_flight_ns.value_or(0))) <
             0.2 * busy_ns;
         const bool cpu_bound = busy_ns >= 0.8 * real(interval_.duration_ns) || never_waits;
         raise("high-toll", crossing_ns, crossing_ns * (1 - 1 / kGoodBatch),
@@ -67,16 +90,10 @@ public:
     void small_io() {
         Calls small;
         for (const SyscallRow& row : process_.syscalls) {
-            double tiny = 0;
-            double all = 0;
-            for (const Cell& cell : row.costs.tally.size_cells()) {
-                all += real(cell.count);
-                tiny += cell.index > CELL_SIZE && cell.index <= CELL_SIZE + kSmallIoCells
-                            ? real(cell.count)
-                            : 0;
-            }
-            if (tiny >= kFewestCalls / 2 && tiny >= 0.9 * all)
-                small.add(row, tiny / std::max(all, row.costs.sum(SUM_COUNT)));
+            const Sizes sizes = sizes_of(row.costs);
+            if (sizes.small < kFewestCalls / 2 || sizes.small < 0.9 * sizes.all) continue;
+            small.add(row, sizes.small / std::max(sizes.all, row.costs.sum(SUM_COUNT)));
+            small.amount += sizes.small_bytes;
         }
         if (!matters(small.count, small.cpu_ns)) return;
         const double bytes = small.amount / small.count;
@@ -92,7 +109,10 @@ public:
         for (const SyscallRow& row : process_.syscalls) {
             const std::string& name = call_name(row.call);
             const bool submits_io = name == "io_submit" || name == "io_uring_enter";
-            if (submits_io) submits.add(row);
+            if (submits_io) {
+                submits.add(row);
+                submits.amount += row.costs.sum(SUM_AMOUNT);
+            }
             if (submits_io || name == "io_getevents" || name == "io_pgetevents") all.add(row);
         }
         if (submits.amount < 0.25 * submits.count || submits.amount > 1.5 * submits.count ||
@@ -110,7 +130,7 @@ public:
         for (const SyscallRow& row : process_.syscalls) {
             const double errors = row.costs.sum(SUM_ERRORS);
             const double share = errors / std::max({1.0, errors, row.costs.sum(SUM_COUNT)});
-            const double cost_ns = share * row.costs.cpu_cost_ns();
+            const double cost_ns = row.costs.cheapest_cpu_cost_ns(share);
             if (share < 0.75 || !matters(errors, cost_ns)) continue;
             const std::vector<ErrnoCount> errnos = row.costs.errnos();
             const std::string name = std::ranges::max_element(errnos, {}, &ErrnoCount::count)->name;

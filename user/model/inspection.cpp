@@ -3,17 +3,27 @@
 #include <algorithm>
 #include <tuple>
 
-#include "model/tally.h"
+#include "model/sample.h"
 
 namespace systoll {
 namespace {
 
 constexpr std::size_t kMostStacks = 4096;
-constexpr std::size_t kMostSlowCalls = 1000;
 
 void sort_slowest_first(std::vector<SlowCall>& calls) {
     std::ranges::sort(calls, std::greater{},
                       [](const SlowCall& call) { return std::pair(call.cost_ns, call.at_ns); });
+}
+
+std::uint64_t count_slow_calls(const Sample& sample, const CallFilter& filter) {
+    std::uint64_t count = 0;
+    for (const auto& [id, process] : sample.processes) {
+        for (const auto& [key, tally] : process.rows) {
+            if (kind_of(key) == ROW_SLOW_CALL && filter.picks(call_of(key)))
+                count += tally.sums[SUM_COUNT];
+        }
+    }
+    return count;
 }
 
 }  // namespace
@@ -24,6 +34,8 @@ void Inspection::extend(const Inspection& later) {
     slow_ns = std::max(slow_ns, later.slow_ns);
     slow_calls.insert(slow_calls.end(), later.slow_calls.begin(), later.slow_calls.end());
     unlisted += later.unlisted;
+    if (!later.no_stacks.empty()) no_stacks = later.no_stacks;
+    if (!later.no_slow_calls.empty()) no_slow_calls = later.no_slow_calls;
     trim();
 }
 
@@ -46,13 +58,21 @@ void Inspection::trim() {
     }
 }
 
-InspectionReport report_inspection(const Inspection& inspection, const CallFilter& filter) {
-    InspectionReport report{inspection, {}};
+InspectionReport report_inspection(const Sample& sample, const CallFilter& filter) {
+    InspectionReport report{sample.inspection, {}};
     std::erase_if(report.stacks,
                   [&](const auto& entry) { return !filter.picks(entry.first.call); });
     std::erase_if(report.slow_calls,
                   [&](const SlowCall& call) { return !filter.picks(call.call); });
     sort_slowest_first(report.slow_calls);
+    const std::uint64_t lost = sample.losses[LOSS_SLOW_CALL];
+    report.misses_slow_calls = lost > 0;
+    if (report.slow_ns > 0) report.slow_count = count_slow_calls(sample, filter);
+    // Older recordings have no rows for them.
+    if (report.slow_count == 0)
+        report.slow_count = report.slow_calls.size() + report.unlisted + lost;
+    report.slow_count = std::max<std::uint64_t>(report.slow_count, report.slow_calls.size());
+    report.unlisted = report.slow_count - report.slow_calls.size();
     double total_ns = 0;
     for (const auto& [stack, cost_ns] : report.stacks) total_ns += real(cost_ns);
     // Stacks of one caller are neighbours.

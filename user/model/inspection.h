@@ -11,6 +11,10 @@
 
 namespace systoll {
 
+struct Sample;
+
+constexpr std::size_t kMostSlowCalls = 1000;
+
 struct Stack {
     std::string comm;
     Call call = 0;
@@ -42,6 +46,9 @@ struct Inspection {
     std::uint64_t slow_ns = 0;              // the threshold; 0 if slow calls were not asked for
     std::vector<SlowCall> slow_calls;
     std::uint64_t unlisted = 0;  // slow calls that gave way to slower ones
+    // Why each is absent, though it was asked for.
+    std::string no_stacks;
+    std::string no_slow_calls;
 
     void extend(const Inspection& later);
     // Keeps the heaviest stacks and the slowest calls, so that memory is bounded.
@@ -59,8 +66,10 @@ struct CallerRow {
 struct InspectionReport : Inspection {
     std::vector<CallerRow> callers;  // the dearest first, as are the slow calls
     double cut_pct = 0;
+    std::uint64_t slow_count = 0;    // listed or not
+    bool misses_slow_calls = false;  // slower ones than those listed may have been lost
 };
 
-InspectionReport report_inspection(const Inspection& inspection, const CallFilter& filter);
+InspectionReport report_inspection(const Sample& sample, const CallFilter& filter);
 
 }  // namespace systoll

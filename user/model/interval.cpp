@@ -17,9 +17,10 @@ constexpr std::array<Loss, kLossKinds> kLosses{{
     {"no_cell", "entries missing from percentiles or errno counts"},
     {"missed_exit", "calls whose return was not seen"},
     {"no_stall_slot", "stalls not counted: too many at once"},
-    {"slow_call", "slow calls not listed: more than 100 a second"},
+    {"slow_call", "slow calls missing from the list: they came too fast"},
     {"stack", "stack samples dropped: no room"},
     {"recursion", "probe runs that the kernel skipped"},
+    {"missing_line", "lines missing from the recording, with all that they counted"},
 }};
 
 double probe_ns_of(const Activity& activity) {
@@ -52,9 +53,11 @@ void charge(Costs& costs, RowKey key, const Tally& tally) {
 class Builder {
 public:
     Builder(const Sample& sample, const View& view)
-        : view_(view), sort_key_(find_sort_key(view.sort)) {
+        : view_(view), sort_key_(find_sort_key(view.sort)), duration_ns_(sample.duration_ns) {
         blank_.seconds = real(sample.duration_ns + sample.coverage.carried_ns) / 1e9;
         if (sample.cache) blank_.pages.emplace();
+        blank_.counts_written = sample.cache && sample.cache->counts_written;
+        blank_.page_bytes = sample.page_bytes;
         blank_.counts_refaults = !sample.coverage.is_estimated(GROUP_CACHE);
         blank_.tally.estimated = sample.coverage.is_estimated();
         blank_.what_if = view.what_if;
@@ -83,6 +86,13 @@ public:
             Costs& costs = row_for(row.syscalls, flight.call);
             costs.in_flight++;
             costs.longest_in_flight_ns = std::max(costs.longest_in_flight_ns, flight.elapsed_ns);
+            costs.tally.sums[SUM_BLOCKED_NS] += flight.blocked_ns;
+            costs.tally.sums[SUM_RUNNABLE_NS] += flight.runnable_ns;
+            // Some of it may lie before the span.
+            costs.unfinished_wait_ns =
+                std::min(costs.unfinished_wait_ns +
+                             std::min(flight.waited_ns, std::max(duration_ns_, flight.blocked_ns)),
+                         costs.tally.sums[SUM_BLOCKED_NS] + costs.tally.sums[SUM_RUNNABLE_NS]);
         }
         const double unseen = unseen_for_each_seen(activity);
         row.costs.incomplete = unseen > 1;
@@ -100,7 +110,8 @@ public:
         if (!id.is_overflow()) {
             row.costs.usage = activity.usage;
             row.costs.probe_ns = probe_ns_of(activity);
-            const double cpu_ns = real(activity.usage[USAGE_CPU_NS]) - row.costs.probe_ns;
+            row.costs.measured_cpu_ns = activity.usage[USAGE_CPU_NS];
+            const double cpu_ns = *row.costs.measured_cpu_ns - row.costs.probe_ns;
             row.costs.cpu_ns =
                 std::max(cpu_ns, row.costs.tally.estimated ? 0 : row.costs.cpu_cost_ns());
         }
@@ -191,6 +202,7 @@ private:
 
     const View& view_;
     const SortKey& sort_key_;
+    std::uint64_t duration_ns_;
     Costs blank_;
 };
 
@@ -270,6 +282,7 @@ Interval make_interval(const Sample& sample, const View& view) {
     builder.sort(interval.syscalls);
     // Overflow has calls but no CPU time, so a toll over everything would be too high.
     if (sample.processes.contains(TaskId{})) interval.total.cpu_ns.reset();
+    if (interval.total.cpu_ns) interval.total.measured_cpu_ns = cpu_ns;
     interval.total.incomplete = false;
     interval.losses.assign(kLosses.begin(), kLosses.end());
     for (std::size_t i = 0; i < kLosses.size(); i++) interval.losses[i].count = sample.losses[i];
@@ -281,7 +294,7 @@ Interval make_interval(const Sample& sample, const View& view) {
     if (sample.cache) interval.cache.data = report_cache(sample, interval.total.read_hit_pct());
     interval.reclaim.unavailable = sample.reclaim.unavailable;
     if (sample.reclaim) interval.reclaim.data = report_reclaim(sample);
-    interval.inspection = report_inspection(sample.inspection, view.filter);
+    interval.inspection = report_inspection(sample, view.filter);
     interval.clocksource = sample.clocksource;
     interval.findings = diagnose(interval);
     return interval;

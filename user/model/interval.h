@@ -94,6 +94,10 @@ struct Interval {
 
     [[nodiscard]] std::uint64_t lost_total() const;
     [[nodiscard]] bool is_estimated() const;
+    // Whether some of this platform's interrupts pass no tracepoint.
+    [[nodiscard]] bool misses_interrupts() const {
+        return no_interrupts.empty() && hypervisor.platform == "hyper-v";
+    }
     [[nodiscard]] double coverage_pct(probe_group group = GROUP_SYSCALLS) const;
     // Of the group's events in all.
     [[nodiscard]] Figure error_pct(probe_group group = GROUP_SYSCALLS) const;

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "base/units.h"
+#include "model/columns.h"
 
 namespace systoll {
 namespace {
@@ -81,8 +81,8 @@ void add_kswapd(ReclaimReport& report, const Sample& sample) {
     }
     report.kswapd.core_pct = ratio(100, report.kswapd.cpu_ns, sample.duration_ns);
     if (sample.cache)
-        report.kswapd_ns_per_gib =
-            ratio(0x1p30, report.kswapd.cpu_ns, sample.cache->host[PAGES_ADDED] * page_bytes());
+        report.kswapd_ns_per_gib = ratio(0x1p30, report.kswapd.cpu_ns,
+                                         sample.cache->host[PAGES_ADDED] * sample.page_bytes);
 }
 
 void add_stalls(ReclaimReport& report, const Sample& sample) {
@@ -109,11 +109,16 @@ void add_stalls(ReclaimReport& report, const Sample& sample) {
 
 }  // namespace
 
+std::string CacheReport::size_text(Figure pages) const {
+    return format_figure(bytes(pages), Unit::kBytes);
+}
+
 CacheReport report_cache(const Sample& sample, Figure read_hit_pct) {
     const CacheSample& cache = *sample.cache.data;
     CacheReport report;
     report.targets = cache.targets;
     report.host = cache.host;
+    report.page_bytes = sample.page_bytes;
     report.whole_host = cache.whole_host;
     report.knows_dontcache = cache.knows_dontcache;
     report.host_refaulted_pages = cache.host_refaulted_pages;

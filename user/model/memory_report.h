@@ -29,6 +29,7 @@ struct Ranking {
 struct CacheReport {
     PageCounts targets;
     PageCounts host;
+    std::uint64_t page_bytes = 0;
     bool whole_host = false;
     bool knows_dontcache = false;
     bool follows_pages = true;  // ages and refaults need the probes attached throughout
@@ -47,6 +48,8 @@ struct CacheReport {
     std::vector<Culprit> culprits;
     std::vector<FileSample> victims;
 
+    [[nodiscard]] Figure bytes(Figure pages) const { return in_bytes(pages, page_bytes); }
+    [[nodiscard]] std::string size_text(Figure pages) const;
     // The kernel's own count where it is of the same thing, and otherwise the sampled estimate.
     [[nodiscard]] Figure refaulted_pages() const {
         return whole_host && host_refaulted_pages ? host_refaulted_pages : refaults_in(targets);

@@ -69,6 +69,7 @@ struct CacheSample {
     PageCounts targets;
     bool whole_host = false;       // the two are the same thing
     bool knows_dontcache = false;  // the kernel has RWF_DONTCACHE, if the filesystem does
+    bool counts_written = false;   // SUM_WRITTEN_BYTES; older recordings lack it
     // The heaviest only. What they leave of `targets` is "other".
     std::map<FileId, FileSample> files;
     std::map<FileId, FileSample> cgroups;

@@ -97,6 +97,7 @@ RunSummary summarise(const RecordingHeader& header, const Sample& total,
                      const std::optional<WorkloadResult>& workload) {
     RunSummary run;
     run.host = header.host;
+    run.started_unix_s = header.started_unix_s;
     run.workload = workload ? workload->description : header.program;
     run.traced = total.calibration.crossing_ns > 0;
     run.crossing_ns = total.calibration.crossing_ns;

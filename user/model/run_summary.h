@@ -49,6 +49,13 @@ struct RunSummary {
     std::map<MetricKey, double> values;
     std::map<std::string, double> cost_shares;  // of each syscall in the CPU time of all
     std::map<MetricKey, Tally> distributions;   // for kLatency and kCallCost
+    std::uint64_t started_unix_s = 0;
+
+    // Two real runs never agree in every time to the nanosecond.
+    [[nodiscard]] bool is_copy_of(const RunSummary& other) const {
+        return started_unix_s == other.started_unix_s && host.boot_id == other.host.boot_id &&
+               resolution == other.resolution && values == other.values;
+    }
 };
 
 // A run without a trace has a Sample with only its duration and counters.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <functional>
+#include <utility>
 
 #include "model/exited.h"
 
@@ -101,10 +102,31 @@ void append_subjects(Sample& into, const Sample& later) {
 
 }  // namespace
 
+void InFlight::add_wait_to(Tallies& rows) const {
+    if (!has_waited()) return;
+    Tally& tally = rows[make_row_key(ROW_SYSCALL, 0, call)];
+    tally.sums[SUM_BLOCKED_NS] += blocked_ns;
+    tally.sums[SUM_RUNNABLE_NS] += runnable_ns;
+}
+
+void Activity::end_flights() {
+    for (const InFlight& flight : in_flight) flight.add_wait_to(rows);
+    in_flight.clear();
+}
+
+void Calibration::extend(const Calibration& later) {
+    const Calibration earlier = std::exchange(*this, later);
+    other_tracer |= earlier.other_tracer;
+    if (earlier.crossing_high_ns == 0) return;
+    crossing_low_ns = std::min(earlier.crossing_low_ns, later.crossing_low_ns);
+    crossing_high_ns = std::max(earlier.crossing_high_ns, later.crossing_high_ns);
+}
+
 void append(Activity& into, const Activity& later) {
     if (!later.comm.empty()) into.comm = later.comm;
     add_each(into.usage, later.usage);
     for (const auto& [key, tally] : later.rows) into.rows[key].merge(tally);
+    into.end_flights();
     into.in_flight = later.in_flight;
     into.exited |= later.exited;
     into.exits += later.exits;
@@ -124,28 +146,33 @@ void Sample::add_subjects(const Sample& part) {
     for (const auto& [id, owner] : part.processes) {
         ProcessSample& process = processes[id];
         if (process.comm.empty()) process.comm = owner.comm;  // a file's record may predate an exec
+        if (process.cgroup.empty()) process.cgroup = owner.cgroup;
         for (const auto& [key, tally] : owner.rows) process.rows[key].merge(tally);
     }
     append_subjects(*this, part);
 }
 
+void Sample::end_flights() {
+    for (auto& [id, process] : processes) {
+        process.end_flights();
+        for (auto& [tid, thread] : process.threads) thread.end_flights();
+    }
+}
+
 void Sample::extend(const Sample& later) {
     if (duration_ns == 0) coverage.carried_ns = later.coverage.carried_ns;
     duration_ns += later.duration_ns;
-    for (auto& [id, process] : processes) {
-        process.in_flight.clear();
-        for (auto& [tid, thread] : process.threads) thread.in_flight.clear();
-    }
+    end_flights();
     for (const auto& [id, process] : later.processes) append(processes[id], process);
     append_subjects(*this, later);
-    calibration = later.calibration;
+    calibration.extend(later.calibration);
     add_each(losses, later.losses);
     bystander_calls += later.bystander_calls;
     bystander_probe_ns += later.bystander_probe_ns;
     self_cpu_ns += later.self_cpu_ns;
     map_bytes = later.map_bytes;
     cpus = later.cpus;
-
+    page_bytes = later.page_bytes;
     platform = later.platform;
     if (later.steal_ns) steal_ns = steal_ns.value_or(0) + *later.steal_ns;
     append(counters, later.counters);

@@ -19,8 +19,14 @@ namespace systoll {
 struct InFlight {
     Call call = 0;
     std::optional<std::uint64_t> elapsed_ns;  // unknown if it began before tracing did
+    std::uint64_t waited_ns = 0;              // since it began, or since tracing did
+    // Its wait within the span. That is in no row until a later span is added.
+    std::uint64_t blocked_ns = 0;
+    std::uint64_t runnable_ns = 0;
 
     bool operator==(const InFlight&) const = default;
+    [[nodiscard]] bool has_waited() const { return blocked_ns + runnable_ns > 0; }
+    void add_wait_to(Tallies& rows) const;
 };
 
 using Usage = std::array<std::uint64_t, USAGE_FIELDS>;
@@ -33,6 +39,9 @@ struct Activity {
     bool exited = false;
     std::uint64_t exits = 0;          // how many of the tasks that it stands for ended in this span
     std::uint64_t unseen_cpu_ns = 0;  // used in spans in which no window caught it
+
+    // Forgets the calls in flight, and keeps their waits.
+    void end_flights();
 };
 
 struct ProcessSample : Activity {
@@ -49,7 +58,12 @@ struct Calibration {
     double inner_ns = 0;  // a null call, from tracepoint to tracepoint
     double probe_ns = 0;
     double bystander_ns = 0;    // what a task that is not a target pays
-    bool other_tracer = false;  // crossing_ns includes someone else's probes
+    bool other_tracer = false;  // crossing_ns or probe_ns includes someone else's probes
+    // The least and the most that crossing_ns was during the span; 0 if that is not known.
+    double crossing_low_ns = 0;
+    double crossing_high_ns = 0;
+
+    void extend(const Calibration& later);
 };
 
 // For a subject whose counts are all in the processes' rows.
@@ -88,8 +102,8 @@ struct Coverage {
     }
 };
 
-// The kernel's own counters come first.
-enum { kLossRecursion = LOSS_COUNT, kLossKinds };
+// The kernel's own counters come first. Recordings keep these by position.
+enum { kLossRecursion = LOSS_COUNT, kLossMissingLine, kLossKinds };
 
 struct Sample {
     std::uint64_t duration_ns = 0;
@@ -101,6 +115,7 @@ struct Sample {
     std::uint64_t self_cpu_ns = 0;
     std::uint64_t map_bytes = 0;
     std::uint32_t cpus = 0;
+    std::uint64_t page_bytes = 0;
     Subject<CacheSample> cache;
     Subject<ReclaimSample> reclaim;
     Subject<InRows> interrupts;
@@ -116,6 +131,7 @@ struct Sample {
 
     // Adds the span that follows this one.
     void extend(const Sample& later);
+    void end_flights();
     // Adds what the subjects counted, with the pages that they charge to processes.
     void add_subjects(const Sample& part);
     // Whether the probes were detached throughout, so that nothing is known of its calls.

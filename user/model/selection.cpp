@@ -23,11 +23,19 @@ bool Selection::picks(TaskId id, const ProcessSample& process) const {
            std::ranges::any_of(comms, named) || std::ranges::any_of(cgroups, within);
 }
 
+bool Selection::cannot_place(const Sample& sample) const {
+    return !cgroups.empty() && std::ranges::any_of(sample.processes, [&](const auto& entry) {
+        const auto& [id, process] = entry;
+        return process.cgroup.empty() && !process.rows.empty() && !picks(id, process);
+    });
+}
+
 void Selection::apply(Sample& sample) const {
     if (picks_all()) return;
     std::erase_if(sample.processes,
                   [&](const auto& entry) { return !picks(entry.first, entry.second); });
     sample.counters.reset();
+    sample.inspection.unlisted = 0;  // it is not known whose they were
     std::set<std::string> names;
     for (const auto& [id, process] : sample.processes) names.insert(process.comm);
     std::erase_if(sample.inspection.stacks,

@@ -17,6 +17,8 @@ struct Selection {
     [[nodiscard]] bool picks_all() const {
         return pids.empty() && comms.empty() && cgroups.empty();
     }
+    // Whether it would leave out calls only because their cgroup is unknown.
+    [[nodiscard]] bool cannot_place(const Sample& sample) const;
     // The targets' pages become those of the processes that are left. The host's stay.
     void apply(Sample& sample) const;
 

@@ -92,12 +92,15 @@ std::vector<std::string> build_names() {
 }
 
 std::vector<std::uint16_t> build_traits() {
-    const std::array<std::pair<call_trait, Members>, 11> rules{{
+    const std::array<std::pair<call_trait, Members>, 14> rules{{
         {TRAIT_NO_RETURN, Members("exit exit_group")},
         {TRAIT_NO_STATUS, Members("rt_sigreturn sigreturn uretprobe uprobe")},
         {TRAIT_FORKS, Members("fork vfork clone clone3")},
         {TRAIT_READS_ARG0, Members("read readv pread64 preadv preadv2 splice copy_file_range")},
         {TRAIT_READS_ARG1, Members("sendfile sendfile64")},
+        {TRAIT_WRITES_ARG0, Members("write writev pwrite64 pwritev pwritev2 sendfile sendfile64")},
+        {TRAIT_WRITES_ARG2, Members("splice copy_file_range")},
+        {TRAIT_WRITE_FLAGS, Members("pwritev2")},
         {TRAIT_READS_AHEAD, Members("readahead fadvise* arm_fadvise64_64")},
         {TRAIT_CLOCK, Members("clock_gettime clock_gettime64")},
         {TRAIT_FD_ARG0,

@@ -12,10 +12,11 @@ struct TaskId {
     std::uint32_t id = 0;
     std::uint64_t start_ns = 0;
 
-    // The dead tasks of one name. The hash is FNV-1a, and is kept in recordings.
-    static TaskId exited(const std::string& comm) {
+    // The dead tasks of one name in one cgroup. The hash is FNV-1a, and is kept in recordings.
+    static TaskId exited(const std::string& comm, const std::string& cgroup = "") {
         std::uint64_t hash = 0xcbf29ce484222325;
-        for (const unsigned char byte : comm) hash = (hash ^ byte) * 0x100000001b3;
+        for (const unsigned char byte : cgroup.empty() ? comm : comm + '\0' + cgroup)
+            hash = (hash ^ byte) * 0x100000001b3;
         return {0, hash >> 12 | 1};
     }
 

@@ -64,15 +64,23 @@ PerOperation WorkloadRun::per_operation() const {
     if (result.ops == 0) return {};
     const auto ops = static_cast<double>(result.ops);
     const auto each = [&](std::string_view key) {
-        const Figure total = trace ? column(key).read(trace->total) : std::nullopt;
+        const Figure total = trace ? column(key).read_as_keyed(trace->total) : std::nullopt;
         return total ? Figure(*total / ops) : std::nullopt;
     };
     std::uint64_t calls = 0;
     for (const auto& [call, count] : result.calls) calls += count;
+    // The jobs' wait for the signal to start is no part of an operation.
+    Figure wait_ns = each("wait_ns");
+    for (std::size_t i = 0; wait_ns && i < trace->syscalls.size(); i++) {
+        const SyscallRow& row = trace->syscalls[i];
+        if (!result.calls.contains(row.call) && !row.costs.kernel_ns())
+            *wait_ns =
+                std::max(0.0, *wait_ns - column("wait_ns").read(row.costs).value_or(0) / ops);
+    }
     return {static_cast<double>(calls) / ops,
             each("crossing_ns"),
             each("kernel_ns"),
-            each("wait_ns"),
+            wait_ns,
             each("added_pages"),
             each("evicted_pages"),
             each("dropped_pages")};

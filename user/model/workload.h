@@ -55,6 +55,7 @@ struct WorkloadResult {
     std::map<Call, std::uint64_t> calls;  // the syscalls that it knows it made
     std::vector<Latency> latencies;
     std::optional<Residency> residency;
+    std::uint64_t page_bytes = 0;
     std::vector<SeriesPoint> series;
     PerfCounts counters;
     std::optional<std::string> failure;  // the figures then cover the work done until it

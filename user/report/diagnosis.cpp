@@ -49,6 +49,8 @@ std::string what_if_text(const Interval& interval, const TextLayout& layout) {
 }
 
 std::string callers_text(const InspectionReport& report, const TextLayout& layout) {
+    if (!report.no_stacks.empty())
+        return '\n' + sentence("No stacks: " + report.no_stacks + '.', layout);
     if (!report.has_stacks) return {};
     if (report.callers.empty())
         return "\nNo stack was sampled: the chosen calls took too little CPU time.\n";
@@ -65,7 +67,25 @@ std::string callers_text(const InspectionReport& report, const TextLayout& layou
                     layout);
 }
 
-std::string slow_calls_text(const InspectionReport& report, const TextLayout& layout) {
+std::string slow_calls_summary(const Interval& interval, std::size_t shown) {
+    const InspectionReport& report = interval.inspection;
+    std::string text = fmt::format("{} took {} or more{}", plural(report.slow_count, "call"),
+                                   time_text(report.slow_ns),
+                                   interval.coverage.is_estimated() ? " within the windows" : "");
+    if (report.slow_count > shown && shown > 0)
+        text += report.misses_slow_calls ? "; these are the slowest of those that were not lost"
+                                         : "; these are the slowest";
+    if (interval.total.longest_in_flight_ns >= report.slow_ns)
+        text +=
+            fmt::format(". Calls that have not returned are not listed; the oldest has taken {}",
+                        time_text(interval.total.longest_in_flight_ns));
+    return text + '.';
+}
+
+std::string slow_calls_text(const Interval& interval, const TextLayout& layout) {
+    const InspectionReport& report = interval.inspection;
+    if (!report.no_slow_calls.empty())
+        return '\n' + sentence("No list of slow calls: " + report.no_slow_calls + '.', layout);
     if (report.slow_ns == 0) return {};
     Table table;
     for (const char* heading : {"AT", "TOOK", "BLOCK", "RUNQ", "STALL", "TID"})
@@ -85,12 +105,8 @@ std::string slow_calls_text(const InspectionReport& report, const TextLayout& la
                        std::to_string(call.tid), call_label(call.call),
                        fmt::format("{}{}{}", call.comm, object, outcome)});
     }
-    const std::uint64_t all = report.slow_calls.size() + report.unlisted;
     return '\n' + (table.empty() ? "" : table.render(layout.width)) +
-           sentence(
-               fmt::format("{} took {} or more{}.", plural(all, "call"), time_text(report.slow_ns),
-                           all > shown.size() ? "; these are the slowest" : ""),
-               layout);
+           sentence(slow_calls_summary(interval, shown.size()), layout);
 }
 
 void write_stacks(JsonWriter& json, const InspectionReport& report) {
@@ -143,7 +159,7 @@ std::string findings_text(const Interval& interval, const TextLayout& layout) {
 
 std::string inspection_text(const Interval& interval, const TextLayout& layout) {
     return what_if_text(interval, layout) + callers_text(interval.inspection, layout) +
-           slow_calls_text(interval.inspection, layout);
+           slow_calls_text(interval, layout);
 }
 
 std::string folded_stacks(const Inspection& inspection) {
@@ -181,6 +197,7 @@ void write_diagnosis(JsonWriter& json, const Interval& interval) {
     if (report.slow_ns == 0) return;
     json.key("slow").object([&] {
         json.field("threshold_ns", report.slow_ns);
+        json.field("count", report.slow_count);
         json.field("unlisted", report.unlisted);
         json.key("calls").objects(report.slow_calls,
                                   [&](const SlowCall& call) { write_slow_call(json, call); });

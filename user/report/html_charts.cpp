@@ -145,14 +145,9 @@ std::string time_chart(const std::string& title, const std::vector<ChartSeries>&
                        const std::string& y_label) {
     const auto& points = series.at(0).points;
     if (points.empty()) return {};
-    // Pages are shown as bytes, so their ticks are round in those.
-    const double scale = unit == Unit::kPages ? real(page_bytes()) / 0x1p20 : 1;
-    Axis up = linear_axis(0, highest(series) * scale, y_label, [&](double value) {
-        return unit == Unit::kPages || value < 1000 ? fmt::format("{:g}", value)
-                                                    : format_figure(value, unit);
+    const Axis up = linear_axis(0, highest(series), y_label, [&](double value) {
+        return value < 1000 ? fmt::format("{:g}", value) : format_figure(value, unit);
     });
-    up.high /= scale;
-    for (auto& [value, text] : up.ticks) value /= scale;
     Plot plot(seconds_axis(points.front().first, points.back().first), up);
     for (const ChartSeries& each : series) plot.add_curve(each);
     return plot.render(title);

@@ -88,8 +88,8 @@ std::string process_table(const Interval& trace) {
     table.add_column("PID", "", false);
     table.add_column("COMMAND", "", true);
     return cost_table(table, trace.processes,
-                      {"calls", "crossing_ns", "kernel_ns", "wait_ns", "cpu_ns", "toll_pct",
-                       "faults", "switches", "added_pages", "stall_ns"},
+                      {"calls", "crossing_ns", "kernel_ns", "wait_ns", "cpu_ns", "measured_cpu_ns",
+                       "toll_pct", "faults", "switches", "added_pages", "stall_ns"},
                       [](const ProcessRow& row) {
                           return std::vector{HtmlCell{row.id.text(), row.id.id},
                                              text_cell(row.comm)};
@@ -106,8 +106,8 @@ std::string file_table(const CacheReport& cache) {
         std::vector cells{text_cell(path)};
         for (const page_counter counter :
              {PAGES_ADDED, PAGES_EVICTED, PAGES_DROPPED, PAGES_DIRTIED})
-            cells.push_back(figure_cell(pages[counter], Unit::kPages));
-        cells.push_back(figure_cell(cache.refaults_in(pages), Unit::kPages));
+            cells.push_back(figure_cell(cache.bytes(pages[counter]), Unit::kBytes));
+        cells.push_back(figure_cell(cache.bytes(cache.refaults_in(pages)), Unit::kBytes));
         table.add_row(cells);
     };
     for (const FileSample& file : cache.files.rows) add(file.path, file.pages);
@@ -150,13 +150,14 @@ std::string over_time(const HtmlReport& report) {
             Unit::kPercent, "% of a core");
     if (report.trace && report.trace->cache) {
         const auto pages = [&](const char* name, page_counter counter) {
-            return series_of(name, steps,
-                             [&](const Step& step) { return real(step.host_pages[counter]); });
+            return series_of(name, steps, [&](const Step& step) {
+                return *report.trace->cache->bytes(step.host_pages[counter]) / 0x1p20;
+            });
         };
         html += time_chart("The host's page cache",
                            {pages("added", PAGES_ADDED), pages("evicted", PAGES_EVICTED),
                             pages("dropped", PAGES_DROPPED)},
-                           Unit::kPages, "MiB a second");
+                           Unit::kCount, "MiB a second");
     }
     return charts(html + heat_map("Calls by cost", report.timeline));
 }

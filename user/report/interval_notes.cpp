@@ -45,11 +45,15 @@ std::string interval_headline(const Interval& interval) {
                     plural(total.calls(), interval.filtered ? "selected syscall" : "syscall"),
                     format_time(static_cast<double>(interval.duration_ns)));
     if (total.calls() == 0) return text + '.';
-    text += fmt::format(", at {} a crossing.",
-                        format_time(total.sum(SUM_CROSSING_NS) / total.sum(SUM_COUNT)));
+    const std::string low = format_time(interval.calibration.crossing_low_ns);
+    const std::string high = format_time(interval.calibration.crossing_high_ns);
+    text += fmt::format(", at {} a crossing{}.",
+                        format_time(total.sum(SUM_CROSSING_NS) / total.sum(SUM_COUNT)),
+                        low == high ? "" : fmt::format(" ({} to {} as it drifted)", low, high));
     if (const Figure toll = total.toll_pct()) {
-        text += fmt::format(" Toll: {} of {} CPU.", format_percent(*toll),
-                            format_figure(total.cpu_ns, Unit::kTime));
+        text += fmt::format(" Toll: {} of {} CPU ({} measured, with the probes).",
+                            format_percent(*toll), time_text(total.cpu_ns),
+                            time_text(total.measured_cpu_ns));
     }
     return text;
 }
@@ -70,11 +74,16 @@ std::vector<std::string> interval_footer(const Interval& interval) {
     if (interval.coverage.budget_pct > 0) lines.push_back(budget_text(interval));
     if (interval.calibration.other_tracer) {
         lines.emplace_back(
-            "Another syscall tracer is attached: CROSS and the toll include its cost.");
+            "Another syscall tracer was attached: CROSS and the toll may include its cost.");
     }
     if (std::ranges::any_of(interval.processes, &ProcessRow::seccomp)) {
         lines.emplace_back(
             "Processes marked seccomp pay more than CROSS, unless systoll has the same filter.");
+    }
+    if (interval.misses_interrupts()) {
+        lines.emplace_back(
+            "INTERRUPTS is a lower bound: Hyper-V's timer and VMBus interrupts have no "
+            "tracepoint.");
     }
     if (interval.lost_total() == 0) lines.emplace_back("Lost: nothing.");
     for (const Loss& loss : interval.losses) {

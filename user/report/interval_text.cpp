@@ -11,6 +11,7 @@
 #include "report/memory.h"
 #include "report/table.h"
 #include "report/text.h"
+#include "report/text_parts.h"
 
 namespace systoll {
 namespace {
@@ -54,7 +55,9 @@ std::string notes_on(const Line& line) {
     if (costs.restarts() > 0) notes.push_back(plural(costs.restarts(), "restart"));
     if (costs.in_flight > 0) {
         notes.push_back(fmt::format("{} in flight", costs.in_flight));
-        if (costs.longest_in_flight_ns >= 1'000'000) {
+        if (costs.unfinished_wait_ns >= 1'000'000) {
+            notes.back() += fmt::format(" ({} of the wait)", time_text(costs.unfinished_wait_ns));
+        } else if (costs.longest_in_flight_ns >= 1'000'000) {
             notes.back() += fmt::format(
                 " ({})", format_time(static_cast<double>(costs.longest_in_flight_ns.value_or(0))));
         }
@@ -155,7 +158,7 @@ Section task_section(const char* noun, const char* nouns, const char* id_heading
              "cpu_ns", "toll_pct"},
             {"p50_ns", "p99_ns", "max_ns", "bytes", "errors"},
             {},
-            {"faults", "major_faults", "switches", "preemptions", "interrupts"}};
+            {"measured_cpu_ns", "faults", "major_faults", "switches", "preemptions", "interrupts"}};
 }
 
 Line task_line(const TaskRow& row, bool seccomp) {

@@ -14,7 +14,7 @@ namespace {
 
 void write_costs(JsonWriter& json, const Costs& costs, bool is_task) {
     for (const Column& column : columns()) {
-        if (is_task || !column.tasks_only) json.field(column.key, column.read(costs));
+        if (is_task || !column.tasks_only) json.field(column.key, column.read_as_keyed(costs));
     }
     json.key("errnos").object([&] {
         for (const auto& [name, count] : costs.errnos()) json.field(name, count);
@@ -74,13 +74,15 @@ void write_probe_costs(JsonWriter& json, const std::optional<Calibration>& probe
 
 void write_unavailable(JsonWriter& json, const Interval& interval) {
     const HypervisorReport& hypervisor = interval.hypervisor;
-    const std::array<std::pair<const char*, const std::string&>, 6> reasons{{
+    const std::array<std::pair<const char*, const std::string&>, 8> reasons{{
         {"cache", interval.cache.unavailable},
         {"reclaim", interval.reclaim.unavailable},
         {"interrupts", interval.no_interrupts},
         {"proxies", hypervisor.proxies.unavailable},
         {"xen", hypervisor.xen.unavailable},
         {"kvm", hypervisor.kvm.unavailable},
+        {"stacks", interval.inspection.no_stacks},
+        {"slow", interval.inspection.no_slow_calls},
     }};
     json.key("unavailable").object([&] {
         for (const auto& [key, reason] : reasons) {
@@ -140,8 +142,14 @@ void write_interval(JsonWriter& json, const Interval& interval) {
     json.field("estimated", interval.is_estimated());
     write_budget(json, interval);
     json.key("calibration").object([&] {
-        json.field("crossing_ns", std::round(interval.calibration.crossing_ns));
-        write_probe_costs(json, interval.calibration);
+        const Calibration& costs = interval.calibration;
+        const bool has_spread = costs.crossing_high_ns > 0;
+        json.field("crossing_ns", std::round(costs.crossing_ns));
+        json.field("crossing_low_ns",
+                   whole(has_spread ? Figure(costs.crossing_low_ns) : std::nullopt));
+        json.field("crossing_high_ns",
+                   whole(has_spread ? Figure(costs.crossing_high_ns) : std::nullopt));
+        write_probe_costs(json, costs);
     });
     json.key("lost").object([&] {
         json.field("total", interval.lost_total());
@@ -150,6 +158,7 @@ void write_interval(JsonWriter& json, const Interval& interval) {
     write_overhead(json, interval.overhead);
     write_memory(json, interval);
     json.key("hypervisor").object([&] { write_hypervisor(json, interval.hypervisor); });
+    json.field("interrupts_lower_bound", interval.misses_interrupts());
     if (interval.counters) write_counters(json, *interval.counters);
     write_unavailable(json, interval);
     write_diagnosis(json, interval);

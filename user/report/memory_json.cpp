@@ -1,4 +1,3 @@
-#include "base/units.h"
 #include "report/json_parts.h"
 #include "report/memory.h"
 
@@ -43,7 +42,7 @@ void write_ranking(JsonWriter& json, std::string_view key, const CacheReport& ca
 void write_cache(JsonWriter& json, const CacheReport& cache) {
     write_pages(json, cache.targets, cache.refaulted_pages());
     json.field("tmpfs_freed_pages", cache.targets[PAGES_TMPFS_FREED]);
-    json.field("page_bytes", page_bytes());
+    json.field("page_bytes", cache.page_bytes);
     json.field("read_hit_pct", cache.read_hit_pct);
     json.key("sampled").object([&] {
         json.field("one_page_in", cache.sample_period);

@@ -18,10 +18,6 @@ using enum Table::Kind;
 
 constexpr std::size_t kVictimsShown = 3;
 
-std::string size(Figure pages) {
-    return format_figure(pages, Unit::kPages);
-}
-
 std::string label_of(const FileSample& file) {
     return file.deleted ? file.path + " (deleted)" : file.path;
 }
@@ -38,44 +34,52 @@ Table page_table(const Cells& more_numbers, const std::string& name, Table::Kind
     return table;
 }
 
-void add_pages(Table& table, const PageCounts& pages, Figure refaulted, const Cells& rest) {
-    Cells cells{size(pages[PAGES_ADDED]), size(pages[PAGES_EVICTED]), size(pages[PAGES_DROPPED]),
-                size(pages[PAGES_DIRTIED]), size(refaulted)};
+void add_pages(Table& table, const CacheReport& cache, const PageCounts& pages, Figure refaulted,
+               const Cells& rest) {
+    Cells cells{cache.size_text(pages[PAGES_ADDED]), cache.size_text(pages[PAGES_EVICTED]),
+                cache.size_text(pages[PAGES_DROPPED]), cache.size_text(pages[PAGES_DIRTIED]),
+                cache.size_text(refaulted)};
     cells.insert(cells.end(), rest.begin(), rest.end());
     table.add_row(cells);
 }
 
 void add_pages(Table& table, const CacheReport& cache, const PageCounts& pages, const Cells& rest) {
-    add_pages(table, pages, cache.refaults_in(pages), rest);
+    add_pages(table, cache, pages, cache.refaults_in(pages), rest);
 }
 
 std::string totals_table(const Interval& interval, const CacheReport& cache,
                          const TextLayout& layout) {
     std::vector<const ProcessRow*> active;
     for (const ProcessRow& row : interval.processes) {
-        if (row.costs.pages.value().weight() > 0 || row.costs.read_hit_pct())
+        if (row.costs.pages.value().weight() > 0 || row.costs.read_hit_pct() ||
+            row.costs.sum(SUM_WRITTEN_BYTES) > 0)
             active.push_back(&row);
     }
     std::ranges::sort(active, std::greater{},
                       [](const ProcessRow* row) { return row->costs.pages->weight(); });
     const auto hit = [](Figure percent) { return format_figure(percent, Unit::kPercent); };
+    const auto written = [](const Costs& costs) {
+        return format_figure(column("written_bytes").read(costs), Unit::kBytes);
+    };
 
-    Table table = page_table({"HIT", "PID"}, "PAGE CACHE OF", kName);
-    add_pages(table, cache.host, cache.host_refaulted_pages,
-              {hit(cache.whole_host ? cache.read_hit_pct : std::nullopt), "", "the host"});
+    Table table = page_table({"WRITTEN", "HIT", "PID"}, "PAGE CACHE OF", kName);
+    add_pages(table, cache, cache.host, cache.host_refaulted_pages,
+              {cache.whole_host ? written(interval.total) : "-",
+               hit(cache.whole_host ? cache.read_hit_pct : std::nullopt), "", "the host"});
     if (!cache.whole_host && active.size() != 1)
-        add_pages(table, cache, cache.targets, {hit(cache.read_hit_pct), "", "the targets"});
+        add_pages(table, cache, cache.targets,
+                  {written(interval.total), hit(cache.read_hit_pct), "", "the targets"});
     const auto shown = first_rows(active, layout);
     for (const ProcessRow* row : shown)
         add_pages(table, cache, *row->costs.pages,
-                  {hit(row->costs.read_hit_pct()), row->id.text(), row->comm});
+                  {written(row->costs), hit(row->costs.read_hit_pct()), row->id.text(), row->comm});
     if (shown.size() < active.size()) {
         PageCounts rest;
         for (const ProcessRow* row : std::span(active).subspan(shown.size()))
             rest += *row->costs.pages;
         add_pages(
             table, cache, rest,
-            {"-", "", plural(active.size() - shown.size(), "more process", "more processes")});
+            {"-", "-", "", plural(active.size() - shown.size(), "more process", "more processes")});
     }
     return '\n' + table.render(layout.width);
 }
@@ -92,8 +96,9 @@ std::string ranking_table(const CacheReport& cache, const Ranking& ranking,
 }
 
 std::string churn_text(const CacheReport& cache, const TextLayout& layout) {
-    std::string text = fmt::format("Churn: the host's {} cache turns over in {}.",
-                                   size(cache.cached_pages), time_text(cache.turnover_ns));
+    std::string text =
+        fmt::format("Churn: the host's {} cache turns over in {}.",
+                    cache.size_text(cache.cached_pages), time_text(cache.turnover_ns));
     if (cache.age_p50_ns)
         text += fmt::format(" Evicted pages were {} old (p99 {}).", time_text(cache.age_p50_ns),
                             time_text(cache.age_p99_ns));
@@ -103,10 +108,11 @@ std::string churn_text(const CacheReport& cache, const TextLayout& layout) {
     text = sentence(text, layout);
 
     for (const Culprit& culprit : cache.culprits) {
-        text += sentence(fmt::format("Culprit: {} ({}) added {}, {} of all that was added.",
-                                     culprit.comm, culprit.id.text(), size(culprit.added_pages),
-                                     format_percent(culprit.share_pct)),
-                         layout);
+        text += sentence(
+            fmt::format("Culprit: {} ({}) added {}, {} of all that was added.", culprit.comm,
+                        culprit.id.text(), cache.size_text(culprit.added_pages),
+                        format_percent(culprit.share_pct)),
+            layout);
     }
     if (!cache.whole_host && cache.host[PAGES_ADDED] > 2 * cache.targets[PAGES_ADDED]) {
         text += sentence(
@@ -117,25 +123,46 @@ std::string churn_text(const CacheReport& cache, const TextLayout& layout) {
          std::span(cache.victims).first(std::min(kVictimsShown, cache.victims.size()))) {
         const std::string owner =
             file.owner ? fmt::format(" of {} ({})", file.owner_comm, file.owner->text()) : "";
-        text += sentence(
-            fmt::format("Victim: {}{} lost {}, and {} was read again.",
-                        clip_front(printable(label_of(file)), layout.width - 10), owner,
-                        size(file.pages[PAGES_EVICTED]), size(cache.refaults_in(file.pages))),
-            layout);
+        text += sentence(fmt::format("Victim: {}{} lost {}, and {} was read again.",
+                                     clip_front(printable(label_of(file)), layout.width - 10),
+                                     owner, cache.size_text(file.pages[PAGES_EVICTED]),
+                                     cache.size_text(cache.refaults_in(file.pages))),
+                         layout);
     }
     return text;
+}
+
+// Said where the two differ enough to puzzle.
+std::string dirtying_text(const Interval& interval, const TextLayout& layout) {
+    constexpr double kLeastBytes = 1 << 20;
+    const Figure written = column("written_bytes").read(interval.total);
+    const double dirtied = column("dirtied_pages").read(interval.total).value_or(0);
+    if (!written || std::max(dirtied, *written) < kLeastBytes) return {};
+    if (*written > 2 * dirtied)
+        return sentence(
+            "WRITTEN exceeds DIRTIED because a page that is already dirty is not counted again.",
+            layout);
+    if (dirtied <= 2 * *written) return {};
+    return sentence(
+        "DIRTIED exceeds WRITTEN because the kernel counts a whole folio, which may be megabytes, "
+        "at "
+        "the first write to it after each sync or writeback. WRITTEN also leaves out mappings, "
+        "io_uring and the filesystem's own records.",
+        layout);
 }
 
 std::string cache_text(const Interval& interval, const CacheReport& cache,
                        const TextLayout& layout) {
     std::string tables;
     std::string notes;
-    if (cache.targets.weight() > 0 || cache.read_hit_pct || cache.churning) {
+    if (cache.targets.weight() > 0 || cache.read_hit_pct ||
+        interval.total.sum(SUM_WRITTEN_BYTES) > 0 || cache.churning) {
         tables = totals_table(interval, cache, layout) +
                  ranking_table(cache, cache.files, "FILE", layout);
         if (cache.cgroups.rows.size() > 1)
             tables += ranking_table(cache, cache.cgroups, "CGROUP", layout);
         if (cache.churning) notes = churn_text(cache, layout);
+        notes += dirtying_text(interval, layout);
         notes +=
             sentence(fmt::format("Estimates: HIT; ages and the targets' REREAD, from 1 page in {}.",
                                  cache.sample_period),
@@ -143,22 +170,23 @@ std::string cache_text(const Interval& interval, const CacheReport& cache,
     }
     if (const std::uint64_t freed = cache.targets[PAGES_TMPFS_FREED]; freed > 0) {
         notes += sentence(fmt::format("tmpfs, counted apart: {} freed; the host now holds {}.",
-                                      size(freed), size(cache.tmpfs_pages)),
+                                      cache.size_text(freed), cache.size_text(cache.tmpfs_pages)),
                           layout);
     }
     return notes.empty() ? tables : tables + '\n' + notes;
 }
 
-std::string kswapd_text(const ReclaimReport& reclaim, const TextLayout& layout) {
+std::string kswapd_text(const ReclaimReport& reclaim, std::uint64_t page_bytes,
+                        const TextLayout& layout) {
     std::string text;
     for (const KswapdRow& node : reclaim.nodes) {
         if (node.wakeups == 0 && node.cpu_ns == 0) continue;
         text += sentence(
             fmt::format("kswapd{}: {}, {} evicted, {} of CPU ({} of a core), of which {} "
                         "in systoll's probes.",
-                        node.node, plural(node.wakeups, "wakeup"), size(node.evicted_pages),
-                        time_text(node.cpu_ns), format_figure(node.core_pct, Unit::kPercent),
-                        time_text(node.probe_ns)),
+                        node.node, plural(node.wakeups, "wakeup"),
+                        format_bytes(real(node.evicted_pages * page_bytes)), time_text(node.cpu_ns),
+                        format_figure(node.core_pct, Unit::kPercent), time_text(node.probe_ns)),
             layout);
     }
     if (text.empty()) return text;
@@ -199,7 +227,7 @@ std::string memory_text(const Interval& interval, const TextLayout& layout) {
     std::string text;
     if (interval.cache) text += cache_text(interval, *interval.cache.data, layout);
     if (interval.reclaim)
-        text += kswapd_text(*interval.reclaim.data, layout) +
+        text += kswapd_text(*interval.reclaim.data, interval.total.page_bytes, layout) +
                 stalls_text(*interval.reclaim.data, layout);
     std::string missing;
     if (!interval.cache.unavailable.empty())

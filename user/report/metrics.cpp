@@ -36,6 +36,7 @@ constexpr std::array<Counter, Metrics::kCallCounters> kByCall{{
 
 constexpr std::array<Counter, Metrics::kGroupCounters> kByGroup{{
     {"cpu_seconds_total", "cpu_ns"},
+    {"measured_cpu_seconds_total", "measured_cpu_ns"},
     {"page_faults_total", "faults"},
     {"context_switches_total", "switches"},
     {"interrupts_total", "interrupts"},
@@ -43,6 +44,7 @@ constexpr std::array<Counter, Metrics::kGroupCounters> kByGroup{{
     {"cache_evicted_bytes_total", "evicted_pages"},
     {"cache_dropped_bytes_total", "dropped_pages"},
     {"cache_dirtied_bytes_total", "dirtied_pages"},
+    {"cache_written_bytes_total", "written_bytes"},
     {"cache_refaulted_bytes_total", "refaulted_pages"},
     {"memory_stalls_total", "stalls"},
     {"memory_stall_seconds_total", "stall_ns"},
@@ -54,8 +56,7 @@ constexpr std::uint64_t bound_ns(std::size_t index) {
 }
 
 double in_base_unit(double value, Unit unit) {
-    if (unit == Unit::kTime) return value / 1e9;
-    return unit == Unit::kPages ? value * real(page_bytes()) : value;
+    return unit == Unit::kTime ? value / 1e9 : value;
 }
 
 std::string label(std::string_view name, std::string_view value) {
@@ -127,6 +128,7 @@ std::string Metrics::name_of(const ProcessRow& process) const {
 
 void Metrics::add_process(const ProcessRow& process) {
     if (process.costs.calls() == 0 && process.costs.cpu_ns <= 0 &&
+        process.costs.sum(SUM_BLOCKED_NS) == 0 &&
         process.costs.pages.value_or(PageCounts()).all_zero())
         return;
     std::string name = name_of(process);
@@ -197,11 +199,10 @@ void Metrics::add_host(const Interval& interval) {
         constexpr std::array kEvents{"added", "evicted", "dropped", "dirtied"};
         const char* help = "Data that entered, left or changed in the host's page cache.";
         for (std::size_t i = 0; i < kEvents.size(); i++)
-            count("host_cache_bytes_total", help,
-                  in_base_unit(real(interval.cache->host[i]), Unit::kPages),
+            count("host_cache_bytes_total", help, *interval.cache->bytes(interval.cache->host[i]),
                   label("event", kEvents[i]));
         if (const Figure pages = interval.cache->host_refaulted_pages)
-            count("host_cache_bytes_total", help, in_base_unit(*pages, Unit::kPages),
+            count("host_cache_bytes_total", help, *interval.cache->bytes(pages),
                   label("event", "refaulted"));
     }
     if (interval.reclaim) {

@@ -24,7 +24,7 @@ public:
     [[nodiscard]] std::string render() const;
 
     static constexpr std::size_t kCallCounters = 6;
-    static constexpr std::size_t kGroupCounters = 11;
+    static constexpr std::size_t kGroupCounters = 13;
     static constexpr std::size_t kBounds = 14;
 
 private:

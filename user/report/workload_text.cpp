@@ -37,14 +37,18 @@ std::string summary(const WorkloadRun& run) {
                        bandwidth, format_time(result.ns_per_op), run.trace ? " while traced" : "");
 }
 
-std::string residency_text(const Residency& cache) {
+std::string size_text(Figure pages, const WorkloadResult& result) {
+    return format_figure(in_bytes(pages, result.page_bytes), kBytes);
+}
+
+std::string residency_text(const Residency& cache, const WorkloadResult& result) {
     if (!cache.start_pages)
         return "Its files' share of the cache is unknown: the kernel tells only their owner.";
     const bool as_asked = cache.asked == "as-is" || cache.asked == cache.start();
     return fmt::format("It started {}{}: {} of its {} was cached, and {} at the end.",
                        cache.start(), as_asked ? "" : fmt::format(", NOT {}", cache.asked),
-                       format_figure(cache.start_pages, kPages), format_figure(cache.pages, kPages),
-                       format_figure(cache.end_pages, kPages));
+                       size_text(cache.start_pages, result), size_text(cache.pages, result),
+                       size_text(cache.end_pages, result));
 }
 
 std::string per_operation_text(const WorkloadRun& run) {
@@ -101,8 +105,8 @@ std::string series_table(const WorkloadRun& run, std::size_t width) {
     for (const SeriesPoint& point : points) {
         std::vector<std::string> cells{format_time(static_cast<double>(point.end_ns))};
         if (run.trace) {
-            cells.insert(cells.end(), {format_figure(point.cached_pages, kPages),
-                                       format_figure(point.evicted_pages, kPages),
+            cells.insert(cells.end(), {size_text(point.cached_pages, run.result),
+                                       size_text(point.evicted_pages, run.result),
                                        format_figure(point.kswapd_core_pct(), kPercent)});
         }
         cells.push_back(format_count(std::round(point.ops_per_second())));
@@ -128,8 +132,8 @@ std::vector<std::string> sweep_cells(const SweepVariant& variant, double baselin
             format_figure(each.syscalls, kCount),
             format_figure(each.crossing_ns, kTime),
             format_figure(each.kernel_ns, kTime),
-            format_figure(
-                run.result.residency ? run.result.residency->growth_pages() : std::nullopt, kPages),
+            size_text(run.result.residency ? run.result.residency->growth_pages() : std::nullopt,
+                      run.result),
             format_figure(run.trace && run.trace->reclaim ? run.trace->reclaim->kswapd.core_pct
                                                           : std::nullopt,
                           kPercent)};
@@ -143,7 +147,7 @@ std::string workload_text(const WorkloadRun& run, const TextLayout& layout) {
         fmt::format("gen {}: {}, {}.", result.name, result.description, plural(result.jobs, "job")),
         summary(run)};
     if (result.failure) lines.emplace_back("The run was cut short by a failure.");
-    if (result.residency) lines.push_back(residency_text(*result.residency));
+    if (result.residency) lines.push_back(residency_text(*result.residency, result));
     lines.push_back(per_operation_text(run));
     if (!run.trace) lines.push_back(counters_text(result.counters));
     std::string text;

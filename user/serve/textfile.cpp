@@ -15,6 +15,8 @@ namespace systoll {
 
 Textfile::Textfile(std::string path) : path_(std::move(path)) {
     constexpr std::string_view kStart = "# HELP systoll_";
+    if (!path_.ends_with(".prom"))
+        notify("warning: node_exporter will ignore " + path_ + "; give a name that ends in .prom");
     struct stat about{};
     if (stat(path_.c_str(), &about) != 0 || (S_ISREG(about.st_mode) && about.st_size == 0)) return;
     std::string start(kStart.size(), '\0');

@@ -15,6 +15,7 @@ bool is_valid(RowKey key) {
     const bool placed = call < CALL_COUNT || call == CALL_NONE;
     switch (kind_of(key)) {
         case ROW_SYSCALL:
+        case ROW_SLOW_CALL:
             return call < CALL_COUNT && detail == 0;
         case ROW_PAGES:
             return placed && detail < PAGE_COUNTERS;
@@ -69,6 +70,8 @@ std::uint64_t Baseline::step_to(const Sample& sample) const {
         for (std::size_t i = 0; i < process.in_flight.size(); i++) {
             const auto& before = known->second.in_flight[i].elapsed_ns;
             const auto& now = process.in_flight[i].elapsed_ns;
+            if (known->second.in_flight[i].waited_ns > 0 && process.in_flight[i].blocked_ns > 0)
+                return process.in_flight[i].blocked_ns;
             if (before && now > before) return *now - *before;
         }
     }
@@ -80,6 +83,9 @@ void Baseline::age(std::uint64_t step_ns) {
     for (auto& [key, known] : known_) {
         for (InFlight& flight : known.in_flight) {
             if (flight.elapsed_ns) *flight.elapsed_ns += step_ns;
+            flight.blocked_ns = flight.waited_ns > 0 ? step_ns : 0;
+            flight.runnable_ns = 0;
+            flight.waited_ns += flight.blocked_ns;
         }
     }
 }
@@ -168,13 +174,14 @@ void Baseline::restore(std::vector<TaskRecord> records, std::uint64_t step_ns, S
         if (record.cgroup) known.cgroup = std::move(*record.cgroup);
         known.seccomp = record.seccomp;
         Activity& activity = place(key, known, into);
-        activity.usage = record.usage;
-        activity.exited = record.exited;
-        activity.exits = record.exits;
-        activity.unseen_cpu_ns = record.unseen_cpu_ns;
+        // A task comes twice only if the line that closed a sample is missing.
+        std::ranges::transform(activity.usage, record.usage, activity.usage.begin(), std::plus{});
+        activity.exited |= record.exited;
+        activity.exits += record.exits;
+        activity.unseen_cpu_ns += record.unseen_cpu_ns;
         for (RowRecord& row : record.rows) {
             Tally& tally = activity.rows[row.key];
-            tally = unpack(std::move(row));
+            tally.merge(unpack(std::move(row)));
         }
         into.processes[key.first].spilled |= record.spilled;
         into.processes[key.first].left |= record.left;

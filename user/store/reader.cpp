@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include <bit>
+#include <set>
 
 #include "base/units.h"
 #include "store/decoder.h"
@@ -80,6 +81,14 @@ void add_lists(SamplePart& part, Sample& sample) {
     sample.inspection.slow_calls = std::move(part.slow_calls);
 }
 
+// As when the line between two samples' parts is missing. A pid that was reused has a new start.
+bool has_a_task_twice(const SamplePart& part) {
+    std::set<std::pair<std::uint32_t, std::optional<TaskId>>> seen;
+    return std::ranges::any_of(part.tasks, [&](const TaskRecord& task) {
+        return !seen.insert({task.pid, task.thread}).second && !task.start_ns && !task.gone;
+    });
+}
+
 Fd open_recording(const std::string& path) {
     Fd file(path == "-" ? dup(STDIN_FILENO) : open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NOCTTY));
     if (file) return file;
@@ -99,8 +108,8 @@ RecordingReader::RecordingReader(Fd file, std::string name) : name_(std::move(na
         read_header();
     } catch (const Error& error) {
         if (!error.remedy().empty()) throw;
-        throw Error(fmt::format("{} is not a systoll recording: {}", name_, error.what()),
-                    kHowToMake);
+        throw NotARecording(fmt::format("{} is not a systoll recording: {}", name_, error.what()),
+                            kHowToMake);
     }
 }
 
@@ -123,7 +132,6 @@ void RecordingReader::read_header() {
     decode(json, header_);
     if (!std::has_single_bit(header_.host.page_bytes) || header_.host.page_bytes > 1 << 20)
         throw Error("it gives no page size");
-    set_page_bytes(header_.host.page_bytes);
 }
 
 std::optional<Sample> RecordingReader::next() {
@@ -147,11 +155,16 @@ std::optional<Sample> RecordingReader::next() {
 
 std::optional<Sample> RecordingReader::read_sample() {
     SamplePart part;
+    bool numbered = false;
     for (std::size_t bytes = 0;;) {
         const std::optional<std::string_view> line = lines_->next();
         if (!line) throw Error("it has no end: it was cut short, or is still being written");
         const Json json = parse(*line);
         const std::string type = type_of(json);
+        std::optional<std::uint64_t> number;
+        Decoder(json).field(kLineKey, number);
+        if (number && !gaps_.admit(*number, elapsed_ns_)) continue;
+        numbered |= number.has_value();
         if (type == "part") {
             bytes += line->size();
             decode(json, part);
@@ -167,6 +180,7 @@ std::optional<Sample> RecordingReader::read_sample() {
             WorkloadResult result;
             decode(json, result);
             check(result);
+            result.page_bytes = header_.host.page_bytes;
             result.series = std::move(series_);
             series_ = {};
             workload_ = std::move(result);
@@ -178,12 +192,8 @@ std::optional<Sample> RecordingReader::read_sample() {
             Sample sample;
             SampleFrame frame;
             decode(json, frame, sample);
-            if (frame.full) baseline_.forget();
-            baseline_.restore(std::move(part.tasks), frame.step_ns, sample);
-            add_lists(part, sample);
-            was_full_ = frame.full;
-            samples_++;
-            return sample;
+            if (!numbered && has_a_task_twice(part)) gaps_.note_unnumbered(elapsed_ns_);
+            return close_sample(frame, std::move(sample), std::move(part));
         } else if (!warning_) {
             warning_ = fmt::format("line {} of {} is of no known type, and is skipped",
                                    lines_->number(), name_);
@@ -191,7 +201,26 @@ std::optional<Sample> RecordingReader::read_sample() {
     }
 }
 
+Sample RecordingReader::close_sample(const SampleFrame& frame, Sample sample, SamplePart part) {
+    if (frame.full) baseline_.forget();
+    baseline_.restore(std::move(part.tasks), frame.step_ns, sample);
+    add_lists(part, sample);
+    sample.page_bytes = header_.host.page_bytes;
+    sample.losses[kLossMissingLine] = gaps_.take_missing();
+    was_full_ = frame.full;
+    samples_++;
+    elapsed_ns_ += sample.duration_ns;
+    return sample;
+}
+
+std::optional<std::string> RecordingReader::warning() const {
+    const std::string gaps = gaps_.text();
+    if (gaps.empty()) return warning_;
+    return name_ + ' ' + gaps + (warning_ ? "; " + *warning_ : "");
+}
+
 void RecordingReader::skip(std::uint64_t samples) {
+    gaps_.lose_count();
     while (samples_ < samples) {
         const std::optional<std::string_view> line = lines_->next();
         if (!line) return;

@@ -6,9 +6,15 @@
 #include <string>
 
 #include "store/baseline.h"
+#include "store/gaps.h"
 #include "store/lines.h"
 
 namespace systoll {
+
+// The file is something else altogether.
+struct NotARecording : Error {
+    using Error::Error;
+};
 
 class RecordingReader {
 public:
@@ -27,18 +33,21 @@ public:
 
     // These are known at the end.
     [[nodiscard]] const std::optional<WorkloadResult>& workload() const { return workload_; }
-    [[nodiscard]] const std::optional<std::string>& warning() const { return warning_; }
+    [[nodiscard]] std::optional<std::string> warning() const;
     // Absent if the file is damaged or unfinished.
     [[nodiscard]] const std::optional<Ending>& ending() const { return ending_; }
 
 private:
     void read_header();
     std::optional<Sample> read_sample();
+    Sample close_sample(const SampleFrame& frame, Sample sample, SamplePart part);
 
     std::string name_;
     std::optional<Lines> lines_;
     RecordingHeader header_;
     Baseline baseline_;
+    Gaps gaps_;
+    std::uint64_t elapsed_ns_ = 0;
     std::uint64_t samples_ = 0;
     bool was_full_ = false;
     bool ended_ = false;

@@ -16,6 +16,8 @@ namespace systoll {
 
 constexpr const char* kFormatName = "systoll-recording";
 constexpr std::uint64_t kFormatVersion = 1;
+// Each line after the header has its number, by which a reader knows when one is missing.
+constexpr const char* kLineKey = "line";
 constexpr std::size_t kLongestLine = std::size_t{8} << 20;
 constexpr std::size_t kLargestSample = std::size_t{256} << 20;
 constexpr int kDeepestNesting = 16;
@@ -123,6 +125,9 @@ void describe(auto& io, RowRecord& row) {
 void describe(auto& io, InFlight& flight) {
     io.field("call", flight.call);
     io.field("elapsed_ns", flight.elapsed_ns);
+    io.field("waited_ns", flight.waited_ns);
+    io.field("blocked_ns", flight.blocked_ns);
+    io.field("runnable_ns", flight.runnable_ns);
 }
 
 void describe(auto& io, TaskId& id) {
@@ -202,6 +207,8 @@ void describe(auto& io, Calibration& costs) {
     io.field("probe_ns", costs.probe_ns);
     io.field("bystander_ns", costs.bystander_ns);
     io.field("other_tracer", costs.other_tracer);
+    io.field("crossing_low_ns", costs.crossing_low_ns);
+    io.field("crossing_high_ns", costs.crossing_high_ns);
 }
 
 void describe(auto& io, Coverage::Group& group) {
@@ -226,6 +233,7 @@ void describe(auto& io, CacheSample& cache) {
     io.field("targets", cache.targets);
     io.field("whole_host", cache.whole_host);
     io.field("knows_dontcache", cache.knows_dontcache);
+    io.field("counts_written", cache.counts_written);
     io.field("eviction_ages", cache.eviction_ages);
     io.field("sample_period", cache.sample_period);
     io.field("host_refaulted_pages", cache.host_refaulted_pages);
@@ -290,6 +298,8 @@ void describe(auto& io, Sample& sample) {
     io.field("has_stacks", sample.inspection.has_stacks);
     io.field("slow_ns", sample.inspection.slow_ns);
     io.field("unlisted_slow_calls", sample.inspection.unlisted);
+    io.field("no_stacks", sample.inspection.no_stacks);
+    io.field("no_slow_calls", sample.inspection.no_slow_calls);
 }
 
 void describe(auto& io, SeriesPoint& point) {

@@ -35,33 +35,6 @@ std::string gzip(const std::string& text) {
     return packed;
 }
 
-template <typename... Values>
-std::string line_of(const char* type, const Values&... values) {
-    JsonWriter json;
-    json.object([&] {
-        json.field("type", type);
-        (Encoder(json).fields_of(values), ...);
-    });
-    return json.finish();
-}
-
-template <typename Record>
-std::string part_lines(const char* key, const std::vector<Record>& records) {
-    std::string lines;
-    for (auto next = records.begin(); next != records.end();) {
-        JsonWriter json;
-        json.object([&] {
-            json.field("type", "part");
-            json.key(key).array([&] {
-                for (; next != records.end() && json.size() < kPartBytes; ++next)
-                    json.object([&] { Encoder(json).fields_of(*next); });
-            });
-        });
-        lines += json.finish();
-    }
-    return lines;
-}
-
 std::vector<FileRecord> files_of(const Sample& sample) {
     std::vector<FileRecord> records;
     if (!sample.cache) return records;
@@ -71,11 +44,11 @@ std::vector<FileRecord> files_of(const Sample& sample) {
     return records;
 }
 
-std::string inspection_lines(const Inspection& inspection) {
+std::vector<StackRecord> stacks_of(const Inspection& inspection) {
     std::vector<StackRecord> stacks;
     stacks.reserve(inspection.stacks.size());
     for (const auto& [stack, cost_ns] : inspection.stacks) stacks.push_back({stack, cost_ns});
-    return part_lines("stacks", stacks) + part_lines("slow_calls", inspection.slow_calls);
+    return stacks;
 }
 
 bool is_regular(int fd) {
@@ -118,13 +91,45 @@ RecordingWriter::~RecordingWriter() {
     if (created_ && bytes_ == 0) unlink(path_.c_str());
 }
 
+template <typename Body>
+std::string RecordingWriter::numbered_line(const char* type, const Body& body) {
+    JsonWriter json;
+    json.object([&] {
+        json.field("type", type);
+        json.field(kLineKey, ++lines_);
+        body(json);
+    });
+    return json.finish();
+}
+
+template <typename... Values>
+std::string RecordingWriter::line_of(const char* type, const Values&... values) {
+    return numbered_line(type, [&](JsonWriter& json) { (Encoder(json).fields_of(values), ...); });
+}
+
+template <typename Record>
+std::string RecordingWriter::part_lines(const char* key, const std::vector<Record>& records) {
+    std::string lines;
+    for (auto next = records.begin(); next != records.end();) {
+        lines += numbered_line("part", [&](JsonWriter& json) {
+            json.key(key).array([&] {
+                for (; next != records.end() && json.size() < kPartBytes; ++next)
+                    json.object([&] { Encoder(json).fields_of(*next); });
+            });
+        });
+    }
+    return lines;
+}
+
 void RecordingWriter::write(const Sample& sample) {
     const bool full = samples_ % kFullEvery == 0;
     if (full) baseline_.forget();
     const SampleFrame frame{full, baseline_.step_to(sample)};
-    append(part_lines("tasks", baseline_.changes_in(sample, frame.step_ns)) +
-           part_lines("files", files_of(sample)) + inspection_lines(sample.inspection) +
-           line_of("sample", frame, sample));
+    std::string lines = part_lines("tasks", baseline_.changes_in(sample, frame.step_ns));
+    lines += part_lines("files", files_of(sample));
+    lines += part_lines("stacks", stacks_of(sample.inspection));
+    lines += part_lines("slow_calls", sample.inspection.slow_calls);
+    append(lines + line_of("sample", frame, sample));
     samples_++;
 }
 

@@ -29,6 +29,12 @@ public:
     [[nodiscard]] std::uint64_t bytes() const { return bytes_; }
 
 private:
+    template <typename Body>
+    std::string numbered_line(const char* type, const Body& body);
+    template <typename... Values>
+    std::string line_of(const char* type, const Values&... values);
+    template <typename Record>
+    std::string part_lines(const char* key, const std::vector<Record>& records);
     void begin();
     void append(const std::string& lines);
 
@@ -38,6 +44,7 @@ private:
     bool created_ = false;
     Baseline baseline_;
     std::uint64_t samples_ = 0;
+    std::uint64_t lines_ = 1;  // the header is the first
     std::uint64_t bytes_ = 0;
 };
 

@@ -29,8 +29,9 @@ Figure read_gauge(const Interval& interval, Gauge gauge) {
     if (gauge == kPagesIn || gauge == kPagesOut) {
         if (!interval.cache) return std::nullopt;
         const PageCounts& pages = interval.cache->host;
-        return rate(gauge == kPagesIn ? pages[PAGES_ADDED]
-                                      : pages[PAGES_EVICTED] + pages[PAGES_DROPPED]);
+        return rate(
+            interval.cache->page_bytes *
+            (gauge == kPagesIn ? pages[PAGES_ADDED] : pages[PAGES_EVICTED] + pages[PAGES_DROPPED]));
     }
     if (!interval.reclaim) return std::nullopt;
     return gauge == kKswapdPct ? interval.reclaim->kswapd.core_pct

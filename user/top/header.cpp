@@ -51,8 +51,8 @@ Line gauge(const Frame& frame, Gauge which, std::size_t width, const Canvas& can
     constexpr std::array<Look, kGauges> kLooks{{
         {"calls", Unit::kCount, "/s", 0, GROUP_SYSCALLS},
         {"toll", Unit::kPercent, "", 20, GROUP_SYSCALLS},
-        {"cache in", Unit::kPages, "/s", 256, GROUP_CACHE},
-        {"cache out", Unit::kPages, "/s", 256, GROUP_CACHE},
+        {"cache in", Unit::kBytes, "/s", 1 << 20, GROUP_CACHE},
+        {"cache out", Unit::kBytes, "/s", 1 << 20, GROUP_CACHE},
         {"kswapd", Unit::kPercent, "", 10, GROUP_RARE},
         {"stalls", Unit::kCount, "/s", 1, GROUP_RARE},
     }};

@@ -14,7 +14,7 @@ using enum Field::Kind;
 
 Listing cost_listing(const Interval& interval, std::vector<Field> labels, bool of_tasks) {
     const bool estimated = interval.coverage.is_estimated();
-    const std::array<std::pair<std::string_view, int>, 19> ranked{{
+    const std::array<std::pair<std::string_view, int>, 20> ranked{{
         {"calls", 4},
         {"calls_per_second", 0},
         {"calls_error_pct", estimated ? 0 : -1},
@@ -24,6 +24,7 @@ Listing cost_listing(const Interval& interval, std::vector<Field> labels, bool o
         {"wait_ns", 1},
         {"runnable_ns", 9},
         {"cpu_ns", 4},
+        {"measured_cpu_ns", 7},
         {"toll_pct", 0},
         {"slowdown_pct", interval.total.what_if ? 0 : -1},
         {"p50_ns", of_tasks ? 7 : 3},

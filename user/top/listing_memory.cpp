@@ -20,8 +20,9 @@ Listing page_listing(std::vector<Field> labels, std::string_view sort_key) {
 }
 
 std::vector<Figure> figures_of(const CacheReport& cache, const PageCounts& pages) {
-    return {pages[PAGES_ADDED], pages[PAGES_EVICTED], pages[PAGES_DROPPED], pages[PAGES_DIRTIED],
-            cache.refaults_in(pages)};
+    return {cache.bytes(pages[PAGES_ADDED]), cache.bytes(pages[PAGES_EVICTED]),
+            cache.bytes(pages[PAGES_DROPPED]), cache.bytes(pages[PAGES_DIRTIED]),
+            cache.bytes(cache.refaults_in(pages))};
 }
 
 Listing list_files(const CacheReport& cache, const std::vector<FileSample>& files,
@@ -55,7 +56,7 @@ Listing list_culprits(const Interval& interval, const Place& place) {
 }
 
 std::string churn_note(const CacheReport& cache) {
-    std::string note = fmt::format("{} cached", format_figure(cache.cached_pages, Unit::kPages));
+    std::string note = fmt::format("{} cached", cache.size_text(cache.cached_pages));
     if (cache.read_hit_pct)
         note += fmt::format("; about {} of reads hit",
                             format_figure(cache.read_hit_pct, Unit::kPercent));
@@ -72,7 +73,7 @@ Listing unavailable(const std::string& reason) {
     return listing;
 }
 
-Listing list_kswapd(const ReclaimReport& reclaim) {
+Listing list_kswapd(const ReclaimReport& reclaim, std::uint64_t page_bytes) {
     Listing listing;
     listing.fields = {{"KSWAPD", "The reclaim thread of one memory node.", kName},
                       {"WAKEUPS", "Its passes over the node."},
@@ -83,10 +84,11 @@ Listing list_kswapd(const ReclaimReport& reclaim) {
     listing.when_empty = "kswapd has not run.";
     for (const KswapdRow& node : reclaim.nodes) {
         const std::string name = fmt::format("kswapd{}", node.node);
-        listing.rows.push_back({name,
-                                {name},
-                                nullptr,
-                                {node.wakeups, node.cpu_ns, node.core_pct, node.evicted_pages}});
+        listing.rows.push_back(
+            {name,
+             {name},
+             nullptr,
+             {node.wakeups, node.cpu_ns, node.core_pct, node.evicted_pages * page_bytes}});
     }
     return listing;
 }
@@ -150,7 +152,8 @@ Listing list_cache(const Interval& interval, const Place& place) {
 Listing list_reclaim(const Interval& interval, const Place& place) {
     if (!interval.reclaim) return unavailable(interval.reclaim.unavailable);
     const ReclaimReport& reclaim = *interval.reclaim.data;
-    Listing listing = place.group == 0 ? list_stalls(reclaim, place) : list_kswapd(reclaim);
+    Listing listing = place.group == 0 ? list_stalls(reclaim, place)
+                                       : list_kswapd(reclaim, interval.total.page_bytes);
     listing.note = fmt::format("Host: {} stalls for {}; kswapd woke {} times and used {}",
                                format_figure(reclaim.host.count, Unit::kCount),
                                format_figure(reclaim.host.ns, Unit::kTime), reclaim.kswapd.wakeups,

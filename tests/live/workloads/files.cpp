@@ -54,6 +54,12 @@ void overwrite(int fd) {
         require(pwrite(fd, block, kBlock, at) == kBlock, "pwrite");
 }
 
+// 256 small writes, each made durable.
+void commit(int fd) {
+    for (off_t at = 0; at < 512 * kPage; at += 2 * kPage)
+        require(pwrite(fd, block, 2 * kPage, at) == 2 * kPage && fdatasync(fd) == 0, "pwrite");
+}
+
 void touch_mapped(int fd) {
     const off_t size = size_of(fd);
     void* mapping = mmap(nullptr, size, PROT_READ, MAP_SHARED, fd, 0);
@@ -69,6 +75,7 @@ void file(const Arguments& arguments) {
         {"sparse", read_sparsely},
         {"dontcache", read_without_caching},
         {"write", overwrite},
+        {"commit", commit},
         {"touch", touch_mapped},
         {"fadvise", [](int fd) { posix_fadvise(fd, 0, 0, POSIX_FADV_DONTNEED); }},
         {"halve", [](int fd) { require(ftruncate(fd, size_of(fd) / 2) == 0, "ftruncate"); }},

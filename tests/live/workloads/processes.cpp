@@ -1,10 +1,13 @@
 // Jobs that make threads and processes.
+#include <linux/filter.h>
 #include <linux/sched.h>
+#include <linux/seccomp.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 #include <array>
+#include <atomic>
 #include <csignal>
 #include <latch>
 #include <thread>
@@ -52,6 +55,43 @@ void every_cpu(const Arguments& arguments) {
             null_calls(number(arguments, 0));
         });
     }
+}
+
+// racers: two threads, behind many idle ones, fail the same unused calls in the same new ways at
+// the same moment. A seccomp filter returns whatever errno they ask for.
+void racers(const Arguments& /*arguments*/) {
+    constexpr int kFirstCall = 600;
+    std::array<sock_filter, 6> code{{
+        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(seccomp_data, nr)),
+        BPF_JUMP(BPF_JMP | BPF_JGE | BPF_K, kFirstCall, 1, 0),
+        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
+        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(seccomp_data, args)),
+        BPF_STMT(BPF_ALU | BPF_OR | BPF_K, SECCOMP_RET_ERRNO),
+        BPF_STMT(BPF_RET | BPF_A, 0),
+    }};
+    const sock_fprog filter{code.size(), code.data()};
+    require(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0 &&
+                prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter) == 0,
+            "seccomp");
+    const std::vector<int> cpus = allowed_cpus();
+    require(cpus.size() >= 2, "two CPUs are needed");
+    std::latch start(1);
+    std::atomic<int> arrivals = 0;
+    const auto race = [&](int side) {
+        pin(cpus.at(side));
+        start.wait();
+        for (int turn = 0; turn < 2000; turn++) {
+            for (arrivals++; arrivals < 2 * (turn + 1);) continue;
+            // One side makes each row by itself, so that the other shares it.
+            if (turn % 5 > 0 || side == 0) syscall(kFirstCall + turn / 5, 1 + turn % 5 * 32);
+        }
+    };
+    std::vector<std::jthread> threads;
+    threads.reserve(34);
+    for (int i = 0; i < 32; i++) threads.emplace_back([&] { start.wait(); });
+    for (const int side : {0, 1}) threads.emplace_back(race, side);
+    ready();
+    start.count_down();
 }
 
 // two-threads: "first" makes 100 calls, "second" 200 and the leader 400. All exist before the gate.
@@ -154,7 +194,8 @@ void thread_exec(const Arguments& arguments) {
 }  // namespace
 
 Jobs process_jobs() {
-    return {{"short-threads", short_threads},
+    return {{"racers", racers},
+            {"short-threads", short_threads},
             {"every-cpu", every_cpu},
             {"two-threads", two_threads},
             {"forks", forks},

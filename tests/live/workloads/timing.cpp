@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <atomic>
 #include <fstream>
+#include <numeric>
 #include <thread>
 
 #include "base/clock.h"
@@ -95,9 +96,16 @@ void sleeps(const Arguments& /*arguments*/) {
     for (int i = 0; i < 9; i++) times_ns.push_back(timed_sleep(20 * kMillisecond));
     times_ns.push_back(timed_sleep(200 * kMillisecond));
     std::ranges::sort(times_ns);
+    report("slept_ns", std::reduce(times_ns.begin(), times_ns.end()));
     report("p50_ns", times_ns[100]);
     report("p99_ns", times_ns[198]);
     report("max_ns", times_ns.back());
+}
+
+// flood: 3,000 short sleeps, with one long one near the end.
+void flood(const Arguments& /*arguments*/) {
+    ready();
+    for (int i = 0; i < 3000; i++) timed_sleep(i == 2900 ? 300 * kMillisecond : 100'000);
 }
 
 }  // namespace
@@ -106,7 +114,8 @@ Jobs timing_jobs() {
     return {{"sleep-then-work", sleep_then_work},
             {"migrating", migrating},
             {"yielding", yielding},
-            {"sleeps", sleeps}};
+            {"sleeps", sleeps},
+            {"flood", flood}};
 }
 
 }  // namespace systoll::workload

@@ -23,6 +23,7 @@ Jobs signal_jobs();
 Jobs symptom_jobs();
 Jobs timing_jobs();
 Jobs trap_jobs();
+Jobs worker_jobs();
 
 // Prints "KEY VALUE": a truth that the test compares with the report.
 void report(const std::string& key, std::uint64_t value);

@@ -1,0 +1,73 @@
+#include <gmock/gmock.h>
+
+#include "model/exited.h"
+#include "model/interval.h"
+#include "report/text_parts.h"
+#include "samples.h"
+
+namespace systoll {
+namespace {
+
+using testing::HasSubstr;
+
+std::optional<Finding> find(const Sample& sample, std::string_view id) {
+    const Interval interval = make_interval(sample, {});
+    const auto found = std::ranges::find(interval.findings, id, &Finding::id);
+    return found == interval.findings.end() ? std::nullopt : std::optional(*found);
+}
+
+Tally reads_of(std::uint64_t bytes, std::uint64_t calls, std::uint64_t cost_ns) {
+    Tally tally = timed_calls(calls, cost_ns);
+    tally.sums[SUM_AMOUNT] = calls * bytes;
+    tally.cells.push_back({CELL_SIZE + size_bucket(bytes), calls});
+    return tally;
+}
+
+TEST(Findings, SmallIoCountsOnlyTheSmallCalls) {
+    Sample sample;
+    Tally& reads = add_process(sample, 1, "mixed", 1'060'000'000).rows[kRead] =
+        reads_of(1, 200'000, 1000);
+    reads.merge(reads_of(64 << 20, 4, 200'000'000));
+    const Finding finding = find(sample, "small-io").value();
+    EXPECT_THAT(finding.evidence, HasSubstr("of 1B on average"));
+    EXPECT_NEAR(finding.gain_pct.value(), 20, 1.5);
+}
+
+// Its cgroup is held back on 64 CPUs at once, for a hundredth of the time.
+TEST(Findings, ThrottlingSummedOverCpusIsNotHeldAgainstWallTime) {
+    Sample sample;
+    Usage& usage = add_process(sample, 1, "wide", 126'000'000'000).usage;
+    usage[USAGE_THROTTLED_NS] = usage[USAGE_RUNNABLE_NS] = 1'280'000'000;
+    EXPECT_FALSE(find(sample, "cpu-starved"));
+    usage[USAGE_CPU_NS] = usage[USAGE_THROTTLED_NS] = usage[USAGE_RUNNABLE_NS] = 64'000'000'000;
+    EXPECT_THAT(find(sample, "cpu-starved").value().evidence, HasSubstr("throttled for"));
+}
+
+TEST(Notes, InterruptsAreALowerBoundUnderHyperV) {
+    Sample sample;
+    sample.interrupts.data.emplace();
+    for (const std::string platform : {"hyper-v", "kvm"}) {
+        sample.platform = platform;
+        EXPECT_EQ(testing::Value(interval_footer(make_interval(sample, {})),
+                                 testing::Contains(HasSubstr("lower bound"))),
+                  platform == "hyper-v");
+    }
+}
+
+TEST(Folding, KeepsCgroupsApartHoweverManyNamesThereAre) {
+    Sample sample;
+    for (std::uint32_t pid = 1; pid <= 6000; pid++) {
+        ProcessSample& process = add_process(sample, pid, "job" + std::to_string(pid % 1501));
+        process.cgroup = "/" + std::to_string(pid % 3);
+        process.exited = true;
+        process.rows[kGetppid] = timed_calls(1, 300);
+    }
+    fold_exited(sample);
+    EXPECT_LT(sample.processes.size(), 1600);
+    const std::vector<CgroupRow> rows = by_cgroup(make_interval(sample, {}));
+    EXPECT_EQ(rows.size(), 3);
+    for (const CgroupRow& row : rows) EXPECT_EQ(row.costs.calls(), 2000) << row.path;
+}
+
+}  // namespace
+}  // namespace systoll
