@@ -7,7 +7,7 @@ set -euo pipefail
 measure() {
     mkdir -p "$out/$1"
     for run in 1 2 3; do
-        "$systoll" gen mmap --ops=1500 --clock=none --no-trace --record "$out/$1/$2-$run.gz" --force >/dev/null
+        "$systoll" gen mmap --ops=500 --clock=none --no-trace --record "$out/$1/$2-$run.gz" --force >/dev/null
     done
 }
 
@@ -17,4 +17,10 @@ boot() {
 
 alternate 5 boot 6.1 6.12
 heading "gen mmap, 6.1 against 6.12"
-compare 6.1 6.12
+compare 6.1 6.12 kernels
+
+heading Conclusions
+conclude "the unit of evidence is the boot, and there are enough for an interval" \
+    '.[0] | .evidence == "boot" and (rows("task_clock") | every(.low | above(0)))' kernels
+conclude "boots vary too much for these to settle 1%, and the report says how many more would" \
+    '.[0] | rows("task_clock") | every((.detectable_pct | above(1)) and (.more_needed | above(0)))' kernels
