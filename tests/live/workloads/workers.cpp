@@ -1,4 +1,8 @@
 // Jobs whose work is done by threads that the kernel makes for them.
+
+// The older helpers in virtio_ring.h are not valid C++.
+#define VIRTIO_RING_NO_LEGACY
+
 #include <fcntl.h>
 #include <liburing.h>
 #include <linux/vhost.h>
