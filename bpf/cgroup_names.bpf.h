@@ -16,9 +16,9 @@ static __always_inline __u64 name_one_cgroup(struct named_cgroups *named, struct
     if (named->ids[id % NAMED_CGROUPS] == id)
         return (__u64)parent;
     struct cgroup_letter letter = {{LETTER_CGROUP, 0, id}, BPF_CORE_READ(parent, kn, id), {}};
-    const long size =
+    const __u64 size =
         bpf_probe_read_kernel_str(letter.name, sizeof(letter.name), BPF_CORE_READ(node, name));
-    if (size > 0 && size <= NAME_PART_SIZE &&
+    if (size <= NAME_PART_SIZE &&
         !bpf_ringbuf_output(&mailbox, &letter, offsetof(struct cgroup_letter, name) + size, 0))
         named->ids[id % NAMED_CGROUPS] = id;
     return (__u64)parent;
