@@ -66,6 +66,6 @@ $(BUILD)/%.skel.h: $(BUILD)/%.bpf.o
 clean:
 	rm -rf $(BUILD)
 
--include tools/tools.mk tools/packaging/packaging.mk tests/tests.mk
+-include tests/tests.mk tools/tools.mk tools/packaging/packaging.mk
 # The builds with other flags, such as build/sanitize, read their own.
 -include $(shell find $(addprefix $(BUILD)/,user tests tools tidy) -name '*.d' 2>/dev/null)

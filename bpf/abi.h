@@ -55,6 +55,7 @@ enum call_trait {
     TRAIT_WRITES_ARG0 = 1 << 12,  // the bytes go to the descriptor in its first argument
     TRAIT_WRITES_ARG2 = 1 << 13,
     TRAIT_WRITE_FLAGS = 1 << 14,  // its sixth argument has RWF_ flags
+    TRAIT_ACCOUNTED = 1 << 15,    // the kernel counts its reading and writing in /proc/PID/io
 };
 
 // ---- Rows ----
@@ -168,8 +169,17 @@ enum usage_field {
     USAGE_EVENT_PROBE_NS,  // time in probes other than the syscall ones
     USAGE_INTERRUPTS,
     USAGE_THROTTLED_NS,  // of its cgroups by their CPU limits; only a process's leader has it
+    USAGE_READS,         // this and the next three are those of /proc/PID/io, as in io_field
+    USAGE_WRITES,
+    USAGE_READ_BYTES,
+    USAGE_WRITE_BYTES,
+    USAGE_EXITS,
+    USAGE_TICKS,  // of the scheduler, that found it running between windows
+    USAGE_TICKS_IN_CALLS,
     USAGE_FIELDS,
 };
+
+enum io_field { IO_READS, IO_WRITES, IO_READ_BYTES, IO_WRITE_BYTES, IO_FIELDS };
 
 enum thread_state {
     THREAD_UNSET,  // handed out, not yet filled in
@@ -216,6 +226,23 @@ struct window_usage {
     __u64 open_call_ns;  // CPU time in a call that has not returned
     __u32 open_call;
     __u32 sleeps;
+    __u64 exits;
+};
+
+// The same for the lead-in, the stretch before a window in which calls are only counted.
+struct lead_in_usage {
+    __u64 cpu_ns;
+    __u64 event_probe_ns;
+    __u32 calls;
+    __u32 sleeps;
+};
+
+// The kernel's I/O counters before a thread's first counted call in a generation, and after its
+// last.
+struct counted_io {
+    __u64 generation;
+    __u64 first[IO_FIELDS];
+    __u64 last[IO_FIELDS];
 };
 
 // What the syscall probes pass on to the inspecting ones, which run right after them.
@@ -244,7 +271,11 @@ struct thread_slot {
     __u64 exit_row;
     struct window_usage window;
     __u32 returned_in;  // the generation in which its last call returned
-    __u32 padding[11];
+    __u32 stands_in;    // for many dead tasks; see stand_ins.bpf.h
+    __u64 ticked_ns;    // the CPU time that ticks had charged to it at the last look
+    struct counted_io io;
+    struct lead_in_usage lead_in;
+    __u64 padding;
     __u64 booked_ns[WAIT_PARTS];
     struct unfinished_call unfinished;
     struct finished_call finished;
@@ -253,6 +284,7 @@ struct thread_slot {
 enum process_flag {
     PROCESS_SECCOMP = 1 << 0,
     PROCESS_EXITED = 1 << 1,
+    PROCESS_STANDS_IN = 1 << 2,
 };
 
 struct process_slot {
@@ -455,24 +487,30 @@ struct file_event {
 enum probe_group {
     GROUP_SYSCALLS,
     GROUP_CACHE,
-    GROUP_TRAPS,  // interrupts, signals and hypervisors
-    GROUP_RARE,   // fork, exec, exit and stalls, which are never detached
+    GROUP_TRAPS,  // interrupts and hypervisors
+    GROUP_STALLS,
+    GROUP_EXITS,  // and signals
+    GROUP_TICKS,
+    GROUP_STANDING,  // what finds new targets and frees dead ones, and so is never detached
     PROBE_GROUPS,
 };
 
 enum { OPEN_AS_WINDOW = 1 << PROBE_GROUPS };  // or-ed with a bit for each group
 
 struct budget {
-    __u64 since_ns[GROUP_RARE];  // when each group last began to count; 0 while it does not
-    __u64 window_start_ns;       // 0 between windows
-    __u64 window_end_ns;         // 0 until it closes
+    __u64 since_ns[GROUP_STANDING];  // when each group last began to count; 0 while it does not
+    __u64 window_start_ns;           // 0 between windows
+    __u64 window_end_ns;             // 0 until it closes
     // Each CPU has a bucket that probe time fills and wall time drains. Overflow sounds the alarm.
     __u64 bucket_ns;
     __u32 drain_ppm;
     __u32 epoch;  // a new one empties the buckets
     __u32 alarm;  // 0, or 1 + the group that overflowed a bucket
     __u32 warden_kernel_pid;
+    __u64 leading_in;  // sys_enter alone is attached, and only counts
 };
+
+enum { STAND_INS = 8 };
 
 struct cpu_budget {
     __u64 spent_ns[PROBE_GROUPS];
@@ -482,6 +520,7 @@ struct cpu_budget {
     __u64 epoch;
     __u64 slice_start_ns;  // of the running task
     __u64 slice_cpu_ns;    // its CPU time then
+    __u32 stand_ins[STAND_INS];
 };
 
 // ---- Control ----
@@ -540,6 +579,8 @@ struct call_costs {
     __u32 inner_ns;
     __u32 probe_ns;
     __u32 dispatch_ns;  // what it costs the kernel to run one probe that does nothing
+    __u32 counting_ns;  // in place of probe_ns, during a lead-in
+    __u32 padding;
 };
 
 struct control {
@@ -560,7 +601,6 @@ struct control {
     __u32 booking;    // the next census books the waits of this generation's calls in flight
     __u64 losses[LOSS_COUNT];
     __u64 own_cgroup_root;  // of systoll's cgroup namespace
-    __u64 padding[5];
     struct pool pools[POOL_COUNT];
 };
 
@@ -614,7 +654,7 @@ enum { SELF_ALREADY_TRACED = 1 << 30 };  // or-ed with the thread's slot id
 // Slots fill whole cache lines, so two CPUs never write the same line.
 ABI_ASSERT(sizeof(struct chunk) == 128, "chunk");
 ABI_ASSERT(sizeof(struct row) == 192, "row");
-ABI_ASSERT(sizeof(struct thread_slot) == 576, "thread_slot");
+ABI_ASSERT(sizeof(struct thread_slot) == 768, "thread_slot");
 ABI_ASSERT(sizeof(struct process_slot) == 192, "process_slot");
 ABI_ASSERT(sizeof(struct control) == 576, "control");
 ABI_ASSERT(sizeof(struct file_slot) == 768, "file_slot");

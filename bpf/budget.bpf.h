@@ -27,12 +27,18 @@ __noinline int settle_spending(__u32 group) {
     return 0;
 }
 
+static __always_inline bool is_between_windows(void) {
+    struct control *ctl = settings.budgeted ? entry(&control, 0) : NULL;
+    return ctl && !ctl->budget.since_ns[GROUP_SYSCALLS];
+}
+
 static __always_inline void spend(enum probe_group group, __u32 ns) {
     struct cpu_budget *cpu = settings.budgeted ? entry(&cpu_budgets, 0) : NULL;
     if (!cpu)
         return;
     cpu->spent_ns[group] += ns;
-    if (group == GROUP_RARE)
+    // Between windows no alarm could make these cheaper. Their cost shortens the windows instead.
+    if (group == GROUP_STANDING && is_between_windows())
         return;
     cpu->unsettled_ns += ns;
     if (unlikely(cpu->unsettled_ns >= SETTLE_NS))
@@ -47,12 +53,25 @@ static __always_inline int spend_dispatch(enum probe_group group) {
     return 0;
 }
 
+// For one that times itself.
+static __always_inline __u64 begin_spending(void) {
+    return settings.budgeted ? bpf_ktime_get_ns() : 0;
+}
+
+static __always_inline int spend_since(enum probe_group group, __u64 start_ns) {
+    struct control *ctl = settings.budgeted ? entry(&control, 0) : NULL;
+    if (ctl)
+        spend(group, bpf_ktime_get_ns() - start_ns + ctl->costs.dispatch_ns);
+    return 0;
+}
+
 // A group is attached a little before it counts, and detached a little after.
 static __always_inline bool is_paused(enum probe_group group) {
     struct control *ctl = entry(&control, 0);
     if (!ctl || ctl->has_ended)
         return true;
-    return settings.budgeted && group != GROUP_RARE && !ctl->budget.since_ns[group % GROUP_RARE];
+    return settings.budgeted && group != GROUP_STANDING &&
+           !ctl->budget.since_ns[group % GROUP_STANDING];
 }
 
 // Whether the group has been counting, without a break, since that time.

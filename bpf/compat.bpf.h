@@ -56,6 +56,12 @@ static __always_inline bool takes_syscall_tracepoints(struct task_struct *task) 
     return task->thread_info.syscall_work & SYSCALL_WORK_TRACEPOINT;
 }
 
+// Interrupts are off while a call returns, so one that fell due meanwhile arrives just after it.
+// The syscall instruction leaves its return address in cx, and the flags in r11.
+static __always_inline bool has_just_returned(struct pt_regs *regs) {
+    return regs->ip == regs->cx && (__u16)regs->flags == (__u16)regs->r11;
+}
+
 // A function that has pushed nothing has its return address on top of the stack.
 #define LEAF_RULE ((struct unwind_rule){UNWIND_FROM_SP, 8, -8, 0})
 
@@ -95,6 +101,13 @@ static __always_inline bool takes_syscall_tracepoints(struct task_struct *task) 
     return task->thread_info.flags & TIF_SYSCALL_TRACEPOINT;
 }
 
+static __always_inline bool has_just_returned(struct pt_regs *regs) {
+    const __u32 svc = 0xd4000001;
+    __u32 before = 0;
+    bpf_probe_read_user(&before, sizeof(before), (void *)regs->pc - sizeof(before));
+    return before == svc;
+}
+
 #define LEAF_RULE ((struct unwind_rule){UNWIND_FROM_SP, 0, 0, 0})
 
 static __always_inline struct user_registers saved_registers(struct pt_regs *regs) {
@@ -120,6 +133,16 @@ static __always_inline __u64 switches_of(struct task_struct *task) {
 static __always_inline __u64 runnable_ns(struct task_struct *task) {
     // CONFIG_SCHED_INFO
     return bpf_core_field_exists(task->sched_info.run_delay) ? task->sched_info.run_delay : 0;
+}
+
+static __always_inline void read_io(struct task_struct *task, __u64 *io) {
+    // CONFIG_TASK_XACCT
+    if (!bpf_core_field_exists(task->ioac.syscr))
+        return;
+    io[IO_READS] = task->ioac.syscr;
+    io[IO_WRITES] = task->ioac.syscw;
+    io[IO_READ_BYTES] = task->ioac.rchar;
+    io[IO_WRITE_BYTES] = task->ioac.wchar;
 }
 
 // A clock that advances only while the running task is off the CPU.

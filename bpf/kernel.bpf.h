@@ -41,7 +41,7 @@ typedef struct {
 
 struct pt_regs {
     unsigned long orig_ax;  // x86
-    unsigned long di, si, dx, r9, bx, cx, ip, bp;
+    unsigned long di, si, dx, r9, bx, cx, ip, bp, r11, flags;
     unsigned long sp;  // both
     int syscallno;     // arm64
     __u64 orig_x0;
@@ -161,6 +161,10 @@ struct k_sigaction {
     struct sigaction sa;
 };
 
+struct task_io_accounting {
+    __u64 rchar, wchar, syscr, syscw;
+};
+
 struct task_struct {
     struct thread_info thread_info;
     unsigned int __state;
@@ -175,6 +179,8 @@ struct task_struct {
     unsigned long nvcsw;
     unsigned long nivcsw;
     __u64 start_time;
+    __u64 utime, stime;
+    struct task_io_accounting ioac;
     unsigned long min_flt;
     unsigned long maj_flt;
     char comm[16];

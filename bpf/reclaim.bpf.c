@@ -1,5 +1,5 @@
 // Times the stalls that memory shortage causes, and watches kswapd.
-#define PROBE_GROUP GROUP_RARE
+#define PROBE_GROUP GROUP_STALLS
 #include "charge.bpf.h"
 
 struct stall_key {
@@ -12,7 +12,8 @@ struct stall_start {
     __u64 event_probe_ns;
 };
 
-KEYED_MAP(stalls, BPF_MAP_TYPE_HASH, struct stall_key, struct stall_start, 4096);
+// A window can close on a stall whose task then never stalls again, so old entries must give way.
+KEYED_MAP(stalls, BPF_MAP_TYPE_LRU_HASH, struct stall_key, struct stall_start, 4096);
 
 const volatile __u32 tick_ns;
 // balance_dirty_pages lost four arguments when it began to pass its dirty_throttle_control.
@@ -30,7 +31,7 @@ static __always_inline bool is_kernel_thread(void) {
 
 __noinline int count_stall(const struct actor *actor, __u32 cause, __u64 ns) {
     struct cpu_counters *counters = entry(&cpu_counters, 0);
-    if (!actor || !counters)
+    if (!actor || !counters || is_paused(PROBE_GROUP))
         return 0;
     __sync_fetch_and_add(&counters->host_stalls[cause % STALL_CAUSES], 1);
     __sync_fetch_and_add(&counters->host_stall_ns[cause % STALL_CAUSES], ns);
@@ -42,7 +43,7 @@ __noinline int count_stall(const struct actor *actor, __u32 cause, __u64 ns) {
 
 __noinline int begin_stall(__u32 cause) {
     if (is_kernel_thread())
-        return 0;
+        return spend_dispatch(PROBE_GROUP);
     struct actor actor = {};
     identify_actor(&actor);
     const struct stall_key key = {bpf_get_current_task(), cause};
@@ -57,13 +58,16 @@ __noinline int end_stall(__u32 cause) {
     const struct stall_key key = {bpf_get_current_task(), cause};
     const struct stall_start *start = bpf_map_lookup_elem(&stalls, &key);
     if (!start)
-        return 0;
+        return spend_dispatch(PROBE_GROUP);
     struct actor actor = {};
     identify_actor(&actor);
     const __u64 ns = actor.probe_start_ns - start->start_ns;
     const __u64 probe_ns = event_probe_ns(&actor) - start->event_probe_ns;
+    // A start from an earlier window may be that of another stall.
+    const bool paired = has_counted_since(PROBE_GROUP, start->start_ns);
     bpf_map_delete_elem(&stalls, &key);
-    count_stall(&actor, cause, ns > probe_ns ? ns - probe_ns : 0);
+    if (paired)
+        count_stall(&actor, cause, ns > probe_ns ? ns - probe_ns : 0);
     finish_probe(&actor);
     return 0;
 }
@@ -111,7 +115,7 @@ int on_throttle(__u64 *ctx) {
         pause = (long)ctx[10];
     }
     if (pause <= 0 || is_kernel_thread() || will_not_sleep(bpf_get_current_task_btf()))
-        return 0;
+        return spend_dispatch(PROBE_GROUP);
     struct actor actor = {};
     identify_actor(&actor);
     count_stall(&actor, STALL_DIRTY, pause * tick_ns);
@@ -122,9 +126,9 @@ int on_throttle(__u64 *ctx) {
 SEC("tp_btf/mm_vmscan_kswapd_wake")
 int on_kswapd_wake(void) {
     struct kswapd *kswapd = current_kswapd(bpf_get_current_task_btf());
-    if (kswapd)
+    if (kswapd && !is_paused(PROBE_GROUP))
         kswapd->wakeups++;
-    return 0;
+    return spend_dispatch(PROBE_GROUP);
 }
 
 // Run directly for each Sample. kswapd cannot be seen from inside a pid namespace in any other way.

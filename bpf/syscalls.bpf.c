@@ -152,7 +152,8 @@ static __always_inline void count_bystander(void) {
         counters->bystander_calls++;
     struct control *ctl = settings.budgeted ? entry(&control, 0) : NULL;
     if (ctl)
-        spend(GROUP_SYSCALLS, 2 * ctl->costs.dispatch_ns);
+        spend(GROUP_SYSCALLS,
+              ctl->budget.leading_in ? ctl->costs.counting_ns : 2 * ctl->costs.dispatch_ns);
 }
 
 // Once a window has closed, only the warden's calls are counted: it is timing the probes.
@@ -160,6 +161,42 @@ static __always_inline bool is_counting(const struct control *ctl, struct task_s
     if (settings.budgeted && unlikely(!ctl->budget.since_ns[GROUP_SYSCALLS]))
         return ctl->generation && (__u32)task->tgid == ctl->budget.warden_kernel_pid;
     return ctl->generation;
+}
+
+static __always_inline void begin_counted_io(struct thread_slot *thread, struct task_struct *task,
+                                             const struct control *ctl) {
+    thread->io.generation = ctl->generation;
+    read_io(task, thread->io.first);
+    read_io(task, thread->io.last);
+}
+
+// The same at the return of a call that began earlier, and that the kernel has counted already.
+static __always_inline void begin_counted_io_late(struct thread_slot *thread,
+                                                  const struct outcome *out,
+                                                  const struct control *ctl) {
+    begin_counted_io(thread, bpf_get_current_task_btf(), ctl);
+    const __u32 traits = traits_of(out->call);
+    const __u64 bytes = out->result > 0 ? out->result : 0;
+    if (!(traits & TRAIT_ACCOUNTED))
+        return;
+    if (traits & (TRAIT_READS_ARG0 | TRAIT_READS_ARG1) && thread->io.first[IO_READS]) {
+        thread->io.first[IO_READS]--;
+        thread->io.first[IO_READ_BYTES] -= bytes;
+    }
+    if (traits & (TRAIT_WRITES_ARG0 | TRAIT_WRITES_ARG2) && thread->io.first[IO_WRITES]) {
+        thread->io.first[IO_WRITES]--;
+        thread->io.first[IO_WRITE_BYTES] -= bytes;
+    }
+}
+
+// It does the same work before the lead-in opens, so that it is warm by then.
+static __always_inline int count_only(struct task_struct *task, const struct control *ctl) {
+    __u32 thread_id = 0;
+    struct thread_slot *thread = current_thread(task, &thread_id);
+    spend(GROUP_SYSCALLS, ctl->costs.counting_ns);
+    if (thread)
+        thread->lead_in.calls += is_window_open(ctl) && !thread->dormant;
+    return 0;
 }
 
 SEC("tp_btf/sys_enter")
@@ -170,6 +207,8 @@ int on_enter(__u64 *ctx) {
         return 0;
     }
     struct control *ctl = entry(&control, 0);
+    if (settings.budgeted && ctl && unlikely(ctl->budget.leading_in))
+        return count_only(task, ctl);
     if (!ctl || !is_counting(ctl, task))
         return 0;
     spend(GROUP_SYSCALLS, ctl->costs.probe_ns);
@@ -199,6 +238,8 @@ int on_enter(__u64 *ctx) {
     flight->added_pages = 0;
     if (settings.inspect)
         thread->finished.stall_ns = 0;
+    if (settings.budgeted && unlikely(thread->io.generation != ctl->generation))
+        begin_counted_io(thread, task, ctl);
     mark_schedule(&flight->sched, task);
     flight->start_ns = bpf_ktime_get_ns();
     barrier();
@@ -206,13 +247,15 @@ int on_enter(__u64 *ctx) {
     return 0;
 }
 
-static __always_inline void note_return(struct thread_slot *thread, const struct outcome *out,
-                                        const struct control *ctl) {
+static __always_inline void note_return(struct thread_slot *thread, struct task_struct *task,
+                                        const struct outcome *out, const struct control *ctl) {
     thread->in_flight.call = out->call;
     thread->interrupted_code = is_restart_code(out->result) ? -out->result : 0;
     thread->returned_in = ctl->generation;
-    if (settings.budgeted)
-        thread->window.open_call_ns = 0;
+    if (!settings.budgeted)
+        return;
+    thread->window.open_call_ns = 0;
+    read_io(task, thread->io.last);
 }
 
 static __always_inline void end_wait(struct thread_slot *thread, struct wait wait,
@@ -269,8 +312,10 @@ __noinline int record_unpaired(__u32 thread_id, int nr, long result) {
         const __u64 elapsed_ns = counted_part_of(&thread->in_flight, ctl, bpf_ktime_get_ns());
         end_wait(thread, wait_of_sleeper(&thread->in_flight.sched, task, elapsed_ns), &out);
     }
+    if (settings.budgeted && thread_id && thread->io.generation != ctl->generation)
+        begin_counted_io_late(thread, &out, ctl);
     if (thread_id)
-        note_return(thread, &out, ctl);
+        note_return(thread, task, &out, ctl);
     else if (is_restart_code(result))
         settle_interruption(0, out.call, true);  // with no slot, its fate cannot be followed
     return record(thread_id, &out);
@@ -330,7 +375,7 @@ static __always_inline int finish_call(__u64 *ctx, struct task_struct *task,
         if (settings.inspect)
             thread->finished.runnable_ns = wait.ns[WAIT_RUNNABLE];
     }
-    note_return(thread, &out, ctl);
+    note_return(thread, task, &out, ctl);
     const __u32 traits = traits_of(out.call);
     if (settings.page_cache && traits & TRAIT_BYTES && out.result > 0) {
         note_cache_use(&out, (struct pt_regs *)ctx[0], traits, flight->added_pages);
@@ -386,7 +431,7 @@ int on_signal(__u64 *ctx) {
     __u32 thread_id = 0;
     struct thread_slot *thread = hinted_thread(bpf_get_current_task_btf(), &thread_id);
     struct control *ctl = entry(&control, 0);
-    spend_dispatch(GROUP_TRAPS);
+    spend_dispatch(GROUP_EXITS);
     if (!ctl || !thread || !is_interrupted(thread, ctl) || is_paused(GROUP_SYSCALLS))
         return 0;
     const unsigned long ignored = 1;

@@ -6,8 +6,9 @@
 #include "waits.bpf.h"
 
 enum member_bits {
-    MEMBER = 1,       // a target by id, by descent, or because everything is
-    MEMBER_HEIR = 2,  // what it creates is a target too
+    MEMBER = 1,         // a target by id, by descent, or because everything is
+    MEMBER_HEIR = 3,    // one whose children and new threads are targets too
+    BORN_MATCHING = 2,  // a target by name or cgroup from its birth, that has had no slot yet
 };
 
 enum { DEEPEST_CGROUP = 16 };
@@ -73,7 +74,7 @@ static __always_inline bool has_changing_targets(void) {
 
 // Names and cgroups change under a running task, so they are looked at every time.
 static __always_inline bool is_target(struct task_struct *task) {
-    if (member_bits(task->pid))
+    if (member_bits(task->pid) & MEMBER)
         return true;
     if (!has_changing_targets() || !(comm_matches(task) || cgroup_matches(task)))
         return false;
@@ -83,13 +84,18 @@ static __always_inline bool is_target(struct task_struct *task) {
     return ctl->pid_ns_level == 0 || visible_id(task, ctl);
 }
 
-static __always_inline void read_usage(struct task_struct *task, __u64 *usage) {
+static __always_inline void read_own_usage(struct task_struct *task, __u64 *usage) {
     usage[USAGE_CPU_NS] = task->se.sum_exec_runtime;
     usage[USAGE_RUNNABLE_NS] = runnable_ns(task);
     usage[USAGE_MINOR_FAULTS] = task->min_flt;
     usage[USAGE_MAJOR_FAULTS] = task->maj_flt;
     usage[USAGE_VOLUNTARY_SWITCHES] = task->nvcsw;
     usage[USAGE_INVOLUNTARY_SWITCHES] = task->nivcsw;
+    read_io(task, &usage[USAGE_READS]);
+}
+
+static __always_inline void read_usage(struct task_struct *task, __u64 *usage) {
+    read_own_usage(task, usage);
     // An exiting task leaves its cgroup, and the figure would fall.
     const __u64 throttled = task->pid == task->tgid ? throttled_ns(task) : 0;
     if (throttled > usage[USAGE_THROTTLED_NS])
@@ -110,6 +116,16 @@ static __always_inline enum claim claim_for(struct task_struct *task, const stru
     return is_systoll(task, ctl) ? CLAIM_OWN : CLAIM_ANY;
 }
 
+// Fails at zero, when user space is about to recycle the slot.
+static __always_inline bool hold_process(struct process_slot *process) {
+    for (int attempt = 0; attempt < 3; attempt++) {
+        const __u32 count = READ_ONCE(process->threads);
+        if (count && __sync_val_compare_and_swap(&process->threads, count, count + 1) == count)
+            return true;
+    }
+    return false;
+}
+
 // A process may end up with several slots; user space merges them by pid and start time.
 static __always_inline __u32 join_process(struct task_struct *task, struct control *ctl) {
     struct hints *guess = entry(&hints, 0);
@@ -119,14 +135,9 @@ static __always_inline __u32 join_process(struct task_struct *task, struct contr
     const __u64 start_ns = task->group_leader->start_time;
     __u32 id = *hint;
     struct process_slot *process = entry(&processes, id);
-    if (process && process->kernel_pid == (__u32)task->tgid && process->start_ns == start_ns) {
-        // At zero, user space is about to recycle it.
-        for (int attempt = 0; attempt < 3; attempt++) {
-            const __u32 count = READ_ONCE(process->threads);
-            if (count && __sync_val_compare_and_swap(&process->threads, count, count + 1) == count)
-                return id;
-        }
-    }
+    if (process && process->kernel_pid == (__u32)task->tgid && process->start_ns == start_ns &&
+        hold_process(process))
+        return id;
     id = pool_take(POOL_PROCESSES, claim_for(task, ctl));
     process = entry(&processes, id);
     if (!id || !process)
@@ -166,6 +177,8 @@ static __always_inline __u32 adopt(struct task_struct *task) {
         read_usage(task, thread->usage_base);
     else
         thread->usage_base[USAGE_THROTTLED_NS] = throttled_ns(task);
+    if (member_bits(task->pid) == BORN_MATCHING)
+        set_member_bits(task->pid, 0);
     const __u64 address = (__u64)task;
     if (bpf_map_update_elem(&thread_of_task, &address, &id, BPF_NOEXIST)) {
         __sync_lock_test_and_set(&thread->state, THREAD_GONE);

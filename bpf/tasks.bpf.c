@@ -1,5 +1,5 @@
 // Follows the targets through fork, exec and exit, and takes a census of them on request.
-#include "cgroup_names.bpf.h"
+#include "stand_ins.bpf.h"
 
 enum { DEEPEST_ANCESTRY = 128, MOST_TRACERS = 32 };
 
@@ -33,7 +33,7 @@ static __always_inline bool is_program(struct task_struct *task, struct control 
 
 static __always_inline void seed(struct task_struct *task, struct control *ctl) {
     if (settings.everything || descends_from_root(address_of(task)))
-        set_member_bits(task->pid, MEMBER | MEMBER_HEIR);
+        set_member_bits(task->pid, MEMBER_HEIR);
     else if (root_flags(visible_id(task, ctl)) & ROOT_THREAD)
         set_member_bits(task->pid, MEMBER);
 }
@@ -106,6 +106,7 @@ int census(struct bpf_iter__task *ctx) {
 // Unlike sched_process_fork, this fires for the workers of io_uring and vhost too.
 SEC("tp_btf/task_newtask")
 int on_new_task(__u64 *ctx) {
+    const __u64 start_ns = begin_spending();
     struct task_struct *parent = bpf_get_current_task_btf();
     struct task_struct *child = (struct task_struct *)ctx[0];
     struct control *ctl = entry(&control, 0);
@@ -118,72 +119,97 @@ int on_new_task(__u64 *ctx) {
     bool member = false;
     if (settings.everything)
         member = ctl->targets_known && is_program(child, ctl) && visible_id(child, ctl);
-    else if (member_bits(parent->pid) & MEMBER_HEIR)
+    else if (member_bits(parent->pid) == MEMBER_HEIR)
         member = settings.children || parent->tgid == child->tgid;
-    set_member_bits(child->pid, member ? MEMBER | MEMBER_HEIR : 0);
-    // The usage of a target by name or cgroup counts from when it gets its slot, and a worker makes
-    // no call that would get it one.
+    set_member_bits(child->pid, member ? MEMBER_HEIR : 0);
     if (!member && is_target(child))
-        adopt(child);
-    spend(GROUP_RARE, 4 * ctl->costs.dispatch_ns);  // for its exec, exit and free too
-    return 0;
+        set_member_bits(child->pid, BORN_MATCHING);
+    return spend_since(GROUP_STANDING, start_ns);
 }
 
 SEC("tp_btf/sched_process_exec")
 int on_exec(__u64 *ctx) {
     struct task_struct *task = (struct task_struct *)ctx[0];
     const __u32 old_tid = ctx[1];
+    const __u64 start_ns = begin_spending();
     // A thread that is not the leader takes over the leader's tid.
     if (old_tid != (__u32)task->pid)
         set_member_bits(task->pid, member_bits(old_tid));
     // The helpers that the kernel runs, such as modprobe, begin as kernel threads.
     struct control *ctl = settings.everything ? entry(&control, 0) : NULL;
     if (ctl && ctl->targets_known && is_program(task, ctl) && visible_id(task, ctl))
-        set_member_bits(task->pid, MEMBER | MEMBER_HEIR);
-    if (!is_target(task))
-        return 0;
+        set_member_bits(task->pid, MEMBER_HEIR);
     __u32 id = 0;
-    struct thread_slot *thread = current_thread(task, &id);
-    if (!thread)
-        return 0;
-    refresh(thread, task);
-    thread->dormant = false;  // its execve may have fallen between windows
-    return 0;
+    struct thread_slot *thread = is_target(task) ? current_thread(task, &id) : NULL;
+    if (thread) {
+        refresh(thread, task);
+        thread->dormant = false;  // its execve may have fallen between windows
+    }
+    return spend_since(GROUP_STANDING, start_ns);
 }
 
-SEC("tp_btf/sched_process_exit")
-int on_exit(__u64 *ctx) {
-    struct task_struct *task = (struct task_struct *)ctx[0];
-    if (!is_target(task)) {
-        if (has_changing_targets())
-            retire(task, false);
-        return 0;
-    }
-    const __u64 start_ns = settings.budgeted ? bpf_ktime_get_ns() : 0;
-    const __u32 id = adopt_current();
-    struct thread_slot *thread = entry(&threads, id);
-    if (!id || !thread)
-        return 0;
-    refresh(thread, task);
-    // Nearly all that following a task costs is in giving it a slot.
-    if (settings.budgeted)
-        spend(GROUP_RARE, bpf_ktime_get_ns() - start_ns);
+static __always_inline void note_exit(struct thread_slot *thread, struct task_struct *task) {
     thread->asleep_in = CALL_NONE;
+    thread->usage[USAGE_EXITS] = settings.budgeted;
     struct process_slot *process = entry(&processes, thread->process);
     if (process && thread->process != OVERFLOW_PROCESS) {
         process->cgroup_id = task->cgroups->dfl_cgrp->kn->id;
         if (task->signal->live.counter == 0)
             __sync_fetch_and_or(&process->flags, PROCESS_EXITED);
     }
-    thread->state = THREAD_EXITED;
-    return 0;
+}
+
+SEC("tp_btf/sched_process_exit")
+int on_exit(__u64 *ctx) {
+    struct task_struct *task = (struct task_struct *)ctx[0];
+    struct control *ctl = entry(&control, 0);
+    if (!ctl || !is_target(task)) {
+        if (has_changing_targets())
+            retire(task, false);
+        return spend_dispatch(GROUP_EXITS);
+    }
+    if (is_between_windows() && !known_thread_id(task))
+        return spend_dispatch(GROUP_EXITS);
+    const __u64 start_ns = begin_spending();
+    const __u32 id = adopt_current();
+    struct thread_slot *thread = entry(&threads, id);
+    if (id && thread) {
+        refresh(thread, task);
+        note_exit(thread, task);
+        thread->window.exits = is_window_open(ctl) && !ctl->budget.leading_in;
+        thread->state = THREAD_EXITED;
+    }
+    return spend_since(GROUP_EXITS, start_ns);
+}
+
+// A freed task has no id left by which to tell whether it is visible, so that is known from its
+// birth.
+static __always_inline bool was_born_a_target(struct task_struct *task) {
+    struct control *ctl = entry(&control, 0);
+    if (!ctl || task->start_time < ctl->start_ns || is_systoll(task, ctl))
+        return false;
+    const __u32 bits = member_bits(task->pid);
+    return bits == BORN_MATCHING ? comm_matches(task) || cgroup_matches(task) : bits;
 }
 
 // Only now is the task's CPU time final: at exit it is up to a tick behind.
 SEC("tp_btf/sched_process_free")
 int on_free(__u64 *ctx) {
-    retire((struct task_struct *)ctx[0], true);
-    return 0;
+    struct task_struct *task = (struct task_struct *)ctx[0];
+    const __u64 start_ns = begin_spending();
+    const __u32 id = known_thread_id(task);
+    struct thread_slot *thread = entry(&threads, id);
+    if (id && thread) {
+        // The exit probe may have been detached.
+        if (settings.budgeted && !thread->usage[USAGE_EXITS]) {
+            note_exit(thread, task);
+            announce_cgroup_of(task);
+        }
+        retire(task, true);
+    } else if (settings.budgeted && was_born_a_target(task)) {
+        add_to_stand_in(task);
+    }
+    return spend_since(GROUP_STANDING, start_ns);
 }
 
 // Attached only for targets by cgroup: one may come and go again between two censuses.

@@ -1,5 +1,5 @@
-// Measures the CPU time of each target within a window. The scheduler's own figure lags by up to a
-// tick, which is longer than most windows.
+// Measures the CPU time of each target within a window, since the scheduler's own figure lags by up
+// to a tick. Between windows, samples how much of its CPU time is in syscalls.
 #include "targets.bpf.h"
 
 static __always_inline __u64 later_of(__u64 left, __u64 right) {
@@ -28,7 +28,7 @@ static __always_inline void charge_open_call(struct thread_slot *thread, struct 
 }
 
 // The running task has had the CPU until now.
-__noinline int end_slice(bool switching) {
+__noinline int end_slice(bool switching, bool preempted) {
     struct task_struct *task = bpf_get_current_task_btf();
     struct control *ctl = entry(&control, 0);
     struct cpu_budget *cpu = entry(&cpu_budgets, 0);
@@ -47,9 +47,17 @@ __noinline int end_slice(bool switching) {
     if (!id || !thread || thread->dormant)
         return 0;
     const __u64 cpu_ns = whole ? task->se.sum_exec_runtime - cpu->slice_cpu_ns : end_ns - start_ns;
+    const __u64 probe_ns = switching ? 2 * ctl->costs.dispatch_ns : 0;
+    const bool sleeps = switching && !preempted && task->__state;
+    if (budget->leading_in) {
+        thread->lead_in.cpu_ns += cpu_ns;
+        thread->lead_in.event_probe_ns += probe_ns;
+        thread->lead_in.sleeps += sleeps;
+        return 0;
+    }
     thread->window.cpu_ns += cpu_ns;
-    thread->window.event_probe_ns += switching ? 2 * ctl->costs.dispatch_ns : 0;
-    thread->window.sleeps += switching && task->__state;
+    thread->window.event_probe_ns += probe_ns;
+    thread->window.sleeps += sleeps;
     charge_open_call(thread, task, ctl->generation, cpu_ns, end_ns);
     return 0;
 }
@@ -60,7 +68,7 @@ int on_switch(__u64 *ctx) {
     struct cpu_budget *cpu = entry(&cpu_budgets, 0);
     if (!ctl || !cpu)
         return 0;
-    end_slice(true);
+    end_slice(true, ctx[0]);
     cpu->slice_cpu_ns = ((struct task_struct *)ctx[2])->se.sum_exec_runtime;
     spend(GROUP_SYSCALLS, 2 * ctl->costs.dispatch_ns);
     return 0;
@@ -69,7 +77,31 @@ int on_switch(__u64 *ctx) {
 // Run on each CPU once the window has closed.
 SEC("raw_tp")
 int end_last_slice(void) {
-    return end_slice(false);
+    return end_slice(false, false);
+}
+
+// The scheduler's tick is a sampling interrupt that the host pays for anyway. It is told from other
+// timers by having charged CPU time to the running task. systoll samples itself with timers of its
+// own.
+SEC("tp_btf/hrtimer_expire_exit")
+int on_timer(void) {
+    struct task_struct *task = bpf_get_current_task_btf();
+    const __u32 id = is_target(task) ? known_thread_id(task) : 0;
+    struct thread_slot *thread = entry(&threads, id);
+    struct control *ctl = entry(&control, 0);
+    if (!id || !thread || !ctl ||
+        (thread->ticked_ns == task->utime + task->stime && !is_systoll(task, ctl)))
+        return spend_dispatch(GROUP_TICKS);
+    const bool is_first = !thread->ticked_ns && !is_systoll(task, ctl);
+    thread->ticked_ns = task->utime + task->stime;
+    if (!is_first && is_between_windows() && !ctl->budget.leading_in && !is_paused(GROUP_TICKS)) {
+        struct pt_regs *regs = (struct pt_regs *)bpf_task_pt_regs(task);
+        thread->usage[USAGE_TICKS]++;
+        if (!is_worker(task) && !(task->flags & PF_EXITING))
+            thread->usage[USAGE_TICKS_IN_CALLS] +=
+                saved_syscall_nr(regs) >= 0 || has_just_returned(regs);
+    }
+    return spend_dispatch(GROUP_TICKS);
 }
 
 // These two are run directly, for the kernel's clock: ours differs in a time namespace. The
@@ -80,7 +112,7 @@ int open_groups(__u64 *ctx) {
     if (!ctl)
         return 0;
     const __u64 now_ns = bpf_ktime_get_ns();
-    for (int group = 0; group < GROUP_RARE; group++) {
+    for (int group = 0; group < GROUP_STANDING; group++) {
         if (ctx[0] >> group & 1)
             ctl->budget.since_ns[group] = now_ns;
     }
@@ -96,7 +128,7 @@ int close_groups(__u64 *ctx) {
     if (!ctl)
         return 0;
     ctl->budget.window_end_ns = bpf_ktime_get_ns();
-    for (int group = 0; group < GROUP_RARE; group++) {
+    for (int group = 0; group < GROUP_STANDING; group++) {
         if (ctx[0] >> group & 1)
             ctl->budget.since_ns[group] = 0;
     }

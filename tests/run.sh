@@ -69,7 +69,7 @@ run_kernel() {
     local kernel=$1 live small xen='Xen.*' older_share=true newer_share=true
     local every_small='Mglru/*:Stalls.*:SmallHost.*'
     if [ -n "${SYSTOLL_EVERY_TEST:-}" ]; then
-        live='-Redis.*:Strace.Compiler:*AgreeWithStrace*:Budget.*:Top*:Html.*:Serve*:Package.*'
+        live='-RedisServer.*:Strace.Compiler:*AgreeWithStrace*:Budget.*:Top*:Html.*:Serve*:Package.*'
         live+=':Findings.*:Record.*:Compare.*:Waits.TheSpan*:Waits.ASleeper*' small=$every_small
     else
         live='Counts.*:Times.Sleep*:Times.Waiting*:Cache.Cold*:Cache.DontCache*:Cache.Writes*'

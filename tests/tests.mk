@@ -8,9 +8,10 @@ LIVE_OBJECTS := $(call objects_in,tests/live)
 GUEST_OBJECTS := $(call objects_in,tests/guest)
 SUPPORT_OBJECTS := $(call objects_in,tests/support)
 WORKLOAD_OBJECTS := $(call objects_in,tests/live/workloads)
-# Benchmarks link process.o and tmux.o too, and have no use for googletest.
+# Benchmarks link these too, and have no use for googletest.
+PLAIN_SUPPORT_OBJECTS = $(addprefix $(BUILD)/tests/support/,process.o scratch.o servers.o tmux.o)
 GTEST_OBJECTS := $(UNIT_OBJECTS) $(LIVE_OBJECTS) $(GUEST_OBJECTS) \
-	$(filter-out %/process.o %/tmux.o,$(SUPPORT_OBJECTS))
+	$(filter-out $(PLAIN_SUPPORT_OBJECTS),$(SUPPORT_OBJECTS))
 SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all
 
 .PHONY: test test-unit test-live test-guest programs-unit programs-live programs-guest \
@@ -92,7 +93,8 @@ $(TESTS)/bare-omit $(TESTS)/bare-no-omit: $(TESTS)/bare-%: $(CALLERS)/bare.cpp
 
 $(TESTS)/unit-tests: $(addprefix $(BUILD)/user/collect/,callers.o go_table.o)
 
-$(TESTS)/support/tracing.o $(BUILD)/tidy/tests/support/tracing.cpp.ok: \
+READ_SOURCE := support/tracing unit/replay_test unit/golden_test
+$(READ_SOURCE:%=$(TESTS)/%.o) $(READ_SOURCE:%=$(BUILD)/tidy/tests/%.cpp.ok): \
 	private CPPFLAGS += -DSYSTOLL_SOURCE='"$(CURDIR)"'
 
 # `make fuzz`. It starts from the fixtures and seeds, also as plain text, and keeps what it finds in

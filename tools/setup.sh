@@ -7,6 +7,7 @@ build=(clang-19 libstdc++-12-dev bpftool libbpf-dev libelf-dev libdw-dev zlib1g-
     libaio-dev liburing-dev libncurses-dev libevent-dev nlohmann-json3-dev libabsl-dev)
 test_headers=(libgtest-dev libgmock-dev)
 guest=(qemu-system-x86 busybox-static kmod cpio xz-utils zstd e2fsprogs xfsprogs)
+servers=(redis-server prometheus nginx postgresql-15 memcached python3)
 policy=/usr/sbin/policy-rc.d
 
 fail() {
@@ -23,7 +24,7 @@ packages_of() {
     lint) echo "${build[@]}" "${test_headers[@]}" clang-format-19 clang-22 clang-tidy-22 shellcheck \
         libuv1-dev ;;
     bench) echo "${build[@]}" "${test_headers[@]}" libbpf-tools bpftrace linux-perf strace fio \
-        redis-server redis-tools tmux time ;;
+        "${servers[@]}" redis-tools wrk tmux time ;;
     cross) echo "${build[@]}" lld-19 qemu-system-arm cpio jq ;;
     deb) echo dpkg-dev ;;
     soak) echo debootstrap git stress-ng jq ;;
@@ -57,12 +58,12 @@ install_without_services() {
         trap 'as_root rm -f "$policy"' EXIT
         as_root install -m 755 /dev/stdin "$policy" <<'END'
 #!/bin/sh
-case "$*" in *redis-server* | *prometheus*) exit 101 ;; esac
+case "$*" in *redis-server* | *prometheus* | *nginx* | *postgresql* | *memcached*) exit 101 ;; esac
 END
     fi
     apt_get install -y --no-install-recommends "$@"
-    for server in redis-server prometheus; do
-        [[ " $* " == *" $server "* ]] || continue
+    for server in redis-server prometheus nginx postgresql memcached; do
+        [[ " $* " == *" $server"* ]] || continue
         as_root /usr/sbin/update-rc.d "$server" disable
         # A policy that was already there may have let it start.
         [ ! -d /run/systemd/system ] || as_root systemctl disable --now "$server"

@@ -68,7 +68,7 @@ bench:
 $(BENCH_OBJECTS): private CPPFLAGS += $(BENCH_FLAGS)
 $(BENCH_OBJECTS): | $(BENCH_SKELETON)
 
-$(BUILD)/systoll-bench: $(BENCH_OBJECTS) $(BUILD)/tests/support/process.o $(BUILD)/tests/support/tmux.o \
+$(BUILD)/systoll-bench: $(BENCH_OBJECTS) $(PLAIN_SUPPORT_OBJECTS) \
 		$(filter $(BUILD)/user/base/% $(BUILD)/user/model/% $(BUILD)/user/store/%,$(OBJECTS))
 	@echo "  LINK  $@"
 	@$(CXX) $(CXXFLAGS) $(LDFLAGS) $^ $(LDLIBS) -o $@

@@ -1,4 +1,4 @@
-// The overhead budget. How close the estimates come is a benchmark's job; the bounds here are wide.
+// The overhead budget. Estimates that rest on timing are for the benchmarks and the replay tests.
 #include <csignal>
 #include <filesystem>
 
@@ -65,22 +65,38 @@ TEST(Budget, AFlatOutCallerIsEstimatedAndSlowCallsKeepTheirWait) {
     EXPECT_EQ(row_of(report, "getppid").at("blocked_ns") < wait_ns / 10, true);
 }
 
-TEST(Budget, CountsAreScaledUp) {
-    Workload workload({"flat-out", "3000"});
+TEST(Budget, CallsGoByTheKernelsCountOfReads) {
+    Workload workload({"read-loop", "3000"});
     const Json report = trace(workload, budget());
-    const auto truth = static_cast<double>(workload.count("calls"));
-    EXPECT_TRUE(between(calls_of(report, "getppid"), truth / 2, truth * 2));
+    const auto reads = static_cast<double>(workload.count("reads"));
+    ASSERT_EQ(report.at("estimated"), true);
+    const Json process = report.at("processes").at(0);
+    // It reads its gate too.
+    EXPECT_TRUE(between(process.at("reads"), reads, reads + 2));
+    EXPECT_TRUE(near(calls_of(report, "pread64"), reads, 2));
+    const Json row = row_of(report, "getppid");
+    EXPECT_TRUE(near(row.at("calls"), 2 * reads, 2));
+    EXPECT_TRUE(between(2 * reads, row.at("calls_low"), row.at("calls_high")));
+    EXPECT_LT(row.at("calls_seen"), reads);
     EXPECT_TRUE(between(report.at("overhead").at("busiest_cpu_pct"), 0.1,
                         2.5 * report.at("budget").at("limit_pct").get<double>()));
 }
 
 TEST(Budget, IntervalsWithNoWindowLoseNoCalls) {
-    Workload workload({"flat-out", "3000"});
+    Workload workload({"read-loop", "3000"});
     const Scratch scratch;
     trace_text(workload, budget() + Argv{"-i", "20ms", "--json", "-o", scratch.path("out")});
-    const auto truth = static_cast<double>(workload.count("calls"));
+    const auto reads = static_cast<double>(workload.count("reads"));
+    EXPECT_TRUE(near(calls_of(parse_lines(scratch.read("out")), "pread64"), reads, 2));
+}
+
+TEST(Budget, AForkStormIsCountedByItsExits) {
+    Workload workload({"fork-storm", "4000"});
+    const Json report =
+        trace(workload, {"--budget", environment("SYSTOLL_GUEST").empty() ? "2%" : "10%"});
     EXPECT_TRUE(
-        between(calls_of(parse_lines(scratch.read("out")), "getppid"), truth / 2, truth * 2));
+        near(calls_of(report, "getppid"), static_cast<double>(workload.count("calls")), 10));
+    EXPECT_EQ(report.at("lost").at("total"), 0);
 }
 
 TEST(Budget, TextSaysThatItIsAnEstimate) {
@@ -104,8 +120,7 @@ TEST(Budget, CallsLongerThanAWindowKeepTheirKernelTime) {
                    "timeout 3 dd if=/dev/zero of=/dev/null bs=512M; true"});
     busy.close_input();
     const Json dd = one_with(Json::parse(stat.output()).at("processes"), {{"comm", "dd"}});
-    EXPECT_TRUE(between(row_of(dd, "read").at("kernel_ns"), dd.at("cpu_ns").get<double>() / 2,
-                        dd.at("cpu_ns").get<double>() * 1.5));
+    EXPECT_TRUE(near(row_of(dd, "read").at("kernel_ns"), dd.at("cpu_ns"), 20));
 }
 
 TEST(Budget, ItComesBackToExactWhenTheLoadFalls) {
@@ -158,14 +173,16 @@ TEST(Budget, SigkillLeavesNothingAndTheTargetRunsOn) {
 }
 
 TEST(Budget, InstancesRunSideBySide) {
-    Workload workload({"flat-out", "2000"});
+    Workload workload({"read-loop", "2000"});
     Stat first(workload.as_target() + budget() + Argv{"--json"});
     Stat second(workload.as_target() + budget() + Argv{"--json"});
     Stat exact(workload.as_target() + Argv{"--json"});
     workload.finish();
-    EXPECT_TRUE(counted(Json::parse(exact.output()), "getppid", workload.count("calls")));
+    const std::uint64_t reads = workload.count("reads");
+    EXPECT_TRUE(counted(Json::parse(exact.output()), "pread64", reads));
     for (Stat* stat : {&first, &second})
-        EXPECT_GT(calls_of(Json::parse(stat->output()), "getppid"), workload.count("calls") / 3);
+        EXPECT_TRUE(
+            near(calls_of(Json::parse(stat->output()), "pread64"), static_cast<double>(reads), 2));
 }
 
 // Attaching every group is dear, so windows are seconds apart and the run must hold several.
@@ -176,7 +193,9 @@ TEST(Budget, HeavyPageTrafficIsSampledToo) {
                       "--cache", "fadvise", "--runtime", "12", "--directory", disk.path()});
     const double ops = report.at("workload").at("ops");
     EXPECT_TRUE(between(report.at("budget").at("cache").at("coverage_pct"), 0.01, 90));
-    EXPECT_TRUE(between(report.at("cache").at("added_pages"), ops / 3, ops * 3));
+    const Json& error_pct = report.at("budget").at("cache").at("error_pct");
+    EXPECT_TRUE(
+        near(report.at("cache").at("added_pages"), ops, std::max(25.0, error_pct.get<double>())));
     EXPECT_EQ(report.at("cache").at("sampled").at("reread_pct"), nullptr);
     EXPECT_EQ(report.at("workload").at("counts_agree"), nullptr);
 }

@@ -1,47 +1,24 @@
 // A real server under load, checked against its own statistics.
-#include <netinet/in.h>
-#include <sys/socket.h>
-
-#include "../support/sandbox.h"
+#include "../support/servers.h"
 #include "../support/tracing.h"
-#include "base/error.h"
 #include "base/text.h"
 
 namespace systoll::test {
 namespace {
 
-std::string free_loopback_port() {
-    const Fd probe(socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0));
-    sockaddr_in address{};
-    address.sin_family = AF_INET;
-    address.sin_addr.s_addr = htonl(INADDR_LOOPBACK);
-    socklen_t size = sizeof address;
-    auto* generic = reinterpret_cast<sockaddr*>(&address);
-    if (bind(probe.get(), generic, size) != 0 || getsockname(probe.get(), generic, &size) != 0) {
-        throw Error::system("cannot find a free port");
-    }
-    return std::to_string(ntohs(address.sin_port));
-}
-
 std::uint64_t statistic(const std::string& info, const std::string& name) {
     return std::stoull(field_of(info, name).value_or("absent"));
 }
 
-TEST(Redis, AgreesWithItsOwnStatistics) {
-    const Scratch scratch;
-    const std::string port = free_loopback_port();
-    Child server({"redis-server", "--bind", "127.0.0.1", "--port", port, "--save", "", "--dir",
-                  scratch.path()});
-    server.wait_for(Stream::kOut, "Ready to accept connections");
-    const Argv address{"-h", "127.0.0.1", "-p", port};
-
+TEST(RedisServer, AgreesWithItsOwnStatistics) {
+    const Redis server;
     Stat stat({"--json", "-p", std::to_string(server.pid())});
-    run_checked(Argv{"redis-benchmark", "-q", "-n", "10000", "-c", "10", "-t", "set,get"} +
-                address);
+    run_checked(server.client("redis-benchmark") +
+                Argv{"-q", "-n", "10000", "-c", "10", "-t", "set,get"});
     // Redis may see the benchmark's hang-ups a moment after it has gone.
     sleep_for(kSecond);
     const Json report = Json::parse(stat.interrupt());
-    const std::string info = run_checked(Argv{"redis-cli"} + address + Argv{"info", "stats"}).out;
+    const std::string info = run_checked(server.client("redis-cli") + Argv{"info", "stats"}).out;
 
     // Replies are write calls; the one to INFO comes after the statistics were taken.
     EXPECT_TRUE(counted(report, "write", statistic(info, "total_writes_processed")));

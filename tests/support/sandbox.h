@@ -1,31 +1,13 @@
-// Private surroundings for a test: files, pids, mounts and privileges.
+// Private surroundings for a test: pids, mounts and privileges.
 #pragma once
 
 #include <optional>
 #include <string>
 
 #include "process.h"
+#include "scratch.h"
 
 namespace systoll::test {
-
-// A temporary folder that anyone may read.
-class Scratch {
-public:
-    Scratch();
-    explicit Scratch(const std::string& parent);
-    Scratch(const Scratch&) = delete;
-    Scratch& operator=(const Scratch&) = delete;
-    ~Scratch();
-
-    [[nodiscard]] const std::string& path() const { return path_; }
-    [[nodiscard]] std::string path(const std::string& name) const { return path_ + "/" + name; }
-    [[nodiscard]] std::string read(const std::string& name) const;
-
-private:
-    std::string path_;
-};
-
-void write_file(const std::string& path, const std::string& content);
 
 // While it lives, children start in a new pid namespace, where "every process" means only them.
 // They must be destroyed before it.

@@ -1,4 +1,4 @@
-// Simulated callers, seen through windows, against their known counts.
+// Simulated programs, seen through windows, against their known counts.
 #include "model/estimator.h"
 
 #include <gtest/gtest.h>
@@ -6,230 +6,209 @@
 #include <random>
 
 #include "base/clock.h"
-#include "model/exited.h"
 #include "model/interval.h"
-#include "model/pacer.h"
+#include "model/ratio.h"
+#include "model/sleep_ledger.h"
 #include "samples.h"
 
 namespace systoll {
 namespace {
 
-constexpr double kWindowNs = 2 * kMillisecond;
-constexpr double kCycleNs = 200 * kMillisecond;
-constexpr int kWindows = 20;
-constexpr double kColdProbeNs = 1.06 * kProbeNs;
+constexpr Call kGetuid = 102;
+constexpr std::uint64_t kCountingNs = 150;
+constexpr std::uint64_t kWindowNs = kMillisecond;
+constexpr std::uint64_t kCycleNs = 250 * kMillisecond;
+constexpr std::size_t kWindows = 20;
 constexpr double kSpanNs = kWindows * kCycleNs;
-constexpr Calibration kCosts{kCrossingNs, kInnerNs, kProbeNs};
+constexpr double kTickNs = 4 * kMillisecond;
 
 class Estimates : public testing::Test {
 protected:
-    static ThreadRef thread(std::uint32_t pid, std::uint32_t tid = 0) {
-        return {{pid, 1}, {pid + tid, 1}, "caller", "caller"};
-    }
+    Estimates() { reset(); }
 
-    template <typename Body>
-    void windows(const Body& body) {
-        for (int i = 0; i < kWindows; i++) {
-            estimator_.open_window({kWindowNs, {kCycleNs, 0, 0}, kCosts, kCosts});
-            body(i);
-            estimator_.close_window({});
+    void reset() {
+        span_ = {};
+        span_.counts_io = true;
+        span_.calibration.crossing_ns = kCrossingNs;
+        span_.coverage.groups[GROUP_SYSCALLS].detached_ns = 1;
+        windows_.assign(kWindows, {});
+        for (Window& window : windows_) {
+            window.seen.duration_ns = window.lead_in.duration_ns = kWindowNs;
+            window.seen.coverage.groups[GROUP_SYSCALLS].detached_ns = kCycleNs - kWindowNs;
+            window.seen.calibration.tick_share = 1;
         }
     }
 
-    void see(const ThreadRef& who, std::uint64_t calls, double cpu_ns, std::uint32_t sleeps = 0) {
-        Activity seen;
-        if (calls > 0) seen.rows[kGetppid] = timed_calls(calls, kCrossingNs);
-        estimator_.add_thread(who, seen, {static_cast<__u64>(cpu_ns), 0, 0, 0, sleeps});
+    static Activity& thread_in(Sample& stretch, std::uint32_t pid) {
+        ProcessSample& process = stretch.processes[{pid, 1}];
+        process.comm = "caller";
+        return process.threads[{pid, 1}];
     }
 
-    ProcessSample& used(std::uint32_t pid, double cpu_ns) {
-        return add_process(estimator_.span(), pid, "caller", static_cast<std::uint64_t>(cpu_ns));
+    // A program that takes `own_ns` for each call, and pays `crowding` times the calibrated probes.
+    // Returns the CPU time that they took, by the calibration.
+    static double run_through(Window& window, double own_ns, double crowding = 1) {
+        const std::uint64_t counted = scaled(kWindowNs, 1 / (own_ns + crowding * kCountingNs));
+        const std::uint64_t timed = scaled(kWindowNs, 1 / (own_ns + crowding * kProbeNs));
+        Activity& before = thread_in(window.lead_in, 7);
+        auto& sums = before.rows[kAnyCallRow].sums;
+        sums[SUM_COUNT] = counted;
+        sums[SUM_PROBE_NS] = counted * kCountingNs;
+        Activity& within = thread_in(window.seen, 7);
+        within.rows[kGetppid] = timed_calls(timed, kCrossingNs);
+        before.usage[USAGE_CPU_NS] = within.usage[USAGE_CPU_NS] = kWindowNs;
+        return real(counted * kCountingNs + timed * kProbeNs);
     }
 
-    Interval settle() {
-        Sample sample = estimator_.settle(kSpanNs, 0);
-        sample.coverage.groups[GROUP_SYSCALLS].detached_ns = 1;
-        return make_interval(sample, {});
+    Usage& used(std::uint32_t pid, double cpu_ns) {
+        return add_process(span_, pid, "caller", scaled(1, cpu_ns)).usage;
     }
 
-    static constexpr std::uint64_t kFlatOut = kWindowNs / (kCrossingNs + kColdProbeNs);
-    static constexpr double kProbeTimeNs = kWindows * kFlatOut * kProbeNs;
-    Estimator estimator_{false};
+    Interval estimate() {
+        Sample span = span_;
+        estimate_calls(span, {windows_}, false);
+        return make_interval(span, {});
+    }
+
+    static const Costs& row_of(const Interval& interval, Call call) {
+        const auto row = std::ranges::find(interval.syscalls, call, &SyscallRow::call);
+        if (row == interval.syscalls.end()) throw std::runtime_error("no such row");
+        return row->costs;
+    }
+
+    static bool holds(const Costs& costs, double truth) {
+        const Range range = costs.call_range().value();
+        return range.low <= truth && truth <= range.high;
+    }
+
+    Sample span_;
+    std::vector<Window> windows_;
 };
 
-TEST_F(Estimates, AFlatOutCallerIsNotScaledByWallTime) {
-    windows([&](int) { see(thread(7), kFlatOut, kWindowNs); });
-    used(7, kSpanNs);
-    const Costs total = settle().total;
-    EXPECT_NEAR(total.sum(SUM_COUNT), (kSpanNs - kProbeTimeNs) / kCrossingNs, 20000);
-    EXPECT_EQ(total.sum(SUM_PROBE_NS), kProbeTimeNs);
-    EXPECT_TRUE(total.tally.percentile_ns(0.99));
-    EXPECT_FALSE(total.tally.percentile_ns(1));
+TEST_F(Estimates, AProgramIsRightHoweverMuchItComputesAndTheProbesCrowdIt) {
+    for (const double own_ns : {200.0, 500.0, 3000.0}) {
+        for (const double crowding : {1.0, 1.4}) {
+            reset();
+            double probe_ns = 0;
+            for (Window& window : windows_)
+                probe_ns += crowding * run_through(window, own_ns, crowding);
+            used(7, kSpanNs);
+            const double truth = (kSpanNs - probe_ns) / own_ns;
+            const Costs costs = estimate().total;
+            EXPECT_NEAR(costs.sum(SUM_COUNT) / truth, 1, 0.01) << own_ns << ' ' << crowding;
+        }
+    }
 }
 
-TEST_F(Estimates, TheLastWindowStandsForTheGapAfterIt) {
-    const RowKey added = make_row_key(ROW_PAGES, PAGES_ADDED, 0);
-    estimator_.open_window({kWindowNs, {kCycleNs, kCycleNs, kCycleNs}, kCosts, kCosts});
-    Activity seen;
-    seen.rows[added].sums[SUM_AMOUNT] = 4;
-    seen.usage[USAGE_INTERRUPTS] = 2;
-    estimator_.add_thread(thread(7), seen, {});
-    Sample subjects;
-    CacheSample& cache = subjects.cache.data.emplace();
-    cache.targets[PAGES_ADDED] = 4;
-    cache.host_refaulted_pages = 9;
-    subjects.reclaim.data.emplace().nodes.push_back({.wakeups = 3, .evicted_pages = 6});
-    estimator_.close_window(subjects);
-
-    for (const probe_group group : {GROUP_CACHE, GROUP_TRAPS})
-        estimator_.cover_last_gap(group, kCycleNs / 2);
-    Sample sample = estimator_.settle(1.5 * kCycleNs, 0);
-    ProcessSample& process = sample.processes.at({7, 1});
-    EXPECT_EQ(process.rows[added].sums[SUM_AMOUNT], 600);
-    EXPECT_EQ(process.usage[USAGE_INTERRUPTS], 300);
-    EXPECT_EQ(sample.cache->targets[PAGES_ADDED], 600);
-    EXPECT_EQ(sample.reclaim->nodes.at(0).evicted_pages, 900);
-    // These were exact.
-    EXPECT_EQ(sample.cache->host_refaulted_pages, 9);
-    EXPECT_EQ(sample.reclaim->nodes.at(0).wakeups, 3);
+TEST_F(Estimates, ReadsAreTheKernelsCountAndOtherCallsGoByThem) {
+    for (Window& window : windows_) {
+        Activity& seen = thread_in(window.seen, 7);
+        seen.rows[kRead] = timed_calls(100, 900);
+        seen.rows[kRead].sums[SUM_AMOUNT] = seen.usage[USAGE_READ_BYTES] = 6400;
+        seen.rows[kEpollWait] = timed_calls(25, 900);
+        seen.usage[USAGE_READS] = 100;
+        seen.usage[USAGE_CPU_NS] = kWindowNs;
+    }
+    Usage& usage = used(7, kSpanNs);
+    usage[USAGE_READS] = 1'234'568;
+    usage[USAGE_READ_BYTES] = 99'999'999;
+    const Interval interval = estimate();
+    EXPECT_EQ(row_of(interval, kRead).calls(), 1'234'568);
+    EXPECT_EQ(row_of(interval, kRead).bytes, 99'999'999);
+    EXPECT_EQ(row_of(interval, kEpollWait).calls(), 1'234'568 / 4);
 }
 
-TEST_F(Estimates, AComputingThreadDoesNotDiluteItsFlatOutSibling) {
-    windows([&](int) {
-        see(thread(7), kFlatOut, kWindowNs);
-        see(thread(7, 1), 0, kWindowNs);
-    });
-    used(7, 2 * kSpanNs);
-    EXPECT_NEAR(settle().total.sum(SUM_COUNT) / (kSpanNs / kCrossingNs), 1, 0.01);
-}
-
-TEST_F(Estimates, APacedCallerIsRightEvenIfTheProbesCostMoreThanCalibrated) {
-    windows([&](int) { see(thread(7), 200, 200 * (kCrossingNs + 1.1 * kColdProbeNs), 2); });
-    const double truth = 200 * kSpanNs / kWindowNs;
-    used(7, truth * kCrossingNs);
-    EXPECT_NEAR(settle().total.sum(SUM_COUNT) / truth, 1, 0.01);
-}
-
-TEST_F(Estimates, ABurstyCallerNeedsOnlyAFewHits) {
-    windows([&](int i) {
-        if (i % 7 == 0) see(thread(7), kFlatOut, kWindowNs);
-    });
-    used(7, kSpanNs / 4);
-    EXPECT_NEAR(settle().total.sum(SUM_COUNT) / (kSpanNs / 4 / kCrossingNs), 1, 0.01);
-}
-
-TEST_F(Estimates, ShortLivedProcessesArePooledByName) {
-    windows(
-        [&](int i) { see(thread(100 + i), 10, 10 * (kCrossingNs + kColdProbeNs) + 50'000, 1); });
-    for (std::uint32_t pid = 100; pid < 1100; pid++)
-        used(pid, 10 * kCrossingNs + 50'000).exited = true;
-    const Interval interval = settle();
-    ASSERT_EQ(interval.processes.size(), 1);
-    EXPECT_TRUE(interval.processes[0].id.is_exited_group());
-    EXPECT_NEAR(interval.total.sum(SUM_COUNT), 10'000, 200);
+TEST_F(Estimates, ABurstOfReadsBetweenWindowsStillGetsItsRow) {
+    used(7, 3e7)[USAGE_READS] = 50'000;
+    const Interval interval = estimate();
+    EXPECT_EQ(row_of(interval, kRead).calls(), 50'000);
+    EXPECT_EQ(row_of(interval, kRead).tally.seen(), 0);
+    EXPECT_FALSE(row_of(interval, kRead).tally.percentile_ns(0.5));
 }
 
 TEST_F(Estimates, AProcessThatEveryWindowMissedDoesNotPassForExact) {
-    windows([](int) {});
     used(7, 3e8);
-    Sample sample;
-    add_process(sample, 7, "caller", 1e8).rows[kGetppid] = timed_calls(1000, kCrossingNs);
-    sample.extend(estimator_.settle(kSpanNs, 0));
-    sample.coverage.groups[GROUP_SYSCALLS].detached_ns = 1;
-    const Costs costs = make_interval(sample, {}).processes.at(0).costs;
-    EXPECT_EQ(costs.error_pct(), 300);
+    const Costs costs = estimate().processes.at(0).costs;
+    EXPECT_TRUE(holds(costs, 3e8 / kCrossingNs));
     EXPECT_FALSE(costs.toll_pct());
 }
 
-TEST_F(Estimates, ErrorBarsCoverAnErraticCaller) {
+TEST_F(Estimates, ACallSeenOnceHasAWideAndLopsidedBar) {
+    for (Window& window : windows_) run_through(window, 200);
+    thread_in(windows_[3].seen, 7).rows[kGetuid] = timed_calls(1, kCrossingNs);
+    used(7, kSpanNs);
+    const Interval interval = estimate();
+    const Costs& rare = row_of(interval, kGetuid);
+    // The exact bounds of a Poisson mean, after one event, are 0.025 and 5.57.
+    EXPECT_TRUE(holds(rare, rare.sum(SUM_COUNT) / 5));
+    EXPECT_TRUE(holds(rare, rare.sum(SUM_COUNT) * 5.57));
+    EXPECT_GE(rare.call_range().value().low, 1);
+    EXPECT_TRUE(rare.rests_on_few_calls());
+    EXPECT_FALSE(row_of(interval, kGetppid).rests_on_few_calls());
+}
+
+TEST_F(Estimates, TicksFindTheShareOfAPhaseThatFewWindowsHit) {
+    for (Window& window : windows_) {
+        for (Sample* stretch : {&window.lead_in, &window.seen})
+            thread_in(*stretch, 7).usage[USAGE_CPU_NS] = kWindowNs;
+    }
+    run_through(windows_[5], 200);
+    Usage& usage = used(7, kSpanNs);
+    usage[USAGE_TICKS] = scaled(1, kSpanNs / kTickNs);
+    usage[USAGE_TICKS_IN_CALLS] = usage[USAGE_TICKS] / 5;
+    thread_in(windows_[11].seen, 7).rows[kGetppid] = timed_calls(300, kCrossingNs);
+    EXPECT_NEAR(estimate().total.sum(SUM_COUNT) / (kSpanNs / 5 / 200), 1, 0.02);
+}
+
+TEST_F(Estimates, ShortLivedProcessesArePooledByName) {
+    for (std::uint32_t pid = 1; pid <= 500; pid++) {
+        used(pid, 1e5 + pid * 100)[USAGE_EXITS] = 1;
+        span_.processes[{pid, 1}].exited = true;
+        span_.processes[{pid, 1}].exits = 1;
+        if (pid % 5 != 0) continue;
+        Activity& seen = thread_in(windows_.at((pid - 1) / 25).seen, pid);
+        seen.rows[kGetppid] = timed_calls(20, kCrossingNs);
+        seen.usage[USAGE_CPU_NS] = 50'000 + pid / 25 % 4 * 30'000;
+        seen.usage[USAGE_EXITS] = 1;
+    }
+    const Interval interval = estimate();
+    ASSERT_EQ(interval.processes.size(), 1);
+    EXPECT_EQ(interval.processes[0].exits, 500);
+    EXPECT_EQ(interval.total.calls(), 500 * 20);
+}
+
+TEST_F(Estimates, BarsHoldTheTruthOfAnErraticProgram) {
     std::mt19937 random(1);
-    int covered = 0;
+    int held = 0;
     for (int run = 0; run < 200; run++) {
-        windows([&](int) {
-            see(thread(7), std::uniform_int_distribution(0, 100)(random), kWindowNs / 10, 1);
-        });
-        used(7, kSpanNs / 10 - 50 * kProbeNs * kSpanNs / kWindowNs);
-        const Tally tally = settle().total.tally;
-        covered +=
-            std::abs(real(tally.sums[SUM_COUNT]) - 50 * kSpanNs / kWindowNs) <= tally.error.size()
-                ? 1
-                : 0;
+        reset();
+        std::uniform_real_distribution own_ns(400.0, 1600.0);
+        for (Window& window : windows_) run_through(window, own_ns(random));
+        used(7, kSpanNs);
+        held += holds(estimate().total, kSpanNs * std::log(1600.0 / 400) / 1200) ? 1 : 0;
     }
-    EXPECT_GE(covered, 185);
+    EXPECT_GE(held, 180);
+    EXPECT_LT(estimate().total.error_pct(), 40);
 }
 
-TEST_F(Estimates, BlockedTimeIsSharedOutByTheSamples) {
-    windows([](int) {});
-    estimator_.add_sleep(thread(7), 1e9, kEpollWait, 3e8);
-    estimator_.add_sleep(thread(7), 1e9, CALL_OUTSIDE, 1e8);
-    const Interval interval = settle();
-    ASSERT_EQ(interval.syscalls.size(), 1);
-    EXPECT_EQ(interval.syscalls[0].costs.sum(SUM_BLOCKED_NS), 1.5e9);
-    EXPECT_FALSE(interval.syscalls[0].costs.tally.percentile_ns(0.5));
+TEST_F(Estimates, SleepsShareOutTheBlockedTimeAndPayACrossing) {
+    used(7, 1e6);
+    SleepLedger sleeps;
+    sleeps.add({7, 1}, std::nullopt, {1e9, kEpollWait, 3e8});
+    sleeps.add({7, 1}, std::nullopt, {1e9, CALL_OUTSIDE, 1e8});
+    sleeps.move_to(span_);
+    const Interval interval = estimate();
+    const Costs& waits = row_of(interval, kEpollWait);
+    EXPECT_EQ(waits.sum(SUM_BLOCKED_NS), 1.5e9);
+    EXPECT_EQ(waits.sum(SUM_CROSSING_NS), kCrossingNs);
+    EXPECT_FALSE(waits.tally.percentile_ns(0.5));
 }
 
-TEST(Pacer, KeepsAnyLoadWithinTheBudgetAndNoticesItsEnd) {
-    for (const double share : {0.012, 0.05, 0.6}) {
-        Pacer pacer(0.01, 1);
-        pacer.start(0);
-        std::uint64_t time_ns = 0;
-        double spent_ns = 0;
-        const auto cycle = [&](double load) {
-            time_ns += pacer.draw_gap_ns() + pacer.length_ns();
-            const std::uint64_t probe_ns = scaled(pacer.length_ns(), load);
-            spent_ns += real(probe_ns + kMillisecond);
-            pacer.note({time_ns, pacer.length_ns(), probe_ns, kMillisecond});
-        };
-        for (int i = 0; i < 500; i++) {
-            cycle(share);
-            ASSERT_FALSE(pacer.can_stay_attached());
-        }
-        EXPECT_NEAR(spent_ns / real(time_ns), 0.009, 0.001) << share;
-        const std::uint64_t fell_ns = time_ns;
-        while (!pacer.can_stay_attached() && time_ns < fell_ns + 4 * kSecond) cycle(0.001);
-        EXPECT_TRUE(pacer.can_stay_attached()) << share;
-    }
-}
-
-TEST(Pacer, ALargeBudgetStaysAttachedForALargerLoad) {
-    Pacer pacer(0.05, 1);
-    pacer.start(0);
-    for (std::uint64_t time_ns = 0; time_ns < 4 * kSecond;
-         time_ns += pacer.draw_gap_ns() + pacer.length_ns())
-        pacer.note({time_ns, pacer.length_ns(), scaled(pacer.length_ns(), 0.02), kMillisecond});
-    EXPECT_TRUE(pacer.can_stay_attached());
-}
-
-TEST(Exited, ASampleStaysSmallHoweverManyNamesComeAndGo) {
-    Sample total;
-    for (std::uint32_t pid = 1; pid <= 5000;) {
-        Sample next;
-        for (int i = 0; i < 500; i++, pid++) {
-            ProcessSample& process =
-                add_process(next, pid, "job" + std::to_string(pid), pid == 3 ? kSecond : 1);
-            process.exited = true;
-            process.rows[kRead] = timed_calls(2, 300);
-        }
-        total.extend(next);
-    }
-    EXPECT_LT(total.processes.size(), 1100 + 2 * kExitedKept);
-    EXPECT_TRUE(total.processes.contains({3, 1}));
-    EXPECT_EQ(make_interval(total, {}).total.calls(), 10'000);
-}
-
-TEST(Exited, ANamesRowKeepsOnlyItsHeaviestThreads) {
-    Sample sample;
-    for (std::uint32_t pid = 1; pid <= 2 * kExitedKept + 100; pid++) {
-        ProcessSample& process = add_process(sample, pid, "job", pid);
-        process.exited = true;
-        process.rows[kRead] = timed_calls(2, 300);
-        process.threads[{pid, 1}] = static_cast<const Activity&>(process);
-    }
-    fold_exited(sample);
-    const auto& threads = sample.processes.at(TaskId::exited("job")).threads;
-    EXPECT_EQ(threads.size(), kExitedKept + 1);
-    EXPECT_TRUE(threads.contains({kExitedKept + 100, 1}));
-    EXPECT_EQ(threads.at(TaskId::exited("job")).usage[USAGE_CPU_NS], 100 * 101 / 2);
+// The mean of two values has a standard error of half their difference, and t is 12.71.
+TEST(Ratio, TwoWindowsGiveStudentsWideBar) {
+    const std::array counts{99.0, 101.0};
+    const std::array scales{1.0, 1.0};
+    EXPECT_NEAR(ratio_of(counts, scales).error, 0.1271, 0.0001);
 }
 
 }  // namespace

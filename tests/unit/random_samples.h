@@ -53,6 +53,8 @@ private:
         if (pid > 3 || pick(4) == 0) {
             process.usage[USAGE_CPU_NS] = 1'000'000 + pick(1'000'000);
             process.unseen_cpu_ns = pick(2) * 1000;
+            process.unwatched_cpu_ns = 1 + pick(999);
+            process.calls_error = {real(pick(9)), 0.5};
             process.exited = pick(9) == 0;
             Tally& reads = process.rows[kRead] = timed_calls(1 + pick(999), 300 + pick(99'999));
             reads.merge(timed_calls(1, 5'000'000'000, 4'000'000'000));

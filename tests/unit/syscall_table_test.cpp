@@ -31,7 +31,7 @@ TEST(SyscallTable, KnowsCallsNewerThanTheBuildHostsHeaders) {
 TEST(SyscallTable, TraitsFollowTheName) {
     EXPECT_EQ(call_traits(make_call(CALL_ABI_ARM64, 94)), TRAIT_NO_RETURN);
     EXPECT_EQ(call_traits(make_call(CALL_ABI_I386, 119)), TRAIT_NO_STATUS);
-    EXPECT_EQ(call_traits(kRead), TRAIT_BYTES | TRAIT_READS_ARG0 | TRAIT_FD_ARG0);
+    EXPECT_EQ(call_traits(kRead), TRAIT_BYTES | TRAIT_READS_ARG0 | TRAIT_FD_ARG0 | TRAIT_ACCOUNTED);
     EXPECT_EQ(call_traits(kGetppid), 0);
 }
 

@@ -1,5 +1,6 @@
 // What does a program lose under --budget 1%?
 #include <fmt/core.h>
+#include <sched.h>
 
 #include <csignal>
 #include <filesystem>
@@ -46,13 +47,43 @@ void run_loop(Session& session) {
         claimed.push_back(report.at("overhead").at("busiest_cpu_pct"));
         return loss;
     };
-    session.repeat(180 * kSecond, [&] {
+    session.repeat(120 * kSecond, [&] {
         const double as_target = traced_loss(loop.pid());
         background.push_back(loss_pct(loop, 2 * kSecond));
         target.push_back(as_target - background.back());
         non_target.push_back(traced_loss(other.pid()) - background.back());
     });
     Session::show("lost with no tracer", "%", background);
+    Session::show("systoll says it took", "%", claimed);
+    session.judge("a target loses", "%", target, at_most(1.5));
+    session.judge("a non-target loses", "%", non_target, at_most(1.5));
+}
+
+// Its cost is spread over every fork, so no run can be compared with itself.
+void run_forks(Session& session) {
+    Loop other;
+    Series target, non_target, claimed;
+    const auto forks = [&](const std::function<pid_t(const Job&)>& traced) {
+        Job job({"fork-storm", "2000"});
+        cpu_set_t one{};
+        CPU_SET(pick_cpus(1).front(), &one);
+        sched_setaffinity(job.pid(), sizeof one, &one);
+        std::optional<Trace> trace;
+        if (traced) trace.emplace(traced(job), kBudget);
+        job.start();
+        const double children = job.result("children");
+        if (trace) claimed.push_back(trace->finish_as_json().at("overhead").at("busiest_cpu_pct"));
+        return children;
+    };
+    double before = forks({});
+    session.repeat(120 * kSecond, [&] {
+        const double as_target = forks([](const Job& job) { return job.pid(); });
+        const double as_other = forks([&](const Job&) { return other.pid(); });
+        const double earlier = std::exchange(before, forks({}));
+        const double untraced = (earlier + before) / 2;
+        target.push_back(100 * (1 - as_target / untraced));
+        non_target.push_back(100 * (1 - as_other / untraced));
+    });
     Session::show("systoll says it took", "%", claimed);
     session.judge("a target loses", "%", target, at_most(1.5));
     session.judge("a non-target loses", "%", non_target, at_most(1.5));
@@ -106,7 +137,9 @@ void run_redis(Session& session) {
     Session::show("with syscount -L", "x", rival);
 }
 
-const Benchmark kLoop("budget", "throughput that a flat-out getppid loop loses at 1%", run_loop);
+const Benchmark kLoop("budget-loop", "throughput that a flat-out getppid loop loses at 1%",
+                      run_loop);
+const Benchmark kForks("budget-forks", "forks that a fork storm loses at 1%", run_forks);
 const Benchmark kRedis("redis", "redis-server's throughput under each tracer", run_redis);
 
 }  // namespace

@@ -2,44 +2,213 @@
 #include <fmt/core.h>
 
 #include <cmath>
+#include <csignal>
+#include <filesystem>
+#include <map>
+#include <numeric>
 
 #include "base/error.h"
+#include "base/text.h"
 #include "bench.h"
+#include "support/servers.h"
 #include "tracer.h"
 
 namespace systoll::bench {
 namespace {
 
-constexpr int kRuns = 10;
+using test::Argv;
+using test::operator+;
 
-nlohmann::json trace_to_the_end(Job& job) {
-    Trace trace(job.pid(), {"--budget", "1%"});
-    job.start();
-    job.wait();
-    nlohmann::json report = trace.finish_as_json();
-    if (report.at("estimated") != true) throw Error("the figures were not estimates");
-    return report;
+constexpr int kRuns = 20;
+const Argv kBudget{"--budget", "1%"};
+
+// One traced run of 5 s, and how many of its main calls it really made.
+struct Run {
+    nlohmann::json report;
+    std::map<std::string, double> truth;
+};
+
+struct Kind {
+    double error_pct;
+    bool is_steady;
+};
+constexpr Kind kReadsAndWrites{2, true};
+constexpr Kind kSteady{5, true};
+constexpr Kind kUneven{15, false};
+
+// For every workload so far, 100 for each bar that held the truth and 0 for each that did not.
+Series& all_hits() {
+    static Series hits;
+    return hits;
 }
 
-void judge_counts(Session& session, const std::string& name, const test::Argv& words) {
-    Series ratios, bars;
-    double covered = 0;
+double mean_of(const Series& series) {
+    return std::accumulate(series.begin(), series.end(), 0.0) / static_cast<double>(series.size());
+}
+
+// Keeps the windows that systoll saved, with the truth, as tests/fixtures/windows has them.
+void keep_windows(const std::string& name, const Run& run, int number) {
+    const char* path = std::getenv("SYSTOLL_WINDOWS");
+    if (path == nullptr) return;
+    const std::string stem =
+        std::filesystem::path(path).replace_filename(fmt::format("{}-{}", name, number));
+    std::filesystem::rename(path, stem + ".gz");
+    test::write_file(stem + ".json", nlohmann::json(run.truth).dump() + '\n');
+}
+
+void judge(Session& session, const std::string& name, Kind kind,
+           const std::function<Run()>& trace) {
+    Series errors, signed_errors, half_widths, hits;
+    int number = 0;
     session.repeat_times(kRuns, [&] {
-        Job job(words);
-        const nlohmann::json row = syscall_of(trace_to_the_end(job), "getppid");
-        const double truth = job.result("calls");
-        const double estimate = row.at("calls");
-        ratios.push_back(estimate / truth);
-        bars.push_back(row.at("calls_error_pct"));
-        covered += std::abs(estimate - truth) <= estimate * bars.back() / 100 ? 1 : 0;
+        const Run run = trace();
+        keep_windows(name, run, ++number);
+        if (run.report.at("estimated") != true) throw Error("the figures were not estimates");
+        for (const auto& [call, truth] : run.truth) {
+            const nlohmann::json row = syscall_of(run.report, call);
+            const double calls = row.at("calls");
+            const double low = row.at("calls_low");
+            const double high = row.at("calls_high");
+            signed_errors.push_back(100 * (calls / truth - 1));
+            errors.push_back(std::abs(signed_errors.back()));
+            half_widths.push_back(50 * (high - low) / calls);
+            hits.push_back(low <= truth && truth <= high ? 100 : 0);
+        }
     });
-    double worst = 0;
-    for (const double ratio : ratios) worst = std::max(worst, 100 * std::abs(ratio - 1));
-    Session::show(name + ", estimate / true", "x", ratios);
-    session.judge("  worst error", "%", {worst}, at_most(10));
-    Session::show("  error bar", "%", bars);
-    session.judge("  runs that it covers", "%",
-                  {100 * covered / static_cast<double>(ratios.size())}, at_least(90));
+    Session::show("estimate less the truth", "%", signed_errors);
+    session.judge("error", "%", errors, at_most(kind.error_pct));
+    if (kind.is_steady) {
+        session.judge("half of the bar", "%", half_widths, at_most(10));
+    } else {
+        Session::show("half of the bar", "%", half_widths);
+    }
+    session.judge("bars that hold the truth", "%", {mean_of(hits)}, at_least(80));
+    all_hits().insert(all_hits().end(), hits.begin(), hits.end());
+}
+
+nlohmann::json trace_to_the_end(Job& job) {
+    Trace trace(job.pid(), kBudget);
+    job.start();
+    job.wait();
+    return trace.finish_as_json();
+}
+
+void judge_job(Session& session, const std::string& name, Kind kind, const Argv& words) {
+    judge(session, name, kind, [&] {
+        Job job(words);
+        Run run{trace_to_the_end(job), {}};
+        run.truth["getppid"] = job.result("calls");
+        return run;
+    });
+}
+
+double io_count(pid_t pid, const std::string& name) {
+    return std::stod(
+        field_of(read_file(fmt::format("/proc/{}/io", pid)).value_or(""), name).value());
+}
+
+// For a process that stands still before and after `work`, against its own /proc/PID/io.
+Run trace_reads_and_writes(pid_t pid, const std::function<void()>& work) {
+    Trace trace(pid, kBudget);
+    const double reads = io_count(pid, "syscr");
+    const double writes = io_count(pid, "syscw");
+    work();
+    Run run{{},
+            {{"read", io_count(pid, "syscr") - reads}, {"write", io_count(pid, "syscw") - writes}}};
+    run.report = trace.finish_as_json();
+    std::erase_if(run.truth, [](const auto& call) { return call.second == 0; });
+    return run;
+}
+
+void run_redis(Session& session) {
+    const test::Redis server;
+    judge(session, "redis", kReadsAndWrites, [&] {
+        return trace_reads_and_writes(server.pid(), [&] {
+            test::run(Argv{"timeout", "5"} + server.client("redis-benchmark") +
+                      Argv{"-q", "-l", "-t", "get,set"});
+            sleep_for(20 * kMillisecond);
+        });
+    });
+}
+
+void run_nginx(Session& session) {
+    const test::Nginx server;
+    judge(session, "nginx", kReadsAndWrites, [&] {
+        Trace trace(server.pid(), kBudget);
+        const std::uint64_t before = server.requests();
+        test::run_checked({"wrk", "-t1", "-c8", "-d5s", server.url()});
+        Run run{trace.finish_as_json(), {}};
+        for (const char* call : {"openat", "writev", "pread64", "write"})
+            run.truth[call] = static_cast<double>(server.requests() - before);
+        return run;
+    });
+}
+
+void run_postgres(Session& session) {
+    const test::Postgres server;
+    judge(session, "postgres", kSteady, [&] {
+        Trace trace(server.pid(), kBudget);
+        const std::string out =
+            test::run_checked(server.client("pgbench") + Argv{"-n", "-S", "-c4", "-T5"}).out;
+        // One reply for each query.
+        return Run{
+            trace.finish_as_json(),
+            {{"sendto",
+              std::stod(field_of(out, "number of transactions actually processed").value())}}};
+    });
+}
+
+void run_awk(Session& session) {
+    const test::Child awk(
+        {"sh", "-c",
+         R"(exec awk 'BEGIN { for (;;) { printf "%d\n", i++; fflush() } }' >/dev/null)"});
+    const auto run_for = [&](std::uint64_t length_ns) {
+        awk.signal(SIGCONT);
+        sleep_for(length_ns);
+        awk.signal(SIGSTOP);
+        sleep_for(10 * kMillisecond);
+    };
+    run_for(100 * kMillisecond);
+    judge(session, "awk", kSteady,
+          [&] { return trace_reads_and_writes(awk.pid(), [&] { run_for(5 * kSecond); }); });
+}
+
+void run_python(Session& session) {
+    constexpr const char* kLoop = R"(
+import os, sys, time
+print(flush=True)
+sys.stdin.read()
+calls, end = 0, time.monotonic() + 5
+while time.monotonic() < end:
+    os.getppid()
+    str(calls).encode().hex()
+    calls += 1
+print(calls))";
+    judge(session, "python", kSteady, [&] {
+        test::Child python({"/usr/bin/python3", "-c", kLoop});
+        python.read_line();
+        Trace trace(python.pid(), kBudget);
+        python.close_input();
+        const double calls = std::stod(python.wait().out);
+        return Run{trace.finish_as_json(), {{"getppid", calls}}};
+    });
+}
+
+void run_rare(Session& session) {
+    Series hits;
+    judge(session, "rare", kSteady, [&] {
+        Job job({"rare", "5000"});
+        Run run{trace_to_the_end(job), {}};
+        run.truth["getppid"] = job.result("calls");
+        const double truth = job.result("rare_calls");
+        for (const nlohmann::json& row : run.report.at("syscalls")) {
+            if (row.at("name") == "getuid")
+                hits.push_back(row.at("calls_low") <= truth && truth <= row.at("calls_high") ? 100
+                                                                                             : 0);
+        }
+        return run;
+    });
+    if (!hits.empty()) session.judge("  for the rare call", "%", {mean_of(hits)}, at_least(80));
 }
 
 void run_waits(Session& session) {
@@ -49,7 +218,7 @@ void run_waits(Session& session) {
         return syscall_of(report, "nanosleep").at("wait_ns").get<double>() / job.result("slept_ns");
     };
     Series alone, mixed;
-    session.repeat_times(kRuns / 2, [&] {
+    session.repeat_times(kRuns / 4, [&] {
         alone.push_back(sleep_ratio("0"));
         mixed.push_back(sleep_ratio("20"));
     });
@@ -57,19 +226,50 @@ void run_waits(Session& session) {
     session.judge("one of two that alternate", "x", mixed, within_percent(20));
 }
 
-const Benchmark kFlatOut("flat-out", "estimated calls of a flat-out caller, over 4 s",
-                         [](Session& session) {
-                             judge_counts(session, "flat out", {"flat-out", "4000"});
-                         });
-const Benchmark kPaced("paced", "estimated calls of one that makes 100 every 1 ms, over 4 s",
+const Benchmark kRedis("est-redis", "estimates for redis under redis-benchmark", run_redis);
+const Benchmark kNginx("est-nginx", "estimates for nginx under wrk", run_nginx);
+const Benchmark kPostgres("est-postgres", "estimates for Postgres under pgbench -S", run_postgres);
+const Benchmark kAwk("est-awk", "estimates for awk with printf and fflush", run_awk);
+const Benchmark kPython("est-python", "estimates for a Python loop with one call a turn",
+                        run_python);
+const Benchmark kFlatOut("est-flat", "estimates for a loop of null calls", [](Session& session) {
+    judge_job(session, "flat", kSteady, {"flat-out", "5000"});
+});
+const Benchmark kLight("est-light", "estimates with 100 multiplications between calls",
                        [](Session& session) {
-                           judge_counts(session, "paced", {"paced", "4000", "1000", "100"});
+                           judge_job(session, "light", kSteady, {"computes", "5000", "100"});
                        });
-const Benchmark kBursty("bursty",
-                        "estimated calls of one that makes 50,000 every 100 ms, over 12 s",
+const Benchmark kHeavy("est-heavy", "estimates with 700 multiplications between calls",
+                       [](Session& session) {
+                           judge_job(session, "heavy", kSteady, {"computes", "5000", "700"});
+                       });
+const Benchmark kPaced("est-paced", "estimates for 100 calls every 1 ms", [](Session& session) {
+    judge_job(session, "paced", kSteady, {"paced", "5000", "1000", "100"});
+});
+const Benchmark kRare("est-rare", "estimates for 50 getuid calls a second in a flood of others",
+                      run_rare);
+const Benchmark kForks("est-forks", "estimates for a fork storm", [](Session& session) {
+    judge_job(session, "forks", kSteady, {"fork-storm", "5000"});
+});
+const Benchmark kBursts("est-bursts", "estimates for 40,000 calls every 100 ms",
                         [](Session& session) {
-                            judge_counts(session, "bursty", {"paced", "12000", "100000", "50000"});
+                            judge_job(session, "bursts", kUneven,
+                                      {"paced", "5000", "100000", "40000"});
                         });
+const Benchmark kShort("est-short", "estimates for 80,000 calls and 80 ms of computing in turn",
+                       [](Session& session) {
+                           judge_job(session, "short", kUneven,
+                                     {"alternates", "5000", "80000", "80"});
+                       });
+const Benchmark kLong("est-long", "estimates for 800,000 calls and 800 ms of computing in turn",
+                      [](Session& session) {
+                          judge_job(session, "long", kUneven,
+                                    {"alternates", "4500", "800000", "800"});
+                      });
+const Benchmark kBars("est-total", "error bars of all the estimates above", [](Session& session) {
+    if (!all_hits().empty())
+        session.judge("bars that hold the truth", "%", {mean_of(all_hits())}, at_least(90));
+});
 const Benchmark kWaits("waits", "estimated wait of 20 ms calls beside a flat-out caller",
                        run_waits);
 

@@ -15,9 +15,10 @@ namespace {
 void print_usage(std::FILE* out) {
     fmt::print(out,
                "usage: [SYSTOLL=PATH] systoll-bench [--quick] [NAME]...\n"
-               "Needs root. --quick runs one round of each, only to check that it works.\n\n");
+               "Needs root. --quick runs one round of each, only to check that it works.\n"
+"The part of a name before a dash stands for all that share it.\n\n");
     for (const Benchmark* each : benchmarks())
-        fmt::print(out, "  {:<10}{}\n", each->name, each->summary);
+        fmt::print(out, "  {:<14}{}\n", each->name, each->summary);
 }
 
 // One benchmark's failure does not stop the others.
@@ -42,9 +43,11 @@ int run_command(const std::vector<std::string_view>& arguments) {
     bool quick = false;
     std::vector<const Benchmark*> chosen;
     for (const std::string_view argument : arguments) {
-        const auto found = std::ranges::find(benchmarks(), argument, &Benchmark::name);
-        if (found != benchmarks().end()) {
-            chosen.push_back(*found);
+        const auto is_named = [&](const Benchmark* each) {
+            return each->name == argument || each->name.starts_with(std::string(argument) + '-');
+        };
+        if (std::ranges::any_of(benchmarks(), is_named)) {
+            std::ranges::copy_if(benchmarks(), std::back_inserter(chosen), is_named);
         } else if (argument == "--quick") {
             quick = true;
         } else if (argument == "--help") {

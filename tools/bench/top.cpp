@@ -1,5 +1,14 @@
-// How soon does the live view show figures, and answer a key?
+// How soon does the live view show figures, and answer a key? How sure are the figures?
+#include <fmt/core.h>
+
+#include <deque>
+#include <map>
+#include <regex>
+
+#include "base/error.h"
+#include "base/text.h"
 #include "bench.h"
+#include "support/servers.h"
 #include "support/tmux.h"
 #include "tracer.h"
 
@@ -52,6 +61,69 @@ void run(Session& session) {
     session.judge("  its 95th percentile", "ms", {quantile(keys, 0.95)}, at_most(50));
 }
 
+// The error bars of the rows with at least that many calls a second, by name.
+std::vector<std::pair<std::string, double>> busy_bars(const std::string& screen, double least) {
+    const std::regex row(R"(^[ >]*\d+ +(\S+).*? ([\d.]+)([kM]?) +(?:x([\d.]+)|([\d.]+)%) )");
+    std::vector<std::pair<std::string, double>> bars;
+    for (const std::string& line : split(screen, "\n")) {
+        std::smatch cells;
+        if (!std::regex_search(line, cells, row)) continue;
+        const double rate = std::stod(cells[2]) * (cells[3] == "M"   ? 1e6
+                                                   : cells[3] == "k" ? 1e3
+                                                                     : 1);
+        if (rate >= least)
+            bars.emplace_back(
+                cells[1], cells[4].matched ? 100 * (std::stod(cells[4]) - 1) : std::stod(cells[5]));
+    }
+    return bars;
+}
+
+void run_servers(Session& session) {
+    const test::Redis redis;
+    const test::Nginx nginx;
+    const test::Memcached memcached;
+    const test::Prometheus prometheus;
+    const test::PythonHttp python;
+    const test::Postgres postgres;
+    const auto get = [](const std::string& path) {
+        return "GET " + path + " HTTP/1.1\r\nHost: x\r\n\r\n";
+    };
+    std::deque<Job> clients;
+    const auto ask = [&](const test::Server& server, const char* period_us,
+                         const std::string& text) {
+        clients.emplace_back(test::Argv{"requests", server.port(), period_us, text}).start();
+    };
+    ask(redis, "250", "PING\r\n");
+    ask(nginx, "500", get("/index.html"));
+    ask(memcached, "250", "get key\r\n");
+    ask(prometheus, "1000", get("/-/healthy"));
+    ask(python, "4000", get("/index.html"));
+    const test::Child pgbench(
+        test::operator+(postgres.client("pgbench"), {"-n", "-S", "-R1000", "-T3600"}));
+    const std::string pids =
+        fmt::format("{},{},{},{},{},{}", redis.pid(), nginx.pid(), memcached.pid(),
+                    prometheus.pid(), python.pid(), postgres.pid());
+    const test::Tmux terminal(200, 50);
+    Series widest;
+    std::map<std::string, Series> by_name;
+    session.repeat_times(10, [&] {
+        terminal.enter(test::Argv{systoll_path(), "top", "-p", pids});
+        terminal.wait_for("COMMAND");
+        sleep_for(3 * kSecond);
+        const std::string screen = terminal.screen();
+        const auto bars = busy_bars(screen, 1000);
+        if (bars.size() < 6) throw Error("the view lacks an estimate for a server:\n" + screen);
+        for (const auto& [name, bar] : bars) by_name[name].push_back(bar);
+        widest.push_back(
+            std::ranges::max(bars, {}, &std::pair<std::string, double>::second).second);
+        terminal.enter("q");
+        terminal.wait_for("ready$");
+    });
+    for (const auto& [name, bars] : by_name) Session::show(name, "%", bars);
+    session.judge("the widest bar", "%", widest, at_most(15));
+}
+
+const Benchmark kServers("six-servers", "error bars after 3 s of the live view", run_servers);
 const Benchmark kTop("top", "time until the live view shows figures, and answers a key", run);
 
 }  // namespace

@@ -8,6 +8,7 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "cli/recorder.h"
 #include "collect/perf_counters.h"
 #include "collect/tracer.h"
 
@@ -34,6 +35,14 @@ double cpu_ns_of(const Sample& sample) {
     std::uint64_t total = 0;
     for (const auto& [id, process] : sample.processes) total += process.usage[USAGE_CPU_NS];
     return static_cast<double>(total);
+}
+
+// Saves what estimates are made from, for tests to replay. See docs/testing.md.
+Tracer::Witness window_recorder() {
+    const char* path = secure_getenv("SYSTOLL_WINDOWS");
+    if (path == nullptr) return {};
+    const std::shared_ptr<RecordingWriter> writer = RecordOptions{path}.open({}, true);
+    return [writer](const Sample& sample) { writer->write(sample); };
 }
 
 std::uint64_t after(std::uint64_t start_ns, std::uint64_t span_ns) {
@@ -106,7 +115,8 @@ int Session::run(bool by_thread, const Hooks& hooks) {
 
 bool Session::trace(bool by_thread, const Hooks& hooks) {
     Tracer tracer(options_.targets, by_thread,
-                  options_.owns_terminal || options_.quiet ? Tracer::CostListener() : warn_of_cost);
+                  options_.owns_terminal || options_.quiet ? Tracer::CostListener() : warn_of_cost,
+                  window_recorder());
     std::optional<PerfCounters> counters;
     if (launch_) counters.emplace(std::vector{launch_->pid()}, true, !traces_just_the_command_);
     const auto hand_over = [&](Sample sample) {

@@ -1,8 +1,12 @@
 #include "collect/calibrator.h"
 
+#include <sys/timerfd.h>
+
 #include <cmath>
 
 #include "base/error.h"
+#include "base/fd.h"
+#include "model/tally.h"
 
 namespace systoll {
 namespace {
@@ -43,6 +47,7 @@ Calibrator::Calibrator(Probes& probes) : probes_(probes) {
     const Traced& middle = traced[kRounds / 2];
     crossing_share_ = std::min(1.0, median(untraced) / middle.total_ns);
     bystander_share_ = std::max(0.0, median(bystander) / middle.total_ns - crossing_share_);
+    counting_share_ = bystander_share_;
     dilutions_[middle.other_probes] = 1;
     publish(middle);
     if (load(own_row().sums[SUM_COUNT]) == 0) {
@@ -63,12 +68,44 @@ void Calibrator::move_to_this_thread() {
     slot_ = probes_.introduce_self(SELF_AS_TARGET, timed_call()).slot;
 }
 
-Calibration Calibrator::measure_around(const std::function<void()>& detach) const {
+Calibration Calibrator::measure_around(const std::function<void()>& only_count,
+                                       const std::function<void()>& detach) const {
     const Traced traced = time_traced();
+    only_count();
+    const double counted_ns = stopwatch_.time(null_call);
     detach();
     const double untraced_ns = std::min(traced.total_ns, stopwatch_.time(null_call));
-    return {untraced_ns, traced.inner_ns, traced.total_ns - untraced_ns, 0,
-            traced.other_probes > 0};
+    return {
+        .crossing_ns = untraced_ns,
+        .inner_ns = traced.inner_ns,
+        .probe_ns = traced.total_ns - untraced_ns,
+        .other_tracer = traced.other_probes > 0,
+        .counting_ns = std::clamp(counted_ns, untraced_ns, traced.total_ns) - untraced_ns,
+    };
+}
+
+// Part of a crossing is paid in user code, such as the returns that the CPU no longer predicts.
+void Calibrator::measure_tick_share() {
+    constexpr int kTimers = 300;  // which leave an error of about 2%
+    constexpr int kCalls = 32;
+    const Fd timer(timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC));
+    auto& usage = probes_.tables().threads[slot_].usage;
+    usage[USAGE_TICKS] = usage[USAGE_TICKS_IN_CALLS] = 0;
+    double arming_ns = 0;
+    for (int i = 0; i < kTimers; i++) {
+        // It has to fall among the null calls, and not in the call that sets it.
+        const double delay_ns = 2 * arming_ns + current_.crossing_ns * (kCalls + i / real(kTimers));
+        const itimerspec soon{{}, to_timespec(whole(delay_ns))};
+        const std::uint64_t ticks = load(usage[USAGE_TICKS]);
+        const std::uint64_t start_ns = now_ns();
+        timerfd_settime(timer.get(), 0, &soon, nullptr);
+        arming_ns = real(now_ns() - start_ns);
+        for (int call = 0; call < 8 * kCalls && load(usage[USAGE_TICKS]) == ticks; call++)
+            null_call();
+    }
+    if (load(usage[USAGE_TICKS]) > kTimers / 2)
+        current_.tick_share =
+            real(load(usage[USAGE_TICKS_IN_CALLS])) / real(load(usage[USAGE_TICKS]));
 }
 
 void Calibrator::adopt(const Calibration& measured) {
@@ -76,6 +113,7 @@ void Calibrator::adopt(const Calibration& measured) {
     const double total_ns = measured.crossing_ns + measured.probe_ns;
     crossing_share_ += kWeight * (measured.crossing_ns / total_ns - crossing_share_);
     current_.other_tracer |= measured.other_tracer;
+    counting_share_ += kWeight * (measured.counting_ns / total_ns - counting_share_);
     // Both sides of a window's timing include any other tracer, so there is nothing to take out.
     dilutions_ = {{0, 1}};
     publish({total_ns, measured.inner_ns, 0});
@@ -151,11 +189,13 @@ void Calibrator::publish(const Traced& traced) {
     current_.inner_ns = middle.inner_ns;
     current_.probe_ns = middle.total_ns - current_.crossing_ns;
     current_.bystander_ns = undiluted_ns * bystander_share_;
+    current_.counting_ns = undiluted_ns * counting_share_;
     call_costs& costs = probes_.tables().ctl->costs;
     store(costs.crossing_ns, whole(current_.crossing_ns));
     store(costs.inner_ns, whole(current_.inner_ns));
     store(costs.dispatch_ns, whole(current_.bystander_ns / 2));
     store(costs.probe_ns, whole(current_.probe_ns));
+    store(costs.counting_ns, whole(current_.counting_ns));
 }
 
 }  // namespace systoll

@@ -3,12 +3,15 @@
 
 #include <array>
 #include <cstdint>
+#include <functional>
 #include <vector>
 
 #include "collect/harvester.h"
+#include "collect/subjects.h"
 #include "collect/warden.h"
 #include "model/estimator.h"
 #include "model/pacer.h"
+#include "model/sleep_ledger.h"
 
 namespace systoll {
 
@@ -22,6 +25,9 @@ public:
         Calibrator& calibrator;
         Harvester& harvester;
         Sample& pending;
+        // Is shown all that the estimator is given: each lead-in with its window, and each span.
+        // May be empty.
+        std::function<void(const Sample&)> witness;
     };
 
     // Everything is attached, and not yet counting.
@@ -29,7 +35,7 @@ public:
 
     [[nodiscard]] bool is_exact() const { return attached_ == kAllGroups; }
     // Where whatever is harvested now belongs.
-    Sample& destination() { return is_exact() ? parts_.pending : estimator_.span(); }
+    Sample& destination() { return is_exact() ? parts_.pending : span_; }
 
     // `act` is due at that time, or when the descriptor is readable.
     [[nodiscard]] std::uint64_t due_ns() const;
@@ -50,23 +56,31 @@ private:
     struct Spent {
         std::array<double, PROBE_GROUPS> group_ns{};
         double busiest_ns = 0;
-        double steady_ns = 0;
+        double steady_ns = 0;  // in those that are attached between windows
     };
 
     void note_drop(const Warden::Report& report);
     void stay_attached();
     void trace_window();
-    void estimate(const Warden::Report& report);
+    void take_window(const Warden::Report& report, Groups opened);
+    void remember(Window window);
+    void show_witness();
     void sample_sleepers();
     void settle_estimates(std::uint64_t time_ns);
     Spent read_spending(bool pick_cpu);
     [[nodiscard]] Groups cheap_groups() const;
+    [[nodiscard]] Groups due_groups() const;
 
     Parts parts_;
     double budget_;
     Warden warden_;
     Pacer pacer_;
-    Estimator estimator_;
+    bool by_thread_;
+    Sample span_;  // what is counted without the windows: usage, and groups that stay attached
+    std::vector<Window> windows_;
+    std::size_t earlier_windows_ = 0;  // of those, the ones before the span
+    std::size_t witnessed_windows_ = 0;
+    SleepLedger sleeps_;
     Groups attached_ = kAllGroups;
 
     std::uint64_t next_window_ns_ = kNever;
@@ -74,16 +88,16 @@ private:
     std::uint64_t span_start_ns_ = 0;
     std::uint64_t settled_at_ns_ = 0;
     bool stopped_ = false;
-    std::uint64_t unclocked_ns_ = 0;
+    std::uint64_t leads_in_until_ns_ = 0;
     std::uint64_t exits_before_ = 0;
     // For each group that is detached.
     struct Gap {
         std::uint64_t unseen_since_ns = 0;
         std::uint64_t reported_until_ns = 0;
         std::uint64_t cheap_since_ns = 0;
-        bool follows_window = false;
+        std::uint64_t attach_ns = 0;  // what joining its last window cost
     };
-    std::array<Gap, GROUP_RARE> gaps_{};
+    std::array<Gap, GROUP_STANDING> gaps_{};
 
     std::vector<cpu_budget> spending_;
     std::uint64_t spending_at_ns_ = 0;

@@ -19,11 +19,11 @@ class Harvester::Destination {
 public:
     // Rows that threads share have no thread; with `by_thread` they go to its overflow row.
     Destination(const Harvester& harvester, Sample& sample, std::uint32_t process,
-                const thread_slot* thread)
+                const thread_slot* thread, bool always_by_thread = false)
         : sample_(sample),
           process_slot_(harvester.tables_.processes[process]),
           thread_slot_(thread),
-          by_thread_(harvester.by_thread_),
+          by_thread_(harvester.by_thread_ || always_by_thread),
           mailbox_(harvester.mailbox_) {}
 
     // Calls `change` on the process and, if threads are kept apart, on the thread.
@@ -32,6 +32,25 @@ public:
         if (process_ == nullptr) find();
         change(*process_);
         if (thread_ != nullptr) change(*thread_);
+    }
+
+    // Makes the entries, and leaves the process's own counts alone.
+    Activity& thread() {
+        find();
+        return *thread_;
+    }
+
+    void add_sleep(SleepLedger& ledger, const Sleep& sleep) {
+        find();
+        ledger.add(process_id(), by_thread_ ? std::optional(thread_id()) : std::nullopt, sleep);
+    }
+
+    void note_stand_in_exits(std::uint64_t exits) {
+        find();
+        if ((process_slot_.flags & PROCESS_STANDS_IN) != 0) process_->exits += exits;
+        if (thread_ == nullptr) return;
+        thread_->exited = true;
+        thread_->exits += exits;
     }
 
     void add_row(RowKey key, const Tally& grown) {
@@ -47,7 +66,7 @@ public:
     }
 
     void note_process_exit() {
-        if (process_ == nullptr) return;
+        if (process_ == nullptr || (process_slot_.flags & PROCESS_STANDS_IN) != 0) return;
         process_->left |= !process_->exited;
         process_->exits += (process_slot_.flags & PROCESS_EXITED) != 0 || process_->left ? 1 : 0;
     }
@@ -58,7 +77,19 @@ public:
     }
 
 private:
-    [[nodiscard]] TaskId process_id() const { return {process_slot_.pid, process_slot_.start_ns}; }
+    [[nodiscard]] TaskId process_id() const {
+        if ((process_slot_.flags & PROCESS_STANDS_IN) == 0)
+            return {process_slot_.pid, process_slot_.start_ns};
+        return TaskId::exited(std::string(name_in(process_slot_.comm)),
+                              mailbox_.cgroup_path(process_slot_.cgroup_id));
+    }
+
+    [[nodiscard]] TaskId thread_id() const {
+        if (thread_slot_ == nullptr) return {};
+        if (thread_slot_->stands_in != 0)
+            return TaskId::exited(std::string(name_in(thread_slot_->comm)));
+        return {thread_slot_->tid, thread_slot_->start_ns};
+    }
 
     void find_process() {
         process_ = &sample_.processes[process_id()];
@@ -74,9 +105,7 @@ private:
     void find() {
         find_process();
         if (!by_thread_) return;
-        thread_ = &process_->threads[thread_slot_ != nullptr
-                                         ? TaskId{thread_slot_->tid, thread_slot_->start_ns}
-                                         : TaskId{}];
+        thread_ = &process_->threads[thread_id()];
         if (thread_slot_ != nullptr) thread_->comm = name_in(thread_slot_->comm);
     }
 
@@ -141,6 +170,12 @@ void Harvester::harvest(Sample& into) {
     if (!visited[OVERFLOW_PROCESS]) harvest_process(OVERFLOW_PROCESS, into, false);
 }
 
+void Harvester::harvest_exact_stretch(Sample& into) {
+    only_counted_io_ = true;
+    harvest(into);
+    only_counted_io_ = false;
+}
+
 void Harvester::note_in_flight(Sample& into, bool exact) {
     find_new_threads();
     const std::uint64_t census_ns = load(tables_.ctl->census_ns);
@@ -167,30 +202,49 @@ Harvester::ProbeTime Harvester::take_probe_time() {
     return std::exchange(paid_, {});
 }
 
-void Harvester::harvest_window(Estimator& estimator) {
+void Harvester::take_lead_in(thread_slot& thread, Sample& into) {
+    if (load(thread.lead_in.cpu_ns) == 0 && load(thread.lead_in.calls) == 0) return;
+    const lead_in_usage usage = std::exchange(thread.lead_in, {});
+    if (is_own(thread)) return;
+    Activity seen;
+    seen.usage[USAGE_CPU_NS] = usage.cpu_ns;
+    seen.usage[USAGE_EVENT_PROBE_NS] = usage.event_probe_ns;
+    seen.usage[USAGE_VOLUNTARY_SWITCHES] = usage.sleeps;
+    Tally& calls = seen.rows[kAnyCallRow];
+    calls.sums[SUM_COUNT] = calls.sums[SUM_UNTIMED] = usage.calls;
+    append(Destination(*this, into, thread.process, &thread, true).thread(), seen);
+}
+
+void Harvester::harvest_window(Window& window, std::uint32_t generation) {
+    Sample& into = window.seen;
     find_new_threads();
     std::vector<std::uint32_t> processes{OVERFLOW_PROCESS};
     for (LiveThread& live : threads_) {
         thread_slot& thread = tables_.threads[live.id];
-        if (load(thread.window.cpu_ns) == 0) continue;
+        take_lead_in(thread, window.lead_in);
+        if (load(thread.window.cpu_ns) == 0 && thread.io.generation != generation) continue;
         const window_usage usage = std::exchange(thread.window, {});
         if (is_own(thread)) continue;
         Activity seen = take_rows(thread.chains);
         if (usage.open_call_ns > 0)
             seen.rows[make_row_key(ROW_SYSCALL, 0, usage.open_call)].sums[SUM_SPENT_NS] +=
                 usage.open_call_ns;
+        seen.usage[USAGE_CPU_NS] = usage.cpu_ns;
+        seen.usage[USAGE_EVENT_PROBE_NS] = usage.event_probe_ns;
+        seen.usage[USAGE_VOLUNTARY_SWITCHES] = usage.sleeps;
+        seen.usage[USAGE_EXITS] = usage.exits;
+        for (int field = 0; field < IO_FIELDS && thread.io.generation == generation; field++)
+            seen.usage.at(USAGE_READS + field) = thread.io.last[field] - thread.io.first[field];
         const std::uint64_t interrupts = load(thread.usage[USAGE_INTERRUPTS]);
         seen.usage[USAGE_INTERRUPTS] =
             interrupts - std::exchange(live.seen[USAGE_INTERRUPTS], interrupts);
-        estimator.add_thread(refer_to(thread), std::move(seen), usage);
+        append(Destination(*this, into, thread.process, &thread, true).thread(), seen);
         processes.push_back(thread.process);
     }
     for (const std::uint32_t id : processes) {
-        process_slot& process = tables_.processes[id];
-        Activity shared = take_rows(process.chains);
+        const Activity shared = take_rows(tables_.processes[id].chains);
         if (!shared.rows.empty())
-            estimator.add_thread({{process.pid, process.start_ns}, {}, name_in(process.comm), ""},
-                                 std::move(shared), {});
+            append(Destination(*this, into, id, nullptr, true).thread(), shared);
     }
 }
 
@@ -200,15 +254,15 @@ void Harvester::begin_sleep_sampling() {
     for (LiveThread& live : threads_) live.sleep.begin(tables_.threads[live.id], last_census_ns_);
 }
 
-void Harvester::sample_sleepers(Estimator& estimator, bool at_once) {
+void Harvester::sample_sleepers(Sample& span, SleepLedger& ledger, bool at_once) {
     find_new_threads();
     const std::uint64_t census_ns = load(tables_.ctl->census_ns);
     for (LiveThread& live : threads_) {
         thread_slot& thread = tables_.threads[live.id];
         if (load(thread.state) == THREAD_UNSET || is_own(thread) || thread.dormant != 0) continue;
+        if (thread.stands_in != 0) continue;
         if (const auto sleep = live.sleep.sample(thread, last_census_ns_, census_ns, at_once))
-            estimator.add_sleep(refer_to(thread), sleep->blocked_ns, sleep->call, sleep->sampled_ns,
-                                sleep->has_ended);
+            Destination(*this, span, thread.process, &thread).add_sleep(ledger, *sleep);
     }
     last_census_ns_ = census_ns;
 }
@@ -218,14 +272,6 @@ Activity Harvester::take_rows(Chains chains) {
     harvest_chains(chains, false,
                    [&](RowKey key, const Tally& grown) { activity.rows[key].merge(grown); });
     return activity;
-}
-
-ThreadRef Harvester::refer_to(const thread_slot& thread) const {
-    const process_slot& process = tables_.processes[thread.process];
-    return {{process.pid, process.start_ns},
-            {thread.tid, thread.start_ns},
-            name_in(process.comm),
-            name_in(thread.comm)};
 }
 
 // The pool's ring still holds the ids that were handed out since the last look.
@@ -249,8 +295,13 @@ void Harvester::harvest_thread(LiveThread& live, Sample& into, bool final) {
     for (std::size_t field = 0; field < USAGE_FIELDS; field++) {
         const std::uint64_t before =
             std::max<std::uint64_t>(live.seen[field], thread.usage_base[field]);
-        const std::uint64_t now = load(thread.usage[field]);
+        std::uint64_t now = load(thread.usage[field]);
+        if (const std::size_t io = field - USAGE_READS;
+            only_counted_io_ && !final && io < IO_FIELDS)
+            now = std::min<std::uint64_t>(now, thread.io.last[io]);
         if (now <= before) continue;
+        if (field == USAGE_EXITS && thread.stands_in != 0)
+            destination.note_stand_in_exits(now - before);
         live.seen[field] = now;
         if (field == USAGE_EVENT_PROBE_NS) probe_ns += now - before;
         destination.apply([&](Activity& activity) { activity.usage[field] += now - before; });

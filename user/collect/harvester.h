@@ -11,8 +11,7 @@
 #include "collect/mailbox.h"
 #include "collect/sleep_sampler.h"
 #include "collect/tables.h"
-#include "model/estimator.h"
-#include "model/sample.h"
+#include "model/window.h"
 
 namespace systoll {
 
@@ -26,6 +25,9 @@ public:
     // Takes only from tasks that are gone.
     void recycle(Sample& into);
     void harvest(Sample& into);
+    // The same, once the syscall probes have been detached. Reads and writes that the kernel has
+    // counted since are left for the next harvest, so that they are part of the estimate.
+    void harvest_exact_stretch(Sample& into);
     // Calls that have not returned, with their waits. Follows a census: one of waits if `exact`.
     void note_in_flight(Sample& into, bool exact);
     // Whether a task has exited and its CPU time is not yet final.
@@ -41,10 +43,10 @@ public:
     ProbeTime take_probe_time();
 
     // Takes from the threads that ran in the window that has just closed.
-    void harvest_window(Estimator& estimator);
+    void harvest_window(Window& window, std::uint32_t generation);
     // These follow a census. A sleep is handed over once it has ended, or `at_once`.
     void begin_sleep_sampling();
-    void sample_sleepers(Estimator& estimator, bool at_once);
+    void sample_sleepers(Sample& span, SleepLedger& ledger, bool at_once);
 
 private:
     struct SeenRow {
@@ -67,8 +69,8 @@ private:
     void harvest_process(std::uint32_t id, Sample& into, bool final);
     template <typename Take>
     void harvest_chains(Chains chains, bool final, const Take& take);
+    void take_lead_in(thread_slot& thread, Sample& into);
     Activity take_rows(Chains chains);
-    [[nodiscard]] ThreadRef refer_to(const thread_slot& thread) const;
     bool read_growth(std::uint32_t id, Tally& grown, bool final);
     void free_row(std::uint32_t id);
     void leave_process(std::uint32_t id, Sample& into);
@@ -83,6 +85,7 @@ private:
     std::uint64_t compacted_at_exit_ = 0;
     ProbeTime paid_;
     std::uint64_t last_census_ns_ = 0;
+    bool only_counted_io_ = false;
     std::vector<LiveThread> threads_;
     std::vector<std::unique_ptr<SeenRow>> seen_rows_;
     Tally scratch_;

@@ -93,6 +93,15 @@ bool KernelTypes::has_struct(const char* name) const {
     return btf__find_by_name_kind(types_.get(), name, BTF_KIND_STRUCT) > 0;
 }
 
+bool KernelTypes::has_member(const char* structure, std::string_view name) const {
+    const int id = btf__find_by_name_kind(types_.get(), structure, BTF_KIND_STRUCT);
+    if (id <= 0) return false;
+    const btf_type* type = btf__type_by_id(types_.get(), id);
+    return std::ranges::any_of(std::span(btf_members(type), btf_vlen(type)), [&](const auto& each) {
+        return name == btf__name_by_offset(types_.get(), each.name_off);
+    });
+}
+
 bool KernelTypes::has_page_flag(std::string_view name) const {
     const int id = btf__find_by_name_kind(types_.get(), "pageflags", BTF_KIND_ENUM);
     if (id <= 0) return false;

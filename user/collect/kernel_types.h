@@ -17,6 +17,7 @@ public:
     // The number of arguments of a tracepoint, if this kernel has it.
     [[nodiscard]] std::optional<int> arguments_of(const std::string& tracepoint) const;
     [[nodiscard]] bool has_struct(const char* name) const;
+    [[nodiscard]] bool has_member(const char* structure, std::string_view name) const;
     [[nodiscard]] bool has_page_flag(std::string_view name) const;
 
     // Raw BTF with only the types that `program` names, and those they embed. Ids differ from the

@@ -29,8 +29,11 @@ struct Probes::Parts {
     std::optional<Mailbox> mailbox;
     Link census;
     std::vector<Link> task_links;
-    std::vector<Link> syscall_links;
+    Link entry_link;
+    std::vector<Link> return_links;
     Link signal_link;
+    Link exit_link;
+    bool counts_io = kernel->has_member("task_io_accounting", "syscr");
     std::uint32_t generation = 0;
     std::uint32_t own_probes = 0;  // on the syscall tracepoints
 
@@ -124,10 +127,10 @@ Inspector* Probes::inspector() const {
 
 void Probes::find_targets() {
     const auto& programs = parts_->tasks->progs;
-    for (const bpf_program* program :
-         {programs.on_free, programs.on_exit, programs.on_exec, programs.on_new_task}) {
+    parts_->task_links.push_back(attach(programs.on_free));
+    parts_->exit_link = attach(programs.on_exit);
+    for (const bpf_program* program : {programs.on_exec, programs.on_new_task})
         parts_->task_links.push_back(attach(program));
-    }
     if (wanted().cgroup_count > 0) parts_->task_links.push_back(attach(programs.on_move));
     parts_->census = attach(programs.census);
     control& ctl = *parts_->tables.ctl;
@@ -158,15 +161,26 @@ void Probes::take_census_of_waits() {
 }
 
 void Probes::attach_syscalls() {
-    std::vector<Link>& links = parts_->syscall_links;
-    links.push_back(attach(parts_->syscalls->progs.on_return));
-    if (inspector() != nullptr && inspector()->object() != nullptr)
-        links.push_back(inspector()->attach_probe());
-    links.push_back(attach(parts_->syscalls->progs.on_enter));
-    if (std::exchange(parts_->own_probes, links.size()) != 0) return;
-    const std::uint64_t exit_fd = bpf_link__fd(links.front().get());
+    attach_entries();
+    attach_returns();
+    parts_->own_probes = 1 + parts_->return_links.size();
+    const std::uint64_t exit_fd = bpf_link__fd(parts_->return_links.front().get());
     run_program(parts_->tasks->progs.find_tracepoints,
-                exit_fd << 32 | bpf_link__fd(links.back().get()));
+                exit_fd << 32 | bpf_link__fd(parts_->entry_link.get()));
+}
+
+void Probes::attach_entries() {
+    parts_->entry_link = attach(parts_->syscalls->progs.on_enter);
+}
+
+void Probes::attach_returns() {
+    parts_->return_links.push_back(attach(parts_->syscalls->progs.on_return));
+    if (inspector() != nullptr && inspector()->object() != nullptr)
+        parts_->return_links.push_back(inspector()->attach_probe());
+}
+
+void Probes::detach_returns() {
+    parts_->return_links.clear();
 }
 
 std::uint32_t Probes::count_other_probes() const {
@@ -182,9 +196,23 @@ void Probes::detach_signals() {
     parts_->signal_link.reset();
 }
 
+std::vector<ProbeSet> Probes::probe_sets() {
+    return {
+        {GROUP_EXITS, [this] { parts_->exit_link = attach(parts_->tasks->progs.on_exit); },
+         [this] { parts_->exit_link.reset(); }},
+        {GROUP_EXITS, [this] { attach_signals(); }, [this] { detach_signals(); }},
+        {GROUP_SYSCALLS, [this] { attach_entries(); }, [this] { detach_syscalls(); }},
+    };
+}
+
+bool Probes::counts_io() const {
+    return parts_->counts_io;
+}
+
 void Probes::detach_syscalls() {
     stop_counting();
-    parts_->syscall_links.clear();
+    detach_returns();
+    parts_->entry_link.reset();
 }
 
 void Probes::start_counting() {

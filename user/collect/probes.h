@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <vector>
 
@@ -16,6 +17,13 @@ class BpfObject;
 class Inspector;
 class KernelTypes;
 class Mailbox;
+
+// Links that the budget attaches and detaches with their group.
+struct ProbeSet {
+    probe_group group;
+    std::function<void()> attach;
+    std::function<void()> detach;
+};
 
 class Probes {
 public:
@@ -43,11 +51,19 @@ public:
     void take_census_of_waits();
 
     void attach_syscalls();
+    // Its two halves. The first is enough for a lead-in.
+    void attach_entries();
+    void attach_returns();
+    void detach_returns();
     // Also stops counting.
     void detach_syscalls();
     // The probe that tells a restart from EINTR.
     void attach_signals();
     void detach_signals();
+    // The probes on entries and on signals, and the probe on exits.
+    [[nodiscard]] std::vector<ProbeSet> probe_sets();
+    // Whether the kernel counts each task's reads and writes.
+    [[nodiscard]] bool counts_io() const;
     // Counting starts and stops at one instant, for both ends of a call and on every CPU.
     void start_counting();
     void stop_counting();

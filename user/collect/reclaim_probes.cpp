@@ -48,10 +48,7 @@ public:
 
     void start() override { links_ = skeleton_.attach_tracepoints(); }
 
-    void stop() override {
-        links_.clear();
-        run_program(skeleton_->progs.read_kswapd_cpu);
-    }
+    void stop() override { links_.clear(); }
 
     void harvest(Sample& into, const cpu_counters& counters) override {
         ReclaimSample& reclaim = into.reclaim.data.emplace();
@@ -61,7 +58,7 @@ public:
             reclaim.host_stall_ns[cause] =
                 growth(counters.host_stall_ns[cause], seen_.host_stall_ns[cause]);
         }
-        if (!links_.empty()) run_program(skeleton_->progs.read_kswapd_cpu);
+        run_program(skeleton_->progs.read_kswapd_cpu);
         for (std::uint32_t node = 0; node < MAX_NODES; node++) {
             kswapd& now = kswapds_.nodes[node];
             kswapd& seen = seen_kswapds_.nodes[node];

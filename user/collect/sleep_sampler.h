@@ -7,19 +7,12 @@
 #include <utility>
 
 #include "collect/tables.h"
-#include "model/sample.h"
+#include "model/sleep_ledger.h"
 
 namespace systoll {
 
 class SleepSampler {
 public:
-    struct Sleep {
-        double blocked_ns;  // all of its time off the CPU and the run queue
-        Call call;
-        double sampled_ns;  // what the censuses that found it in that call stand for
-        bool has_ended;
-    };
-
     void begin(thread_slot& thread, std::uint64_t census_ns) {
         mark_ = mark_of(thread, census_ns);
         call_ = thread.asleep_in;

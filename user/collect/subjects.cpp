@@ -22,7 +22,7 @@ constexpr const char* kNewerKernel =
 constexpr std::array kKinds{
     Kind{"page cache", kNewerKernel, GROUP_CACHE, load_cache_probes,
          [](Sample& s, const std::string& why) { s.cache.unavailable = why; }},
-    Kind{"reclaim", kNewerKernel, GROUP_RARE, load_reclaim_probes,
+    Kind{"reclaim", kNewerKernel, GROUP_STALLS, load_reclaim_probes,
          [](Sample& s, const std::string& why) { s.reclaim.unavailable = why; }},
     Kind{"interrupts", kNewerKernel, GROUP_TRAPS, load_trap_probes,
          [](Sample& s, const std::string& why) {
@@ -77,16 +77,15 @@ void Subjects::stop() {
     for (const auto& [kind, subject] : loaded_) subject->stop();
 }
 
-void Subjects::start(probe_group group) {
-    for (const auto& [kind, subject] : loaded_) {
-        if (kKinds[kind].group == group) subject->start();
+std::vector<ProbeSet> Subjects::probe_sets() const {
+    std::vector<ProbeSet> sets;
+    sets.reserve(loaded_.size());
+    for (const Loaded& subject : loaded_) {
+        SubjectProbes* probes = subject.probes.get();
+        sets.push_back({kKinds[subject.kind].group, [probes] { probes->start(); },
+                        [probes] { probes->stop(); }});
     }
-}
-
-void Subjects::stop(probe_group group) {
-    for (const auto& [kind, subject] : loaded_) {
-        if (kKinds[kind].group == group) subject->stop();
-    }
+    return sets;
 }
 
 bool Subjects::make_room(Sample& into) {

@@ -44,9 +44,7 @@ public:
     // One that cannot start is dropped, with the reason.
     void start();
     void stop();
-    // For the budget. These throw.
-    void start(probe_group group);
-    void stop(probe_group group);
+    [[nodiscard]] std::vector<ProbeSet> probe_sets() const;
     bool make_room(Sample& into);
     // What they have counted since the last time.
     Sample harvest(const cpu_counters& counters);

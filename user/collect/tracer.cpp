@@ -39,9 +39,10 @@ std::optional<std::uint64_t> read_steal_ns() {
 
 }  // namespace
 
-Tracer::Tracer(const Targets& targets, bool by_thread, CostListener on_cost)
+Tracer::Tracer(const Targets& targets, bool by_thread, CostListener on_cost, Witness witness)
     : budget_pct_(targets.budget_pct),
       on_cost_(std::move(on_cost)),
+      witness_(std::move(witness)),
       probes_(targets),
       subjects_(probes_),
       windows_(budget_pct_ > 0 ? std::make_unique<WindowProbes>(probes_) : nullptr),
@@ -82,7 +83,8 @@ void Tracer::run_keeper(std::promise<void>& started, bool by_thread) {
         probes_.find_targets();
         if (windows_) {
             governor_ = std::make_unique<Governor>(
-                Governor::Parts{probes_, subjects_, *windows_, *calibrator_, harvester_, pending_},
+                Governor::Parts{probes_, subjects_, *windows_, *calibrator_, harvester_, pending_,
+                                witness_},
                 budget_pct_, by_thread);
         }
         if (probes_.inspector() != nullptr) probes_.inspector()->start();
@@ -201,6 +203,8 @@ Sample Tracer::finish() {
     take_closing_census();
     // The first pause also lets probes that are running on other CPUs finish.
     const std::uint64_t deadline = now_ns() + kTeardownLimit;
+    // Between windows nothing tells of a task's death until it is freed.
+    if (governor_ && !governor_->is_exact()) sleep_for(kTeardownLimit / 4);
     do {
         sleep_for(kTeardownPoll);
         harvester_.recycle(destination());
@@ -251,6 +255,7 @@ Sample Tracer::close_sample(const Totals& totals) {
     sample.map_bytes = map_bytes_;
     sample.cpus = static_cast<std::uint32_t>(sysconf(_SC_NPROCESSORS_ONLN));
     sample.page_bytes = host_page_bytes();
+    sample.counts_io = probes_.counts_io();
     reported_ = totals;
     return sample;
 }

@@ -26,9 +26,12 @@ class Tracer {
 public:
     // Told, from any thread, the percentage of a CPU that the probes take when there is no budget.
     using CostListener = std::function<void(double)>;
+    // Is shown, from any thread, what estimates are made from: each window, and each span's
+    // counters.
+    using Witness = std::function<void(const Sample&)>;
 
     // Returns once the probes are live.
-    Tracer(const Targets& targets, bool by_thread, CostListener on_cost = {});
+    Tracer(const Targets& targets, bool by_thread, CostListener on_cost = {}, Witness witness = {});
     Tracer(const Tracer&) = delete;
     Tracer& operator=(const Tracer&) = delete;
     ~Tracer();
@@ -60,6 +63,7 @@ private:
 
     double budget_pct_;
     CostListener on_cost_;
+    Witness witness_;
     Probes probes_;
     Subjects subjects_;
     std::unique_ptr<WindowProbes> windows_;

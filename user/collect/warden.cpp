@@ -17,30 +17,30 @@ namespace {
 
 // A burst may spend this much time's worth of the budget at once.
 constexpr double kBurstNs = 500 * kMillisecond;
-// Of the budget, for the groups that stay attached between windows.
-constexpr double kSteadyShare = 0.4;
 constexpr std::uint64_t kPatienceNs = 200 * kMillisecond;
 constexpr std::uint64_t kStayAwayNs = 60 * kSecond;
 
 struct Links {
-    Probes& probes;
-    Subjects& subjects;
+    const std::vector<ProbeSet>& sets;
+    std::array<std::uint64_t, GROUP_STANDING> spent_ns{};
 
-    void attach(Groups groups) const {
-        if ((groups & bit(GROUP_CACHE)) != 0) subjects.start(GROUP_CACHE);
-        if ((groups & bit(GROUP_TRAPS)) != 0) {
-            probes.attach_signals();
-            subjects.start(GROUP_TRAPS);
-        }
-        if ((groups & bit(GROUP_SYSCALLS)) != 0) probes.attach_syscalls();
+    // The syscall probes cost the most, so they come last and go first.
+    void attach(Groups groups) {
+        apply(&ProbeSet::attach, groups & ~bit(GROUP_SYSCALLS));
+        apply(&ProbeSet::attach, groups & bit(GROUP_SYSCALLS));
     }
 
-    void detach(Groups groups) const {
-        if ((groups & bit(GROUP_SYSCALLS)) != 0) probes.detach_syscalls();
-        if ((groups & bit(GROUP_CACHE)) != 0) subjects.stop(GROUP_CACHE);
-        if ((groups & bit(GROUP_TRAPS)) != 0) {
-            probes.detach_signals();
-            subjects.stop(GROUP_TRAPS);
+    void detach(Groups groups) {
+        apply(&ProbeSet::detach, groups & bit(GROUP_SYSCALLS));
+        apply(&ProbeSet::detach, groups & ~bit(GROUP_SYSCALLS));
+    }
+
+    void apply(std::function<void()> ProbeSet::* change, Groups groups) {
+        for (const ProbeSet& set : sets) {
+            if ((groups & bit(set.group)) == 0) continue;
+            const std::uint64_t start_ns = now_ns(CLOCK_THREAD_CPUTIME_ID);
+            (set.*change)();
+            spent_ns.at(set.group) += now_ns(CLOCK_THREAD_CPUTIME_ID) - start_ns;
         }
     }
 };
@@ -80,9 +80,11 @@ void close_pipes_and_sockets(int except) {
 // The child's side.
 class Duty {
 public:
-    Duty(int socket, Links links, WindowProbes& windows, Calibrator& calibrator, double budget)
+    Duty(int socket, Links links, Probes& probes, WindowProbes& windows, Calibrator& calibrator,
+         double budget)
         : socket_(socket),
           links_(links),
+          probes_(probes),
           windows_(windows),
           calibrator_(calibrator),
           budget_(budget) {}
@@ -136,6 +138,7 @@ private:
 
     Warden::Report stay(const Warden::Order& order) {
         links_.attach(~attached_);
+        probes_.attach_returns();
         windows_.open(kAllGroups & ~attached_, order.generation, false);
         attached_ = kAllGroups;
         arm();
@@ -146,28 +149,50 @@ private:
     // catch up inside it. Calibrating has to happen there, since CPUs differ in speed from moment
     // to moment.
     Warden::Report trace_window(const Warden::Order& order) {
-        const Groups opened = kAllGroups & ~attached_;
+        const Groups opened = order.opened;
+        links_.spent_ns = {};
         placement_.avoid(order.busy_cpu);
         links_.attach(opened & ~bit(GROUP_SYSCALLS));
         windows_.attach_clock();
+        windows_.set_leading_in(true);
         links_.attach(bit(GROUP_SYSCALLS));
+        const std::uint64_t lead_in_ns = order.leads_in ? lead_in(order) : 0;
+        probes_.attach_returns();
+        windows_.set_leading_in(false);
 
-        windows_.arm(order.allowance_ns, 0);
+        windows_.arm(order.allowance_ns / (order.leads_in ? 2 : 1), 0);
         windows_.open(opened, order.generation, true);
         wait_until(now_ns() + order.length_ns);
         windows_.close(opened & ~order.keep);
 
-        Warden::Report report{.obeyed = true, .time_ns = now_ns()};
+        Warden::Report report{.obeyed = true, .time_ns = now_ns(), .lead_in_ns = lead_in_ns};
         placement_.go_to(order.busy_cpu);
         report.length_ns = windows_.end_slices();
-        report.calibration =
-            calibrator_.measure_around([&] { links_.detach(bit(GROUP_SYSCALLS)); });
+        report.calibration = calibrator_.measure_around(
+            [&] {
+                windows_.set_leading_in(true);
+                probes_.detach_returns();
+            },
+            [&] {
+                links_.detach(bit(GROUP_SYSCALLS));
+                windows_.set_leading_in(false);
+            });
         placement_.avoid(order.busy_cpu);
         windows_.detach_clock();
         links_.detach(opened & ~order.keep);
-        attached_ |= order.keep;
+        report.attach_ns = links_.spent_ns;
+        attached_ |= order.keep & opened;
         arm();
         return report;
+    }
+
+    // Returns its length.
+    std::uint64_t lead_in(const Warden::Order& order) {
+        windows_.arm(order.allowance_ns / 2, 0);
+        windows_.open(0, 0, true);
+        wait_until(now_ns() + order.length_ns);
+        windows_.close(0);
+        return windows_.end_slices();
     }
 
     void arm() {
@@ -193,6 +218,7 @@ private:
 
     int socket_;
     Links links_;
+    Probes& probes_;
     WindowProbes& windows_;
     Calibrator& calibrator_;
     double budget_;
@@ -202,21 +228,21 @@ private:
 
 }  // namespace
 
-Warden::Warden(Probes& probes, Subjects& subjects, WindowProbes& windows, Calibrator& calibrator,
-               double budget) {
+Warden::Warden(const std::vector<ProbeSet>& sets, Probes& probes, WindowProbes& windows,
+               Calibrator& calibrator, double budget) {
     std::array<int, 2> ends{};
     if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends.data()) != 0)
         throw Error::system("cannot make a socket pair");
     socket_ = Fd(ends[0]);
     Fd theirs(ends[1]);
-    const Links links{probes, subjects};
+    Links links{sets};
     pid_ = fork();
     if (pid_ < 0)
         throw Error::system("cannot start the process that enforces the budget", errno,
                             "use --budget off");
     if (pid_ == 0) {
         socket_.reset();
-        Duty(theirs.get(), links, windows, calibrator, budget).run();
+        Duty(theirs.get(), links, probes, windows, calibrator, budget).run();
     }
     theirs.reset();
     clock_getcpuclockid(pid_, &clock_);
@@ -235,7 +261,7 @@ Warden::Report Warden::command(Order order) {
     if (now_ns() < stay_away_until_ns_) order.busy_cpu = -1;
     send(socket_.get(), &order, sizeof(order), MSG_NOSIGNAL);
     pollfd answer{socket_.get(), POLLIN, 0};
-    const timespec patience = to_timespec(order.length_ns + kPatienceNs);
+    const timespec patience = to_timespec(2 * order.length_ns + kPatienceNs);
     while (ppoll(&answer, 1, &patience, nullptr) == 0) {
         cpu_set_t ours{};
         sched_getaffinity(0, sizeof(ours), &ours);

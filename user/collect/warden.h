@@ -8,23 +8,29 @@
 
 #include <array>
 #include <cstdint>
+#include <vector>
 
 #include "base/fd.h"
 #include "collect/calibrator.h"
-#include "collect/subjects.h"
 #include "collect/window_probes.h"
 
 namespace systoll {
+
+// Of the budget, for the groups that stay attached between windows.
+constexpr double kSteadyShare = 0.4;
 
 class Warden {
 public:
     struct Order {
         Groups attached = 0;  // as the sender believes; if it is wrong, the order is ignored
+        Groups opened = 0;    // for the window
         Groups keep = 0;      // attached afterwards
         std::uint32_t generation = 0;
-        std::uint64_t length_ns = 0;  // of the window; 0 to attach everything and stay so
+        std::uint64_t length_ns =
+            0;  // of the window, and of its lead-in; 0 to attach everything and stay so
         std::uint64_t allowance_ns = 0;
         int busy_cpu = 0;  // or -1
+        bool leads_in = false;
     };
 
     // The answer to an order, or news of an alarm.
@@ -33,13 +39,15 @@ public:
         Groups attached = 0;
         std::uint64_t time_ns = 0;  // when counting started or stopped
         std::uint64_t length_ns = 0;
+        std::uint64_t lead_in_ns = 0;
+        std::array<std::uint64_t, GROUP_STANDING> attach_ns{};  // and detaching, in CPU time
         Calibration calibration{};
         std::array<char, 256> failure{};
     };
 
     // Takes over the probes, which are all attached. `budget` is a share of a CPU.
-    Warden(Probes& probes, Subjects& subjects, WindowProbes& windows, Calibrator& calibrator,
-           double budget);
+    Warden(const std::vector<ProbeSet>& sets, Probes& probes, WindowProbes& windows,
+           Calibrator& calibrator, double budget);
     Warden(const Warden&) = delete;
     Warden& operator=(const Warden&) = delete;
     ~Warden();

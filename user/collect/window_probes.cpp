@@ -11,6 +11,7 @@ struct WindowProbes::Parts {
     Skeleton<window_bpf> skeleton;
     std::optional<Bell> alarm;
     Link clock;
+    Link ticks;
 };
 
 WindowProbes::WindowProbes(const Probes& probes)
@@ -31,6 +32,11 @@ void WindowProbes::detach_clock() {
     parts_->clock.reset();
 }
 
+ProbeSet WindowProbes::ticks() {
+    return {GROUP_TICKS, [this] { parts_->ticks = attach(parts_->skeleton->progs.on_timer); },
+            [this] { parts_->ticks.reset(); }};
+}
+
 void WindowProbes::open(Groups groups, std::uint32_t generation, bool as_window) {
     run_program(parts_->skeleton->progs.open_groups,
                 std::uint64_t{generation} << 32 | groups | (as_window ? OPEN_AS_WINDOW : 0));
@@ -38,6 +44,10 @@ void WindowProbes::open(Groups groups, std::uint32_t generation, bool as_window)
 
 void WindowProbes::close(Groups groups) {
     run_program(parts_->skeleton->progs.close_groups, groups);
+}
+
+void WindowProbes::set_leading_in(bool on) {
+    store(budget_.leading_in, on ? 1 : 0);
 }
 
 std::uint64_t WindowProbes::end_slices() {

@@ -7,16 +7,9 @@
 #include <vector>
 
 #include "collect/probes.h"
+#include "model/groups.h"
 
 namespace systoll {
-
-// A bit for each probe_group.
-using Groups = unsigned;
-constexpr Groups kAllGroups = (1U << GROUP_RARE) - 1;
-
-constexpr Groups bit(probe_group group) {
-    return 1U << group;
-}
 
 class WindowProbes {
 public:
@@ -28,10 +21,14 @@ public:
     // The probe that measures CPU time within a window.
     void attach_clock();
     void detach_clock();
+    // The one that samples, between windows, how much of it is in calls.
+    [[nodiscard]] ProbeSet ticks();
 
     // Groups start and stop counting at one instant.
     void open(Groups groups, std::uint32_t generation, bool as_window);
     void close(Groups groups);
+    // While it is set, a window only counts calls.
+    void set_leading_in(bool on);
     // Follows the close of a window, and returns its length.
     std::uint64_t end_slices();
 

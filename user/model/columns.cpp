@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 
 #include "base/error.h"
 #include "base/text.h"
@@ -58,13 +59,30 @@ Figure interrupts(const Costs& costs) {
     return costs.counts_interrupts ? usage<USAGE_INTERRUPTS>(costs) : std::nullopt;
 }
 
+template <usage_field kField>
+Figure io(const Costs& costs) {
+    return costs.counts_io ? usage<kField>(costs) : std::nullopt;
+}
+
+template <double Range::* kEnd>
+Figure range_end(const Costs& costs) {
+    const std::optional<Range> range = costs.call_range();
+    return range ? Figure((*range).*kEnd) : std::nullopt;
+}
+
 using enum Unit;
 
 constexpr std::array kColumns{
     Column{"calls", "CALLS", "Syscalls that returned.", kCount, false, sum<SUM_COUNT>},
     Column{"calls_per_second", "PER-S", "Syscalls a second.", kRate, false, rate},
-    Column{"calls_error_pct", "+-", "The 95% error bar of an estimated count.", kPercent, false,
-           [](const Costs& c) { return c.error_pct(); }},
+    Column{"calls_error_pct", "+-", "The longer side of an estimated count's 95% error bar.",
+           kError, false, [](const Costs& c) { return c.error_pct(); }},
+    Column{"calls_low", "LOW", "The low end of that bar.", kCount, false, range_end<&Range::low>},
+    Column{"calls_high", "HIGH", "The high end of that bar.", kCount, false,
+           range_end<&Range::high>},
+    Column{
+        "calls_seen", "SEEN", "The calls that an estimate rests on.", kCount, false,
+        [](const Costs& c) { return c.tally.estimated ? Figure(c.tally.seen()) : std::nullopt; }},
     Column{"errors", "ERRORS", "Calls that failed.", kCount, false, sum<SUM_ERRORS>},
     Column{"restarts", "RESTARTS", "Calls that a signal interrupted and the kernel restarted.",
            kCount, false, sum<SUM_RESTARTS>},
@@ -121,6 +139,14 @@ constexpr std::array kColumns{
            usage<USAGE_VOLUNTARY_SWITCHES, USAGE_INVOLUNTARY_SWITCHES>},
     Column{"preemptions", "PREEMPTED", "Context switches that the task did not ask for.", kCount,
            true, usage<USAGE_INVOLUNTARY_SWITCHES>},
+    Column{"reads", "READS", "Calls of the read family, by the kernel's own count. Not recv.",
+           kCount, true, io<USAGE_READS>},
+    Column{"writes", "WRITES", "Calls of the write family, by the kernel's own count. Not send.",
+           kCount, true, io<USAGE_WRITES>},
+    Column{"read_bytes", "IN", "Bytes that those reads returned.", kBytes, true,
+           io<USAGE_READ_BYTES>},
+    Column{"write_bytes", "OUT", "Bytes that those writes took.", kBytes, true,
+           io<USAGE_WRITE_BYTES>},
     Column{"interrupts", "INTERRUPTS", "Interrupts that arrived while it ran.", kCount, true,
            interrupts},
     Column{"cpu_ns", "CPU", "All its CPU time, less the probes'.", kTime, true,
@@ -160,6 +186,13 @@ Figure Column::read_as_keyed(const Costs& costs) const {
     return figure > 0 && key.ends_with("_pages") ? *figure / real(costs.page_bytes) : figure;
 }
 
+std::string Column::text(const Costs& costs) const {
+    const Figure figure = read(costs);
+    const bool is_scaled_time = key == "kernel_ns" || key == "cpu_cost_ns" || key == "runnable_ns";
+    return format_figure(figure, unit) +
+           (figure && is_scaled_time && costs.rests_on_few_calls() ? "?" : "");
+}
+
 std::span<const Column> columns() {
     return kColumns;
 }
@@ -177,6 +210,9 @@ std::string format_figure(Figure figure, Unit unit) {
             return format_bytes(*figure);
         case kTime:
             return format_time(*figure);
+        case kError:
+            if (*figure >= 100) return 'x' + format_count(std::ceil(1 + *figure / 100));
+            return format_percent(*figure > 0 ? std::max(*figure, 0.1) : 0);
         case kPercent:
             return format_percent(*figure);
         case kCount:

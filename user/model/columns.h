@@ -10,7 +10,8 @@
 
 namespace systoll {
 
-enum class Unit : std::uint8_t { kCount, kRate, kBytes, kTime, kPercent };
+// An error is a percentage, shown from 100% up as the factor by which the truth may be higher.
+enum class Unit : std::uint8_t { kCount, kRate, kBytes, kTime, kPercent, kError };
 
 struct Column {
     std::string_view key;  // in JSON
@@ -22,6 +23,8 @@ struct Column {
 
     // As `read`, except that data in the page cache is in pages where the key says so.
     [[nodiscard]] Figure read_as_keyed(const Costs& costs) const;
+    // For people. A time that rests on too few calls ends in "?".
+    [[nodiscard]] std::string text(const Costs& costs) const;
 };
 
 std::span<const Column> columns();

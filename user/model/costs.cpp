@@ -1,6 +1,7 @@
 #include "model/costs.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "base/error.h"
 
@@ -10,6 +11,7 @@ void Costs::add(const Costs& part) {
     tally.merge(part.tally);
     if (part.bytes) bytes = bytes.value_or(0) + *part.bytes;
     incomplete |= part.incomplete;
+    missed_squared += part.missed_squared;
     in_flight += part.in_flight;
     unfinished_wait_ns += part.unfinished_wait_ns;
     longest_in_flight_ns = std::max(longest_in_flight_ns, part.longest_in_flight_ns);
@@ -83,9 +85,30 @@ Figure Costs::toll_pct() const {
     return std::min(100.0, 100 * sum(SUM_CROSSING_NS) / *cpu_ns);
 }
 
+// The fewer calls were seen, the further above the estimate the truth can lie, and the less far
+// below. This is Wilson's interval, in which the variance grows with the true count.
+std::optional<Range> Costs::call_range() const {
+    if (!tally.estimated) return std::nullopt;
+    const ErrorBar& error = tally.error;
+    const double count = sum(SUM_COUNT);
+    if (!tally.seen()) return Range{std::max(0.0, count - error.size()), count + error.size()};
+    const double unseen = real(tally.unseen);
+    const double skew = unseen > 0 ? error.chance_squared / (2 * unseen) : 0;
+    const double reach = std::sqrt(error.chance_squared + skew * skew);
+    const double below = std::hypot(reach - skew, error.bias) + error.doubted;
+    const double above = std::hypot(reach + skew, error.bias) + std::sqrt(missed_squared);
+    return Range{std::floor(count - std::min(unseen, below)), std::ceil(count + above)};
+}
+
 Figure Costs::error_pct() const {
-    return tally.estimated && calls() > 0 ? Figure(100 * tally.error.size() / sum(SUM_COUNT))
-                                          : std::nullopt;
+    const std::optional<Range> range = call_range();
+    if (!range || calls() == 0) return std::nullopt;
+    return 100 * std::max(range->high - sum(SUM_COUNT), sum(SUM_COUNT) - range->low) /
+           sum(SUM_COUNT);
+}
+
+bool Costs::rests_on_few_calls() const {
+    return tally.unseen > 0 && tally.seen() < kFewCalls;
 }
 
 Figure Costs::slowdown_pct(bool with_traps) const {

@@ -39,6 +39,12 @@ struct WhatIf {
     bool is_change = false;  // added to the measured one, not put in its place
 };
 
+// Where a count lies, with 95% confidence.
+struct Range {
+    double low = 0;
+    double high = 0;
+};
+
 struct Costs {
     Tally tally;
     std::optional<std::uint64_t> bytes;
@@ -46,9 +52,10 @@ struct Costs {
     std::optional<std::uint64_t> longest_in_flight_ns;
     std::uint64_t unfinished_wait_ns = 0;  // the part of the wait that is in those calls
     double seconds = 0;
-    Figure cpu_ns;            // of the process or thread, with probe time taken out
-    Figure measured_cpu_ns;   // with it left in
-    bool incomplete = false;  // its calls are partly under (overflow), or mostly unseen
+    Figure cpu_ns;              // of the process or thread, with probe time taken out
+    Figure measured_cpu_ns;     // with it left in
+    bool incomplete = false;    // its calls are partly under (overflow), or mostly unseen
+    double missed_squared = 0;  // calls of a kind that the windows can have missed altogether
     std::optional<PageCounts> pages;
     std::uint64_t page_bytes = 0;
     std::uint64_t read_in_pages = 0;  // of the pages added, those that reads and read-ahead added
@@ -57,6 +64,7 @@ struct Costs {
     bool counts_interrupts = false;
     bool counts_refaults = false;
     bool counts_written = false;
+    bool counts_io = false;
     double probe_ns = 0;  // of the process or thread
     std::optional<WhatIf> what_if;
 
@@ -79,8 +87,11 @@ struct Costs {
     // Of the cheapest calls, `share` of them all. It is at most that share of the whole.
     [[nodiscard]] double cheapest_cpu_cost_ns(double share) const;
     [[nodiscard]] Figure toll_pct() const;
-    // Of the calls, if they are an estimate.
+    // Of the calls, if they are an estimate. The error is the longer side of the range.
+    [[nodiscard]] std::optional<Range> call_range() const;
     [[nodiscard]] Figure error_pct() const;
+    // Whether its times are scaled up from so few calls that they may be far from the average.
+    [[nodiscard]] bool rests_on_few_calls() const;
     // The growth in CPU time under `what_if`. Faults and interrupts cross too, but pay only some
     // costs.
     [[nodiscard]] Figure slowdown_pct(bool with_traps) const;

@@ -1,6 +1,7 @@
 #include "model/interval.h"
 
 #include <algorithm>
+#include <cmath>
 #include <map>
 
 #include "model/columns.h"
@@ -29,11 +30,25 @@ double probe_ns_of(const Activity& activity) {
     return static_cast<double>(total);
 }
 
-// CPU time that no window caught may hold as many calls as the rest did.
-double unseen_for_each_seen(const Activity& activity) {
-    const double unseen_ns = real(activity.unseen_cpu_ns);
-    if (unseen_ns == 0) return 0;
-    return unseen_ns / std::max(real(activity.usage[USAGE_CPU_NS]) - unseen_ns, unseen_ns / 9);
+// A kind of call that the windows never saw can still have been made: with 95% confidence, up to
+// three times for each stretch as long as they were. CPU time that nothing explains can be all
+// calls.
+double most_missed(const Activity& activity, double crossing_ns) {
+    if (activity.unwatched_cpu_ns == 0 || crossing_ns <= 0) return 0;
+    const double stretches = real(activity.unwatched_cpu_ns) / real(activity.watched_cpu_ns);
+    return std::min(real(activity.unwatched_cpu_ns) / crossing_ns,
+                    3 * stretches + real(activity.unseen_cpu_ns) / crossing_ns);
+}
+
+// The kernel's own count of the family leaves only so much room.
+double room_in_family(const SyscallRow& row, const Usage& usage) {
+    const unsigned traits = call_traits(row.call);
+    // It does not count some of the calls that fail.
+    if (!row.costs.counts_io || (traits & TRAIT_ACCOUNTED) == 0 || row.costs.sum(SUM_ERRORS) > 0)
+        return HUGE_VAL;
+    const bool writes = (traits & (TRAIT_WRITES_ARG0 | TRAIT_WRITES_ARG2)) != 0;
+    return std::max(0.0,
+                    real(usage[writes ? USAGE_WRITES : USAGE_READS]) - row.costs.sum(SUM_COUNT));
 }
 
 void charge(Costs& costs, RowKey key, const Tally& tally) {
@@ -53,7 +68,11 @@ void charge(Costs& costs, RowKey key, const Tally& tally) {
 class Builder {
 public:
     Builder(const Sample& sample, const View& view)
-        : view_(view), sort_key_(find_sort_key(view.sort)), duration_ns_(sample.duration_ns) {
+        : view_(view),
+          sort_key_(find_sort_key(view.sort)),
+          duration_ns_(sample.duration_ns),
+          crossing_ns_(sample.calibration.crossing_ns) {
+        blank_.counts_io = sample.counts_io;
         blank_.seconds = real(sample.duration_ns + sample.coverage.carried_ns) / 1e9;
         if (sample.cache) blank_.pages.emplace();
         blank_.counts_written = sample.cache && sample.cache->counts_written;
@@ -94,17 +113,23 @@ public:
                              std::min(flight.waited_ns, std::max(duration_ns_, flight.blocked_ns)),
                          costs.tally.sums[SUM_BLOCKED_NS] + costs.tally.sums[SUM_RUNNABLE_NS]);
         }
-        const double unseen = unseen_for_each_seen(activity);
-        row.costs.incomplete = unseen > 1;
+        const double missed = most_missed(activity, crossing_ns_);
+        row.costs.incomplete = 2 * activity.unseen_cpu_ns > activity.usage[USAGE_CPU_NS];
         // A task's calls are caught or missed together, so their errors add up in full.
         double chance = 0;
         row.costs.tally.cells.reserve(std::min<std::size_t>(cells, ROW_CELLS));
         for (SyscallRow& syscall : row.syscalls) {
-            syscall.costs.tally.error.bias += syscall.costs.sum(SUM_COUNT) * unseen;
+            syscall.costs.missed_squared =
+                std::pow(std::min(missed, room_in_family(syscall, activity.usage)), 2);
             row.costs.add(syscall.costs);
             chance += std::sqrt(syscall.costs.tally.error.chance_squared);
         }
-        row.costs.tally.error.chance_squared = chance * chance;
+        ErrorBar& error = row.costs.tally.error;
+        error.chance_squared = chance * chance;
+        if (const ErrorBar& own = activity.calls_error;
+            own.size() > 0 && own.size() < error.size() && view_.filter.picks_all())
+            error = {own.chance_squared, own.bias, error.doubted};
+        row.costs.missed_squared = missed * missed;
         charge_events(row, activity);
         // The scheduler's figure lags by up to a tick, so it can fall short of the calls' own time.
         if (!id.is_overflow()) {
@@ -203,6 +228,7 @@ private:
     const View& view_;
     const SortKey& sort_key_;
     std::uint64_t duration_ns_;
+    double crossing_ns_;
     Costs blank_;
 };
 

@@ -20,8 +20,9 @@ constexpr double kQuietShare = 0.7;
 
 }  // namespace
 
-void Pacer::start(std::uint64_t now_ns) {
-    peak_share_ = 0.5;
+void Pacer::start(std::uint64_t now_ns, double share) {
+    // The load may have begun only just now.
+    peak_share_ = std::clamp(2 * share, 4 * budget_, std::max(0.5, 4 * budget_));
     peak_at_ns_ = now_ns;
     gap_ns_ = kShortestGapNs;
     quiet_windows_ = 0;
@@ -38,7 +39,7 @@ void Pacer::note(const Cost& cost) {
     }
     // A slow attach does not make the next window long.
     const auto attach = static_cast<double>(cost.attach_ns);
-    attach_ns_ = std::min(attach, 2 * planned_probe_ns());
+    attach_ns_ = std::min(attach, 4 * planned_probe_ns());
     const bool quiet =
         debt_ns_ == 0 && length >= kLongestWindowNs * 0.9 && share < kQuietShare * budget_;
     quiet_windows_ = quiet ? quiet_windows_ + 1 : 0;
@@ -47,7 +48,7 @@ void Pacer::note(const Cost& cost) {
         std::max(kLeastWindowShare * budget_, kSpentShare * budget_ - cost.steady_share);
     // One very dear window, as when a hypervisor pauses the host, is paid off over several gaps.
     debt_ns_ += static_cast<double>(cost.probe_ns) + attach;
-    const double paid_ns = std::min(debt_ns_, 4 * planned_probe_ns());
+    const double paid_ns = std::min(debt_ns_, 6 * planned_probe_ns());
     debt_ns_ -= paid_ns;
     const double cycle_ns =
         std::max(paid_ns / left, static_cast<double>(cost.harvest_ns) / budget_);
@@ -64,11 +65,11 @@ int Pacer::pick(const std::vector<double>& weights) {
     return std::discrete_distribution(squares.begin(), squares.end())(random_);
 }
 
-// Half for attaching and half for tracing gives about the most windows that are each worth having.
+// Windows differ more than the moments within one do, so many short ones beat a few long ones.
 double Pacer::planned_probe_ns() const {
     // A load that is light enough to stay attached for must also reach the longest window.
     return std::max(
-        {attach_ns_, 0.6 * kShortestWindowNs, kQuietShare * budget_ * kLongestWindowNs});
+        {attach_ns_ / 2, 0.6 * kShortestWindowNs, kQuietShare * budget_ * kLongestWindowNs});
 }
 
 std::uint64_t Pacer::length_ns() const {

@@ -21,8 +21,8 @@ public:
     // The budget is a share of one CPU, such as 0.01.
     Pacer(double budget, std::uint64_t seed) : budget_(budget), random_(seed) {}
 
-    // The probes have just overdrawn the budget.
-    void start(std::uint64_t now_ns);
+    // The probes have just overdrawn the budget, having lately taken that share of a CPU.
+    void start(std::uint64_t now_ns, double share);
     void note(const Cost& cost);
 
     // Random, so that the windows cannot keep step with a workload.

@@ -130,7 +130,10 @@ void append(Activity& into, const Activity& later) {
     into.in_flight = later.in_flight;
     into.exited |= later.exited;
     into.exits += later.exits;
+    into.watched_cpu_ns += later.watched_cpu_ns;
+    into.unwatched_cpu_ns += later.unwatched_cpu_ns;
     into.unseen_cpu_ns += later.unseen_cpu_ns;
+    into.calls_error += later.calls_error;
 }
 
 void append(ProcessSample& into, const ProcessSample& later) {
@@ -173,6 +176,7 @@ void Sample::extend(const Sample& later) {
     map_bytes = later.map_bytes;
     cpus = later.cpus;
     page_bytes = later.page_bytes;
+    counts_io = later.counts_io;
     platform = later.platform;
     if (later.steal_ns) steal_ns = steal_ns.value_or(0) + *later.steal_ns;
     append(counters, later.counters);

@@ -37,8 +37,12 @@ struct Activity {
     Tallies rows;
     std::vector<InFlight> in_flight;
     bool exited = false;
-    std::uint64_t exits = 0;          // how many of the tasks that it stands for ended in this span
-    std::uint64_t unseen_cpu_ns = 0;  // used in spans in which no window caught it
+    std::uint64_t exits = 0;  // how many of the tasks that it stands for ended in this span
+    // Its CPU time within windows, and between them. Of the latter, what nothing seen accounts for.
+    std::uint64_t watched_cpu_ns = 0;
+    std::uint64_t unwatched_cpu_ns = 0;
+    std::uint64_t unseen_cpu_ns = 0;
+    ErrorBar calls_error;  // of all its calls, which is less than the sum of its rows'
 
     // Forgets the calls in flight, and keeps their waits.
     void end_flights();
@@ -62,6 +66,10 @@ struct Calibration {
     // The least and the most that crossing_ns was during the span; 0 if that is not known.
     double crossing_low_ns = 0;
     double crossing_high_ns = 0;
+    // These two are measured under a budget.
+    double counting_ns = 0;  // in place of probe_ns, for a call that is only counted
+    double tick_share =
+        0;  // of the crossing, the part in which a tick finds the thread in its call
 
     void extend(const Calibration& later);
 };
@@ -95,7 +103,7 @@ struct Coverage {
     // Time just before the span in which no window fell. The calls stand for that too.
     std::uint64_t carried_ns = 0;
     std::uint64_t busiest_cpu_ns = 0;  // in probes and in attaching them; known under a budget
-    std::array<Group, GROUP_RARE> groups{};
+    std::array<Group, GROUP_STANDING> groups{};
 
     [[nodiscard]] bool is_estimated(probe_group group = GROUP_SYSCALLS) const {
         return groups.at(group).detached_ns > 0;
@@ -116,6 +124,7 @@ struct Sample {
     std::uint64_t map_bytes = 0;
     std::uint32_t cpus = 0;
     std::uint64_t page_bytes = 0;
+    bool counts_io = false;  // USAGE_READS and the three after it
     Subject<CacheSample> cache;
     Subject<ReclaimSample> reclaim;
     Subject<InRows> interrupts;

@@ -92,7 +92,7 @@ std::vector<std::string> build_names() {
 }
 
 std::vector<std::uint16_t> build_traits() {
-    const std::array<std::pair<call_trait, Members>, 14> rules{{
+    const std::array<std::pair<call_trait, Members>, 15> rules{{
         {TRAIT_NO_RETURN, Members("exit exit_group")},
         {TRAIT_NO_STATUS, Members("rt_sigreturn sigreturn uretprobe uprobe")},
         {TRAIT_FORKS, Members("fork vfork clone clone3")},
@@ -101,6 +101,8 @@ std::vector<std::uint16_t> build_traits() {
         {TRAIT_WRITES_ARG0, Members("write writev pwrite64 pwritev pwritev2 sendfile sendfile64")},
         {TRAIT_WRITES_ARG2, Members("splice copy_file_range")},
         {TRAIT_WRITE_FLAGS, Members("pwritev2")},
+        {TRAIT_ACCOUNTED,
+         Members("read readv pread64 preadv* write writev pwrite* sendfile* copy_file_range")},
         {TRAIT_READS_AHEAD, Members("readahead fadvise* arm_fadvise64_64")},
         {TRAIT_CLOCK, Members("clock_gettime clock_gettime64")},
         {TRAIT_FD_ARG0,

@@ -19,6 +19,7 @@ void Tally::merge(const Tally& other) {
     max_ns = std::max(max_ns, other.max_ns);
     estimated |= other.estimated;
     cut_off += other.cut_off;
+    unseen += other.unseen;
     error += other.error;
     if (cells.empty()) {
         cells = other.cells;
@@ -53,6 +54,11 @@ void Tally::scale(double factor) {
     estimated = true;
 }
 
+std::optional<std::uint64_t> Tally::seen() const {
+    if (unseen == 0 && error.size() > 0) return std::nullopt;
+    return sums[SUM_COUNT] - std::min(sums[SUM_COUNT], unseen);
+}
+
 std::span<const Cell> Tally::time_cells() const {
     return cells_between(cells, CELL_TIME, CELL_TIME + TIME_BUCKETS);
 }
@@ -72,6 +78,8 @@ std::optional<double> Tally::percentile_ns(double fraction) const {
     // The calls that were cut off may all lie above it, so they must be few beside those that do.
     const double above = (1 - fraction) * static_cast<double>(total);
     if (estimated && static_cast<double>(cut_off) >= above / 2) return std::nullopt;
+    // With fewer than three expected above it, the sample may well hold none that are.
+    if (unseen > 0 && (1 - fraction) * real(seen().value_or(0)) < 3) return std::nullopt;
     const auto rank = static_cast<std::uint64_t>(std::ceil(fraction * static_cast<double>(total)));
     if (total > 0 && rank >= total) return max_ns;
     std::uint64_t seen = 0;

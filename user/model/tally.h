@@ -26,14 +26,19 @@ struct Cell {
 // Allocating those would be a quarter of systoll's own CPU time.
 using Cells = absl::InlinedVector<Cell, 3>;
 
+// An estimate from fewer calls than this is a rough one.
+constexpr std::uint64_t kFewCalls = 30;
+
 // How far an estimated count may be out, at 95% confidence.
 struct ErrorBar {
     double chance_squared = 0;  // from where the windows fell; independent parts add up so
-    double bias = 0;
+    double bias = 0;            // either way, and shared by the parts
+    double doubted = 0;  // events that are known to have happened, but perhaps in another row
 
     ErrorBar& operator+=(const ErrorBar& other) {
         chance_squared += other.chance_squared;
         bias += other.bias;
+        doubted += other.doubted;
         return *this;
     }
     [[nodiscard]] double size() const { return std::sqrt(chance_squared + bias * bias); }
@@ -47,16 +52,20 @@ struct Tally {
     // What follows is set only if some of it was scaled up from windows.
     bool estimated = false;
     std::uint64_t cut_off = 0;  // events that outlasted their window, and so are in no bucket
+    std::uint64_t unseen = 0;   // of SUM_COUNT, those that no probe saw
     ErrorBar error;             // of SUM_COUNT
 
     void merge(const Tally& other);
     // Multiplies the counts and times, except the probes' own, which was really paid.
     void scale(double factor);
 
+    // How many events the figures rest on. Unknown in the estimates of the first release.
+    [[nodiscard]] std::optional<std::uint64_t> seen() const;
     [[nodiscard]] std::span<const Cell> time_cells() const;
     [[nodiscard]] std::span<const Cell> errno_cells() const;
     [[nodiscard]] std::span<const Cell> size_cells() const;
-    // The time that `fraction` of the timed events did not exceed. Absent if windows hide it.
+    // The time that `fraction` of the timed events did not exceed. Absent if the windows saw too
+    // few, or cut too many.
     [[nodiscard]] std::optional<double> percentile_ns(double fraction) const;
 };
 

@@ -59,7 +59,8 @@ std::string cost_table(HtmlTable table, const std::vector<Row>& rows, Keys keys,
         std::vector<HtmlCell> cells = labels_of(row);
         cells.push_back(cost_bar(row.costs, most_ns));
         for (const std::string_view key : keys)
-            cells.push_back(figure_cell(column(key).read(row.costs), column(key).unit));
+            cells.push_back(
+                {column(key).text(row.costs), column(key).read(row.costs).value_or(-1)});
         table.add_row(cells);
     }
     return table.render() + (rows.size() > kRows.top

@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "base/units.h"
+#include "model/groups.h"
 #include "report/text_parts.h"
 
 namespace systoll {
@@ -12,7 +13,7 @@ namespace {
 std::string coverage_text(const Interval& interval, probe_group group, const char* name) {
     const Figure error = interval.error_pct(group);
     return fmt::format("{} {} of the time ({})", name, format_percent(interval.coverage_pct(group)),
-                       error ? fmt::format("+-{} in all", format_percent(*error))
+                       error ? fmt::format("+-{} in all", format_figure(error, Unit::kError))
                              : "windows caught nothing, so there may be more");
 }
 
@@ -27,13 +28,16 @@ std::string budget_text(const Interval& interval) {
             "ESTIMATED: no window fell in this span, so its calls go to the next. Lengthen it, or "
             "raise {}.",
             budget);
-    std::vector<std::string> seen{coverage_text(interval, GROUP_SYSCALLS, "syscalls")};
-    if (interval.cache && coverage.is_estimated(GROUP_CACHE))
-        seen.push_back(coverage_text(interval, GROUP_CACHE, "the page cache"));
-    if (interval.no_interrupts.empty() && coverage.is_estimated(GROUP_TRAPS))
-        seen.push_back(coverage_text(interval, GROUP_TRAPS, "interrupts and hypervisors"));
-    return fmt::format("ESTIMATED to keep {}: {} saw {}. +- is a 95% error bar; BLOCK is sampled.",
-                       budget, plural(coverage.windows, "window"), join(seen, ", "));
+    std::vector<std::string> seen;
+    for (const auto& [group, key, text] : kGroups) {
+        if (text != nullptr && coverage.is_estimated(group))
+            seen.push_back(coverage_text(interval, group, text));
+    }
+    return fmt::format(
+        "ESTIMATED to keep {}: {} saw {}. +- is a 95% error bar, and x3 means up to three times as "
+        "many. A time with ? rests on under 30 calls. BLOCK is sampled. CPU, FAULTS, SWITCHES, "
+        "READS and WRITES are exact.",
+        budget, plural(coverage.windows, "window"), join(seen, ", "));
 }
 
 }  // namespace

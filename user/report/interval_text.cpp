@@ -83,7 +83,7 @@ Table tabulate(const Section& section, std::span<const Line> lines, const Keys& 
         for (const std::string_view key : keys) {
             const Figure figure = column(key).read(*line.costs);
             telling |= figure > 0;
-            cells.push_back(format_figure(figure, column(key).unit));
+            cells.push_back(column(key).text(*line.costs));
         }
         if (notes) cells.push_back(notes_on(line));
         if (!only_telling || telling || !cells.back().empty()) table.add_row(cells);
@@ -125,9 +125,14 @@ std::string render(const Section& section, const TextLayout& layout) {
     const Table others =
         wide ? Table() : tabulate(section, shown, section.other_columns, true, true);
     if (!others.empty()) text += '\n' + others.render(layout.width);
-    if (!section.trap_columns.empty())
-        text += '\n' +
-                tabulate(section, shown, section.trap_columns, false, false).render(layout.width);
+    if (section.trap_columns.empty()) return text;
+    text +=
+        '\n' + tabulate(section, shown, section.trap_columns, false, false).render(layout.width);
+    if (const Costs& first = *all.front().costs; first.tally.estimated && first.counts_io) {
+        const Keys exact{"reads", "writes", "read_bytes", "write_bytes"};
+        const Table io = tabulate(section, shown, exact, false, false);
+        text += '\n' + io.render(layout.width);
+    }
     return text;
 }
 

@@ -4,6 +4,7 @@
 
 #include "base/json_writer.h"
 #include "model/columns.h"
+#include "model/groups.h"
 #include "report/diagnosis.h"
 #include "report/hypervisor.h"
 #include "report/json_parts.h"
@@ -61,8 +62,10 @@ void write_budget(JsonWriter& json, const Interval& interval) {
     json.key("budget").object([&] {
         json.field("limit_pct", budget_pct > 0 ? Figure(budget_pct) : std::nullopt);
         json.field("windows", interval.coverage.windows);
-        json.key("cache").object([&] { write_group(GROUP_CACHE); });
-        json.key("traps").object([&] { write_group(GROUP_TRAPS); });
+        for (const GroupName& each : kGroups) {
+            if (each.group != GROUP_SYSCALLS && each.text != nullptr)
+                json.key(each.key).object([&] { write_group(each.group); });
+        }
     });
 }
 

@@ -130,7 +130,10 @@ void Baseline::note(const Key& key, const Activity& activity, const ProcessSampl
     record.usage = activity.usage;
     record.exited = activity.exited;
     record.exits = activity.exits;
+    record.watched_cpu_ns = activity.watched_cpu_ns;
+    record.unwatched_cpu_ns = activity.unwatched_cpu_ns;
     record.unseen_cpu_ns = activity.unseen_cpu_ns;
+    record.calls_error = activity.calls_error;
     for (const auto& [row_key, tally] : activity.rows) record.rows.push_back(pack(row_key, tally));
     add_record(key, std::move(record), changes);
 }
@@ -178,7 +181,10 @@ void Baseline::restore(std::vector<TaskRecord> records, std::uint64_t step_ns, S
         std::ranges::transform(activity.usage, record.usage, activity.usage.begin(), std::plus{});
         activity.exited |= record.exited;
         activity.exits += record.exits;
+        activity.watched_cpu_ns += record.watched_cpu_ns;
+        activity.unwatched_cpu_ns += record.unwatched_cpu_ns;
         activity.unseen_cpu_ns += record.unseen_cpu_ns;
+        activity.calls_error += record.calls_error;
         for (RowRecord& row : record.rows) {
             Tally& tally = activity.rows[row.key];
             tally.merge(unpack(std::move(row)));

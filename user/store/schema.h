@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include "model/groups.h"
 #include "model/recording.h"
 #include "model/sample.h"
 #include "model/workload.h"
@@ -43,7 +44,10 @@ struct TaskRecord {
     std::vector<RowRecord> rows;
     std::vector<InFlight> in_flight;
     std::uint64_t exits = 0;
+    std::uint64_t watched_cpu_ns = 0;
+    std::uint64_t unwatched_cpu_ns = 0;
     std::uint64_t unseen_cpu_ns = 0;
+    ErrorBar calls_error;
     bool exited = false;
     bool seccomp = false;
     bool spilled = false;
@@ -102,6 +106,7 @@ void describe(auto& io, Ending& ending) {
 void describe(auto& io, ErrorBar& error) {
     io.field("chance_squared", error.chance_squared);
     io.field("bias", error.bias);
+    io.field("doubted", error.doubted);
 }
 
 void describe(auto& io, Tally& tally) {
@@ -111,6 +116,7 @@ void describe(auto& io, Tally& tally) {
     io.field("estimated", tally.estimated);
     if (!tally.estimated) return;
     io.field("cut_off", tally.cut_off);
+    io.field("unseen", tally.unseen);
     io.field("error", tally.error);
 }
 
@@ -145,7 +151,10 @@ void describe(auto& io, TaskRecord& task) {
     io.field("rows", task.rows);
     io.field("in_flight", task.in_flight);
     io.field("exits", task.exits);
+    io.field("watched_cpu_ns", task.watched_cpu_ns);
+    io.field("unwatched_cpu_ns", task.unwatched_cpu_ns);
     io.field("unseen_cpu_ns", task.unseen_cpu_ns);
+    if (task.unwatched_cpu_ns > 0) io.field("calls_error", task.calls_error);
     io.field("exited", task.exited);
     io.field("seccomp", task.seccomp);
     io.field("spilled", task.spilled);
@@ -209,6 +218,8 @@ void describe(auto& io, Calibration& costs) {
     io.field("other_tracer", costs.other_tracer);
     io.field("crossing_low_ns", costs.crossing_low_ns);
     io.field("crossing_high_ns", costs.crossing_high_ns);
+    io.field("counting_ns", costs.counting_ns);
+    io.field("tick_share", costs.tick_share);
 }
 
 void describe(auto& io, Coverage::Group& group) {
@@ -223,9 +234,7 @@ void describe(auto& io, Coverage& coverage) {
     io.field("windows", coverage.windows);
     io.field("carried_ns", coverage.carried_ns);
     io.field("busiest_cpu_ns", coverage.busiest_cpu_ns);
-    io.field("syscalls", coverage.groups[GROUP_SYSCALLS]);
-    io.field("cache", coverage.groups[GROUP_CACHE]);
-    io.field("traps", coverage.groups[GROUP_TRAPS]);
+    for (const GroupName& each : kGroups) io.field(each.key, coverage.groups.at(each.group));
 }
 
 void describe(auto& io, CacheSample& cache) {
@@ -285,6 +294,7 @@ void describe(auto& io, Sample& sample) {
     io.field("self_cpu_ns", sample.self_cpu_ns);
     io.field("map_bytes", sample.map_bytes);
     io.field("cpus", sample.cpus);
+    io.field("counts_io", sample.counts_io);
     io.field("cache", sample.cache);
     io.field("reclaim", sample.reclaim);
     io.field("interrupts", sample.interrupts);

@@ -60,11 +60,10 @@ Screen summary(const Costs& costs, const Canvas& canvas) {
          {"calls", "calls_per_second", "calls_error_pct", "errors", "bytes", "in_flight",
           "crossing_ns", "kernel_ns", "blocked_ns", "runnable_ns", "p50_ns", "p99_ns", "max_ns"}) {
         const Column& source = column(key);
-        const Figure figure = source.read(costs);
-        if (!figure) continue;
+        if (!source.read(costs)) continue;
         Line item;
         item.add(" " + std::string(source.heading) + ' ', Role::kLabel)
-            .add(format_figure(figure, source.unit) + ' ', Role::kValue);
+            .add(source.text(costs) + ' ', Role::kValue);
         if (lines.back().width() + item.width() > canvas.width) lines.emplace_back();
         lines.back().add(item);
     }

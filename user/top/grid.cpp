@@ -99,9 +99,8 @@ Line Grid::line(const Row& row, bool selected) const {
     Line line;
     for (std::size_t i = 0; i < widths_.size(); i++) {
         if (widths_[i] == 0) continue;
-        std::string text = cell(i, i < row.labels.size() ? canvas_.safe(row.labels[i])
-                                                         : format_figure(listing_.figure(row, i),
-                                                                         listing_.fields[i].unit));
+        std::string text =
+            cell(i, i < row.labels.size() ? canvas_.safe(row.labels[i]) : listing_.text(row, i));
         // A mark as well as a colour, for terminals that have no attributes.
         if (i == 0 && selected && text.starts_with(' ')) text[0] = '>';
         line.add(text, selected ? Role::kSelected : Role::kPlain);

@@ -53,13 +53,13 @@ Line gauge(const Frame& frame, Gauge which, std::size_t width, const Canvas& can
         {"toll", Unit::kPercent, "", 20, GROUP_SYSCALLS},
         {"cache in", Unit::kBytes, "/s", 1 << 20, GROUP_CACHE},
         {"cache out", Unit::kBytes, "/s", 1 << 20, GROUP_CACHE},
-        {"kswapd", Unit::kPercent, "", 10, GROUP_RARE},
-        {"stalls", Unit::kCount, "/s", 1, GROUP_RARE},
+        {"kswapd", Unit::kPercent, "", 10, GROUP_STANDING},
+        {"stalls", Unit::kCount, "/s", 1, GROUP_STALLS},
     }};
     const Look& look = kLooks.at(which);
     const Figure figure = read_gauge(frame.interval, which);
     const bool estimated =
-        figure && look.group != GROUP_RARE && frame.interval.coverage.is_estimated(look.group);
+        figure && look.group != GROUP_STANDING && frame.interval.coverage.is_estimated(look.group);
     Line line;
     line.add(pad_right(look.label, which < kPagesIn     ? 5
                                    : which < kKswapdPct ? 9

@@ -69,6 +69,13 @@ struct Listing {
                    ? column->read(*row.costs)
                    : row.figures.at(field - row.labels.size());
     }
+
+    [[nodiscard]] std::string text(const Row& row, std::size_t field) const {
+        const Column* column = fields[field].column;
+        return column != nullptr && row.costs != nullptr
+                   ? column->text(*row.costs)
+                   : format_figure(figure(row, field), fields[field].unit);
+    }
 };
 
 Listing list_rows(const Interval& interval, const Place& place);

@@ -1,9 +1,13 @@
 // Jobs that run for a time at some pace, and count their own calls.
+#include <fcntl.h>
+#include <netinet/in.h>
 #include <poll.h>
 #include <sys/prctl.h>
+#include <sys/socket.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include <array>
 #include <latch>
 #include <thread>
 
@@ -42,6 +46,102 @@ void paced(const Arguments& arguments) {
         sleep_until(start_ns + i * period_ns);
     }
     report("calls", periods * count);
+}
+
+void compute(int steps) {
+    std::uint64_t value = 3;
+    for (int step = 0; step < steps; step++) {
+        value *= value + 1;
+        asm volatile("" : "+r"(value));
+    }
+}
+
+// computes MS STEPS: that many multiplications after each call.
+void computes(const Arguments& arguments) {
+    ready();
+    const int steps = number(arguments, 1);
+    std::uint64_t calls = 0;
+    for (const std::uint64_t end_ns = now_ns() + milliseconds(arguments, 0); now_ns() < end_ns;) {
+        for (int i = 0; i < 1000; i++, calls++) {
+            null_calls(1);
+            compute(steps);
+        }
+    }
+    report("calls", calls);
+}
+
+// alternates MS COUNT SPIN_MS: that many calls, then that long watching the clock, and again.
+void alternates(const Arguments& arguments) {
+    ready();
+    std::uint64_t calls = 0;
+    for (const std::uint64_t end_ns = now_ns() + milliseconds(arguments, 0); now_ns() < end_ns;) {
+        null_calls(number(arguments, 1));
+        calls += number(arguments, 1);
+        for (const std::uint64_t until_ns = now_ns() + milliseconds(arguments, 2);
+             now_ns() < until_ns;)
+            compute(1000);
+    }
+    report("calls", calls);
+}
+
+// read-loop MS: flat out, a read of 8 bytes and then two null calls.
+void reads(const Arguments& arguments) {
+    const int zero = open("/dev/zero", O_RDONLY);
+    ready();
+    std::uint64_t turns = 0;
+    for (const std::uint64_t end_ns = now_ns() + milliseconds(arguments, 0); now_ns() < end_ns;) {
+        for (int i = 0; i < 100; i++, turns++) {
+            std::uint64_t word = 0;
+            require(pread(zero, &word, sizeof word, 0) == sizeof word, "pread");
+            null_calls(2);
+        }
+    }
+    report("reads", turns);
+    report("calls", 2 * turns);
+}
+
+// rare MS: flat out, with a getuid every 20 ms.
+void rare(const Arguments& arguments) {
+    ready();
+    const std::uint64_t turns = number(arguments, 0) / 20;
+    std::uint64_t calls = 0;
+    for (std::uint64_t turn = 0; turn < turns; turn++) {
+        calls += call_until(now_ns() + 20 * kMillisecond);
+        syscall(SYS_getuid);
+    }
+    report("calls", calls);
+    report("rare_calls", turns);
+}
+
+// fork-storm MS: children one after another, each making 20 calls.
+void fork_storm(const Arguments& arguments) {
+    ready();
+    std::uint64_t children = 0;
+    for (const std::uint64_t end_ns = now_ns() + milliseconds(arguments, 0); now_ns() < end_ns;
+         children++) {
+        spawn([] { null_calls(20); });
+        reap_children();
+    }
+    report("calls", 20 * children);
+    report("children", children);
+}
+
+// requests PORT PERIOD_US TEXT: sends the text to a loopback port that often, and reads the
+// replies.
+void requests(const Arguments& arguments) {
+    const int peer = socket(AF_INET, SOCK_STREAM, 0);
+    sockaddr_in address{};
+    address.sin_family = AF_INET;
+    address.sin_addr.s_addr = htonl(INADDR_LOOPBACK);
+    address.sin_port = htons(number(arguments, 0));
+    require(connect(peer, reinterpret_cast<sockaddr*>(&address), sizeof address) == 0, "connect");
+    ready();
+    std::array<char, 1 << 16> reply{};
+    for (std::uint64_t next_ns = now_ns();;
+         sleep_until(next_ns += number(arguments, 1) * kMicrosecond)) {
+        require(write(peer, arguments[2].data(), arguments[2].size()) > 0, "write");
+        require(read(peer, reply.data(), reply.size()) > 0, "read");
+    }
 }
 
 // blocking MS POLL_MS: flat out on one thread, while another alternates a 20 ms nanosleep with a
@@ -138,9 +238,11 @@ void tickers(const Arguments& arguments) {
 }  // namespace
 
 Jobs pacing_jobs() {
-    return {{"flat-out", flat_out},         {"paced", paced},    {"blocking", blocking},
-            {"late-child", late_child},     {"phases", phases},  {"churn", churn},
-            {"live-threads", live_threads}, {"tickers", tickers}};
+    return {{"flat-out", flat_out},         {"paced", paced},      {"blocking", blocking},
+            {"late-child", late_child},     {"phases", phases},    {"churn", churn},
+            {"live-threads", live_threads}, {"tickers", tickers},  {"computes", computes},
+            {"alternates", alternates},     {"rare", rare},        {"read-loop", reads},
+            {"fork-storm", fork_storm},     {"requests", requests}};
 }
 
 }  // namespace systoll::workload

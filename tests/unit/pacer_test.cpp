@@ -1,0 +1,44 @@
+#include "model/pacer.h"
+
+#include <gtest/gtest.h>
+
+#include "base/clock.h"
+#include "model/tally.h"
+
+namespace systoll {
+namespace {
+
+TEST(Pacer, KeepsAnyLoadWithinTheBudgetAndNoticesItsEnd) {
+    for (const double share : {0.012, 0.05, 0.6}) {
+        Pacer pacer(0.01, 1);
+        pacer.start(0, 0.25);
+        std::uint64_t time_ns = 0;
+        double spent_ns = 0;
+        const auto cycle = [&](double load) {
+            time_ns += pacer.draw_gap_ns() + pacer.length_ns();
+            const std::uint64_t probe_ns = scaled(pacer.length_ns(), load);
+            spent_ns += real(probe_ns + kMillisecond);
+            pacer.note({time_ns, pacer.length_ns(), probe_ns, kMillisecond});
+        };
+        for (int i = 0; i < 500; i++) {
+            cycle(share);
+            ASSERT_FALSE(pacer.can_stay_attached());
+        }
+        EXPECT_NEAR(spent_ns / real(time_ns), 0.009, 0.001) << share;
+        const std::uint64_t fell_ns = time_ns;
+        while (!pacer.can_stay_attached() && time_ns < fell_ns + 4 * kSecond) cycle(0.001);
+        EXPECT_TRUE(pacer.can_stay_attached()) << share;
+    }
+}
+
+TEST(Pacer, ALargeBudgetStaysAttachedForALargerLoad) {
+    Pacer pacer(0.05, 1);
+    pacer.start(0, 0.25);
+    for (std::uint64_t time_ns = 0; time_ns < 4 * kSecond;
+         time_ns += pacer.draw_gap_ns() + pacer.length_ns())
+        pacer.note({time_ns, pacer.length_ns(), scaled(pacer.length_ns(), 0.02), kMillisecond});
+    EXPECT_TRUE(pacer.can_stay_attached());
+}
+
+}  // namespace
+}  // namespace systoll
