@@ -12,19 +12,19 @@ MAKEFLAGS += -j$(shell nproc)
 endif
 
 WARNINGS := -Wall -Wextra -Werror
-CPPFLAGS += -Iuser -Ibpf -isystem $(BUILD)/bpf
+CPPFLAGS += -Iuser -Ibpf/core -Ibpf/subjects -isystem $(BUILD)/bpf/core -isystem $(BUILD)/bpf/subjects
 CXXFLAGS += -std=c++20 $(OPTIMIZE) $(WARNINGS) -fstack-protector-strong -pthread
 LDLIBS += -lbpf -ldw -lelf -lz -laio -luring -lncursesw -ltinfo -levent_extra -levent_core
 
 BPF_ARCH_x86_64 := x86
 BPF_ARCH_aarch64 := arm64
 # The host's headers supply only fixed-width types and BPF's own constants.
-BPF_FLAGS := -target bpf -mcpu=v3 -O2 -g $(WARNINGS) -D__TARGET_ARCH_$(BPF_ARCH_$(ARCH)) \
+BPF_FLAGS := -Ibpf/core -target bpf -mcpu=v3 -O2 -g $(WARNINGS) -D__TARGET_ARCH_$(BPF_ARCH_$(ARCH)) \
 	-idirafter /usr/include/$(shell uname -m)-linux-gnu -fdebug-prefix-map=$(CURDIR)=.
 
-BPF_SOURCES := $(wildcard bpf/*.bpf.c)
+BPF_SOURCES := $(wildcard bpf/*/*.bpf.c)
 SKELETONS := $(BPF_SOURCES:%.bpf.c=$(BUILD)/%.skel.h)
-SOURCES := $(wildcard user/*.cpp user/*/*.cpp)
+SOURCES := $(wildcard user/*.cpp user/*/*.cpp user/*/*/*.cpp)
 OBJECTS := $(SOURCES:%.cpp=$(BUILD)/%.o)
 
 .PHONY: all clean
@@ -36,6 +36,12 @@ all: $(BUILD)/systoll
 $(BUILD)/systoll: $(OBJECTS)
 	@echo "  LINK  $@"
 	@$(CXX) $(CXXFLAGS) $(LDFLAGS) $^ $(LDLIBS) -o $@
+
+# For the tests and benchmarks.
+LIBRARY := $(BUILD)/libsystoll.a
+$(LIBRARY): $(filter-out $(BUILD)/user/main.o $(BUILD)/user/cli/%,$(OBJECTS))
+	@rm -f $@
+	@$(AR) rcsTP $@ $^
 
 PCH = $(BUILD)/tools/precompiled.pch
 PCH_FLAGS = -fpch-instantiate-templates -MD -MP -x c++-header
@@ -52,9 +58,9 @@ $(PCH): tools/precompiled.h $(PACKAGES)
 	@mkdir -p $(@D)
 	@$(CXX) $(CROSS) $(CPPFLAGS) $(CXXFLAGS) $(PCH_FLAGS) $< -o $@
 
-$(filter $(BUILD)/user/collect/%,$(OBJECTS)): | $(SKELETONS)
+$(filter $(BUILD)/user/trace/% $(BUILD)/user/subjects/%,$(OBJECTS)): | $(SKELETONS)
 
-$(BUILD)/%.bpf.o: %.bpf.c $(wildcard bpf/*.h)
+$(BUILD)/%.bpf.o: %.bpf.c $(wildcard bpf/*/*.h)
 	@echo "  BPF   $<"
 	@mkdir -p $(@D)
 	@$(CLANG) $(BPF_FLAGS) -c $< -o $@.debug

@@ -56,9 +56,9 @@ as_root() {
 
 run_live() {
     suite live as_root env SYSTOLL="$SYSTOLL" tests/live-tests
-    # Those that reach the most of collect/ and cli/, and do not depend on systoll's speed.
+    # Those that reach the most of trace/ and run/, and do not depend on systoll's speed.
     local some='Counts.*:Tables.*:Targets.*:Workers.*:Paths.*:Slow.Lists*:Stacks.Name*:Launch.*'
-    some+=':Record.ReportEquals*:Compare.Copies*:Serve.ATextfile*:Waits.ASleeper*'
+    some+=':Record.ReportEquals*:Compare.Copies*:Serve.ATextfile*:Waits.ASleeper*:Programs.Scripts*'
     suite live-sanitized as_root env SYSTOLL="$PWD/sanitize/systoll" tests/live-tests --gtest_filter="$some"
 }
 
@@ -70,11 +70,11 @@ run_kernel() {
     local every_small='Mglru/*:Stalls.*:SmallHost.*'
     if [ -n "${SYSTOLL_EVERY_TEST:-}" ]; then
         live='-RedisServer.*:Strace.Compiler:*AgreeWithStrace*:Budget.*:Top*:Html.*:Serve*:Package.*'
-        live+=':Findings.*:Record.*:Compare.*:Waits.TheSpan*:Waits.ASleeper*' small=$every_small
+        live+=':Programs.The*:Programs.Eight*:Findings.*:Record.*:Compare.*:Waits.TheSpan*:Waits.ASleeper*' small=$every_small
     else
         live='Counts.*:Times.Sleep*:Times.Waiting*:Cache.Cold*:Cache.DontCache*:Cache.Writes*'
         live+=':Cache.Tmpfs*:Paths.AnOverlay*:Targets.Descendants*:Host.TwoCap*:Stacks.UseAJit*'
-        live+=':Workers.OfARing*:Paths.ReadsThrough*:Waits.ACall*:Slow.Lists*-Counts.Short*:Counts.Numbers*:Counts.Errnos*:Counts.Fork*'
+        live+=':Workers.OfARing*:Paths.ReadsThrough*:Waits.ACall*:Slow.Lists*:Programs.Scripts*-Counts.Short*:Counts.Numbers*:Counts.Errnos*:Counts.Fork*'
         if [ "$kernel" = 6.1 ]; then
             newer_share=false small='*AStream*/0:*ACgroupLimit*/1:Stalls.*:SmallHost.ALarge*'
         else

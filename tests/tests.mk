@@ -38,15 +38,12 @@ programs-live: $(BUILD)/systoll $(TESTS)/workload $(TESTS)/live-tests $(TESTS)/l
 	$(TESTS)/callers-omit $(TESTS)/callers-no-omit
 programs-guest: programs-live $(TESTS)/guest-tests
 
-$(TESTS)/unit-tests: $(UNIT_OBJECTS) $(call objects_in,user/base user/model user/report user/store) \
-	$(filter-out %/terminal.o %/live_view.o,$(call objects_in,user/top))
-$(TESTS)/live-tests: $(LIVE_OBJECTS) $(SUPPORT_OBJECTS) \
-	$(call objects_in,user/base user/model user/collect)
-$(TESTS)/live-tests: private TEST_LIBS := -lbpf -ldw -lelf
-$(TESTS)/guest-tests: $(GUEST_OBJECTS) $(SUPPORT_OBJECTS) $(call objects_in,user/base)
+$(TESTS)/unit-tests: $(UNIT_OBJECTS) $(LIBRARY)
+$(TESTS)/live-tests: $(LIVE_OBJECTS) $(SUPPORT_OBJECTS) $(LIBRARY)
+$(TESTS)/guest-tests: $(GUEST_OBJECTS) $(SUPPORT_OBJECTS) $(LIBRARY)
 $(TESTS)/unit-tests $(TESTS)/live-tests $(TESTS)/guest-tests:
 	@echo "  LINK  $@"
-	@$(CXX) $(CXXFLAGS) $^ -lgtest_main -lgmock -lgtest $(TEST_LIBS) -lz -o $@
+	@$(CXX) $(CXXFLAGS) $^ -lgtest_main -lgmock -lgtest $(LDLIBS) -o $@
 
 # Static, so that no dynamic loader adds calls to the known counts.
 $(TESTS)/workload: $(WORKLOAD_OBJECTS)
@@ -59,10 +56,9 @@ $(TESTS)/callers-%: tests/live/callers/main.cpp tests/live/callers/library.cpp
 	@$(CXX) $(CXXFLAGS) -f$*-frame-pointer -fPIC -shared -Wl,-soname,$(@F).so $(word 2,$^) -o $@.so
 	@$(CXX) $(CXXFLAGS) -f$*-frame-pointer -fPIE -pie $< $@.so -Wl,-rpath,'$$ORIGIN' -o $@
 
-$(TESTS)/list-metrics: $(TESTS)/promises/list_metrics.o \
-		$(call objects_in,user/base user/model user/report user/store)
+$(TESTS)/list-metrics: $(TESTS)/promises/list_metrics.o $(LIBRARY)
 	@echo "  LINK  $@"
-	@$(CXX) $(CXXFLAGS) $^ -lz -o $@
+	@$(CXX) $(CXXFLAGS) $^ $(LDLIBS) -o $@
 
 # The programs that runtime_stacks_test.cpp traces. GO picks another Go than Debian's.
 GO ?= $(firstword $(wildcard /usr/bin/go) go)
@@ -91,9 +87,7 @@ $(TESTS)/bare-omit $(TESTS)/bare-no-omit: $(TESTS)/bare-%: $(CALLERS)/bare.cpp
 	@$(CXX) $(CXXFLAGS) -f$*-frame-pointer -fno-exceptions -fno-asynchronous-unwind-tables \
 		-nostartfiles $< -o $@
 
-$(TESTS)/unit-tests: $(addprefix $(BUILD)/user/collect/,callers.o go_table.o)
-
-READ_SOURCE := support/tracing unit/replay_test unit/golden_test
+READ_SOURCE := support/tracing unit/replay_test unit/golden_test unit/programs_test
 $(READ_SOURCE:%=$(TESTS)/%.o) $(READ_SOURCE:%=$(BUILD)/tidy/tests/%.cpp.ok): \
 	private CPPFLAGS += -DSYSTOLL_SOURCE='"$(CURDIR)"'
 
@@ -112,13 +106,13 @@ fuzz:
 	$(BUILD)/fuzz/reader-fuzz -max_total_time=$(FUZZ_SECONDS) -max_len=16384 -timeout=10 \
 		-artifact_prefix=$(BUILD)/fuzz/ $(BUILD)/fuzz/corpus
 
-$(BUILD)/reader-fuzz: $(TESTS)/fuzz/reader_fuzz.o $(call objects_in,user/base user/model user/report user/store)
+$(BUILD)/reader-fuzz: $(TESTS)/fuzz/reader_fuzz.o $(LIBRARY)
 	@echo "  LINK  $@"
-	@$(CXX) $(CXXFLAGS) -fsanitize=fuzzer $^ -lz -o $@
+	@$(CXX) $(CXXFLAGS) -fsanitize=fuzzer $^ $(LDLIBS) -o $@
 
-$(BUILD)/seeds: $(TESTS)/fuzz/seeds.o $(call objects_in,user/base user/model user/store)
+$(BUILD)/seeds: $(TESTS)/fuzz/seeds.o $(LIBRARY)
 	@echo "  LINK  $@"
-	@$(CXX) $(CXXFLAGS) $^ -lz -o $@
+	@$(CXX) $(CXXFLAGS) $^ $(LDLIBS) -o $@
 
 $(GTEST_OBJECTS): | $(TESTS)/precompiled.pch
 $(GTEST_OBJECTS): private CXXFLAGS += -O0

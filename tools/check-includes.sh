@@ -1,7 +1,9 @@
 #!/usr/bin/env bash
 # Checks that includes under user/ point one way:
-#   cli -> {collect, gen, store, report, top, serve} -> model -> base
-# Anything above base may include abi.h. Only collect may include libbpf or a skeleton.
+#   cli -> run -> {top, serve, compare, gen, doctor} -> subjects -> trace
+#       -> {host, store, budget, render, symbols} -> core -> base
+# Anything above base may include abi.h. Only trace and subjects may include libbpf or a skeleton.
+# No files, and no subjects' folders, include each other in a circle.
 # usage: check-includes.sh [PROJECT]
 set -euo pipefail
 cd "${1:-$(dirname "$0")/..}"
@@ -13,9 +15,12 @@ find user -type f \( -name '*.cpp' -o -name '*.h' -o -name '*.inc' \) -print0 | 
         failed = 1
     }
     BEGIN {
-        level["base"] = 1; level["model"] = 2; level["cli"] = 4; level["main.cpp"] = 5
-        split("collect gen store report top serve", middle)
-        for (i in middle) level[middle[i]] = 3
+        count = split("base;core;host store budget render symbols;trace;subjects;" \
+            "top serve compare gen doctor;run;cli;main.cpp", layers, ";")
+        for (i = 1; i <= count; i++) {
+            split(layers[i], folders, " ")
+            for (j in folders) level[folders[j]] = i
+        }
     }
     FNR == 1 {
         split(FILENAME, path, "/"); from = path[2]
@@ -25,13 +30,19 @@ find user -type f \( -name '*.cpp' -o -name '*.h' -o -name '*.inc' \) -print0 | 
         split($0, pieces, /["<>]/); header = pieces[2]
         split(header, path, "/"); to = path[1]
         if (to == "bpf" || header ~ /\.skel\.h$/) {
-            if (from != "collect") complain("only collect may include " header)
-        } else if (header == "abi.h") {
+            if (from != "trace" && from != "subjects") complain("only trace and subjects may include " header)
+        } else if (header == "abi.h" || header == "subject_list.h") {
             if (from == "base") complain("base may not include abi.h")
-        } else if (to in level) {
+        } else if (to in level && to != header) {
             if (to != from && level[to] >= level[from]) complain(from " may not include " header)
         } else if ($0 ~ /include[ \t]*"/) {
             complain("name " header " by its path under user/")
         }
     }
     END { exit failed }'
+
+# Each line is an includer and what it includes. tsort fails on a circle, and names it.
+edges=$(grep -rHo '^#include "[^"]*"' bpf user |
+    sed -E 's|^bpf/[a-z]+/||; s|^user/||; s|:#include "(.*)"| \1|')
+tsort <<<"$edges" >/dev/null
+sed -nE 's|^(subjects/[a-z_]+)/.* (subjects/[a-z_]+)/.*|\1 \2|p' <<<"$edges" | tsort >/dev/null

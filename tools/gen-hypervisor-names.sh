@@ -1,8 +1,8 @@
 #!/usr/bin/env bash
-# Prints user/model/hypervisor_names.inc from the headers of a Linux source tree.
+# Prints user/subjects/hypervisor_names.inc from the headers of a Linux source tree.
 set -euo pipefail
 
-kernel=${1:?usage: $0 LINUX_SOURCE > user/model/hypervisor_names.inc}
+kernel=${1:?usage: $0 LINUX_SOURCE > user/subjects/hypervisor_names.inc}
 
 # table NAME HEADER MACRO_PREFIX
 table() {

@@ -1,8 +1,8 @@
 #!/usr/bin/env bash
-# Prints user/model/syscall_names.inc from the tables of a Linux source tree (6.11 or later).
+# Prints user/core/syscall_names.inc from the tables of a Linux source tree (6.11 or later).
 set -euo pipefail
 
-kernel=${1:?usage: $0 LINUX_SOURCE > user/model/syscall_names.inc}
+kernel=${1:?usage: $0 LINUX_SOURCE > user/core/syscall_names.inc}
 
 # Calls newer than the 6.12 tree that Debian 12 ships. From 424 on, every ABI uses the same numbers.
 newer='463 common setxattrat

@@ -68,8 +68,7 @@ bench:
 $(BENCH_OBJECTS): private CPPFLAGS += $(BENCH_FLAGS)
 $(BENCH_OBJECTS): | $(BENCH_SKELETON)
 
-$(BUILD)/systoll-bench: $(BENCH_OBJECTS) $(PLAIN_SUPPORT_OBJECTS) \
-		$(filter $(BUILD)/user/base/% $(BUILD)/user/model/% $(BUILD)/user/store/%,$(OBJECTS))
+$(BUILD)/systoll-bench: $(BENCH_OBJECTS) $(PLAIN_SUPPORT_OBJECTS) $(LIBRARY)
 	@echo "  LINK  $@"
 	@$(CXX) $(CXXFLAGS) $(LDFLAGS) $^ $(LDLIBS) -o $@
 

@@ -6,10 +6,11 @@
 
 #include <string_view>
 
-#include "report/comparison.h"
-#include "report/html.h"
-#include "report/json.h"
-#include "report/text.h"
+#include "compare/comparison_text.h"
+#include "gen/report.h"
+#include "render/html.h"
+#include "render/json.h"
+#include "render/text.h"
 #include "store/reader.h"
 
 namespace systoll {
@@ -34,10 +35,12 @@ inline bool read_everything(std::string_view bytes) {
         page.header = reader.header();
         page.workload = reader.workload();
         page.trace = make_interval(total, {.filter = {}, .by_thread = true});
-        (void)(interval_json(*page.trace) + interval_text(*page.trace, {}) + report_html(page));
-        if (page.workload)
-            (void)(workload_json({*page.workload, page.trace}) +
-                   workload_text({*page.workload, page.trace}, {}));
+        (void)(interval_json(*page.trace) + interval_text(*page.trace, {}) +
+               interval_text(*page.trace, {.full = true}) + report_html(page));
+        if (page.workload) {
+            const WorkloadRun run{*page.workload, std::move(page.trace)};
+            (void)(workload_json(run) + workload_text(run, {}));
+        }
         const Side side{"side", {summarise(page.header, total, page.workload)}};
         (void)comparison_html(compare({side, side}, 1));
         return true;

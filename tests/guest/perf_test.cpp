@@ -7,7 +7,7 @@ namespace {
 
 Json counters_with(const std::string& capabilities) {
     const Scratch scratch;
-    const Argv stat{"stat", "--json", "--no-cache", "--no-traps", "--", "true"};
+    const Argv stat{"stat", "--json", "-o", "-", "--no-cache", "--no-traps", "--", "true"};
     const Outcome outcome = run_checked(launcher_as_nobody(scratch, capabilities) + stat);
     return Json::parse(outcome.out).at("counters");
 }

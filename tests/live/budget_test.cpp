@@ -14,7 +14,7 @@ Argv budget() {
     return {"--budget", environment("SYSTOLL_GUEST").empty() ? "1%" : "10%"};
 }
 
-pid_t warden_of(const Child& systoll) {
+pid_t switch_of(const Child& systoll) {
     for (const auto& task :
          std::filesystem::directory_iterator("/proc/" + std::to_string(systoll.pid()) + "/task")) {
         const std::string children = read_line(task.path() / "children");
@@ -147,11 +147,11 @@ TEST(Budget, ANonTargetCountsToo) {
 TEST(Budget, AStoppedSystollStillDetaches) {
     Workload workload({"phases", "1000"});
     Stat stat(workload.as_target() + Argv{"--budget", "10%", "--json"});
-    const pid_t warden = warden_of(stat);
-    ASSERT_TRUE(holds_syscall_probes(warden));
+    const pid_t window_switch = switch_of(stat);
+    ASSERT_TRUE(holds_syscall_probes(window_switch));
     stat.signal(SIGSTOP);
     workload.round();
-    EXPECT_FALSE(holds_syscall_probes(warden) || holds_syscall_probes(stat.pid()));
+    EXPECT_FALSE(holds_syscall_probes(window_switch) || holds_syscall_probes(stat.pid()));
     stat.signal(SIGCONT);
     workload.round();
     EXPECT_EQ(Json::parse(stat.interrupt()).at("estimated"), true);
@@ -160,13 +160,13 @@ TEST(Budget, AStoppedSystollStillDetaches) {
 TEST(Budget, SigkillLeavesNothingAndTheTargetRunsOn) {
     Workload workload({"phases", "300"});
     Stat stat(workload.as_target() + budget());
-    const std::string warden = "/proc/" + std::to_string(warden_of(stat));
+    const std::string window_switch = "/proc/" + std::to_string(switch_of(stat));
     workload.round();
     stat.signal(SIGKILL);
     stat.wait();
     // Nothing is pinned, so the programs go with the last descriptor.
     EXPECT_TRUE(eventually([&] {
-        return read_file(warden + "/stat").value_or(") Z").find(") Z") != std::string::npos;
+        return read_file(window_switch + "/stat").value_or(") Z").find(") Z") != std::string::npos;
     }));
     workload.round();
     workload.finish();

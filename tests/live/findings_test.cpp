@@ -85,7 +85,7 @@ TEST(Findings, TheyAreInTheTextAndTheLiveView) {
     EXPECT_TRUE(fits_terminal(text));
     const Tmux terminal;
     terminal.enter(systoll({"top", "--budget", "off", "--demo", "null"}));
-    terminal.wait_for("high-toll gen-null");
+    terminal.wait_for("[high-toll] gen-null");
     terminal.press({"6"});
     terminal.wait_for("Expected gain");
 }

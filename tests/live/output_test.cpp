@@ -14,10 +14,11 @@ using testing::ElementsAre;
 
 TEST(Output, TextFitsEightyColumns) {
     Workload workload({"files"});
-    const std::string text = trace_text(workload, {"--top", "0", "--threads"});
+    const std::string text = trace_text(workload, {"--top", "0", "--threads", "--full"});
     EXPECT_TRUE(fits_terminal(text));
     EXPECT_THAT(text_row(text, "openat"), Contains("60"));
-    EXPECT_THAT(text_row(text, "ENOENT"), testing::IsSupersetOf({"openat", "50"}));
+    EXPECT_THAT(text_row(text, "openat"), Contains("50"));
+    EXPECT_THAT(text_row(text, "ENOENT"), testing::IsSupersetOf({"openat", "30"}));
     for (const char* word : {"crossing", "kernel", "wait", "toll", "tracing cost", "lost"}) {
         EXPECT_THAT(lowercase(text), HasSubstr(word));
     }

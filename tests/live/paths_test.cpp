@@ -90,7 +90,7 @@ TEST(Paths, HostileNamesStayText) {
     EXPECT_EQ(the_file(trace({"file", path, "read", "fadvise"}))["path"],
               disk.path(name) + "\\xe6");
     Workload again({"file", path, "read"});
-    const std::string text = trace_text(again);
+    const std::string text = trace_text(again, {"--full"});
     EXPECT_TRUE(fits_terminal(text));
     EXPECT_THAT(text, HasSubstr("xxx\\xe6"));
 }

@@ -1,7 +1,7 @@
 // The kernel's pools, seen from inside.
 #include "../support/tracing.h"
-#include "collect/mailbox.h"
-#include "collect/probes.h"
+#include "trace/mailbox.h"
+#include "trace/probes.h"
 
 namespace systoll::test {
 namespace {

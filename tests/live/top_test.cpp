@@ -71,8 +71,8 @@ protected:
 TEST_F(Top, TheBusiestComesFirstWithItsRate) {
     start();
     const std::string screen = terminal_.wait_until([](const std::string& now) {
-        const std::vector<std::string> words = split(line_with(now, kBusy), " >");
-        const auto rate = words.size() > 2 ? to_number(words[2]) : std::nullopt;
+        const std::vector<std::string> words = split(line_with(now, kBusy), " >!");
+        const auto rate = words.size() > 3 ? to_number(words[3]) : std::nullopt;
         return rate >= 19'500U && rate <= 20'700U;
     });
     EXPECT_THAT(screen, AllOf(HasSubstr("crossing"), HasSubstr("exact"), HasSubstr("no loss"),
@@ -127,7 +127,8 @@ TEST_F(Top, PausesAndAddsUpAndZeroes) {
 TEST_F(Top, EveryViewAndTheHelpHaveSomethingToSay) {
     start();
     for (const auto& [key, text] :
-         std::vector<std::pair<std::string, std::string>>{{"g", "THREAD"},
+         std::vector<std::pair<std::string, std::string>>{{"g", "COMMAND"},
+                                                          {"g", "THREAD"},
                                                           {"g", "CGROUP"},
                                                           {"Tab", "SYSCALL"},
                                                           {"3", "FILE"},
@@ -197,7 +198,7 @@ TEST_F(Top, RestoresTheTerminalAfterAnError) {
     start({}, {"--budget", "50%"});
     const std::string tasks = "/proc/" + std::to_string(systoll_pid()) + "/task";
     kill(std::stoi(run_checked({"sh", "-c", "cat " + tasks + "/*/children"}).out), SIGKILL);
-    terminal_.wait_for("systoll-warden");
+    terminal_.wait_for("systoll-switch");
     expect_restored();
 }
 

@@ -6,7 +6,7 @@
 #include <set>
 
 #include "base/text.h"
-#include "report/metrics.h"
+#include "render/metrics.h"
 #include "store/reader.h"
 
 namespace systoll {

@@ -1,4 +1,4 @@
-#include "collect/callers.h"
+#include "symbols/callers.h"
 
 #include <gtest/gtest.h>
 

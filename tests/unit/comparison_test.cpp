@@ -1,5 +1,6 @@
 // The comparison's verdicts, on seeded simulations.
-#include "model/comparison.h"
+#include "compare/comparison.h"
+#include "base/student.h"
 
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
@@ -7,8 +8,8 @@
 #include <cmath>
 #include <random>
 
-#include "model/statistics.h"
-#include "report/comparison.h"
+#include "compare/comparison_text.h"
+#include "compare/statistics.h"
 
 namespace systoll {
 namespace {

@@ -1,14 +1,14 @@
 // Simulated programs, seen through windows, against their known counts.
-#include "model/estimator.h"
+#include "budget/estimator.h"
 
 #include <gtest/gtest.h>
 
 #include <random>
 
 #include "base/clock.h"
-#include "model/interval.h"
-#include "model/ratio.h"
-#include "model/sleep_ledger.h"
+#include "budget/ratio.h"
+#include "budget/sleep_ledger.h"
+#include "core/interval.h"
 #include "samples.h"
 
 namespace systoll {

@@ -1,9 +1,9 @@
-#include "model/exited.h"
+#include "core/exited.h"
 
 #include <gtest/gtest.h>
 
 #include "base/clock.h"
-#include "model/interval.h"
+#include "core/interval.h"
 #include "samples.h"
 
 namespace systoll {

@@ -1,9 +1,10 @@
 #include <gmock/gmock.h>
 
-#include "model/exited.h"
-#include "model/interval.h"
-#include "report/text_parts.h"
+#include "core/exited.h"
+#include "core/interval.h"
+#include "render/text.h"
 #include "samples.h"
+#include "subjects/traps/report.h"
 
 namespace systoll {
 namespace {
@@ -45,11 +46,11 @@ TEST(Findings, ThrottlingSummedOverCpusIsNotHeldAgainstWallTime) {
 
 TEST(Notes, InterruptsAreALowerBoundUnderHyperV) {
     Sample sample;
-    sample.interrupts.data.emplace();
+    sample.of<InterruptSample>().data.emplace();
     for (const std::string platform : {"hyper-v", "kvm"}) {
         sample.platform = platform;
-        EXPECT_EQ(testing::Value(interval_footer(make_interval(sample, {})),
-                                 testing::Contains(HasSubstr("lower bound"))),
+        EXPECT_EQ(testing::Value(interval_text(make_interval(sample, {}), {.full = true}),
+                                 HasSubstr("lower bound")),
                   platform == "hyper-v");
     }
 }

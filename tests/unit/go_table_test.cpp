@@ -1,4 +1,4 @@
-#include "collect/go_table.h"
+#include "symbols/go_table.h"
 
 #include <gtest/gtest.h>
 

@@ -6,9 +6,9 @@
 #include <nlohmann/json.hpp>
 
 #include "base/text.h"
-#include "report/json.h"
-#include "report/metrics.h"
-#include "report/text.h"
+#include "render/json.h"
+#include "render/metrics.h"
+#include "render/text.h"
 #include "store/reader.h"
 
 namespace systoll {
@@ -43,6 +43,7 @@ protected:
 
 TEST_P(Golden, Text) {
     expect(".txt", interval_text(make_interval(total_, {}), {}));
+    expect(".full.txt", interval_text(make_interval(total_, {}), {.top = 3, .full = true}));
 }
 
 TEST_P(Golden, Json) {

@@ -1,10 +1,12 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
-#include "model/hypervisor_names.h"
-#include "model/hypervisor_report.h"
-#include "model/interval.h"
+#include "core/interval.h"
 #include "samples.h"
+#include "subjects/hypervisor_names.h"
+#include "subjects/kvm/report.h"
+#include "subjects/traps/report.h"
+#include "subjects/xen/report.h"
 
 namespace systoll {
 namespace {
@@ -24,7 +26,7 @@ TEST(HypervisorNames, TheVendorsNumberTheirExitsDifferently) {
 
 TEST(HypervisorReport, HaltsAreKeptApartFromWorkForEachVcpu) {
     Sample sample;
-    sample.kvm.data.emplace();
+    sample.of<KvmSample>().data.emplace();
     Tallies& rows = add_process(sample, 1, "qemu").rows;
     const auto add = [&](std::uint32_t reason, Call vcpu, std::uint64_t ns) {
         Tally& tally =
@@ -35,7 +37,7 @@ TEST(HypervisorReport, HaltsAreKeptApartFromWorkForEachVcpu) {
     add(12, 0, 9000);  // hlt
     add(10, 0, 10);
     add(10, 1, 20);
-    const KvmReport kvm = *report_hypervisor(sample).kvm.data;
+    const KvmReport kvm = report_kvm(sample);
     EXPECT_EQ(kvm.exits.work_ns, 30U);
     EXPECT_EQ(kvm.exits.halt_ns, 9000U);
     ASSERT_EQ(kvm.vcpus.size(), 2U);
@@ -45,7 +47,7 @@ TEST(HypervisorReport, HaltsAreKeptApartFromWorkForEachVcpu) {
 
 TEST(HypervisorReport, XenHypercallsAreBatchesAndUnbatchedPteWrites) {
     Sample sample;
-    sample.xen.data.emplace();
+    sample.of<XenSample>().data.emplace();
     Tallies& rows = add_process(sample, 1, "app").rows;
     const Call munmap = 11;
     rows[munmap] = timed_calls(10, 1000);
@@ -53,7 +55,7 @@ TEST(HypervisorReport, XenHypercallsAreBatchesAndUnbatchedPteWrites) {
                                        std::pair(XEN_BATCHED_PTE_WRITE, 150)}) {
         rows[make_row_key(ROW_XEN_EVENT, event, munmap)].sums[SUM_COUNT] = count;
     }
-    const XenReport xen = *report_hypervisor(sample).xen.data;
+    const XenReport xen = report_xen(sample);
     EXPECT_EQ(xen.total.hypercalls(), 30U);
     EXPECT_EQ(xen.syscalls.at(0).name, "munmap");
     EXPECT_EQ(xen.syscalls.at(0).each(xen.syscalls.at(0).hypercalls()), 3);
@@ -63,7 +65,7 @@ TEST(HypervisorReport, XenHypercallsAreBatchesAndUnbatchedPteWrites) {
 TEST(Hypervisor, HeavyHypercallsNameTheirCauseAndCostAtMostTheCpuTime) {
     constexpr std::uint64_t kCpuNs = 100'000'000;
     Sample sample;
-    sample.xen.data.emplace();
+    sample.of<XenSample>().data.emplace();
     sample.calibration.crossing_ns = kCrossingNs;
     add_process(sample, 7, "pair", kCpuNs)
         .rows[make_row_key(ROW_XEN_EVENT, XEN_BATCH, CALL_SWITCH)]
@@ -78,7 +80,7 @@ TEST(Hypervisor, HeavyHypercallsNameTheirCauseAndCostAtMostTheCpuTime) {
 TEST(Hypervisor, AFloodOfExitProxiesIsAFinding) {
     for (const std::uint64_t count : {20'000, 200'000}) {
         Sample sample;
-        sample.proxies.data.emplace();
+        sample.of<ProxySample>().data.emplace();
         add_process(sample, 7, "waker", 1'000'000'000)
             .rows[make_row_key(ROW_PROXY, PROXY_IPI_WRITE, kRead)]
             .sums[SUM_COUNT] = count;

@@ -1,8 +1,8 @@
-#include "model/interval.h"
+#include "core/interval.h"
 
 #include <gtest/gtest.h>
 
-#include "model/columns.h"
+#include "core/columns.h"
 #include "samples.h"
 
 namespace systoll {
@@ -85,7 +85,7 @@ TEST(Interval, ErrnosAddUpToTheErrors) {
     Costs costs;
     costs.tally.sums[SUM_ERRORS] = 6;
     costs.tally.cells = {{CELL_ERRNO, 1}, {CELL_ERRNO + ENOENT, 4}};
-    const std::vector<ErrnoCount> errnos = costs.errnos();
+    const std::vector<NamedCount> errnos = costs.errnos();
     ASSERT_EQ(errnos.size(), 2U);
     EXPECT_EQ(errnos[0].name, "ENOENT");
     EXPECT_EQ(errnos[1].name, "other");

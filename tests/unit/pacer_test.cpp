@@ -1,9 +1,9 @@
-#include "model/pacer.h"
+#include "budget/pacer.h"
 
 #include <gtest/gtest.h>
 
 #include "base/clock.h"
-#include "model/tally.h"
+#include "core/tally.h"
 
 namespace systoll {
 namespace {

@@ -4,6 +4,12 @@
 #include <random>
 
 #include "samples.h"
+#include "subjects/cache/report.h"
+#include "subjects/inspect/inspection.h"
+#include "subjects/kvm/report.h"
+#include "subjects/reclaim/report.h"
+#include "subjects/traps/report.h"
+#include "subjects/xen/report.h"
 
 namespace systoll {
 
@@ -26,7 +32,7 @@ public:
         sample.losses.at(pick(kLossMissingLine)) = pick(2);
         sample.platform = "kvm";
         sample.clocksource = "hpet";
-        sample.inspection = {
+        sample.of<Inspection>().data = Inspection{
             true,    {{{"task", kRead, "caller", "main;caller;read", pick(2) == 0}, pick(999'999)}},
             1000,    {{time_ns_, 4, 4, "task", kRead, EINTR, 5000, 3000, 1000, 10, 0, "[pipe]"}},
             pick(2), "",
@@ -75,7 +81,7 @@ private:
     }
 
     void add_subjects(Sample& sample) {
-        CacheSample& cache = sample.cache.data.emplace();
+        CacheSample& cache = sample.of<CacheSample>().data.emplace();
         cache.host[PAGES_EVICTED] = cache.targets[PAGES_ADDED] = pick(9999);
         cache.cached_pages = 5000;
         cache.eviction_ages = timed_calls(3, 70'000'000);
@@ -83,11 +89,12 @@ private:
                                         cache.targets, TaskId{4, 1}, "task"};
         cache.cgroups[{1, CGROUP_DEVICE, 0}] = {"/a.slice",    false,        false,
                                                 cache.targets, std::nullopt, ""};
-        sample.reclaim.data = {{{0, pick(9), pick(99'999), 5, 7}}, {pick(3)}, {pick(999)}};
-        sample.interrupts.unavailable = "turned off";
-        sample.proxies.data = {pick(2)};
-        sample.xen.data.emplace();
-        sample.kvm.data.emplace();
+        sample.of<ReclaimSample>().data = {
+            {{0, pick(9), pick(99'999), 5, 7}}, {pick(3)}, {pick(999)}};
+        sample.of<InterruptSample>().unavailable = "turned off";
+        sample.of<ProxySample>().data = {pick(2)};
+        sample.of<XenSample>().data.emplace();
+        sample.of<KvmSample>().data.emplace();
     }
 
     std::mt19937_64 random_;

@@ -4,8 +4,8 @@
 #include <string>
 #include <vector>
 
-#include "model/estimator.h"
-#include "model/interval.h"
+#include "budget/estimator.h"
+#include "core/interval.h"
 #include "store/reader.h"
 
 namespace systoll {

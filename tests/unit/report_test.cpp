@@ -3,8 +3,8 @@
 #include <nlohmann/json.hpp>
 
 #include "base/text.h"
-#include "report/json.h"
-#include "report/text.h"
+#include "render/json.h"
+#include "render/text.h"
 #include "samples.h"
 
 namespace systoll {
@@ -39,7 +39,7 @@ TEST(Report, TextFitsItsWidthAndIsInert) {
 
 TEST(Report, TextAccountsForHiddenRowsAndLosses) {
     const std::string text = interval_text(crowded_interval(), {80, 19});
-    EXPECT_THAT(text, HasSubstr("and 2 more processes: 12,350 calls"));
+    EXPECT_THAT(text, HasSubstr("and 2 more: 12,350 calls"));
     EXPECT_THAT(text, HasSubstr("Lost: 5 calls and events counted under (overflow)"));
 }
 

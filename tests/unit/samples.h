@@ -1,7 +1,7 @@
 // Samples made by hand.
 #pragma once
 
-#include "model/sample.h"
+#include "core/sample.h"
 
 namespace systoll {
 

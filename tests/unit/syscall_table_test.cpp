@@ -1,4 +1,4 @@
-#include "model/syscall_table.h"
+#include "core/syscall_table.h"
 
 #include <gtest/gtest.h>
 

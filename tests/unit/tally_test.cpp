@@ -1,4 +1,4 @@
-#include "model/tally.h"
+#include "core/tally.h"
 
 #include <gtest/gtest.h>
 

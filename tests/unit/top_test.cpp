@@ -4,8 +4,10 @@
 #include <random>
 
 #include "base/text.h"
-#include "model/containers.h"
+#include "core/containers.h"
 #include "samples.h"
+#include "subjects/cache/report.h"
+#include "subjects/reclaim/report.h"
 #include "top/browser.h"
 
 namespace systoll {
@@ -30,17 +32,17 @@ Sample busy_host() {
         process.rows[make_row_key(ROW_STALL, 0, kRead)] = timed_calls(1, 500);
         process.threads[{pid, 1}] = static_cast<const Activity&>(process);
     }
-    sample.cache.data.emplace().files[{}].path = std::string(300, 'x');
-    sample.reclaim.data.emplace();
+    sample.of<CacheSample>().data.emplace().files[{}].path = std::string(300, 'x');
+    sample.of<ReclaimSample>().data.emplace();
     return sample;
 }
 
 TEST(Browser, AnyKeysAtAnySizeFillTheScreenExactly) {
     const std::array frames{frame_of(busy_host()), frame_of({})};
     const std::vector<int> keys{
-        '1',       '2',        '3',     '4',          '5',        '6',          'g',  't',
-        'r',       '<',        '>',     '/',          '?',        'j',          0xe6, kKeyEnter,
-        kKeyEnter, kKeyEscape, kKeyEnd, kKeyPageDown, kKeyPageUp, kKeyBackspace};
+        '1',       '2',       '3',        '4',     '5',          '6',        'g',          'e',
+        't',       'r',       '<',        '>',     '/',          '?',        'j',          0xe6,
+        kKeyEnter, kKeyEnter, kKeyEscape, kKeyEnd, kKeyPageDown, kKeyPageUp, kKeyBackspace};
     std::mt19937 random(1);
     Browser browser({}, {}, false);
     for (int step = 0; step < 1500; step++) {
@@ -73,6 +75,7 @@ TEST(Browser, EqualRowsKeepTheOrderOfTheirIds) {
         return found;
     };
     browser.show(frame_of(sample));
+    browser.press('g');
     EXPECT_EQ(shown(), ids);
     browser.press('r');
     EXPECT_THAT(shown(), testing::ElementsAreArray(ids.rbegin(), ids.rend()));
@@ -82,11 +85,12 @@ TEST(Browser, EqualRowsKeepTheOrderOfTheirIds) {
 
 TEST(Browser, CgroupsAddUpTheirProcesses) {
     const std::shared_ptr<const Frame> frame = frame_of(busy_host());
-    const Listing listing = list_rows(frame->interval, {Tab::kProcesses, 2});
+    const Listing listing = list_rows(frame->interval, {kProgramsTab, kByCgroup});
     ASSERT_EQ(listing.rows.size(), 2);
     EXPECT_THAT(listing.rows[0].labels, testing::ElementsAre("30", "docker aaaaaaaaaaaa"));
     EXPECT_EQ(listing.rows[0].costs->calls(), 30 * 31 + 30);
-    EXPECT_EQ(list_rows(frame->interval, listing.rows[0].inside.value()).rows.size(), 30);
+    EXPECT_EQ(list_rows(frame->interval, listing.rows[0].inside.value()).rows.at(0).labels.at(0),
+              "x30");
 }
 
 TEST(Containers, AreNamedWhereThePathTells) {

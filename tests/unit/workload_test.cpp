@@ -1,4 +1,5 @@
-#include "model/workload.h"
+#include "core/workload.h"
+#include "subjects/cache/report.h"
 
 #include <gtest/gtest.h>
 
@@ -61,13 +62,13 @@ TEST(Sample, ExtendingAddsCountsAndKeepsOnlyTheLatestCallsInFlight) {
     Sample first;
     add_process(first, 1, "sh", 100).rows[kRead] = timed_calls(2, 1000);
     add_process(first, 2, "idle").in_flight.push_back({kEpollWait, 5});
-    first.cache.data.emplace().files[{}].pages[PAGES_ADDED] = 4;
+    first.of<CacheSample>().data.emplace().files[{}].pages[PAGES_ADDED] = 4;
     Sample second = first;
     second.processes.erase({2, 1});
     second.processes[{1, 1}].comm = "tar";
     first.extend(second);
     EXPECT_EQ(first.duration_ns, 2 * second.duration_ns);
-    EXPECT_EQ(first.cache->files.at({}).pages[PAGES_ADDED], 8U);
+    EXPECT_EQ(first.of<CacheSample>()->files.at({}).pages[PAGES_ADDED], 8U);
     const Interval interval = make_interval(first, {});
     EXPECT_EQ(interval.processes.at(0).comm, "tar");
     EXPECT_EQ(interval.total.calls(), 4U);

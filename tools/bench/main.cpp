@@ -16,7 +16,7 @@ void print_usage(std::FILE* out) {
     fmt::print(out,
                "usage: [SYSTOLL=PATH] systoll-bench [--quick] [NAME]...\n"
                "Needs root. --quick runs one round of each, only to check that it works.\n"
-"The part of a name before a dash stands for all that share it.\n\n");
+               "The part of a name before a dash stands for all that share it.\n\n");
     for (const Benchmark* each : benchmarks())
         fmt::print(out, "  {:<14}{}\n", each->name, each->summary);
 }

@@ -7,7 +7,7 @@
 
 #include "base/text.h"
 #include "bench.h"
-#include "model/rounding.h"
+#include "core/rounding.h"
 #include "store/writer.h"
 #include "tracer.h"
 

@@ -53,7 +53,7 @@ void run(Session& session) {
         press(">", "▼CROSS");
         press("<", "▼COST");
         press("2", "SYSCALL");
-        press("1", "COMMAND");
+        press("1", "PROGRAM");
     });
     terminal.press({"q"});
     session.judge("first figures", "ms", first, at_most(1500));
@@ -63,7 +63,7 @@ void run(Session& session) {
 
 // The error bars of the rows with at least that many calls a second, by name.
 std::vector<std::pair<std::string, double>> busy_bars(const std::string& screen, double least) {
-    const std::regex row(R"(^[ >]*\d+ +(\S+).*? ([\d.]+)([kM]?) +(?:x([\d.]+)|([\d.]+)%) )");
+    const std::regex row(R"(^[ >!x]*\d+ +(\S+).*? ([\d.]+)([kM]?) +(?:x([\d.]+)|([\d.]+)%) )");
     std::vector<std::pair<std::string, double>> bars;
     for (const std::string& line : split(screen, "\n")) {
         std::smatch cells;
@@ -108,7 +108,7 @@ void run_servers(Session& session) {
     std::map<std::string, Series> by_name;
     session.repeat_times(10, [&] {
         terminal.enter(test::Argv{systoll_path(), "top", "-p", pids});
-        terminal.wait_for("COMMAND");
+        terminal.wait_for("PROGRAM");
         sleep_for(3 * kSecond);
         const std::string screen = terminal.screen();
         const auto bars = busy_bars(screen, 1000);

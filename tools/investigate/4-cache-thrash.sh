@@ -19,7 +19,7 @@ measure() {
 
 heading "Random reads over files of ten times memory, in a 512 MB guest"
 guest --memory 512 --disk 6G -- measure
-"$systoll" report "$out/cliff.gz" --top 3 | sed -n '/KSWAPD/,/^$/p; /^kswapd/,/^$/p; /^\[/,/^$/p'
+"$systoll" report "$out/cliff.gz" --top 3 | sed -n '/KSWAPD/,/^$/p; /^\[/,/^$/p'
 "$systoll" report "$out/cliff.gz" --html -o "$out/cliff.html"
 heading "The same reads in each mode that the guest's kernel has"
 sweep_table modes

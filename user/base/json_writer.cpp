@@ -48,6 +48,16 @@ JsonWriter& JsonWriter::key(std::string_view name) {
     return *this;
 }
 
+JsonWriter& JsonWriter::plain_key(std::string_view name) {
+    separate();
+    out_ += '"';
+    out_ += name;
+    out_ += '"';
+    out_ += ':';
+    first_ = true;
+    return *this;
+}
+
 void JsonWriter::null() {
     separate();
     out_ += "null";

@@ -14,6 +14,8 @@ namespace systoll {
 class JsonWriter {
 public:
     JsonWriter& key(std::string_view name);
+    // For one of our own, which needs no escapes.
+    JsonWriter& plain_key(std::string_view name);
 
     void null();
     void value(std::string_view text);

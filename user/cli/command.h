@@ -6,6 +6,8 @@
 #include <string>
 #include <vector>
 
+#include "run/argv.h"
+
 namespace systoll {
 
 struct Option {
@@ -17,9 +19,6 @@ struct Option {
     std::vector<std::string> choices = {};         // NOLINT(readability-redundant-member-init)
 };
 using Options = std::vector<Option>;
-
-// The words after "--".
-using Argv = std::vector<std::string>;
 
 struct Command {
     std::string name;

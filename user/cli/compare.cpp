@@ -1,25 +1,13 @@
-#include <unistd.h>
+#include "run/compare.h"
 
 #include <memory>
 
-#include "base/error.h"
-#include "cli/output.h"
-#include "cli/trials.h"
-#include "report/comparison.h"
-#include "report/html.h"
+#include "cli/shared_options.h"
 
 namespace systoll {
 namespace {
 
-struct Compare {
-    std::vector<std::string> paths;
-    Trials trials;
-    OutputOptions output;
-    bool html = false;
-    bool gate = false;
-    double detect_pct = 1;
-    double tolerated_pct = 0;
-
+struct CompareCommand : Compare {
     Options options() {
         return Options{
                    operands("SIDES", "A and B, each a recording or a folder of them", paths),
@@ -42,42 +30,14 @@ struct Compare {
                                   tolerated_pct, 0),
                    flag("--html", "Write one self-contained page", html),
                } +
-               output.options();
-    }
-
-    int run() {
-        if (html) settle_html_output(output, paths);
-        if (paths.size() + trials.commands.size() != 2 || paths.size() == 1)
-            throw Error::usage("compare takes two sides",
-                               "write compare A B, or compare --run 'CMD A' --run 'CMD B'");
-        // Recordings are read before the output exists, since it may be in their folder.
-        std::array<Side, 2> sides;
-        if (!paths.empty()) sides = load_sides(paths[0], paths[1]);
-        Output out(output.path, STDOUT_FILENO);
-        if (paths.empty()) sides = trials.run();
-        const Comparison comparison = compare(sides, detect_pct);
-        out.write(html          ? comparison_html(comparison)
-                  : output.json ? comparison_json(comparison)
-                                : comparison_text(comparison, out.width()));
-        if (paths.empty() && std::min(sides[0].runs.size(), sides[1].runs.size()) < trials.runs)
-            throw Error("interrupted; the comparison is of the runs until then");
-        return gate || tolerated_pct > 0 ? judge(comparison) : kExitSuccess;
-    }
-
-    [[nodiscard]] int judge(const Comparison& comparison) const {
-        if (comparison.verdict == Verdict::kTooFewRuns)
-            notify("warning: with so few runs, no regression could have been found");
-        const std::vector<const ComparedRow*> regressions = comparison.regressions(tolerated_pct);
-        for (const ComparedRow* row : regressions)
-            notify("regression: " + metric_label(row->key, comparison.basis));
-        return regressions.empty() ? kExitSuccess : kExitFailure;
+               options_of(output);
     }
 };
 
 }  // namespace
 
 Command compare_command() {
-    const auto compare = std::make_shared<Compare>();
+    const auto compare = std::make_shared<CompareCommand>();
     return {"compare", "Say whether two sets of runs differ, and how surely", compare->options(),
             [compare](const Argv&) { return compare->run(); }};
 }

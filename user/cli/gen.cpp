@@ -1,21 +1,53 @@
 #include <memory>
 
 #include "base/units.h"
-#include "cli/gen_runner.h"
+#include "cli/shared_options.h"
 #include "gen/io_files.h"
 #include "gen/scratch.h"
+#include "run/gen_runner.h"
 
 namespace systoll {
 namespace {
 
 constexpr std::uint64_t kDeepest = 32768;
 
+Options variable_options(GenOptions& gen, const char* ops_names) {
+    return {
+        count_option(ops_names, "Stop after this many operations in each job", gen.ops, 1,
+                     GenOptions::kUnlimited),
+        time_option("-d,--runtime", "Run for this long", gen.runtime_ns, kMillisecond),
+        count_option("--numjobs", "Jobs to run at once (1)", gen.jobs, 1, 4096),
+        choice_option("--clock", "How operations are timed", gen.clock,
+                      {"none", "vdso", "syscall"}),
+    };
+}
+
+Options fixed_options(GenOptions& gen) {
+    return Options{
+               text_option("--sweep", "OPTION=A,B", "Compare runs with each value of an option",
+                           gen.sweep),
+               count_option("--rounds", "Runs of each value in a sweep (3)", gen.rounds, 1, 1000),
+               time_option("-i,--interval", "Step of the series over time (1s)", gen.interval_ns,
+                           10 * kMillisecond),
+               budget_option(gen.budget_pct),
+               flag("--no-trace", "Only run the workload; needs no privilege", gen.trace, false),
+           } +
+           options_of(gen.record) + options_of(gen.output) + Options{full_option(gen.full)};
+}
+
+int run_workload(const GenOptions& gen, const Options& options, WorkloadMaker make) {
+    std::vector<Variable> variables;
+    variables.reserve(options.size());
+    for (const Option& option : options) variables.push_back({option.names, option.take});
+    return GenRunner(gen, std::move(variables), std::move(make)).run();
+}
+
 // `make` keeps alive what `variable` stores into.
 Command workload_command(std::string name, std::string summary,
                          const std::shared_ptr<GenOptions>& gen, const Options& variable,
                          const WorkloadMaker& make) {
-    return {std::move(name), std::move(summary), variable + gen->fixed(),
-            [gen, variable, make](const Argv&) { return GenRunner(*gen, variable, make).run(); }};
+    return {std::move(name), std::move(summary), variable + fixed_options(*gen),
+            [gen, variable, make](const Argv&) { return run_workload(*gen, variable, make); }};
 }
 
 // Reading the clock would double the cost of a null call, and add to that of a switch.
@@ -28,7 +60,7 @@ std::shared_ptr<GenOptions> untimed_options() {
 Command null_command() {
     const auto gen = untimed_options();
     return workload_command("null", "Make null syscalls, which are all crossing", gen,
-                            gen->variable("--ops"),
+                            variable_options(*gen, "--ops"),
                             [](std::uint32_t, const Progress&) { return make_null_workload(); });
 }
 
@@ -107,16 +139,15 @@ Command io_command() {
     const auto gen = std::make_shared<GenOptions>();
     const auto io = std::make_shared<IoOptions>();
     const Options variable = io_pattern_options(*io) + io_engine_options(*io) +
-                             io_cache_options(*io) + gen->variable("--ops,--number_ios");
+                             io_cache_options(*io) + variable_options(*gen, "--ops,--number_ios");
     return {"io", "Read and write files or devices, with fio's options",
-            variable + io_fixed_options(*io, *gen) + gen->fixed(),
+            variable + io_fixed_options(*io, *gen) + fixed_options(*gen),
             [gen, io, variable](const Argv&) {
                 IoFiles files;
-                return GenRunner(*gen, variable,
-                                 [&](std::uint32_t jobs, const Progress& progress) {
-                                     return make_io_workload(*io, jobs, files, progress);
-                                 })
-                    .run();
+                return run_workload(*gen, variable,
+                                    [&](std::uint32_t jobs, const Progress& progress) {
+                                        return make_io_workload(*io, jobs, files, progress);
+                                    });
             }};
 }
 
@@ -132,7 +163,8 @@ Command meta_command() {
                     meta->directory),
     };
     return workload_command(
-        "meta", "Create, read, stat and delete small files", gen, own + gen->variable("--ops"),
+        "meta", "Create, read, stat and delete small files", gen,
+        own + variable_options(*gen, "--ops"),
         [meta](std::uint32_t jobs, const Progress&) { return make_meta_workload(*meta, jobs); });
 }
 
@@ -145,7 +177,8 @@ Command mmap_command() {
         count_option("--pages", "Size of the region (16)", mmap->pages, 1, 1 << 20),
     };
     return workload_command(
-        "mmap", "Map, touch, protect, move and unmap memory", gen, own + gen->variable("--ops"),
+        "mmap", "Map, touch, protect, move and unmap memory", gen,
+        own + variable_options(*gen, "--ops"),
         [mmap](std::uint32_t, const Progress&) { return make_mmap_workload(*mmap); });
 }
 
@@ -155,7 +188,7 @@ Command switch_command() {
     const Options own{flag("--no-pin", "Let the two processes run on any CPUs", *pin, false)};
     return workload_command(
         "switch", "Pass a byte back and forth between two processes", gen,
-        own + gen->variable("--ops"),
+        own + variable_options(*gen, "--ops"),
         [pin](std::uint32_t jobs, const Progress&) { return make_switch_workload(jobs, *pin); });
 }
 

@@ -1,19 +1,13 @@
-#include <unistd.h>
+#include "run/report.h"
 
-#include <filesystem>
+#include <memory>
 
-#include "cli/playback.h"
-#include "report/html.h"
+#include "cli/shared_options.h"
 
 namespace systoll {
 namespace {
 
-struct Report {
-    std::vector<std::string> files;
-    Playback playback;
-    ReportOptions report;
-    bool html = false;
-
+struct ReportCommand : Report {
     Options options() {
         Selection& selection = playback.selection;
         return Options{
@@ -27,50 +21,17 @@ struct Report {
                                selection.comms),
                    list_option("--cgroup", "PATH", "Show only processes in or below this cgroup",
                                selection.cgroups),
-                   report.folded_option(),
+                   folded_option_of(report),
                    flag("--html", "Write one self-contained page", html),
                } +
-               report.options();
-    }
-
-    int run() {
-        if (html) settle_html_output(report.output, files);
-        if (files.size() != 1)
-            throw Error::usage("report takes one recording",
-                               "write systoll report FILE, with FILE before any -p");
-        RecordingReader reader(files[0]);
-        if (html) {
-            write_html(reader);
-        } else {
-            playback.print(reader, report);
-        }
-        return kExitSuccess;
-    }
-
-    void write_html(RecordingReader& reader) const {
-        if (playback.interval_ns != kNever || report.view.by_thread || !report.folded_path.empty())
-            throw Error::usage("--html cannot go with -i, --threads or --folded");
-        Output out(report.output.path, STDOUT_FILENO);
-        HtmlReport page;
-        page.name = std::filesystem::path(files[0]).filename();
-        page.header = reader.header();
-        Sample total;
-        playback.play(reader, [&](const Sample& sample, std::uint64_t end_ns) {
-            total.extend(sample);
-            page.timeline.add(sample, end_ns, report.view.filter);
-            return true;
-        });
-        if (total.duration_ns > 0) page.trace = make_interval(total, report.view);
-        if (playback.is_whole()) page.workload = reader.workload();
-        page.warning = reader.warning();
-        out.write(report_html(page));
+               options_of(report);
     }
 };
 
 }  // namespace
 
 Command report_command() {
-    const auto report = std::make_shared<Report>();
+    const auto report = std::make_shared<ReportCommand>();
     return {"report", "Print a recording as stat would have, or as HTML", report->options(),
             [report](const Argv&) { return report->run(); }};
 }

@@ -1,114 +1,26 @@
-#include <unistd.h>
+#include "run/top.h"
 
-#include <csignal>
-#include <filesystem>
 #include <memory>
 
-#include "base/error.h"
-#include "cli/playback.h"
-#include "cli/replay.h"
-#include "cli/stat.h"
-#include "collect/host.h"
-#include "top/live_view.h"
+#include "cli/shared_options.h"
 
 namespace systoll {
 namespace {
 
-constexpr int kInterrupted = 128 + SIGINT;
-
-Argv demo_command(const std::string& workload, std::uint64_t duration_ns) {
-    const std::string runtime = duration_ns == kNever ? "1h" : std::to_string(duration_ns) + "ns";
-    Argv command{std::filesystem::read_symlink("/proc/self/exe"),
-                 "gen",
-                 workload,
-                 "--no-trace",
-                 "--runtime",
-                 runtime};
-    if (workload == "io") command.insert(command.end(), {"--rw", "randread", "--cache", "fadvise"});
-    return command;
-}
-
-struct Top {
-    SessionOptions session;
-    ReportOptions report;
-    bool batch = false;
-    std::string demo;
-    std::string recording;
-
-    Top() {
-        session.targets.budget_pct = 1;
-        session.interval_ns = kSecond;
-    }
-
+struct TopCommand : Top {
     Options options() {
-        return session.options() + report.options() +
+        return options_of(session) + options_of(report) +
                Options{flag("-b,--batch", "Print plain intervals, as with no terminal", batch),
                        text_option("--replay", "FILE", "Step through a recording", recording),
                        choice_option("--demo", "Watch a built-in workload", demo,
                                      {"null", "io", "meta", "mmap", "switch"})};
-    }
-
-    int run(Argv command) {
-        if (!demo.empty() && !command.empty())
-            throw Error::usage("--demo runs a command of its own, so it cannot go with --");
-        if (!demo.empty()) command = demo_command(demo, session.duration_ns);
-        const bool plain = batch || report.output.json || !report.output.path.empty();
-        const std::optional<std::string> terminal = plain ? std::nullopt : Terminal::find_type();
-        if (!recording.empty()) return play(terminal, command);
-        return terminal ? watch(*terminal, command) : run_stat(session, report, command);
-    }
-
-    [[nodiscard]] int play(const std::optional<std::string>& terminal, const Argv& command) const {
-        const Targets& targets = session.targets;
-        if (!command.empty() || !targets.tids.empty())
-            throw Error::usage("--replay cannot go with a command, --demo or -t");
-        const Playback playback{0,
-                                session.duration_ns,
-                                session.interval_ns,
-                                {targets.pids, targets.comms, targets.cgroups}};
-        if (terminal) {
-            replay(recording, *terminal, report.view, playback.selection);
-        } else {
-            RecordingReader reader(recording);
-            playback.print(reader, report);
-        }
-        return kExitSuccess;
-    }
-
-    int watch(const std::string& terminal, const Argv& command) {
-        session.owns_terminal = true;
-        session.first_interval_ns = 600 * kMillisecond;
-        Session trace(session, command);
-        LiveView::block_signals();
-        const Host host = describe_host();
-        Feed feed(report.view);
-        std::optional<LiveView> view;
-        bool quit = false;
-        const auto consume = [&](Sample sample) {
-            feed.push(std::move(sample));
-            return true;
-        };
-        // Quitting is as if Ctrl-C had been pressed.
-        const auto start = [&] {
-            view.emplace(terminal, host, report.view, feed,
-                         LiveView::Hooks{[] { Watch::interrupt(); }});
-        };
-        // What was on the screen is gone, so a trace that ended by itself leaves its totals.
-        const auto end = [&](bool /*whole*/) {
-            if (!view) return;
-            quit = view->close();
-            const Sample total = feed.finish();
-            if (!quit && total.duration_ns > 0) Printer(report, STDOUT_FILENO).print(total);
-        };
-        const int status = trace.run(true, {consume, start, end});
-        return quit && status == kInterrupted ? kExitSuccess : status;
     }
 };
 
 }  // namespace
 
 Command top_command() {
-    const auto top = std::make_shared<Top>();
+    const auto top = std::make_shared<TopCommand>();
     return {"top", "Watch who pays the most, and for what (the default)", top->options(),
             [top](const Argv& command) { return top->run(command); }, true};
 }

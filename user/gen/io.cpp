@@ -96,7 +96,7 @@ private:
 
 std::unique_ptr<Workload> make_io_workload(const IoOptions& options, std::uint32_t jobs,
                                            IoFiles& files, const Progress& progress) {
-    IoOptions complete = settled(options);
+    IoOptions complete = completed(options);
     files.provide(complete, jobs, progress);
     return std::make_unique<IoWorkload>(std::move(complete), files, progress);
 }

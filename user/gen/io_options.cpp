@@ -33,7 +33,7 @@ std::uint64_t usable_memory() {
     return bytes;
 }
 
-void settle_cache(IoOptions& options) {
+void complete_cache(IoOptions& options) {
     if (options.cache.empty())
         options.cache = options.direct.value_or(false) ? "direct" : "buffered";
     if (options.direct && *options.direct != (options.cache == "direct")) {
@@ -57,7 +57,7 @@ void settle_cache(IoOptions& options) {
 }
 
 // As in fio: a synchronous engine has a depth of 1, and a batch is no larger than the depth.
-void settle_depth(IoOptions& options) {
+void complete_depth(IoOptions& options) {
     if (options.depth == 0)
         options.depth = std::max({options.submit_batch, options.reap_min, std::uint64_t{1}});
     if (options.engine != "libaio" && options.engine != "io_uring") options.depth = 1;
@@ -69,9 +69,9 @@ void settle_depth(IoOptions& options) {
 
 }  // namespace
 
-IoOptions settled(IoOptions options) {
-    settle_cache(options);
-    settle_depth(options);
+IoOptions completed(IoOptions options) {
+    complete_cache(options);
+    complete_depth(options);
     if (options.block_bytes == 0 || options.block_bytes > 1 << 30)
         throw Error::usage("--bs must be from 1 byte to 1G");
     if (!options.filenames.empty() && options.files != 1 &&

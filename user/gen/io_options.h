@@ -51,7 +51,7 @@ struct IoOptions {
 };
 
 // Fills in the defaults that depend on other options. Throws for a combination that cannot work.
-IoOptions settled(IoOptions options);
+IoOptions completed(IoOptions options);
 
 // Paths between colons. A colon within a path is written "\:".
 std::vector<std::string> split_fio_list(const std::string& list);

@@ -8,8 +8,8 @@
 #include <string>
 #include <vector>
 
+#include "core/workload.h"
 #include "gen/job.h"
-#include "model/workload.h"
 
 namespace systoll {
 

@@ -4,35 +4,16 @@
 #include <utility>
 
 #include "base/error.h"
-#include "model/rounding.h"
+#include "core/rounding.h"
+#include "core/subject.h"
 
 namespace systoll {
 namespace {
 
+// Nothing looks at a row of a kind that a later release recorded.
 bool is_valid(RowKey key) {
-    const Call call = call_of(key);
-    const std::uint32_t detail = detail_of(key);
-    const bool placed = call < CALL_COUNT || call == CALL_NONE;
-    switch (kind_of(key)) {
-        case ROW_SYSCALL:
-        case ROW_SLOW_CALL:
-            return call < CALL_COUNT && detail == 0;
-        case ROW_PAGES:
-            return placed && detail < PAGE_COUNTERS;
-        case ROW_STALL:
-            return placed && detail < STALL_CAUSES;
-        case ROW_PROXY:
-            return placed && detail < EXIT_PROXIES;
-        case ROW_XEN_OPERATION:
-            return placed || call == CALL_SWITCH;
-        case ROW_XEN_EVENT:
-            return (placed || call == CALL_SWITCH) && detail < XEN_EVENTS;
-        case ROW_KVM_EXIT:
-        case ROW_KVM_HYPERCALL:
-            return detail >> 16 < NAME_TABLES;
-        default:
-            return true;  // from a later release; nothing looks at it
-    }
+    const Subject* subject = subject_of(key);
+    return subject == nullptr || subject->accepts(key);
 }
 
 std::uint64_t likely_max_ns(const Tally& tally) {
@@ -115,6 +96,7 @@ void Baseline::note(const Key& key, const Activity& activity, const ProcessSampl
 
     if (known.comm != activity.comm) record.comm = known.comm = activity.comm;
     if (process != nullptr) {
+        if (known.script != process->script) record.script = known.script = process->script;
         if (known.cgroup != process->cgroup) record.cgroup = known.cgroup = process->cgroup;
         record.seccomp = process->seccomp;
         record.spilled = process->spilled;
@@ -122,8 +104,9 @@ void Baseline::note(const Key& key, const Activity& activity, const ProcessSampl
     }
     const bool idle = activity.rows.empty() && activity.usage == Usage{} && !activity.exited &&
                       activity.exits == 0 && !record.spilled && !record.left;
-    if (idle && !record.comm && !record.cgroup && known.seccomp == record.seccomp &&
-        !known.in_flight.empty() && known.in_flight == activity.in_flight)
+    if (idle && !record.comm && !record.script && !record.cgroup &&
+        known.seccomp == record.seccomp && !known.in_flight.empty() &&
+        known.in_flight == activity.in_flight)
         return;
     known.seccomp = record.seccomp;
     record.in_flight = known.in_flight = activity.in_flight;
@@ -150,6 +133,7 @@ void Baseline::add_record(const Key& key, TaskRecord record, std::vector<TaskRec
 Activity& Baseline::place(const Key& key, const Known& known, Sample& into) {
     ProcessSample& process = into.processes[key.first];
     if (!key.second) {
+        process.script = known.script;
         process.cgroup = known.cgroup;
         process.seccomp = known.seccomp;
     }
@@ -174,6 +158,7 @@ void Baseline::restore(std::vector<TaskRecord> records, std::uint64_t step_ns, S
         known.in_flight = std::move(record.in_flight);
         if (record.gone) continue;
         if (record.comm) known.comm = std::move(*record.comm);
+        if (record.script) known.script = std::move(*record.script);
         if (record.cgroup) known.cgroup = std::move(*record.cgroup);
         known.seccomp = record.seccomp;
         Activity& activity = place(key, known, into);

@@ -26,6 +26,7 @@ private:
     using Key = std::pair<TaskId, std::optional<TaskId>>;
     struct Known {
         std::string comm;
+        std::string script;
         std::string cgroup;
         bool seccomp = false;
         std::vector<InFlight> in_flight;

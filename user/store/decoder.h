@@ -1,4 +1,4 @@
-// Reads whatever schema.h describes, and throws at a value that is not of its type.
+// Reads whatever has a `describe`, and throws at a value that is not of its type.
 #pragma once
 
 #include <concepts>
@@ -6,7 +6,7 @@
 #include <nlohmann/json.hpp>
 
 #include "base/error.h"
-#include "store/schema.h"
+#include "store/fields.h"
 
 namespace systoll {
 
@@ -51,7 +51,7 @@ private:
             require(json.is_string());
             value = json.get_ref<const std::string&>();
         } else if constexpr (requires { value.has_value(); }) {
-            get(json, value.emplace());
+            get(json, value ? *value : value.emplace());
         } else if constexpr (requires { value.second; }) {
             require(json.is_array() && json.size() == 2);
             get(json[0], value.first);

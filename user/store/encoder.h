@@ -1,11 +1,12 @@
-// Writes whatever schema.h describes.
+// Writes whatever has a `describe`.
 #pragma once
 
 #include <algorithm>
 #include <concepts>
+#include <functional>
 
 #include "base/json_writer.h"
-#include "store/schema.h"
+#include "store/fields.h"
 
 namespace systoll {
 
@@ -85,6 +86,32 @@ private:
     }
 
     JsonWriter& json_;
+};
+
+// Writes a list as lines of its own, each of about 1 MiB at most.
+class ListEncoder {
+public:
+    using Body = std::function<void(JsonWriter&)>;
+
+    explicit ListEncoder(std::function<void(const Body&)> add_line)
+        : add_line_(std::move(add_line)) {}
+
+    template <typename Record>
+    void list(const char* key, const std::vector<Record>& records) {
+        for (auto next = records.begin(); next != records.end();) {
+            add_line_([&](JsonWriter& json) {
+                json.key(key).array([&] {
+                    for (; next != records.end() && json.size() < kLineBytes; ++next)
+                        json.object([&] { Encoder(json).fields_of(*next); });
+                });
+            });
+        }
+    }
+
+private:
+    static constexpr std::size_t kLineBytes = std::size_t{1} << 20;
+
+    std::function<void(const Body&)> add_line_;
 };
 
 }  // namespace systoll

@@ -8,6 +8,7 @@
 #include <set>
 
 #include "base/units.h"
+#include "core/subject.h"
 #include "store/decoder.h"
 
 namespace systoll {
@@ -65,26 +66,10 @@ void check(const WorkloadResult& result) {
     if (!sound) throw Error("the workload's syscalls or operations are not known ones");
 }
 
-void add_lists(SamplePart& part, Sample& sample) {
-    for (auto& [id, file] : part.files) {
-        if (sample.cache)
-            (id.device == CGROUP_DEVICE ? sample.cache.data->cgroups
-                                        : sample.cache.data->files)[id] = std::move(file);
-    }
-    const auto is_unknown = [](Call call) { return call >= CALL_COUNT; };
-    if (std::ranges::any_of(part.slow_calls, is_unknown, &SlowCall::call) ||
-        std::ranges::any_of(part.stacks, is_unknown,
-                            [](const StackRecord& record) { return record.stack.call; })) {
-        throw Error("a stack or slow call is of no known syscall");
-    }
-    for (const auto& [stack, cost_ns] : part.stacks) sample.inspection.stacks[stack] = cost_ns;
-    sample.inspection.slow_calls = std::move(part.slow_calls);
-}
-
 // As when the line between two samples' parts is missing. A pid that was reused has a new start.
-bool has_a_task_twice(const SamplePart& part) {
+bool has_a_task_twice(const std::vector<TaskRecord>& tasks) {
     std::set<std::pair<std::uint32_t, std::optional<TaskId>>> seen;
-    return std::ranges::any_of(part.tasks, [&](const TaskRecord& task) {
+    return std::ranges::any_of(tasks, [&](const TaskRecord& task) {
         return !seen.insert({task.pid, task.thread}).second && !task.start_ns && !task.gone;
     });
 }
@@ -154,7 +139,9 @@ std::optional<Sample> RecordingReader::next() {
 }
 
 std::optional<Sample> RecordingReader::read_sample() {
-    SamplePart part;
+    Sample sample;
+    std::vector<TaskRecord> tasks;
+    std::size_t other_records = 0;
     bool numbered = false;
     for (std::size_t bytes = 0;;) {
         const std::optional<std::string_view> line = lines_->next();
@@ -167,10 +154,11 @@ std::optional<Sample> RecordingReader::read_sample() {
         numbered |= number.has_value();
         if (type == "part") {
             bytes += line->size();
-            decode(json, part);
-            if (bytes > kLargestSample || part.tasks.size() + part.files.size() +
-                                                  part.stacks.size() + part.slow_calls.size() >
-                                              kMostRecords)
+            Decoder in(json);
+            in.field("tasks", tasks);
+            for (const Subject* subject : subjects())
+                other_records += subject->read_lists(in, sample);
+            if (bytes > kLargestSample || tasks.size() + other_records > kMostRecords)
                 throw OverLimit(
                     "a sample is larger than 256 MiB, or has over 250,000 tasks and files");
         } else if (type == "point") {
@@ -189,11 +177,12 @@ std::optional<Sample> RecordingReader::read_sample() {
             decode(json, ending_.emplace());
             return std::nullopt;
         } else if (type == "sample") {
-            Sample sample;
             SampleFrame frame;
             decode(json, frame, sample);
-            if (!numbered && has_a_task_twice(part)) gaps_.note_unnumbered(elapsed_ns_);
-            return close_sample(frame, std::move(sample), std::move(part));
+            Decoder in(json);
+            for (const Subject* subject : subjects()) subject->read(in, sample);
+            if (!numbered && has_a_task_twice(tasks)) gaps_.note_unnumbered(elapsed_ns_);
+            return close_sample(frame, std::move(sample), std::move(tasks));
         } else if (!warning_) {
             warning_ = fmt::format("line {} of {} is of no known type, and is skipped",
                                    lines_->number(), name_);
@@ -201,10 +190,10 @@ std::optional<Sample> RecordingReader::read_sample() {
     }
 }
 
-Sample RecordingReader::close_sample(const SampleFrame& frame, Sample sample, SamplePart part) {
+Sample RecordingReader::close_sample(const SampleFrame& frame, Sample sample,
+                                     std::vector<TaskRecord> tasks) {
     if (frame.full) baseline_.forget();
-    baseline_.restore(std::move(part.tasks), frame.step_ns, sample);
-    add_lists(part, sample);
+    baseline_.restore(std::move(tasks), frame.step_ns, sample);
     sample.page_bytes = header_.host.page_bytes;
     sample.losses[kLossMissingLine] = gaps_.take_missing();
     was_full_ = frame.full;

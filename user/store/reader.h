@@ -40,7 +40,7 @@ public:
 private:
     void read_header();
     std::optional<Sample> read_sample();
-    Sample close_sample(const SampleFrame& frame, Sample sample, SamplePart part);
+    Sample close_sample(const SampleFrame& frame, Sample sample, std::vector<TaskRecord> tasks);
 
     std::string name_;
     std::optional<Lines> lines_;

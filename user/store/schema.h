@@ -8,10 +8,11 @@
 #include <string>
 #include <vector>
 
-#include "model/groups.h"
-#include "model/recording.h"
-#include "model/sample.h"
-#include "model/workload.h"
+#include "core/groups.h"
+#include "core/recording.h"
+#include "core/sample.h"
+#include "core/workload.h"
+#include "store/fields.h"
 
 namespace systoll {
 
@@ -39,6 +40,7 @@ struct TaskRecord {
         start_ns;  // left out if it is that of the last record with this pid
     std::optional<TaskId> thread;
     std::optional<std::string> comm;
+    std::optional<std::string> script;
     std::optional<std::string> cgroup;
     Usage usage{};
     std::vector<RowRecord> rows;
@@ -53,24 +55,6 @@ struct TaskRecord {
     bool spilled = false;
     bool left = false;
     bool gone = false;  // it was waiting in a call, and is no longer to be carried forward
-};
-
-struct FileRecord {
-    FileId id;
-    FileSample file;
-};
-
-struct StackRecord {
-    Stack stack;
-    std::uint64_t cost_ns = 0;
-};
-
-// The lists of a Sample, which a large one spreads over several lines.
-struct SamplePart {
-    std::vector<TaskRecord> tasks;
-    std::vector<FileRecord> files;
-    std::vector<StackRecord> stacks;
-    std::vector<SlowCall> slow_calls;
 };
 
 struct SampleFrame {
@@ -103,23 +87,6 @@ void describe(auto& io, Ending& ending) {
     io.field("cut_short", ending.cut_short);
 }
 
-void describe(auto& io, ErrorBar& error) {
-    io.field("chance_squared", error.chance_squared);
-    io.field("bias", error.bias);
-    io.field("doubted", error.doubted);
-}
-
-void describe(auto& io, Tally& tally) {
-    io.field("sums", tally.sums);
-    io.field("max_ns", tally.max_ns);
-    io.field("cells", tally.cells);
-    io.field("estimated", tally.estimated);
-    if (!tally.estimated) return;
-    io.field("cut_off", tally.cut_off);
-    io.field("unseen", tally.unseen);
-    io.field("error", tally.error);
-}
-
 void describe(auto& io, RowRecord& row) {
     io.field("name", row.name);
     io.field("key", row.key);
@@ -136,16 +103,12 @@ void describe(auto& io, InFlight& flight) {
     io.field("runnable_ns", flight.runnable_ns);
 }
 
-void describe(auto& io, TaskId& id) {
-    io.field("id", id.id);
-    io.field("start_ns", id.start_ns);
-}
-
 void describe(auto& io, TaskRecord& task) {
     io.field("pid", task.pid);
     io.field("start_ns", task.start_ns);
     io.field("thread", task.thread);
     io.field("comm", task.comm);
+    io.field("script", task.script);
     io.field("cgroup", task.cgroup);
     io.field("usage", task.usage);
     io.field("rows", task.rows);
@@ -160,49 +123,6 @@ void describe(auto& io, TaskRecord& task) {
     io.field("spilled", task.spilled);
     io.field("left", task.left);
     io.field("gone", task.gone);
-}
-
-void describe(auto& io, FileRecord& record) {
-    io.field("inode", record.id.inode);
-    io.field("device", record.id.device);
-    io.field("generation", record.id.generation);
-    io.field("path", record.file.path);
-    io.field("partial", record.file.partial);
-    io.field("deleted", record.file.deleted);
-    io.field("pages", record.file.pages);
-    io.field("owner", record.file.owner);
-    io.field("owner_comm", record.file.owner_comm);
-}
-
-void describe(auto& io, StackRecord& record) {
-    io.field("comm", record.stack.comm);
-    io.field("call", record.stack.call);
-    io.field("caller", record.stack.caller);
-    io.field("frames", record.stack.frames);
-    io.field("cut", record.stack.cut);
-    io.field("cost_ns", record.cost_ns);
-}
-
-void describe(auto& io, SlowCall& call) {
-    io.field("at_ns", call.at_ns);
-    io.field("pid", call.pid);
-    io.field("tid", call.tid);
-    io.field("comm", call.comm);
-    io.field("call", call.call);
-    io.field("error", call.error);
-    io.field("cost_ns", call.cost_ns);
-    io.field("blocked_ns", call.blocked_ns);
-    io.field("runnable_ns", call.runnable_ns);
-    io.field("stall_ns", call.stall_ns);
-    io.field("fd", call.fd);
-    io.field("object", call.object);
-}
-
-void describe(auto& io, SamplePart& part) {
-    io.field("tasks", part.tasks);
-    io.field("files", part.files);
-    io.field("stacks", part.stacks);
-    io.field("slow_calls", part.slow_calls);
 }
 
 void describe(auto& io, SampleFrame& frame) {
@@ -237,45 +157,6 @@ void describe(auto& io, Coverage& coverage) {
     for (const GroupName& each : kGroups) io.field(each.key, coverage.groups.at(each.group));
 }
 
-void describe(auto& io, CacheSample& cache) {
-    io.field("host", cache.host);
-    io.field("targets", cache.targets);
-    io.field("whole_host", cache.whole_host);
-    io.field("knows_dontcache", cache.knows_dontcache);
-    io.field("counts_written", cache.counts_written);
-    io.field("eviction_ages", cache.eviction_ages);
-    io.field("sample_period", cache.sample_period);
-    io.field("host_refaulted_pages", cache.host_refaulted_pages);
-    io.field("cached_pages", cache.cached_pages);
-    io.field("tmpfs_pages", cache.tmpfs_pages);
-}
-
-void describe(auto& io, KswapdSample& kswapd) {
-    io.field("node", kswapd.node);
-    io.field("wakeups", kswapd.wakeups);
-    io.field("cpu_ns", kswapd.cpu_ns);
-    io.field("probe_ns", kswapd.probe_ns);
-    io.field("evicted_pages", kswapd.evicted_pages);
-}
-
-void describe(auto& io, ReclaimSample& reclaim) {
-    io.field("nodes", reclaim.nodes);
-    io.field("host_stalls", reclaim.host_stalls);
-    io.field("host_stall_ns", reclaim.host_stall_ns);
-}
-
-void describe(auto& /*io*/, InRows& /*nothing*/) {}
-
-void describe(auto& io, ProxySample& proxies) {
-    io.field("skipped_runs", proxies.skipped_runs);
-}
-
-template <typename T>
-void describe(auto& io, Subject<T>& subject) {
-    io.field("data", subject.data);
-    io.field("unavailable", subject.unavailable);
-}
-
 void describe(auto& io, PerfCounts& counters) {
     io.field("task_clock_ns", counters.task_clock_ns);
     io.field("cycles", counters.cycles);
@@ -283,7 +164,7 @@ void describe(auto& io, PerfCounts& counters) {
     io.field("unavailable", counters.unavailable);
 }
 
-// All but its lists.
+// All but its tasks and the subjects' parts.
 void describe(auto& io, Sample& sample) {
     io.field("duration_ns", sample.duration_ns);
     io.field("calibration", sample.calibration);
@@ -295,21 +176,10 @@ void describe(auto& io, Sample& sample) {
     io.field("map_bytes", sample.map_bytes);
     io.field("cpus", sample.cpus);
     io.field("counts_io", sample.counts_io);
-    io.field("cache", sample.cache);
-    io.field("reclaim", sample.reclaim);
-    io.field("interrupts", sample.interrupts);
-    io.field("proxies", sample.proxies);
-    io.field("xen", sample.xen);
-    io.field("kvm", sample.kvm);
     io.field("platform", sample.platform);
     io.field("steal_ns", sample.steal_ns);
     io.field("counters", sample.counters);
     io.field("clocksource", sample.clocksource);
-    io.field("has_stacks", sample.inspection.has_stacks);
-    io.field("slow_ns", sample.inspection.slow_ns);
-    io.field("unlisted_slow_calls", sample.inspection.unlisted);
-    io.field("no_stacks", sample.inspection.no_stacks);
-    io.field("no_slow_calls", sample.inspection.no_slow_calls);
 }
 
 void describe(auto& io, SeriesPoint& point) {

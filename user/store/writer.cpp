@@ -9,13 +9,13 @@
 
 #include "base/caller.h"
 #include "base/error.h"
+#include "core/subject.h"
 #include "store/encoder.h"
 
 namespace systoll {
 namespace {
 
 constexpr std::uint64_t kFullEvery = 60;
-constexpr std::size_t kPartBytes = std::size_t{1} << 20;
 constexpr int kGzipWindow = 15 + 16;
 
 std::string gzip(const std::string& text) {
@@ -33,22 +33,6 @@ std::string gzip(const std::string& text) {
     packed.resize(stream.total_out);
     deflateEnd(&stream);
     return packed;
-}
-
-std::vector<FileRecord> files_of(const Sample& sample) {
-    std::vector<FileRecord> records;
-    if (!sample.cache) return records;
-    for (const auto* places : {&sample.cache->files, &sample.cache->cgroups}) {
-        for (const auto& [id, file] : *places) records.push_back({id, file});
-    }
-    return records;
-}
-
-std::vector<StackRecord> stacks_of(const Inspection& inspection) {
-    std::vector<StackRecord> stacks;
-    stacks.reserve(inspection.stacks.size());
-    for (const auto& [stack, cost_ns] : inspection.stacks) stacks.push_back({stack, cost_ns});
-    return stacks;
 }
 
 bool is_regular(int fd) {
@@ -107,29 +91,21 @@ std::string RecordingWriter::line_of(const char* type, const Values&... values) 
     return numbered_line(type, [&](JsonWriter& json) { (Encoder(json).fields_of(values), ...); });
 }
 
-template <typename Record>
-std::string RecordingWriter::part_lines(const char* key, const std::vector<Record>& records) {
-    std::string lines;
-    for (auto next = records.begin(); next != records.end();) {
-        lines += numbered_line("part", [&](JsonWriter& json) {
-            json.key(key).array([&] {
-                for (; next != records.end() && json.size() < kPartBytes; ++next)
-                    json.object([&] { Encoder(json).fields_of(*next); });
-            });
-        });
-    }
-    return lines;
-}
-
 void RecordingWriter::write(const Sample& sample) {
     const bool full = samples_ % kFullEvery == 0;
     if (full) baseline_.forget();
     const SampleFrame frame{full, baseline_.step_to(sample)};
-    std::string lines = part_lines("tasks", baseline_.changes_in(sample, frame.step_ns));
-    lines += part_lines("files", files_of(sample));
-    lines += part_lines("stacks", stacks_of(sample.inspection));
-    lines += part_lines("slow_calls", sample.inspection.slow_calls);
-    append(lines + line_of("sample", frame, sample));
+    std::string lines;
+    ListEncoder lists([&](const ListEncoder::Body& body) { lines += numbered_line("part", body); });
+    lists.list("tasks", baseline_.changes_in(sample, frame.step_ns));
+    for (const Subject* subject : subjects()) subject->write_lists(lists, sample);
+    lines += numbered_line("sample", [&](JsonWriter& json) {
+        Encoder out(json);
+        out.fields_of(frame);
+        out.fields_of(sample);
+        for (const Subject* subject : subjects()) subject->write(out, sample);
+    });
+    append(lines);
     samples_++;
 }
 

@@ -33,8 +33,6 @@ private:
     std::string numbered_line(const char* type, const Body& body);
     template <typename... Values>
     std::string line_of(const char* type, const Values&... values);
-    template <typename Record>
-    std::string part_lines(const char* key, const std::vector<Record>& records);
     void begin();
     void append(const std::string& lines);
 

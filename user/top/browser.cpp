@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "base/text.h"
+#include "core/columns.h"
 
 namespace systoll {
 namespace {
@@ -19,6 +20,7 @@ bool matches(const Row& row, const std::string& wanted) {
 
 // What a sort needs of a row. Ties are common, and the start of the key settles most of them.
 struct Ranked {
+    double trouble_ns;
     double value;
     std::uint64_t key_start;
     const Row* row;
@@ -59,12 +61,13 @@ std::optional<std::ptrdiff_t> distance_of(int key, std::ptrdiff_t page) {
 
 Browser::Browser(Host host, const View& view, bool replaying)
     : host_(std::move(host)), replaying_(replaying) {
-    for (std::size_t tab = 0; tab < kTabs; tab++)
-        paths_.at(tab).push_back({{static_cast<Tab>(tab)}});
-    const Column* sort = find_sort_key(view.sort).column;
-    paths_[0][0].sort = sort != nullptr ? sort->heading : command_field().heading;
-    paths_[1][0].sort = sort != nullptr ? sort->heading : "SYSCALL";
-    if (view.by_thread) level().place.group = 1;
+    for (std::size_t tab = 0; tab < tabs().size(); tab++) paths_.push_back({{{tab}}});
+    if (view.sort != View{}.sort) {
+        const Column* sort = find_sort_key(view.sort).column;
+        paths_[kProgramsTab][0].sort = sort != nullptr ? sort->heading : "PROGRAM";
+        paths_[kSyscallsTab][0].sort = sort != nullptr ? sort->heading : "SYSCALL";
+    }
+    if (view.by_thread) level().place.group = kByThread;
 }
 
 void Browser::show(std::shared_ptr<const Frame> frame) {
@@ -105,10 +108,12 @@ void Browser::reorder() {
         double value = 0;
         if (kind == Field::Kind::kFigure) value = listing_.figure(row, field).value_or(-1);
         if (kind == Field::Kind::kId) value = real(to_number(row.labels[field]).value_or(0));
-        order.push_back({value, start_of(row.key), &row});
+        order.push_back(
+            {puts_trouble_first() ? row.trouble_ns : 0, value, start_of(row.key), &row});
     }
     const bool by_text = kind == Field::Kind::kName || kind == Field::Kind::kPath;
     std::ranges::sort(order, [&](const Ranked& left, const Ranked& right) {
+        if (left.trouble_ns != right.trouble_ns) return left.trouble_ns < right.trouble_ns;
         if (by_text && left.row->labels[field] != right.row->labels[field])
             return left.row->labels[field] < right.row->labels[field];
         if (left.value != right.value) return left.value < right.value;
@@ -177,8 +182,7 @@ Browser::Request Browser::press(int key) {
             break;
         case 'r':
             level().reversed = !level().reversed;
-            std::ranges::reverse(rows_);
-            follow_selection();
+            reorder();
             break;
         default:
             break;
@@ -201,16 +205,18 @@ bool Browser::move(int key) {
 
 bool Browser::navigate(int key) {
     std::vector<Level>& path = paths_.at(tab_);
-    if (key >= '1' && key < '1' + static_cast<int>(kTabs)) {
+    if (key >= '1' && key < '1' + static_cast<int>(tabs().size())) {
         const std::size_t chosen = key - '1';
         if (std::exchange(tab_, chosen) == chosen) path.resize(1);
     } else if (key == kKeyTab || key == kKeyBackTab) {
-        tab_ = (tab_ + (key == kKeyTab ? 1 : kTabs - 1)) % kTabs;
+        tab_ = (tab_ + (key == kKeyTab ? 1 : tabs().size() - 1)) % tabs().size();
     } else if (key == 'g') {
-        regroup((path[0].place.group + 1) % groups_of(path[0].place.tab).size());
+        regroup(path[0].place.group + 1);
+    } else if (key == 'e') {
+        return show_evidence();
     } else if (key == 't' || key == 'H') {
-        tab_ = 0;
-        regroup(paths_[0][0].place.needs_threads() ? 0 : 1);
+        tab_ = kProgramsTab;
+        regroup(paths_[tab_][0].place.needs_threads() ? kByProgram : kByThread);
     } else if (key == kKeyEnter || key == kKeyRight) {
         if (rows_.empty() || level().place.is_detail() || !rows_[level().cursor]->inside)
             return false;
@@ -226,6 +232,16 @@ bool Browser::navigate(int key) {
     } else {
         return false;
     }
+    return true;
+}
+
+bool Browser::show_evidence() {
+    if (!frame_ || frame_->interval.findings.empty()) return false;
+    const Finding& finding = frame_->interval.findings.front();
+    const Place place = evidence_for(finding);
+    tab_ = place.tab;
+    paths_.at(tab_).resize(1);
+    if (place.names_task()) paths_.at(tab_).push_back({place, finding.program.text()});
     return true;
 }
 

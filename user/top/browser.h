@@ -1,14 +1,13 @@
 // The state of the view: where the user is, and what the keys do. It knows no terminal.
 #pragma once
 
-#include <array>
 #include <cstdint>
 #include <memory>
 #include <optional>
 #include <string>
 #include <vector>
 
-#include "model/host.h"
+#include "core/host.h"
 #include "top/feed.h"
 #include "top/listing.h"
 #include "top/screen.h"
@@ -68,6 +67,10 @@ private:
     [[nodiscard]] const Level& level() const { return paths_.at(tab_).back(); }
     [[nodiscard]] std::size_t sort_field() const;
     [[nodiscard]] bool is_descending() const;
+    // Until the user chooses an order, the programs that have findings come first.
+    [[nodiscard]] bool puts_trouble_first() const {
+        return level().sort.empty() && !level().reversed;
+    }
     void relist();
     void reorder();
     void follow_selection();
@@ -75,6 +78,7 @@ private:
     bool move(int key);
     bool navigate(int key);
     void edit_filter(int key);
+    bool show_evidence();
     void regroup(std::size_t group);
     void shift_sort(int by);
 
@@ -88,7 +92,7 @@ private:
     Host host_;
     bool replaying_;
     std::shared_ptr<const Frame> frame_;
-    std::array<std::vector<Level>, kTabs> paths_;
+    std::vector<std::vector<Level>> paths_;  // for each tab
     std::size_t tab_ = 0;
     Listing listing_;
     std::vector<const Row*> rows_;  // filtered and sorted

@@ -33,6 +33,11 @@ Screen Browser::draw(const Canvas& canvas) {
     } else {
         if (!help_scroll_) {
             screen = header_lines(host_, frame_.get(), state(), canvas);
+            // The findings' own view has the whole of it below.
+            const bool has_room = tab_ + 1 < tabs().size() && canvas.height > kShortest;
+            for (const Line& line :
+                 finding_lines(frame_.get(), has_room ? canvas.height - kShortest : 1, canvas))
+                screen.push_back(line);
             screen.push_back(tabs_line(canvas));
             if (const Line place = place_line(canvas); place.width() > 0) screen.push_back(place);
         }
@@ -55,20 +60,16 @@ std::string Browser::state() const {
 
 Line Browser::tabs_line(const Canvas& canvas) const {
     Line line;
-    for (std::size_t tab = 0; tab < kTabs; tab++) {
-        constexpr std::array<const char*, kTabs> kShort{"Procs",   "Calls", "Cache",
-                                                        "Reclaim", "VM",    "Findings"};
-        const std::string name(canvas.width < 90 && tab != tab_ ? kShort.at(tab)
-                                                                : tab_name(static_cast<Tab>(tab)));
+    for (std::size_t tab = 0; tab < tabs().size(); tab++) {
+        const std::string name(canvas.width < 90 && tab != tab_ ? tabs()[tab].short_name
+                                                                : tabs()[tab].name);
         if (tab == tab_) {
             line.add(fmt::format("[{} {}]", tab + 1, name), Role::kSelected);
         } else {
             line.add(fmt::format(" {}", tab + 1), Role::kKey).add(" " + name + ' ');
         }
     }
-    const Place& place = level().place;
-    if (groups_of(place.tab).size() > 1) {
-        const std::string group(groups_of(place.tab).at(paths_.at(tab_)[0].place.group));
+    if (const std::string group(listing_.group); !group.empty()) {
         if (line.width() + group.size() + 4 <= canvas.width)
             line.fit(canvas.width - group.size() - 3).add("g", Role::kKey).add(" " + group);
     }
@@ -97,6 +98,7 @@ Line Browser::keys_line(const Canvas& canvas) const {
             .add("any other key", Role::kKey)
             .add(" back");
     std::vector<std::pair<const char*, const char*>> keys{{"q", "quit"}, {"?", "help"}};
+    if (frame_ && !frame_->interval.findings.empty()) keys.emplace_back("e", "evidence");
     if (replaying_) keys.emplace_back("[]", "step");
     keys.insert(keys.end(),
                 {paths_.at(tab_).size() > 1 ? std::pair("Esc", "back") : std::pair("Enter", "open"),
@@ -122,7 +124,7 @@ Line Browser::keys_line(const Canvas& canvas) const {
 
 Screen Browser::body(const Canvas& canvas) {
     if (help_scroll_) {
-        const Screen lines = help_lines(listing_, canvas);
+        const Screen lines = help_lines(listing_, frame_.get(), canvas);
         help_scroll_ = std::min(*help_scroll_, lines.size() - std::min(lines.size(), page_));
         return {lines.begin() + static_cast<std::ptrdiff_t>(*help_scroll_), lines.end()};
     }
@@ -137,7 +139,7 @@ Screen Browser::body(const Canvas& canvas) {
 Screen Browser::table(const Canvas& canvas) {
     if (listing_.fields.empty()) return message(" " + listing_.when_empty, canvas);
     Level& here = level();
-    Screen story = rows_.empty() ? Screen() : message(rows_[here.cursor]->story, canvas);
+    Screen story = rows_.empty() ? Screen() : message(listing_.story(*rows_[here.cursor]), canvas);
     story.resize(std::min(story.size(), page_ - 3));
     const std::size_t room = page_ - 1 - story.size() - (story.empty() ? 0 : 1);
     here.scroll = std::min({here.scroll, here.cursor, rows_.size() - std::min(rows_.size(), room)});

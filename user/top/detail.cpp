@@ -5,6 +5,7 @@
 
 #include "base/text.h"
 #include "base/units.h"
+#include "core/columns.h"
 #include "top/grid.h"
 #include "top/panels.h"
 

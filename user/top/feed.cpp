@@ -21,21 +21,15 @@ void add_to(Sample& into, Sample later) {
 
 }  // namespace
 
-Figure read_gauge(const Interval& interval, Gauge gauge) {
-    const auto rate = [&](std::uint64_t count) { return ratio(1e9, count, interval.duration_ns); };
-    if (gauge == kCallRate)
-        return interval.total.sum(SUM_COUNT) / std::max(1e-9, interval.total.seconds);
-    if (gauge == kToll) return interval.total.toll_pct();
-    if (gauge == kPagesIn || gauge == kPagesOut) {
-        if (!interval.cache) return std::nullopt;
-        const PageCounts& pages = interval.cache->host;
-        return rate(
-            interval.cache->page_bytes *
-            (gauge == kPagesIn ? pages[PAGES_ADDED] : pages[PAGES_EVICTED] + pages[PAGES_DROPPED]));
-    }
-    if (!interval.reclaim) return std::nullopt;
-    return gauge == kKswapdPct ? interval.reclaim->kswapd.core_pct
-                               : rate(interval.reclaim->host.count);
+std::vector<Dial> dials_of(const Interval& interval) {
+    const Costs& total = interval.total;
+    std::vector<Dial> dials{{"calls", total.sum(SUM_COUNT) / std::max(1e-9, total.seconds),
+                             Unit::kCount, GROUP_SYSCALLS, 0},
+                            {"toll", total.toll_pct(), Unit::kPercent, GROUP_SYSCALLS, 20}};
+    for (const Gauge& gauge : interval.gauges)
+        dials.push_back({gauge.label, gauge.rate(interval.duration_ns), gauge.unit, gauge.group,
+                         gauge.least_scale});
+    return dials;
 }
 
 Feed::Feed(View view) : view_(std::move(view)), thread_([this] { work(); }) {}
@@ -149,11 +143,11 @@ void Feed::publish(Mode mode) {
     if (std::exchange(fresh_, false)) {
         const Interval apart =
             mode.cumulative ? make_interval(latest_, {view_.filter}) : Interval{};
-        for (std::size_t i = 0; i < kGauges; i++) {
+        const std::vector<Dial> dials = dials_of(mode.cumulative ? apart : frame->interval);
+        history_.resize(dials.size());
+        for (std::size_t i = 0; i < dials.size(); i++) {
             if (history_[i].size() == kLongestHistory) history_[i].erase(history_[i].begin());
-            history_[i].push_back(
-                read_gauge(mode.cumulative ? apart : frame->interval, static_cast<Gauge>(i))
-                    .value_or(0));
+            history_[i].push_back(dials[i].figure.value_or(0));
         }
     }
     frame->cumulative = mode.cumulative;

@@ -1,7 +1,6 @@
 // Turns Samples into what the view shows, on a thread of its own, so that keys never wait for it.
 #pragma once
 
-#include <array>
 #include <condition_variable>
 #include <cstdint>
 #include <deque>
@@ -12,29 +11,28 @@
 #include <vector>
 
 #include "base/fd.h"
-#include "model/interval.h"
+#include "core/interval.h"
 
 namespace systoll {
-
-enum Gauge : std::uint8_t {
-    kCallRate,
-    kToll,
-    kPagesIn,
-    kPagesOut,
-    kKswapdPct,
-    kStallRate,
-    kGauges
-};
 
 struct Frame {
     Interval interval;
     bool cumulative = false;
-    std::uint64_t elapsed_ns = 0;  // since the trace began
-    std::array<std::vector<double>, kGauges> history;
+    std::uint64_t elapsed_ns = 0;              // since the trace began
+    std::vector<std::vector<double>> history;  // of each dial
 };
 
-// Each is a rate or a percentage.
-Figure read_gauge(const Interval& interval, Gauge gauge);
+// A rate or a percentage in the header.
+struct Dial {
+    std::string_view label;
+    Figure figure;
+    Unit unit;
+    probe_group group;
+    double least_scale;
+};
+
+// Calls and the toll, and then the subjects' gauges.
+std::vector<Dial> dials_of(const Interval& interval);
 
 class Feed {
 public:
@@ -93,7 +91,7 @@ private:
     Sample held_;  // arrived during a pause, or too blind to show by itself
     bool fresh_ = false;
     std::uint64_t elapsed_ns_ = 0;
-    std::array<std::vector<double>, kGauges> history_;
+    std::vector<std::vector<double>> history_;
     // The last two frames, held so that this thread frees them and the view's does not.
     std::shared_ptr<const Frame> published_;
     std::shared_ptr<const Frame> replaced_;

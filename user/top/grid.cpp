@@ -34,6 +34,8 @@ Grid::Grid(const Listing& listing, std::span<const Row* const> rows, std::size_t
         for (const Row* row : rows)
             wanted[i] = std::max(wanted[i], display_width(canvas.safe(row->labels[i])) + 1);
         if (is_minor) widths_[i] = std::min(wanted[i], kNameWidth + 4);
+        if (!is_minor && !is_id && wanted[i] > kNameWidth + 1)
+            widths_[i] = kNameWidth + kFigureWidth;
     }
     bar_width_ = listing.has_bar && canvas.width >= 70 ? kNarrowestBar : 0;
     choose_figures(canvas.width);
@@ -103,7 +105,11 @@ Line Grid::line(const Row& row, bool selected) const {
             cell(i, i < row.labels.size() ? canvas_.safe(row.labels[i]) : listing_.text(row, i));
         // A mark as well as a colour, for terminals that have no attributes.
         if (i == 0 && selected && text.starts_with(' ')) text[0] = '>';
-        line.add(text, selected ? Role::kSelected : Role::kPlain);
+        const std::size_t free = text.find_first_not_of('>');
+        if (i == 0 && row.trouble_ns > 0 && text[free] == ' ') text[free] = '!';
+        line.add(text, selected             ? Role::kSelected
+                       : row.trouble_ns > 0 ? Role::kWarning
+                                            : Role::kPlain);
     }
     if (bar_width_ > 0) line.add(" ").add(time_bar(*row.costs, bar_width_ - 1, canvas_));
     return line.fit(canvas_.width);

@@ -11,10 +11,6 @@ namespace {
 
 constexpr double kCostlyPct = 5;
 
-std::string percent(Figure figure) {
-    return format_figure(figure, Unit::kPercent);
-}
-
 Line host_line(const Host& host, const Frame* frame, const std::string& state,
                const Canvas& canvas) {
     const auto mitigations = std::ranges::count_if(host.mitigations, [](const auto& entry) {
@@ -40,40 +36,22 @@ Line host_line(const Host& host, const Frame* frame, const std::string& state,
     return line.fit(room).add(" " + state, Role::kValue);
 }
 
-Line gauge(const Frame& frame, Gauge which, std::size_t width, const Canvas& canvas) {
-    struct Look {
-        const char* label;
-        Unit unit;
-        const char* suffix;
-        double least_scale;
-        probe_group group;
-    };
-    constexpr std::array<Look, kGauges> kLooks{{
-        {"calls", Unit::kCount, "/s", 0, GROUP_SYSCALLS},
-        {"toll", Unit::kPercent, "", 20, GROUP_SYSCALLS},
-        {"cache in", Unit::kBytes, "/s", 1 << 20, GROUP_CACHE},
-        {"cache out", Unit::kBytes, "/s", 1 << 20, GROUP_CACHE},
-        {"kswapd", Unit::kPercent, "", 10, GROUP_STANDING},
-        {"stalls", Unit::kCount, "/s", 1, GROUP_STALLS},
-    }};
-    const Look& look = kLooks.at(which);
-    const Figure figure = read_gauge(frame.interval, which);
-    const bool estimated =
-        figure && look.group != GROUP_STANDING && frame.interval.coverage.is_estimated(look.group);
+Line dial_line(const Frame& frame, const std::vector<Dial>& dials, std::size_t which,
+               std::size_t width, const Canvas& canvas) {
+    const Dial& dial = dials[which];
+    const bool estimated = dial.figure && dial.group != GROUP_STANDING &&
+                           frame.interval.coverage.is_estimated(dial.group);
+    const char* suffix = dial.figure && dial.unit != Unit::kPercent ? "/s" : "";
+    const Dial& neighbour = dials[std::min(which ^ 1U, dials.size() - 1)];
     Line line;
-    line.add(pad_right(look.label, which < kPagesIn     ? 5
-                                   : which < kKswapdPct ? 9
-                                                        : 6),
+    line.add(pad_right(dial.label, std::max(dial.label.size(), neighbour.label.size())),
              Role::kLabel);
-    line.add(pad_left((estimated ? "~" : "") + format_figure(figure, look.unit) +
-                          (figure ? look.suffix : ""),
-                      9) +
-                 ' ',
-             Role::kValue);
-    if (width > line.width() + 2)
-        line.add(
-            canvas.sparkline(frame.history.at(which), width - line.width() - 2, look.least_scale),
-            Role::kKernel);
+    line.add(
+        pad_left((estimated ? "~" : "") + format_figure(dial.figure, dial.unit) + suffix, 9) + ' ',
+        Role::kValue);
+    if (width > line.width() + 2 && which < frame.history.size())
+        line.add(canvas.sparkline(frame.history[which], width - line.width() - 2, dial.least_scale),
+                 Role::kKernel);
     return line.fit(width);
 }
 
@@ -82,19 +60,20 @@ Line tracer_line(const Interval& interval) {
     Line line;
     line.add("tracer ", Role::kLabel);
     if (overhead.busiest_cpu_pct) {
-        line.add(percent(overhead.busiest_cpu_pct), Role::kValue).add(" of a CPU, ");
+        line.add(percent_text(overhead.busiest_cpu_pct), Role::kValue).add(" of a CPU, ");
     } else {
         const double cpus_pct =
             ratio(100, scaled(1, overhead.probe_ns + overhead.bystander_ns), interval.duration_ns)
                 .value_or(0);
-        line.add(percent(cpus_pct), Role::kValue).add(" of a CPU");
+        line.add(percent_text(cpus_pct), Role::kValue).add(" of a CPU");
         line.add(cpus_pct > kCostlyPct ? " (see --budget), " : ", ",
                  cpus_pct > kCostlyPct ? Role::kWarning : Role::kPlain);
     }
     if (interval.is_estimated()) {
         line.add("estimated", Role::kWarning)
-            .add(fmt::format(" +-{} from {} of the time", percent(interval.error_pct()),
-                             percent(interval.coverage_pct())));
+            .add(fmt::format(" +-{} from {} of the time",
+                             format_figure(interval.error_pct(), Unit::kError),
+                             percent_text(interval.coverage_pct())));
     } else {
         line.add("exact");
     }
@@ -114,18 +93,28 @@ Line tracer_line(const Interval& interval) {
 
 Screen header_lines(const Host& host, const Frame* frame, const std::string& state,
                     const Canvas& canvas) {
-    Screen lines{host_line(host, frame, state, canvas), {}, {}, {}, {}};
+    Screen lines{host_line(host, frame, state, canvas), {}, {}, {}};
     if (frame == nullptr) return lines;
     const std::size_t third = canvas.width / 3;
     const std::array widths{third - 1, canvas.width - 2 * third + 2, third - 1};
-    for (std::size_t which = 0; which < kGauges; which++)
-        lines.at(1 + which % 2)
-            .add(gauge(*frame, static_cast<Gauge>(which), widths.at(which / 2), canvas));
+    const std::vector<Dial> dials = dials_of(frame->interval);
+    for (std::size_t which = 0; which < std::min(dials.size(), 2 * widths.size()); which++)
+        lines.at(1 + which % 2).add(dial_line(*frame, dials, which, widths.at(which / 2), canvas));
     lines[3] = tracer_line(frame->interval);
-    if (const std::vector<Finding>& findings = frame->interval.findings; !findings.empty())
-        lines[4]
-            .add(std::string(findings[0].id) + ' ', Role::kWarning)
-            .add(canvas.safe(findings[0].text()));
+    return lines;
+}
+
+Screen finding_lines(const Frame* frame, std::size_t room, const Canvas& canvas) {
+    if (frame == nullptr || frame->interval.findings.empty()) return Screen(1);
+    const Finding& finding = frame->interval.findings.front();
+    const std::string id = fmt::format("[{}]", finding.id);
+    Screen lines;
+    for (const std::string& part :
+         split(wrap(id + ' ' + canvas.safe(finding.text()), canvas.width, 2), "\n")) {
+        const std::size_t marked = lines.empty() ? id.size() : 0;
+        lines.emplace_back().add(part.substr(0, marked), Role::kWarning).add(part.substr(marked));
+    }
+    lines.resize(std::min(lines.size(), room));
     return lines;
 }
 

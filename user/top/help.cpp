@@ -10,8 +10,9 @@ namespace {
 using Entry = std::pair<std::string_view, std::string_view>;
 
 constexpr std::array kKeys{
-    Entry{"1-6 Tab", "Choose a view. g changes its grouping; t shows threads."},
+    Entry{"1-9 Tab", "Choose a view. g changes its grouping; t shows threads."},
     Entry{"Enter Esc", "Drill down into the row, and back."},
+    Entry{"e", "Show the evidence for the first finding."},
     Entry{"j k arrows", "Move. So do PgUp, PgDn, Home, End and the mouse wheel."},
     Entry{"< > r", "Sort by the column to the left or right; reverse."},
     Entry{"/", "Show only rows with this text. Esc clears it."},
@@ -24,8 +25,6 @@ constexpr std::array kKeys{
 constexpr std::array kHeader{
     Entry{"crossing", "What a null syscall costs here when nobody is tracing."},
     Entry{"calls, toll", "Of the targets. \"others\" is the rest of the host's calls."},
-    Entry{"cache in, out", "The host's pages added; evicted or dropped."},
-    Entry{"kswapd, stalls", "Its share of a core; the host's waits for memory."},
     Entry{"tracer", "What the probes cost. Past the budget, ~ marks estimates."},
 };
 
@@ -40,7 +39,7 @@ void add_entry(Screen& lines, const Entry& entry, const Canvas& canvas) {
 
 }  // namespace
 
-Screen help_lines(const Listing& listing, const Canvas& canvas) {
+Screen help_lines(const Listing& listing, const Frame* frame, const Canvas& canvas) {
     Screen lines;
     const auto heading = [&](const char* text) {
         lines.emplace_back().add(text, Role::kHeading).fit(canvas.width, Role::kHeading);
@@ -50,10 +49,15 @@ Screen help_lines(const Listing& listing, const Canvas& canvas) {
     heading(" COLUMNS OF THIS VIEW");
     for (const Field& field : listing.fields) add_entry(lines, {field.heading, field.help}, canvas);
     if (listing.has_bar)
+        add_entry(lines, {"!", "The program has a finding, and so comes first."}, canvas);
+    if (listing.has_bar)
         add_entry(lines, {"the bar", "The row's time, split into crossing, kernel and wait."},
                   canvas);
     heading(" HEADER");
     for (const Entry& entry : kHeader) add_entry(lines, entry, canvas);
+    if (frame == nullptr) return lines;
+    for (const Gauge& gauge : frame->interval.gauges)
+        add_entry(lines, {gauge.label, gauge.help}, canvas);
     return lines;
 }
 

@@ -3,196 +3,37 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <array>
 
-#include "model/containers.h"
+#include "base/text.h"
+#include "core/cost_tables.h"
+#include "core/overview.h"
+#include "core/subject.h"
 
 namespace systoll {
 namespace {
 
 using enum Field::Kind;
 
-Listing cost_listing(const Interval& interval, std::vector<Field> labels, bool of_tasks) {
-    const bool estimated = interval.coverage.is_estimated();
-    const std::array<std::pair<std::string_view, int>, 20> ranked{{
-        {"calls", 4},
-        {"calls_per_second", 0},
-        {"calls_error_pct", estimated ? 0 : -1},
-        {"cpu_cost_ns", 0},
-        {"crossing_ns", 2},
-        {"kernel_ns", 3},
-        {"wait_ns", 1},
-        {"runnable_ns", 9},
-        {"cpu_ns", 4},
-        {"measured_cpu_ns", 7},
-        {"toll_pct", 0},
-        {"slowdown_pct", interval.total.what_if ? 0 : -1},
-        {"p50_ns", of_tasks ? 7 : 3},
-        {"p99_ns", of_tasks ? 6 : 1},
-        {"max_ns", estimated ? -1 : 8},
-        {"errors", 5},
-        {"bytes", 6},
-        {"stall_ns", 12},
-        {"faults", 10},
-        {"switches", 11},
-    }};
-    Listing listing;
-    listing.fields = std::move(labels);
-    for (const auto& [key, rank] : ranked) {
-        if (rank >= 0 && (of_tasks || !column(key).tasks_only))
-            listing.fields.push_back(field_of_column(key, rank));
-    }
-    listing.sort = column("cpu_cost_ns").heading;
-    listing.has_bar = true;
-    return listing;
-}
-
-std::string name_of(const TaskRow& row) {
-    return row.id.is_exited_group() ? fmt::format("{} x{}", row.comm, row.exits) : row.comm;
-}
-
-Listing list_processes(const Interval& interval, const Place& place) {
-    Listing listing = cost_listing(interval, {pid_field(), command_field()}, true);
-    listing.rows.reserve(interval.processes.size());
-    for (const ProcessRow& process : interval.processes) {
-        if (place.cgroup && process.cgroup != *place.cgroup) continue;
-        Place inside = place;
-        inside.process = process.id;
-        listing.rows.push_back({key_of(process.id),
-                                {process.id.text(), name_of(process)},
-                                &process.costs,
-                                {},
-                                inside});
-    }
-    return listing;
-}
-
-Listing list_threads(const Interval& interval, const Place& place) {
-    Listing listing = cost_listing(
-        interval, {{"TID", "The thread's id.", kId}, {"THREAD", "The thread's name.", kName}},
-        true);
-    for (const ProcessRow& process : interval.processes) {
-        for (const TaskRow& thread : process.threads) {
-            Place inside = place;
-            inside.process = process.id;
-            inside.thread = thread.id;
-            listing.rows.push_back({key_of(process.id) + key_of(thread.id),
-                                    {thread.id.text(), name_of(thread)},
-                                    &thread.costs,
-                                    {},
-                                    inside});
-        }
-    }
-    return listing;
-}
-
-Listing list_cgroups(const Interval& interval, const Place& place) {
-    Listing listing = cost_listing(
-        interval,
-        {{"PROCS", "Processes in the cgroup.", kId},
-         {"CGROUP", "The container, if the cgroup's path tells, or else the path.", kPath}},
-        true);
-    listing.cgroups = by_cgroup(interval);
-    for (const CgroupRow& row : listing.cgroups) {
-        Place inside = place;
-        inside.cgroup = row.path;
-        std::string name = container_name(row.path);
-        if (name.empty()) name = row.path.empty() ? "(unknown)" : row.path;
-        listing.rows.push_back(
-            {row.path, {std::to_string(row.processes), name}, &row.costs, {}, inside});
-    }
-    return listing;
-}
-
-Listing list_syscalls(const Interval& interval, const Place& place,
-                      const std::vector<SyscallRow>& rows) {
-    Listing listing = cost_listing(
-        interval, {{"SYSCALL", "The call, with its ABI if that is not the 64-bit one.", kName}},
-        false);
-    for (const SyscallRow& row : rows) {
-        Place inside = place;
-        inside.call = row.call;
-        listing.rows.push_back(
-            {call_label(row.call), {call_label(row.call)}, &row.costs, {}, inside});
-    }
-    return listing;
-}
-
-Listing list_findings(const Interval& interval, const Place& place) {
-    Listing listing;
-    listing.fields = {
-        pid_field(),
-        command_field(),
-        {"FINDING", "What is wrong. The selected one is explained below.", kName},
-        {"COST", "The time that it takes from the process or the host.", kFigure, Unit::kTime},
-        {"GAIN", "The share of the process's CPU time that the remedy would save.", kFigure,
-         Unit::kPercent}};
-    listing.sort = "COST";
-    listing.when_empty = "Nothing stands out in this span.";
-    for (const Finding& finding : interval.findings) {
-        Place inside = place;
-        inside.process = finding.task;
-        listing.rows.push_back({key_of(finding.task).append(finding.id),
-                                {finding.task.text(), finding.comm, std::string(finding.id)},
-                                nullptr,
-                                {finding.cost_ns, finding.gain_pct},
-                                inside,
-                                finding.text()});
-    }
-    return listing;
-}
-
-Listing list_callers(const Interval& interval, const Place& place) {
-    Listing listing = cost_listing(interval, {pid_field(), command_field()}, false);
-    for (const ProcessRow& process : interval.processes) {
-        const auto row = std::ranges::find(process.syscalls, *place.call, &SyscallRow::call);
-        if (row == process.syscalls.end()) continue;
-        Place inside = place;
-        inside.process = process.id;
-        listing.rows.push_back(
-            {key_of(process.id), {process.id.text(), name_of(process)}, &row->costs, {}, inside});
-    }
-    return listing;
-}
-
-}  // namespace
-
-std::string_view tab_name(Tab tab) {
-    constexpr std::array<std::string_view, kTabs> kNames{"Processes", "Syscalls",   "Cache",
-                                                         "Reclaim",   "Hypervisor", "Findings"};
-    return kNames.at(static_cast<std::size_t>(tab));
-}
-
-const std::vector<std::string_view>& groups_of(Tab tab) {
-    static const std::array<std::vector<std::string_view>, kTabs> groups{{
-        {"processes", "threads", "cgroups"},
-        {"all"},
-        {"files", "culprits", "victims", "cgroups"},
-        {"stalls", "kswapd"},
-        {"guest", "VM exits", "vCPUs"},
-        {"all"},
-    }};
-    return groups.at(static_cast<std::size_t>(tab));
-}
-
-Field field_of_column(std::string_view key, int rank) {
-    const Column& source = column(key);
-    return {source.heading, source.help, kFigure, source.unit, &source, rank};
-}
-
-Field pid_field() {
-    return {"PID", "The process; \"exited\" stands for the dead ones of one name.", kId};
-}
-
-Field command_field() {
-    return {"COMMAND", "The name of the process.", kName};
-}
-
 std::string key_of(TaskId id) {
     return fmt::format("{}@{}/", id.id, id.start_ns);
 }
 
+Place within(Place place, const ProgramRow& program, bool as_whole) {
+    place.program = program.key();
+    place.is_whole_program = as_whole || program.members.size() == 1;
+    return place;
+}
+
+const ProgramRow* find_program(const Interval& interval, const Place& place) {
+    const auto found = std::ranges::find(interval.programs, place.program, &ProgramRow::key);
+    return found != interval.programs.end() ? &*found : nullptr;
+}
+
 const TaskRow* find_task(const Interval& interval, const Place& place) {
+    if (!place.process) {
+        const ProgramRow* program = find_program(interval, place);
+        return program != nullptr ? program->sum : nullptr;
+    }
     const auto process = std::ranges::find(interval.processes, place.process, &TaskRow::id);
     if (process == interval.processes.end()) return nullptr;
     if (!place.thread) return &*process;
@@ -200,21 +41,197 @@ const TaskRow* find_task(const Interval& interval, const Place& place) {
     return thread != process->threads.end() ? &*thread : nullptr;
 }
 
+Listing list_programs(const Interval& interval, const Place& place) {
+    std::vector<const ProgramRow*> programs;
+    for (const ProgramRow& program : interval.programs) {
+        if (!place.cgroup || program.sum->cgroup == *place.cgroup) programs.push_back(&program);
+    }
+    Listing listing(program_layout(interval).over(programs), place);
+    for (Row& row : listing.rows) {
+        const ProgramRow& program = *programs[row.index];
+        row.inside = within(place, program, false);
+        row.key = row.inside->program.value();
+        row.trouble_ns = program.trouble_ns;
+    }
+    return listing;
+}
+
+// The first row stands for them all.
+Listing list_members(const Interval& interval, const Place& place) {
+    const ProgramRow* program = find_program(interval, place);
+    std::vector<const ProcessRow*> processes;
+    if (program != nullptr) {
+        processes.push_back(program->sum);
+        processes.insert(processes.end(), program->members.begin(), program->members.end());
+    }
+    Listing listing(process_layout(interval).over(processes), place);
+    if (program == nullptr) return listing;
+    listing.rows[0] = {
+        0, "", {"all", program->name}, &program->costs(), within(place, *program, true)};
+    return listing;
+}
+
+Listing list_threads(const Interval& interval, const Place& place) {
+    Listing listing(thread_layout(interval).over(threads_of(interval)), place);
+    auto row = listing.rows.begin();
+    for (const ProcessRow& process : interval.processes) {
+        for (const TaskRow& thread : process.threads) {
+            row->key = key_of(process.id) + key_of(thread.id);
+            row->inside.value().process = process.id;
+            row++->inside.value().thread = thread.id;
+        }
+    }
+    return listing;
+}
+
+Listing list_cgroups(const Interval& interval, const Place& place) {
+    const Table table = cgroup_layout(interval).owning(by_cgroup(interval));
+    Listing listing(table, place);
+    for (Row& row : listing.rows) {
+        row.key = static_cast<const CgroupRow*>(table.rows[row.index])->path;
+        row.inside.emplace(place).cgroup = row.key;
+    }
+    return listing;
+}
+
+Listing list_tasks(const Interval& interval, const Place& place) {
+    constexpr std::array<std::string_view, kGroupings> kNames{"programs", "processes", "threads",
+                                                              "cgroups"};
+    const std::size_t grouping = place.group % kGroupings;
+    Listing listing;
+    if (grouping == kByProgram || place.cgroup) {
+        listing = list_programs(interval, place);
+    } else if (grouping == kByProcess) {
+        listing = Listing(process_layout(interval).over(interval.processes), place);
+    } else {
+        listing = (grouping == kByThread ? list_threads : list_cgroups)(interval, place);
+    }
+    listing.group = kNames.at(grouping);
+    return listing;
+}
+
+Listing list_syscalls(const Interval& interval, const Place& place,
+                      const std::vector<SyscallRow>& calls) {
+    Listing listing(syscall_layout(interval).over(calls), place);
+    for (Row& row : listing.rows) row.inside.emplace(place).call = calls[row.index].call;
+    return listing;
+}
+
+Listing list_callers(const Interval& interval, const Place& place) {
+    std::vector<CallerCosts> callers;
+    for (const ProgramRow& program : interval.programs) {
+        const auto row = std::ranges::find(program.sum->syscalls, *place.call, &SyscallRow::call);
+        if (row != program.sum->syscalls.end()) callers.push_back({&program, &row->costs});
+    }
+    Listing listing(caller_layout(interval).owning(callers), place);
+    for (Row& row : listing.rows) {
+        row.inside = within(place, *callers[row.index].program, true);
+        row.key = row.inside->program.value();
+    }
+    return listing;
+}
+
+Listing list_findings(const Interval& interval, const Place& place) {
+    Listing listing(findings_table(interval), place);
+    for (Row& row : listing.rows) {
+        const ProgramRow& program = interval.findings[row.index].program;
+        row.key =
+            program.key() + row.labels.back() + (program.kept_sum ? "" : key_of(program.sum->id));
+        if (program.kept_sum) row.inside = within(place, program, true);
+    }
+    return listing;
+}
+
+Listing list_subjects(const Interval& interval, const Place& place) {
+    std::vector<std::pair<Table, std::string>> groups;
+    std::vector<std::string> reasons;
+    for (const Subject* subject : subjects()) {
+        if (subject->about.tab != tabs().at(place.tab).name) continue;
+        Section section = subject->publish(interval);
+        for (Table& table : section.tables) {
+            if (!table.look.group.empty()) groups.emplace_back(std::move(table), section.summary);
+        }
+        section.notes.clear();
+        for (const Note& note : section.all_notes()) reasons.push_back(note.text);
+    }
+    Listing listing;
+    listing.when_empty = join(reasons, " ");
+    if (groups.empty()) return listing;
+    auto& [table, summary] = groups[place.group % groups.size()];
+    listing = Listing(std::move(table), place);
+    listing.note = summary;
+    return listing;
+}
+
+}  // namespace
+
+const std::vector<Tab>& tabs() {
+    static const std::vector<Tab> all = [] {
+        std::vector<Tab> found{{"Programs", "Progs"}, {"Syscalls", "Calls"}};
+        for (const Subject* subject : subjects()) {
+            const Subject::About& about = subject->about;
+            if (!about.tab.empty() && std::ranges::count(found, about.tab, &Tab::name) == 0)
+                found.push_back({about.tab, about.short_tab.empty() ? about.tab : about.short_tab});
+        }
+        found.push_back({"Findings", "Findings"});
+        return found;
+    }();
+    return all;
+}
+
+Listing::Listing(Table source, const Place& place)
+    : sort(source.columns->costs ? "COST" : source.look.sorted_by),
+      group(source.look.group),
+      has_bar(source.columns->costs),
+      when_empty(source.look.when_empty),
+      table_(std::move(source)) {
+    const std::vector<Field>& all = table_.fields();
+    for (std::size_t i = 0; i < all.size(); i++) {
+        if (all[i].kind == kNote) story_ = i;
+        if (all[i].kind < kNote && !all[i].heading.empty()) places_.push_back(i);
+    }
+    const std::size_t labels = places_.size();
+    for (std::size_t i = 0; i < all.size(); i++) {
+        if (all[i].kind == kFigure && !all[i].heading.empty()) places_.push_back(i);
+    }
+    for (const std::size_t i : places_) fields.push_back(all[i]);
+    const std::size_t pid =
+        std::ranges::find_if(
+            all, [](const Field& field) { return field.kind == kId || field.key == "pid"; }) -
+        all.begin();
+    rows.reserve(table_.rows.size());
+    for (std::size_t index = 0; index < table_.rows.size(); index++) {
+        Row& row = rows.emplace_back(Row{index, "", {}, table_.costs(index)});
+        const Value owner = pid < all.size() ? table_.cell(index, pid) : Value();
+        if (const auto* id = std::get_if<TaskId>(&owner)) {
+            row.key = key_of(*id);
+            row.inside.emplace(place).process = *id;
+        }
+        row.labels.reserve(labels);
+        for (std::size_t i = 0; i < labels; i++) row.key += row.labels.emplace_back(text(row, i));
+    }
+}
+
 Listing list_rows(const Interval& interval, const Place& place) {
-    if (place.process) {
+    if (place.names_task()) {
         const TaskRow* task = find_task(interval, place);
         static const std::vector<SyscallRow> none;
         return list_syscalls(interval, place, task != nullptr ? task->syscalls : none);
     }
+    if (place.program) return list_members(interval, place);
     if (place.call) return list_callers(interval, place);
-    if (place.tab == Tab::kSyscalls) return list_syscalls(interval, place, interval.syscalls);
-    if (place.tab == Tab::kCache) return list_cache(interval, place);
-    if (place.tab == Tab::kReclaim) return list_reclaim(interval, place);
-    if (place.tab == Tab::kHypervisor) return list_hypervisor(interval, place);
-    if (place.tab == Tab::kFindings) return list_findings(interval, place);
-    if (place.needs_threads()) return list_threads(interval, place);
-    return place.group == 2 && !place.cgroup ? list_cgroups(interval, place)
-                                             : list_processes(interval, place);
+    if (place.tab == kProgramsTab) return list_tasks(interval, place);
+    if (place.tab == kSyscallsTab) return list_syscalls(interval, place, interval.syscalls);
+    return place.tab + 1 == tabs().size() ? list_findings(interval, place)
+                                          : list_subjects(interval, place);
+}
+
+Place evidence_for(const Finding& finding) {
+    if (!finding.tab.empty())
+        return {static_cast<std::size_t>(std::ranges::find(tabs(), finding.tab, &Tab::name) -
+                                         tabs().begin())};
+    if (finding.program.kept_sum) return within({}, finding.program, true);
+    return {.process = finding.program.sum->id};
 }
 
 }  // namespace systoll

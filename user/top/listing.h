@@ -6,89 +6,84 @@
 #include <string>
 #include <vector>
 
-#include "model/columns.h"
+#include "core/interval.h"
+#include "core/table.h"
 
 namespace systoll {
 
-enum class Tab : std::uint8_t { kProcesses, kSyscalls, kCache, kReclaim, kHypervisor, kFindings };
-constexpr std::size_t kTabs = 6;
+struct Tab {
+    std::string_view name;
+    std::string_view short_name;
+};
+
+// Programs, syscalls, those that the subjects name, and last the findings.
+const std::vector<Tab>& tabs();
+constexpr std::size_t kProgramsTab = 0;
+constexpr std::size_t kSyscallsTab = 1;
+
+// What `g` cycles through in the first tab. In a subject's, it is its tables.
+enum Grouping : std::uint8_t { kByProgram, kByProcess, kByThread, kByCgroup, kGroupings };
 
 // A view, narrowed by whatever has been drilled into.
 struct Place {
-    Tab tab = Tab::kProcesses;
+    std::size_t tab = kProgramsTab;
     std::size_t group = 0;
-    std::optional<std::string> cgroup = std::nullopt;
-    std::optional<TaskId> process = std::nullopt;
-    std::optional<TaskId> thread = std::nullopt;
-    std::optional<Call> call = std::nullopt;
+    std::optional<std::string> cgroup = {};
+    std::optional<std::string> program = {};  // its key
+    bool is_whole_program = false;            // its syscalls, in place of its processes
+    std::optional<TaskId> process = {};
+    std::optional<TaskId> thread = {};
+    std::optional<Call> call = {};
 
     [[nodiscard]] bool needs_threads() const {
-        return thread || (tab == Tab::kProcesses && group == 1);
+        return thread || (tab == kProgramsTab && group % kGroupings == kByThread);
     }
-    [[nodiscard]] bool is_detail() const { return process && call; }
-};
-
-std::string_view tab_name(Tab tab);
-// What `g` cycles through.
-const std::vector<std::string_view>& groups_of(Tab tab);
-
-struct Field {
-    enum class Kind : std::uint8_t { kId, kName, kPath, kFigure };
-
-    std::string_view heading;
-    std::string_view help;
-    Kind kind = Kind::kFigure;
-    Unit unit = Unit::kCount;
-    const Column* column =
-        nullptr;   // reads a figure from the row's costs, if it is not in `figures`
-    int rank = 0;  // the highest go first when the screen is narrow
+    [[nodiscard]] bool names_task() const { return process || is_whole_program; }
+    [[nodiscard]] bool is_detail() const { return names_task() && call; }
 };
 
 struct Row {
+    std::size_t index;                // in the table
     std::string key;                  // the same from frame to frame
     std::vector<std::string> labels;  // for the fields that are text, which come first
     const Costs* costs = nullptr;
-    std::vector<Figure> figures = {};  // NOLINT(readability-redundant-member-init)
-    std::optional<Place> inside = std::nullopt;
-    std::string story = {};  // NOLINT(readability-redundant-member-init): shown below when selected
+    std::optional<Place> inside = {};
+    double trouble_ns = 0;  // what its findings cost
 };
 
-// Points into the Interval that it was made from.
+// A table as the view shows it. It points into the Interval that it was made from.
 struct Listing {
+    Listing() = default;
+    // Enter on a row that names a process leads to its syscalls.
+    Listing(Table source, const Place& place);
+
     std::vector<Field> fields;
-    std::string_view sort;  // the heading that the rows are sorted by at first
-    bool has_bar = false;
     std::vector<Row> rows;
+    std::string_view sort;  // the heading that the rows are sorted by at first
+    std::string_view group;
+    bool has_bar = false;
     std::string note;  // a line above the rows
-    std::string when_empty = "Nothing in this span.";
-    std::vector<CgroupRow> cgroups;
+    std::string when_empty;
 
     [[nodiscard]] Figure figure(const Row& row, std::size_t field) const {
-        const Column* column = fields[field].column;
-        return column != nullptr && row.costs != nullptr
-                   ? column->read(*row.costs)
-                   : row.figures.at(field - row.labels.size());
+        return table_.figure(row.index, places_[field]);
+    }
+    [[nodiscard]] std::string text(const Row& row, std::size_t field) const {
+        return table_.text(row.index, places_[field]);
+    }
+    // Shown below the rows, for the selected one.
+    [[nodiscard]] std::string story(const Row& row) const {
+        return story_ ? table_.text(row.index, *story_) : "";
     }
 
-    [[nodiscard]] std::string text(const Row& row, std::size_t field) const {
-        const Column* column = fields[field].column;
-        return column != nullptr && row.costs != nullptr
-                   ? column->text(*row.costs)
-                   : format_figure(figure(row, field), fields[field].unit);
-    }
+private:
+    Table table_;
+    std::vector<std::size_t> places_;  // of the fields, in the table
+    std::optional<std::size_t> story_;
 };
 
 Listing list_rows(const Interval& interval, const Place& place);
-// The process or thread that the place names, if the Interval has it.
-const TaskRow* find_task(const Interval& interval, const Place& place);
-
-// For the files that make listings.
-Field field_of_column(std::string_view key, int rank = 0);
-Field pid_field();
-Field command_field();
-std::string key_of(TaskId id);
-Listing list_cache(const Interval& interval, const Place& place);
-Listing list_reclaim(const Interval& interval, const Place& place);
-Listing list_hypervisor(const Interval& interval, const Place& place);
+// Where the figures behind a finding are.
+Place evidence_for(const Finding& finding);
 
 }  // namespace systoll

@@ -1,0 +1,85 @@
+// Books the probes' time against the overhead budget. With no budget the verifier removes it all.
+#pragma once
+
+#include "maps.bpf.h"
+
+enum { FILL_EVERY_NS = 50000 };
+
+__noinline int fill_bucket(__u32 group) {
+    struct control *ctl = entry(&control, 0);
+    struct cpu_budget *cpu = entry(&cpu_budgets, 0);
+    if (!ctl || !cpu)
+        return 0;
+    struct budget *budget = &ctl->budget;
+    const __u64 now_ns = bpf_ktime_get_ns();
+    const __u64 drained_ns = (now_ns - cpu->filled_at_ns) / 1000 * budget->drain_ppm / 1000;
+    if (cpu->epoch != budget->epoch || drained_ns > cpu->level_ns)
+        cpu->level_ns = 0;
+    else
+        cpu->level_ns -= drained_ns;
+    cpu->level_ns += cpu->unbooked_ns;
+    cpu->unbooked_ns = 0;
+    cpu->filled_at_ns = now_ns;
+    cpu->epoch = budget->epoch;
+    __u32 alarm = group + 1;
+    if (cpu->level_ns > budget->bucket_ns && !__sync_val_compare_and_swap(&budget->alarm, 0, alarm))
+        bpf_ringbuf_output(&alarm_bell, &alarm, sizeof(alarm), BPF_RB_FORCE_WAKEUP);
+    return 0;
+}
+
+static __always_inline bool is_between_windows(void) {
+    struct control *ctl = settings.budgeted ? entry(&control, 0) : NULL;
+    return ctl && !ctl->budget.since_ns[GROUP_SYSCALLS];
+}
+
+static __always_inline void spend(enum probe_group group, __u32 ns) {
+    struct cpu_budget *cpu = settings.budgeted ? entry(&cpu_budgets, 0) : NULL;
+    if (!cpu)
+        return;
+    cpu->spent_ns[group] += ns;
+    // Between windows no alarm could make these cheaper. Their cost shortens the windows instead.
+    if (group == GROUP_STANDING && is_between_windows())
+        return;
+    cpu->unbooked_ns += ns;
+    if (unlikely(cpu->unbooked_ns >= FILL_EVERY_NS))
+        fill_bucket(group);
+}
+
+// For a probe that does next to nothing.
+static __always_inline int spend_dispatch(enum probe_group group) {
+    struct control *ctl = settings.budgeted ? entry(&control, 0) : NULL;
+    if (ctl)
+        spend(group, ctl->costs.dispatch_ns);
+    return 0;
+}
+
+// For one that times itself.
+static __always_inline __u64 begin_spending(void) {
+    return settings.budgeted ? bpf_ktime_get_ns() : 0;
+}
+
+static __always_inline int spend_since(enum probe_group group, __u64 start_ns) {
+    struct control *ctl = settings.budgeted ? entry(&control, 0) : NULL;
+    if (ctl)
+        spend(group, bpf_ktime_get_ns() - start_ns + ctl->costs.dispatch_ns);
+    return 0;
+}
+
+// A group is attached a little before it counts, and detached a little after.
+static __always_inline bool is_paused(enum probe_group group) {
+    struct control *ctl = entry(&control, 0);
+    if (!ctl || ctl->has_ended)
+        return true;
+    return settings.budgeted && group != GROUP_STANDING &&
+           !ctl->budget.since_ns[group % GROUP_STANDING];
+}
+
+// Whether the group has been counting, without a break, since that time.
+static __always_inline bool has_counted_since(enum probe_group group, __u64 time_ns) {
+    struct control *ctl = settings.budgeted ? entry(&control, 0) : NULL;
+    return !ctl || (ctl->budget.since_ns[group] && ctl->budget.since_ns[group] <= time_ns);
+}
+
+static __always_inline bool is_window_open(const struct control *ctl) {
+    return settings.budgeted && ctl->budget.window_start_ns && !ctl->budget.window_end_ns;
+}

@@ -1,0 +1,280 @@
+// The kernel types that the programs read, cut down to the fields they use. CO-RE finds the real
+// offsets at load time, so the build needs nothing from the build host's kernel.
+#pragma once
+
+#include <linux/bpf.h>
+#include <linux/types.h>
+#include <stdbool.h>
+
+#include <bpf/bpf_core_read.h>
+#include <bpf/bpf_helpers.h>
+
+// Macros in the kernel, so absent from BTF.
+enum {
+    PF_EXITING = 0x4,
+    PF_IO_WORKER = 0x10,
+    PF_MEMALLOC = 0x800,
+    PF_USER_WORKER = 0x4000,
+    PF_KSWAPD = 0x20000,
+    PF_KTHREAD = 0x200000,
+    TASK_ASLEEP = 0x3,  // interruptible or not
+    TASK_DEAD = 0x80,
+    SA_RESTART = 0x10000000,
+    FMODE_ATOMIC_POS = 0x8000,  // set on regular files and folders
+    RWF_NOWAIT = 0x8,
+    EINTR = 4,
+    ERESTARTSYS = 512,
+    ERESTARTNOINTR = 513,
+    ERESTARTNOHAND = 514,
+    ERESTART_RESTARTBLOCK = 516,
+    MAX_ERRNO = 4095,
+    PID_MAX_LIMIT = 1 << 22,
+    TMPFS_MAGIC = 0x01021994,
+    BDEVFS_MAGIC = 0x62646576,
+};
+
+#pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
+
+typedef struct {
+    int counter;
+} atomic_t;
+
+struct pt_regs {
+    unsigned long orig_ax;  // x86
+    unsigned long di, si, dx, r9, bx, cx, ip, bp, r11, flags;
+    unsigned long sp;  // both
+    int syscallno;     // arm64
+    __u64 orig_x0;
+    __u64 pc;
+    __u64 regs[31];
+};
+
+struct thread_info {
+    unsigned long flags;
+    unsigned long syscall_work;
+    __u32 status;
+};
+
+struct rq {
+    __u64 clock;
+    __u64 clock_task;
+};
+
+struct cfs_bandwidth {
+    __u64 throttled_time;
+};
+
+struct task_group {
+    struct task_group *parent;
+    struct cfs_bandwidth cfs_bandwidth;
+};
+
+struct cfs_rq {
+    struct rq *rq;
+    struct task_group *tg;
+};
+
+struct sched_entity {
+    __u64 exec_start;
+    __u64 sum_exec_runtime;
+    __u64 prev_sum_exec_runtime;
+    struct cfs_rq *cfs_rq;
+};
+
+struct sched_info {
+    unsigned long long run_delay;
+    unsigned long long last_arrival;
+};
+
+struct upid {
+    int nr;
+    struct pid_namespace *ns;
+};
+
+struct pid {
+    unsigned int level;
+    struct upid numbers[1];
+};
+
+struct kernfs_node {
+    __u64 id;
+    const char *name;
+};
+
+struct cgroup_subsys_state {
+    struct cgroup *cgroup;
+    struct cgroup_subsys_state *parent;
+};
+
+struct cgroup {
+    struct cgroup_subsys_state self;
+    struct kernfs_node *kn;
+};
+
+struct css_set {
+    struct cgroup_subsys_state *subsys[1];
+    struct cgroup *dfl_cgrp;
+};
+
+struct cgroup_namespace {
+    struct css_set *root_cset;
+};
+
+struct nsproxy {
+    struct cgroup_namespace *cgroup_ns;
+};
+
+struct kernel_clone_args {
+    __u32 user_worker : 1;
+};
+
+struct tracepoint_func {
+    void *func;
+};
+
+struct tracepoint {
+    struct tracepoint_func *funcs;
+};
+
+struct bpf_raw_event_map {
+    struct tracepoint *tp;
+};
+
+struct bpf_raw_tp_link {
+    struct bpf_raw_event_map *btp;
+};
+
+struct signal_struct {
+    atomic_t live;
+};
+
+struct seccomp {
+    int mode;
+};
+
+struct sigaction {
+    void *sa_handler;
+    unsigned long sa_flags;
+};
+
+struct k_sigaction {
+    struct sigaction sa;
+};
+
+struct task_io_accounting {
+    __u64 rchar, wchar, syscr, syscw;
+};
+
+struct mm_struct {
+    unsigned long arg_start;
+    unsigned long arg_end;
+};
+
+struct task_struct {
+    struct mm_struct *mm;
+    struct thread_info thread_info;
+    unsigned int __state;
+    unsigned int flags;
+    struct sched_entity se;
+    struct sched_info sched_info;
+    int pid;
+    int tgid;
+    struct task_struct *real_parent;
+    struct task_struct *group_leader;
+    struct pid *thread_pid;
+    unsigned long nvcsw;
+    unsigned long nivcsw;
+    __u64 start_time;
+    __u64 utime, stime;
+    struct task_io_accounting ioac;
+    unsigned long min_flt;
+    unsigned long maj_flt;
+    char comm[16];
+    struct signal_struct *signal;
+    struct seccomp seccomp;
+    struct css_set *cgroups;
+    struct files_struct *files;
+    struct reclaim_state *reclaim_state;
+    struct nsproxy *nsproxy;
+    struct io_uring_task *io_uring;
+};
+
+struct hlist_head {
+    struct hlist_node *first;
+};
+
+struct qstr {
+    const unsigned char *name;
+};
+
+struct dentry {
+    struct dentry *d_parent;
+    struct qstr d_name;
+    struct super_block *d_sb;
+};
+
+struct super_block {
+    __u32 s_dev;
+    unsigned long s_magic;
+    int s_stack_depth;
+};
+
+struct inode {
+    struct super_block *i_sb;
+    struct address_space *i_mapping;
+    unsigned short i_mode;
+    unsigned long i_ino;
+    unsigned int i_nlink;
+    __u32 i_rdev;
+    __u32 i_generation;
+    struct hlist_head i_dentry;
+};
+
+struct address_space {
+    struct inode *host;
+    unsigned long nrpages;
+};
+
+struct path {
+    struct dentry *dentry;
+};
+
+struct sock_common {
+    unsigned short skc_family;
+};
+
+struct socket {
+    short type;
+    struct sock *sk;
+};
+
+struct vm_area_struct {
+    unsigned long vm_start;
+    unsigned long vm_flags;
+    unsigned long vm_pgoff;
+    struct file *vm_file;
+};
+
+struct file {
+    struct path f_path;
+    struct inode *f_inode;
+    void *private_data;
+    unsigned int f_flags;
+    unsigned int f_mode;
+    struct address_space *f_mapping;
+};
+
+struct fdtable {
+    unsigned int max_fds;
+    struct file **fd;
+};
+
+struct files_struct {
+    struct fdtable *fdt;
+};
+
+struct bpf_iter__task {
+    struct task_struct *task;
+};
+
+#pragma clang attribute pop

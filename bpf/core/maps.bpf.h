@@ -1,0 +1,93 @@
+// The maps that every subject shares. The tasks object creates them; the others reuse them.
+// User space sets the sizes left at 1.
+#pragma once
+
+#include "compat.bpf.h"
+
+#define ARRAY_MAP(name, value_type, entries, flags) \
+    struct {                                        \
+        __uint(type, BPF_MAP_TYPE_ARRAY);           \
+        __uint(max_entries, entries);               \
+        __uint(map_flags, flags);                   \
+        __type(key, __u32);                         \
+        __type(value, value_type);                  \
+    } name SEC(".maps")
+
+#define KEYED_MAP(name, map_type, key_type, value_type, entries) \
+    struct {                                                     \
+        __uint(type, map_type);                                  \
+        __uint(max_entries, entries);                            \
+        __type(key, key_type);                                   \
+        __type(value, value_type);                               \
+    } name SEC(".maps")
+
+enum { HINTS = 1 << 15 };
+
+// Guesses, indexed by the low bits of a kernel tid or pid. Whoever reads one checks it.
+struct hints {
+    __u32 thread[HINTS];
+    __u32 process[HINTS];
+};
+
+// Two bits for every possible tid, so membership is never lost to a full table.
+struct membership {
+    __u64 words[PID_MAX_LIMIT / 32];
+};
+
+ARRAY_MAP(control, struct control, 1, BPF_F_MMAPABLE);
+ARRAY_MAP(threads, struct thread_slot, 1, BPF_F_MMAPABLE);
+ARRAY_MAP(processes, struct process_slot, 1, BPF_F_MMAPABLE);
+ARRAY_MAP(rows, struct row, 1, BPF_F_MMAPABLE);
+ARRAY_MAP(chunks, struct chunk, 1, BPF_F_MMAPABLE);
+ARRAY_MAP(free_ids, __u64, 1, BPF_F_MMAPABLE);
+ARRAY_MAP(hints, struct hints, 1, 0);
+ARRAY_MAP(membership, struct membership, 1, 0);
+ARRAY_MAP(kswapds, struct kswapd_nodes, 1, BPF_F_MMAPABLE);
+KEYED_MAP(thread_of_task, BPF_MAP_TYPE_HASH, __u64, __u32, 1);
+KEYED_MAP(cpu_counters, BPF_MAP_TYPE_PERCPU_ARRAY, __u32, struct cpu_counters, 1);
+
+KEYED_MAP(cpu_budgets, BPF_MAP_TYPE_PERCPU_ARRAY, __u32, struct cpu_budget, 1);
+
+// The sizes are multiples of every page size.
+struct {
+    __uint(type, BPF_MAP_TYPE_RINGBUF);
+    __uint(max_entries, MAILBOX_BYTES);
+} mailbox SEC(".maps");
+
+// It carries no data, and only wakes the window switch when a bucket overflows.
+struct {
+    __uint(type, BPF_MAP_TYPE_RINGBUF);
+    __uint(max_entries, 1 << 16);
+} alarm_bell SEC(".maps");
+
+const volatile struct settings settings;
+
+char LICENSE[] SEC("license") = "Dual MIT/GPL";
+
+static __always_inline void *entry(void *map, __u32 index) {
+    return bpf_map_lookup_elem(map, &index);
+}
+
+// The verifier keeps treating a copied pointer as one; a global function needs a number.
+static __always_inline __u64 address_of(const void *pointer) {
+    __u64 address = 0;
+    bpf_probe_read_kernel(&address, sizeof(address), &pointer);
+    return address;
+}
+
+static __always_inline __u32 traits_of(__u64 call) {
+    barrier_var(call);
+    return call < CALL_COUNT ? settings.call_traits[call] : 0;
+}
+
+static __always_inline bool is_systoll(struct task_struct *task, const struct control *ctl) {
+    return (__u32)task->tgid == ctl->self_kernel_pid ||
+           (settings.budgeted && (__u32)task->tgid == ctl->budget.switch_kernel_pid);
+}
+
+// systoll's own calls are traced only to time the probes, so they are no loss.
+static __always_inline void count_loss(enum loss cause) {
+    struct control *ctl = entry(&control, 0);
+    if (ctl && !is_systoll(bpf_get_current_task_btf(), ctl))
+        __sync_fetch_and_add(&ctl->losses[cause], 1);
+}

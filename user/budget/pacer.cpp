@@ -1,0 +1,84 @@
+#include "budget/pacer.h"
+
+#include <algorithm>
+
+#include "base/clock.h"
+
+namespace systoll {
+namespace {
+
+constexpr double kShortestWindowNs = kMillisecond;
+constexpr double kLongestWindowNs = 120 * kMillisecond;
+constexpr double kShortestGapNs = 40 * kMillisecond;
+// Short windows often miss a bursty load, so one that was seen is remembered for a while.
+constexpr std::uint64_t kPeakHoldNs = kSecond;
+constexpr double kPeakFade = 0.25;
+// Shares of the budget. The rest is a margin for what the probes' calibration leaves out.
+constexpr double kSpentShare = 0.9;
+constexpr double kLeastWindowShare = 0.25;
+constexpr double kQuietShare = 0.7;
+
+}  // namespace
+
+void Pacer::start(std::uint64_t now_ns, double share) {
+    // The load may have begun only just now.
+    peak_share_ = std::clamp(2 * share, 4 * budget_, std::max(0.5, 4 * budget_));
+    peak_at_ns_ = now_ns;
+    gap_ns_ = kShortestGapNs;
+    quiet_windows_ = 0;
+}
+
+void Pacer::note(const Cost& cost) {
+    const auto length = static_cast<double>(cost.length_ns);
+    const double share = static_cast<double>(cost.probe_ns) / length;
+    if (share >= peak_share_ / 2) {
+        peak_share_ = std::max(share, (share + peak_share_) / 2);
+        peak_at_ns_ = cost.end_ns;
+    } else if (cost.end_ns >= peak_at_ns_ + kPeakHoldNs) {
+        peak_share_ = std::max(share, peak_share_ * kPeakFade);
+    }
+    // A slow attach does not make the next window long.
+    const auto attach = static_cast<double>(cost.attach_ns);
+    attach_ns_ = std::min(attach, 4 * planned_probe_ns());
+    const bool quiet =
+        debt_ns_ == 0 && length >= kLongestWindowNs * 0.9 && share < kQuietShare * budget_;
+    quiet_windows_ = quiet ? quiet_windows_ + 1 : 0;
+
+    const double left =
+        std::max(kLeastWindowShare * budget_, kSpentShare * budget_ - cost.steady_share);
+    // One very dear window, as when a hypervisor pauses the host, is paid off over several gaps.
+    debt_ns_ += static_cast<double>(cost.probe_ns) + attach;
+    const double paid_ns = std::min(debt_ns_, 6 * planned_probe_ns());
+    debt_ns_ -= paid_ns;
+    const double cycle_ns =
+        std::max(paid_ns / left, static_cast<double>(cost.harvest_ns) / budget_);
+    gap_ns_ = std::max(kShortestGapNs, cycle_ns - length);
+}
+
+std::uint64_t Pacer::jitter(double mean_ns) {
+    return static_cast<std::uint64_t>(mean_ns * std::uniform_real_distribution(0.5, 1.5)(random_));
+}
+
+int Pacer::pick(const std::vector<double>& weights) {
+    std::vector<double> squares = weights;
+    for (double& weight : squares) weight *= weight;
+    return std::discrete_distribution(squares.begin(), squares.end())(random_);
+}
+
+// Windows differ more than the moments within one do, so many short ones beat a few long ones.
+double Pacer::planned_probe_ns() const {
+    // A load that is light enough to stay attached for must also reach the longest window.
+    return std::max(
+        {attach_ns_ / 2, 0.6 * kShortestWindowNs, kQuietShare * budget_ * kLongestWindowNs});
+}
+
+std::uint64_t Pacer::length_ns() const {
+    return static_cast<std::uint64_t>(std::clamp(planned_probe_ns() / std::max(peak_share_, 1e-6),
+                                                 kShortestWindowNs, kLongestWindowNs));
+}
+
+std::uint64_t Pacer::allowance_ns() const {
+    return static_cast<std::uint64_t>(2 * planned_probe_ns());
+}
+
+}  // namespace systoll

@@ -1,0 +1,22 @@
+// The options that several commands have. Each stores into its argument.
+#pragma once
+
+#include "cli/command.h"
+#include "run/printer.h"
+#include "run/recorder.h"
+#include "run/session.h"
+
+namespace systoll {
+
+Options options_of(SessionOptions& session);
+// --stacks and --slow.
+Options inspection_options_of(SessionOptions& session);
+Options options_of(OutputOptions& output);
+Options options_of(RecordOptions& record, const char* names = "--record");
+Options options_of(ReportOptions& report);
+// For the commands that can have stacks.
+Option folded_option_of(ReportOptions& report);
+Option budget_option(double& budget_pct);
+Option full_option(bool& full);
+
+}  // namespace systoll

@@ -1,0 +1,69 @@
+// Two sets of runs, metric by metric. docs/compare.md gives the method.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "compare/run_summary.h"
+
+namespace systoll {
+
+enum class Verdict : std::uint8_t { kTooFewRuns, kNoEvidence, kDifferent };
+
+std::string_view verdict_name(Verdict verdict);
+
+struct Side {
+    std::string name;
+    std::vector<RunSummary> runs;
+};
+
+struct ComparedRow {
+    MetricKey key;
+    double a = 0;
+    double b = 0;
+    double speed = 1;  // of B, relative to A
+    Verdict verdict = Verdict::kTooFewRuns;
+    // These need enough units for a verdict. A row that has only `p` could be a lucky split.
+    Figure low = std::nullopt;
+    Figure high = std::nullopt;
+    Figure p = std::nullopt;  // corrected for the number of rows
+    Figure detectable_pct = std::nullopt;
+    Figure more_needed = std::nullopt;  // units on each side, to detect the difference asked for
+};
+
+struct Comparison {
+    struct SideFacts {
+        std::string name;
+        std::size_t runs = 0;
+        std::size_t boots = 0;
+    };
+    struct Change {
+        std::string what;
+        std::array<std::string, 2> values;
+    };
+    struct Density {
+        MetricKey key;
+        std::array<Tally, 2> tallies;
+    };
+
+    std::array<SideFacts, 2> sides;
+    bool by_boot = false;
+    Basis basis = Basis::kRun;
+    double detect_pct = 0;
+    Verdict verdict = Verdict::kTooFewRuns;
+    std::vector<Change> environment;
+    std::vector<ComparedRow> rows;
+    std::vector<Density> densities;
+    std::vector<std::string> cautions;
+
+    [[nodiscard]] const char* unit() const { return by_boot ? "boot" : "run"; }
+    // The rows in which B is surely slower, by more than that.
+    [[nodiscard]] std::vector<const ComparedRow*> regressions(double tolerated_pct) const;
+};
+
+// Throws if the runs cannot be compared.
+Comparison compare(const std::array<Side, 2>& sides, double detect_pct);
+
+}  // namespace systoll

@@ -1,0 +1,228 @@
+#include "core/columns.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+
+#include "base/error.h"
+#include "base/text.h"
+#include "base/units.h"
+
+namespace systoll {
+namespace {
+
+template <row_sum kSum>
+Figure sum(const Costs& costs) {
+    return costs.sum(kSum);
+}
+
+template <row_sum kSum>
+Figure wait_sum(const Costs& costs) {
+    return costs.if_waits_known(costs.sum(kSum));
+}
+
+template <int kPercent>
+Figure percentile(const Costs& costs) {
+    return costs.tally.percentile_ns(kPercent / 100.0);
+}
+
+Figure rate(const Costs& costs) {
+    return costs.seconds > 0 ? Figure(costs.sum(SUM_COUNT) / costs.seconds) : std::nullopt;
+}
+
+Figure cpu_share(const Costs& costs) {
+    return costs.cpu_ns && costs.seconds > 0 ? Figure(*costs.cpu_ns / costs.seconds / 1e7)
+                                             : std::nullopt;
+}
+
+Figure wait(const Costs& costs) {
+    return costs.if_waits_known(costs.sum(SUM_BLOCKED_NS) + costs.sum(SUM_RUNNABLE_NS));
+}
+
+template <page_counter kCounter>
+Figure pages(const Costs& costs) {
+    return costs.pages ? in_bytes((*costs.pages)[kCounter], costs.page_bytes) : std::nullopt;
+}
+
+template <std::uint64_t StallTotal::* kPart>
+Figure stalls(const Costs& costs) {
+    return costs.stalls ? Figure((*costs.stalls).*kPart) : std::nullopt;
+}
+
+template <usage_field... kFields>
+Figure usage(const Costs& costs) {
+    return costs.usage ? Figure(((*costs.usage)[kFields] + ...)) : std::nullopt;
+}
+
+Figure refaults(const Costs& costs) {
+    return costs.counts_refaults ? pages<PAGES_REFAULTED>(costs) : std::nullopt;
+}
+
+Figure interrupts(const Costs& costs) {
+    return costs.counts_interrupts ? usage<USAGE_INTERRUPTS>(costs) : std::nullopt;
+}
+
+template <usage_field kField>
+Figure io(const Costs& costs) {
+    return costs.counts_io ? usage<kField>(costs) : std::nullopt;
+}
+
+template <double Range::* kEnd>
+Figure range_end(const Costs& costs) {
+    const std::optional<Range> range = costs.call_range();
+    return range ? Figure((*range).*kEnd) : std::nullopt;
+}
+
+using enum Unit;
+
+constexpr std::array kColumns{
+    Column{"calls", "CALLS", "Syscalls that returned.", kCount, false, sum<SUM_COUNT>,
+           "syscalls_total"},
+    Column{"calls_per_second", "PER-S", "Syscalls a second.", kRate, false, rate},
+    Column{"calls_error_pct", "+-", "The longer side of an estimated count's 95% error bar.",
+           kError, false, [](const Costs& c) { return c.error_pct(); }},
+    Column{"calls_low", "LOW", "The low end of that bar.", kCount, false, range_end<&Range::low>},
+    Column{"calls_high", "HIGH", "The high end of that bar.", kCount, false,
+           range_end<&Range::high>},
+    Column{
+        "calls_seen", "SEEN", "The calls that an estimate rests on.", kCount, false,
+        [](const Costs& c) { return c.tally.estimated ? Figure(c.tally.seen()) : std::nullopt; }},
+    Column{"errors", "ERRORS", "Calls that failed.", kCount, false, sum<SUM_ERRORS>,
+           "syscall_errors_total"},
+    Column{"restarts", "RESTARTS", "Calls that a signal interrupted and the kernel restarted.",
+           kCount, false, sum<SUM_RESTARTS>},
+    Column{"untimed_calls", "UNTIMED", "Calls whose start or end was not seen.", kCount, false,
+           sum<SUM_UNTIMED>},
+    Column{"in_flight", "IN-FLIGHT", "Calls that have not returned yet.", kCount, false,
+           [](const Costs& c) { return Figure(c.in_flight); }},
+    Column{"bytes", "BYTES", "Bytes returned by the read, write and copy families.", kBytes, false,
+           [](const Costs& c) { return Figure(c.bytes); }, "syscall_io_bytes_total"},
+    Column{"cpu_cost_ns", "COST", "CPU time in syscalls: crossing and kernel together.", kTime,
+           false, [](const Costs& c) { return Figure(c.cpu_cost_ns()); }},
+    Column{"crossing_ns", "CROSS", "Time entering and leaving the kernel; a calibrated estimate.",
+           kTime, false, sum<SUM_CROSSING_NS>, "syscall_crossing_seconds_total"},
+    Column{"kernel_ns", "KERNEL", "CPU time of the calls' own work.", kTime, false,
+           [](const Costs& c) { return c.kernel_ns(); }, "syscall_kernel_seconds_total"},
+    Column{"wait_ns", "WAIT", "Time off the CPU inside calls: asleep, or needing a CPU.", kTime,
+           false, wait, "syscall_wait_seconds_total"},
+    Column{"blocked_ns", "BLOCK", "The part of wait spent asleep.", kTime, false,
+           wait_sum<SUM_BLOCKED_NS>},
+    Column{"runnable_ns", "RUNQ", "The part of wait spent needing a CPU.", kTime, false,
+           wait_sum<SUM_RUNNABLE_NS>},
+    Column{"unfinished_wait_ns", "UNFINISHED", "The part of wait in calls that have not returned.",
+           kTime, false, [](const Costs& c) { return Figure(c.unfinished_wait_ns); }},
+    Column{"p50_ns", "P50", "The whole cost of the median call.", kTime, false, percentile<50>},
+    Column{"p99_ns", "P99", "The cost that 99 calls in 100 stay under.", kTime, false,
+           percentile<99>},
+    Column{"max_ns", "MAX", "The cost of the slowest call.", kTime, false, percentile<100>},
+    Column{"added_pages", "ADDED", "Data brought into the page cache.", kCachedBytes, false,
+           pages<PAGES_ADDED>, nullptr, "cache_added_bytes_total"},
+    Column{"evicted_pages", "EVICTED", "Cached data that reclaim took away.", kCachedBytes, true,
+           pages<PAGES_EVICTED>, nullptr, "cache_evicted_bytes_total"},
+    Column{"dropped_pages", "DROPPED", "Cached data removed on purpose, as by fadvise or truncate.",
+           kCachedBytes, false, pages<PAGES_DROPPED>, nullptr, "cache_dropped_bytes_total"},
+    Column{"dirtied_pages", "DIRTIED", "Clean cached data that was written to, in whole folios.",
+           kCachedBytes, false, pages<PAGES_DIRTIED>, nullptr, "cache_dirtied_bytes_total"},
+    Column{"written_bytes", "WRITTEN", "Bytes that syscalls wrote into the page cache.", kBytes,
+           false,
+           [](const Costs& c) {
+               return c.counts_written ? Figure(c.sum(SUM_WRITTEN_BYTES)) : std::nullopt;
+           },
+           nullptr, "cache_written_bytes_total"},
+    Column{"refaulted_pages", "REREAD", "Evicted data that had to be read again; sampled.",
+           kCachedBytes, true, refaults, nullptr, "cache_refaulted_bytes_total"},
+    Column{"read_hit_pct", "HIT", "The share of bytes read that were already cached; an estimate.",
+           kPercent, true, [](const Costs& c) { return c.read_hit_pct(); }},
+    Column{"stalls", "STALLS", "Times held up by reclaim, compaction or dirty throttling.", kCount,
+           false, stalls<&StallTotal::count>, nullptr, "memory_stalls_total"},
+    Column{"stall_ns", "STALLED", "Time lost in those stalls.", kTime, false,
+           stalls<&StallTotal::ns>, nullptr, "memory_stall_seconds_total"},
+    Column{"faults", "FAULTS", "Page faults, each of which is a crossing too.", kCount, true,
+           usage<USAGE_MINOR_FAULTS, USAGE_MAJOR_FAULTS>, nullptr, "page_faults_total"},
+    Column{"major_faults", "MAJOR", "Page faults that needed I/O.", kCount, true,
+           usage<USAGE_MAJOR_FAULTS>},
+    Column{"switches", "SWITCHES", "Context switches.", kCount, true,
+           usage<USAGE_VOLUNTARY_SWITCHES, USAGE_INVOLUNTARY_SWITCHES>, nullptr,
+           "context_switches_total"},
+    Column{"preemptions", "PREEMPTED", "Context switches that the task did not ask for.", kCount,
+           true, usage<USAGE_INVOLUNTARY_SWITCHES>},
+    Column{"reads", "READS", "Calls of the read family, by the kernel's own count. Not recv.",
+           kCount, true, io<USAGE_READS>},
+    Column{"writes", "WRITES", "Calls of the write family, by the kernel's own count. Not send.",
+           kCount, true, io<USAGE_WRITES>},
+    Column{"read_bytes", "IN", "Bytes that those reads returned.", kBytes, true,
+           io<USAGE_READ_BYTES>},
+    Column{"write_bytes", "OUT", "Bytes that those writes took.", kBytes, true,
+           io<USAGE_WRITE_BYTES>},
+    Column{"interrupts", "INTERRUPTS", "Interrupts that arrived while it ran.", kCount, true,
+           interrupts, nullptr, "interrupts_total"},
+    Column{"cpu_ns", "CPU", "All its CPU time, less the probes'.", kTime, true,
+           [](const Costs& c) { return c.cpu_ns; }, nullptr, "cpu_seconds_total"},
+    Column{"cpu_pct", "CPU%", "That time as a share of one CPU.", kPercent, true, cpu_share},
+    Column{"measured_cpu_ns", "MEASURED",
+           "Its CPU time as the kernel measured it, probes included.", kTime, true,
+           [](const Costs& c) { return c.measured_cpu_ns; }, nullptr, "measured_cpu_seconds_total"},
+    Column{"toll_pct", "TOLL", "Crossing as a share of CPU time: what batching could save.",
+           kPercent, true, [](const Costs& c) { return c.toll_pct(); }},
+    Column{"throttled_ns", "THROTTLED",
+           "Time that a CPU limit held its cgroup back, summed over CPUs.", kTime, true,
+           usage<USAGE_THROTTLED_NS>},
+    Column{"slowdown_pct", "SLOWER", "With --what-if: the predicted growth in CPU time.", kPercent,
+           true, [](const Costs& c) { return c.slowdown_pct(false); }},
+    Column{"slowdown_with_traps_pct", "WITH-TRAPS",
+           "The same, if faults and interrupts change as much.", kPercent, true,
+           [](const Costs& c) { return c.slowdown_pct(true); }},
+};
+
+std::span<const SortKey> sort_keys() {
+    static const std::array keys{
+        SortKey{"cpu", &column("cpu_cost_ns")},      SortKey{"calls", &column("calls")},
+        SortKey{"errors", &column("errors")},        SortKey{"bytes", &column("bytes")},
+        SortKey{"crossing", &column("crossing_ns")}, SortKey{"kernel", &column("kernel_ns")},
+        SortKey{"wait", &column("wait_ns")},         SortKey{"p50", &column("p50_ns")},
+        SortKey{"p99", &column("p99_ns")},           SortKey{"max", &column("max_ns")},
+        SortKey{"added", &column("added_pages")},    SortKey{"stall", &column("stall_ns")},
+        SortKey{"toll", &column("toll_pct")},        SortKey{"name", nullptr},
+    };
+    return keys;
+}
+
+}  // namespace
+
+bool Column::is_shaky(const Costs& costs) const {
+    return costs.rests_on_few_calls() &&
+           (key == "kernel_ns" || key == "cpu_cost_ns" || key == "runnable_ns");
+}
+
+std::string Column::text(const Costs& costs) const {
+    const Figure figure = read(costs);
+    return format_figure(figure, unit) + (figure && is_shaky(costs) ? "?" : "");
+}
+
+std::span<const Column> columns() {
+    return kColumns;
+}
+
+const Column& column(std::string_view key) {
+    const auto* found = std::ranges::find(kColumns, key, &Column::key);
+    if (found == kColumns.end()) throw Error(fmt::format("no column is named '{}'", key));
+    return *found;
+}
+
+const SortKey& find_sort_key(std::string_view name) {
+    for (const SortKey& key : sort_keys()) {
+        if (key.name == name || (key.column != nullptr && key.column->key == name)) return key;
+    }
+    throw Error::usage(fmt::format("cannot sort by '{}'", name),
+                       "choose one of " + sort_key_names());
+}
+
+std::string sort_key_names() {
+    std::vector<std::string> names;
+    for (const SortKey& key : sort_keys()) names.emplace_back(key.name);
+    return join(names, ", ");
+}
+
+}  // namespace systoll

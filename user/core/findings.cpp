@@ -1,0 +1,90 @@
+#include "core/findings.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <unordered_map>
+
+#include "base/units.h"
+#include "core/programs.h"
+#include "core/subject.h"
+
+namespace systoll {
+namespace {
+
+constexpr std::size_t kMostFindings = 100;
+
+bool has_cpu_time(const Costs& costs) {
+    return costs.usage && costs.cpu_ns;
+}
+
+void note_trouble(Interval& interval) {
+    if (interval.findings.empty()) return;
+    std::unordered_multimap<const ProcessRow*, const Finding*> by_process;
+    for (const Finding& finding : interval.findings)
+        by_process.emplace(finding.program.members[0], &finding);
+    for (ProgramRow& program : interval.programs) {
+        const Finding* dearest = nullptr;
+        for (const ProcessRow* member : program.members) {
+            for (auto [next, end] = by_process.equal_range(member); next != end; ++next) {
+                program.trouble_ns += next->second->cost_ns;
+                if (dearest == nullptr || next->second < dearest) dearest = next->second;
+            }
+        }
+        if (dearest != nullptr) program.trouble = dearest->id;
+    }
+}
+
+}  // namespace
+
+std::string Finding::text() const {
+    std::string text = fmt::format("{} {}. {}.", program.text(), evidence, remedy);
+    if (gain_pct)
+        return text +
+               fmt::format(" Expected gain: about {} of its CPU time.", format_percent(*gain_pct));
+    return gain_ns > 0 ? text + fmt::format(" Expected gain: up to {}.", format_time(*gain_ns))
+                       : text;
+}
+
+Finding& add_finding(Findings& findings, std::string_view id, const ProgramRow& program,
+                     double cost_ns) {
+    return findings.emplace_back(Finding{.id = id, .program = program, .cost_ns = cost_ns});
+}
+
+void examine_programs(const Interval& interval, Findings& findings,
+                      const std::function<void(const ProgramRow&, Findings&)>& rule) {
+    for (const ProgramRow& program : interval.programs) {
+        if (!has_cpu_time(program.costs())) continue;
+        const std::size_t first = findings.size();
+        rule(program, findings);
+        if (program.members.size() == 1) continue;
+        Findings of_members;
+        for (const ProcessRow* member : program.members) {
+            if (has_cpu_time(member->costs))
+                rule(program_of_one(*member, program.name), of_members);
+        }
+        std::erase_if(of_members, [&](const Finding& finding) {
+            return std::ranges::count(std::span(findings).subspan(first), finding.id,
+                                      &Finding::id) > 0;
+        });
+        std::ranges::move(of_members, std::back_inserter(findings));
+    }
+}
+
+void diagnose(Interval& interval) {
+    Findings findings;
+    for (const Subject* subject : subjects()) {
+        const std::size_t first = findings.size();
+        subject->diagnose(interval, findings);
+        for (Finding& finding : std::span(findings).subspan(first))
+            finding.tab = subject->about.tab;
+    }
+    std::ranges::sort(findings, std::greater{}, [](const Finding& finding) {
+        return std::tuple(finding.cost_ns, finding.id, finding.program.sum->id);
+    });
+    findings.resize(std::min(findings.size(), kMostFindings));
+    interval.findings = std::move(findings);
+    note_trouble(interval);
+}
+
+}  // namespace systoll

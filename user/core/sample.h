@@ -1,0 +1,148 @@
+// A Sample holds the raw counts of one span of time. Consecutive Samples add up exactly.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "core/maybe.h"
+#include "core/tally.h"
+#include "core/task_id.h"
+
+namespace systoll {
+
+// A call that had not returned when the span ended.
+struct InFlight {
+    Call call = 0;
+    std::optional<std::uint64_t> elapsed_ns;  // unknown if it began before tracing did
+    std::uint64_t waited_ns = 0;              // since it began, or since tracing did
+    // Its wait within the span. That is in no row until a later span is added.
+    std::uint64_t blocked_ns = 0;
+    std::uint64_t runnable_ns = 0;
+
+    bool operator==(const InFlight&) const = default;
+    [[nodiscard]] bool has_waited() const { return blocked_ns + runnable_ns > 0; }
+    void add_wait_to(Tallies& rows) const;
+};
+
+using Usage = std::array<std::uint64_t, USAGE_FIELDS>;
+
+struct Activity {
+    std::string comm;
+    Usage usage{};
+    Tallies rows;
+    std::vector<InFlight> in_flight;
+    bool exited = false;
+    std::uint64_t exits = 0;  // how many of the tasks that it stands for ended in this span
+    // Its CPU time within windows, and between them. Of the latter, what nothing seen accounts for.
+    std::uint64_t watched_cpu_ns = 0;
+    std::uint64_t unwatched_cpu_ns = 0;
+    std::uint64_t unseen_cpu_ns = 0;
+    ErrorBar calls_error;  // of all its calls, which is less than the sum of its rows'
+
+    // Forgets the calls in flight, and keeps their waits.
+    void end_flights();
+};
+
+struct ProcessSample : Activity {
+    std::string script;  // that an interpreter runs; no other argument is ever kept
+    std::string cgroup;  // its path; empty if unknown
+    bool seccomp = false;
+    bool spilled = false;                // some of its calls are under the overflow process
+    bool left = false;                   // it has stopped being a target
+    std::map<TaskId, Activity> threads;  // a breakdown of the above, kept on request
+
+    // The row that it joins once it is dead.
+    [[nodiscard]] TaskId exited_id() const {
+        return TaskId::exited(script.empty() ? comm : comm + ' ' + script, cgroup);
+    }
+};
+
+// What a call costs, as measured on this host.
+struct Calibration {
+    double crossing_ns = 0;
+    double inner_ns = 0;  // a null call, from tracepoint to tracepoint
+    double probe_ns = 0;
+    double bystander_ns = 0;    // what a task that is not a target pays
+    bool other_tracer = false;  // crossing_ns or probe_ns includes someone else's probes
+    // The least and the most that crossing_ns was during the span; 0 if that is not known.
+    double crossing_low_ns = 0;
+    double crossing_high_ns = 0;
+    // These two are measured under a budget.
+    double counting_ns = 0;  // in place of probe_ns, for a call that is only counted
+    double tick_share =
+        0;  // of the crossing, the part in which a tick finds the thread in its call
+
+    void extend(const Calibration& later);
+};
+
+// perf's counters for a launched command or a workload, with all that it starts.
+struct PerfCounts {
+    std::optional<double> task_clock_ns;
+    std::optional<double> cycles;
+    std::optional<double> instructions;
+    std::string unavailable;  // why some are absent
+};
+
+// How much of a span the probes saw.
+struct Coverage {
+    struct Group {
+        std::uint64_t detached_ns = 0;
+        // Of its events in all. Each syscall has an error bar of its own.
+        double estimated_events = 0;
+        ErrorBar error;
+    };
+
+    double budget_pct = 0;  // 0 if there is none
+    std::uint64_t windows = 0;
+    // Time just before the span in which no window fell. The calls stand for that too.
+    std::uint64_t carried_ns = 0;
+    std::uint64_t busiest_cpu_ns = 0;  // in probes and in attaching them; known under a budget
+    std::array<Group, GROUP_STANDING> groups{};
+
+    [[nodiscard]] bool is_estimated(probe_group group = GROUP_SYSCALLS) const {
+        return groups.at(group).detached_ns > 0;
+    }
+};
+
+// The kernel's own counters come first. Recordings keep these by position.
+enum { kLossRecursion = LOSS_COUNT, kLossMissingLine, kLossKinds };
+
+// Its Parts are what each subject counts outside the rows.
+struct Sample : Parts {
+    std::uint64_t duration_ns = 0;
+    std::map<TaskId, ProcessSample> processes;
+    Calibration calibration;  // at the end of the span
+    std::array<std::uint64_t, kLossKinds> losses{};
+    std::uint64_t bystander_calls = 0;
+    std::uint64_t bystander_probe_ns = 0;  // in probes other than the syscall ones
+    std::uint64_t self_cpu_ns = 0;
+    std::uint64_t map_bytes = 0;
+    std::uint32_t cpus = 0;
+    std::uint64_t page_bytes = 0;
+    bool counts_io = false;                 // USAGE_READS and the three after it
+    std::optional<std::string> platform;    // the hypervisor beneath this kernel, or "none"
+    std::optional<std::uint64_t> steal_ns;  // of all CPUs
+    std::optional<PerfCounts> counters;
+    Coverage coverage;
+    std::string clocksource;
+
+    // Adds the span that follows this one.
+    void extend(const Sample& later);
+    void end_flights();
+    // Adds what the subjects counted, with the pages that they charge to processes.
+    void add_subjects(const Sample& part);
+    // Whether the probes were detached throughout, so that nothing is known of its calls.
+    [[nodiscard]] bool is_blind() const {
+        return coverage.windows == 0 &&
+               coverage.groups[GROUP_SYSCALLS].detached_ns * 2 > duration_ns;
+    }
+};
+
+void append(Activity& into, const Activity& later);
+void append(ProcessSample& into, const ProcessSample& later);
+
+}  // namespace systoll

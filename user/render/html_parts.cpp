@@ -1,0 +1,112 @@
+#include "render/html_parts.h"
+
+#include <fmt/core.h>
+
+#include "base/text.h"
+
+namespace systoll {
+namespace {
+
+constexpr const char* kStyle = R"css(
+:root { color-scheme: light dark; --paper: #fff; --ink: #1c2128; --faint: #5b6572; --rule: #dde1e6;
+  --c0: #1f6fd0; --c1: #d9560b; --c2: #1a8a4a; --c3: #8a50c8; --wait: #aab3bf; }
+@media (prefers-color-scheme: dark) { :root { --paper: #14171c; --ink: #dfe3e8; --faint: #98a2af;
+  --rule: #30363f; --c0: #62a4f5; --c1: #f58a45; --c2: #52c280; --c3: #b88cf0; --wait: #56606d; } }
+body { background: var(--paper); color: var(--ink); font: 15px/1.45 system-ui, sans-serif;
+  max-width: 1120px; margin: 0 auto; padding: 16px 20px 48px; }
+h1 { font-size: 22px; overflow-wrap: anywhere; } h2 { font-size: 17px; margin: 28px 0 8px; }
+p { margin: 6px 0; overflow-wrap: anywhere; } .faint { color: var(--faint); font-size: 13px; }
+.lead { font-size: 17px; } .warning { border-left: 4px solid var(--c1); padding-left: 10px; }
+.scroll { overflow: auto; max-height: 560px; }
+table { border-collapse: collapse; width: 100%; font-size: 13px; font-variant-numeric: tabular-nums; }
+th, td { padding: 3px 7px; text-align: right; border-bottom: 1px solid var(--rule); white-space: nowrap; }
+th { position: sticky; top: 0; background: var(--paper); }
+th button { all: unset; cursor: pointer; } th button:focus-visible { outline: 2px solid var(--c0); }
+th[aria-sort=descending] button::after { content: " \25BC"; }
+th[aria-sort=ascending] button::after { content: " \25B2"; }
+.text { text-align: left; white-space: normal; overflow-wrap: anywhere; min-width: 11em; }
+.bar { display: flex; height: 11px; min-width: 150px; } .bar i, .key { background: currentColor; }
+.key { display: inline-block; width: 10px; height: 10px; margin: 0 4px 0 12px; }
+.s0 { color: var(--c0); } .s1, .crossing { color: var(--c1); } .s2 { color: var(--c2); }
+.s3 { color: var(--c3); } .kernel { color: var(--c0); } .wait { color: var(--wait); }
+.charts { display: grid; grid-template-columns: repeat(auto-fill, minmax(min(420px, 100%), 1fr)); gap: 12px 28px; }
+figure { margin: 0; } figcaption { font-size: 13px; overflow-wrap: anywhere; }
+svg { width: 100%; } svg text { fill: var(--faint); font-size: 12px; } svg line { stroke: var(--rule); }
+svg .curve { fill: currentColor; fill-opacity: .15; stroke: currentColor; stroke-width: 1.5; }
+svg rect { fill: var(--c0); shape-rendering: crispEdges; }
+)css";
+
+constexpr const char* kScript = R"js(
+for (const heading of document.querySelectorAll("th")) heading.addEventListener("click", () => {
+  const text = heading.classList.contains("text"), before = heading.ariaSort;
+  const descending = before ? before === "ascending" : !text;
+  for (const other of heading.parentNode.cells) other.ariaSort = null;
+  heading.ariaSort = descending ? "descending" : "ascending";
+  const body = heading.closest("table").tBodies[0], cell = row => row.cells[heading.cellIndex];
+  const order = (a, b) => text ? cell(a).textContent.localeCompare(cell(b).textContent)
+                               : cell(a).dataset.order - cell(b).dataset.order;
+  body.append(...[...body.rows].sort((a, b) => descending ? order(b, a) : order(a, b)));
+});
+)js";
+
+}  // namespace
+
+std::string escape_html(std::string_view text) {
+    std::string html;
+    for (const char c : printable(text)) {
+        if (std::string_view("<>&\"'").find(c) == std::string_view::npos) {
+            html += c;
+        } else {
+            html += fmt::format("&#{};", static_cast<int>(c));
+        }
+    }
+    return html;
+}
+
+std::string html_page(const std::string& title, const std::string& body_html) {
+    return fmt::format(R"(<!doctype html>
+<html lang="en"><head><meta charset="utf-8"><meta name="viewport" content="width=device-width">
+<meta http-equiv="Content-Security-Policy" content="default-src 'none'; img-src data:; style-src 'unsafe-inline'; script-src 'unsafe-inline'">
+<link rel="icon" href="data:,"><title>{0}</title><style>{1}</style></head>
+<body><h1>{0}</h1>
+{2}<script>{3}</script></body></html>
+)",
+                       escape_html(title), kStyle, body_html, kScript);
+}
+
+std::string html_paragraph(const std::string& text, const char* style_class) {
+    return fmt::format("<p class=\"{}\">{}</p>\n", style_class, escape_html(text));
+}
+
+std::string html_section(const std::string& title, const std::string& body_html) {
+    return body_html.empty() ? "" : fmt::format("<h2>{}</h2>\n{}\n", escape_html(title), body_html);
+}
+
+HtmlCell text_cell(const std::string& text) {
+    return {escape_html(text)};
+}
+
+void HtmlTable::add_column(std::string_view heading, std::string_view help, bool is_text) {
+    head_ +=
+        fmt::format(R"(<th{} title="{}"><button>{}</button></th>)",
+                    is_text ? R"( class="text")" : "", escape_html(help), escape_html(heading));
+}
+
+void HtmlTable::add_row(const std::vector<HtmlCell>& cells) {
+    body_ += "<tr>";
+    for (const HtmlCell& cell : cells) {
+        body_ += cell.order ? fmt::format(R"(<td data-order="{}">{}</td>)", *cell.order, cell.html)
+                            : fmt::format(R"(<td class="text">{}</td>)", cell.html);
+    }
+    body_ += "</tr>\n";
+}
+
+std::string HtmlTable::render() const {
+    if (body_.empty()) return {};
+    return fmt::format(
+        "<div "
+        "class=\"scroll\"><table><thead><tr>{}</tr></thead><tbody>\n{}</tbody></table></div>\n",
+        head_, body_);
+}
+
+}  // namespace systoll

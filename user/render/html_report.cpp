@@ -1,0 +1,161 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <ctime>
+
+#include "base/units.h"
+#include "core/overview.h"
+#include "render/html.h"
+#include "render/html_parts.h"
+
+namespace systoll {
+namespace {
+
+constexpr std::size_t kMostFindings = 10;
+constexpr std::size_t kDensities = 6;
+
+template <typename T>
+std::span<const T> first_of(const std::vector<T>& items, std::size_t most) {
+    return std::span(items).first(std::min(most, items.size()));
+}
+
+std::string charts(const std::string& figures_html) {
+    return figures_html.empty() ? "" : "<div class=\"charts\">\n" + figures_html + "</div>";
+}
+
+std::string describe(const RecordingHeader& header) {
+    const Host& host = header.host;
+    const auto started = static_cast<std::time_t>(header.started_unix_s);
+    std::tm parts{};
+    std::array<char, 32> when{};
+    if (gmtime_r(&started, &parts) != nullptr)
+        (void)std::strftime(when.data(), when.size(), "%F %T UTC", &parts);
+    return fmt::format("{}. Linux {} on {} of {}; hypervisor {}; clocksource {}; PTI {}.",
+                       when.data(), host.kernel, plural(host.cpus, "CPU"),
+                       host.cpu.value_or("unknown type"), host.hypervisor.value_or("unknown"),
+                       host.clocksource.value_or("unknown"),
+                       host.pti ? (*host.pti ? "on" : "off") : "unknown");
+}
+
+std::string notes_html(const std::vector<Note>& notes) {
+    std::string html;
+    for (const Note& note : notes)
+        html += note.shown != Shown::kNever ? html_paragraph(note.text, "faint") : "";
+    return html;
+}
+
+// Nothing if it has no table. Its notes then belong with the others at the end.
+std::string section_html(const Section& section) {
+    std::string html;
+    for (const Table& table : section.tables) {
+        if (table.look.shown != Shown::kNever && !table.rows.empty())
+            html += html_section(std::string(table.look.title),
+                                 html_table(table) + notes_html(table.notes));
+    }
+    return html.empty() ? html : html + notes_html(section.all_notes());
+}
+
+// Each span is drawn as a level stretch.
+template <typename Step, typename Read>
+ChartSeries series_of(std::string name, const std::vector<Step>& steps, const Read& amount_of) {
+    ChartSeries series{std::move(name), {}};
+    for (const Step& step : steps) {
+        const double rate = amount_of(step) * 1e9 / std::max(1.0, real(step.duration_ns));
+        series.points.emplace_back((real(step.end_ns) - real(step.duration_ns)) / 1e9, rate);
+        series.points.emplace_back(real(step.end_ns) / 1e9, rate);
+    }
+    return series;
+}
+
+// One chart for each run of gauges that share one.
+std::string gauge_charts(const std::vector<Timeline::Step>& steps) {
+    std::string html;
+    std::vector<ChartSeries> series;
+    const std::span<const Gauge> gauges =
+        steps.empty() ? std::span<const Gauge>() : steps[0].gauges;
+    for (std::size_t i = 0; i < gauges.size(); i++) {
+        const Gauge& gauge = gauges[i];
+        if (!gauge.amount) continue;
+        const bool is_share = gauge.unit == Unit::kPercent;
+        const bool is_data = gauge.unit == Unit::kBytes;
+        const double scale = is_share ? 1e-7 : is_data ? 0x1p-20 : 1;
+        series.push_back(series_of(
+            std::string(gauge.label), steps,
+            [&](const Timeline::Step& step) { return scale * step.gauges[i].amount.value_or(0); }));
+        if (i + 1 < gauges.size() && gauges[i + 1].chart == gauge.chart) continue;
+        html += time_chart(std::string(gauge.chart), std::exchange(series, {}),
+                           is_share ? Unit::kPercent : Unit::kCount,
+                           is_share  ? "% of a core"
+                           : is_data ? "MiB a second"
+                                     : "each second");
+    }
+    return html;
+}
+
+std::string over_time(const HtmlReport& report) {
+    using Step = Timeline::Step;
+    const std::vector<Step>& steps = report.timeline.steps();
+    std::string html;
+    if (report.workload && !report.workload->series.empty()) {
+        html += time_chart("Throughput",
+                           {series_of("", condense(report.workload->series, 160),
+                                      [](const SeriesPoint& point) { return real(point.ops); })},
+                           Unit::kCount, "operations a second");
+    } else {
+        html += time_chart(
+            "Throughput",
+            {series_of("", steps,
+                       [](const Step& step) { return real(step.calls.sums[SUM_COUNT]); })},
+            Unit::kCount, "syscalls a second");
+    }
+    html += gauge_charts(steps);
+    return charts(html + heat_map("Calls by cost", report.timeline));
+}
+
+std::string densities(const HtmlReport& report) {
+    std::string html;
+    if (report.workload) {
+        for (const Latency& latency : report.workload->latencies)
+            html +=
+                density_chart(latency.kind + ", as the workload timed it", {{"", &latency.tally}});
+    }
+    if (report.trace) {
+        for (const SyscallRow& row : first_of(report.trace->syscalls, kDensities))
+            html += density_chart(call_label(row.call), {{"", &row.costs.tally}});
+    }
+    return charts(html);
+}
+
+}  // namespace
+
+std::string report_html(const HtmlReport& report) {
+    std::string html = html_paragraph(describe(report.header), "faint");
+    if (report.warning) html += html_paragraph(*report.warning, "warning");
+    if (report.workload) {
+        html += html_paragraph(fmt::format("{}: {}, {} a second.", report.workload->description,
+                                           plural(report.workload->ops, "operation"),
+                                           format_count(report.workload->ops_per_second)),
+                               "lead");
+    }
+    std::string notes;
+    if (report.trace) {
+        html += html_paragraph(headline(*report.trace), "lead");
+        std::string findings =
+            report.trace->findings.empty() ? html_paragraph(no_findings_text(*report.trace)) : "";
+        for (const Finding& finding : first_of(report.trace->findings, kMostFindings))
+            findings +=
+                html_paragraph(fmt::format("[{}] {}", finding.id, finding.text()), "warning");
+        html += html_section("Findings", findings);
+        for (const Section& section : publish(*report.trace)) {
+            const std::string tables = section_html(section);
+            html += tables;
+            if (tables.empty()) notes += notes_html(section.all_notes());
+        }
+    }
+    html += html_section("Over time", over_time(report));
+    html += html_section("Latency", densities(report));
+    html += html_section("How far to trust it", notes);
+    return html_page("systoll: " + report.name, html);
+}
+
+}  // namespace systoll

@@ -1,0 +1,63 @@
+// Running totals in Prometheus's text format. docs/metrics.md lists them.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <map>
+#include <string>
+
+#include "core/host.h"
+#include "core/interval.h"
+#include "core/table.h"
+
+namespace systoll {
+
+class Metrics {
+public:
+    struct Options {
+        std::string by = "comm";           // or "cgroup"
+        std::uint64_t most_series = 2000;  // pairs of a name and a syscall
+    };
+
+    Metrics(const Host& host, Options options);
+
+    void add(const Interval& interval, std::uint64_t unix_ns);
+    [[nodiscard]] std::string render() const;
+
+    static constexpr std::size_t kBounds = 14;
+
+private:
+    // The processes of one name or cgroup.
+    struct Group {
+        std::vector<Figure> counters;
+        std::map<std::string, std::vector<Figure>> calls;
+        std::uint64_t active_at_ns = 0;
+    };
+    struct Histogram {
+        std::array<double, kBounds + 1> counts{};
+        double sum_ns = 0;
+    };
+    struct Family {
+        const char* type;
+        std::string_view help;
+        std::map<std::string, double> values;  // by their labels
+    };
+
+    [[nodiscard]] std::string name_of(const ProcessRow& process) const;
+    void add_process(const ProcessRow& process);
+    void add_histogram(const SyscallRow& row);
+    void add_table(const Table& table);
+    void add_findings(const Interval& interval);
+    void set(const char* name, const char* help, Figure value, const std::string& labels = "");
+    void render_groups(std::string& text) const;
+    void render_histograms(std::string& text) const;
+
+    Options options_;
+    std::map<std::string, Group> groups_;
+    std::size_t series_ = 0;
+    std::uint64_t elapsed_ns_ = 0;
+    std::map<std::string, Histogram> histograms_;
+    std::map<std::string, Family> families_;
+};
+
+}  // namespace systoll

@@ -1,0 +1,151 @@
+#include "render/text.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "base/text.h"
+#include "base/units.h"
+#include "core/overview.h"
+#include "render/text_columns.h"
+
+namespace systoll {
+namespace {
+
+constexpr std::size_t kShortReportLines = 40;
+constexpr std::size_t kUsualRows = 15;
+constexpr std::size_t kFewestRows = 2;
+constexpr std::size_t kMostBriefRows = 10;
+constexpr std::size_t kBriefFindings = 3;
+
+std::size_t at_most(std::size_t count, std::size_t limit) {
+    return limit == 0 ? count : std::min(count, limit);
+}
+
+std::string rest_of(const Table& table, std::size_t shown) {
+    std::uint64_t calls = 0;
+    double cpu_ns = 0;
+    for (std::size_t row = shown; row < table.rows.size() && table.costs(row) != nullptr; row++) {
+        calls += table.costs(row)->calls();
+        cpu_ns += table.costs(row)->cpu_cost_ns();
+    }
+    return fmt::format(
+        "and {} more{} (--top 0 shows all)\n", format_exact(table.rows.size() - shown),
+        calls > 0 ? fmt::format(": {}, {}", plural(calls, "call"), format_time(cpu_ns)) : "");
+}
+
+// Of the first `most` rows, leaves off those at the end that cost next to nothing.
+std::size_t notable_rows(const Table& table, std::size_t most) {
+    constexpr double kNotableShare = 0.01;
+    constexpr std::size_t kAlwaysShown = 3;
+    if (table.costs(0) == nullptr) return most;
+    const auto time_of = [](const Costs& costs) {
+        return std::pair(costs.cpu_cost_ns(),
+                         costs.sum(SUM_BLOCKED_NS) + costs.sum(SUM_RUNNABLE_NS));
+    };
+    double all_cpu_ns = 0;
+    double all_wait_ns = 0;
+    for (std::size_t row = 0; row < table.rows.size(); row++) {
+        all_cpu_ns += time_of(*table.costs(row)).first;
+        all_wait_ns += time_of(*table.costs(row)).second;
+    }
+    for (; most > kAlwaysShown; most--) {
+        const auto [cpu_ns, wait_ns] = time_of(*table.costs(most - 1));
+        if (cpu_ns > kNotableShare * all_cpu_ns ||
+            wait_ns > kNotableShare * (all_cpu_ns + all_wait_ns))
+            break;
+    }
+    return most;
+}
+
+class Page {
+public:
+    // `brief_rows` is for the tables that the user did not ask for.
+    Page(const Interval& interval, const TextLayout& layout, std::size_t brief_rows)
+        : interval_(interval), layout_(layout), brief_rows_(brief_rows) {}
+
+    void add_findings() {
+        const std::vector<Finding>& findings = interval_.findings;
+        const std::size_t all = findings.size();
+        const std::size_t shown =
+            layout_.full || layout_.top == 0 ? all : std::min({all, kBriefFindings, brief_rows_});
+        for (const Finding& finding : std::span(findings).first(shown))
+            text_ += '\n' + sentence(fmt::format("[{}] {}", finding.id, finding.text()), layout_);
+        if (all == 0) text_ += no_findings_text(interval_) + '\n';
+        if (shown < all)
+            text_ +=
+                fmt::format("and {} (--full shows all)\n", plural(all - shown, "more finding"));
+    }
+
+    void add(const Section& section) {
+        bool follows_table = false;
+        for (const Table& table : section.tables) {
+            if (!shows(table.look.shown) || table.rows.empty()) continue;
+            add(table);
+            follows_table = true;
+        }
+        const std::string notes = text_of(section.all_notes());
+        // Lone notes of one subject after another stay together.
+        if (!notes.empty() && !follows_table && !ends_in_notes_) text_ += '\n';
+        text_ += notes;
+        if (follows_table || !notes.empty()) ends_in_notes_ = !follows_table;
+    }
+
+    [[nodiscard]] const std::string& text() const { return text_; }
+    [[nodiscard]] std::size_t lines() const {
+        return std::ranges::count(text_, '\n') - asked_lines_;
+    }
+
+private:
+    [[nodiscard]] bool shows(Shown shown) const {
+        return shown >= (layout_.full ? Shown::kInFull : Shown::kBriefly);
+    }
+
+    [[nodiscard]] std::string text_of(const std::vector<Note>& notes) const {
+        std::string text;
+        for (const Note& note : notes)
+            text += shows(note.shown) ? sentence(note.text, layout_) : "";
+        return text;
+    }
+
+    void add(const Table& table) {
+        const bool is_asked = table.look.shown == Shown::kAlways;
+        const bool is_brief = !is_asked && !layout_.full && !layout_.top;
+        std::size_t rows =
+            at_most(table.rows.size(), is_brief ? brief_rows_ : layout_.top.value_or(kUsualRows));
+        if (is_brief && !interval_.filtered) rows = notable_rows(table, rows);
+        // The line that sums up the rest is no shorter than one row.
+        if (is_brief && rows + 1 == table.rows.size()) rows++;
+        std::vector<std::string> parts = lay_out(table, rows, layout_.width, layout_.full);
+        if (rows < table.rows.size()) parts.front() += rest_of(table, rows);
+        const std::string text = '\n' + join(parts, "\n") + text_of(table.notes);
+        if (is_asked) asked_lines_ += std::ranges::count(text, '\n');
+        text_ += text;
+    }
+
+    const Interval& interval_;
+    const TextLayout& layout_;
+    std::size_t brief_rows_;
+    std::string text_;
+    std::size_t asked_lines_ = 0;
+    bool ends_in_notes_ = false;
+};
+
+}  // namespace
+
+std::string sentence(const std::string& text, const TextLayout& layout) {
+    return wrap(printable(text), layout.width, 2);
+}
+
+std::string interval_text(const Interval& interval, const TextLayout& layout) {
+    const std::vector<Section> sections = publish(interval);
+    for (std::size_t rows = kMostBriefRows;; rows--) {
+        Page page(interval, layout, rows);
+        page.add_findings();
+        for (const Section& section : sections) page.add(section);
+        if (layout.full || layout.top || rows == kFewestRows || page.lines() < kShortReportLines)
+            return wrap(headline(interval), layout.width) + page.text();
+    }
+}
+
+}  // namespace systoll

@@ -1,0 +1,25 @@
+// `systoll compare`.
+#pragma once
+
+#include "run/output.h"
+#include "run/trials.h"
+
+namespace systoll {
+
+struct Compare {
+    std::vector<std::string> paths;
+    Trials trials;
+    OutputOptions output;
+    bool html = false;
+    bool gate = false;
+    double detect_pct = 1;
+    double tolerated_pct = 0;
+
+    // Returns the exit status.
+    int run();
+
+private:
+    [[nodiscard]] int judge(const Comparison& comparison) const;
+};
+
+}  // namespace systoll

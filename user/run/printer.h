@@ -1,0 +1,40 @@
+// Prints Samples as reports, for any command that does.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "core/workload.h"
+#include "render/text.h"
+#include "run/argv.h"
+#include "run/output.h"
+
+namespace systoll {
+
+struct ReportOptions {
+    OutputOptions output;
+    View view;
+    std::vector<std::string> syscalls;
+    std::string folded_path;
+    std::optional<std::size_t> top;
+    bool full = false;
+};
+
+class Printer {
+public:
+    Printer(const ReportOptions& options, int default_fd);
+
+    // Returns false once the reader has gone away.
+    bool print(const Sample& sample);
+    // The Sample is empty if the workload was not traced.
+    void print(const WorkloadResult& result, Sample total);
+
+private:
+    const ReportOptions& options_;
+    Output out_;
+    std::optional<Output> folded_;
+    const char* gap_ = "";
+};
+
+}  // namespace systoll

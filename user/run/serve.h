@@ -1,0 +1,27 @@
+// `systoll serve`.
+#pragma once
+
+#include "render/metrics.h"
+#include "run/session.h"
+
+namespace systoll {
+
+struct Serve {
+    static constexpr const char* kDefaultAddress = "127.0.0.1:9714";
+
+    SessionOptions session;
+    Metrics::Options metrics;
+    std::string address;
+    std::string textfile_path;
+
+    Serve() {
+        session.targets.budget_pct = 1;
+        session.interval_ns = kSecond;
+        session.first_interval_ns = 200 * kMillisecond;
+    }
+
+    // Returns the exit status.
+    [[nodiscard]] int run(const Argv& command) const;
+};
+
+}  // namespace systoll

@@ -1,0 +1,132 @@
+#include "run/session.h"
+
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <atomic>
+
+#include "base/error.h"
+#include "base/text.h"
+#include "base/units.h"
+#include "host/perf_counters.h"
+#include "run/recorder.h"
+#include "trace/tracer.h"
+
+namespace systoll {
+namespace {
+
+std::optional<Launch> launch_if_any(const Argv& command, const SessionOptions& options) {
+    if (command.empty()) return std::nullopt;
+    return std::optional<Launch>(std::in_place, command, options.as_root, options.owns_terminal);
+}
+
+double cpu_ns_of(const Sample& sample) {
+    std::uint64_t total = 0;
+    for (const auto& [id, process] : sample.processes) total += process.usage[USAGE_CPU_NS];
+    return static_cast<double>(total);
+}
+
+// Saves what estimates are made from, for tests to replay. See docs/testing.md.
+Tracer::Witness window_recorder() {
+    const char* path = secure_getenv("SYSTOLL_WINDOWS");
+    if (path == nullptr) return {};
+    const std::shared_ptr<RecordingWriter> writer = RecordOptions{path}.open({}, true);
+    return [writer](const Sample& sample) { writer->write(sample); };
+}
+
+std::uint64_t after(std::uint64_t start_ns, std::uint64_t span_ns) {
+    return span_ns == kNever ? kNever : start_ns + span_ns;
+}
+
+}  // namespace
+
+Session::Session(SessionOptions options, const Argv& command)
+    : options_(std::move(options)), launch_(launch_if_any(command, options_)) {
+    Targets& targets = options_.targets;
+    if (targets.everything && targets.names_any()) {
+        throw Error::usage("-a traces everything, so it cannot go with -p, -t, --comm or --cgroup");
+    }
+    for (const pid_t pid : targets.pids) {
+        if (pid == getpid()) throw Error::usage(fmt::format("process {} is systoll itself", pid));
+        watch_.add_process(pid);
+    }
+    for (const pid_t tid : targets.tids) watch_.add_thread(tid);
+    // More processes may come to match a name or a cgroup, and a command sets the trace's length.
+    if (launch_ || !targets.comms.empty() || !targets.cgroups.empty()) watch_.forget_tasks();
+    if (launch_) {
+        traces_just_the_command_ = !targets.everything && !targets.names_any() && targets.children;
+        targets.launched = launch_->pid();
+        watch_.add_process(launch_->pid());
+    }
+    if (!targets.names_any()) targets.everything = true;
+}
+
+int Session::run(bool by_thread, const Hooks& hooks) {
+    try {
+        cut_short_ = trace(by_thread, hooks) && launch_;
+        hooks.ended(true);
+        if (cut_short_) notify("the trace has ended; waiting for the command");
+    } catch (const Error& error) {
+        hooks.ended(false);
+        if (!launch_ || !launch_->is_running()) throw;
+        // The command is not abandoned because its report cannot be made.
+        notify(error.what());
+        const int status = see_command_out(*launch_);
+        return status != kExitSuccess ? status : error.status();
+    }
+    return launch_ ? see_command_out(*launch_) : kExitSuccess;
+}
+
+bool Session::trace(bool by_thread, const Hooks& hooks) {
+    Tracer tracer(options_.targets, by_thread,
+                  options_.owns_terminal || options_.quiet ? Tracer::CostListener() : warn_of_cost,
+                  window_recorder());
+    std::optional<PerfCounters> counters;
+    if (launch_) counters.emplace(std::vector{launch_->pid()}, true, !traces_just_the_command_);
+    const auto hand_over = [&](Sample sample) {
+        if (launch_) launch_->trim_output();
+        if (counters) sample.counters = counters->take();
+        if (counters && traces_just_the_command_)
+            sample.counters->task_clock_ns = cpu_ns_of(sample);
+        return hooks.consume(std::move(sample));
+    };
+    const std::uint64_t start_ns = now_ns();
+    if (!options_.quiet) announce_tracing();
+    if (launch_) launch_->release();
+    hooks.started();
+
+    const std::uint64_t end_ns = after(start_ns, options_.duration_ns);
+    std::uint64_t next_ns =
+        after(start_ns, std::min(options_.first_interval_ns, options_.interval_ns));
+    for (;;) {
+        const Watch::Event event = watch_.wait_until(std::min(next_ns, end_ns));
+        if (event != Watch::Event::kDeadline || now_ns() >= end_ns) {
+            if (launch_ && event == Watch::Event::kSignal) watch_.forward_signal(launch_->pid());
+            hand_over(tracer.finish());
+            return event == Watch::Event::kDeadline;
+        }
+        if (!hand_over(tracer.take_sample())) return false;
+        // After a stall, one long interval is better than a burst of empty ones.
+        while (next_ns <= now_ns()) next_ns += options_.interval_ns;
+    }
+}
+
+// systoll never ends a command of its own accord; it passes on the signals that it is sent.
+int Session::see_command_out(Launch& launch) {
+    while (watch_.wait_until(kNever) != Watch::Event::kAllExited)
+        watch_.forward_signal(launch.pid());
+    return launch.wait_for_status();
+}
+
+void announce_tracing() {
+    notify("tracing");
+}
+
+void warn_of_cost(double cpu_pct) {
+    static std::atomic_flag warned;
+    if (cpu_pct <= 5 || warned.test_and_set()) return;
+    notify(fmt::format("warning: tracing takes {:.0f}% of a CPU; --budget 1% would cap that",
+                       cpu_pct));
+}
+
+}  // namespace systoll

@@ -1,0 +1,77 @@
+// The parts of a Sample that --stacks and --slow add.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "core/sample.h"
+
+namespace systoll {
+
+constexpr std::size_t kMostSlowCalls = 1000;
+
+struct Stack {
+    std::string comm;
+    Call call = 0;
+    std::string caller;  // the innermost function that is not the C library's or a syscall wrapper
+    std::string frames;  // the outermost first, with semicolons between
+    bool cut = false;    // its outer frames are missing
+
+    auto operator<=>(const Stack&) const = default;
+};
+
+struct SlowCall {
+    std::uint64_t at_ns = 0;  // when it began, since tracing did
+    std::uint32_t pid = 0;
+    std::uint32_t tid = 0;
+    std::string comm;
+    Call call = 0;
+    std::uint32_t error = 0;
+    std::uint64_t cost_ns = 0;
+    std::uint64_t blocked_ns = 0;
+    std::uint64_t runnable_ns = 0;
+    std::uint64_t stall_ns = 0;  // overlaps the others
+    std::optional<std::uint32_t> fd;
+    std::string object;  // a path, or the kind of thing
+};
+
+struct Inspection {
+    bool has_stacks = false;
+    std::map<Stack, std::uint64_t> stacks;  // the CPU time that each stands for
+    std::uint64_t slow_ns = 0;              // the threshold; 0 if slow calls were not asked for
+    std::vector<SlowCall> slow_calls;
+    std::uint64_t unlisted = 0;  // slow calls that gave way to slower ones
+    // Why each is absent, though it was asked for.
+    std::string no_stacks;
+    std::string no_slow_calls;
+
+    void extend(const Inspection& later);
+    // Leaves what belongs to the processes that the Sample still has.
+    void narrow_to(const Sample& sample);
+    // Keeps the heaviest stacks and the slowest calls, so that memory is bounded.
+    void trim();
+};
+
+struct CallerRow {
+    std::string comm;
+    Call call = 0;
+    std::string caller;
+    std::uint64_t cost_ns = 0;
+    double share_pct = 0;
+};
+
+struct InspectionReport : Inspection {
+    std::vector<CallerRow> callers;  // the dearest first, as are the slow calls
+    double cut_pct = 0;
+    std::uint64_t slow_count = 0;    // listed or not
+    bool misses_slow_calls = false;  // slower ones than those listed may have been lost
+};
+
+InspectionReport report_inspection(const Sample& sample, const CallFilter& filter);
+// For flame-graph tools.
+std::string folded_stacks(const Inspection& inspection);
+
+}  // namespace systoll

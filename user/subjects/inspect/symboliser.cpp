@@ -1,0 +1,156 @@
+#include "subjects/inspect/symboliser.h"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <sys/stat.h>
+
+#include <algorithm>
+#include <cstdlib>
+#include <filesystem>
+
+#include "base/clock.h"
+#include "base/text.h"
+#include "host/mounts.h"
+#include "trace/tables.h"
+
+namespace systoll {
+namespace {
+
+constexpr std::size_t kMostFiles = 512;
+constexpr std::size_t kLongestName = 200;
+constexpr off_t kLargestPerfMap = 256 << 20;
+constexpr std::uint64_t kPerfMapAge = 200 * kMillisecond;
+
+FileId id_of(const file_key& key) {
+    return {key.inode, key.device, key.generation};
+}
+
+// The path may be anyone's, so nothing is opened until it is known to be a plain file.
+Fd open_regular(const std::string& path, int flags, std::optional<std::uint64_t> inode) {
+    const Fd place(open(path.c_str(), O_PATH | O_CLOEXEC | flags));
+    struct stat about{};
+    if (!place || fstat(place.get(), &about) != 0 || !S_ISREG(about.st_mode) ||
+        about.st_ino != inode.value_or(about.st_ino))
+        return {};
+    return Fd(open(fmt::format("/proc/self/fd/{}", place.get()).c_str(), O_RDONLY | O_CLOEXEC));
+}
+
+// Through the process, which reaches into containers and to deleted files.
+Fd open_mapped(std::uint32_t pid, const stack_frame& frame, const std::string& name) {
+    for (const std::string& line :
+         split(read_file(fmt::format("/proc/{}/maps", pid)).value_or(""), "\n")) {
+        char* rest = nullptr;
+        const std::uint64_t start = std::strtoull(line.c_str(), &rest, 16);
+        const std::uint64_t end = std::strtoull(rest + 1, nullptr, 16);
+        const std::size_t slash = line.find('/');
+        if (frame.address - start >= end - start || slash == std::string::npos) continue;
+        // It may have gone on to run another program.
+        if (line.find(name, slash) == std::string::npos &&
+            line.find(fmt::format(" {} ", frame.place.file.inode)) == std::string::npos)
+            break;
+        Fd file = open_regular(fmt::format("/proc/{}/map_files/{:x}-{:x}", pid, start, end), 0,
+                               std::nullopt);
+        return file ? std::move(file)
+                    : open_regular(fmt::format("/proc/{}/root{}", pid, line.substr(slash)), 0,
+                                   std::nullopt);
+    }
+    return {};
+}
+
+Fd open_perf_map(std::uint32_t pid) {
+    const auto ids = split(
+        field_of(read_file(fmt::format("/proc/{}/status", pid)).value_or(""), "NSpid").value_or(""),
+        " \t");
+    const std::string path = ids.empty()
+                                 ? fmt::format("/tmp/perf-{}.map", pid)
+                                 : fmt::format("/proc/{}/root/tmp/perf-{}.map", pid, ids.back());
+    return open_regular(path, O_NOFOLLOW, std::nullopt);
+}
+
+std::vector<Symbol> read_perf_map(const Fd& file) {
+    struct stat about{};
+    std::vector<Symbol> symbols;
+    if (fstat(file.get(), &about) != 0 || about.st_size > kLargestPerfMap) return symbols;
+    // Code that is compiled again may reuse an address, and then the later line counts.
+    std::map<std::uint64_t, Symbol> by_start;
+    for (const std::string& line :
+         split(read_file(fmt::format("/proc/self/fd/{}", file.get())).value_or(""), "\n")) {
+        char* rest = nullptr;
+        const std::uint64_t start = std::strtoull(line.c_str(), &rest, 16);
+        const std::uint64_t size = std::strtoull(rest, &rest, 16);
+        if (size > 0) by_start[start] = {start, size, std::string(trim(rest))};
+    }
+    symbols.reserve(by_start.size());
+    for (auto& [start, symbol] : by_start) symbols.push_back(std::move(symbol));
+    return symbols;
+}
+
+}  // namespace
+
+void Symboliser::learn_path(const file_event& event) {
+    if (inner_paths_.size() > 16 * kMostFiles) inner_paths_.clear();
+    inner_paths_[id_of(event.key)] = path_from_parts(
+        {event.path.text, std::min<std::size_t>(event.path.size, sizeof(event.path.text))});
+}
+
+const CodeFile& Symboliser::file_of(const stack_frame& frame, std::uint32_t pid) {
+    const FileId id = id_of(frame.place.file);
+    if (const auto known = files_.find(id); known != files_.end()) return known->second;
+    if (files_.size() >= kMostFiles) files_.clear();
+    const std::string& inner = inner_paths_[id];
+    const std::string name =
+        inner.empty() ? "[unknown]" : std::filesystem::path(inner).filename().string();
+    Fd file = open_mapped(pid, frame, name);
+    if (!file) {
+        const auto path =
+            Mounts(read_file("/proc/self/mountinfo").value_or("")).resolve(id.device, inner);
+        if (path) file = open_regular(*path, 0, id.inode);
+    }
+    return files_.try_emplace(id, std::move(file), name).first->second;
+}
+
+std::string Symboliser::jit_function(const event_head& process, std::uint64_t address) {
+    if (perf_maps_.size() >= kMostFiles) perf_maps_.clear();
+    PerfMap& map = perf_maps_[{process.pid, process.start_ns}];
+    if (symbol_at(map.symbols, address) == nullptr && now_ns() > map.read_at_ns + kPerfMapAge) {
+        if (!map.file) map.file = open_perf_map(process.pid);
+        if (map.file) map.symbols = read_perf_map(map.file);
+        map.read_at_ns = now_ns();
+    }
+    const Symbol* symbol = symbol_at(map.symbols, address);
+    return symbol != nullptr ? symbol->name : "";
+}
+
+Symboliser::Function Symboliser::function_of(const event_head& head, const stack_frame& frame) {
+    const std::string& syscall = call_name(head.call);
+    if (frame.place.file.inode == 0) {
+        const std::string name = jit_function(head, frame.address);
+        return {name.empty() ? "[anonymous code]" : name,
+                layer_of({CodeKind::kJit, {}, name}, syscall)};
+    }
+    const CodeFile& file = file_of(frame, head.pid);
+    return {file.function_at(frame.place.offset),
+            layer_of(file.frame_at(frame.place.offset), syscall)};
+}
+
+Stack Symboliser::name(const stack_event& event) {
+    Stack stack{std::string(name_in(event.head.comm)), event.head.call, "", "", event.whole == 0};
+    std::vector<std::string> names;
+    std::optional<Layer> highest;
+    for (const stack_frame& frame :
+         std::span(event.frames).first(std::min<std::size_t>(event.depth, MOST_FRAMES))) {
+        const Function function = function_of(event.head, frame);
+        std::string& name = names.emplace_back(function.name.substr(0, kLongestName));
+        std::ranges::replace(name, ';', ':');
+        if (function.layer > highest) {
+            highest = function.layer;
+            stack.caller = name;
+        }
+    }
+    if (names.empty()) stack.caller = names.emplace_back("[unknown]");
+    std::ranges::reverse(names);
+    stack.frames = join(names, ";");
+    return stack;
+}
+
+}  // namespace systoll

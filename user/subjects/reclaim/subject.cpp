@@ -1,0 +1,124 @@
+#include <fmt/core.h>
+
+#include <numeric>
+
+#include "base/clock.h"
+#include "base/units.h"
+#include "core/findings.h"
+#include "subjects/charges.h"
+#include "subjects/reclaim/probes.h"
+#include "subjects/reclaim/report.h"
+#include "subjects/reclaim/tables.h"
+#include "subjects/stored_subject.h"
+
+namespace systoll {
+namespace {
+
+void find_stalls(const Interval& interval, const ProgramRow& program, Findings& findings) {
+    constexpr std::array<const char*, STALL_CAUSES> kRemedies{
+        "Free some memory, or raise vm.watermark_scale_factor so that kswapd starts sooner",
+        "Raise the cgroup's memory limit, or keep its I/O out of the page cache",
+        "Set transparent_hugepage/defrag to defer, or reserve huge pages beforehand",
+        "It writes faster than the device does; pace the writes, or raise vm.dirty_bytes to absorb "
+        "bursts"};
+    const StallTotal& total = *program.costs().stalls;
+    if (total.ns < std::max(10 * kMillisecond, interval.duration_ns / 50)) return;
+    const auto worst = std::ranges::find_if(
+        interval.of<ReclaimReport>()->stalls,
+        [&](const StallRow& row) { return program.includes(row.id, row.comm); });
+    Finding& finding = add_finding(findings, "reclaim-stall", program, real(total.ns));
+    finding.evidence =
+        fmt::format("stalled for memory {} times, for {} in all; mostly in {}, cause {}",
+                    total.count, format_figure(total.ns, Unit::kTime), stall_place(worst->call),
+                    stall_cause_name(worst->cause));
+    finding.remedy = kRemedies.at(worst->cause);
+    finding.gain_ns = total.ns;
+}
+
+class Reclaim final : public StoredSubject<ReclaimSample> {
+public:
+    Reclaim() : StoredSubject("reclaim", {"reclaim", GROUP_STALLS, true, "Reclaim", "Reclaim"}) {}
+
+    [[nodiscard]] std::shared_ptr<SubjectProbes> load(const Probes& probes) const override {
+        return load_reclaim_probes(probes);
+    }
+
+    // The detail is a stall_cause.
+    [[nodiscard]] bool accepts(RowKey key) const override {
+        return is_placed(key) && detail_of(key) < STALL_CAUSES;
+    }
+
+    // A stall is no shorter for the probes.
+    void scale_row(Tally& tally, RowKey /*key*/, double factor,
+                   double /*slowdown*/) const override {
+        tally.scale(factor);
+    }
+
+    std::uint64_t scale(Sample& window, const Scaling& scaling) const override {
+        std::optional<ReclaimSample>& reclaim = window.of<ReclaimSample>().data;
+        if (!reclaim) return 0;
+        const double factor = scaling.by_time[GROUP_STALLS];
+        std::uint64_t seen = 0;
+        for (std::uint64_t& stalls : reclaim->host_stalls)
+            seen += std::exchange(stalls, scaled(stalls, factor));
+        for (std::uint64_t& ns : reclaim->host_stall_ns) ns = scaled(ns, factor);
+        for (KswapdSample& node : reclaim->nodes) {
+            node = {node.node, scaled(node.wakeups, factor), scaled(node.cpu_ns, scaling.once),
+                    scaled(node.probe_ns, scaling.once),
+                    scaled(node.evicted_pages, scaling.by_work[GROUP_CACHE])};
+        }
+        return seen;
+    }
+
+    void prepare(Costs& blank, const Sample& sample) const override {
+        if (sample.of<ReclaimSample>()) blank.stalls.emplace();
+    }
+
+    void charge(Costs& costs, RowKey /*key*/, const Tally& tally) const override {
+        if (!costs.stalls) return;
+        costs.stalls->count += tally.sums[SUM_COUNT];
+        costs.stalls->ns += tally.sums[SUM_SPENT_NS];
+    }
+
+    void add_gauges(const Sample& sample, std::vector<Gauge>& gauges) const override {
+        Figure cpu_ns;
+        Figure stalls;
+        if (const auto& reclaim = sample.of<ReclaimSample>()) {
+            cpu_ns = reclaim->kswapd_cpu_ns();
+            stalls = std::accumulate(reclaim->host_stalls.begin(), reclaim->host_stalls.end(), 0.0);
+        }
+        gauges.push_back({"kswapd", "kswapd CPU", "Its share of a core.", Unit::kPercent, cpu_ns,
+                          GROUP_STANDING, 10});
+        gauges.push_back({"stalls", "The host's memory stalls", "The host's waits for memory.",
+                          Unit::kCount, stalls, GROUP_STALLS, 1});
+    }
+
+    void analyse(const Sample& sample, const View& /*view*/, Interval& into) const override {
+        into.of<ReclaimReport>().unavailable = sample.of<ReclaimSample>().unavailable;
+        if (!sample.of<ReclaimSample>()) return;
+        const auto added = std::ranges::find(into.gauges, "cache in", &Gauge::label);
+        into.of<ReclaimReport>().data =
+            report_reclaim(sample, added != into.gauges.end() ? added->amount : std::nullopt);
+    }
+
+    void diagnose(const Interval& interval, Findings& findings) const override {
+        if (const auto& reclaim = interval.of<ReclaimReport>(); reclaim && !reclaim->stalls.empty())
+            examine_programs(interval, findings, std::bind_front(find_stalls, std::cref(interval)));
+    }
+
+    [[nodiscard]] Section publish(const Interval& interval) const override {
+        const Maybe<ReclaimReport>& reclaim = interval.of<ReclaimReport>();
+        if (!reclaim)
+            return {.absences = {{"reclaim", "reclaim", "reclaim figures", reclaim.unavailable}}};
+        return reclaim_section(interval, *reclaim);
+    }
+};
+
+}  // namespace
+
+const Subject& reclaim_subject() {
+    static const Reclaim subject;
+    return subject;
+}
+
+}  // namespace systoll

@@ -1,0 +1,102 @@
+// Syscalls, by program and by call. Calibration needs their probes, so trace/ loads those itself.
+#include "core/subject.h"
+
+#include <fmt/core.h>
+
+#include "base/clock.h"
+#include "base/text.h"
+#include "base/units.h"
+#include "core/cost_tables.h"
+#include "subjects/syscalls/findings.h"
+
+namespace systoll {
+namespace {
+
+// The short report has no room for each row's notes, so it says the one that matters most.
+void note_failures(const Interval& interval, Table& table) {
+    const auto worst = std::ranges::max_element(
+        interval.syscalls, {}, [](const SyscallRow& row) { return row.costs.sum(SUM_ERRORS); });
+    if (worst == interval.syscalls.end() ||
+        100 * worst->costs.sum(SUM_ERRORS) <= interval.total.sum(SUM_COUNT))
+        return;
+    table.notes.push_back({fmt::format("Most errors are in {}: {}.", call_label(worst->call),
+                                       errno_summary(worst->costs)),
+                           Shown::kBriefly});
+}
+
+void note_unfinished(const Costs& total, Table& table) {
+    if (total.unfinished_wait_ns < 100 * kMillisecond) return;
+    table.notes.push_back(
+        {fmt::format("{} in flight ({} of the wait).", format_exact(total.in_flight),
+                     time_text(total.unfinished_wait_ns)),
+         Shown::kBriefly});
+}
+
+void add_what_if(const Interval& interval, Section& section) {
+    const WhatIf& what_if = *interval.total.what_if;
+    const char* change = !what_if.is_change ? "" : what_if.crossing_ns < 0 ? " less" : " more";
+    section.tables.front().notes.push_back(
+        {fmt::format("SLOWER is the predicted growth in CPU time if a crossing cost {}{}{}. "
+                     "WITH-TRAPS is if "
+                     "faults and interrupts change as much, as they do under page-table isolation.",
+                     format_time(std::abs(what_if.crossing_ns)), change,
+                     interval.filtered ? " in the chosen calls alone" : ""),
+         Shown::kAlways});
+    section.tables.push_back(
+        Layout<Costs>()
+            .add(Field::json(what_if.is_change ? "crossing_change_ns" : "crossing_ns"),
+                 [](const Costs& total) { return total.what_if->crossing_ns; })
+            .add(Field::json("slowdown_pct"),
+                 [](const Costs& total) { return total.slowdown_pct(false); })
+            .record(interval.total)
+            .at("what_if"));
+}
+
+class Syscalls final : public Subject {
+public:
+    Syscalls() : Subject({.group = GROUP_SYSCALLS}) {}
+
+    [[nodiscard]] bool accepts(RowKey key) const override {
+        return call_of(key) < CALL_COUNT && detail_of(key) == 0;
+    }
+
+    void diagnose(const Interval& interval, Findings& findings) const override {
+        examine_programs(interval, findings,
+                         std::bind_front(find_in_syscalls, std::cref(interval)));
+    }
+
+    [[nodiscard]] Section publish(const Interval& interval) const override {
+        const bool groups_any = interval.programs.size() < interval.processes.size();
+        Section section{{
+            program_layout(interval)
+                .over(interval.programs)
+                .at("programs")
+                .looking({.title = "Cost by program", .shown = Shown::kBriefly}),
+            syscall_layout(interval)
+                .over(interval.syscalls)
+                .at("syscalls")
+                .looking({.title = "Cost by syscall", .shown = Shown::kBriefly}),
+            process_layout(interval)
+                .over(interval.processes)
+                .at("processes")
+                .looking({.title = "Cost by process",
+                          .shown = groups_any ? Shown::kInFull : Shown::kNever}),
+            thread_layout(interval)
+                .over(threads_of(interval))
+                .looking({.title = "Cost by thread", .shown = Shown::kAlways}),
+        }};
+        note_failures(interval, section.tables[1]);
+        note_unfinished(interval.total, section.tables[1]);
+        if (interval.total.what_if) add_what_if(interval, section);
+        return section;
+    }
+};
+
+}  // namespace
+
+const Subject& syscalls_subject() {
+    static const Syscalls subject;
+    return subject;
+}
+
+}  // namespace systoll

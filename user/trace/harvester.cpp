@@ -1,0 +1,411 @@
+#include "trace/harvester.h"
+
+#include <algorithm>
+
+namespace systoll {
+namespace {
+
+InFlight take_flight(thread_slot& thread) {
+    unfinished_call& found = thread.unfinished;
+    return {found.call, found.timed != 0 ? std::optional(found.elapsed_ns) : std::nullopt,
+            found.waited_ns, std::exchange(found.grown_ns[WAIT_BLOCKED], 0),
+            std::exchange(found.grown_ns[WAIT_RUNNABLE], 0)};
+}
+
+}  // namespace
+
+// Where a slot's counts go. Entries are made on first use, so idle tasks stay out of the Sample.
+class Harvester::Destination {
+public:
+    // Rows that threads share have no thread; with `by_thread` they go to its overflow row.
+    Destination(const Harvester& harvester, Sample& sample, std::uint32_t process,
+                const thread_slot* thread, bool always_by_thread = false)
+        : sample_(sample),
+          process_slot_id_(process),
+          process_slot_(harvester.tables_.processes[process]),
+          thread_slot_(thread),
+          by_thread_(harvester.by_thread_ || always_by_thread),
+          mailbox_(harvester.mailbox_) {}
+
+    // Calls `change` on the process and, if threads are kept apart, on the thread.
+    template <typename Change>
+    void apply(const Change& change) {
+        if (process_ == nullptr) find();
+        change(*process_);
+        if (thread_ != nullptr) change(*thread_);
+    }
+
+    // Makes the entries, and leaves the process's own counts alone.
+    Activity& thread() {
+        find();
+        return *thread_;
+    }
+
+    void add_sleep(SleepLedger& ledger, const Sleep& sleep) {
+        find();
+        ledger.add(process_id(), by_thread_ ? std::optional(thread_id()) : std::nullopt, sleep);
+    }
+
+    void note_stand_in_exits(std::uint64_t exits) {
+        find();
+        if ((process_slot_.flags & PROCESS_STANDS_IN) != 0) process_->exits += exits;
+        if (thread_ == nullptr) return;
+        thread_->exited = true;
+        thread_->exits += exits;
+    }
+
+    void add_row(RowKey key, const Tally& grown) {
+        apply([&](Activity& activity) { activity.rows[key].merge(grown); });
+    }
+
+    // Counted once, on the slot's last harvest. A task with nothing else to show gets no row.
+    void note_thread_exit() {
+        if (by_thread_ && sample_.processes.contains(process_id())) find();
+        if (thread_ == nullptr) return;
+        thread_->exited = true;
+        thread_->exits++;
+    }
+
+    void note_process_exit() {
+        if (process_ == nullptr || (process_slot_.flags & PROCESS_STANDS_IN) != 0) return;
+        process_->left |= !process_->exited;
+        process_->exits += (process_slot_.flags & PROCESS_EXITED) != 0 || process_->left ? 1 : 0;
+    }
+
+    // A name or flag may have changed since the process's counts were taken.
+    void update_if_present() {
+        if (process_ == nullptr && sample_.processes.contains(process_id())) find_process();
+    }
+
+private:
+    [[nodiscard]] TaskId process_id() const {
+        if ((process_slot_.flags & PROCESS_STANDS_IN) == 0)
+            return {process_slot_.pid, process_slot_.start_ns};
+        return TaskId::exited(std::string(name_in(process_slot_.comm)),
+                              mailbox_.cgroup_path(process_slot_.cgroup_id));
+    }
+
+    [[nodiscard]] TaskId thread_id() const {
+        if (thread_slot_ == nullptr) return {};
+        if (thread_slot_->stands_in != 0)
+            return TaskId::exited(std::string(name_in(thread_slot_->comm)));
+        return {thread_slot_->tid, thread_slot_->start_ns};
+    }
+
+    void find_process() {
+        process_ = &sample_.processes[process_id()];
+        process_->comm = name_in(process_slot_.comm);
+        process_->script = mailbox_.script_in(process_slot_id_);
+        if (const std::string& path = mailbox_.cgroup_path(process_slot_.cgroup_id); !path.empty())
+            process_->cgroup = path;
+        const std::uint32_t flags = load(process_slot_.flags);
+        process_->seccomp |= (flags & PROCESS_SECCOMP) != 0;
+        process_->spilled |= std::atomic_ref(process_slot_.spills).exchange(0) != 0;
+        process_->exited |= (flags & PROCESS_EXITED) != 0;
+    }
+
+    void find() {
+        find_process();
+        if (!by_thread_) return;
+        thread_ = &process_->threads[thread_id()];
+        if (thread_slot_ != nullptr) thread_->comm = name_in(thread_slot_->comm);
+    }
+
+    Sample& sample_;
+    std::uint32_t process_slot_id_;
+    process_slot& process_slot_;
+    const thread_slot* thread_slot_;
+    bool by_thread_;
+    Mailbox& mailbox_;
+    ProcessSample* process_ = nullptr;
+    Activity* thread_ = nullptr;
+};
+
+Harvester::Harvester(const Tables& tables, Mailbox& mailbox, bool by_thread,
+                     std::function<void()> compact)
+    : tables_(tables),
+      mailbox_(mailbox),
+      by_thread_(by_thread),
+      compact_(std::move(compact)),
+      seen_rows_(tables.rows.size()) {}
+
+void Harvester::recycle(Sample& into) {
+    find_new_threads();
+    std::vector<LiveThread> gone;
+    std::erase_if(threads_, [&](const LiveThread& live) {
+        if (load(tables_.threads[live.id].state) != THREAD_GONE) return false;
+        gone.push_back(live);
+        return true;
+    });
+    mailbox_.read();  // so that no letter outlives its slot
+    // A batch ends between processes, so that none is folded with some of its threads to come.
+    std::ranges::sort(gone, {}, [&](const LiveThread& live) {
+        const thread_slot& thread = tables_.threads[live.id];
+        return std::pair(thread.process, thread.start_ns);
+    });
+    // Compacting looks at the living too, so a batch grows with their number.
+    const std::size_t batch = std::max<std::size_t>(128, threads_.size() / 8);
+    std::optional<std::uint32_t> last_process;
+    for (LiveThread& live : gone) {
+        thread_slot& thread = tables_.threads[live.id];
+        if (thread.process != last_process && exits_ - compacted_at_exit_ >= batch) {
+            compact_();
+            compacted_at_exit_ = exits_;
+        }
+        last_process = thread.process;
+        harvest_thread(live, into, true);
+        leave_process(thread.process, into);
+        exits_++;
+        thread = {};
+        tables_.give_back(POOL_THREADS, live.id);
+    }
+}
+
+void Harvester::harvest(Sample& into) {
+    recycle(into);
+    std::vector<bool> visited(tables_.processes.size());
+    for (LiveThread& live : threads_) {
+        thread_slot& thread = tables_.threads[live.id];
+        if (load(thread.state) == THREAD_UNSET || is_own(thread)) continue;
+        harvest_thread(live, into, false);
+        if (!visited[thread.process]) harvest_process(thread.process, into, false);
+        visited[thread.process] = true;
+    }
+    if (!visited[OVERFLOW_PROCESS]) harvest_process(OVERFLOW_PROCESS, into, false);
+}
+
+void Harvester::harvest_exact_stretch(Sample& into) {
+    only_counted_io_ = true;
+    harvest(into);
+    only_counted_io_ = false;
+}
+
+void Harvester::note_in_flight(Sample& into, bool exact) {
+    find_new_threads();
+    const std::uint64_t census_ns = load(tables_.ctl->census_ns);
+    for (LiveThread& live : threads_) {
+        thread_slot& thread = tables_.threads[live.id];
+        if (load(thread.state) == THREAD_UNSET || is_own(thread) || thread.dormant != 0) continue;
+        InFlight flight = take_flight(thread);
+        if (!exact) live.sleep.take_unbroken(thread, census_ns, flight);
+        if (flight.call >= CALL_COUNT) continue;
+        Destination(*this, into, thread.process, &thread).apply([&](Activity& activity) {
+            activity.in_flight.push_back(flight);
+        });
+    }
+}
+
+bool Harvester::awaits_teardown() const {
+    return std::ranges::any_of(threads_, [&](const LiveThread& live) {
+        return load(tables_.threads[live.id].state) == THREAD_EXITED;
+    });
+}
+
+Harvester::ProbeTime Harvester::take_probe_time() {
+    for (LiveThread& live : threads_) live.probe_ns = 0;
+    return std::exchange(paid_, {});
+}
+
+void Harvester::take_lead_in(thread_slot& thread, Sample& into) {
+    if (load(thread.lead_in.cpu_ns) == 0 && load(thread.lead_in.calls) == 0) return;
+    const lead_in_usage usage = std::exchange(thread.lead_in, {});
+    if (is_own(thread)) return;
+    Activity seen;
+    seen.usage[USAGE_CPU_NS] = usage.cpu_ns;
+    seen.usage[USAGE_EVENT_PROBE_NS] = usage.event_probe_ns;
+    seen.usage[USAGE_VOLUNTARY_SWITCHES] = usage.sleeps;
+    Tally& calls = seen.rows[kAnyCallRow];
+    calls.sums[SUM_COUNT] = calls.sums[SUM_UNTIMED] = usage.calls;
+    append(Destination(*this, into, thread.process, &thread, true).thread(), seen);
+}
+
+void Harvester::harvest_window(Window& window, std::uint32_t generation) {
+    Sample& into = window.seen;
+    find_new_threads();
+    std::vector<std::uint32_t> processes{OVERFLOW_PROCESS};
+    for (LiveThread& live : threads_) {
+        thread_slot& thread = tables_.threads[live.id];
+        take_lead_in(thread, window.lead_in);
+        if (load(thread.window.cpu_ns) == 0 && thread.io.generation != generation) continue;
+        const window_usage usage = std::exchange(thread.window, {});
+        if (is_own(thread)) continue;
+        Activity seen = take_rows(thread.chains);
+        if (usage.open_call_ns > 0)
+            seen.rows[make_row_key(ROW_SYSCALL, 0, usage.open_call)].sums[SUM_SPENT_NS] +=
+                usage.open_call_ns;
+        seen.usage[USAGE_CPU_NS] = usage.cpu_ns;
+        seen.usage[USAGE_EVENT_PROBE_NS] = usage.event_probe_ns;
+        seen.usage[USAGE_VOLUNTARY_SWITCHES] = usage.sleeps;
+        seen.usage[USAGE_EXITS] = usage.exits;
+        for (int field = 0; field < IO_FIELDS && thread.io.generation == generation; field++)
+            seen.usage.at(USAGE_READS + field) = thread.io.last[field] - thread.io.first[field];
+        const std::uint64_t interrupts = load(thread.usage[USAGE_INTERRUPTS]);
+        seen.usage[USAGE_INTERRUPTS] =
+            interrupts - std::exchange(live.seen[USAGE_INTERRUPTS], interrupts);
+        append(Destination(*this, into, thread.process, &thread, true).thread(), seen);
+        processes.push_back(thread.process);
+    }
+    for (const std::uint32_t id : processes) {
+        const Activity shared = take_rows(tables_.processes[id].chains);
+        if (!shared.rows.empty())
+            append(Destination(*this, into, id, nullptr, true).thread(), shared);
+    }
+}
+
+void Harvester::begin_sleep_sampling() {
+    find_new_threads();
+    last_census_ns_ = load(tables_.ctl->census_ns);
+    for (LiveThread& live : threads_) live.sleep.begin(tables_.threads[live.id], last_census_ns_);
+}
+
+void Harvester::sample_sleepers(Sample& span, SleepLedger& ledger, bool at_once) {
+    find_new_threads();
+    const std::uint64_t census_ns = load(tables_.ctl->census_ns);
+    for (LiveThread& live : threads_) {
+        thread_slot& thread = tables_.threads[live.id];
+        if (load(thread.state) == THREAD_UNSET || is_own(thread) || thread.dormant != 0) continue;
+        if (thread.stands_in != 0) continue;
+        if (const auto sleep = live.sleep.sample(thread, last_census_ns_, census_ns, at_once))
+            Destination(*this, span, thread.process, &thread).add_sleep(ledger, *sleep);
+    }
+    last_census_ns_ = census_ns;
+}
+
+Activity Harvester::take_rows(Chains chains) {
+    Activity activity;
+    harvest_chains(chains, false,
+                   [&](RowKey key, const Tally& grown) { activity.rows[key].merge(grown); });
+    return activity;
+}
+
+// The pool's ring still holds the ids that were handed out since the last look.
+void Harvester::find_new_threads() {
+    for (const std::uint64_t head = load(tables_.ctl->pools[POOL_THREADS].head);
+         threads_found_ < head; threads_found_++) {
+        threads_.push_back(
+            {static_cast<std::uint32_t>(tables_.pool_entry(POOL_THREADS, threads_found_))});
+    }
+}
+
+void Harvester::harvest_thread(LiveThread& live, Sample& into, bool final) {
+    thread_slot& thread = tables_.threads[live.id];
+    Sample unreported;
+    std::uint64_t probe_ns = 0;
+    Destination destination(*this, is_own(thread) ? unreported : into, thread.process, &thread);
+    harvest_chains(thread.chains, final, [&](RowKey key, const Tally& grown) {
+        destination.add_row(key, grown);
+        probe_ns += grown.sums[SUM_PROBE_NS];
+    });
+    for (std::size_t field = 0; field < USAGE_FIELDS; field++) {
+        const std::uint64_t before =
+            std::max<std::uint64_t>(live.seen[field], thread.usage_base[field]);
+        std::uint64_t now = load(thread.usage[field]);
+        if (const std::size_t io = field - USAGE_READS;
+            only_counted_io_ && !final && io < IO_FIELDS)
+            now = std::min<std::uint64_t>(now, thread.io.last[io]);
+        if (now <= before) continue;
+        if (field == USAGE_EXITS && thread.stands_in != 0)
+            destination.note_stand_in_exits(now - before);
+        live.seen[field] = now;
+        if (field == USAGE_EVENT_PROBE_NS) probe_ns += now - before;
+        destination.apply([&](Activity& activity) { activity.usage[field] += now - before; });
+    }
+    // It may have died just after a census booked its wait.
+    if (const InFlight flight = final ? take_flight(thread) : InFlight{}; flight.has_waited())
+        destination.apply([&](Activity& activity) { flight.add_wait_to(activity.rows); });
+    if (final && thread.tid != 0) destination.note_thread_exit();
+    if (is_own(thread)) return;
+    live.probe_ns += probe_ns;
+    paid_ = {paid_.total_ns + probe_ns, std::max(paid_.busiest_ns, live.probe_ns)};
+}
+
+void Harvester::harvest_process(std::uint32_t id, Sample& into, bool final) {
+    Destination destination(*this, into, id, nullptr);
+    harvest_chains(tables_.processes[id].chains, final,
+                   [&](RowKey key, const Tally& grown) { destination.add_row(key, grown); });
+    destination.update_if_present();
+    if (final) destination.note_process_exit();
+}
+
+template <typename Take>
+void Harvester::harvest_chains(Chains chains, bool final, const Take& take) {
+    for (__u32& first : chains) {
+        for (std::uint32_t id = load(first); id != 0;) {
+            const row& current = tables_.rows[id];
+            const std::uint32_t next = current.next;
+            if (read_growth(id, scratch_, final)) take(current.key, scratch_);
+            if (final) free_row(id);
+            id = next;
+        }
+    }
+}
+
+bool Harvester::read_growth(std::uint32_t id, Tally& grown, bool final) {
+    row& current = tables_.rows[id];
+    SeenRow never_seen;
+    if (!seen_rows_[id] && !final) seen_rows_[id] = std::make_unique<SeenRow>();
+    SeenRow& seen = seen_rows_[id] ? *seen_rows_[id] : never_seen;
+
+    bool changed = false;
+    for (std::size_t i = 0; i < ROW_SUMS; i++) {
+        grown.sums[i] = load(current.sums[i]) - seen.sums[i];
+        seen.sums[i] += grown.sums[i];
+        changed |= grown.sums[i] != 0;
+    }
+    if (!changed) return false;
+
+    grown.cells.clear();
+    for (std::uint32_t position = 0; position < ROW_CHUNKS; position++) {
+        const std::uint32_t chunk_id = load(current.chunks[position]);
+        if (chunk_id == 0) continue;
+        auto before =
+            std::ranges::find(seen.chunks, position, &std::pair<std::uint32_t, chunk>::first);
+        if (before == seen.chunks.end()) before = seen.chunks.insert(before, {position, {}});
+        for (std::uint32_t i = 0; i < CHUNK_CELLS; i++) {
+            const std::uint32_t more =
+                load(tables_.chunks[chunk_id].cells[i]) - before->second.cells[i];
+            if (more == 0) continue;
+            before->second.cells[i] += more;
+            grown.cells.push_back({position * CHUNK_CELLS + i, more});
+        }
+    }
+
+    // A new record is known exactly. Otherwise the highest bucket that grew stands for the maximum.
+    const std::uint64_t max_ns = load(current.max_ns);
+    const std::span<const Cell> times = grown.time_cells();
+    if (max_ns > seen.max_ns) {
+        grown.max_ns = seen.max_ns = max_ns;
+    } else {
+        grown.max_ns =
+            times.empty() ? 0 : std::min(max_ns, bucket_middle_ns(times.back().index - CELL_TIME));
+    }
+    return true;
+}
+
+void Harvester::free_row(std::uint32_t id) {
+    for (const std::uint32_t chunk_id : tables_.rows[id].chunks) {
+        if (chunk_id == 0) continue;
+        tables_.chunks[chunk_id] = {};
+        tables_.give_back(POOL_CHUNKS, chunk_id);
+    }
+    tables_.rows[id] = {};
+    seen_rows_[id].reset();
+    tables_.give_back(POOL_ROWS, id);
+}
+
+void Harvester::leave_process(std::uint32_t id, Sample& into) {
+    process_slot& process = tables_.processes[id];
+    if (id == OVERFLOW_PROCESS || std::atomic_ref(process.threads).fetch_sub(1) != 1) return;
+    harvest_process(id, into, true);
+    process = {};
+    mailbox_.forget_script(id);
+    tables_.give_back(POOL_PROCESSES, id);
+}
+
+bool Harvester::is_own(const thread_slot& thread) const {
+    const std::uint32_t pid = tables_.processes[thread.process].kernel_pid;
+    return pid == tables_.ctl->self_kernel_pid ||
+           (pid != 0 && pid == tables_.ctl->budget.switch_kernel_pid);
+}
+
+}  // namespace systoll

@@ -1,0 +1,94 @@
+// Reads what has grown in the kernel's tables into a Sample, and recycles the slots of dead tasks.
+// A slot that can still be written is never cleared: what was last seen in it is kept instead.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <vector>
+
+#include "budget/window.h"
+#include "trace/mailbox.h"
+#include "trace/sleep_sampler.h"
+#include "trace/tables.h"
+
+namespace systoll {
+
+class Harvester {
+public:
+    // `compact` is called between batches of dead tasks, and may fold those taken so far. The
+    // backlog of a burst or a stall would otherwise set the heap's size for good.
+    Harvester(const Tables& tables, Mailbox& mailbox, bool by_thread,
+              std::function<void()> compact);
+
+    // Takes only from tasks that are gone.
+    void recycle(Sample& into);
+    void harvest(Sample& into);
+    // The same, once the syscall probes have been detached. Reads and writes that the kernel has
+    // counted since are left for the next harvest, so that they are part of the estimate.
+    void harvest_exact_stretch(Sample& into);
+    // Calls that have not returned, with their waits. Follows a census: one of waits if `exact`.
+    void note_in_flight(Sample& into, bool exact);
+    // Whether a task has exited and its CPU time is not yet final.
+    [[nodiscard]] bool awaits_teardown() const;
+    // How many threads have been recycled.
+    [[nodiscard]] std::uint64_t exits() const { return exits_; }
+
+    struct ProbeTime {
+        std::uint64_t total_ns = 0;
+        std::uint64_t busiest_ns = 0;  // of any one thread
+    };
+    // What the harvested threads have paid since the last time.
+    ProbeTime take_probe_time();
+
+    // Takes from the threads that ran in the window that has just closed.
+    void harvest_window(Window& window, std::uint32_t generation);
+    // These follow a census. A sleep is handed over once it has ended, or `at_once`.
+    void begin_sleep_sampling();
+    void sample_sleepers(Sample& span, SleepLedger& ledger, bool at_once);
+
+private:
+    struct SeenRow {
+        std::array<std::uint64_t, ROW_SUMS> sums{};
+        std::uint64_t max_ns = 0;
+        std::vector<std::pair<std::uint32_t, chunk>> chunks;  // by position in the row
+    };
+    struct LiveThread {
+        std::uint32_t id;
+        Usage seen{};
+        std::uint64_t probe_ns = 0;
+        SleepSampler sleep{};
+    };
+    // The ids of the first rows of an owner's chains.
+    using Chains = std::span<__u32, ROW_CHAINS>;
+    class Destination;
+
+    void find_new_threads();
+    void harvest_thread(LiveThread& live, Sample& into, bool final);
+    void harvest_process(std::uint32_t id, Sample& into, bool final);
+    template <typename Take>
+    void harvest_chains(Chains chains, bool final, const Take& take);
+    void take_lead_in(thread_slot& thread, Sample& into);
+    Activity take_rows(Chains chains);
+    bool read_growth(std::uint32_t id, Tally& grown, bool final);
+    void free_row(std::uint32_t id);
+    void leave_process(std::uint32_t id, Sample& into);
+    [[nodiscard]] bool is_own(const thread_slot& thread) const;
+
+    const Tables& tables_;
+    Mailbox& mailbox_;
+    bool by_thread_;
+    std::function<void()> compact_;
+    std::uint64_t threads_found_ = 0;
+    std::uint64_t exits_ = 0;
+    std::uint64_t compacted_at_exit_ = 0;
+    ProbeTime paid_;
+    std::uint64_t last_census_ns_ = 0;
+    bool only_counted_io_ = false;
+    std::vector<LiveThread> threads_;
+    std::vector<std::unique_ptr<SeenRow>> seen_rows_;
+    Tally scratch_;
+};
+
+}  // namespace systoll

@@ -1,0 +1,126 @@
+#include "trace/kernel_types.h"
+
+#include <bpf/btf.h>
+
+#include <algorithm>
+#include <queue>
+#include <span>
+#include <unordered_map>
+#include <unordered_set>
+#include <vector>
+
+#include "base/error.h"
+
+namespace systoll {
+namespace {
+
+// The name by which a relocation finds the type, which ends before any "___flavour".
+std::string_view relocated_name(const btf& types, __u32 id) {
+    const btf_type* type = btf__type_by_id(&types, id);
+    if (!btf_is_composite(type) && !btf_is_any_enum(type) && !btf_is_typedef(type)) return {};
+    const std::string_view name = btf__name_by_offset(&types, type->name_off);
+    return name.substr(0, name.find("___"));
+}
+
+// The places where a type holds the id of another.
+std::vector<__u32*> references_in(btf_type* type) {
+    if (btf_is_array(type)) return {&btf_array(type)->type, &btf_array(type)->index_type};
+    if (btf_is_ptr(type) || btf_is_typedef(type) || btf_is_mod(type)) return {&type->type};
+    std::vector<__u32*> references;
+    if (btf_is_composite(type)) {
+        for (btf_member& member : std::span(btf_members(type), btf_vlen(type)))
+            references.push_back(&member.type);
+    }
+    return references;
+}
+
+class Excerpt {
+public:
+    explicit Excerpt(const btf& source) : source_(source), types_(btf__new_empty(), btf__free) {
+        if (!types_) throw Error::system(kFailure);
+    }
+
+    // Returns the id that the type will have.
+    __u32 add(__u32 source_id) {
+        const auto [entry, is_new] = ids_.try_emplace(source_id, static_cast<__u32>(ids_.size()));
+        if (is_new) waiting_.push(source_id);
+        return entry->second;
+    }
+
+    std::string finish() {
+        for (; !waiting_.empty(); waiting_.pop()) copy(waiting_.front());
+        __u32 size = 0;
+        const void* data = btf__raw_data(types_.get(), &size);
+        if (data == nullptr) throw Error::system(kFailure);
+        return {static_cast<const char*>(data), size};
+    }
+
+private:
+    static constexpr const char* kFailure = "cannot copy from the kernel's BTF";
+
+    void copy(__u32 source_id) {
+        const int id = btf__add_type(types_.get(), &source_, btf__type_by_id(&source_, source_id));
+        if (id < 0) throw Error::system(kFailure, -id);
+        // libbpf leaves the source's ids in the copy, for the caller to change in place.
+        auto* type = const_cast<btf_type*>(btf__type_by_id(types_.get(), id));
+        for (__u32* reference : references_in(type))
+            *reference = btf_is_ptr(type) ? 0 : add(*reference);
+    }
+
+    const btf& source_;
+    std::unique_ptr<btf, void (*)(btf*)> types_;
+    std::unordered_map<__u32, __u32> ids_{{0, 0}};  // 0 is void
+    std::queue<__u32> waiting_;
+};
+
+}  // namespace
+
+KernelTypes::KernelTypes() : types_(btf__load_vmlinux_btf(), btf__free) {
+    if (!types_) throw Error::system("cannot read the kernel's BTF");
+}
+
+std::optional<int> KernelTypes::arguments_of(const std::string& tracepoint) const {
+    const int id =
+        btf__find_by_name_kind(types_.get(), ("btf_trace_" + tracepoint).c_str(), BTF_KIND_TYPEDEF);
+    if (id <= 0) return std::nullopt;
+    // A typedef of a pointer to a function, whose first parameter is not the event's.
+    const btf_type* pointer =
+        btf__type_by_id(types_.get(), btf__type_by_id(types_.get(), id)->type);
+    return btf_vlen(btf__type_by_id(types_.get(), pointer->type)) - 1;
+}
+
+bool KernelTypes::has_struct(const char* name) const {
+    return btf__find_by_name_kind(types_.get(), name, BTF_KIND_STRUCT) > 0;
+}
+
+bool KernelTypes::has_member(const char* structure, std::string_view name) const {
+    const int id = btf__find_by_name_kind(types_.get(), structure, BTF_KIND_STRUCT);
+    if (id <= 0) return false;
+    const btf_type* type = btf__type_by_id(types_.get(), id);
+    return std::ranges::any_of(std::span(btf_members(type), btf_vlen(type)), [&](const auto& each) {
+        return name == btf__name_by_offset(types_.get(), each.name_off);
+    });
+}
+
+bool KernelTypes::has_page_flag(std::string_view name) const {
+    const int id = btf__find_by_name_kind(types_.get(), "pageflags", BTF_KIND_ENUM);
+    if (id <= 0) return false;
+    const btf_type* flags = btf__type_by_id(types_.get(), id);
+    return std::ranges::any_of(std::span(btf_enum(flags), btf_vlen(flags)), [&](const auto& flag) {
+        return name == btf__name_by_offset(types_.get(), flag.name_off);
+    });
+}
+
+std::string KernelTypes::excerpt_for(const btf& program) const {
+    std::unordered_set<std::string_view> names;
+    for (__u32 id = 1; id < btf__type_cnt(&program); id++)
+        names.insert(relocated_name(program, id));
+    Excerpt excerpt(*types_);
+    for (__u32 id = 1, count = btf__type_cnt(types_.get()); id < count; id++) {
+        const std::string_view name = relocated_name(*types_, id);
+        if (!name.empty() && names.contains(name)) excerpt.add(id);
+    }
+    return excerpt.finish();
+}
+
+}  // namespace systoll

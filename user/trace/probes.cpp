@@ -1,0 +1,270 @@
+#include "trace/probes.h"
+
+#include <bpf/bpf.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <vector>
+
+#include "base/fd.h"
+#include "host/requirements.h"
+#include "trace/mailbox.h"
+
+// The skeletons name abi.h's types, so they come after it.
+#include "syscalls.skel.h"
+#include "tasks.skel.h"
+
+namespace systoll {
+
+struct Probes::Parts {
+    std::optional<KernelTypes> kernel{std::in_place};
+    Skeleton<tasks_bpf> tasks;
+    Skeleton<syscalls_bpf> syscalls;
+    Tables tables;
+    std::vector<std::function<Link()>> return_followers;
+    std::optional<Mailbox> mailbox;
+    Link census;
+    std::vector<Link> task_links;
+    Link entry_link;
+    std::vector<Link> return_links;
+    Link signal_link;
+    Link exit_link;
+    bool counts_io = kernel->has_member("task_io_accounting", "syscr");
+    std::uint32_t generation = 0;
+    std::uint32_t own_probes = 0;  // on the syscall tracepoints
+
+    void load_tasks(const Targets& targets, const settings& wanted);
+    void load_syscalls(const settings& wanted);
+
+    [[nodiscard]] std::uint64_t add_up(std::uint64_t (BpfObject::*figure)() const) const {
+        return (tasks.*figure)() + (syscalls.*figure)();
+    }
+};
+
+void Probes::Parts::load_tasks(const Targets& targets, const settings& wanted) {
+    const Capacity capacity = capacity_for(targets);
+    const auto roots = roots_for(targets);
+    const auto& maps = tasks->maps;
+    tasks->rodata->settings = wanted;
+    bpf_map__set_max_entries(maps.threads, capacity.threads);
+    bpf_map__set_max_entries(maps.thread_of_task, capacity.threads);
+    bpf_map__set_max_entries(maps.processes, capacity.processes);
+    bpf_map__set_max_entries(maps.rows, capacity.rows);
+    bpf_map__set_max_entries(maps.chunks, capacity.chunks);
+    bpf_map__set_max_entries(maps.free_ids, capacity.threads + capacity.processes + capacity.rows +
+                                                capacity.chunks + capacity.files);
+    bpf_map__set_max_entries(maps.roots, roots.size() + 1);
+    tasks.load("task-following", kernel.value());
+
+    tables = {
+        .ctl = tasks.map_array<control>(maps.control).data(),
+        .threads = tasks.map_array<thread_slot>(maps.threads),
+        .processes = tasks.map_array<process_slot>(maps.processes),
+        .rows = tasks.map_array<row>(maps.rows),
+        .chunks = tasks.map_array<chunk>(maps.chunks),
+        .free_ids = tasks.map_array<__u64>(maps.free_ids),
+        .kswapds = tasks.map_array<kswapd_nodes>(maps.kswapds).data(),
+    };
+    tables.fill_pools(capacity);
+    std::ranges::fill(tables.ctl->budget.since_ns, 1);
+    for (const auto& [id, flags] : roots) {
+        if (bpf_map_update_elem(bpf_map__fd(maps.roots), &id, &flags, BPF_ANY) != 0) {
+            throw Error::system("cannot hand the targets to the kernel");
+        }
+    }
+    mailbox.emplace(maps.mailbox, tables, tasks.map_array<named_cgroups>(maps.named_cgroups)[0]);
+}
+
+void Probes::Parts::load_syscalls(const settings& wanted) {
+    syscalls->rodata->settings = wanted;
+    for (std::size_t ns = 0; ns < SHORT_TIMES; ns++)
+        syscalls->rodata->short_time_buckets[ns] = time_bucket(ns);
+
+    syscalls.share_maps_of(tasks);
+    syscalls.load("syscall", kernel.value());
+}
+
+Probes::Probes(const Targets& targets) {
+    const settings wanted = settings_for(targets);
+    require_tracing();
+    parts_ = std::make_unique<Parts>();
+    parts_->load_tasks(targets, wanted);
+    parts_->load_syscalls(wanted);
+}
+
+Probes::~Probes() = default;
+
+const Tables& Probes::tables() const {
+    return parts_->tables;
+}
+
+const BpfObject& Probes::shared_maps() const {
+    return parts_->tasks;
+}
+
+const settings& Probes::wanted() const {
+    return parts_->tasks->rodata->settings;
+}
+
+const KernelTypes& Probes::kernel_types() const {
+    return parts_->kernel.value();
+}
+
+void Probes::forget_kernel_types() {
+    parts_->kernel.reset();
+}
+
+void Probes::follow_returns(std::function<Link()> attach) {
+    parts_->return_followers.push_back(std::move(attach));
+}
+
+void Probes::find_targets() {
+    const auto& programs = parts_->tasks->progs;
+    parts_->task_links.push_back(attach(programs.on_free));
+    parts_->exit_link = attach(programs.on_exit);
+    for (const bpf_program* program : {programs.on_exec, programs.on_new_task})
+        parts_->task_links.push_back(attach(program));
+    if (wanted().cgroup_count > 0) parts_->task_links.push_back(attach(programs.on_move));
+    parts_->census = attach(programs.census);
+    control& ctl = *parts_->tables.ctl;
+    store(ctl.targets_known, 1);
+    store(ctl.seeding, 1);
+    // The second pass finds children forked behind the first, by parents that it had yet to reach.
+    take_census();
+    take_census();
+    store(ctl.seeding, 0);
+}
+
+void Probes::take_census() {
+    store(parts_->tables.ctl->census_ns, 0);
+    const Fd walk(bpf_iter_create(bpf_link__fd(parts_->census.get())));
+    if (!walk) throw Error::system("cannot walk the kernel's tasks");
+    // The program writes no output. The kernel pauses a long walk with EAGAIN.
+    char nothing = 0;
+    while (read(walk.get(), &nothing, 1) < 0) {
+        if (errno != EAGAIN && errno != EINTR)
+            throw Error::system("cannot walk the kernel's tasks");
+    }
+}
+
+void Probes::take_census_of_waits() {
+    store(parts_->tables.ctl->booking, generation());
+    take_census();
+    store(parts_->tables.ctl->booking, 0);
+}
+
+void Probes::attach_syscalls() {
+    attach_entries();
+    attach_returns();
+    parts_->own_probes = 1 + parts_->return_links.size();
+    const std::uint64_t exit_fd = bpf_link__fd(parts_->return_links.front().get());
+    run_program(parts_->tasks->progs.find_tracepoints,
+                exit_fd << 32 | bpf_link__fd(parts_->entry_link.get()));
+}
+
+void Probes::attach_entries() {
+    parts_->entry_link = attach(parts_->syscalls->progs.on_enter);
+}
+
+void Probes::attach_returns() {
+    parts_->return_links.push_back(attach(parts_->syscalls->progs.on_return));
+    for (const auto& attach_follower : parts_->return_followers) {
+        if (Link link = attach_follower()) parts_->return_links.push_back(std::move(link));
+    }
+}
+
+void Probes::detach_returns() {
+    parts_->return_links.clear();
+}
+
+std::uint32_t Probes::count_other_probes() const {
+    const std::uint32_t all = run_program(parts_->tasks->progs.count_syscall_probes);
+    return all - std::min(all, parts_->own_probes);
+}
+
+void Probes::attach_signals() {
+    parts_->signal_link = attach(parts_->syscalls->progs.on_signal);
+}
+
+void Probes::detach_signals() {
+    parts_->signal_link.reset();
+}
+
+std::vector<ProbeSet> Probes::probe_sets() {
+    return {
+        {GROUP_EXITS, [this] { parts_->exit_link = attach(parts_->tasks->progs.on_exit); },
+         [this] { parts_->exit_link.reset(); }},
+        {GROUP_EXITS, [this] { attach_signals(); }, [this] { detach_signals(); }},
+        {GROUP_SYSCALLS, [this] { attach_entries(); }, [this] { detach_syscalls(); }},
+    };
+}
+
+bool Probes::counts_io() const {
+    return parts_->counts_io;
+}
+
+void Probes::detach_syscalls() {
+    stop_counting();
+    detach_returns();
+    parts_->entry_link.reset();
+}
+
+void Probes::start_counting() {
+    store(parts_->tables.ctl->generation, next_generation());
+}
+
+void Probes::begin_trace() {
+    run_program(parts_->tasks->progs.begin_trace, next_generation());
+}
+
+void Probes::end_trace() {
+    stop_counting();
+    store(parts_->tables.ctl->has_ended, 1);
+}
+
+std::uint32_t Probes::next_generation() {
+    return ++parts_->generation;
+}
+
+void Probes::stop_counting() {
+    store(parts_->tables.ctl->generation, 0);
+}
+
+std::uint32_t Probes::generation() const {
+    return parts_->generation;
+}
+
+Probes::Self Probes::introduce_self(self_request request, Call timed) {
+    const std::uint32_t result =
+        run_program(parts_->tasks->progs.introduce_self, std::uint64_t{timed} << 32 | request);
+    return {result & ~SELF_ALREADY_TRACED, (result & SELF_ALREADY_TRACED) != 0};
+}
+
+Mailbox& Probes::mailbox() const {
+    return parts_->mailbox.value();
+}
+
+std::vector<cpu_counters> Probes::counters_by_cpu() const {
+    return read_per_cpu<cpu_counters>(parts_->tasks->maps.cpu_counters);
+}
+
+cpu_counters Probes::counters() const {
+    using Words = std::array<__u64, sizeof(cpu_counters) / sizeof(__u64)>;
+    Words total{};
+    for (const cpu_counters& counters : counters_by_cpu()) {
+        std::ranges::transform(total, std::bit_cast<Words>(counters), total.begin(), std::plus{});
+    }
+    return std::bit_cast<cpu_counters>(total);
+}
+
+std::uint64_t Probes::skipped_runs() const {
+    return parts_->add_up(&BpfObject::skipped_runs);
+}
+
+std::uint64_t Probes::map_bytes() const {
+    return parts_->add_up(&BpfObject::map_bytes);
+}
+
+}  // namespace systoll

@@ -1,0 +1,96 @@
+#include "trace/targets.h"
+
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstring>
+
+#include "base/error.h"
+#include "base/fd.h"
+#include "base/text.h"
+#include "core/script.h"
+#include "core/syscall_table.h"
+#include "host/cgroups.h"
+
+namespace systoll {
+namespace {
+
+// The kernel keeps the first 15 bytes of a name.
+comm_match match_for(const std::string& name) {
+    if (name.empty()) throw Error::usage("--comm needs a name");
+    const std::size_t length = std::min<std::size_t>(name.size(), COMM_SIZE - 1);
+    comm_match match{};
+    std::memcpy(static_cast<void*>(match.words), name.data(), length);
+    std::memset(static_cast<void*>(match.masks), 0xff, length + 1);
+    return match;
+}
+
+bool memory_is_in_cgroup_v1() {
+    return std::ranges::any_of(split(read_file("/proc/self/cgroup").value_or(""), "\n"),
+                               [](const std::string& line) {
+                                   const std::string controllers = line.substr(0, line.find(":/"));
+                                   return controllers.find("memory") != std::string::npos;
+                               });
+}
+
+std::uint32_t threads_on_host() {
+    const std::vector<std::string> words = split(read_line("/proc/loadavg"), " /");
+    return words.size() > 4 ? static_cast<std::uint32_t>(to_number(words[4]).value_or(0)) : 0;
+}
+
+}  // namespace
+
+settings settings_for(const Targets& targets) {
+    if (targets.comms.size() > MAX_MATCHES || targets.cgroups.size() > MAX_MATCHES) {
+        throw Error::usage(
+            fmt::format("at most {0} names and {0} cgroups can be targets", +MAX_MATCHES),
+            "name a parent cgroup, or trace everything with -a");
+    }
+    settings result{};
+    result.everything = targets.everything ? 1 : 0;
+    result.page_cache = targets.page_cache ? 1 : 0;
+    result.unified_memory = memory_is_in_cgroup_v1() ? 0 : 1;
+    for (Call call = 0; call < CALL_COUNT; call++)
+        result.call_traits[call] =
+            call_traits(call) | (targets.inspected.picks(call) ? TRAIT_PICKED : 0);
+    result.stacks = targets.stacks ? 1 : 0;
+    result.slow_ns = targets.slow_ns;
+    result.inspect = targets.stacks || targets.slow_ns > 0 ? 1 : 0;
+    result.traps = targets.traps ? 1 : 0;
+    result.budgeted = targets.budget_pct > 0 ? 1 : 0;
+    result.children = targets.children ? 1 : 0;
+    for (std::size_t i = 0; const std::string_view prefix : interpreter_prefixes()) {
+        const std::size_t size = std::min(prefix.size(), sizeof(__u32));
+        std::memcpy(&result.interpreter_words[i], prefix.data(), size);
+        std::memset(&result.interpreter_masks[i++], 0xff, size);
+    }
+    for (const std::string& name : targets.comms)
+        result.comms[result.comm_count++] = match_for(name);
+    for (const std::string& path : targets.cgroups)
+        result.cgroups[result.cgroup_count++] = cgroup_id(path);
+    return result;
+}
+
+std::map<std::uint32_t, std::uint32_t> roots_for(const Targets& targets) {
+    std::map<std::uint32_t, std::uint32_t> roots;
+    for (const pid_t pid : targets.pids) roots[pid] |= ROOT_PROCESS;
+    for (const pid_t tid : targets.tids) roots[tid] |= ROOT_THREAD;
+    if (targets.launched) roots[*targets.launched] |= ROOT_PROCESS | ROOT_AWAITS_EXEC;
+    return roots;
+}
+
+Capacity capacity_for(const Targets& targets) {
+    const auto cpus = static_cast<std::uint32_t>(sysconf(_SC_NPROCESSORS_ONLN));
+    const std::uint32_t fewest = targets.everything ? 16384 : 4096;
+    const std::uint32_t threads = targets.max_threads.value_or(
+        std::clamp(std::max(2 * threads_on_host(), 128 * cpus), fewest, 32768U));
+    const std::uint32_t rows = std::max(3 * threads, 2048U);
+    return {.threads = threads,
+            .processes = threads,
+            .rows = rows,
+            .chunks = rows / 3 * 5,
+            .files = targets.everything ? 8192U : 2048U};
+}
+
+}  // namespace systoll

@@ -1,0 +1,53 @@
+// What to trace, as the user names it.
+#pragma once
+
+#include <sys/types.h>
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "abi.h"
+#include "core/syscall_table.h"
+
+namespace systoll {
+
+struct Targets {
+    bool everything = false;
+    bool children = true;
+    bool page_cache = true;  // and reclaim
+    bool traps = true;       // interrupts and hypervisors
+    double budget_pct = 0;   // of any one CPU; 0 for none
+    bool stacks = false;
+    std::uint64_t slow_ns = 0;  // list calls that take this long; 0 for none
+    CallFilter inspected;       // the calls that those two apply to
+    std::vector<pid_t> pids;
+    std::vector<pid_t> tids;
+    std::vector<std::string> comms;
+    std::vector<std::string> cgroups;
+    std::optional<pid_t> launched;  // counted from its exec on
+    std::optional<std::uint32_t> max_threads;
+
+    [[nodiscard]] bool names_any() const {
+        return !pids.empty() || !tids.empty() || !comms.empty() || !cgroups.empty() || launched;
+    }
+};
+
+// The same, as the BPF programs take it. Throws if a name or cgroup cannot be a target.
+settings settings_for(const Targets& targets);
+std::map<std::uint32_t, std::uint32_t> roots_for(const Targets& targets);
+
+// How many slots each pool gets.
+struct Capacity {
+    std::uint32_t threads = 0;
+    std::uint32_t processes = 0;
+    std::uint32_t rows = 0;
+    std::uint32_t chunks = 0;
+    std::uint32_t files = 0;
+};
+
+Capacity capacity_for(const Targets& targets);
+
+}  // namespace systoll
