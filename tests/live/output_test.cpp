@@ -18,7 +18,7 @@ TEST(Output, TextFitsEightyColumns) {
     EXPECT_TRUE(fits_terminal(text));
     EXPECT_THAT(text_row(text, "openat"), Contains("60"));
     EXPECT_THAT(text_row(text, "openat"), Contains("50"));
-    EXPECT_THAT(text_row(text, "ENOENT"), testing::IsSupersetOf({"openat", "30"}));
+    EXPECT_THAT(text, testing::ContainsRegex("\nopenat [^\n]* 30 ENOENT"));
     for (const char* word : {"crossing", "kernel", "wait", "toll", "tracing cost", "lost"}) {
         EXPECT_THAT(lowercase(text), HasSubstr(word));
     }

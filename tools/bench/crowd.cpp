@@ -19,7 +19,7 @@ void follow(int processes, Usage& usage) {
     Job job({"tickers", std::to_string(processes)});
     test::Child tracer({systoll_path(), "stat", "-p", std::to_string(job.pid()), "-i", "1",
                         "--max-threads", std::to_string(3 * processes)});
-    const auto wait_for_report = [&] { tracer.wait_for(test::Stream::kOut, "Lost: nothing"); };
+    const auto wait_for_report = [&] { tracer.wait_for(test::Stream::kOut, "are estimates"); };
     wait_for_report();
     wait_for_report();
     const std::uint64_t start_ns = now_ns();

@@ -109,8 +109,8 @@ struct Gauge {
 // Its Parts are the subjects' reports. Its rows point at each other, so it cannot be copied.
 struct Interval : Parts {
     Interval() = default;
-    Interval(Interval&&) = default;
-    Interval& operator=(Interval&&) = default;
+    Interval(Interval&&) noexcept = default;
+    Interval& operator=(Interval&&) noexcept = default;
 
     std::uint64_t duration_ns = 0;
     Calibration calibration;

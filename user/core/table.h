@@ -178,9 +178,9 @@ class Layout {
 public:
     // `read` is a pointer to a member, or a function of a row.
     template <typename Read>
-    Layout& add(const Field& field, Read read) {
+    Layout& add(const Field& field, Read&& read) {
         columns_->fields.push_back(field);
-        columns_->readers.emplace_back([read](const void* row) {
+        columns_->readers.emplace_back([read = std::forward<Read>(read)](const void* row) {
             return to_value(std::invoke(read, *static_cast<const Row*>(row)));
         });
         return *this;

@@ -10,7 +10,10 @@ namespace systoll {
 
 void RecordOptions::check_beside(const std::string& output) const {
     const auto place = [](const std::string& name) {
-        return std::filesystem::weakly_canonical(std::filesystem::absolute(name));
+        std::error_code no_place;  // as for a pipe in /dev/fd
+        const auto found =
+            std::filesystem::weakly_canonical(std::filesystem::absolute(name), no_place);
+        return no_place ? std::filesystem::path(name) : found;
     };
     if (path == "-" || (!path.empty() && !output.empty() && place(path) == place(output)))
         throw Error::usage("the recording and the report cannot go to the same place",
