@@ -59,6 +59,7 @@ run_live() {
     # Those that reach the most of trace/ and run/, and do not depend on systoll's speed.
     local some='Counts.*:Tables.*:Targets.*:Workers.*:Paths.*:Slow.Lists*:Stacks.Name*:Launch.*'
     some+=':Record.ReportEquals*:Compare.Copies*:Serve.ATextfile*:Waits.ASleeper*:Programs.Scripts*'
+    some+=':Objects.Each*:Objects.Listeners*:Objects.ABudget*-Counts.ShortThreads*'
     suite live-sanitized as_root env SYSTOLL="$PWD/sanitize/systoll" tests/live-tests --gtest_filter="$some"
 }
 
@@ -66,26 +67,30 @@ run_live() {
 # `make test` runs on both kernels what depends on the kernel, and the rest on one of them.
 # `make soak` sets SYSTOLL_EVERY_TEST, which runs everything on both.
 run_kernel() {
-    local kernel=$1 live small xen='Xen.*' older_share=true newer_share=true
+    local kernel=$1 live small older_share=true newer_share=true
     local every_small='Mglru/*:Stalls.*:SmallHost.*'
     if [ -n "${SYSTOLL_EVERY_TEST:-}" ]; then
         live='-RedisServer.*:Strace.Compiler:*AgreeWithStrace*:Budget.*:Top*:Html.*:Serve*:Package.*'
-        live+=':Programs.The*:Programs.Eight*:Findings.*:Record.*:Compare.*:Waits.TheSpan*:Waits.ASleeper*' small=$every_small
+        live+=':Programs.The*:Programs.Eight*:Findings.*:Record.*:Compare.*:Waits.TheSpan*:Waits.ASleeper*'
+        live+=':ObjectOutput.*:Objects.ABudget*' small=$every_small
     else
-        live='Counts.*:Times.Sleep*:Times.Waiting*:Cache.Cold*:Cache.DontCache*:Cache.Writes*'
-        live+=':Cache.Tmpfs*:Paths.AnOverlay*:Targets.Descendants*:Host.TwoCap*:Stacks.UseAJit*'
-        live+=':Workers.OfARing*:Paths.ReadsThrough*:Waits.ACall*:Slow.Lists*:Programs.Scripts*-Counts.Short*:Counts.Numbers*:Counts.Errnos*:Counts.Fork*'
+        live='Counts.*:Times.Sleep*:Cache.Cold*:Cache.DontCache*:Cache.Writes*:Cache.Tmpfs*'
+        live+=':Stacks.UseAJit*:Workers.OfARing*:Paths.ReadsThrough*:Waits.ACall*:Objects.Each*'
+        live+=':Objects.ManyConn*:Objects.AContainer*'
         if [ "$kernel" = 6.1 ]; then
+            live+=':Times.Waiting*:Paths.AnOverlay*:Targets.Descendants*:Host.TwoCap*:Slow.Lists*'
+            live+=':Programs.Scripts*:Objects.ASocket*'
             newer_share=false small='*AStream*/0:*ACgroupLimit*/1:Stalls.*:SmallHost.ALarge*'
         else
-            older_share=false small='*AStream*/1' xen='Xen.Each*'
+            older_share=false small='*AStream*/1'
         fi
+        live+='-Counts.Short*:Counts.Numbers*:Counts.Errnos*:Counts.Fork*'
     fi
     in_guest live "$kernel" live-tests "$live"
     in_guest reclaim "$kernel" guest-tests "$small" --memory 256
-    in_guest xen "$kernel" guest-tests "$xen" --xen --cpus 1
-    in_guest kvm "$kernel" guest-tests 'Kvm.*' --module kvm_amd --cpus 1
     if $older_share; then
+        in_guest xen "$kernel" guest-tests 'Xen.*' --xen --cpus 1
+        in_guest kvm "$kernel" guest-tests 'Kvm.*' --module kvm_amd --cpus 1
         # Windows patch kernel code all the time, which QEMU survives only with one CPU.
         in_guest budget "$kernel" live-tests 'Budget.AFlatOut*:Budget.AStopped*' --cpus 1
         in_guest lockdown "$kernel" guest-tests 'Lockdown.*' --append lockdown=confidentiality --cpus 1

@@ -20,7 +20,7 @@ packages_of() {
     build) echo "${build[@]}" ;;
     test) echo "${build[@]}" "${test_headers[@]}" "${guest[@]}" libclang-rt-19-dev strace gcc \
         util-linux procps tmux chromium jq fio prometheus curl systemd zsh groff-base \
-        redis-server redis-tools golang-go libuv1-dev ;;
+        redis-server redis-tools golang-go libuv1-dev nginx sqlite3 git ;;
     lint) echo "${build[@]}" "${test_headers[@]}" clang-format-19 clang-22 clang-tidy-22 shellcheck \
         libuv1-dev ;;
     bench) echo "${build[@]}" "${test_headers[@]}" libbpf-tools bpftrace linux-perf strace fio \

@@ -23,7 +23,8 @@ soak-programs:
 	@$(MAKE) programs-guest
 
 soak-files: soak-programs
-	$(SUDO) env SYSTOLL_TEST_FILES=1000000 $(BUILD)/tests/live-tests --gtest_filter='Cache.Many*'
+	$(SUDO) env SYSTOLL_TEST_FILES=1000000 SYSTOLL_TEST_CONNECTIONS=100000 $(BUILD)/tests/live-tests \
+		--gtest_filter='Cache.Many*:Objects.*Many*'
 
 soak-guests: soak-programs
 	SYSTOLL_EVERY_TEST=1 tests/run.sh $(BUILD) guest

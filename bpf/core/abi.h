@@ -58,6 +58,19 @@ enum call_trait {
     TRAIT_ACCOUNTED = 1 << 15,    // the kernel counts its reading and writing in /proc/PID/io
 };
 
+// What a call's arguments name. The first three fields hold 1 + an argument's index, or 0.
+enum call_role {
+    ROLE_FD = 0x7,            // of a copy, its source
+    ROLE_SECOND_FD = 0x38,    // a copy's destination
+    ROLE_PATH = 0x1c0,        // if it is empty, the descriptor is meant
+    ROLE_FD_IN_ARG0 = 1,      // the usual value of all the bits together
+    ROLE_MAPS = 1 << 9,       // it has no descriptor if the mapping is anonymous
+    ROLE_CONNECTS = 1 << 10,  // to the address in its second argument
+    ROLE_SENDS_TO = 1 << 11,  // the address in its fifth
+    ROLE_MESSAGE = 1 << 12,   // the address in the header in its second
+    ROLE_NAMES = 1 << 13,     // its socket has a new name once it has succeeded
+};
+
 // ---- Rows ----
 
 // What a row counts. A row's key is a kind, a detail and a call. Each subject's `accepts` says what
@@ -249,10 +262,17 @@ struct finished_call {
     __u64 stall_ns;
 };
 
+// Ids of use_abi.h.
+struct call_objects {
+    __u64 first;
+    __u64 second;
+};
+
 struct thread_slot {
     __u64 task;  // kernel address, as identity only: it survives exec, which a tid may not
     struct call_in_flight in_flight;
-    __u32 dormant;  // a launched command before its exec
+    struct call_objects objects;  // of that call
+    __u32 dormant;                // a launched command before its exec
     __u32 process;
     __u32 chains[ROW_CHAINS];
     __u32 state;
@@ -271,7 +291,8 @@ struct thread_slot {
     __u64 ticked_ns;    // the CPU time that ticks had charged to it at the last look
     struct counted_io io;
     struct lead_in_usage lead_in;
-    __u64 padding;
+    __u64 asleep_on;  // the object of `asleep_in`
+    __u64 padding[6];
     __u64 booked_ns[WAIT_PARTS];
     struct unfinished_call unfinished;
     struct finished_call finished;
@@ -538,6 +559,7 @@ enum letter_kind {
     LETTER_UNUSED_ID,  // taken from a pool by the loser of a race
     LETTER_CGROUP,
     LETTER_COMMAND,
+    LETTER_USES_WAITING,  // in their own ring
 };
 
 struct letter {
@@ -587,7 +609,7 @@ struct call_costs {
     __u32 probe_ns;
     __u32 dispatch_ns;  // what it costs the kernel to run one probe that does nothing
     __u32 counting_ns;  // in place of probe_ns, during a lead-in
-    __u32 padding;
+    __u32 object_ns;    // beyond probe_ns, for a call on a descriptor whose name is known
 };
 
 struct control {
@@ -643,6 +665,7 @@ struct settings {
     __u32 cgroup_count;
     __u32 page_cache;
     __u32 traps;
+    __u32 objects;
     __u32 budgeted;
     __u32 unified_memory;  // the memory controller is in the cgroup v2 hierarchy
     struct comm_match comms[MAX_MATCHES];
@@ -651,8 +674,10 @@ struct settings {
     __u32 interpreter_masks[INTERPRETERS];
     __u64 slow_ns;  // 0 for no list of slow calls
     __u32 stacks;
-    __u32 inspect;  // either of those two
+    __u32 inspect;    // either of those two
+    __u32 word_type;  // see peek.bpf.h
     __u16 call_traits[CALL_COUNT];
+    __u16 call_roles[CALL_COUNT];
 };
 
 // Argument and result of the program that systoll runs on its own calibrating thread. The
@@ -663,7 +688,7 @@ enum { SELF_ALREADY_TRACED = 1 << 30 };  // or-ed with the thread's slot id
 // Slots fill whole cache lines, so two CPUs never write the same line.
 ABI_ASSERT(sizeof(struct chunk) == 128, "chunk");
 ABI_ASSERT(sizeof(struct row) == 192, "row");
-ABI_ASSERT(sizeof(struct thread_slot) == 768, "thread_slot");
+ABI_ASSERT(sizeof(struct thread_slot) == 832, "thread_slot");
 ABI_ASSERT(sizeof(struct process_slot) == 192, "process_slot");
 ABI_ASSERT(sizeof(struct control) == 576, "control");
 ABI_ASSERT(sizeof(struct file_slot) == 768, "file_slot");

@@ -1,7 +1,7 @@
 // Whether a read or write went through the page cache.
 #pragma once
 
-#include "maps.bpf.h"
+#include "peek.bpf.h"
 
 enum { DEEPEST_STACK_OF_FILESYSTEMS = 2 };
 
@@ -28,10 +28,10 @@ static __always_inline struct file *file_beneath(struct file *file) {
 __noinline int is_buffered(__u32 fd, __u64 added_pages) {
     struct file *opened = file_of_fd(fd);
     struct file *file = opened;
-    struct address_space *mapping = BPF_CORE_READ(file, f_mapping);
-    bool has_pages = BPF_CORE_READ(mapping, nrpages);
+    struct address_space *mapping = PEEK(file, f_mapping);
+    bool has_pages = PEEK(mapping, nrpages);
     for (int depth = 0; !has_pages && depth < DEEPEST_STACK_OF_FILESYSTEMS; depth++) {
-        if (!(BPF_CORE_READ(file, f_mode) & FMODE_ATOMIC_POS) ||
+        if (!(PEEK(file, f_mode) & FMODE_ATOMIC_POS) ||
             !BPF_CORE_READ(mapping, host, i_sb, s_stack_depth))
             break;
         // Where it cannot be found, as with FUSE passthrough, it is taken to be an ordinary file.
@@ -39,6 +39,9 @@ __noinline int is_buffered(__u32 fd, __u64 added_pages) {
         mapping = BPF_CORE_READ(file, f_mapping);
         has_pages = !file || BPF_CORE_READ(mapping, nrpages);
     }
-    return opened && (has_pages || added_pages) && !(BPF_CORE_READ(opened, f_flags) & O_DIRECT) &&
-           BPF_CORE_READ(mapping, host, i_sb, s_magic) != TMPFS_MAGIC;
+    if (!opened || !(has_pages || added_pages) || PEEK(opened, f_flags) & O_DIRECT)
+        return false;
+    struct inode *host = PEEK(mapping, host);
+    struct super_block *filesystem = PEEK(host, i_sb);
+    return PEEK(filesystem, s_magic) != TMPFS_MAGIC;
 }

@@ -38,16 +38,20 @@ static __always_inline int saved_syscall_nr(struct pt_regs *regs) {
     return (int)regs->orig_ax;
 }
 
-// The first, second, third or sixth argument, during a call or at sys_exit. `index` is a constant.
-static __always_inline __u32 saved_argument(struct pt_regs *regs, __u32 call, int index) {
+// During a call or at sys_exit. `index` is a constant.
+static __always_inline __u64 saved_argument(struct pt_regs *regs, __u32 call, int index) {
     // Loaded one by one: the verifier refuses a load whose address the compiler selects.
-    const __u32 native = index == 0   ? READ_ONCE(regs->di)
+    const __u64 native = index == 0   ? READ_ONCE(regs->di)
                          : index == 1 ? READ_ONCE(regs->si)
                          : index == 2 ? READ_ONCE(regs->dx)
+                         : index == 3 ? READ_ONCE(regs->r10)
+                         : index == 4 ? READ_ONCE(regs->r8)
                                       : READ_ONCE(regs->r9);
     const __u32 i386 = index == 0   ? READ_ONCE(regs->bx)
                        : index == 1 ? READ_ONCE(regs->cx)
                        : index == 2 ? READ_ONCE(regs->dx)
+                       : index == 3 ? READ_ONCE(regs->si)
+                       : index == 4 ? READ_ONCE(regs->di)
                                     : READ_ONCE(regs->bp);
     return call >> CALL_NR_BITS == CALL_ABI_I386 ? i386 : native;
 }
@@ -86,12 +90,14 @@ static __always_inline int saved_syscall_nr(struct pt_regs *regs) {
     return regs->syscallno;
 }
 
-static __always_inline __u32 saved_argument(struct pt_regs *regs, __u32 call, int index) {
-    (void)call;
-    return index == 0   ? READ_ONCE(regs->orig_x0)
-           : index == 1 ? READ_ONCE(regs->regs[1])
-           : index == 2 ? READ_ONCE(regs->regs[2])
-                        : READ_ONCE(regs->regs[5]);
+static __always_inline __u64 saved_argument(struct pt_regs *regs, __u32 call, int index) {
+    const __u64 value = index == 0   ? READ_ONCE(regs->orig_x0)
+                        : index == 1 ? READ_ONCE(regs->regs[1])
+                        : index == 2 ? READ_ONCE(regs->regs[2])
+                        : index == 3 ? READ_ONCE(regs->regs[3])
+                        : index == 4 ? READ_ONCE(regs->regs[4])
+                                     : READ_ONCE(regs->regs[5]);
+    return call >> CALL_NR_BITS == CALL_ABI_ARM ? (__u32)value : value;
 }
 
 static __always_inline bool takes_syscall_tracepoints(struct task_struct *task) {
@@ -117,6 +123,11 @@ static __always_inline struct user_registers saved_registers(struct pt_regs *reg
 #else
 #error "systoll supports x86-64 and arm64"
 #endif
+
+static __always_inline bool has_short_pointers(__u32 call) {
+    const __u32 abi = call >> CALL_NR_BITS;
+    return abi != CALL_ABI_X86_64 && abi != CALL_ABI_ARM64;
+}
 
 // A thread that the kernel runs for a program: io_uring's, or since 6.4 vhost's. It never enters
 // user space, and has a copy of the registers of the call that made it.
@@ -181,15 +192,6 @@ static __always_inline __u64 throttled_ns(struct task_struct *task) {
     for (int depth = 0; depth < 6; depth++, group = group->parent)
         total_ns += group->cfs_bandwidth.throttled_time;  // past the root, a load gives 0
     return total_ns;
-}
-
-// The running task's file with that descriptor.
-static __always_inline struct file *file_of_fd(__u32 fd) {
-    struct fdtable *table = bpf_get_current_task_btf()->files->fdt;
-    struct file *file = NULL;
-    if (fd < table->max_fds)
-        bpf_probe_read_kernel(&file, sizeof(void *), table->fd + fd);
-    return file;
 }
 
 static __always_inline bool has_seccomp(struct task_struct *task) {

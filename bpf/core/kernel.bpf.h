@@ -31,6 +31,17 @@ enum {
     PID_MAX_LIMIT = 1 << 22,
     TMPFS_MAGIC = 0x01021994,
     BDEVFS_MAGIC = 0x62646576,
+    S_IFMT = 0170000,
+    S_IFSOCK = 0140000,
+    MAP_ANONYMOUS = 0x20,
+    AF_UNIX = 1,
+    AF_INET = 2,
+    AF_INET6 = 10,
+    SOCK_DGRAM = 2,
+    TCP_LISTEN = 10,
+    SOCK_BINDADDR_LOCK = 4,
+    SOCK_BINDPORT_LOCK = 8,
+    UNIX_PATH_MAX = 108,
 };
 
 #pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
@@ -41,7 +52,7 @@ typedef struct {
 
 struct pt_regs {
     unsigned long orig_ax;  // x86
-    unsigned long di, si, dx, r9, bx, cx, ip, bp, r11, flags;
+    unsigned long di, si, dx, r10, r8, r9, bx, cx, ip, bp, r11, flags;
     unsigned long sp;  // both
     int syscallno;     // arm64
     __u64 orig_x0;
@@ -194,6 +205,7 @@ struct task_struct {
     struct seccomp seccomp;
     struct css_set *cgroups;
     struct files_struct *files;
+    struct fs_struct *fs;
     struct reclaim_state *reclaim_state;
     struct nsproxy *nsproxy;
     struct io_uring_task *io_uring;
@@ -204,6 +216,7 @@ struct hlist_head {
 };
 
 struct qstr {
+    __u64 hash_len;
     const unsigned char *name;
 };
 
@@ -236,11 +249,66 @@ struct address_space {
 };
 
 struct path {
+    struct vfsmount *mnt;
     struct dentry *dentry;
 };
 
+struct vfsmount {
+    struct dentry *mnt_root;
+};
+
+struct mount {
+    struct mount *mnt_parent;
+    struct dentry *mnt_mountpoint;
+    struct vfsmount mnt;
+};
+
+struct fs_struct {
+    struct path root;
+};
+
+struct in6_addr {
+    __u64 halves[2];  // not the kernel's name, so only for the struct's size
+};
+
 struct sock_common {
+    __u32 skc_daddr;
+    __u32 skc_rcv_saddr;
+    __u16 skc_dport;
     unsigned short skc_family;
+    unsigned char skc_state;
+    struct in6_addr skc_v6_daddr;
+    struct in6_addr skc_v6_rcv_saddr;
+};
+
+struct sock {
+    __u8 sk_userlocks : 4;
+    __u16 sk_type;
+    __u32 sk_max_ack_backlog;
+};
+
+struct inet_sock {
+    __u16 inet_sport;
+};
+
+typedef struct refcount_struct {
+    atomic_t refs;
+} refcount_t;
+
+struct sockaddr_un {
+    unsigned short sun_family;
+};
+
+struct unix_address {
+    refcount_t refcnt;
+    int len;
+    struct sockaddr_un name[];
+};
+
+struct unix_sock {
+    struct unix_address *addr;
+    struct path path;
+    struct sock *peer;
 };
 
 struct socket {
@@ -258,6 +326,7 @@ struct vm_area_struct {
 struct file {
     struct path f_path;
     struct inode *f_inode;
+    const struct file_operations *f_op;
     void *private_data;
     unsigned int f_flags;
     unsigned int f_mode;

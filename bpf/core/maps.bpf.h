@@ -80,6 +80,11 @@ static __always_inline __u32 traits_of(__u64 call) {
     return call < CALL_COUNT ? settings.call_traits[call] : 0;
 }
 
+static __always_inline __u32 roles_of(__u64 call) {
+    barrier_var(call);
+    return settings.objects && call < CALL_COUNT ? settings.call_roles[call] : 0;
+}
+
 static __always_inline bool is_systoll(struct task_struct *task, const struct control *ctl) {
     return (__u32)task->tgid == ctl->self_kernel_pid ||
            (settings.budgeted && (__u32)task->tgid == ctl->budget.switch_kernel_pid);

@@ -3,7 +3,7 @@
 // Each function or helper call costs a return thunk on mitigated CPUs, so the usual path is
 // inlined and calls only the clock. Work that can wait happens outside the two clock reads.
 #include "buffered.bpf.h"
-#include "targets.bpf.h"
+#include "uses.bpf.h"
 
 const volatile __u8 short_time_buckets[SHORT_TIMES];
 
@@ -11,25 +11,6 @@ const volatile __u8 short_time_buckets[SHORT_TIMES];
 enum { VDSO_CLOCKS = 1 << 0 | 1 << 1 | 1 << 4 | 1 << 5 | 1 << 6 | 1 << 7 | 1 << 11 };
 
 enum { NEARBY_ROWS = 6 };
-
-// How one call ended.
-struct outcome {
-    __u32 call;
-    __u32 timed;
-    long result;
-    __u64 elapsed_ns;
-    __u64 wait_ns;
-    __u64 blocked_ns;  // this and the next: the parts of the wait that no census has booked
-    __u64 runnable_ns;
-    __u64 nested_probe_ns;
-    __u32 read_from_cache;
-    __u32 wrote_to_cache;
-};
-
-static __always_inline bool is_restart_code(long result) {
-    return (result <= -ERESTARTSYS && result >= -ERESTARTNOHAND) ||
-           result == -ERESTART_RESTARTBLOCK;
-}
 
 static __always_inline __u32 fast_time_bucket(__u64 ns) {
     barrier_var(ns);
@@ -53,7 +34,7 @@ static __always_inline void add_result(struct row *row, __u32 id, const struct o
     const __u32 traits = traits_of(out->call);
     if (unlikely(traits & TRAIT_NO_STATUS))
         return;
-    if (likely((unsigned long)out->result < (unsigned long)-MAX_ERRNO)) {
+    if (likely(has_succeeded(out))) {
         add_sum(row, SUM_AMOUNT, out->result, shared);
         if (traits & TRAIT_BYTES) {
             add_sum(row, SUM_BUFFERED_BYTES, out->result * out->read_from_cache, shared);
@@ -240,6 +221,8 @@ int on_enter(__u64 *ctx) {
         thread->finished.stall_ns = 0;
     if (settings.budgeted && unlikely(thread->io.generation != ctl->generation))
         begin_counted_io(thread, task, ctl);
+    if (settings.objects)
+        note_objects(thread, task, (struct pt_regs *)ctx[0], call);
     mark_schedule(&flight->sched, task);
     flight->start_ns = bpf_ktime_get_ns();
     barrier();
@@ -288,37 +271,38 @@ static __always_inline __u64 cut_call_ns(const struct thread_slot *thread,
 }
 
 // An exit with no entry: the call was refused by seccomp, began before tracing did, or has no slot.
-__noinline int record_unpaired(__u32 thread_id, int nr, long result) {
+// Returns whether it is a call to count.
+__noinline int end_unpaired(__u32 thread_id, int nr, long result, struct outcome *out) {
     struct thread_slot *thread = entry(&threads, thread_id);
     struct control *ctl = entry(&control, 0);
-    if (!ctl || !thread || thread->dormant)
-        return 0;
+    if (!ctl || !thread || !out || thread->dormant)
+        return false;
     struct task_struct *task = bpf_get_current_task_btf();
-    struct outcome out = {
+    *out = (struct outcome){
         .call = identify_call(task, nr),
         // A call that seccomp traps reports its own number.
         .result = result == nr && has_seccomp(task) ? 0 : result,
         .elapsed_ns = thread_id ? cut_call_ns(thread, ctl) : 0,
     };
-    if (traits_of(out.call) & TRAIT_FORKS && result == 0)
-        return 0;  // the child's first return; the parent's is the call
+    if (traits_of(out->call) & TRAIT_FORKS && result == 0)
+        return false;  // the child's first return; the parent's is the call
     if (nr == -1) {
         // rt_sigreturn has wiped its number, so it cannot be named.
         if (!thread_id)
             count_loss(LOSS_NO_ROW);
-        return 0;
+        return false;
     }
-    if (thread_id && slept_since_before(thread, task, out.call, ctl)) {
+    if (thread_id && slept_since_before(thread, task, out->call, ctl)) {
         const __u64 elapsed_ns = counted_part_of(&thread->in_flight, ctl, bpf_ktime_get_ns());
-        end_wait(thread, wait_of_sleeper(&thread->in_flight.sched, task, elapsed_ns), &out);
+        end_wait(thread, wait_of_sleeper(&thread->in_flight.sched, task, elapsed_ns), out);
     }
     if (settings.budgeted && thread_id && thread->io.generation != ctl->generation)
-        begin_counted_io_late(thread, &out, ctl);
+        begin_counted_io_late(thread, out, ctl);
     if (thread_id)
-        note_return(thread, task, &out, ctl);
+        note_return(thread, task, out, ctl);
     else if (is_restart_code(result))
-        count_interruption(0, out.call, true);  // with no slot, its fate cannot be followed
-    return record(thread_id, &out);
+        count_interruption(0, out->call, true);  // with no slot, its fate cannot be followed
+    return true;
 }
 
 static __always_inline void note_cache_use(struct outcome *out, struct pt_regs *regs, __u32 traits,
@@ -327,6 +311,7 @@ static __always_inline void note_cache_use(struct outcome *out, struct pt_regs *
     if (traits & (TRAIT_READS_ARG0 | TRAIT_READS_ARG1)) {
         const __u32 second = saved_argument(regs, out->call, 1);
         out->read_from_cache = is_buffered(traits & TRAIT_READS_ARG0 ? first : second, added_pages);
+        out->added_pages = added_pages;
         added_pages = 0;  // of a copy, they may all be the source's
     }
     if (traits & (TRAIT_WRITES_ARG0 | TRAIT_WRITES_ARG2)) {
@@ -335,7 +320,7 @@ static __always_inline void note_cache_use(struct outcome *out, struct pt_regs *
     }
 }
 
-// A newer row goes in front of a busy one, which must not then cost more than was calibrated.
+// Searches a few rows inline, so that a hot row pushed down its chain costs what was calibrated.
 static __always_inline struct row *nearby_row(struct thread_slot *thread, __u64 key, __u32 *id) {
     *id = thread->chains[chain_of(key)];
     for (int depth = 0; depth < NEARBY_ROWS && *id; depth++) {
@@ -352,8 +337,18 @@ static __always_inline int finish_call(__u64 *ctx, struct task_struct *task,
     struct control *ctl = entry(&control, 0);
     if (!ctl || !is_counting(ctl, task))
         return 0;
-    if (unlikely(!thread || thread->in_flight.generation != ctl->generation))
-        return record_unpaired(thread_id, saved_syscall_nr((struct pt_regs *)ctx[0]), (long)ctx[1]);
+    // For the functions that take an outcome, so that on the usual path `out` stays in registers.
+    // Linux 6.1 has no stack to spare for a second one.
+    struct outcome copy;
+    if (unlikely(!thread || thread->in_flight.generation != ctl->generation)) {
+        copy = (struct outcome){};
+        if (!end_unpaired(thread_id, saved_syscall_nr((struct pt_regs *)ctx[0]), (long)ctx[1],
+                          &copy))
+            return 0;
+        if (roles_of(copy.call))
+            count_uses(thread_id, &copy);
+        return record(thread_id, &copy);
+    }
 
     struct call_in_flight *flight = &thread->in_flight;
     struct outcome out = {
@@ -388,10 +383,14 @@ static __always_inline int finish_call(__u64 *ctx, struct task_struct *task,
         thread->finished.wait_ns = out.wait_ns;
     }
 
+    if (settings.objects && thread->objects.first && !count_usual_use(thread, &out, ctl)) {
+        copy = out;
+        count_uses(thread_id, &copy);
+    }
     __u32 id = 0;
     struct row *row = nearby_row(thread, make_row_key(ROW_SYSCALL, 0, (__u16)out.call), &id);
     if (unlikely(!row)) {
-        const struct outcome copy = out;  // keeps `out` in registers on the usual path
+        copy = out;
         return record(thread_id, &copy);
     }
     add_outcome(row, id, &out, &ctl->costs, false);

@@ -3,6 +3,7 @@
 
 #include "budget.bpf.h"
 #include "commands.bpf.h"
+#include "peek.bpf.h"
 #include "rows.bpf.h"
 #include "waits.bpf.h"
 

@@ -1,5 +1,7 @@
 // Follows the targets through fork, exec and exit, and takes a census of them on request.
+#include "descriptors.bpf.h"
 #include "stand_ins.bpf.h"
+#include "use_cache.bpf.h"
 
 enum { DEEPEST_ANCESTRY = 128, MOST_TRACERS = 32 };
 
@@ -59,6 +61,20 @@ static __always_inline __u32 call_asleep_in(struct task_struct *task) {
     return nr < 0 ? CALL_OUTSIDE : identify_call(task, nr);
 }
 
+// A thread that has not run since the last census is still asleep on the same object.
+static __always_inline void note_sleep(struct thread_slot *thread, struct task_struct *task,
+                                       const struct control *ctl, bool has_run) {
+    const __u32 call = call_asleep_in(task);
+    const bool is_known = !has_run && call == thread->asleep_in && is_named(thread->asleep_on);
+    thread->asleep_in = call;
+    if (!settings.objects)
+        return;
+    if (ctl->booking && thread->in_flight.generation == ctl->booking)
+        thread->asleep_on = thread->objects.first;
+    else if (!is_known)
+        thread->asleep_on = object_of_sleeper(task, call);
+}
+
 // Visits every task in systoll's pid namespace.
 SEC("iter/task")
 int census(struct bpf_iter__task *ctx) {
@@ -87,11 +103,12 @@ int census(struct bpf_iter__task *ctx) {
         return 0;
     if (ctl->seeding && root_flags(thread->tid) & ROOT_AWAITS_EXEC)
         thread->dormant = true;
+    const bool has_run = thread->usage[USAGE_CPU_NS] != task->se.sum_exec_runtime;
     refresh(thread, task);
     const struct wait booked = {
         {READ_ONCE(thread->booked_ns[WAIT_BLOCKED]), READ_ONCE(thread->booked_ns[WAIT_RUNNABLE])}};
     barrier();
-    thread->asleep_in = call_asleep_in(task);
+    note_sleep(thread, task, ctl, has_run);
     if (ctl->booking)
         book_wait(thread, task, ctl, booked);
     else

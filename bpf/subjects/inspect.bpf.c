@@ -3,8 +3,6 @@
 #define PROBE_GROUP GROUP_SYSCALLS
 #include "unwind.bpf.h"
 
-enum { S_IFMT = 0170000, S_IFSOCK = 0140000 };
-
 // User space already has a full list of calls that are slower than this. It sets it.
 __u64 slow_floor_ns;
 

@@ -67,6 +67,10 @@ Json one_with(const Json& items, const Json& fields) {
                 items.dump().substr(0, 2000));
 }
 
+Json object_of(const Json& report, const std::string& name) {
+    return one_with(report.at("objects"), {{"name", name}});
+}
+
 Json process_of(const Json& report, std::uint64_t pid) {
     return one_with(report.at("processes"), {{"pid", pid}});
 }

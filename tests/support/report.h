@@ -33,6 +33,7 @@ std::string finding(const Json& report, const std::string& id);
 std::vector<Json> all_with(const Json& items, const Json& fields);
 Json one_with(const Json& items, const Json& fields);
 Json process_of(const Json& report, std::uint64_t pid);
+Json object_of(const Json& report, const std::string& name);
 
 // Whether the object has all the given fields: EXPECT_TRUE(has(row, {{"calls", 3}})).
 testing::AssertionResult has(const Json& object, const Json& fields);

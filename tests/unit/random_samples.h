@@ -3,10 +3,12 @@
 
 #include <random>
 
+#include "core/uses.h"
 #include "samples.h"
 #include "subjects/cache/report.h"
 #include "subjects/inspect/inspection.h"
 #include "subjects/kvm/report.h"
+#include "subjects/objects/report.h"
 #include "subjects/reclaim/report.h"
 #include "subjects/traps/report.h"
 #include "subjects/xen/report.h"
@@ -76,8 +78,19 @@ private:
                 if (pick(3) == 0)
                     (process.rows[key] = timed_calls(1 + pick(9), 900)).sums[SUM_AMOUNT] = pick(99);
             }
+            add_objects(process);
         }
         process.threads[{pid, 2}] = static_cast<const Activity&>(process);
+    }
+
+    void add_objects(ProcessSample& process) {
+        const RowKey reading = make_row_key(ROW_OBJECT, END_FIRST, kRead);
+        add_use(process, reading, make_object("file", "/data/\"<é\n" + std::to_string(pick(3))),
+                {1 + pick(9), 0, pick(9999), pick(9999), 100, pick(999), 500, pick(2)});
+        add_use(process, reading, make_object("tcp", "[::1]:80", "peer"), {1 + pick(9), 1});
+        if (pick(3) == 0) add_use(process, reading, nullptr, {1 + pick(9)});
+        add_use(process, make_row_key(ROW_PATH, ENOENT, kOpenat), make_object("path", "../x"),
+                {20 + pick(9), 20});
     }
 
     void add_subjects(Sample& sample) {
@@ -94,6 +107,8 @@ private:
         sample.of<InterruptSample>().unavailable = "turned off";
         sample.of<ProxySample>().data = {pick(2)};
         sample.of<XenSample>().data.emplace();
+        sample.of<ObjectSample>().data.emplace();
+        sample.most_folded[ROW_PATH] = pick(2);
         sample.of<KvmSample>().data.emplace();
     }
 

@@ -15,6 +15,7 @@ constexpr Call kRead = 0;
 constexpr Call kGetppid = 110;
 constexpr Call kExitGroup = 231;
 constexpr Call kEpollWait = 232;
+constexpr Call kOpenat = 257;
 
 // Calls whose whole cost is `cost_ns` each, of which `wait_ns` is waiting.
 inline Tally timed_calls(std::uint64_t calls, std::uint64_t cost_ns, std::uint64_t wait_ns = 0) {

@@ -137,10 +137,15 @@ void measure_systoll(Loop& loop, Overhead& target, Loop& bystander, Overhead& no
     non_target.add(bystander_before, bystander_traced, null_call_ns(bystander));
 }
 
-void run_core(Session& session) {
-    const std::unique_ptr<empty_pair_bpf, decltype(&empty_pair_bpf__destroy)> pair(
+auto load_pairs() {
+    std::unique_ptr<empty_pair_bpf, decltype(&empty_pair_bpf__destroy)> pair(
         empty_pair_bpf__open_and_load(), empty_pair_bpf__destroy);
     if (!pair) throw Error::system("cannot load the empty pair");
+    return pair;
+}
+
+void run_core(Session& session) {
+    const auto pair = load_pairs();
     Loop loop;
     Loop bystander;
     const Peer peer = syscount(std::to_string(loop.pid()));
@@ -164,6 +169,58 @@ void run_core(Session& session) {
     session.judge("  non-target / empty pair", "x", non_target.over(empty), at_most(1.2));
 }
 
+// One kind of call, beside the two programs that only read the clock.
+struct Beside {
+    std::string_view label;
+    Call call;
+    std::optional<double> most;
+    Overhead clocks{};
+    Overhead systoll{};
+};
+
+void run_objects(Session& session) {
+    constexpr int kTurns = 3;
+    const auto pair = load_pairs();
+    Loop loop;
+    std::vector<Beside> cases{{"getppid", Call::kGetppid, 1.1},
+                              {"read 1 B", Call::kRead, 1.3},
+                              {"pread 4 KiB", Call::kPread, 1.3},
+                              {"stat", Call::kStat, std::nullopt}};
+    const auto time_each = [&] {
+        std::vector<Series> turns(cases.size());
+        for (std::size_t i = 0; i < kTurns * cases.size(); i++)
+            turns[i % cases.size()].push_back(loop.run(cases[i % cases.size()].call).typical_ns);
+        Series times;
+        for (const Series& each : turns) times.push_back(median(each));
+        return times;
+    };
+    session.repeat(45 * kSecond, [&] {
+        const Series before = time_each();
+        auto links = std::pair(attach(pair->progs.clock_enter), attach(pair->progs.clock_exit));
+        const Series clocked = time_each();
+        links.first.reset();
+        links.second.reset();
+        const Series between = time_each();
+        Trace trace(loop.pid());
+        const Series traced = time_each();
+        if (trace.finish_as_json().at("objects").size() < 2) throw Error("systoll saw no objects");
+        const Series after = time_each();
+        for (std::size_t i = 0; i < cases.size(); i++) {
+            cases[i].clocks.add(before[i], clocked[i], between[i]);
+            cases[i].systoll.add(between[i], traced[i], after[i]);
+        }
+    });
+    for (const Beside& each : cases) {
+        Session::show(fmt::format("{}: systoll adds", each.label), "ns", each.systoll.added_ns);
+        const Series ratios = each.systoll.over(each.clocks);
+        if (each.most) {
+            session.judge("  / two clock reads", "x", ratios, at_most(*each.most));
+        } else {
+            Session::show("  / two clock reads", "x", ratios);
+        }
+    }
+}
+
 void run_peers(Session& session) {
     Loop loop;
     for (const Peer& peer : slow_peers(std::to_string(loop.pid()))) {
@@ -175,6 +232,8 @@ void run_peers(Session& session) {
 
 const Benchmark kOverhead("overhead", "added to a getppid, beside syscount and the floor",
                           run_core);
+const Benchmark kObjects("objects", "added to calls with objects, beside only reading the clock",
+                         run_objects);
 const Benchmark kPeers("peers", "added to a getppid by bpftrace, perf and strace", run_peers);
 
 }  // namespace

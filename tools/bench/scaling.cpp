@@ -9,12 +9,12 @@ namespace {
 constexpr int kTurns = 5;
 
 // The cost of a call when both CPUs are calling, over its cost when one is. Adds to `calls`.
-double slowdown(Loop& loop, std::uint64_t& calls) {
+double slowdown(Loop& loop, Call call, std::uint64_t& calls) {
     Series ratios;
     for (int turn = 0; turn < kTurns; ++turn) {
-        const Timing first = loop.run(Call::kGetppid, 0);
-        const std::vector<Timing> both = loop.run_together(Call::kGetppid);
-        const Timing second = loop.run(Call::kGetppid, 1);
+        const Timing first = loop.run(call, 0);
+        const std::vector<Timing> both = loop.run_together(call);
+        const Timing second = loop.run(call, 1);
         calls += first.calls + both[0].calls + both[1].calls + second.calls;
         ratios.push_back((both[0].typical_ns + both[1].typical_ns) /
                          (first.typical_ns + second.typical_ns));
@@ -22,18 +22,18 @@ double slowdown(Loop& loop, std::uint64_t& calls) {
     return median(ratios);
 }
 
-void run(Session& session) {
+void measure(Session& session, Call call, std::string_view syscall) {
     Loop loop(pick_cpus(2));
     Series untraced, traced, ratio;
     session.repeat(15 * kSecond, [&] {
         std::uint64_t unseen_calls = 0;
         std::uint64_t calls = 0;
-        const double before = slowdown(loop, unseen_calls);
+        const double before = slowdown(loop, call, unseen_calls);
         Trace trace(loop.pid());
-        traced.push_back(slowdown(loop, calls));
-        trace.finish().check_getppid(calls);
+        traced.push_back(slowdown(loop, call, calls));
+        (void)trace.finish().checked_row({syscall}, calls);
         // Two CPUs may share a core, which slows untraced loops too.
-        untraced.push_back((before + slowdown(loop, unseen_calls)) / 2);
+        untraced.push_back((before + slowdown(loop, call, unseen_calls)) / 2);
         ratio.push_back(traced.back() / untraced.back());
     });
     Session::show("two CPUs / one, untraced", "x", untraced);
@@ -41,7 +41,10 @@ void run(Session& session) {
     session.judge("  traced / untraced", "x", ratio, at_most(1.15));
 }
 
-const Benchmark kScaling("scaling", "cost per call with two CPUs calling, against one", run);
+const Benchmark kNull("scaling-null", "cost of getppid with two CPUs calling, against one",
+                      [](Session& session) { measure(session, Call::kGetppid, "getppid"); });
+const Benchmark kFile("scaling-file", "the same for pread of one file",
+                      [](Session& session) { measure(session, Call::kPread, "pread64"); });
 
 }  // namespace
 }  // namespace systoll::bench

@@ -7,6 +7,7 @@
 #include "budget/ratio.h"
 #include "core/groups.h"
 #include "core/subject.h"
+#include "core/uses.h"
 
 namespace systoll {
 namespace {
@@ -60,7 +61,7 @@ private:
         Activity events;
         for (auto [key, tally] : thread.rows) {
             const Subject* subject = subject_of(key);
-            if (subject == nullptr || kind_of(key) == ROW_SYSCALL) continue;
+            if (subject == nullptr || subject->about.group == GROUP_SYSCALLS) continue;
             const probe_group group = subject->about.group;
             if (!is_sampled(group)) {
                 if (exact_ > 0) events.rows[key] = tally;
@@ -92,7 +93,12 @@ private:
         static_cast<Parts&>(part) = window_.seen;
         for (const auto& [id, process] : window_.seen.processes) {
             if (process.rows.empty() || (exact_ == 0 && !span.processes.contains(id))) continue;
-            for (auto& [key, tally] : (part.processes[id] = process).rows) {
+            ProcessSample& charged = part.processes[id];
+            charged.comm = process.comm;
+            charged.cgroup = process.cgroup;
+            charged.rows = process.rows;
+            clear_uses(charged);
+            for (auto& [key, tally] : charged.rows) {
                 const Subject* subject = subject_of(key);
                 const double by = subject != nullptr ? scaling.by_work.at(subject->about.group) : 1;
                 if (by != 1) tally.scale(by);

@@ -24,5 +24,8 @@ struct Sightings {
 void estimate_calls(Sample& span, const Sightings& sightings, bool by_thread);
 // For the rows and totals of the other groups, which have no counter to go by but time.
 void estimate_events(Sample& span, const Sightings& sightings, bool by_thread);
+// Shares each syscall's estimate out among the objects that the windows saw it made on. It comes
+// last. The span's own uses are the sleeps that censuses found, and the waits go by those.
+void estimate_uses(Sample& span, const Sightings& sightings);
 
 }  // namespace systoll

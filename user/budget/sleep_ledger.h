@@ -16,6 +16,7 @@ struct Sleep {
     Call call = CALL_NONE;
     double sampled_ns = 0;  // what the censuses that found it in that call stand for
     bool has_ended = true;
+    std::uint64_t object = 0;  // its id in the probes
 };
 
 class SleepLedger {

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "core/uses.h"
+
 namespace systoll {
 namespace {
 
@@ -45,6 +47,8 @@ Window Window::from_exact(const Sample& stretch, std::uint64_t duration_ns) {
         ProcessSample& kept = window.seen.processes[id];
         kept.comm = process.comm;
         kept.cgroup = process.cgroup;
+        kept.script = process.script;
+        for_each_use(process, std::bind_front(add_use, std::ref(kept)));
         kept.threads = process.threads;
         if (kept.threads.empty()) kept.threads[{}] = static_cast<const Activity&>(process);
     }

@@ -12,7 +12,8 @@ constexpr RowKey kAnyCallRow = ROW_SYSCALL << 16 | CALL_NR_OUT_OF_RANGE;
 
 struct Window {
     // Its duration is the window's length, and each group's `detached_ns` is the gap before it.
-    // Threads have the rows and usage. Processes have only the pages that files charge to them.
+    // Threads have the rows and usage. Processes have uses, and the pages that files charge to
+    // them.
     Sample seen;
     // Just before it, a lighter probe only counted each thread's calls, in kAnyCallRow.
     Sample lead_in;

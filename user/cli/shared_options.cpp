@@ -66,6 +66,7 @@ Options options_of(SessionOptions& session) {
         flag("--no-cache", "Leave out the page cache and reclaim", session.targets.page_cache,
              false),
         flag("--no-traps", "Leave out interrupts and hypervisors", session.targets.traps, false),
+        flag("--no-objects", "Leave out files, sockets and paths", session.targets.objects, false),
         time_option("-d,--duration", "Stop after this long", session.duration_ns, kMillisecond),
         time_option("-i,--interval", "Report this often", session.interval_ns, kMillisecond),
         max_threads_option(session.targets.max_threads),

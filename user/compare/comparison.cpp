@@ -21,6 +21,7 @@ using Sides = std::array<Side, 2>;
 constexpr double kAlpha = 0.05;
 // Every row makes the others harder to call different, so minor syscalls get no row for their cost.
 constexpr double kLeastCostShare = 0.02;
+constexpr double kLeastObjectShare = 0.05;
 constexpr std::size_t kMostDensities = 8;
 
 template <typename Visit>
@@ -78,10 +79,26 @@ std::vector<Comparison::Change> changes_between(const Sides& sides) {
     return changes;
 }
 
-// A syscall that a traced run did not make has a count of zero.
+bool is_of_object(const MetricKey& key) {
+    return key.metric == Metric::kObjectCalls || key.metric == Metric::kObjectTime;
+}
+
+// A temporary file or a pipe has another name in each run, and so gets no row.
+bool matters_in_every_run(const Side& side, const std::string& object) {
+    double shares = 0;
+    for (const RunSummary& run : side.runs) {
+        const auto found = run.object_shares.find(object);
+        if (found == run.object_shares.end()) return false;
+        shares += found->second;
+    }
+    return shares >= kLeastObjectShare * real(side.runs.size());
+}
+
+// A syscall that a traced run did not make, or an object that it did not use, has zero.
 Figure value_in(const RunSummary& run, const MetricKey& key) {
     const auto found = run.values.find(key);
     if (found != run.values.end()) return found->second;
+    if (is_of_object(key) && run.has_every_object) return 0;
     return key.metric == Metric::kCalls && run.traced ? Figure(0) : std::nullopt;
 }
 
@@ -91,7 +108,8 @@ std::vector<MetricKey> common_keys(const Sides& sides) {
     for (const Side& side : sides) {
         for (const RunSummary& run : side.runs) {
             for (const auto& [key, value] : run.values) {
-                if (value > 0) keys.insert(key);
+                if (value > 0 && (!is_of_object(key) || matters_in_every_run(side, key.name)))
+                    keys.insert(key);
             }
             for (const auto& [name, share] : run.cost_shares)
                 cost_shares[name] += share / real(2 * side.runs.size());

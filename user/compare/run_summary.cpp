@@ -4,7 +4,9 @@
 
 #include <array>
 
+#include "base/text.h"
 #include "subjects/cache/report.h"
+#include "subjects/objects/report.h"
 #include "subjects/reclaim/report.h"
 #include "subjects/xen/report.h"
 
@@ -12,6 +14,8 @@ namespace systoll {
 namespace {
 
 using enum Metric;
+
+constexpr std::size_t kLongestObjectName = 22;
 
 struct Kind {
     std::string_view id;
@@ -33,6 +37,8 @@ const Kind& kind_of_metric(Metric metric) {
         Kind{"kswapd_cpu", "kswapd CPU", Unit::kTime, true},
         Kind{"stall_time", "memory stalls", Unit::kTime, true},
         Kind{"hypercalls", "hypercalls", Unit::kCount, false},
+        Kind{"object_calls", "calls", Unit::kCount, true},
+        Kind{"object_time", "time", Unit::kTime, true},
     };
     return kKinds.at(static_cast<std::size_t>(metric));
 }
@@ -71,6 +77,21 @@ public:
             put(kCallCost, name, row.costs.cpu_cost_ns() / row.costs.sum(SUM_COUNT));
             run_.cost_shares[name] = row.costs.cpu_cost_ns() / trace.total.cpu_cost_ns();
             run_.distributions[{kCallCost, name}] = row.costs.tally;
+        }
+    }
+
+    // Programs that share an object are added up.
+    void add_objects(const Interval& trace) {
+        const Maybe<ObjectReport>& report = trace.of<ObjectReport>();
+        if (!report) return;
+        run_.has_every_object = true;
+        const double all_ns = trace.total.cpu_cost_ns() + trace.total.sum(SUM_BLOCKED_NS);
+        for (const ObjectRow& row : report->objects) {
+            run_.has_every_object &= row.object != nullptr;
+            if (!row.object) continue;
+            run_.values[{kObjectCalls, row.label()}] += real(row.total.calls()) * run_.resolution;
+            run_.values[{kObjectTime, row.label()}] += row.total.time_ns() * run_.resolution;
+            run_.object_shares[row.label()] += row.total.time_ns() / std::max(1.0, all_ns);
         }
     }
 
@@ -125,6 +146,7 @@ RunSummary summarise(const RecordingHeader& header, const Sample& total,
     if (!run.values.contains({kTaskClock, ""})) summariser.put(kTaskClock, "", trace.total.cpu_ns);
     summariser.add_syscalls(trace);
     summariser.add_subjects(trace);
+    summariser.add_objects(trace);
     return run;
 }
 
@@ -144,7 +166,8 @@ std::string metric_label(const MetricKey& key, Basis basis) {
     constexpr std::array kSuffixes{"", "/op", "/s"};
     const Kind& kind = kind_of_metric(key.metric);
     if (key.metric == kHypercalls) return "hypercalls/" + key.name;
-    const std::string name = key.name.empty() && key.metric == kCalls ? "all" : key.name;
+    std::string name = key.name.empty() && key.metric == kCalls ? "all" : key.name;
+    if (key.metric >= kObjectCalls) name = clip_front(printable(name), kLongestObjectName);
     return fmt::format("{}{}{}{}", name, name.empty() ? "" : " ", kind.label,
                        kind.is_amount ? kSuffixes.at(static_cast<std::size_t>(basis)) : "");
 }

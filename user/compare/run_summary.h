@@ -25,6 +25,8 @@ enum class Metric : std::uint8_t {
     kKswapdCpu,
     kStallTime,
     kHypercalls,
+    kObjectCalls,
+    kObjectTime,
 };
 
 // What amounts are divided by, so that runs of different lengths can be compared.
@@ -32,7 +34,7 @@ enum class Basis : std::uint8_t { kRun, kOperation, kSecond };
 
 struct MetricKey {
     Metric metric = Metric::kWallTime;
-    std::string name;  // of the syscall, operation, page counter or cause; empty for the whole
+    std::string name;  // of the syscall, operation, counter, cause or object; empty for all
 
     auto operator<=>(const MetricKey&) const = default;
 };
@@ -47,8 +49,10 @@ struct RunSummary {
     double crossing_ns = 0;
     double resolution = 1;  // one event or nanosecond, after dividing by the basis
     std::map<MetricKey, double> values;
-    std::map<std::string, double> cost_shares;  // of each syscall in the CPU time of all
-    std::map<MetricKey, Tally> distributions;   // for kLatency and kCallCost
+    std::map<std::string, double> cost_shares;    // of each syscall in the CPU time of all
+    std::map<std::string, double> object_shares;  // of each object in the time of all calls
+    bool has_every_object = false;
+    std::map<MetricKey, Tally> distributions;  // for kLatency and kCallCost
     std::uint64_t started_unix_s = 0;
 
     // Two real runs never agree in every time to the nanosecond.

@@ -19,7 +19,9 @@ bool is_dead(const Activity& activity) {
 }
 
 bool is_dead(const ProcessSample& process) {
-    return process.left || is_dead(static_cast<const Activity&>(process));
+    // A process's uses can arrive before its other counts.
+    return process.left || process.exited ||
+           (process.uses.empty() && is_dead(static_cast<const Activity&>(process)));
 }
 
 TaskId group_of(const Activity& thread) {

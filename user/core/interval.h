@@ -89,6 +89,7 @@ struct Finding {
     double cost_ns = 0;              // what it is ranked by
     Figure gain_ns = std::nullopt;   // that the remedy would save
     Figure gain_pct = std::nullopt;  // of the program's CPU time
+    std::string object = {};         // the file, socket or path that it is mostly about
 
     [[nodiscard]] std::string text() const;
 };

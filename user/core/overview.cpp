@@ -104,6 +104,7 @@ Table findings_table(const Interval& interval) {
                            "The share of its CPU time that the remedy would save.", Unit::kPercent),
              &Finding::gain_pct)
         .add(Field::json("gain_ns"), [](const Finding& row) { return whole(row.gain_ns); })
+        .add(Field::json("object"), [](const Finding& row) { return unless_empty(row.object); })
         .add(Field::json("evidence"), &Finding::evidence)
         .add(Field::json("remedy"), &Finding::remedy)
         .add(Field::name("text", "TEXT", "", kNote), &Finding::text)
@@ -162,7 +163,12 @@ std::vector<Note> trust_notes(const Interval& interval) {
 
 std::vector<Section> publish(const Interval& interval) {
     std::vector<Section> sections;
-    for (const Subject* subject : subjects()) sections.push_back(subject->publish(interval));
+    for (const bool early : {true, false}) {
+        for (const Subject* subject : subjects()) {
+            if (early == (subject == subjects().front() || subject->about.follows_syscalls))
+                sections.push_back(subject->publish(interval));
+        }
+    }
     sections.push_back({trust_records(interval), trust_notes(interval)});
     sections.back().tables.push_back(findings_table(interval));
     return sections;

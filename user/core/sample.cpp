@@ -6,6 +6,7 @@
 
 #include "core/exited.h"
 #include "core/subject.h"
+#include "core/uses.h"
 
 namespace systoll {
 namespace {
@@ -81,6 +82,8 @@ void append(ProcessSample& into, const ProcessSample& later) {
     into.seccomp |= later.seccomp;
     into.spilled |= later.spilled;
     into.left |= later.left;
+    into.pooled |= later.pooled;
+    for (const auto& [key, use] : later.uses) add_use(into, key.second, use.object, use.sums);
     for (const auto& [id, thread] : later.threads) append(into.threads[id], thread);
 }
 
@@ -121,7 +124,10 @@ void Sample::extend(const Sample& later) {
     append(counters, later.counters);
     append(coverage, later.coverage);
     if (!later.clocksource.empty()) clocksource = later.clocksource;
+    add_each(most_folded, later.most_folded);
+    lacks_uses |= later.lacks_uses;
     fold_exited(*this);
+    bound_uses(*this);
 }
 
 }  // namespace systoll

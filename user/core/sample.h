@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "core/maybe.h"
+#include "core/object.h"
 #include "core/tally.h"
 #include "core/task_id.h"
 
@@ -54,6 +55,8 @@ struct ProcessSample : Activity {
     bool spilled = false;                // some of its calls are under the overflow process
     bool left = false;                   // it has stopped being a target
     std::map<TaskId, Activity> threads;  // a breakdown of the above, kept on request
+    Uses uses;                           // see core/uses.h
+    bool pooled = false;                 // its uses are mixed with those of its program's others
 
     // The row that it joins once it is dead.
     [[nodiscard]] TaskId exited_id() const {
@@ -73,8 +76,8 @@ struct Calibration {
     double crossing_high_ns = 0;
     // These two are measured under a budget.
     double counting_ns = 0;  // in place of probe_ns, for a call that is only counted
-    double tick_share =
-        0;  // of the crossing, the part in which a tick finds the thread in its call
+    // Of the crossing, the part in which a tick finds the thread in its call.
+    double tick_share = 0;
 
     void extend(const Calibration& later);
 };
@@ -129,6 +132,9 @@ struct Sample : Parts {
     std::optional<PerfCounts> counters;
     Coverage coverage;
     std::string clocksource;
+    // For each kind of use, the most calls that any one can have lost to "other".
+    std::array<std::uint64_t, ROW_KINDS> most_folded{};
+    bool lacks_uses = false;  // those of a chosen process could not be told from the others'
 
     // Adds the span that follows this one.
     void extend(const Sample& later);

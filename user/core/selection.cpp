@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "core/subject.h"
+#include "core/uses.h"
 
 namespace systoll {
 
@@ -34,6 +35,12 @@ void Selection::apply(Sample& sample) const {
     if (picks_all()) return;
     std::erase_if(sample.processes,
                   [&](const auto& entry) { return !picks(entry.first, entry.second); });
+    const Selection whole_programs{{}, comms, cgroups};
+    for (auto& [id, process] : sample.processes) {
+        if (!process.pooled || whole_programs.picks(id, process)) continue;
+        clear_uses(process);
+        sample.lacks_uses = true;
+    }
     sample.counters.reset();
     for (const Subject* subject : subjects()) subject->narrow(sample);
 }

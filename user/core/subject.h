@@ -27,6 +27,12 @@ struct Scaling {
     double once = 1;
 };
 
+// A part of the trace that the live view has selected.
+struct Focus {
+    std::optional<std::string> program = {};  // its key
+    std::optional<Call> call = {};
+};
+
 // The defaults are those of a subject that has only rows.
 class Subject {
 public:
@@ -36,6 +42,9 @@ public:
         bool is_expected = true;          // most hosts should have it
         std::string_view tab = {};        // in the live view
         std::string_view short_tab = {};  // on a narrow screen
+        char key = 0;                     // that shows its tables for the selected row
+        bool counts_uses = false;         // its kinds are those of uses; see core/uses.h
+        bool follows_syscalls = false;    // in a report, ahead of the other subjects
     };
 
     explicit Subject(About about) : about(about) {}
@@ -88,6 +97,11 @@ public:
     // Follows every subject's analysis.
     virtual void diagnose(const Interval& /*interval*/, std::vector<Finding>& /*findings*/) const {}
     [[nodiscard]] virtual Section publish(const Interval& interval) const = 0;
+    // For a subject with a `key`.
+    [[nodiscard]] virtual Section publish_part(const Interval& interval,
+                                               const Focus& /*focus*/) const {
+        return publish(interval);
+    }
 };
 
 // In the order of subject_list.h. subjects/registry.cpp defines these two.

@@ -125,6 +125,56 @@ std::vector<std::uint16_t> build_traits() {
     return traits;
 }
 
+constexpr std::uint16_t role(call_role field, int argument) {
+    return (field & -field) * (argument + 1);
+}
+
+// The first rule that has a call decides.
+std::vector<std::uint16_t> build_roles() {
+    constexpr std::uint16_t kFd = ROLE_FD_IN_ARG0;
+    const std::vector<std::pair<std::uint16_t, Members>> rules{
+        {kFd | ROLE_CONNECTS | ROLE_NAMES, Members("connect")},
+        {kFd | ROLE_NAMES, Members("bind listen")},
+        {kFd | ROLE_SENDS_TO, Members("sendto")},
+        {kFd | ROLE_MESSAGE, Members("sendmsg sendmmsg")},
+        {role(ROLE_FD, 4) | ROLE_MAPS, Members("mmap mmap2")},
+        {role(ROLE_FD, 1) | role(ROLE_SECOND_FD, 0), Members("sendfile sendfile64")},
+        {kFd | role(ROLE_SECOND_FD, 2), Members("splice copy_file_range")},
+        {kFd | role(ROLE_SECOND_FD, 1), Members("tee")},
+        {kFd | role(ROLE_PATH, 1),
+         Members("openat openat2 newfstatat fstatat64 statx faccessat* readlinkat unlinkat mkdirat "
+                 "mknodat renameat* linkat fchmodat* fchownat utimensat* futimesat execveat "
+                 "name_to_handle_at getxattrat setxattrat listxattrat removexattrat "
+                 "inotify_add_watch")},
+        {role(ROLE_PATH, 2), Members("symlinkat")},
+        {role(ROLE_PATH, 1), Members("symlink")},
+        {role(ROLE_PATH, 0),
+         Members("open creat stat stat64 lstat lstat64 statfs statfs64 access readlink unlink "
+                 "mkdir rmdir mknod rename link chmod chown chown32 lchown lchown32 utime utimes "
+                 "truncate truncate64 chdir chroot execve getxattr lgetxattr setxattr lsetxattr "
+                 "listxattr llistxattr removexattr lremovexattr")},
+        {kFd,
+         Members(fmt::format(
+             "{} {} vmsplice close dup dup2 dup3 lseek _llseek ioctl fcntl* flock fsync fdatasync "
+             "syncfs sync_file_range* arm_sync_file_range fallocate ftruncate* fstat fstat64 "
+             "fstatfs* fchdir fchmod fchown fchown32 fgetxattr fsetxattr flistxattr fremovexattr "
+             "getdents* fadvise* arm_fadvise64_64 readahead cachestat accept accept4 recvmmsg* "
+             "shutdown getsockname getpeername getsockopt setsockopt epoll_wait epoll_pwait* "
+             "epoll_ctl timerfd_settime* timerfd_gettime* inotify_rm_watch setns finit_module "
+             "pidfd_send_signal pidfd_getfd mq_timedsend* mq_timedreceive* mq_notify mq_getsetattr",
+             kReads, kWrites))},
+    };
+    std::vector<std::uint16_t> roles(CALL_COUNT);
+    for (Call call = 0; call < CALL_COUNT; call++) {
+        // i386's first mmap has its arguments in memory.
+        if (call_name(call).starts_with("syscall_") || call_label(call) == "i386:mmap") continue;
+        const auto rule = std::ranges::find_if(
+            rules, [&](const auto& each) { return each.second.has(call_name(call)); });
+        if (rule != rules.end()) roles[call] = rule->first;
+    }
+    return roles;
+}
+
 const Group* find_class(std::string_view name) {
     const auto* found = std::ranges::find(kClasses, name, &Group::name);
     return found == kClasses.end() ? nullptr : found;
@@ -183,6 +233,16 @@ std::string call_label(Call call) {
 std::uint16_t call_traits(Call call) {
     static const std::vector<std::uint16_t> traits = build_traits();
     return traits.at(call);
+}
+
+std::uint16_t call_roles(Call call) {
+    static const std::vector<std::uint16_t> roles = build_roles();
+    return roles.at(call);
+}
+
+bool call_writes(Call call) {
+    static const Members writing(std::string(kWrites) + " vmsplice");
+    return writing.has(call_name(call));
 }
 
 CallFilter::CallFilter(const std::vector<std::string>& items) {

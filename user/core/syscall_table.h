@@ -19,6 +19,10 @@ std::string_view call_abi_name(Call call);
 std::string call_label(Call call);
 // call_trait bits.
 std::uint16_t call_traits(Call call);
+// call_role bits.
+std::uint16_t call_roles(Call call);
+// Whether its bytes go to the descriptor that ROLE_FD names, not from it.
+bool call_writes(Call call);
 
 // The syscalls that -e picks. Everything by default.
 class CallFilter {

@@ -119,6 +119,8 @@ struct Table {
         Shown shown = Shown::kNever;
         std::string_view sorted_by = {};  // a heading
         std::string_view when_empty = "Nothing in this span.";
+        std::size_t notable_rows = SIZE_MAX;  // the short report leaves off the rest
+        std::string_view opens = {};          // the key of a nested table that Enter leads to
     };
 
     std::shared_ptr<const Columns> columns;

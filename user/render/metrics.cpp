@@ -110,6 +110,7 @@ void Metrics::add(const Interval& interval, std::uint64_t unix_ns) {
         if (goes) series_ -= std::max<std::size_t>(1, entry.second.calls.size());
         return goes;
     });
+    drop_idle_series();
     // They come dearest first, so those get the series that are left.
     for (const ProcessRow& process : interval.processes) add_process(process);
     for (const SyscallRow& row : interval.syscalls) add_histogram(row);
@@ -172,13 +173,26 @@ void Metrics::add_table(const Table& table) {
             const Family blank{spec.is_gauge ? "gauge" : "counter",
                                spec.help != nullptr ? spec.help : fields[i].help,
                                {}};
-            auto& values = families_.try_emplace(spec.name, blank).first->second.values;
+            Family& family = families_.try_emplace(spec.name, blank).first->second;
             std::string labels = labels_of(table, row, spec, false);
-            if (values.size() >= std::max(options_.most_series, kFewestTableSeries) &&
-                !values.contains(labels))
+            if (is_full(family) && !family.values.contains(labels))
                 labels = labels_of(table, row, spec, true);
-            values[labels] = *value + (spec.is_gauge ? 0 : values[labels]);
+            family.values[labels] = *value + (spec.is_gauge ? 0 : family.values[labels]);
+            family.active_at_ns[labels] = elapsed_ns_;
         }
+    }
+}
+
+bool Metrics::is_full(const Family& family) const {
+    return family.values.size() >= std::max(options_.most_series, kFewestTableSeries);
+}
+
+void Metrics::drop_idle_series() {
+    for (auto& [name, family] : families_) {
+        if (!is_full(family)) continue;
+        std::erase_if(family.active_at_ns, [&, &values = family.values](const auto& series) {
+            return elapsed_ns_ > series.second + kLongIdleNs && values.erase(series.first) > 0;
+        });
     }
 }
 

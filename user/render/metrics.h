@@ -41,12 +41,15 @@ private:
         const char* type;
         std::string_view help;
         std::map<std::string, double> values;  // by their labels
+        std::map<std::string, std::uint64_t> active_at_ns = {};
     };
 
     [[nodiscard]] std::string name_of(const ProcessRow& process) const;
     void add_process(const ProcessRow& process);
     void add_histogram(const SyscallRow& row);
     void add_table(const Table& table);
+    void drop_idle_series();
+    [[nodiscard]] bool is_full(const Family& family) const;
     void add_findings(const Interval& interval);
     void set(const char* name, const char* help, Figure value, const std::string& labels = "");
     void render_groups(std::string& text) const;

@@ -38,7 +38,7 @@ std::string rest_of(const Table& table, std::size_t shown) {
 std::size_t notable_rows(const Table& table, std::size_t most) {
     constexpr double kNotableShare = 0.01;
     constexpr std::size_t kAlwaysShown = 3;
-    if (table.costs(0) == nullptr) return most;
+    if (table.costs(0) == nullptr) return std::min(most, table.look.notable_rows);
     const auto time_of = [](const Costs& costs) {
         return std::pair(costs.cpu_cost_ns(),
                          costs.sum(SUM_BLOCKED_NS) + costs.sum(SUM_RUNNABLE_NS));

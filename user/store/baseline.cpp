@@ -101,9 +101,10 @@ void Baseline::note(const Key& key, const Activity& activity, const ProcessSampl
         record.seccomp = process->seccomp;
         record.spilled = process->spilled;
         record.left = process->left;
+        record.pooled = process->pooled;
     }
     const bool idle = activity.rows.empty() && activity.usage == Usage{} && !activity.exited &&
-                      activity.exits == 0 && !record.spilled && !record.left;
+                      activity.exits == 0 && !record.spilled && !record.left && !record.pooled;
     if (idle && !record.comm && !record.script && !record.cgroup &&
         known.seccomp == record.seccomp && !known.in_flight.empty() &&
         known.in_flight == activity.in_flight)
@@ -176,6 +177,7 @@ void Baseline::restore(std::vector<TaskRecord> records, std::uint64_t step_ns, S
         }
         into.processes[key.first].spilled |= record.spilled;
         into.processes[key.first].left |= record.left;
+        into.processes[key.first].pooled |= record.pooled;
     }
     for (const auto& [key, known] : known_) {
         if (known.seen_in != samples_ && !known.in_flight.empty()) place(key, known, into);

@@ -10,6 +10,7 @@
 #include "base/units.h"
 #include "core/subject.h"
 #include "store/decoder.h"
+#include "store/use_records.h"
 
 namespace systoll {
 namespace {
@@ -141,6 +142,7 @@ std::optional<Sample> RecordingReader::next() {
 std::optional<Sample> RecordingReader::read_sample() {
     Sample sample;
     std::vector<TaskRecord> tasks;
+    std::vector<UseRecord> uses;
     std::size_t other_records = 0;
     bool numbered = false;
     for (std::size_t bytes = 0;;) {
@@ -156,9 +158,10 @@ std::optional<Sample> RecordingReader::read_sample() {
             bytes += line->size();
             Decoder in(json);
             in.field("tasks", tasks);
+            in.field("uses", uses);
             for (const Subject* subject : subjects())
                 other_records += subject->read_lists(in, sample);
-            if (bytes > kLargestSample || tasks.size() + other_records > kMostRecords)
+            if (bytes > kLargestSample || tasks.size() + uses.size() + other_records > kMostRecords)
                 throw OverLimit(
                     "a sample is larger than 256 MiB, or has over 250,000 tasks and files");
         } else if (type == "point") {
@@ -182,6 +185,7 @@ std::optional<Sample> RecordingReader::read_sample() {
             Decoder in(json);
             for (const Subject* subject : subjects()) subject->read(in, sample);
             if (!numbered && has_a_task_twice(tasks)) gaps_.note_unnumbered(elapsed_ns_);
+            restore_uses(std::move(uses), sample);
             return close_sample(frame, std::move(sample), std::move(tasks));
         } else if (!warning_) {
             warning_ = fmt::format("line {} of {} is of no known type, and is skipped",

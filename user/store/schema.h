@@ -54,7 +54,15 @@ struct TaskRecord {
     bool seccomp = false;
     bool spilled = false;
     bool left = false;
+    bool pooled = false;
     bool gone = false;  // it was waiting in a call, and is no longer to be carried forward
+};
+
+struct UseRecord {
+    TaskId process;
+    RowKey key = 0;
+    Object object;
+    UseSums sums{};
 };
 
 struct SampleFrame {
@@ -122,7 +130,19 @@ void describe(auto& io, TaskRecord& task) {
     io.field("seccomp", task.seccomp);
     io.field("spilled", task.spilled);
     io.field("left", task.left);
+    io.field("pooled", task.pooled);
     io.field("gone", task.gone);
+}
+
+void describe(auto& io, UseRecord& use) {
+    io.field("pid", use.process.id);
+    io.field("start_ns", use.process.start_ns);
+    io.field("kind", use.object.kind);
+    io.field("name", use.object.name);
+    io.field("side", use.object.side);
+    io.field("partial", use.object.partial);
+    io.field("key", use.key);
+    io.field("sums", use.sums);
 }
 
 void describe(auto& io, SampleFrame& frame) {
@@ -180,6 +200,7 @@ void describe(auto& io, Sample& sample) {
     io.field("steal_ns", sample.steal_ns);
     io.field("counters", sample.counters);
     io.field("clocksource", sample.clocksource);
+    io.field("most_folded", sample.most_folded);
 }
 
 void describe(auto& io, SeriesPoint& point) {

@@ -11,6 +11,7 @@
 #include "base/error.h"
 #include "core/subject.h"
 #include "store/encoder.h"
+#include "store/use_records.h"
 
 namespace systoll {
 namespace {
@@ -98,6 +99,7 @@ void RecordingWriter::write(const Sample& sample) {
     std::string lines;
     ListEncoder lists([&](const ListEncoder::Body& body) { lines += numbered_line("part", body); });
     lists.list("tasks", baseline_.changes_in(sample, frame.step_ns));
+    lists.list("uses", use_records_of(sample));
     for (const Subject* subject : subjects()) subject->write_lists(lists, sample);
     lines += numbered_line("sample", [&](JsonWriter& json) {
         Encoder out(json);

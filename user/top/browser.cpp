@@ -205,11 +205,18 @@ bool Browser::move(int key) {
 
 bool Browser::navigate(int key) {
     std::vector<Level>& path = paths_.at(tab_);
+    const auto keyed = key != 0 ? std::ranges::find(tabs(), key, &Tab::key) : tabs().end();
     if (key >= '1' && key < '1' + static_cast<int>(tabs().size())) {
         const std::size_t chosen = key - '1';
         if (std::exchange(tab_, chosen) == chosen) path.resize(1);
     } else if (key == kKeyTab || key == kKeyBackTab) {
         tab_ = (tab_ + (key == kKeyTab ? 1 : tabs().size() - 1)) % tabs().size();
+    } else if (keyed != tabs().end()) {
+        return show_for_selection(keyed - tabs().begin());
+    } else if (key == 'g' && level().place.focus) {
+        if (level().place.opened) path.pop_back();
+        level() = {level().place, level().title};
+        level().place.group++;
     } else if (key == 'g') {
         regroup(path[0].place.group + 1);
     } else if (key == 'e') {
@@ -222,9 +229,7 @@ bool Browser::navigate(int key) {
             return false;
         const Row& row = *rows_[level().cursor];
         level().selected = row.key;
-        const bool has_id = listing_.fields[0].kind == Field::Kind::kId;
-        path.push_back({*row.inside, has_id ? row.labels[1] + " (" + row.labels[0] + ')'
-                                            : row.labels[row.labels.size() > 1 ? 1 : 0]});
+        path.push_back({*row.inside, title_of(row)});
     } else if (key == kKeyEscape && !level().filter.empty()) {
         level().filter.clear();
     } else if ((key == kKeyEscape || key == kKeyLeft || key == kKeyBackspace) && path.size() > 1) {
@@ -232,6 +237,25 @@ bool Browser::navigate(int key) {
     } else {
         return false;
     }
+    return true;
+}
+
+std::string Browser::title_of(const Row& row) const {
+    if (listing_.fields[0].kind == Field::Kind::kId)
+        return row.labels[1] + " (" + row.labels[0] + ')';
+    return row.labels[row.labels.size() > 1 ? 1 : 0];
+}
+
+// It goes on the present path, so that Esc leads back.
+bool Browser::show_for_selection(std::size_t tab) {
+    if (!frame_ || level().place.tab == tab) return false;
+    const Row* row = rows_.empty() || level().place.is_detail() ? nullptr : rows_[level().cursor];
+    const bool is_selected = row != nullptr && row->inside;
+    const Focus focus = focus_on(frame_->interval, is_selected ? *row->inside : level().place);
+    std::string title = lowercase(tabs()[tab].name);
+    if (is_selected && (focus.program || focus.call)) title += " of " + title_of(*row);
+    if (is_selected) level().selected = row->key;
+    paths_.at(tab_).push_back({{.tab = tab, .focus = focus}, title});
     return true;
 }
 

@@ -79,6 +79,8 @@ private:
     bool navigate(int key);
     void edit_filter(int key);
     bool show_evidence();
+    bool show_for_selection(std::size_t tab);
+    [[nodiscard]] std::string title_of(const Row& row) const;
     void regroup(std::size_t group);
     void shift_sort(int by);
 

@@ -102,6 +102,7 @@ Line Browser::keys_line(const Canvas& canvas) const {
     if (replaying_) keys.emplace_back("[]", "step");
     keys.insert(keys.end(),
                 {paths_.at(tab_).size() > 1 ? std::pair("Esc", "back") : std::pair("Enter", "open"),
+                 {"o", "objects"},
                  {"/", "filter"},
                  {"<>", "sort"},
                  {"r", "rev"},

@@ -13,6 +13,7 @@ constexpr std::array kKeys{
     Entry{"1-9 Tab", "Choose a view. g changes its grouping; t shows threads."},
     Entry{"Enter Esc", "Drill down into the row, and back."},
     Entry{"e", "Show the evidence for the first finding."},
+    Entry{"o", "Show the files, sockets and paths of the selected program or syscall."},
     Entry{"j k arrows", "Move. So do PgUp, PgDn, Home, End and the mouse wheel."},
     Entry{"< > r", "Sort by the column to the left or right; reverse."},
     Entry{"/", "Show only rows with this text. Esc clears it."},

@@ -147,12 +147,14 @@ Listing list_subjects(const Interval& interval, const Place& place) {
     std::vector<std::string> reasons;
     for (const Subject* subject : subjects()) {
         if (subject->about.tab != tabs().at(place.tab).name) continue;
-        Section section = subject->publish(interval);
+        Section section = subject->publish_part(interval, place.focus.value_or(Focus{}));
         for (Table& table : section.tables) {
             if (!table.look.group.empty()) groups.emplace_back(std::move(table), section.summary);
         }
         section.notes.clear();
-        for (const Note& note : section.all_notes()) reasons.push_back(note.text);
+        for (const Note& note : section.all_notes()) {
+            if (note.shown != Shown::kNever) reasons.push_back(note.text);
+        }
     }
     Listing listing;
     listing.when_empty = join(reasons, " ");
@@ -160,7 +162,7 @@ Listing list_subjects(const Interval& interval, const Place& place) {
     auto& [table, summary] = groups[place.group % groups.size()];
     listing = Listing(std::move(table), place);
     listing.note = summary;
-    return listing;
+    return place.opened ? listing.open(*place.opened) : listing;
 }
 
 }  // namespace
@@ -171,7 +173,8 @@ const std::vector<Tab>& tabs() {
         for (const Subject* subject : subjects()) {
             const Subject::About& about = subject->about;
             if (!about.tab.empty() && std::ranges::count(found, about.tab, &Tab::name) == 0)
-                found.push_back({about.tab, about.short_tab.empty() ? about.tab : about.short_tab});
+                found.push_back(
+                    {about.tab, about.short_tab.empty() ? about.tab : about.short_tab, about.key});
         }
         found.push_back({"Findings", "Findings"});
         return found;
@@ -209,7 +212,21 @@ Listing::Listing(Table source, const Place& place)
         }
         row.labels.reserve(labels);
         for (std::size_t i = 0; i < labels; i++) row.key += row.labels.emplace_back(text(row, i));
+        if (!table_.look.opens.empty()) row.inside.emplace(place).opened = row.key;
     }
+}
+
+Listing Listing::open(const std::string& key) const {
+    const auto row = std::ranges::find(rows, key, &Row::key);
+    Listing inner;
+    inner.when_empty = "Nothing in this span; c shows the totals.";
+    if (row == rows.end()) return inner;
+    const std::vector<Field>& all = table_.fields();
+    const Value cell = table_.cell(
+        row->index, std::ranges::find(all, table_.look.opens, &Field::key) - all.begin());
+    Table table = *std::get<std::shared_ptr<const Table>>(cell);
+    table.owned = table_.owned;
+    return {std::move(table), {}};
 }
 
 Listing list_rows(const Interval& interval, const Place& place) {
@@ -224,6 +241,14 @@ Listing list_rows(const Interval& interval, const Place& place) {
     if (place.tab == kSyscallsTab) return list_syscalls(interval, place, interval.syscalls);
     return place.tab + 1 == tabs().size() ? list_findings(interval, place)
                                           : list_subjects(interval, place);
+}
+
+Focus focus_on(const Interval& interval, const Place& place) {
+    Focus focus{place.program, place.call};
+    for (const ProgramRow& program : interval.programs) {
+        if (place.process && program.includes(*place.process, "")) focus.program = program.key();
+    }
+    return focus;
 }
 
 Place evidence_for(const Finding& finding) {

@@ -6,14 +6,14 @@
 #include <string>
 #include <vector>
 
-#include "core/interval.h"
-#include "core/table.h"
+#include "core/subject.h"
 
 namespace systoll {
 
 struct Tab {
     std::string_view name;
     std::string_view short_name;
+    char key = 0;  // that shows it for the selected row
 };
 
 // Programs, syscalls, those that the subjects name, and last the findings.
@@ -34,6 +34,9 @@ struct Place {
     std::optional<TaskId> process = {};
     std::optional<TaskId> thread = {};
     std::optional<Call> call = {};
+    // In a subject's view: the part of the trace that it shows, and the key of an opened row.
+    std::optional<Focus> focus = {};
+    std::optional<std::string> opened = {};
 
     [[nodiscard]] bool needs_threads() const {
         return thread || (tab == kProgramsTab && group % kGroupings == kByThread);
@@ -76,6 +79,9 @@ struct Listing {
         return story_ ? table_.text(row.index, *story_) : "";
     }
 
+    // The table inside the row with that key; an empty listing if the row has gone.
+    [[nodiscard]] Listing open(const std::string& key) const;
+
 private:
     Table table_;
     std::vector<std::size_t> places_;  // of the fields, in the table
@@ -83,6 +89,8 @@ private:
 };
 
 Listing list_rows(const Interval& interval, const Place& place);
+// The program and syscall that a place is about.
+Focus focus_on(const Interval& interval, const Place& place);
 // Where the figures behind a finding are.
 Place evidence_for(const Finding& finding);
 

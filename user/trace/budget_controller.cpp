@@ -5,11 +5,14 @@
 #include <algorithm>
 #include <numeric>
 
+#include "core/uses.h"
+
 namespace systoll {
 namespace {
 
 // Earlier windows that are kept, for the spread of each ratio and for tasks that are seldom caught.
 constexpr std::size_t kWindowsKept = 64;
+constexpr std::size_t kUsesKeptOfAWindow = 512;
 // The accounts of dead processes are kept until then.
 constexpr std::uint64_t kLongestSpan = 30 * kSecond;
 constexpr std::size_t kMostExits = 2000;
@@ -192,6 +195,7 @@ void BudgetController::take_window(const WindowSwitch::Report& report, Groups op
 void BudgetController::remember(Window window) {
     window.seen.calibration.tick_share = parts_.calibrator.current().tick_share;
     if (drags_heavily(window.seen)) leads_in_until_ns_ = now_ns() + kLeadInsFor;
+    bound_uses(window.seen, kUsesKeptOfAWindow);
     windows_.push_back(std::move(window));
 }
 
@@ -228,6 +232,7 @@ void BudgetController::estimate_span(std::uint64_t time_ns) {
     estimate_events(span_, sightings, by_thread_);
     estimate_calls(span_, sightings, by_thread_);
     sleeps_.move_to(span_);
+    if (parts_.probes.wanted().objects != 0) estimate_uses(span_, sightings);
     parts_.pending.extend(std::exchange(span_, {}));
     if (windows_.size() > kWindowsKept)
         windows_.erase(windows_.begin(), windows_.end() - kWindowsKept);

@@ -1,5 +1,6 @@
 #include "trace/calibrator.h"
 
+#include <fcntl.h>
 #include <sys/timerfd.h>
 
 #include <cmath>
@@ -7,6 +8,7 @@
 #include "base/error.h"
 #include "base/fd.h"
 #include "core/tally.h"
+#include "trace/mailbox.h"
 
 namespace systoll {
 namespace {
@@ -31,14 +33,21 @@ Calibrator::Calibrator(Probes& probes) : probes_(probes) {
     // There is one chance: after a detach, the next attach waits out a grace period of up to 100
     // ms. The machine's speed changes from moment to moment, so the timings are kept close
     // together.
-    std::vector<double> untraced(kRounds);
-    for (double& ns : untraced) ns = stopwatch_.time(null_call);
+    const auto on_descriptor = [fd = probes.mailbox().fd()] { syscall(SYS_fcntl, fd, F_GETFD); };
+    std::vector<double> untraced;
+    std::vector<double> untraced_more;  // that a call on a descriptor takes than a null one
+    for (int round = 0; round < kRounds; round++) {
+        untraced.push_back(stopwatch_.time(null_call));
+        untraced_more.push_back(stopwatch_.time(on_descriptor) - untraced.back());
+    }
     probes.attach_syscalls();
     probes.start_counting();
     std::vector<Traced> traced;
     std::vector<double> bystander;
+    std::vector<double> traced_more;
     for (int round = 0; round < kRounds; round++) {
         traced.push_back(time_traced());
+        traced_more.push_back(stopwatch_.time(on_descriptor) - traced.back().total_ns);
         probes.introduce_self(SELF_AS_BYSTANDER, timed_call());
         bystander.push_back(stopwatch_.time(null_call));
         probes.introduce_self(SELF_AS_TARGET, timed_call());
@@ -48,6 +57,7 @@ Calibrator::Calibrator(Probes& probes) : probes_(probes) {
     crossing_share_ = std::min(1.0, median(untraced) / middle.total_ns);
     bystander_share_ = std::max(0.0, median(bystander) / middle.total_ns - crossing_share_);
     counting_share_ = bystander_share_;
+    object_share_ = std::max(0.0, median(traced_more) - median(untraced_more)) / middle.total_ns;
     dilutions_[middle.other_probes] = 1;
     publish(middle);
     if (load(own_row().sums[SUM_COUNT]) == 0) {
@@ -196,6 +206,7 @@ void Calibrator::publish(const Traced& traced) {
     store(costs.dispatch_ns, whole(current_.bystander_ns / 2));
     store(costs.probe_ns, whole(current_.probe_ns));
     store(costs.counting_ns, whole(current_.counting_ns));
+    store(costs.object_ns, whole(undiluted_ns * object_share_));
 }
 
 }  // namespace systoll

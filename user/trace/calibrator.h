@@ -52,6 +52,7 @@ private:
     double crossing_share_ = 0;
     double bystander_share_ = 0;
     double counting_share_ = 0;
+    double object_share_ = 0;
     // How much of a traced call's time is left without the tracers that came later, by the number
     // of others' probes. Their cost must not be taken for drift.
     std::map<std::uint32_t, double> dilutions_;

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "core/uses.h"
+
 namespace systoll {
 namespace {
 
@@ -25,7 +27,8 @@ public:
           process_slot_(harvester.tables_.processes[process]),
           thread_slot_(thread),
           by_thread_(harvester.by_thread_ || always_by_thread),
-          mailbox_(harvester.mailbox_) {}
+          mailbox_(harvester.mailbox_),
+          uses_(harvester.uses_) {}
 
     // Calls `change` on the process and, if threads are kept apart, on the thread.
     template <typename Change>
@@ -35,15 +38,33 @@ public:
         if (thread_ != nullptr) change(*thread_);
     }
 
-    // Makes the entries, and leaves the process's own counts alone.
-    Activity& thread() {
+    ProcessSample& process() {
+        find_process();
+        return *process_;
+    }
+
+    // For a window, where a process has no counts of its own but its uses.
+    void add_seen(const Activity& seen) {
         find();
-        return *thread_;
+        append(*thread_, seen);
+        for (const auto& [key, tally] : seen.rows) {
+            if (is_use(key)) process_->rows[key].merge(tally);
+        }
+    }
+
+    // Of a call that has not returned.
+    void add_wait_on(std::uint64_t object, Call call, std::uint64_t wait_ns) {
+        if (object == OBJECT_NONE || call >= CALL_COUNT || wait_ns == 0) return;
+        UseSums sums{};
+        sums[USE_WAIT_NS] = wait_ns;
+        const row_kind kind = (object & ID_OF_PATH) != 0 ? ROW_PATH : ROW_OBJECT;
+        add_use(*process_, make_row_key(kind, 0, call), uses_.object(object), sums);
     }
 
     void add_sleep(SleepLedger& ledger, const Sleep& sleep) {
         find();
         ledger.add(process_id(), by_thread_ ? std::optional(thread_id()) : std::nullopt, sleep);
+        add_wait_on(sleep.object, sleep.call, scaled(1, sleep.sampled_ns));
     }
 
     void note_stand_in_exits(std::uint64_t exits) {
@@ -117,14 +138,16 @@ private:
     const thread_slot* thread_slot_;
     bool by_thread_;
     Mailbox& mailbox_;
+    const UseReader& uses_;
     ProcessSample* process_ = nullptr;
     Activity* thread_ = nullptr;
 };
 
-Harvester::Harvester(const Tables& tables, Mailbox& mailbox, bool by_thread,
+Harvester::Harvester(const Tables& tables, Mailbox& mailbox, UseReader& uses, bool by_thread,
                      std::function<void()> compact)
     : tables_(tables),
       mailbox_(mailbox),
+      uses_(uses),
       by_thread_(by_thread),
       compact_(std::move(compact)),
       seen_rows_(tables.rows.size()) {}
@@ -138,6 +161,7 @@ void Harvester::recycle(Sample& into) {
         return true;
     });
     mailbox_.read();  // so that no letter outlives its slot
+    if (!gone.empty()) take_uses(into, &UseReader::read_all);  // nor any use
     // A batch ends between processes, so that none is folded with some of its threads to come.
     std::ranges::sort(gone, {}, [&](const LiveThread& live) {
         const thread_slot& thread = tables_.threads[live.id];
@@ -163,6 +187,7 @@ void Harvester::recycle(Sample& into) {
 
 void Harvester::harvest(Sample& into) {
     recycle(into);
+    take_uses(into, &UseReader::read_all);
     std::vector<bool> visited(tables_.processes.size());
     for (LiveThread& live : threads_) {
         thread_slot& thread = tables_.threads[live.id];
@@ -182,6 +207,7 @@ void Harvester::harvest_exact_stretch(Sample& into) {
 
 void Harvester::note_in_flight(Sample& into, bool exact) {
     find_new_threads();
+    read_letters(into);
     const std::uint64_t census_ns = load(tables_.ctl->census_ns);
     for (LiveThread& live : threads_) {
         thread_slot& thread = tables_.threads[live.id];
@@ -189,9 +215,10 @@ void Harvester::note_in_flight(Sample& into, bool exact) {
         InFlight flight = take_flight(thread);
         if (!exact) live.sleep.take_unbroken(thread, census_ns, flight);
         if (flight.call >= CALL_COUNT) continue;
-        Destination(*this, into, thread.process, &thread).apply([&](Activity& activity) {
-            activity.in_flight.push_back(flight);
-        });
+        Destination destination(*this, into, thread.process, &thread);
+        destination.apply([&](Activity& activity) { activity.in_flight.push_back(flight); });
+        destination.add_wait_on(thread.asleep_on, flight.call,
+                                flight.blocked_ns + flight.runnable_ns);
     }
 }
 
@@ -216,12 +243,13 @@ void Harvester::take_lead_in(thread_slot& thread, Sample& into) {
     seen.usage[USAGE_VOLUNTARY_SWITCHES] = usage.sleeps;
     Tally& calls = seen.rows[kAnyCallRow];
     calls.sums[SUM_COUNT] = calls.sums[SUM_UNTIMED] = usage.calls;
-    append(Destination(*this, into, thread.process, &thread, true).thread(), seen);
+    Destination(*this, into, thread.process, &thread, true).add_seen(seen);
 }
 
 void Harvester::harvest_window(Window& window, std::uint32_t generation) {
     Sample& into = window.seen;
     find_new_threads();
+    take_uses(into, &UseReader::read_all);
     std::vector<std::uint32_t> processes{OVERFLOW_PROCESS};
     for (LiveThread& live : threads_) {
         thread_slot& thread = tables_.threads[live.id];
@@ -242,13 +270,12 @@ void Harvester::harvest_window(Window& window, std::uint32_t generation) {
         const std::uint64_t interrupts = load(thread.usage[USAGE_INTERRUPTS]);
         seen.usage[USAGE_INTERRUPTS] =
             interrupts - std::exchange(live.seen[USAGE_INTERRUPTS], interrupts);
-        append(Destination(*this, into, thread.process, &thread, true).thread(), seen);
+        Destination(*this, into, thread.process, &thread, true).add_seen(seen);
         processes.push_back(thread.process);
     }
     for (const std::uint32_t id : processes) {
         const Activity shared = take_rows(tables_.processes[id].chains);
-        if (!shared.rows.empty())
-            append(Destination(*this, into, id, nullptr, true).thread(), shared);
+        if (!shared.rows.empty()) Destination(*this, into, id, nullptr, true).add_seen(shared);
     }
 }
 
@@ -260,6 +287,7 @@ void Harvester::begin_sleep_sampling() {
 
 void Harvester::sample_sleepers(Sample& span, SleepLedger& ledger, bool at_once) {
     find_new_threads();
+    read_letters(span);
     const std::uint64_t census_ns = load(tables_.ctl->census_ns);
     for (LiveThread& live : threads_) {
         thread_slot& thread = tables_.threads[live.id];
@@ -276,6 +304,18 @@ Activity Harvester::take_rows(Chains chains) {
     harvest_chains(chains, false,
                    [&](RowKey key, const Tally& grown) { activity.rows[key].merge(grown); });
     return activity;
+}
+
+void Harvester::take_uses(Sample& into, void (UseReader::*read)(const UseReader::Take&)) {
+    std::map<std::uint32_t, ProcessSample*> owners;
+    (uses_.*
+     read)([&](std::uint32_t slot, RowKey key, const ObjectRef& object, const UseSums& sums) {
+        if (is_own(tables_.processes[slot])) return;
+        ProcessSample*& owner = owners[slot];
+        if (owner == nullptr) owner = &Destination(*this, into, slot, nullptr).process();
+        add_use(*owner, key, object, sums);
+    });
+    if (!owners.empty()) bound_uses(into);
 }
 
 // The pool's ring still holds the ids that were handed out since the last look.
@@ -311,8 +351,11 @@ void Harvester::harvest_thread(LiveThread& live, Sample& into, bool final) {
         destination.apply([&](Activity& activity) { activity.usage[field] += now - before; });
     }
     // It may have died just after a census booked its wait.
-    if (const InFlight flight = final ? take_flight(thread) : InFlight{}; flight.has_waited())
+    if (const InFlight flight = final ? take_flight(thread) : InFlight{}; flight.has_waited()) {
         destination.apply([&](Activity& activity) { flight.add_wait_to(activity.rows); });
+        destination.add_wait_on(thread.asleep_on, flight.call,
+                                flight.blocked_ns + flight.runnable_ns);
+    }
     if (final && thread.tid != 0) destination.note_thread_exit();
     if (is_own(thread)) return;
     live.probe_ns += probe_ns;
@@ -403,7 +446,11 @@ void Harvester::leave_process(std::uint32_t id, Sample& into) {
 }
 
 bool Harvester::is_own(const thread_slot& thread) const {
-    const std::uint32_t pid = tables_.processes[thread.process].kernel_pid;
+    return is_own(tables_.processes[thread.process]);
+}
+
+bool Harvester::is_own(const process_slot& process) const {
+    const std::uint32_t pid = process.kernel_pid;
     return pid == tables_.ctl->self_kernel_pid ||
            (pid != 0 && pid == tables_.ctl->budget.switch_kernel_pid);
 }

@@ -12,6 +12,7 @@
 #include "trace/mailbox.h"
 #include "trace/sleep_sampler.h"
 #include "trace/tables.h"
+#include "trace/use_reader.h"
 
 namespace systoll {
 
@@ -19,9 +20,11 @@ class Harvester {
 public:
     // `compact` is called between batches of dead tasks, and may fold those taken so far. The
     // backlog of a burst or a stall would otherwise set the heap's size for good.
-    Harvester(const Tables& tables, Mailbox& mailbox, bool by_thread,
+    Harvester(const Tables& tables, Mailbox& mailbox, UseReader& uses, bool by_thread,
               std::function<void()> compact);
 
+    // The uses that the probes have sent in letters.
+    void read_letters(Sample& into) { take_uses(into, &UseReader::read_letters); }
     // Takes only from tasks that are gone.
     void recycle(Sample& into);
     void harvest(Sample& into);
@@ -65,6 +68,7 @@ private:
     class Destination;
 
     void find_new_threads();
+    void take_uses(Sample& into, void (UseReader::*read)(const UseReader::Take&));
     void harvest_thread(LiveThread& live, Sample& into, bool final);
     void harvest_process(std::uint32_t id, Sample& into, bool final);
     template <typename Take>
@@ -75,9 +79,11 @@ private:
     void free_row(std::uint32_t id);
     void leave_process(std::uint32_t id, Sample& into);
     [[nodiscard]] bool is_own(const thread_slot& thread) const;
+    [[nodiscard]] bool is_own(const process_slot& process) const;
 
     const Tables& tables_;
     Mailbox& mailbox_;
+    UseReader& uses_;
     bool by_thread_;
     std::function<void()> compact_;
     std::uint64_t threads_found_ = 0;

@@ -90,7 +90,15 @@ std::optional<int> KernelTypes::arguments_of(const std::string& tracepoint) cons
 }
 
 bool KernelTypes::has_struct(const char* name) const {
-    return btf__find_by_name_kind(types_.get(), name, BTF_KIND_STRUCT) > 0;
+    return id_of_struct(name) > 0;
+}
+
+int KernelTypes::id_of_struct(const char* name) const {
+    return btf__find_by_name_kind(types_.get(), name, BTF_KIND_STRUCT);
+}
+
+bool KernelTypes::has_function(const char* name) const {
+    return btf__find_by_name_kind(types_.get(), name, BTF_KIND_FUNC) > 0;
 }
 
 bool KernelTypes::has_member(const char* structure, std::string_view name) const {

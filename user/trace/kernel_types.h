@@ -17,6 +17,9 @@ public:
     // The number of arguments of a tracepoint, if this kernel has it.
     [[nodiscard]] std::optional<int> arguments_of(const std::string& tracepoint) const;
     [[nodiscard]] bool has_struct(const char* name) const;
+    // Negative if there is none.
+    [[nodiscard]] int id_of_struct(const char* name) const;
+    [[nodiscard]] bool has_function(const char* name) const;
     [[nodiscard]] bool has_member(const char* structure, std::string_view name) const;
     [[nodiscard]] bool has_page_flag(std::string_view name) const;
 

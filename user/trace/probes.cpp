@@ -6,25 +6,55 @@
 #include <algorithm>
 #include <array>
 #include <bit>
+#include <future>
 #include <vector>
 
 #include "base/fd.h"
+#include "base/units.h"
 #include "host/requirements.h"
 #include "trace/mailbox.h"
+#include "trace/use_reader.h"
 
 // The skeletons name abi.h's types, so they come after it.
 #include "syscalls.skel.h"
+#include "syscalls_by_cast.skel.h"
 #include "tasks.skel.h"
 
 namespace systoll {
+namespace {
+
+// Either of the two builds that peek.bpf.h explains.
+struct SyscallProbes {
+    std::shared_ptr<const BpfObject> object;
+    const bpf_program* on_enter;
+    const bpf_program* on_return;
+    const bpf_program* on_signal;
+};
+
+template <typename Generated>
+SyscallProbes load_syscalls(const settings& wanted, const BpfObject& tasks,
+                            const KernelTypes& kernel) {
+    const auto object = std::make_shared<Skeleton<Generated>>();
+    Skeleton<Generated>& syscalls = *object;
+    syscalls->rodata->settings = wanted;
+    syscalls->rodata->settings.word_type = kernel.id_of_struct("rb_node");
+    for (std::size_t ns = 0; ns < SHORT_TIMES; ns++)
+        syscalls->rodata->short_time_buckets[ns] = time_bucket(ns);
+    syscalls.share_maps_of(tasks);
+    syscalls.load("syscall", kernel);
+    return {object, syscalls->progs.on_enter, syscalls->progs.on_return, syscalls->progs.on_signal};
+}
+
+}  // namespace
 
 struct Probes::Parts {
     std::optional<KernelTypes> kernel{std::in_place};
     Skeleton<tasks_bpf> tasks;
-    Skeleton<syscalls_bpf> syscalls;
+    std::shared_future<SyscallProbes> syscalls;
     Tables tables;
     std::vector<std::function<Link()>> return_followers;
     std::optional<Mailbox> mailbox;
+    std::optional<UseReader> uses;
     Link census;
     std::vector<Link> task_links;
     Link entry_link;
@@ -36,10 +66,9 @@ struct Probes::Parts {
     std::uint32_t own_probes = 0;  // on the syscall tracepoints
 
     void load_tasks(const Targets& targets, const settings& wanted);
-    void load_syscalls(const settings& wanted);
 
     [[nodiscard]] std::uint64_t add_up(std::uint64_t (BpfObject::*figure)() const) const {
-        return (tasks.*figure)() + (syscalls.*figure)();
+        return (tasks.*figure)() + (*syscalls.get().object.*figure)();
     }
 };
 
@@ -56,6 +85,8 @@ void Probes::Parts::load_tasks(const Targets& targets, const settings& wanted) {
     bpf_map__set_max_entries(maps.free_ids, capacity.threads + capacity.processes + capacity.rows +
                                                 capacity.chunks + capacity.files);
     bpf_map__set_max_entries(maps.roots, roots.size() + 1);
+    bpf_map__set_max_entries(maps.uses, targets.objects ? possible_cpus() * USES_PER_CPU : 1);
+    if (!targets.objects) bpf_map__set_max_entries(maps.use_ring, host_page_bytes());
     tasks.load("task-following", kernel.value());
 
     tables = {
@@ -75,15 +106,8 @@ void Probes::Parts::load_tasks(const Targets& targets, const settings& wanted) {
         }
     }
     mailbox.emplace(maps.mailbox, tables, tasks.map_array<named_cgroups>(maps.named_cgroups)[0]);
-}
-
-void Probes::Parts::load_syscalls(const settings& wanted) {
-    syscalls->rodata->settings = wanted;
-    for (std::size_t ns = 0; ns < SHORT_TIMES; ns++)
-        syscalls->rodata->short_time_buckets[ns] = time_bucket(ns);
-
-    syscalls.share_maps_of(tasks);
-    syscalls.load("syscall", kernel.value());
+    uses.emplace(maps.use_ring, tasks.map_array<use>(maps.uses),
+                 tasks.map_array<named_objects>(maps.named_objects)[0], tables);
 }
 
 Probes::Probes(const Targets& targets) {
@@ -91,7 +115,11 @@ Probes::Probes(const Targets& targets) {
     require_tracing();
     parts_ = std::make_unique<Parts>();
     parts_->load_tasks(targets, wanted);
-    parts_->load_syscalls(wanted);
+    const auto load_build = kernel_types().has_function("bpf_rdonly_cast")
+                                ? load_syscalls<syscalls_by_cast_bpf>
+                                : load_syscalls<syscalls_bpf>;
+    parts_->syscalls = std::async(std::launch::async, load_build, wanted, std::cref(parts_->tasks),
+                                  std::cref(kernel_types()));
 }
 
 Probes::~Probes() = default;
@@ -113,6 +141,7 @@ const KernelTypes& Probes::kernel_types() const {
 }
 
 void Probes::forget_kernel_types() {
+    parts_->syscalls.wait();
     parts_->kernel.reset();
 }
 
@@ -165,11 +194,11 @@ void Probes::attach_syscalls() {
 }
 
 void Probes::attach_entries() {
-    parts_->entry_link = attach(parts_->syscalls->progs.on_enter);
+    parts_->entry_link = attach(parts_->syscalls.get().on_enter);
 }
 
 void Probes::attach_returns() {
-    parts_->return_links.push_back(attach(parts_->syscalls->progs.on_return));
+    parts_->return_links.push_back(attach(parts_->syscalls.get().on_return));
     for (const auto& attach_follower : parts_->return_followers) {
         if (Link link = attach_follower()) parts_->return_links.push_back(std::move(link));
     }
@@ -185,7 +214,7 @@ std::uint32_t Probes::count_other_probes() const {
 }
 
 void Probes::attach_signals() {
-    parts_->signal_link = attach(parts_->syscalls->progs.on_signal);
+    parts_->signal_link = attach(parts_->syscalls.get().on_signal);
 }
 
 void Probes::detach_signals() {
@@ -244,6 +273,10 @@ Probes::Self Probes::introduce_self(self_request request, Call timed) {
 
 Mailbox& Probes::mailbox() const {
     return parts_->mailbox.value();
+}
+
+UseReader& Probes::uses() const {
+    return parts_->uses.value();
 }
 
 std::vector<cpu_counters> Probes::counters_by_cpu() const {

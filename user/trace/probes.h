@@ -15,6 +15,7 @@
 namespace systoll {
 
 class Mailbox;
+class UseReader;
 
 // Links that the budget attaches and detaches with their group.
 struct ProbeSet {
@@ -25,7 +26,8 @@ struct ProbeSet {
 
 class Probes {
 public:
-    // Loads everything, and attaches nothing yet.
+    // Attaches nothing yet. The syscall probes load meanwhile, beside the other subjects', and the
+    // first call that needs them throws if they could not.
     explicit Probes(const Targets& targets);
     Probes(const Probes&) = delete;
     Probes& operator=(const Probes&) = delete;
@@ -84,6 +86,7 @@ public:
     [[nodiscard]] std::uint32_t count_other_probes() const;
 
     [[nodiscard]] Mailbox& mailbox() const;
+    [[nodiscard]] UseReader& uses() const;
 
     [[nodiscard]] std::vector<cpu_counters> counters_by_cpu() const;
     // Summed over the CPUs.

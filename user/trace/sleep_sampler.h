@@ -16,6 +16,7 @@ public:
     void begin(thread_slot& thread, std::uint64_t census_ns) {
         mark_ = mark_of(thread, census_ns);
         call_ = thread.asleep_in;
+        object_ = thread.asleep_on;
         sampled_ns_ = call_ != CALL_NONE ? 1 : 0;
         taken_ns_ = 0;
     }
@@ -42,12 +43,14 @@ public:
             mark_.time_ns = since_ns;
         } else if (now.awake_ns != mark_.awake_ns || (at_once && sampled_ns_ > 0)) {
             ended = {real(now.time_ns) - real(mark_.time_ns) - real(now.awake_ns - mark_.awake_ns),
-                     call_, real(std::exchange(sampled_ns_, 0)), now.awake_ns != mark_.awake_ns};
+                     call_, real(std::exchange(sampled_ns_, 0)), now.awake_ns != mark_.awake_ns,
+                     object_};
             mark_ = now;
             taken_ns_ = 0;
         }
         if (thread.asleep_in != CALL_NONE) {
             call_ = thread.asleep_in;
+            object_ = thread.asleep_on;
             sampled_ns_ += census_ns - std::min(census_ns, since_ns);
         }
         return ended;
@@ -65,6 +68,7 @@ private:
 
     Mark mark_;
     Call call_ = CALL_NONE;
+    std::uint64_t object_ = OBJECT_NONE;
     std::uint64_t sampled_ns_ = 0;
     std::uint64_t taken_ns_ = 0;  // of this sleep, by `take_unbroken`
 };

@@ -58,6 +58,9 @@ settings settings_for(const Targets& targets) {
     result.slow_ns = targets.slow_ns;
     result.inspect = targets.stacks || targets.slow_ns > 0 ? 1 : 0;
     result.traps = targets.traps ? 1 : 0;
+    result.objects = targets.objects ? 1 : 0;
+    for (Call call = 0; call < CALL_COUNT && targets.objects; call++)
+        result.call_roles[call] = call_roles(call);
     result.budgeted = targets.budget_pct > 0 ? 1 : 0;
     result.children = targets.children ? 1 : 0;
     for (std::size_t i = 0; const std::string_view prefix : interpreter_prefixes()) {

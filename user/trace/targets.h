@@ -19,6 +19,7 @@ struct Targets {
     bool children = true;
     bool page_cache = true;  // and reclaim
     bool traps = true;       // interrupts and hypervisors
+    bool objects = true;     // and paths
     double budget_pct = 0;   // of any one CPU; 0 for none
     bool stacks = false;
     std::uint64_t slow_ns = 0;  // list calls that take this long; 0 for none

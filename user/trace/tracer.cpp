@@ -47,7 +47,7 @@ Tracer::Tracer(const Targets& targets, bool by_thread, CostListener on_cost, Wit
       windows_(budget_pct_ > 0 ? std::make_unique<WindowProbes>(probes_) : nullptr),
       map_bytes_(probes_.map_bytes() + subjects_.map_bytes()),
       platform_(hypervisor()),
-      harvester_(probes_.tables(), probes_.mailbox(), by_thread,
+      harvester_(probes_.tables(), probes_.mailbox(), probes_.uses(), by_thread,
                  [this] { fold_exited(pending_); }) {
     probes_.forget_kernel_types();
     malloc_trim(0);
@@ -138,6 +138,7 @@ void Tracer::keep_up() {
 
 // Returns whether to come back soon.
 bool Tracer::tidy(bool draining) {
+    harvester_.read_letters(destination());
     if (now_ns() >= next_harvest_ns_) {
         harvester_.harvest(destination());
         report_cost();

@@ -16,10 +16,12 @@ using Arguments = std::vector<std::string>;
 using Jobs = std::map<std::string, void (*)(const Arguments&)>;
 
 Jobs counting_jobs();
+Jobs descriptor_jobs();
 Jobs file_jobs();
 Jobs pacing_jobs();
 Jobs process_jobs();
 Jobs signal_jobs();
+Jobs socket_jobs();
 Jobs symptom_jobs();
 Jobs timing_jobs();
 Jobs trap_jobs();

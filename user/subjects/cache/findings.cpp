@@ -20,13 +20,15 @@ std::string short_path(const FileSample& file) {
     return clip_front(printable(file.path), kLongestPath);
 }
 
-std::string files_of(const CacheReport& cache, const ProgramRow& program) {
+// The first of them becomes the finding's object.
+std::string files_of(const CacheReport& cache, Finding& finding) {
+    const ProgramRow& program = finding.program;
     std::vector<std::string> paths;
     for (const FileSample& file : cache.files.rows) {
         const bool large = file.pages[PAGES_ADDED] * 20 >= (*program.costs().pages)[PAGES_ADDED];
-        if (large && file.owner && program.includes(*file.owner, file.owner_comm) &&
-            paths.size() < kFilesNamed)
-            paths.push_back(short_path(file));
+        if (!large || !file.owner || !program.includes(*file.owner, file.owner_comm)) continue;
+        if (paths.empty()) finding.object = file.path;
+        if (paths.size() < kFilesNamed) paths.push_back(short_path(file));
     }
     return paths.empty() ? "many small files" : join(paths, ", ");
 }
@@ -62,7 +64,7 @@ void find_in_cache(const Interval& interval, const ProgramRow& program, Findings
                                        (reclaim_ns + reading_ns) * std::min(1.0, reread / added));
         finding.evidence = fmt::format(
             "read about {} again after it was evicted, from {}: its working set does not fit",
-            cache.size_text(reread), files_of(cache, program));
+            cache.size_text(reread), files_of(cache, finding));
         finding.remedy =
             "Give it more memory, or shrink the working set. If it can never fit, bypass the cache "
             "with " +
@@ -76,7 +78,7 @@ void find_in_cache(const Interval& interval, const ProgramRow& program, Findings
     Finding& finding = add_finding(findings, "cache-churn", program, reclaim_ns);
     finding.evidence =
         fmt::format("filled the cache with {} that it used once, from {}, while {} was evicted",
-                    cache.size_text(added), files_of(cache, program),
+                    cache.size_text(added), files_of(cache, finding),
                     cache.size_text(cache.host[PAGES_EVICTED]));
     if (!cache.victims.empty())
         finding.evidence += fmt::format(", {} of it from {}",

@@ -7,6 +7,7 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "subjects/objects/report.h"
 
 namespace systoll {
 namespace {
@@ -23,6 +24,7 @@ constexpr double kShortestStarvationNs = 100 * kMillisecond;
 // Some of a program's syscalls, added up.
 struct Calls {
     std::vector<std::string> names;
+    std::vector<Call> calls;
     double count = 0;
     double amount = 0;
     double crossing_ns = 0;
@@ -31,6 +33,7 @@ struct Calls {
     // A part of a row is taken to be its cheapest calls, so that a gain errs low.
     void add(const SyscallRow& row, double share = 1) {
         names.push_back(call_label(row.call));
+        calls.push_back(row.call);
         count += share * row.costs.sum(SUM_COUNT);
         crossing_ns += share * row.costs.sum(SUM_CROSSING_NS);
         cpu_ns += row.costs.cheapest_cpu_cost_ns(share);
@@ -85,12 +88,14 @@ public:
             std::max(costs_.sum(SUM_BLOCKED_NS), real(costs_.longest_in_flight_ns.value_or(0))) <
             0.2 * busy_ns;
         const bool cpu_bound = busy_ns >= 0.8 * real(interval_.duration_ns) || never_waits;
+        const Whereabouts where = whereabouts_of(interval_, program_, std::array{busiest()});
         raise("high-toll", crossing_ns, crossing_ns * (1 - 1 / kGoodBatch),
-              fmt::format("spends {} of its CPU time crossing into the kernel, mostly for {}. {}",
-                          format_percent(*toll), call_label(busiest()),
+              fmt::format("spends {} of its CPU time crossing into the kernel, mostly for {}{}. {}",
+                          format_percent(*toll), call_label(busiest()), where.text,
                           cpu_bound ? "It is CPU-bound, so that costs throughput"
                                     : "It mostly waits, so that costs CPU but little throughput"),
-              "Make fewer calls: batch, buffer or cache them. --stacks shows where they are made");
+              "Make fewer calls: batch, buffer or cache them. --stacks shows where they are made",
+              where);
     }
 
     void small_io() {
@@ -103,10 +108,13 @@ public:
         }
         if (!matters(small.count, small.cpu_ns)) return;
         const double bytes = small.amount / small.count;
+        const Whereabouts where = whereabouts_of(interval_, program_, small.calls);
         raise("small-io", small.cpu_ns, small.cpu_ns * std::max(0.0, 1 - bytes / 65536),
-              fmt::format("made {} of {} on average", small.text(), format_bytes(bytes)),
+              fmt::format("made {} of {} on average{}", small.text(), format_bytes(bytes),
+                          where.text),
               "Buffer them to 64 KiB, or gather them with readv and writev; on a socket, pipeline "
-              "the requests");
+              "the requests",
+              where);
     }
 
     void unbatched_async() {
@@ -140,14 +148,17 @@ public:
             if (share < 0.75 || !matters(errors, cost_ns)) continue;
             const std::vector<NamedCount> errnos = row.costs.errnos();
             const std::string name = std::ranges::max_element(errnos, {}, &NamedCount::count)->name;
+            const Whereabouts where =
+                whereabouts_of(interval_, program_, std::array{row.call}, USE_ERRORS);
             raise("error-loop", cost_ns, cost_ns,
-                  fmt::format("failed in {} of its {} {} calls, mostly with {}",
+                  fmt::format("failed in {} of its {} {} calls, mostly with {}{}",
                               format_percent(100 * share), format_count(row.costs.sum(SUM_COUNT)),
-                              call_label(row.call), name),
+                              call_label(row.call), name, where.text),
                   name == "EAGAIN"
                       ? "Wait for readiness with poll or epoll, in place of trying again"
                   : name == "ENOENT" ? "Shorten the search path, or remember what is absent"
-                                     : "Fix the cause, or back off between tries");
+                                     : "Fix the cause, or back off between tries",
+                  where);
         }
     }
 
@@ -194,10 +205,11 @@ private:
     }
 
     void raise(std::string_view id, double cost_ns, double gain_ns, std::string evidence,
-               std::string remedy) {
+               std::string remedy, const Whereabouts& where = {}) {
         Finding& finding = add_finding(findings_, id, program_, cost_ns);
         finding.evidence = std::move(evidence);
         finding.remedy = std::move(remedy);
+        finding.object = where.object;
         finding.gain_ns = gain_ns;
         finding.gain_pct = std::min(100.0, 100 * gain_ns / std::max(1.0, *costs_.cpu_ns));
     }

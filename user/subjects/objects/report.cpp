@@ -1,0 +1,163 @@
+#include "subjects/objects/report.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <map>
+
+#include "base/text.h"
+#include "base/units.h"
+#include "core/uses.h"
+
+namespace systoll {
+namespace {
+
+constexpr std::size_t kLongestName = 72;
+
+UseTotal total_of(RowKey key, const UseSums& sums, const ProcessRow& process) {
+    const Call call = call_of(key);
+    UseTotal total{sums};
+    const auto row = std::ranges::find(process.syscalls, call, &SyscallRow::call);
+    if (row != process.syscalls.end() && row->costs.calls() > 0)
+        total.crossing_ns =
+            real(total.calls()) * row->costs.sum(SUM_CROSSING_NS) / row->costs.sum(SUM_COUNT);
+    if ((call_traits(call) & TRAIT_BYTES) == 0) return total;
+    (is_destination(key) || call_writes(call) ? total.written_bytes : total.read_bytes) =
+        sums[USE_BYTES];
+    total.moving_calls = total.calls() - std::min(total.calls(), sums[USE_ERRORS]);
+    return total;
+}
+
+void add_to(ObjectRow& row, Call call, const UseTotal& total, TaskId process) {
+    auto* known = std::ranges::find(row.calls, call, &CallUse::call);
+    if (known == row.calls.end()) known = &row.calls.emplace_back(CallUse{call, {}});
+    known->total += total;
+    row.total += total;
+    if (total.calls() < row.busiest_calls) return;
+    row.busiest = process;
+    row.busiest_calls = total.calls();
+}
+
+void add_program(ObjectReport& report, const ProgramRow& program, const Sample& sample,
+                 const CallFilter& filter) {
+    std::map<Uses::key_type, std::size_t> places;
+    for (const ProcessRow* member : program.members) {
+        const auto add = [&](RowKey key, const ObjectRef& object, const UseSums& sums) {
+            const bool is_path = kind_of(key) == ROW_PATH;
+            if ((!is_path && kind_of(key) != ROW_OBJECT) || !filter.picks(call_of(key))) return;
+            std::vector<ObjectRow>& rows = is_path ? report.paths : report.objects;
+            const auto [place, is_new] =
+                places.try_emplace({hash_of(object), is_path ? key : 0}, rows.size());
+            if (is_new)
+                rows.push_back(
+                    {.program = &program, .object = object, .error = is_path ? detail_of(key) : 0});
+            add_to(rows[place->second], call_of(key), total_of(key, sums, *member), member->id);
+        };
+        for_each_use(sample.processes.at(member->id), add);
+    }
+}
+
+double rank_of(const UseTotal& total, std::string_view sort) {
+    if (sort == "calls") return real(total.calls());
+    if (sort == "errors") return real(total.sums[USE_ERRORS]);
+    if (sort == "bytes") return real(total.sums[USE_BYTES]);
+    if (sort == "kernel") return total.kernel_ns();
+    return sort == "wait" ? real(total.sums[USE_WAIT_NS]) : total.time_ns();
+}
+
+// "Other" comes last.
+template <typename Rank>
+void sort_rows(std::vector<ObjectRow>& rows, const Rank& rank) {
+    std::vector<std::tuple<bool, double, double, std::size_t>> order;
+    order.reserve(rows.size());
+    for (const ObjectRow& row : rows)
+        order.emplace_back(!row.object, -rank(row.total), -row.total.time_ns(), order.size());
+    std::ranges::sort(order);
+    std::vector<ObjectRow> sorted;
+    sorted.reserve(rows.size());
+    for (const auto& place : order) sorted.push_back(std::move(rows[std::get<3>(place)]));
+    rows = std::move(sorted);
+}
+
+std::string phrase_for(const ObjectRow& row) {
+    const std::string name = clip_front(printable(row.name()), kLongestName);
+    if (row.object->side.empty()) return name;
+    return (row.object->side == "peer" ? "sockets to " : "the sockets of ") + name;
+}
+
+}  // namespace
+
+UseTotal& UseTotal::operator+=(const UseTotal& more) {
+    add_sums(sums, more.sums);
+    crossing_ns += more.crossing_ns;
+    read_bytes += more.read_bytes;
+    written_bytes += more.written_bytes;
+    moving_calls += more.moving_calls;
+    return *this;
+}
+
+double UseTotal::kernel_ns() const {
+    return std::max(0.0, real(sums[USE_SPENT_NS]) - real(sums[USE_INNER_NS]));
+}
+
+// As Costs::read_hit_pct.
+Figure UseTotal::read_hit_pct(std::uint64_t page_bytes) const {
+    const Figure missed_pct =
+        ratio(100 * real(page_bytes), sums[USE_ADDED_PAGES], sums[USE_CACHED_BYTES]);
+    return missed_pct ? Figure(std::max(0.0, 100 - *missed_pct)) : std::nullopt;
+}
+
+std::string ObjectRow::label() const {
+    if (!object || object->side.empty()) return name();
+    return fmt::format("{} {} {}", object->kind, object->side == "peer" ? "to" : "at",
+                       object->name);
+}
+
+ObjectReport report_objects(const Sample& sample, const View& view, const Interval& interval) {
+    ObjectReport report{
+        {}, {}, sample.most_folded[ROW_OBJECT], sample.most_folded[ROW_PATH], sample.lacks_uses};
+    for (const ProgramRow& program : interval.programs)
+        add_program(report, program, sample, view.filter);
+    for (ObjectRow& row : report.objects)
+        std::ranges::sort(row.calls, std::greater{},
+                          [](const CallUse& use) { return use.total.time_ns(); });
+    sort_rows(report.objects, [&](const UseTotal& total) { return rank_of(total, view.sort); });
+    sort_rows(report.paths, [](const UseTotal& total) { return real(total.calls()); });
+    return report;
+}
+
+Whereabouts whereabouts_of(const Interval& interval, const ProgramRow& program,
+                           std::span<const Call> calls, use_sum by) {
+    const Maybe<ObjectReport>& report = interval.of<ObjectReport>();
+    if (!report) return {};
+    std::vector<std::pair<std::uint64_t, const ObjectRow*>> found;
+    std::uint64_t all = 0;
+    for (const auto* rows : {&report->objects, &report->paths}) {
+        for (const ObjectRow& row : *rows) {
+            // The finding may be about one process of the program.
+            if (row.program->sum != program.sum &&
+                (program.kept_sum || row.busiest != program.sum->id))
+                continue;
+            std::uint64_t count = 0;
+            for (const CallUse& use : row.calls)
+                count += std::ranges::count(calls, use.call) > 0 ? use.total.sums.at(by) : 0;
+            all += count;
+            if (count > 0 && row.object) found.emplace_back(count, &row);
+        }
+    }
+    if (found.empty()) return {};
+    std::ranges::sort(found, [](const auto& left, const auto& right) {
+        return std::tuple(right.first, left.second) < std::tuple(left.first, right.second);
+    });
+    const ObjectRow& first = *found[0].second;
+    const auto share_of = [&](std::size_t i) { return real(found[i].first) / real(all); };
+    std::string text = ", on " + phrase_for(first);
+    if (share_of(0) >= 0.9) return {first.name(), text};
+    if (found.size() > 1 && share_of(0) + share_of(1) >= 0.9)
+        return {first.name(), text + " and " + phrase_for(*found[1].second)};
+    const char* what = first.object->kind == "path" ? "other path" : "other object";
+    if (found.size() > 1) text += " and " + plural(found.size() - 1, what);
+    return {first.name(), text};
+}
+
+}  // namespace systoll

@@ -1,0 +1,12 @@
+// Turns what the probes know of an object into its name.
+#pragma once
+
+#include "core/object.h"
+
+namespace systoll {
+
+ObjectRef object_in(const name_letter& letter);
+// For an id without ID_HASHED.
+ObjectRef special_object(std::uint64_t id);
+
+}  // namespace systoll

@@ -1,0 +1,110 @@
+#include "trace/use_reader.h"
+
+#include <bpf/libbpf.h>
+
+#include "base/error.h"
+#include "trace/object_names.h"
+
+namespace systoll {
+namespace {
+
+constexpr std::size_t kMostNames = NAMED_OBJECTS;
+
+std::uint64_t tenant(std::uint64_t index, std::uint32_t ticket) {
+    return index << 32 | ticket;
+}
+
+}  // namespace
+
+UseReader::UseReader(const bpf_map* ring, std::span<use> caches, named_objects& named,
+                     const Tables& tables)
+    : caches_(caches), named_(named), tables_(tables), ring_(nullptr, ring_buffer__free) {
+    const auto open = [](void* reader, void* letter, std::size_t size) {
+        return static_cast<UseReader*>(reader)->open_letter(letter, size);
+    };
+    ring_.reset(ring_buffer__new(bpf_map__fd(ring), open, this, nullptr));
+    if (!ring_) throw Error::system("cannot map the BPF ring buffer");
+}
+
+void UseReader::read_letters(const Take& take) {
+    drain(take);
+    if (names_.size() >= kMostNames) read_all(take);
+}
+
+// A use may leave its cache just before the scan gets there.
+void UseReader::read_all(const Take& take) {
+    drain(take);
+    scan(take);
+    drain(take);
+    if (names_.size() >= kMostNames) forget_old_names();
+}
+
+ObjectRef UseReader::object(std::uint64_t id) const {
+    if ((id & ID_HASHED) == 0) return special_object(id);
+    for (const Names* names : {&names_, &older_names_}) {
+        if (const auto found = names->find(id); found != names->end()) return found->second;
+    }
+    return nullptr;
+}
+
+void UseReader::drain(const Take& take) {
+    take_ = &take;
+    drained_bytes_ = 0;
+    ring_buffer__consume(ring_.get());
+}
+
+int UseReader::open_letter(const void* letter, std::size_t size) {
+    if (const auto& left = *static_cast<const use_letter*>(letter); left.kind == LETTER_USE) {
+        auto seen = seen_.extract(tenant(left.index, left.use.ticket));
+        Seen never_seen;
+        take_growth(left.use, seen ? seen.mapped() : never_seen, *take_);
+    } else {
+        const auto& name = *static_cast<const name_letter*>(letter);
+        names_[name.id] = object_in(name);
+    }
+    // A flood would never let it end. By now it has all that was there when it began.
+    return (drained_bytes_ += size) > USE_RING_BYTES ? -1 : 0;
+}
+
+void UseReader::scan(const Take& take) {
+    for (std::size_t index = 0; index < caches_.size(); index++) {
+        use& shared = caches_[index];
+        const std::uint32_t ticket = load(shared.ticket);
+        if (ticket == 0 || ticket % 2 != 0) continue;
+        use now{};
+        now.key = load(shared.key);
+        now.object = load(shared.object);
+        now.process = load(shared.process);
+        for (std::size_t i = 0; i < USE_SUMS; i++) now.sums[i] = load(shared.sums[i]);
+        if (load(shared.ticket) != ticket) continue;
+        Seen& seen = seen_[tenant(index, ticket)];
+        // Its name may have been sent since the letters were read.
+        const bool awaits_name =
+            !seen.object && (now.object & ID_HASHED) != 0 && !object(now.object);
+        if (awaits_name && !std::exchange(seen.was_put_off, true)) continue;
+        take_growth(now, seen, take);
+    }
+}
+
+void UseReader::take_growth(const use& now, Seen& seen, const Take& take) const {
+    if (!seen.object) seen.object = object(now.object);
+    UseSums grown;
+    for (std::size_t i = 0; i < USE_SUMS; i++)
+        grown[i] = now.sums[i] - std::exchange(seen.sums[i], now.sums[i]);
+    if (grown != UseSums{}) take(now.process, now.key, seen.object, grown);
+}
+
+// Follows a scan, which leaves each use with its name. The probes name again whatever they meet
+// next, but not the objects of calls in flight.
+void UseReader::forget_old_names() {
+    for (__u64& id : named_.ids) store(id, 0);
+    const std::uint64_t slots_used = load(tables_.ctl->pools[POOL_THREADS].head) + 1;
+    for (thread_slot& thread :
+         tables_.threads.first(std::min(tables_.threads.size(), slots_used))) {
+        for (__u64* id : {&thread.objects.first, &thread.objects.second, &thread.asleep_on})
+            names_.insert(older_names_.extract(load(*id)));
+    }
+    older_names_ = std::exchange(names_, {});
+}
+
+}  // namespace systoll
