@@ -1,4 +1,5 @@
 // Objects in findings, and in each output.
+#include "../support/scratch.h"
 #include "../support/tmux.h"
 #include "../support/tracing.h"
 #include "base/text.h"
@@ -36,7 +37,7 @@ TEST(ObjectOutput, HostileAndLongPathsStayTextInEveryOutput) {
     EXPECT_TRUE(fits_terminal(text));
     EXPECT_THAT(text, HasSubstr("<i>日本\\xe6"));
     const std::string html = run_checked(systoll({"report", recording, "--html"})).out;
-    EXPECT_THAT(html, testing::AllOf(HasSubstr("&lt;i&gt;日本"), Not(HasSubstr("<i>日本"))));
+    EXPECT_THAT(html, testing::AllOf(HasSubstr("&#60;i&#62;日本"), Not(HasSubstr("<i>日本"))));
     const Tmux terminal;
     terminal.enter(Argv{"env", "LC_ALL=C.UTF-8"} + systoll({"top", "--replay", recording}));
     terminal.wait_for("workload");
