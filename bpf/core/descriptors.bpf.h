@@ -8,13 +8,20 @@
 // is renamed, or when its memory or its inode number goes to another file.
 static __always_inline __u64 identify_file(struct task_struct *task, struct file *file,
                                            struct inode *inode, enum desk_id desk_id) {
+    __u64 hash = PEEK(inode, i_ino);
+    hash = mix(hash ^ (__u64)PEEK(inode, i_generation) << 32, (__u64)PEEK(file, f_op));
+    barrier_var(
+        hash);  // or the compiler keeps every field, on a stack that Linux 6.1 finds too deep
     struct dentry *dentry = PEEK(file, f_path.dentry);
+    hash = mix(hash + (__u64)dentry, PEEK(dentry, d_name.hash_len));
+    barrier_var(hash);
+    struct dentry *parent = PEEK(dentry, d_parent);
     struct mount *mount = mount_of(PEEK(file, f_path.mnt));
+    hash = mix(hash + (__u64)mount, PEEK(parent, d_name.hash_len));
+    barrier_var(hash);
     struct fs_struct *fs = (struct fs_struct *)peek(&task->fs);
-    const __u64 place = mix((__u64)dentry + (PEEK(dentry, d_name.hash_len) << 1), (__u64)mount);
-    const __u64 view = mix((__u64)PEEK(mount, mnt_mountpoint), (__u64)PEEK(fs, root.dentry) << 1);
-    const __u64 life = PEEK(inode, i_ino) ^ (__u64)PEEK(inode, i_generation) << 32;
-    const __u64 id = object_id(mix(place + view + (__u64)PEEK(file, f_op), life));
+    hash += (__u64)PEEK(mount, mnt_mountpoint);
+    const __u64 id = object_id(mix(hash, (__u64)PEEK(fs, root.dentry)));
     return likely(is_named(id)) ? id : name_open_file(id, (__u64)file, (__u64)fs, desk_id);
 }
 

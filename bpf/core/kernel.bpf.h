@@ -179,6 +179,7 @@ struct task_io_accounting {
 struct mm_struct {
     unsigned long arg_start;
     unsigned long arg_end;
+    unsigned long env_end;
 };
 
 struct task_struct {

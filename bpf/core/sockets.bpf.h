@@ -51,11 +51,14 @@ static __always_inline void describe_ip_socket(struct socket_facts *facts, struc
     }
     // It has these from its listener too. Without the first, that was bound to every address.
     const __u32 locks = PEEK_BITS(sk, sk_userlocks);
-    if (!serves && !(locks & (SOCK_BINDADDR_LOCK | SOCK_BINDPORT_LOCK)))
+    // A stream that is bound to an address alone is about to connect from it.
+    const __u32 naming = SOCK_BINDPORT_LOCK | (facts->type == SOCK_DGRAM ? SOCK_BINDADDR_LOCK : 0);
+    if (!serves && !(locks & naming))
         return;
     facts->side = SIDE_LOCAL;
     facts->port = own_port;
-    if (locks & SOCK_BINDADDR_LOCK)
+    // An MPTCP listener has its address, but leaves the lock to a socket inside it.
+    if (locks & SOCK_BINDADDR_LOCK || PEEK(common, skc_state) == TCP_LISTEN)
         read_ip_address(facts, common, false);
 }
 

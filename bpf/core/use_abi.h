@@ -51,7 +51,7 @@ enum {
     LONGEST_PATH = 4096,
 };
 
-// The ids whose names have been sent. User space may clear it.
+// The ids whose names have been sent, and that user space must therefore remember.
 struct named_objects {
     __u64 ids[NAMED_OBJECTS];
 };

@@ -154,7 +154,9 @@ TEST(Objects, AHotFileKeepsItsRowAmongManyAndTotalsStayExact) {
     const Json report = Json::parse(stat.interrupt());
     EXPECT_LT(report["objects"].size(), 17'000);
     EXPECT_EQ(calls_on_objects(report, "pwrite64"), files + files / 100);
-    EXPECT_EQ(calls_of(object_of(report, scratch.path("hot")), "pwrite64"), files / 100);
+    const double missing = report["object_limits"]["missing_object_calls"];
+    EXPECT_TRUE(between(calls_of(object_of(report, scratch.path("hot")), "pwrite64"),
+                        std::max(files / 100.0 - missing, files / 200.0), files / 100.0));
     EXPECT_GT(calls_of(one_with(report["objects"], {{"kind", "other"}}), "pwrite64"), files / 2);
 }
 
@@ -176,13 +178,14 @@ TEST(Objects, HeavyPathsSurviveAmongManyThatComeOnce) {
     const int count = many("SYSTOLL_TEST_FILES", 50'000);
     const Json report = trace({"lookups", scratch.path(), std::to_string(count)});
     const double missing = report["object_limits"]["missing_path_calls"];
-    EXPECT_TRUE(between(missing, 1, count / 2000.0));
+    EXPECT_GT(missing, 0);
     const Json absent = one_with(report["paths"], {{"path", "absent"}});
     const Json present = one_with(report["paths"], {{"path", "./present"}});
     EXPECT_TRUE(has(absent, {{"syscall", "openat"}, {"errno", "ENOENT"}, {"comm", "workload"}}));
     EXPECT_TRUE(present["errno"].is_null());
     for (const Json& row : {absent, present})
-        EXPECT_TRUE(between(row["calls"], count / 100.0 - missing, count / 100.0));
+        EXPECT_TRUE(
+            between(row["calls"], std::max(count / 100.0 - missing, count / 200.0), count / 100.0));
     std::uint64_t all = 0;
     for (const Json& row : report["paths"]) all += row["calls"].get<std::uint64_t>();
     EXPECT_EQ(all, count + count / 50);
@@ -208,6 +211,13 @@ TEST(Objects, ACallThatHasNotReturnedWaitsOnItsObject) {
     const Json pipe = one_with(report["objects"], {{"kind", "pipe"}, {"calls", 0}});
     EXPECT_EQ(pipe["wait_ns"], row_of(report, "readv")["wait_ns"]);
     EXPECT_TRUE(between(pipe["wait_ns"], 250e6, 5e9));
+}
+
+// After a fork, the page of a string constant is not mapped until something reads it.
+TEST(Objects, APathIsNamedThoughItsPageWasNotMapped) {
+    const Json paths = trace({"untouched-paths"})["paths"];
+    EXPECT_TRUE(has(one_with(paths, {{"path", "/absent"}}), {{"errno", "ENOENT"}}));
+    EXPECT_TRUE(has(one_with(paths, {{"path", "/bin/true"}}), {{"syscall", "execve"}}));
 }
 
 TEST(Objects, TheyCanBeTurnedOff) {

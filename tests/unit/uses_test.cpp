@@ -5,6 +5,7 @@
 
 #include <random>
 
+#include "budget/estimator.h"
 #include "core/selection.h"
 #include "samples.h"
 
@@ -50,6 +51,7 @@ TEST(Uses, FoldingKeepsTheTotalAndSaysHowMuchAnyRowLacks) {
     EXPECT_EQ(total, 20'001);
     EXPECT_EQ(kept["slow"], 1);
     EXPECT_EQ(kept["0"], truth["0"]);
+    EXPECT_LT(sample.most_folded[ROW_OBJECT], truth["0"] / 10);
     for (const auto& [name, calls] : truth) {
         EXPECT_LE(kept[name], calls);
         EXPECT_LE(calls - kept[name], sample.most_folded[ROW_OBJECT]) << name;
@@ -80,6 +82,19 @@ TEST(Uses, OneProcessIsNeverGivenThePooledOnes) {
     Selection{{1}, {}, {}}.apply(by_pid);
     EXPECT_TRUE(calls_in(by_pid).empty());
     EXPECT_TRUE(by_pid.lacks_uses);
+}
+
+TEST(Uses, EveryProcessKeepsItsEstimateThoughAWindowPooledTheirs) {
+    std::vector<Window> windows{{crowd_on_the_same_files(), {}}};
+    Sample span;
+    for (auto& [id, process] : windows[0].seen.processes) {
+        process.threads[id].rows[kRead] = timed_calls(20, 500);
+        add_process(span, id.id, "postgres").rows[kRead] = timed_calls(2000, 500);
+    }
+    estimate_uses(span, {windows});
+    const std::map<std::string, std::uint64_t> calls = calls_in(span);
+    EXPECT_EQ(calls.size(), 20);
+    for (const auto& [name, count] : calls) EXPECT_EQ(count, 10'000) << name;
 }
 
 }  // namespace

@@ -10,6 +10,10 @@ namespace systoll {
 namespace {
 
 using Amounts = std::array<double, USE_SUMS>;
+using Estimates = std::map<Call, Amounts>;
+
+// Past this many, the processes that share their program's evidence are given their rows as one.
+constexpr std::size_t kMostApart = 16;
 
 // One process in one window.
 struct Seen {
@@ -86,8 +90,8 @@ void share_out(const Amounts& estimate, const Shares& shares, ProcessSample& int
 
 // Turns the sleeps that the censuses found into shares of each call's wait. Returns the estimates
 // of the calls that take an object, less those waits.
-std::map<Call, Amounts> share_out_waits(ProcessSample& process) {
-    std::map<Call, Amounts> left;
+Estimates share_out_waits(ProcessSample& process) {
+    Estimates left;
     for (const auto& [key, tally] : process.rows) {
         if (kind_of(key) == ROW_SYSCALL && call_roles(call_of(key)) != 0)
             left[call_of(key)] = amounts_of(tally, call_of(key));
@@ -96,6 +100,7 @@ std::map<Call, Amounts> share_out_waits(ProcessSample& process) {
     std::map<Call, double> sampled_ns;
     for_each_use(process, [&](RowKey key, const ObjectRef& object, const UseSums& sums) {
         if (sums[USE_WAIT_NS] == 0 || !left.contains(call_of(key))) return;
+        if ((call_roles(call_of(key)) & ROLE_SECOND_FD) != 0) return;  // a census sees one end
         sleeps.push_back({key, {object, sums}});
         sampled_ns[call_of(key)] += real(sums[USE_WAIT_NS]);
     });
@@ -110,30 +115,49 @@ std::map<Call, Amounts> share_out_waits(ProcessSample& process) {
     return left;
 }
 
+// Takes from `left` the calls that `shares` has.
+void place(Estimates& left, const SharesByCall& shares, ProcessSample& into) {
+    std::erase_if(left, [&](const auto& entry) {
+        const auto found = shares.find(entry.first);
+        if (found != shares.end()) share_out(entry.second, found->second, into);
+        return found != shares.end() || entry.second == Amounts{};
+    });
+}
+
+// For calls that no window saw. Those that are certain to have had a descriptor are counted.
+void give_to_other(const Estimates& left, ProcessSample& into) {
+    for (const auto& [call, estimate] : left) {
+        UseSums sums{};
+        std::ranges::transform(estimate, sums.begin(), [](double n) { return scaled(1, n); });
+        if ((call_roles(call) & (ROLE_PATH | ROLE_MAPS)) == 0)
+            add_use(into, make_row_key(ROW_OBJECT, END_FIRST, call), nullptr, sums);
+    }
+}
+
 struct Program {
     std::vector<Seen> in_span;
     std::vector<Seen> earlier;
-    // The calls of its processes that no window of the span saw those processes make.
-    std::map<Call, Amounts> unplaced;
-    std::vector<ProcessSample*> members;
+    // Its processes, with the calls that no window of the span saw them make.
+    std::vector<std::pair<ProcessSample*, Estimates>> members;
+
+    void pool() {
+        Estimates all;
+        for (const auto& [process, left] : members) {
+            process->pooled = true;
+            for (const auto& [call, estimate] : left) add_weighted(all[call], estimate, 1);
+        }
+        members = {{members.front().first, all}};
+    }
 
     void place_the_rest() {
-        ProcessSample& into = *members.front();
+        if (members.size() > kMostApart) pool();
         for (const auto* sightings : {&in_span, &earlier}) {
-            if (unplaced.empty()) break;
-            for (const auto& [call, shares] : shares_in(*sightings)) {
-                if (const auto found = unplaced.extract(call))
-                    share_out(found.mapped(), shares, into);
-            }
+            std::erase_if(members, [](const auto& member) { return member.second.empty(); });
+            if (members.empty()) return;
+            const SharesByCall shares = shares_in(*sightings);
+            for (auto& [process, left] : members) place(left, shares, *process);
         }
-        // These are certain to have had a descriptor, though no window saw which.
-        for (const auto& [call, estimate] : unplaced) {
-            UseSums sums{};
-            std::ranges::transform(estimate, sums.begin(), [](double n) { return scaled(1, n); });
-            if ((call_roles(call) & (ROLE_PATH | ROLE_MAPS)) == 0 && sums != UseSums{})
-                add_use(into, make_row_key(ROW_OBJECT, END_FIRST, call), nullptr, sums);
-        }
-        for (ProcessSample* member : members) member->pooled |= members.size() > 1;
+        for (const auto& [process, left] : members) give_to_other(left, *process);
     }
 };
 
@@ -144,28 +168,22 @@ void estimate_uses(Sample& span, const Sightings& sightings) {
     std::map<TaskId, std::vector<Seen>> processes;
     for (std::size_t i = 0; i < sightings.windows.size(); i++) {
         const Window& window = sightings.windows[i];
+        const double weight = std::max(1.0, window.weight(GROUP_SYSCALLS));
+        const bool is_earlier = i < sightings.earlier;
         for (const auto& [id, process] : window.seen.processes) {
-            const Seen seen{&process, std::max(1.0, window.weight(GROUP_SYSCALLS))};
             Program& program = programs[process.exited_id()];
-            (i < sightings.earlier ? program.earlier : program.in_span).push_back(seen);
-            if (i >= sightings.earlier) processes[id].push_back(seen);
+            (is_earlier ? program.earlier : program.in_span).push_back({&process, weight});
+            if (!is_earlier && !process.pooled) processes[id].push_back({&process, weight});
         }
+        for (std::size_t kind = 0; kind < ROW_KINDS && !is_earlier; kind++)
+            span.most_folded.at(kind) += scaled(window.seen.most_folded.at(kind), weight);
     }
     for (auto& [id, process] : span.processes) {
-        std::map<Call, Amounts> left = share_out_waits(process);
-        if (left.empty()) continue;
-        for (const auto& [call, shares] : shares_in(processes[id])) {
-            if (const auto found = left.extract(call)) share_out(found.mapped(), shares, process);
-        }
-        std::erase_if(left, [](const auto& entry) { return entry.second == Amounts{}; });
-        if (left.empty()) continue;
-        Program& program = programs[process.exited_id()];
-        program.members.push_back(&process);
-        for (const auto& [call, estimate] : left) add_weighted(program.unplaced[call], estimate, 1);
+        Estimates left = share_out_waits(process);
+        if (!left.empty()) place(left, shares_in(processes[id]), process);
+        if (!left.empty()) programs[process.exited_id()].members.emplace_back(&process, left);
     }
-    for (auto& [name, program] : programs) {
-        if (!program.members.empty()) program.place_the_rest();
-    }
+    for (auto& [name, program] : programs) program.place_the_rest();
 }
 
 }  // namespace systoll

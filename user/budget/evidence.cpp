@@ -75,7 +75,7 @@ Unwatched& Unwatched::operator+=(const Unwatched& other) {
     return *this;
 }
 
-Evidence::Evidence(std::vector<const Sighting*> sightings, std::size_t first_of_span) {
+Evidence::Evidence(const std::vector<const Sighting*>& sightings, std::size_t first_of_span) {
     std::vector<std::size_t> windows;
     windows.reserve(sightings.size());
     for (const Sighting* sighting : sightings) windows.push_back(sighting->window);

@@ -67,7 +67,7 @@ public:
     static constexpr std::size_t kFewestWindows = 3;
 
     // The windows from `first_of_span` on give the ratios if they are enough. All give the spread.
-    Evidence(std::vector<const Sighting*> sightings, std::size_t first_of_span);
+    Evidence(const std::vector<const Sighting*>& sightings, std::size_t first_of_span);
 
     [[nodiscard]] bool is_empty() const { return !has_seen(kCpu) && rows_.empty(); }
     [[nodiscard]] bool has_seen(Counter counter) const { return total(counter) > 0; }

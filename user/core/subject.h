@@ -104,6 +104,11 @@ public:
     }
 };
 
+// Each subject's folder defines its own.
+#define SUBJECT(name, ...) const Subject& name##_subject();
+#include "subject_list.h"
+#undef SUBJECT
+
 // In the order of subject_list.h. subjects/registry.cpp defines these two.
 std::span<const Subject* const> subjects();
 // None for a kind that a later release recorded.

@@ -175,12 +175,19 @@ void Metrics::add_table(const Table& table) {
                                {}};
             Family& family = families_.try_emplace(spec.name, blank).first->second;
             std::string labels = labels_of(table, row, spec, false);
-            if (is_full(family) && !family.values.contains(labels))
+            if ((is_full(family) && !family.values.contains(labels)) ||
+                names_one_past_the_cap(table, row))
                 labels = labels_of(table, row, spec, true);
             family.values[labels] = *value + (spec.is_gauge ? 0 : family.values[labels]);
             family.active_at_ns[labels] = elapsed_ns_;
         }
     }
+}
+
+bool Metrics::names_one_past_the_cap(const Table& table, std::size_t row) const {
+    const auto name = std::ranges::find(table.fields(), options_.by, &Field::label);
+    return name != table.fields().end() &&
+           !groups_.contains(printable(table.text(row, name - table.fields().begin())));
 }
 
 bool Metrics::is_full(const Family& family) const {

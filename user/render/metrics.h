@@ -49,6 +49,7 @@ private:
     void add_histogram(const SyscallRow& row);
     void add_table(const Table& table);
     void drop_idle_series();
+    [[nodiscard]] bool names_one_past_the_cap(const Table& table, std::size_t row) const;
     [[nodiscard]] bool is_full(const Family& family) const;
     void add_findings(const Interval& interval);
     void set(const char* name, const char* help, Figure value, const std::string& labels = "");

@@ -4,10 +4,6 @@
 
 namespace systoll {
 
-#define SUBJECT(name, ...) const Subject& name##_subject();
-#include "subject_list.h"
-#undef SUBJECT
-
 std::span<const Subject* const> subjects() {
     static const std::array all{
 #define SUBJECT(name, ...) &name##_subject(),

@@ -40,7 +40,7 @@ template <typename T>
 T read_at(std::string_view bytes, std::uint64_t offset) {
     T value{};
     bytes = from(bytes, offset);
-    if (bytes.size() >= sizeof(T)) std::memcpy(&value, bytes.data(), sizeof(T));
+    if (bytes.size() >= sizeof(T)) bytes.copy(reinterpret_cast<char*>(&value), sizeof(T));
     return value;
 }
 

@@ -211,7 +211,12 @@ Listing::Listing(Table source, const Place& place)
             row.inside.emplace(place).process = *id;
         }
         row.labels.reserve(labels);
-        for (std::size_t i = 0; i < labels; i++) row.key += row.labels.emplace_back(text(row, i));
+        for (std::size_t i = 0; i < labels; i++) {
+            const std::string& label = row.labels.emplace_back(text(row, i));
+            // A minor label among the figures can change while the row stays the same.
+            if (fields[i].rank == 0 || labels == places_.size() || places_[i] < places_[labels])
+                row.key += label;
+        }
         if (!table_.look.opens.empty()) row.inside.emplace(place).opened = row.key;
     }
 }

@@ -12,7 +12,7 @@ namespace {
 
 // Earlier windows that are kept, for the spread of each ratio and for tasks that are seldom caught.
 constexpr std::size_t kWindowsKept = 64;
-constexpr std::size_t kUsesKeptOfAWindow = 512;
+constexpr std::size_t kUsesKeptOfAWindow = 1024;
 // The accounts of dead processes are kept until then.
 constexpr std::uint64_t kLongestSpan = 30 * kSecond;
 constexpr std::size_t kMostExits = 2000;

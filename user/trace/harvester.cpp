@@ -48,7 +48,9 @@ public:
         find();
         append(*thread_, seen);
         for (const auto& [key, tally] : seen.rows) {
-            if (is_use(key)) process_->rows[key].merge(tally);
+            if (!is_use(key)) continue;
+            process_->rows[key].merge(tally);
+            sample_.most_folded.at(kind_of(key)) += tally.sums[USE_COUNT];
         }
     }
 
@@ -76,6 +78,7 @@ public:
     }
 
     void add_row(RowKey key, const Tally& grown) {
+        if (is_use(key)) sample_.most_folded.at(kind_of(key)) += grown.sums[USE_COUNT];
         apply([&](Activity& activity) { activity.rows[key].merge(grown); });
     }
 
@@ -314,6 +317,7 @@ void Harvester::take_uses(Sample& into, void (UseReader::*read)(const UseReader:
         ProcessSample*& owner = owners[slot];
         if (owner == nullptr) owner = &Destination(*this, into, slot, nullptr).process();
         add_use(*owner, key, object, sums);
+        if (!object) into.most_folded.at(kind_of(key)) += sums[USE_COUNT];
     });
     if (!owners.empty()) bound_uses(into);
 }

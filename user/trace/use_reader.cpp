@@ -1,8 +1,11 @@
 #include "trace/use_reader.h"
 
 #include <bpf/libbpf.h>
+#include <sched.h>
+#include <sys/mman.h>
 
 #include "base/error.h"
+#include "base/units.h"
 #include "trace/object_names.h"
 
 namespace systoll {
@@ -14,13 +17,27 @@ std::uint64_t tenant(std::uint64_t index, std::uint32_t ticket) {
     return index << 32 | ticket;
 }
 
+// A ring's first two pages begin with its positions, which libbpf 1.1 keeps to itself.
+std::shared_ptr<unsigned long> map_position(const bpf_map* ring, std::size_t page) {
+    const std::size_t size = host_page_bytes();
+    void* address = mmap(nullptr, size, PROT_READ, MAP_SHARED, bpf_map__fd(ring),
+                         static_cast<off_t>(page * size));
+    if (address == MAP_FAILED) throw Error::system("cannot map the BPF ring buffer");
+    return {static_cast<unsigned long*>(address), [size](void* mapped) { munmap(mapped, size); }};
+}
+
 }  // namespace
 
 UseReader::UseReader(const bpf_map* ring, std::span<use> caches, named_objects& named,
                      const Tables& tables)
-    : caches_(caches), named_(named), tables_(tables), ring_(nullptr, ring_buffer__free) {
-    const auto open = [](void* reader, void* letter, std::size_t size) {
-        return static_cast<UseReader*>(reader)->open_letter(letter, size);
+    : caches_(caches),
+      named_(named),
+      tables_(tables),
+      ring_(nullptr, ring_buffer__free),
+      consumed_(map_position(ring, 0)),
+      produced_(map_position(ring, 1)) {
+    const auto open = [](void* reader, void* letter, std::size_t) {
+        return static_cast<UseReader*>(reader)->open_letter(letter);
     };
     ring_.reset(ring_buffer__new(bpf_map__fd(ring), open, this, nullptr));
     if (!ring_) throw Error::system("cannot map the BPF ring buffer");
@@ -47,13 +64,16 @@ ObjectRef UseReader::object(std::uint64_t id) const {
     return nullptr;
 }
 
+// Reads all that is there now. Reading stops at a letter that a probe is still writing.
 void UseReader::drain(const Take& take) {
     take_ = &take;
-    drained_bytes_ = 0;
-    ring_buffer__consume(ring_.get());
+    drain_end_ = load(*produced_);
+    while (load(*consumed_) < drain_end_) {
+        if (ring_buffer__consume(ring_.get()) == 0) sched_yield();
+    }
 }
 
-int UseReader::open_letter(const void* letter, std::size_t size) {
+int UseReader::open_letter(const void* letter) {
     if (const auto& left = *static_cast<const use_letter*>(letter); left.kind == LETTER_USE) {
         auto seen = seen_.extract(tenant(left.index, left.use.ticket));
         Seen never_seen;
@@ -62,8 +82,7 @@ int UseReader::open_letter(const void* letter, std::size_t size) {
         const auto& name = *static_cast<const name_letter*>(letter);
         names_[name.id] = object_in(name);
     }
-    // A flood would never let it end. By now it has all that was there when it began.
-    return (drained_bytes_ += size) > USE_RING_BYTES ? -1 : 0;
+    return load(*consumed_) < drain_end_ ? 0 : -1;  // or a flood would never let it end
 }
 
 void UseReader::scan(const Take& take) {
@@ -94,10 +113,10 @@ void UseReader::take_growth(const use& now, Seen& seen, const Take& take) const 
     if (grown != UseSums{}) take(now.process, now.key, seen.object, grown);
 }
 
-// Follows a scan, which leaves each use with its name. The probes name again whatever they meet
-// next, but not the objects of calls in flight.
+// Follows a scan, which leaves each use with its name. Those stay that the probes will not send
+// again.
 void UseReader::forget_old_names() {
-    for (__u64& id : named_.ids) store(id, 0);
+    for (__u64& id : named_.ids) names_.insert(older_names_.extract(load(id)));
     const std::uint64_t slots_used = load(tables_.ctl->pools[POOL_THREADS].head) + 1;
     for (thread_slot& thread :
          tables_.threads.first(std::min(tables_.threads.size(), slots_used))) {

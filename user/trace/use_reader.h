@@ -40,7 +40,7 @@ private:
     using Names = std::unordered_map<std::uint64_t, ObjectRef>;
 
     void drain(const Take& take);
-    int open_letter(const void* letter, std::size_t size);
+    int open_letter(const void* letter);
     void scan(const Take& take);
     void take_growth(const use& now, Seen& seen, const Take& take) const;
     void forget_old_names();
@@ -49,8 +49,11 @@ private:
     named_objects& named_;
     const Tables& tables_;
     std::unique_ptr<ring_buffer, void (*)(ring_buffer*)> ring_;
+    // How far the ring has been read, and how far space in it has been reserved.
+    std::shared_ptr<unsigned long> consumed_;
+    std::shared_ptr<unsigned long> produced_;
     const Take* take_ = nullptr;
-    std::size_t drained_bytes_ = 0;
+    unsigned long drain_end_ = 0;
     std::unordered_map<std::uint64_t, Seen> seen_;  // by place and ticket
     Names names_;
     Names older_names_;

@@ -173,11 +173,28 @@ void deep_file(const Arguments& arguments) {
     for (int i = 0; i < 20; i++) (void)faccessat(AT_FDCWD, path.c_str(), F_OK, 0);
 }
 
+const char* in_an_untouched_page(const std::string& text) {
+    const int fd = memfd_create("text", 0);
+    require(pwrite(fd, text.c_str(), text.size() + 1, 0) > 0, "pwrite");
+    return static_cast<const char*>(mmap(nullptr, 1, PROT_READ, MAP_SHARED, fd, 0));
+}
+
+void untouched_paths(const Arguments& /*arguments*/) {
+    ready();
+    require(open(in_an_untouched_page("/absent"), O_RDONLY) < 0, "open");
+    execl(in_an_untouched_page("/bin/true"), "true", nullptr);
+}
+
 }  // namespace
 
 Jobs descriptor_jobs() {
-    return {{"tricks", tricks},         {"kinds", kinds},   {"lookups", lookups},
-            {"many-files", many_files}, {"uneven", uneven}, {"deep-file", deep_file}};
+    return {{"tricks", tricks},
+            {"kinds", kinds},
+            {"lookups", lookups},
+            {"many-files", many_files},
+            {"uneven", uneven},
+            {"deep-file", deep_file},
+            {"untouched-paths", untouched_paths}};
 }
 
 }  // namespace systoll::workload

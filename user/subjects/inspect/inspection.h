@@ -74,4 +74,44 @@ InspectionReport report_inspection(const Sample& sample, const CallFilter& filte
 // For flame-graph tools.
 std::string folded_stacks(const Inspection& inspection);
 
+// ---- In recordings ----
+
+struct StackRecord {
+    Stack stack;
+    std::uint64_t cost_ns = 0;
+};
+
+void describe(auto& io, StackRecord& record) {
+    io.field("comm", record.stack.comm);
+    io.field("call", record.stack.call);
+    io.field("caller", record.stack.caller);
+    io.field("frames", record.stack.frames);
+    io.field("cut", record.stack.cut);
+    io.field("cost_ns", record.cost_ns);
+}
+
+void describe(auto& io, SlowCall& call) {
+    io.field("at_ns", call.at_ns);
+    io.field("pid", call.pid);
+    io.field("tid", call.tid);
+    io.field("comm", call.comm);
+    io.field("call", call.call);
+    io.field("error", call.error);
+    io.field("cost_ns", call.cost_ns);
+    io.field("blocked_ns", call.blocked_ns);
+    io.field("runnable_ns", call.runnable_ns);
+    io.field("stall_ns", call.stall_ns);
+    io.field("fd", call.fd);
+    io.field("object", call.object);
+}
+
+// All but its lists. They stand among the Sample's own fields.
+void describe(auto& io, Inspection& inspection) {
+    io.field("has_stacks", inspection.has_stacks);
+    io.field("slow_ns", inspection.slow_ns);
+    io.field("unlisted_slow_calls", inspection.unlisted);
+    io.field("no_stacks", inspection.no_stacks);
+    io.field("no_slow_calls", inspection.no_slow_calls);
+}
+
 }  // namespace systoll

@@ -14,11 +14,11 @@ namespace {
 
 constexpr std::size_t kLongestName = 72;
 
-UseTotal total_of(RowKey key, const UseSums& sums, const ProcessRow& process) {
+UseTotal total_of(RowKey key, const UseSums& sums, const ProcessRow& program) {
     const Call call = call_of(key);
     UseTotal total{sums};
-    const auto row = std::ranges::find(process.syscalls, call, &SyscallRow::call);
-    if (row != process.syscalls.end() && row->costs.calls() > 0)
+    const auto row = std::ranges::find(program.syscalls, call, &SyscallRow::call);
+    if (row != program.syscalls.end() && row->costs.calls() > 0)
         total.crossing_ns =
             real(total.calls()) * row->costs.sum(SUM_CROSSING_NS) / row->costs.sum(SUM_COUNT);
     if ((call_traits(call) & TRAIT_BYTES) == 0) return total;
@@ -51,7 +51,8 @@ void add_program(ObjectReport& report, const ProgramRow& program, const Sample& 
             if (is_new)
                 rows.push_back(
                     {.program = &program, .object = object, .error = is_path ? detail_of(key) : 0});
-            add_to(rows[place->second], call_of(key), total_of(key, sums, *member), member->id);
+            add_to(rows[place->second], call_of(key), total_of(key, sums, *program.sum),
+                   member->id);
         };
         for_each_use(sample.processes.at(member->id), add);
     }
@@ -80,7 +81,7 @@ void sort_rows(std::vector<ObjectRow>& rows, const Rank& rank) {
 }
 
 std::string phrase_for(const ObjectRow& row) {
-    const std::string name = clip_front(printable(row.name()), kLongestName);
+    std::string name = clip_front(printable(row.name()), kLongestName);
     if (row.object->side.empty()) return name;
     return (row.object->side == "peer" ? "sockets to " : "the sockets of ") + name;
 }

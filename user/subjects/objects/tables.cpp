@@ -176,7 +176,7 @@ std::vector<Note> notes_on(const std::vector<ObjectRow>& rows, std::uint64_t mis
         return {};
     std::string text = fmt::format("(other) has the calls whose {} has no row.", what);
     if (missing > 0)
-        text += fmt::format(" The table was full, so a row may lack up to {} of each syscall.",
+        text += fmt::format(" There were too many, so a row may lack up to {} of each syscall.",
                             plural(missing, "call"));
     return {{text, Shown::kBriefly}};
 }
