@@ -86,7 +86,7 @@ run_kernel() {
         fi
         live+='-Counts.Short*:Counts.Numbers*:Counts.Errnos*:Counts.Fork*'
     fi
-    in_guest live "$kernel" live-tests "$live"
+    in_guest live "$kernel" live-tests "$live" --module tcp_diag # by which strace names sockets
     in_guest reclaim "$kernel" guest-tests "$small" --memory 256
     if $older_share; then
         in_guest xen "$kernel" guest-tests 'Xen.*' --xen --cpus 1
