@@ -20,7 +20,7 @@ boot() {
 alternate 4 boot 6.1 6.12
 for workload in switch mmap; do
     heading "gen $workload on 6.12"
-    "$systoll" report "$out/$workload/6.12/1.gz" --full --top 5 | sed -n '/^XEN CAUSE/,/^$/p'
+    "$systoll" report "$out/$workload/6.12/1.gz" --full --top 5 | sed -nE '/^XEN (CAUSE|SYSCALL)/,/^$/p'
     heading "gen $workload, 6.1 (A) against 6.12 (B)"
     compare "$workload/6.1" "$workload/6.12" "$workload" | grep -E '^(METRIC|hypercalls)'
 done
