@@ -57,7 +57,7 @@ as_root() {
 run_live() {
     suite live as_root env SYSTOLL="$SYSTOLL" tests/live-tests
     # Those that reach the most of trace/ and run/, and do not depend on systoll's speed.
-    local some='Counts.*:Tables.*:Targets.*:Workers.*:Paths.*:Slow.Lists*:Stacks.Name*:Launch.*'
+    local some='Counts.*:Tables.*:Targets.*:Workers.*:Paths.*:Slow.Lists*:Stacks.NameA*:Stacks.Reach*:Launch.*'
     some+=':Record.ReportEquals*:Compare.Copies*:Serve.ATextfile*:Waits.ASleeper*:Programs.Scripts*'
     some+=':Objects.Each*:Objects.Listeners*:Objects.ABudget*-Counts.ShortThreads*'
     suite live-sanitized as_root env SYSTOLL="$PWD/sanitize/systoll" tests/live-tests --gtest_filter="$some"
