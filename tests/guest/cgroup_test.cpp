@@ -51,15 +51,16 @@ TEST(Cgroup, ShortProcessesAreCountedByCgroupAfterBothHaveGone) {
     for (std::size_t i = 0; i < cgroups.size(); i++) {
         const std::string folder = "/sys/fs/cgroup" + cgroups.at(i);
         std::filesystem::create_directories(folder);
-        run_checked({"sh", "-c", R"(echo $$ >"$0/cgroup.procs"; exec "$@")", folder,
-                     workload_path(), "churn", "2000", std::to_string(i + 2)},
-                    5 * kPatience);
+        // A shell would make a getppid call of its own before it moved.
+        Child job({workload_path(), "churn", "2000", std::to_string(i + 2)},
+                  [&] { write_file(folder + "/cgroup.procs", "0"); });
+        job.close_input();
+        ASSERT_EQ(job.wait(5 * kPatience).status, 0);
         std::filesystem::remove(folder);
     }
     const Json live = Json::parse(stat.interrupt());
     for (std::size_t i = 0; i < cgroups.size(); i++) {
-        // The shell asks for its parent once.
-        const std::uint64_t calls = 2000 * (i + 2) + 1;
+        const std::uint64_t calls = 2000 * (i + 2);
         EXPECT_EQ(calls_in(live, cgroups.at(i)), calls);
         EXPECT_TRUE(
             counted(systoll_json({"report", scratch.path("trace"), "--cgroup", cgroups.at(i)}),

@@ -5,25 +5,25 @@
 namespace systoll::test {
 namespace {
 
-Json counters_with(const std::string& capabilities) {
+// Why there are no cycles. An emulated CPU has none to count, but only a kernel that lets systoll
+// ask will say so.
+std::string reason_with(const std::string& capabilities) {
     const Scratch scratch;
-    const Argv stat{"stat", "--json", "-o", "-", "--no-cache", "--no-traps", "--", "true"};
-    const Outcome outcome = run_checked(launcher_as_nobody(scratch, capabilities) + stat);
-    return Json::parse(outcome.out).at("counters");
+    const Argv gen{"gen", "null", "--no-trace", "--ops", "100"};
+    const Json report = systoll_json(gen, launcher_as_nobody(scratch, capabilities));
+    return report.at("workload").at("counters").at("unavailable");
 }
 
 TEST(PerfCounters, EachRemedyForDebiansRefusalWorks) {
     const std::string setting = "/proc/sys/kernel/perf_event_paranoid";
     ASSERT_EQ(read_line(setting), "3");
-    const Json refused = counters_with("+bpf,+perfmon");
-    EXPECT_TRUE(refused.at("task_clock_ns").is_null());
-    EXPECT_THAT(refused.at("unavailable").get<std::string>(),
+    EXPECT_THAT(reason_with("+perfmon"),
                 testing::AllOf(HasSubstr("CAP_SYS_ADMIN"), HasSubstr("perf_event_paranoid=2"),
                                Not(HasSubstr("CAP_PERFMON"))));
-    EXPECT_TRUE(between(counters_with("+sys_admin").at("task_clock_ns"), 1, 1e11));
+    EXPECT_EQ(reason_with("+sys_admin"), "this machine has no hardware counters");
 
     write_file(setting, "2");
-    EXPECT_TRUE(between(counters_with("+bpf,+perfmon").at("task_clock_ns"), 1, 1e11));
+    EXPECT_EQ(reason_with("+perfmon"), "this machine has no hardware counters");
     write_file(setting, "3");
 }
 
