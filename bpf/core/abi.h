@@ -235,7 +235,8 @@ struct window_usage {
     __u64 open_call_ns;  // CPU time in a call that has not returned
     __u32 open_call;
     __u32 sleeps;
-    __u64 exits;
+    __u32 preemptions;
+    __u32 exits;
 };
 
 // The same for the lead-in, the stretch before a window in which calls are only counted.
@@ -537,6 +538,7 @@ struct cpu_budget {
     __u64 epoch;
     __u64 slice_start_ns;  // of the running task
     __u64 slice_cpu_ns;    // its CPU time then
+    __u64 slice_task;      // its address
     __u32 stand_ins[STAND_INS];
 };
 

@@ -27,6 +27,16 @@ static __always_inline void charge_open_call(struct thread_slot *thread, struct 
     thread->window.open_call_ns += cpu_ns;
 }
 
+// For a slice that lies within the window. The kernel may skip a probe, so the last switch that was
+// seen may have been to another task. Then the fair class's own mark has to serve.
+static __always_inline __u64 cpu_of_slice(const struct cpu_budget *cpu, struct task_struct *task,
+                                          __u64 longest_ns) {
+    if (cpu->slice_task == (__u64)task)
+        return task->se.sum_exec_runtime - cpu->slice_cpu_ns;
+    const __u64 cpu_ns = task->se.sum_exec_runtime - task->se.prev_sum_exec_runtime;
+    return cpu_ns < longest_ns ? cpu_ns : longest_ns;
+}
+
 // The running task has had the CPU until now.
 __noinline int end_slice(bool switching, bool preempted) {
     struct task_struct *task = bpf_get_current_task_btf();
@@ -46,7 +56,7 @@ __noinline int end_slice(bool switching, bool preempted) {
     struct thread_slot *thread = entry(&threads, id);
     if (!id || !thread || thread->dormant)
         return 0;
-    const __u64 cpu_ns = whole ? task->se.sum_exec_runtime - cpu->slice_cpu_ns : end_ns - start_ns;
+    const __u64 cpu_ns = whole ? cpu_of_slice(cpu, task, end_ns - start_ns) : end_ns - start_ns;
     const __u64 probe_ns = switching ? 2 * ctl->costs.dispatch_ns : 0;
     const bool sleeps = switching && !preempted && task->__state;
     if (budget->leading_in) {
@@ -58,6 +68,7 @@ __noinline int end_slice(bool switching, bool preempted) {
     thread->window.cpu_ns += cpu_ns;
     thread->window.event_probe_ns += probe_ns;
     thread->window.sleeps += sleeps;
+    thread->window.preemptions += switching && !sleeps;
     charge_open_call(thread, task, ctl->generation, cpu_ns, end_ns);
     return 0;
 }
@@ -69,6 +80,7 @@ int on_switch(__u64 *ctx) {
     if (!ctl || !cpu)
         return 0;
     end_slice(true, ctx[0]);
+    cpu->slice_task = ctx[2];
     cpu->slice_cpu_ns = ((struct task_struct *)ctx[2])->se.sum_exec_runtime;
     spend(GROUP_SYSCALLS, 2 * ctl->costs.dispatch_ns);
     return 0;

@@ -118,6 +118,31 @@ TEST_F(Estimates, ReadsAreTheKernelsCountAndOtherCallsGoByThem) {
     EXPECT_EQ(row_of(interval, kEpollWait).calls(), 1'234'568 / 4);
 }
 
+// Each request takes one call, and ends in a sleep or a preemption. The probes cost 2.5 times
+// their calibration, and there is no lead-in to show it.
+TEST_F(Estimates, ColdProbesAreInTheBarAndDoNotMisleadWhereSwitchesPaceTheCalls) {
+    constexpr std::uint64_t kRequests = 100;
+    constexpr double kOwnNs = 30 * kProbeNs;
+    const std::uint64_t truth = scaled(1, kSpanNs / kOwnNs);
+    for (const bool switches : {false, true}) {
+        reset();
+        for (std::size_t i = 0; i < kWindows; i++) {
+            Activity& seen = thread_in(windows_[i].seen, 7);
+            seen.rows[kGetppid] = timed_calls(kRequests, kCrossingNs);
+            seen.usage[USAGE_CPU_NS] = scaled(kRequests, kOwnNs + 2.5 * kProbeNs);
+            if (!switches) continue;
+            seen.usage[USAGE_VOLUNTARY_SWITCHES] = i % 2 * kRequests;
+            seen.usage[USAGE_INVOLUNTARY_SWITCHES] = kRequests - i % 2 * kRequests;
+        }
+        Usage& usage = used(7, kSpanNs);
+        usage[USAGE_VOLUNTARY_SWITCHES] = switches ? truth / 4 : 0;
+        usage[USAGE_INVOLUNTARY_SWITCHES] = switches ? truth - truth / 4 : 0;
+        const Costs costs = estimate().total;
+        EXPECT_TRUE(holds(costs, real(truth))) << switches;
+        if (switches) EXPECT_NEAR(costs.sum(SUM_COUNT) / real(truth), 1, 0.001);
+    }
+}
+
 TEST_F(Estimates, ABurstOfReadsBetweenWindowsStillGetsItsRow) {
     used(7, 3e7)[USAGE_READS] = 50'000;
     const Interval interval = estimate();

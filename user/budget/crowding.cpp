@@ -10,8 +10,9 @@
 namespace systoll {
 namespace {
 
-// With nothing to go by, the probes may cost half as much again as they were calibrated at.
-constexpr double kPriorError = 0.5;
+// With nothing to go by, the probes may cost three times what they were calibrated at. They do in a
+// large program that calls seldom, such as Postgres, where they always run from cold caches.
+constexpr double kPriorError = 2;
 constexpr std::size_t kFewestPairs = 3;
 
 }  // namespace

@@ -43,6 +43,7 @@ Member admit(Activity& activity, const Seen& seen, std::size_t first_of_span) {
     for (int field = 0; field < IO_FIELDS; field++)
         left.at(kReads + field) = real(usage.at(USAGE_READS + field));
     left[kSleeps] = real(usage[USAGE_VOLUNTARY_SWITCHES]);
+    left[kSwitches] = left[kSleeps] + real(usage[USAGE_INVOLUNTARY_SWITCHES]);
     left[kExits] = real(usage[USAGE_EXITS]);
     for (const Sighting* sighting : seen) {
         if (sighting->window < first_of_span) continue;

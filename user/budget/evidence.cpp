@@ -11,7 +11,8 @@ namespace {
 
 // The accuracy that docs/overhead.md promises of a calibrated cost.
 constexpr double kCalibrationDoubt = 0.1;
-constexpr std::array kAnyCounter{kReads, kWrites, kSleeps, kExits, kCalls, kCpu, kInCalls};
+constexpr std::array kAnyCounter{kReads, kWrites, kSleeps, kSwitches,
+                                 kExits, kCalls,  kCpu,    kInCalls};
 constexpr std::array kTimeCounters{kCpu, kInCalls};
 
 double sum_from(const std::vector<double>& series, std::size_t first) {
@@ -65,6 +66,7 @@ Sighting::Sighting(const Window& in, const Sample& stretch, std::size_t index, c
     for (int field = 0; field < IO_FIELDS; field++)
         counters.at(kReads + field) = real(seen.usage.at(USAGE_READS + field));
     counters[kSleeps] = real(seen.usage[USAGE_VOLUNTARY_SWITCHES]);
+    counters[kSwitches] = counters[kSleeps] + real(seen.usage[USAGE_INVOLUNTARY_SWITCHES]);
     counters[kExits] = real(seen.usage[USAGE_EXITS]);
 }
 

@@ -24,6 +24,7 @@ enum Counter : std::uint8_t {
     kReadBytes,
     kWriteBytes,
     kSleeps,
+    kSwitches,  // a server that is preempted by the client that it answers has no need to sleep
     kExits,
     kCounters,
 };

@@ -24,7 +24,7 @@ constexpr std::uint64_t kCheapFor = 3 * kSecond;
 // Of the budget, the most that attaching any one group but the syscalls' may take.
 constexpr double kAttachShare = 0.1;
 // Lead-ins are worth their cost for a while after the probes took this much of a task's CPU time.
-constexpr double kHeavyDrag = 0.1;
+constexpr double kHeavyDrag = 0.05;
 constexpr std::uint64_t kLeadInsFor = 3 * kSecond;
 
 bool drags_heavily(const Sample& seen) {

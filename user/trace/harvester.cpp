@@ -267,6 +267,7 @@ void Harvester::harvest_window(Window& window, std::uint32_t generation) {
         seen.usage[USAGE_CPU_NS] = usage.cpu_ns;
         seen.usage[USAGE_EVENT_PROBE_NS] = usage.event_probe_ns;
         seen.usage[USAGE_VOLUNTARY_SWITCHES] = usage.sleeps;
+        seen.usage[USAGE_INVOLUNTARY_SWITCHES] = usage.preemptions;
         seen.usage[USAGE_EXITS] = usage.exits;
         for (int field = 0; field < IO_FIELDS && thread.io.generation == generation; field++)
             seen.usage.at(USAGE_READS + field) = thread.io.last[field] - thread.io.first[field];
