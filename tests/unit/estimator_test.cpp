@@ -100,6 +100,19 @@ TEST_F(Estimates, AProgramIsRightHoweverMuchItComputesAndTheProbesCrowdIt) {
     }
 }
 
+// A lead-in cannot show a cost that it shares with its window.
+TEST_F(Estimates, ProbesThatCostThisProcessMoreAreInTheBarAndTicksLessenTheError) {
+    constexpr double kMoreNs = 0.15 * kCountingNs;
+    for (Window& window : windows_) run_through(window, kCrossingNs + kMoreNs);
+    Usage& usage = used(7, kSpanNs);
+    const double truth = (kSpanNs - kWindows * kWindowNs) / kCrossingNs;
+    const Costs alone = estimate().total;
+    EXPECT_TRUE(holds(alone, truth));
+    usage[USAGE_TICKS] = usage[USAGE_TICKS_IN_CALLS] = scaled(1, kSpanNs / kTickNs);
+    EXPECT_LT(std::abs(estimate().total.sum(SUM_COUNT) - truth),
+              0.7 * std::abs(alone.sum(SUM_COUNT) - truth));
+}
+
 TEST_F(Estimates, ReadsAreTheKernelsCountAndOtherCallsGoByThem) {
     for (Window& window : windows_) {
         Activity& seen = thread_in(window.seen, 7);

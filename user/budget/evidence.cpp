@@ -11,6 +11,9 @@ namespace {
 
 // The accuracy that docs/overhead.md promises of a calibrated cost.
 constexpr double kCalibrationDoubt = 0.1;
+// The same probes cost one process up to a fifth more or less than another. Both doses share that,
+// so their difference does not show it.
+constexpr double kProbeDoubt = 0.2;
 constexpr std::array kAnyCounter{kReads, kWrites, kSleeps, kSwitches,
                                  kExits, kCalls,  kCpu,    kInCalls};
 constexpr std::array kTimeCounters{kCpu, kInCalls};
@@ -99,6 +102,7 @@ Evidence::Evidence(const std::vector<const Sighting*>& sightings, std::size_t fi
         if (!sighting->is_lead_in) add(*sighting, place);
     }
     crowding_ = crowding_of(lead_ins_, windows_);
+    crowding_.error = std::hypot(crowding_.error, kProbeDoubt);
     std::ranges::transform(windows_, counters_[kCpu].begin(),
                            [&](const Dose& dose) { return own_cpu_ns(dose, crowding_); });
 }
@@ -136,6 +140,15 @@ double Evidence::total(Counter counter) const {
 
 double Evidence::Fit::error() const {
     return std::hypot(chance, bias);
+}
+
+// Each counts by the inverse of its variance.
+Evidence::Fit Evidence::Fit::joined(const Fit& other) const {
+    const double theirs = std::pow(error() / std::hypot(error(), other.error()), 2);
+    const double ours = 1 - theirs;
+    // Both rest on the same windows, so they share their luck.
+    return {counter, ours * value + theirs * other.value, ours * chance + theirs * other.chance,
+            std::hypot(ours * bias, theirs * other.bias), scatter};
 }
 
 // The ratio itself, with no bias.
@@ -190,7 +203,9 @@ std::optional<Evidence::Fit> Evidence::fit(const Series& series, double seen, Co
         const double outside =
             (unwatched.ticks - unwatched.ticks_in_calls + 1) / (unwatched.ticks + 1);
         fit.chance = std::hypot(fit.chance, 2 * std::sqrt(outside / unwatched.ticks_in_calls));
-        fit.bias = kCalibrationDoubt * std::hypot(1, timed_floor_ns_ / all);
+        // What the probes cost beyond their calibration may have passed for time in the calls.
+        fit.bias = std::hypot(kCalibrationDoubt * std::hypot(1, timed_floor_ns_ / all),
+                              std::max(0.0, crowding_.share) * probe_ns_ / all);
     }
     return fit;
 }
@@ -203,7 +218,10 @@ std::optional<Evidence::Fit> Evidence::best_fit(const Series& series, double see
         const std::optional<Fit> next = fit(series, seen, counter, unwatched);
         if (next && (!best || next->error() < best->error())) best = next;
     }
-    return best;
+    if (!best || (best->counter != kCpu && best->counter != kCalls)) return best;
+    // That rests on the probes' cost, and the ticks do not. Together they are surer than either.
+    const std::optional<Fit> by_ticks = fit(series, seen, kInCalls, unwatched);
+    return by_ticks ? best->joined(*by_ticks) : best;
 }
 
 void Evidence::set_errors(Projection& projection, const Fit& fit) const {

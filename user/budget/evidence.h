@@ -94,6 +94,7 @@ private:
         double scatter;
 
         [[nodiscard]] double error() const;
+        [[nodiscard]] Fit joined(const Fit& other) const;
     };
 
     void add(const Sighting& sighting, std::size_t place);
