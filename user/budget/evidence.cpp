@@ -189,7 +189,8 @@ std::optional<Evidence::Fit> Evidence::fit(const Series& series, double seen, Co
     Fit fit = this->fit(series, counters_.at(counter), std::min(seen, seen_.at(counter)));
     fit.counter = counter;
     // A slowed program may batch its work differently, unless its calls come in a fixed order.
-    fit.bias = std::min(fit.scatter, probe_ns_ / (probe_ns_ + total(kCpu)));
+    // What a process does in its whole life does not depend on its pace.
+    if (counter != kExits) fit.bias = std::min(fit.scatter, probe_ns_ / (probe_ns_ + total(kCpu)));
     if (counter == kCalls) {
         const std::optional<Fit> calls = fit_all_calls(unwatched);
         if (!calls) return std::nullopt;
