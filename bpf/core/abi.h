@@ -185,6 +185,9 @@ enum usage_field {
     USAGE_EXITS,
     USAGE_TICKS,  // of the scheduler, that found it running between windows
     USAGE_TICKS_IN_CALLS,
+    USAGE_HELD_NS,  // this and the next two divide its time asleep, as in wait_state
+    USAGE_IDLE_NS,
+    USAGE_UNKNOWN_NS,
     USAGE_FIELDS,
 };
 
@@ -261,6 +264,7 @@ struct finished_call {
     __u64 wait_ns;
     __u64 runnable_ns;
     __u64 stall_ns;
+    __u64 held_ns;  // that no stack has been sampled for
 };
 
 // Ids of use_abi.h.
@@ -273,7 +277,10 @@ struct thread_slot {
     __u64 task;  // kernel address, as identity only: it survives exec, which a tid may not
     struct call_in_flight in_flight;
     struct call_objects objects;  // of that call
-    __u32 dormant;                // a launched command before its exec
+    __u16 dormant;                // a launched command before its exec
+    __u16 last_exchange;          // the wait_class of its last read, write or fork
+    __u32 calls_after_poll;       // that may still tell what its last poll was for
+    __u32 padding;
     __u32 process;
     __u32 chains[ROW_CHAINS];
     __u32 state;
@@ -293,7 +300,7 @@ struct thread_slot {
     struct counted_io io;
     struct lead_in_usage lead_in;
     __u64 asleep_on;  // the object of `asleep_in`
-    __u64 padding[6];
+    __u64 more_padding[6];
     __u64 booked_ns[WAIT_PARTS];
     struct unfinished_call unfinished;
     struct finished_call finished;
@@ -434,6 +441,8 @@ struct kvm_fields {
 // ---- Stacks and slow calls ----
 
 enum { MOST_FRAMES = 48, STACK_PERIOD_NS = 500000 };
+
+enum stack_weight { NO_STACKS, STACKS_BY_COST, STACKS_BY_HELD };
 
 // A place in a program's code. Code that no file backs has a key of zeros.
 struct code_place {
@@ -668,18 +677,20 @@ struct settings {
     __u32 page_cache;
     __u32 traps;
     __u32 objects;
+    __u32 waits;
     __u32 budgeted;
     __u32 unified_memory;  // the memory controller is in the cgroup v2 hierarchy
     struct comm_match comms[MAX_MATCHES];
     __u64 cgroups[MAX_MATCHES];
     __u32 interpreter_words[INTERPRETERS];  // how the names of interpreters begin
     __u32 interpreter_masks[INTERPRETERS];
-    __u64 slow_ns;  // 0 for no list of slow calls
-    __u32 stacks;
+    __u64 slow_ns;    // 0 for no list of slow calls
+    __u32 stacks;     // a stack_weight
     __u32 inspect;    // either of those two
     __u32 word_type;  // see peek.bpf.h
     __u16 call_traits[CALL_COUNT];
     __u16 call_roles[CALL_COUNT];
+    __u8 call_classes[CALL_COUNT];  // see wait_abi.h
 };
 
 // Argument and result of the program that systoll runs on its own calibrating thread. The
@@ -690,7 +701,7 @@ enum { SELF_ALREADY_TRACED = 1 << 30 };  // or-ed with the thread's slot id
 // Slots fill whole cache lines, so two CPUs never write the same line.
 ABI_ASSERT(sizeof(struct chunk) == 128, "chunk");
 ABI_ASSERT(sizeof(struct row) == 192, "row");
-ABI_ASSERT(sizeof(struct thread_slot) == 832, "thread_slot");
+ABI_ASSERT(sizeof(struct thread_slot) == 896, "thread_slot");
 ABI_ASSERT(sizeof(struct process_slot) == 192, "process_slot");
 ABI_ASSERT(sizeof(struct control) == 576, "control");
 ABI_ASSERT(sizeof(struct file_slot) == 768, "file_slot");

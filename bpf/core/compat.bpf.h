@@ -20,6 +20,11 @@ struct user_registers {
     __u64 link;
 };
 
+// Null without CONFIG_FAIR_GROUP_SCHED.
+static __always_inline struct rq *run_queue_of(struct task_struct *task) {
+    return bpf_core_field_exists(task->se.cfs_rq) ? task->se.cfs_rq->rq : NULL;
+}
+
 #if defined(__TARGET_ARCH_x86)
 
 enum { O_DIRECT = 040000 };
@@ -64,6 +69,14 @@ static __always_inline bool takes_syscall_tracepoints(struct task_struct *task) 
 // The syscall instruction leaves its return address in cx, and the flags in r11.
 static __always_inline bool has_just_returned(struct pt_regs *regs) {
     return regs->ip == regs->cx && (__u16)regs->flags == (__u16)regs->r11;
+}
+
+// The running task's. Its name may not be in kallsyms, but BTF gives its place beside the run
+// queue.
+static __always_inline __u32 preempt_count_of(struct task_struct *task, __s64 offset) {
+    __u32 count = 0;
+    bpf_probe_read_kernel(&count, sizeof(count), (char *)run_queue_of(task) + offset);
+    return count;
 }
 
 // A function that has pushed nothing has its return address on top of the stack.
@@ -112,6 +125,11 @@ static __always_inline bool has_just_returned(struct pt_regs *regs) {
     __u32 before = 0;
     bpf_probe_read_user(&before, sizeof(before), (void *)regs->pc - sizeof(before));
     return before == svc;
+}
+
+static __always_inline __u32 preempt_count_of(struct task_struct *task, __s64 offset) {
+    (void)offset;
+    return task->thread_info.preempt_count;
 }
 
 #define LEAF_RULE ((struct unwind_rule){UNWIND_FROM_SP, 0, 0, 0})
@@ -192,6 +210,12 @@ static __always_inline __u64 throttled_ns(struct task_struct *task) {
     for (int depth = 0; depth < 6; depth++, group = group->parent)
         total_ns += group->cfs_bandwidth.throttled_time;  // past the root, a load gives 0
     return total_ns;
+}
+
+static __always_inline bool is_short_of_memory(struct task_struct *task) {
+    // CONFIG_PSI
+    return task->flags & PF_MEMALLOC ||
+           (bpf_core_field_exists(task->in_memstall) && BPF_CORE_READ_BITFIELD(task, in_memstall));
 }
 
 static __always_inline bool has_seccomp(struct task_struct *task) {

@@ -18,11 +18,16 @@ enum {
     PF_KSWAPD = 0x20000,
     PF_KTHREAD = 0x200000,
     TASK_ASLEEP = 0x3,  // interruptible or not
+    TASK_UNINTERRUPTIBLE = 0x2,
+    TASK_STOPPED = 0xc,  // by a signal or a debugger
     TASK_DEAD = 0x80,
+    TASK_NOLOAD = 0x400,
     SA_RESTART = 0x10000000,
     FMODE_ATOMIC_POS = 0x8000,  // set on regular files and folders
     RWF_NOWAIT = 0x8,
     EINTR = 4,
+    EAGAIN = 11,
+    ETIMEDOUT = 110,
     ERESTARTSYS = 512,
     ERESTARTNOINTR = 513,
     ERESTARTNOHAND = 514,
@@ -33,11 +38,16 @@ enum {
     BDEVFS_MAGIC = 0x62646576,
     S_IFMT = 0170000,
     S_IFSOCK = 0140000,
+    S_IFREG = 0100000,
+    S_IFBLK = 0060000,
+    S_IFDIR = 0040000,
+    S_IFIFO = 0010000,
     MAP_ANONYMOUS = 0x20,
     AF_UNIX = 1,
     AF_INET = 2,
     AF_INET6 = 10,
     SOCK_DGRAM = 2,
+    IPPROTO_TCP = 6,
     TCP_LISTEN = 10,
     SOCK_BINDADDR_LOCK = 4,
     SOCK_BINDPORT_LOCK = 8,
@@ -64,6 +74,7 @@ struct thread_info {
     unsigned long flags;
     unsigned long syscall_work;
     __u32 status;
+    __u64 preempt_count;  // arm64
 };
 
 struct rq {
@@ -176,7 +187,12 @@ struct task_io_accounting {
     __u64 rchar, wchar, syscr, syscw;
 };
 
+struct rw_semaphore {
+    long count;
+};
+
 struct mm_struct {
+    struct rw_semaphore mmap_lock;
     unsigned long arg_start;
     unsigned long arg_end;
     unsigned long env_end;
@@ -186,6 +202,8 @@ struct task_struct {
     struct mm_struct *mm;
     struct thread_info thread_info;
     unsigned int __state;
+    unsigned int in_iowait : 1;
+    unsigned int in_memstall : 1;
     unsigned int flags;
     struct sched_entity se;
     struct sched_info sched_info;
@@ -285,11 +303,16 @@ struct sock_common {
 struct sock {
     __u8 sk_userlocks : 4;
     __u16 sk_type;
+    __u16 sk_protocol;
     __u32 sk_max_ack_backlog;
 };
 
 struct inet_sock {
     __u16 inet_sport;
+};
+
+struct tcp_sock {
+    __u64 first_tx_mstamp;  // when it last sent data, in microseconds
 };
 
 typedef struct refcount_struct {

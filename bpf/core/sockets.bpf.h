@@ -63,17 +63,24 @@ static __always_inline void describe_ip_socket(struct socket_facts *facts, struc
 }
 
 // An accepted socket shares its listener's address, which the count of references shows.
-static __always_inline void describe_unix_socket(struct name_letter *letter, struct sock *sk) {
+static __always_inline struct unix_address *unix_address_of(struct sock *sk,
+                                                            struct socket_facts *facts) {
     struct unix_sock *peer = (struct unix_sock *)PEEK((struct unix_sock *)sk, peer);
     struct unix_address *ours = PEEK((struct unix_sock *)sk, addr);
     struct unix_address *theirs = peer ? PEEK(peer, addr) : NULL;
     const bool serves = ours && (!theirs || PEEK(ours, refcnt.refs.counter) > 1);
     struct unix_address *address = serves ? ours : theirs;
-    if (!address) {
-        letter->socket.side = peer ? SIDE_PAIR : SIDE_NONE;
+    if (address)
+        facts->side = serves ? SIDE_LOCAL : SIDE_PEER;
+    else
+        facts->side = peer ? SIDE_PAIR : SIDE_NONE;
+    return address;
+}
+
+static __always_inline void describe_unix_socket(struct name_letter *letter, struct sock *sk) {
+    struct unix_address *address = unix_address_of(sk, &letter->socket);
+    if (!address)
         return;
-    }
-    letter->socket.side = serves ? SIDE_LOCAL : SIDE_PEER;
     __u64 size = PEEK(address, len) - sizeof(__u16);
     barrier_var(size);
     if (size > UNIX_PATH_MAX)

@@ -4,6 +4,7 @@
 // inlined and calls only the clock. Work that can wait happens outside the two clock reads.
 #include "buffered.bpf.h"
 #include "uses.bpf.h"
+#include "wait_returns.bpf.h"
 
 const volatile __u8 short_time_buckets[SHORT_TIMES];
 
@@ -347,6 +348,10 @@ static __always_inline int finish_call(__u64 *ctx, struct task_struct *task,
             return 0;
         if (roles_of(copy.call))
             count_uses(thread_id, &copy);
+        if (settings.waits && thread) {
+            count_waits(thread, thread_id, &copy);
+            note_exchange(thread, &copy);
+        }
         return record(thread_id, &copy);
     }
 
@@ -371,6 +376,11 @@ static __always_inline int finish_call(__u64 *ctx, struct task_struct *task,
             thread->finished.runnable_ns = wait.ns[WAIT_RUNNABLE];
     }
     note_return(thread, task, &out, ctl);
+    if (concerns_waits(thread, &out)) {
+        copy = out;
+        count_waits(thread, thread_id, &copy);
+    }
+    note_exchange(thread, &out);
     const __u32 traits = traits_of(out.call);
     if (settings.page_cache && traits & TRAIT_BYTES && out.result > 0) {
         note_cache_use(&out, (struct pt_regs *)ctx[0], traits, flight->added_pages);

@@ -1,7 +1,6 @@
 // Follows the targets through fork, exec and exit, and takes a census of them on request.
-#include "descriptors.bpf.h"
 #include "stand_ins.bpf.h"
-#include "use_cache.bpf.h"
+#include "wait_census.bpf.h"
 
 enum { DEEPEST_ANCESTRY = 128, MOST_TRACERS = 32 };
 
@@ -113,6 +112,8 @@ int census(struct bpf_iter__task *ctx) {
         book_wait(thread, task, ctl, booked);
     else
         thread->unfinished = (struct unfinished_call){.call = thread->asleep_in};
+    if (settings.waits)
+        find_wait(id, thread, task, ctl, has_run);
     if (!ctl->generation)
         mark_unfollowed(thread, task, ctl->census_ns);
     if (task->__state & TASK_DEAD)
@@ -194,6 +195,9 @@ int on_exit(__u64 *ctx) {
     if (id && thread) {
         refresh(thread, task);
         note_exit(thread, task);
+        struct thread_waits *waits = settings.waits ? entry(&thread_waits, id) : NULL;
+        if (waits && !is_between_windows())
+            count_leftover_waits(id, thread, waits, task, ctl->generation);
         thread->window.exits = is_window_open(ctl) && !ctl->budget.leading_in;
         thread->state = THREAD_EXITED;
     }

@@ -6,7 +6,7 @@
 // too.
 #pragma once
 
-#include "abi.h"
+#include "wait_abi.h"
 
 // The ids of paths are odd. All but these have ID_HASHED set.
 enum object_id {
@@ -41,11 +41,14 @@ struct use {
     __u32 process;
     __u32 ticket;  // grows by two with each new tenant, and is odd while one moves in
     __u64 sums[USE_SUMS];
-    __u64 padding[4];
+    struct waker waker;  // of a ROW_WAIT, whose tag has it too
+    __u64 padding;
 };
 
 enum {
-    USES_PER_CPU = 512,
+    CALL_USES = 512,    // that the probe on returns writes
+    WAKE_UP_USES = 32,  // and the probe on wake-ups
+    USES_PER_CPU = CALL_USES + WAKE_UP_USES,
     NAMED_OBJECTS = 8192,
     USE_RING_BYTES = 1 << 20,
     LONGEST_PATH = 4096,
@@ -56,7 +59,14 @@ struct named_objects {
     __u64 ids[NAMED_OBJECTS];
 };
 
-enum use_letter_kind { LETTER_USE, LETTER_FILE, LETTER_SOCKET, LETTER_PATH };
+enum use_letter_kind {
+    LETTER_USE,
+    LETTER_FILE,
+    LETTER_SOCKET,
+    LETTER_PATH,
+    LETTER_FUTEX,
+    LETTER_KERNEL_LOCK
+};
 
 struct use_letter {
     __u32 kind;
@@ -92,6 +102,11 @@ struct socket_facts {
     __u16 side;
 };
 
+struct futex_facts {
+    __u64 address;
+    __u64 pid;
+};
+
 // It is sent only as far as the end of its text.
 struct name_letter {
     __u32 kind;
@@ -100,6 +115,7 @@ struct name_letter {
     union {
         struct file_facts file;
         struct socket_facts socket;
+        struct futex_facts futex;
     };
     // A file's has the parts of its path, last one first, each ending in a NUL. A Unix socket's has
     // its address.

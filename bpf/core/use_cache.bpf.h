@@ -12,7 +12,11 @@ static __always_inline __u64 tag_of(__u32 process, __u64 key, __u64 object) {
 }
 
 static __always_inline __u32 place_of_use(__u64 tag) {
-    return bpf_get_smp_processor_id() * USES_PER_CPU + (tag >> 8) % USES_PER_CPU;
+    return bpf_get_smp_processor_id() * USES_PER_CPU + (tag >> 8) % CALL_USES;
+}
+
+static __always_inline __u32 place_of_wake_up(__u64 tag) {
+    return bpf_get_smp_processor_id() * USES_PER_CPU + CALL_USES + (tag >> 8) % WAKE_UP_USES;
 }
 
 static __always_inline struct use *cached_use(__u64 tag) {
@@ -44,9 +48,8 @@ static __always_inline bool vacate(struct use *use, __u32 index) {
 }
 
 // Returns its place, or NO_USE if no other could leave.
-__noinline __u32 find_or_admit_use(__u32 process, __u64 key, __u64 object) {
-    const __u64 tag = tag_of(process, key, object);
-    __u32 index = place_of_use(tag);
+static __always_inline __u32 find_or_admit(__u32 index, __u64 tag, __u32 process, __u64 key,
+                                           __u64 object, const struct waker *waker) {
     struct use *use = entry(&uses, index);
     struct use *other = entry(&uses, index ^ 1);
     if (!use || !other)
@@ -65,8 +68,15 @@ __noinline __u32 find_or_admit_use(__u32 process, __u64 key, __u64 object) {
     use->key = key;
     use->object = object;
     use->process = process;
+    if (waker)
+        use->waker = *waker;
     __builtin_memset(use->sums, 0, sizeof(use->sums));
     __sync_lock_test_and_set(&use->ticket, use->ticket + 1 ?: 2);
     book_time_since(start_ns);
     return index;
+}
+
+__noinline __u32 find_or_admit_use(__u32 process, __u64 key, __u64 object) {
+    const __u64 tag = tag_of(process, key, object);
+    return find_or_admit(place_of_use(tag), tag, process, key, object, NULL);
 }

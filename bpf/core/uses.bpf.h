@@ -84,6 +84,8 @@ __noinline int count_uses(__u32 thread_id, const struct outcome *out) {
         found.first = OBJECT_UNNAMED;
     if (thread_id)
         book_probe_time(thread, ctl, ctl->costs.object_ns);
+    if (thread_id && !out->timed)
+        thread->objects.first = found.first;  // for its wait
     if (found.first)
         count_use(thread_id, found.first, out, END_FIRST);
     if (roles & ROLE_SECOND_FD)

@@ -17,13 +17,13 @@ static __always_inline void write_head(struct event_head *head, enum event_kind 
     __builtin_memcpy(head->comm, process->comm, COMM_SIZE);
 }
 
-// One stack stands for each period of CPU time in the chosen calls, so dear calls get more of them.
-__noinline int sample_stack(__u32 thread_id, __u64 cpu_ns) {
+// One stack stands for each period of time in the chosen calls, so dear calls get more of them.
+__noinline int sample_stack(__u32 thread_id, __u64 ns) {
     struct workbench *bench = entry(&workbench, 0);
     const struct thread_slot *thread = entry(&threads, thread_id);
     if (!bench || !thread)
         return 0;
-    bench->owed_ns += cpu_ns;
+    bench->owed_ns += ns;
     if (bench->owed_ns < bench->due_ns)
         return 0;
     struct actor actor = {};
@@ -102,15 +102,17 @@ int after_return(__u64 *ctx) {
     struct thread_slot *thread = hinted_thread(task, &id);
     barrier_var(
         thread);  // or the compiler repeats the test in a way that the verifier cannot follow
-    if (!ctl || !thread || !thread->finished.cost_ns)
+    if (!ctl || !thread || !(thread->finished.cost_ns | thread->finished.held_ns))
         return 0;
     const struct finished_call *call = &thread->finished;
     if (traits_of(thread->in_flight.call) & TRAIT_PICKED && !is_systoll(task, ctl)) {
         if (settings.slow_ns && call->cost_ns >= settings.slow_ns)
             list_slow_call(id, (long)ctx[1]);
-        if (settings.stacks && call->cost_ns > call->wait_ns)
+        if (settings.stacks == STACKS_BY_COST && call->cost_ns > call->wait_ns)
             sample_stack(id, call->cost_ns - call->wait_ns);
+        if (settings.stacks == STACKS_BY_HELD && call->held_ns)
+            sample_stack(id, call->held_ns);
     }
-    thread->finished.cost_ns = 0;
+    thread->finished.cost_ns = thread->finished.held_ns = 0;
     return 0;
 }

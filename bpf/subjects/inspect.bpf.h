@@ -13,7 +13,7 @@ struct workbench {
     struct stack_event stack;
     struct file_event file;
     struct user_registers registers;
-    __u64 owed_ns;  // syscall CPU time that no stack stands for yet
+    __u64 owed_ns;  // time that no stack stands for yet
     __u64 due_ns;
 };
 

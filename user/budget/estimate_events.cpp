@@ -61,7 +61,8 @@ private:
         Activity events;
         for (auto [key, tally] : thread.rows) {
             const Subject* subject = subject_of(key);
-            if (subject == nullptr || subject->about.group == GROUP_SYSCALLS) continue;
+            if (subject == nullptr || subject->about.group == GROUP_SYSCALLS || is_use(key))
+                continue;
             const probe_group group = subject->about.group;
             if (!is_sampled(group)) {
                 if (exact_ > 0) events.rows[key] = tally;

@@ -53,6 +53,7 @@ SharesByCall shares_in(const std::vector<Seen>& sightings) {
     SharesByCall shares;
     for (const Seen& seen : sightings) {
         for_each_use(*seen.process, [&](RowKey key, const ObjectRef& object, const UseSums& sums) {
+            if (!is_use_by_calls(key)) return;
             Shares& of_call = shares[call_of(key)];
             auto& [kept, amounts] = of_call.uses[{hash_of(object), key}];
             kept = object;
@@ -99,12 +100,12 @@ Estimates share_out_waits(ProcessSample& process) {
     std::vector<std::pair<RowKey, Use>> sleeps;
     std::map<Call, double> sampled_ns;
     for_each_use(process, [&](RowKey key, const ObjectRef& object, const UseSums& sums) {
-        if (sums[USE_WAIT_NS] == 0 || !left.contains(call_of(key))) return;
+        if (!is_use_by_calls(key) || sums[USE_WAIT_NS] == 0 || !left.contains(call_of(key))) return;
         if ((call_roles(call_of(key)) & ROLE_SECOND_FD) != 0) return;  // a census sees one end
         sleeps.push_back({key, {object, sums}});
         sampled_ns[call_of(key)] += real(sums[USE_WAIT_NS]);
     });
-    clear_uses(process);
+    clear_uses_by_calls(process);
     for (const auto& [key, sleep] : sleeps) {
         UseSums sums{};
         sums[USE_WAIT_NS] = scaled(sleep.sums[USE_WAIT_NS],

@@ -2,11 +2,22 @@
 
 #include <algorithm>
 
+#include "core/uses.h"
+#include "core/wait_rules.h"
+
 namespace systoll {
 
 void SleepLedger::Account::add(const Sleep& sleep) {
     blocked_ns += sleep.blocked_ns;
     sampled_ns += sleep.sampled_ns;
+    has_rules |= sleep.rule != NO_RULE;
+    if (sleep.sampled_ns > 0 && sleep.rule != NO_RULE) {
+        InWait& wait = waits[{hash_of(sleep.waited_on), wait_key(sleep.rule, sleep.call)}];
+        wait.object = sleep.waited_on;
+        wait.sampled_ns += sleep.sampled_ns;
+        if (sleep.has_ended)
+            wait.count += sleep.typical_ns > 0 ? sleep.sampled_ns / sleep.typical_ns : 1;
+    }
     if (sleep.sampled_ns == 0 || sleep.call >= CALL_COUNT) return;
     calls[sleep.call].sampled_ns += sleep.sampled_ns;
     calls[sleep.call].sleeps += sleep.has_ended ? 1 : 0;
@@ -30,6 +41,17 @@ void SleepLedger::Account::charge(Activity& activity, double crossing_ns) const 
     }
 }
 
+void SleepLedger::Account::charge_waits(Activity& activity, ProcessSample* process) const {
+    if (!has_rules || blocked_ns <= 0) return;
+    const auto charge = [&](RowKey key, const ObjectRef& object, double count, double ns) {
+        activity.usage[usage_of_rule(detail_of(key))] += scaled(1, ns);
+        if (process != nullptr) add_wait(*process, key, object, scaled(1, count), scaled(1, ns));
+    };
+    if (waits.empty()) charge(wait_key(RULE_UNSEEN, CALL_NONE), nullptr, 0, blocked_ns);
+    for (const auto& [key, wait] : waits)
+        charge(key.second, wait.object, wait.count, blocked_ns * wait.sampled_ns / sampled_ns);
+}
+
 void SleepLedger::add(TaskId process, std::optional<TaskId> thread, const Sleep& sleep) {
     accounts_[{process, std::nullopt}].add(sleep);
     if (thread) accounts_[{process, thread}].add(sleep);
@@ -40,8 +62,10 @@ void SleepLedger::move_to(Sample& span) {
         // One that is missing has been folded with others of its name.
         const auto process = span.processes.find(who.first);
         if (process == span.processes.end()) continue;
-        account.charge(who.second ? process->second.threads[*who.second] : process->second,
-                       span.calibration.crossing_ns);
+        ProcessSample& owner = process->second;
+        Activity& activity = who.second ? owner.threads[*who.second] : owner;
+        account.charge(activity, span.calibration.crossing_ns);
+        account.charge_waits(activity, who.second ? nullptr : &owner);
     }
 }
 

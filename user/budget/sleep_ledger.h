@@ -17,6 +17,10 @@ struct Sleep {
     double sampled_ns = 0;  // what the censuses that found it in that call stand for
     bool has_ended = true;
     std::uint64_t object = 0;  // its id in the probes
+    // These are set if waits are traced.
+    std::uint32_t rule = NO_RULE;
+    ObjectRef waited_on = {};
+    double typical_ns = 0;  // the length of a wait like it; 0 if none has been seen
 };
 
 class SleepLedger {
@@ -30,13 +34,22 @@ private:
         double sampled_ns = 0;
         std::uint64_t sleeps = 0;
     };
+    struct InWait {
+        ObjectRef object;
+        double sampled_ns = 0;
+        double count = 0;
+    };
     struct Account {
         double blocked_ns = 0;
         double sampled_ns = 0;
         std::map<Call, InCall> calls;
+        bool has_rules = false;
+        std::map<Uses::key_type, InWait> waits;
 
         void add(const Sleep& sleep);
         void charge(Activity& activity, double crossing_ns) const;
+        // A thread has no uses, and so no `process`.
+        void charge_waits(Activity& activity, ProcessSample* process) const;
     };
 
     std::map<std::pair<TaskId, std::optional<TaskId>>, Account> accounts_;

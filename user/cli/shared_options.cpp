@@ -67,6 +67,7 @@ Options options_of(SessionOptions& session) {
              false),
         flag("--no-traps", "Leave out interrupts and hypervisors", session.targets.traps, false),
         flag("--no-objects", "Leave out files, sockets and paths", session.targets.objects, false),
+        flag("--no-waits", "Leave out why threads waited", session.targets.waits, false),
         time_option("-d,--duration", "Stop after this long", session.duration_ns, kMillisecond),
         time_option("-i,--interval", "Report this often", session.interval_ns, kMillisecond),
         max_threads_option(session.targets.max_threads),
@@ -77,8 +78,17 @@ Options options_of(SessionOptions& session) {
 }
 
 Options inspection_options_of(SessionOptions& session) {
+    const auto weigh = [&targets = session.targets](const std::string& text) {
+        const std::string weight = lowercase(trim(text));
+        if (weight != "cost" && weight != "held")
+            throw Error::usage(fmt::format("'{}' is no weight for stacks", text),
+                               "give cost or held");
+        targets.stacks = true;
+        targets.weight = weight == "held" ? STACKS_BY_HELD : STACKS_BY_COST;
+    };
     return {flag("--stacks", "Sample the user stacks behind the syscalls, by cost",
                  session.targets.stacks),
+            {"--stacks-by", "cost|held", "The same, by CPU cost or by time held up", weigh},
             time_option("--slow", "List single calls that take this long", session.targets.slow_ns,
                         kMicrosecond)};
 }

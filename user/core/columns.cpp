@@ -69,6 +69,11 @@ Figure io(const Costs& costs) {
     return costs.counts_io ? usage<kField>(costs) : std::nullopt;
 }
 
+template <double Account::* kPart>
+Figure account(const Costs& costs) {
+    return costs.account ? Figure((*costs.account).*kPart) : std::nullopt;
+}
+
 template <double Range::* kEnd>
 Figure range_end(const Costs& costs) {
     const std::optional<Range> range = costs.call_range();
@@ -164,6 +169,12 @@ constexpr std::array kColumns{
     Column{"measured_cpu_ns", "MEASURED",
            "Its CPU time as the kernel measured it, probes included.", kTime, true,
            [](const Costs& c) { return c.measured_cpu_ns; }, nullptr, "measured_cpu_seconds_total"},
+    Column{"held_up_ns", "HELD", "Time that its threads had work in hand and could not go on.",
+           kTime, true, account<&Account::held_up_ns>, nullptr, "held_up_seconds_total"},
+    Column{"idle_ns", "IDLE", "Time that they waited for work, or for a timer.", kTime, true,
+           account<&Account::idle_ns>, nullptr, "idle_seconds_total"},
+    Column{"unknown_ns", "UNKNOWN", "Time that they waited, and it is not known which.", kTime,
+           true, account<&Account::unknown_ns>, nullptr, "unknown_wait_seconds_total"},
     Column{"toll_pct", "TOLL", "Crossing as a share of CPU time: what batching could save.",
            kPercent, true, [](const Costs& c) { return c.toll_pct(); }},
     Column{"throttled_ns", "THROTTLED",
@@ -178,13 +189,21 @@ constexpr std::array kColumns{
 
 std::span<const SortKey> sort_keys() {
     static const std::array keys{
-        SortKey{"cpu", &column("cpu_cost_ns")},      SortKey{"calls", &column("calls")},
-        SortKey{"errors", &column("errors")},        SortKey{"bytes", &column("bytes")},
-        SortKey{"crossing", &column("crossing_ns")}, SortKey{"kernel", &column("kernel_ns")},
-        SortKey{"wait", &column("wait_ns")},         SortKey{"p50", &column("p50_ns")},
-        SortKey{"p99", &column("p99_ns")},           SortKey{"max", &column("max_ns")},
-        SortKey{"added", &column("added_pages")},    SortKey{"stall", &column("stall_ns")},
-        SortKey{"toll", &column("toll_pct")},        SortKey{"name", nullptr},
+        SortKey{"cpu", &column("cpu_cost_ns")},
+        SortKey{"calls", &column("calls")},
+        SortKey{"errors", &column("errors")},
+        SortKey{"bytes", &column("bytes")},
+        SortKey{"crossing", &column("crossing_ns")},
+        SortKey{"kernel", &column("kernel_ns")},
+        SortKey{"wait", &column("wait_ns")},
+        SortKey{"p50", &column("p50_ns")},
+        SortKey{"p99", &column("p99_ns")},
+        SortKey{"max", &column("max_ns")},
+        SortKey{"added", &column("added_pages")},
+        SortKey{"stall", &column("stall_ns")},
+        SortKey{"toll", &column("toll_pct")},
+        SortKey{"held", &column("held_up_ns")},
+        SortKey{"name", nullptr},
     };
     return keys;
 }

@@ -22,6 +22,8 @@ constexpr int kHidden = -1;
 std::vector<std::pair<std::string_view, int>> ranks_for(const Interval& interval, bool of_tasks) {
     const bool estimated = interval.coverage.is_estimated();
     const int if_estimated = estimated ? 12 : kHidden;
+    // The account says more of a task than the sum of its waits does.
+    const bool has_account = of_tasks && interval.total.counts_waits;
     return {
         {"calls", 1},
         {"calls_per_second", interval.total.what_if ? 2 : 0},
@@ -29,7 +31,10 @@ std::vector<std::pair<std::string_view, int>> ranks_for(const Interval& interval
         {"cpu_cost_ns", 0},
         {"crossing_ns", of_tasks ? 3 : 1},
         {"kernel_ns", of_tasks ? 3 : 1},
-        {"wait_ns", 1},
+        {"wait_ns", has_account ? 6 : 1},
+        {"held_up_ns", has_account ? 0 : kHidden},
+        {"idle_ns", has_account ? 2 : kHidden},
+        {"unknown_ns", has_account ? 4 : kHidden},
         {"cpu_pct", 0},
         {"toll_pct", 0},
         {"slowdown_pct", interval.total.what_if ? 0 : kHidden},

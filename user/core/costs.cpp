@@ -17,6 +17,12 @@ void Costs::add(const Costs& part) {
     longest_in_flight_ns = std::max(longest_in_flight_ns, part.longest_in_flight_ns);
     if (pages && part.pages) *pages += *part.pages;
     read_in_pages += part.read_in_pages;
+    if (part.account) {
+        const Account known = account.value_or(Account{});
+        account = {known.held_up_ns + part.account->held_up_ns,
+                   known.idle_ns + part.account->idle_ns,
+                   known.unknown_ns + part.account->unknown_ns};
+    }
     if (stalls && part.stalls)
         stalls = {stalls->count + part.stalls->count, stalls->ns + part.stalls->ns};
 }

@@ -34,6 +34,13 @@ struct StallTotal {
     std::uint64_t ns = 0;
 };
 
+// A task's time off the CPU. With its CPU time, that is all of its threads' time.
+struct Account {
+    double held_up_ns = 0;  // its wait for a CPU included
+    double idle_ns = 0;
+    double unknown_ns = 0;
+};
+
 // A crossing that costs something else.
 struct WhatIf {
     double crossing_ns = 0;
@@ -66,7 +73,9 @@ struct Costs {
     bool counts_refaults = false;
     bool counts_written = false;
     bool counts_io = false;
-    double probe_ns = 0;  // of the process or thread
+    bool counts_waits = false;
+    std::optional<Account> account;  // of the process or thread
+    double probe_ns = 0;             // of the process or thread
     std::optional<WhatIf> what_if;
 
     // Adds another line's figures, except its CPU time.

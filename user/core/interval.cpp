@@ -8,6 +8,7 @@
 #include "core/findings.h"
 #include "core/programs.h"
 #include "core/subject.h"
+#include "core/wait_rules.h"
 
 namespace systoll {
 namespace {
@@ -59,6 +60,14 @@ double room_in_family(const SyscallRow& row, const Usage& usage) {
     const bool writes = (traits & (TRAIT_WRITES_ARG0 | TRAIT_WRITES_ARG2)) != 0;
     return std::max(0.0,
                     real(usage[writes ? USAGE_WRITES : USAGE_READS]) - row.costs.sum(SUM_COUNT));
+}
+
+Account account_of(const Activity& activity) {
+    Usage usage = activity.usage;
+    for (const InFlight& flight : activity.in_flight)
+        usage[usage_of_rule(flight.rule)] += flight.unjudged_ns();
+    return {real(usage[USAGE_HELD_NS] + usage[USAGE_RUNNABLE_NS]), real(usage[USAGE_IDLE_NS]),
+            real(usage[USAGE_UNKNOWN_NS])};
 }
 
 class Builder {
@@ -128,6 +137,7 @@ public:
         // The scheduler's figure lags by up to a tick, so it can fall short of the calls' own time.
         if (!id.is_overflow()) {
             row.costs.usage = activity.usage;
+            if (blank_.counts_waits) row.costs.account = account_of(activity);
             row.costs.probe_ns = probe_ns_of(activity);
             row.costs.measured_cpu_ns = activity.usage[USAGE_CPU_NS];
             const double cpu_ns = *row.costs.measured_cpu_ns - row.costs.probe_ns;

@@ -7,6 +7,7 @@
 #include "core/exited.h"
 #include "core/subject.h"
 #include "core/uses.h"
+#include "core/wait_rules.h"
 
 namespace systoll {
 namespace {
@@ -40,16 +41,32 @@ void append(std::optional<PerfCounts>& into, const std::optional<PerfCounts>& la
 
 }  // namespace
 
-void InFlight::add_wait_to(Tallies& rows) const {
-    if (!has_waited()) return;
-    Tally& tally = rows[make_row_key(ROW_SYSCALL, 0, call)];
-    tally.sums[SUM_BLOCKED_NS] += blocked_ns;
-    tally.sums[SUM_RUNNABLE_NS] += runnable_ns;
+bool InFlight::operator==(const InFlight& other) const {
+    const auto fields = [](const InFlight& flight) {
+        return std::tuple(flight.call, flight.elapsed_ns, flight.waited_ns, flight.blocked_ns,
+                          flight.runnable_ns, flight.rule, hash_of(flight.object),
+                          flight.earlier_ns, flight.judged_ns);
+    };
+    return fields(*this) == fields(other);
+}
+
+void Activity::keep_wait_of(const InFlight& flight) {
+    if (!flight.has_waited()) return;
+    Tally& tally = rows[make_row_key(ROW_SYSCALL, 0, flight.call)];
+    tally.sums[SUM_BLOCKED_NS] += flight.blocked_ns;
+    tally.sums[SUM_RUNNABLE_NS] += flight.runnable_ns;
+    usage[usage_of_rule(flight.rule)] += flight.unjudged_ns();
 }
 
 void Activity::end_flights() {
-    for (const InFlight& flight : in_flight) flight.add_wait_to(rows);
+    for (const InFlight& flight : in_flight) keep_wait_of(flight);
     in_flight.clear();
+}
+
+void ProcessSample::end_flights() {
+    for (const InFlight& flight : in_flight)
+        add_wait(*this, wait_key(flight.rule, flight.call), flight.object, 0, flight.unjudged_ns());
+    Activity::end_flights();
 }
 
 void Calibration::extend(const Calibration& later) {
@@ -77,6 +94,7 @@ void append(Activity& into, const Activity& later) {
 void append(ProcessSample& into, const ProcessSample& later) {
     if (!later.script.empty() || (!later.comm.empty() && later.comm != into.comm))
         into.script = later.script;
+    into.end_flights();
     append(static_cast<Activity&>(into), later);
     if (!later.cgroup.empty()) into.cgroup = later.cgroup;
     into.seccomp |= later.seccomp;

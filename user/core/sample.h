@@ -1,6 +1,7 @@
 // A Sample holds the raw counts of one span of time. Consecutive Samples add up exactly.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstdint>
 #include <map>
@@ -24,9 +25,17 @@ struct InFlight {
     std::uint64_t blocked_ns = 0;
     std::uint64_t runnable_ns = 0;
 
-    bool operator==(const InFlight&) const = default;
+    // What it seems to be waiting for, if waits are traced.
+    std::uint32_t rule = NO_RULE;
+    ObjectRef object = {};
+    std::uint64_t earlier_ns = 0;  // how long it had slept when tracing began; a lower bound
+    std::uint64_t judged_ns = 0;   // of blocked_ns, the sleeps that have ended and so are in uses
+
+    bool operator==(const InFlight& other) const;
+    [[nodiscard]] std::uint64_t unjudged_ns() const {
+        return rule != NO_RULE ? blocked_ns - std::min(blocked_ns, judged_ns) : 0;
+    }
     [[nodiscard]] bool has_waited() const { return blocked_ns + runnable_ns > 0; }
-    void add_wait_to(Tallies& rows) const;
 };
 
 using Usage = std::array<std::uint64_t, USAGE_FIELDS>;
@@ -44,6 +53,7 @@ struct Activity {
     std::uint64_t unseen_cpu_ns = 0;
     ErrorBar calls_error;  // of all its calls, which is less than the sum of its rows'
 
+    void keep_wait_of(const InFlight& flight);
     // Forgets the calls in flight, and keeps their waits.
     void end_flights();
 };
@@ -58,6 +68,8 @@ struct ProcessSample : Activity {
     Uses uses;                           // see core/uses.h
     bool pooled = false;                 // its uses are mixed with those of its program's others
 
+    // The same, and gives each wait a use.
+    void end_flights();
     // The row that it joins once it is dead.
     [[nodiscard]] TaskId exited_id() const {
         return TaskId::exited(script.empty() ? comm : comm + ' ' + script, cgroup);

@@ -5,9 +5,9 @@
 #include <algorithm>
 #include <array>
 
-#include "abi.h"
 #include "base/error.h"
 #include "base/text.h"
+#include "wait_abi.h"
 
 namespace systoll {
 namespace {
@@ -175,6 +175,47 @@ std::vector<std::uint16_t> build_roles() {
     return roles;
 }
 
+// The first rule that has a call decides.
+std::vector<std::uint8_t> build_classes() {
+    const std::vector<std::pair<wait_class, Members>> rules{
+        {CLASS_SLEEP, Members("nanosleep clock_nanosleep*")},
+        {CLASS_FUTEX, Members("futex futex_time64")},
+        {CLASS_SEMAPHORE, Members("semop semtimedop* futex_wait*")},
+        {CLASS_POLL, Members("poll ppoll*")},
+        {CLASS_SELECT, Members("select _newselect pselect*")},
+        {CLASS_EVENT_LOOP, Members("epoll_wait epoll_pwait*")},
+        {CLASS_AWAIT_CHILD, Members("wait4 waitid waitpid")},
+        {CLASS_AWAIT_SIGNAL, Members("pause sigsuspend rt_sigsuspend rt_sigtimedwait*")},
+        {CLASS_AWAIT_MESSAGE, Members("msgrcv mq_timedreceive*")},
+        {CLASS_AWAIT_IO, Members("io_getevents io_pgetevents*")},
+        {CLASS_RING, Members("io_uring_enter")},
+        {CLASS_KILL, Members("kill tkill tgkill pidfd_send_signal rt_sigqueueinfo")},
+        {CLASS_FILESYSTEM, Members("sync msync")},
+        {CLASS_FILE_LOCK, Members("flock fcntl*")},
+        {CLASS_ACCEPT, Members("accept accept4")},
+        {CLASS_CONNECT, Members("connect")},
+        {CLASS_SOCKET_STATUS, Members("getsockopt")},
+        {CLASS_READ, Members("read readv")},
+        {CLASS_RECEIVE, Members("recv*")},
+        {CLASS_WRITE, Members("write writev send*")},
+        {CLASS_FORK, Members("fork vfork clone clone3")},
+    };
+    std::vector<std::uint8_t> classes(CALL_COUNT);
+    for (Call call = 0; call < CALL_COUNT; call++) {
+        if (call_name(call).starts_with("syscall_")) continue;
+        const auto rule = std::ranges::find_if(
+            rules, [&](const auto& each) { return each.second.has(call_name(call)); });
+        if (rule != rules.end()) {
+            classes[call] = rule->first;
+        } else if ((call_roles(call) & ROLE_PATH) != 0) {
+            classes[call] = CLASS_FILESYSTEM;
+        } else if ((call_roles(call) & ROLE_FD) == ROLE_FD_IN_ARG0) {
+            classes[call] = CLASS_DESCRIPTOR;
+        }
+    }
+    return classes;
+}
+
 const Group* find_class(std::string_view name) {
     const auto* found = std::ranges::find(kClasses, name, &Group::name);
     return found == kClasses.end() ? nullptr : found;
@@ -238,6 +279,11 @@ std::uint16_t call_traits(Call call) {
 std::uint16_t call_roles(Call call) {
     static const std::vector<std::uint16_t> roles = build_roles();
     return roles.at(call);
+}
+
+std::uint8_t call_class(Call call) {
+    static const std::vector<std::uint8_t> classes = build_classes();
+    return classes.at(call);
 }
 
 bool call_writes(Call call) {

@@ -21,6 +21,8 @@ std::string call_label(Call call);
 std::uint16_t call_traits(Call call);
 // call_role bits.
 std::uint16_t call_roles(Call call);
+// A wait_class.
+std::uint8_t call_class(Call call);
 // Whether its bytes go to the descriptor that ROLE_FD names, not from it.
 bool call_writes(Call call);
 

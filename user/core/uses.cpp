@@ -86,6 +86,19 @@ void add_use(ProcessSample& process, RowKey key, const ObjectRef& object, const 
     add_sums(use.sums, sums);
 }
 
+void add_wait(ProcessSample& process, RowKey key, const ObjectRef& object, std::uint64_t count,
+              std::uint64_t wait_ns) {
+    UseSums sums{};
+    sums[USE_COUNT] = count;
+    sums[USE_WAIT_NS] = wait_ns;
+    if (wait_ns > 0) add_use(process, key, object, sums);
+}
+
+void clear_uses_by_calls(ProcessSample& process) {
+    std::erase_if(process.uses, [](const auto& use) { return is_use_by_calls(use.first.second); });
+    process.rows.erase_if([](const auto& row) { return is_use_by_calls(row.first); });
+}
+
 void clear_uses(ProcessSample& process) {
     process.uses.clear();
     process.rows.erase_if([](const auto& row) { return is_use(row.first); });

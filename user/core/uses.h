@@ -11,6 +11,10 @@ constexpr std::size_t kMostUses = 16384;
 
 // Whether a process's row with that key holds the sums of its uses of other objects.
 bool is_use(RowKey key);
+// Whether it is a use that counts calls, and not waits.
+inline bool is_use_by_calls(RowKey key) {
+    return kind_of(key) == ROW_OBJECT || kind_of(key) == ROW_PATH;
+}
 // A copy counts under both of its ends. This is the second.
 inline bool is_destination(RowKey key) {
     return kind_of(key) == ROW_OBJECT && detail_of(key) == END_DESTINATION;
@@ -21,7 +25,11 @@ inline void add_sums(UseSums& into, const UseSums& more) {
 }
 
 void add_use(ProcessSample& process, RowKey key, const ObjectRef& object, const UseSums& sums);
+void add_wait(ProcessSample& process, RowKey key, const ObjectRef& object, std::uint64_t count,
+              std::uint64_t wait_ns);
 void clear_uses(ProcessSample& process);
+// Leaves the waits.
+void clear_uses_by_calls(ProcessSample& process);
 
 // Calls `visit(key, object, sums)` for each, "other" among them.
 template <typename Visit>

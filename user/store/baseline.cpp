@@ -6,6 +6,7 @@
 #include "base/error.h"
 #include "core/rounding.h"
 #include "core/subject.h"
+#include "core/wait_rules.h"
 
 namespace systoll {
 namespace {
@@ -14,6 +15,10 @@ namespace {
 bool is_valid(RowKey key) {
     const Subject* subject = subject_of(key);
     return subject == nullptr || subject->accepts(key);
+}
+
+bool is_invalid(const InFlight& flight) {
+    return flight.call >= CALL_COUNT || (flight.rule != NO_RULE && !is_valid_rule(flight.rule));
 }
 
 std::uint64_t likely_max_ns(const Tally& tally) {
@@ -65,7 +70,7 @@ void Baseline::age(std::uint64_t step_ns) {
         for (InFlight& flight : known.in_flight) {
             if (flight.elapsed_ns) *flight.elapsed_ns += step_ns;
             flight.blocked_ns = flight.waited_ns > 0 ? step_ns : 0;
-            flight.runnable_ns = 0;
+            flight.runnable_ns = flight.judged_ns = 0;
             flight.waited_ns += flight.blocked_ns;
         }
     }
@@ -148,8 +153,7 @@ void Baseline::restore(std::vector<TaskRecord> records, std::uint64_t step_ns, S
     age(step_ns);
     for (TaskRecord& record : records) {
         if (!std::ranges::all_of(record.rows, is_valid, &RowRecord::key) ||
-            std::ranges::any_of(record.in_flight,
-                                [](const InFlight& flight) { return flight.call >= CALL_COUNT; })) {
+            std::ranges::any_of(record.in_flight, is_invalid)) {
             throw Error("a row is of no known syscall or event");
         }
         if (record.start_ns) starts_[record.pid] = *record.start_ns;

@@ -103,12 +103,28 @@ void describe(auto& io, RowRecord& row) {
     io.field("highest_ns", row.max_ns);
 }
 
+void describe(auto& io, Object& object) {
+    io.field("kind", object.kind);
+    io.field("name", object.name);
+    io.field("side", object.side);
+    io.field("partial", object.partial);
+    io.field("waker_kind", object.waker.kind);
+    io.field("waker_pid", object.waker.pid);
+    io.field("waker_comm", object.waker.comm);
+}
+
 void describe(auto& io, InFlight& flight) {
     io.field("call", flight.call);
     io.field("elapsed_ns", flight.elapsed_ns);
     io.field("waited_ns", flight.waited_ns);
     io.field("blocked_ns", flight.blocked_ns);
     io.field("runnable_ns", flight.runnable_ns);
+    io.field("rule", flight.rule);
+    std::optional<Object> object = flight.object ? std::optional(*flight.object) : std::nullopt;
+    io.field("object", object);
+    if (object && !flight.object) flight.object = make_object(*std::move(object));
+    io.field("earlier_ns", flight.earlier_ns);
+    io.field("judged_ns", flight.judged_ns);
 }
 
 void describe(auto& io, TaskRecord& task) {
@@ -137,10 +153,7 @@ void describe(auto& io, TaskRecord& task) {
 void describe(auto& io, UseRecord& use) {
     io.field("pid", use.process.id);
     io.field("start_ns", use.process.start_ns);
-    io.field("kind", use.object.kind);
-    io.field("name", use.object.name);
-    io.field("side", use.object.side);
-    io.field("partial", use.object.partial);
+    describe(io, use.object);
     io.field("key", use.key);
     io.field("sums", use.sums);
 }

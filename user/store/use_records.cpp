@@ -21,10 +21,8 @@ void restore_uses(std::vector<UseRecord> records, Sample& into) {
         if (subject == nullptr) continue;  // a later release recorded it
         if (!is_use(key) || !subject->accepts(key))
             throw Error("an object's row is of no known syscall");
-        add_use(into.processes[process], key,
-                make_object(std::move(object.kind), std::move(object.name), std::move(object.side),
-                            object.partial),
-                sums);
+        if (object.waker.kind > WAKER_THREAD) object.waker = {};  // a later release recorded it
+        add_use(into.processes[process], key, make_object(std::move(object)), sums);
     }
 }
 

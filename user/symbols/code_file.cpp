@@ -1,9 +1,7 @@
 #include "symbols/code_file.h"
 
-#include <cxxabi.h>
 #include <dwarf.h>
 #include <elfutils/libdw.h>
-#include <fcntl.h>
 #include <fmt/core.h>
 #include <gelf.h>
 
@@ -24,67 +22,6 @@ constexpr int kStackPointer = 31;
 #endif
 
 constexpr unwind_rule kByFramePointer{UNWIND_FROM_FP, 16, -8, -16};
-
-// Read, not mapped: a file that is cut short meanwhile must not raise SIGBUS.
-std::unique_ptr<Elf, int (*)(Elf*)> open_elf(const Fd& file) {
-    elf_version(EV_CURRENT);
-    std::unique_ptr<Elf, int (*)(Elf*)> elf(
-        file ? elf_begin(file.get(), ELF_C_READ, nullptr) : nullptr, elf_end);
-    if (elf && elf_kind(elf.get()) != ELF_K_ELF) elf.reset();
-    return elf;
-}
-
-void add_symbols(Elf* elf, std::vector<Symbol>& symbols) {
-    for (Elf_Scn* section = nullptr; (section = elf_nextscn(elf, section)) != nullptr;) {
-        GElf_Shdr header{};
-        if (gelf_getshdr(section, &header) == nullptr ||
-            (header.sh_type != SHT_SYMTAB && header.sh_type != SHT_DYNSYM))
-            continue;
-        Elf_Data* data = elf_getdata(section, nullptr);
-        GElf_Sym symbol{};
-        for (int i = 0; gelf_getsym(data, i, &symbol) != nullptr; i++) {
-            const char* name = elf_strptr(elf, header.sh_link, symbol.st_name);
-            if (GELF_ST_TYPE(symbol.st_info) == STT_FUNC && symbol.st_size > 0 && name != nullptr)
-                symbols.push_back({symbol.st_value, symbol.st_size, name});
-        }
-    }
-}
-
-// In hexadecimal. libdw's function for this would bring two decompressors into the static binary.
-std::string build_id_of(Elf* elf) {
-    std::string id;
-    for (Elf_Scn* section = nullptr;
-         id.empty() && (section = elf_nextscn(elf, section)) != nullptr;) {
-        GElf_Shdr header{};
-        if (gelf_getshdr(section, &header) == nullptr || header.sh_type != SHT_NOTE) continue;
-        Elf_Data* data = elf_getdata(section, nullptr);
-        GElf_Nhdr note{};
-        std::size_t name = 0;
-        std::size_t content = 0;
-        if (gelf_getnote(data, 0, &note, &name, &content) == 0 || note.n_type != NT_GNU_BUILD_ID)
-            continue;
-        for (std::size_t i = 0; i < note.n_descsz; i++)
-            id +=
-                fmt::format("{:02x}", static_cast<const unsigned char*>(data->d_buf)[content + i]);
-    }
-    return id;
-}
-
-// Where distributions put the symbols that they strip.
-Fd open_debug_file(Elf* elf) {
-    const std::string id = build_id_of(elf);
-    if (id.empty()) return {};
-    return Fd(open(
-        fmt::format("/usr/lib/debug/.build-id/{}/{}.debug", id.substr(0, 2), id.substr(2)).c_str(),
-        O_RDONLY | O_CLOEXEC));
-}
-
-std::string demangled(const std::string& name) {
-    if (!name.starts_with("_Z")) return name;
-    const std::unique_ptr<char, decltype(&std::free)> text(
-        abi::__cxa_demangle(name.c_str(), nullptr, nullptr, nullptr), std::free);
-    return text ? text.get() : name;
-}
 
 // Node and CPython, whatever their files are called.
 bool marks_an_engine(const Symbol& symbol) {
@@ -125,13 +62,6 @@ unwind_rule rule_of(Dwarf_Frame* frame) {
 
 }  // namespace
 
-const Symbol* symbol_at(const std::vector<Symbol>& symbols, std::uint64_t address) {
-    const auto after = std::ranges::upper_bound(symbols, address, {}, &Symbol::start);
-    return after != symbols.begin() && address - (after - 1)->start < (after - 1)->size
-               ? &*(after - 1)
-               : nullptr;
-}
-
 CodeFile::CodeFile(Fd file, std::string name)
     : file_(std::move(file)),
       name_(std::move(name)),
@@ -139,13 +69,7 @@ CodeFile::CodeFile(Fd file, std::string name)
       frames_(elf_ ? dwarf_getcfi_elf(elf_.get()) : nullptr, dwarf_cfi_end),
       go_(elf_.get()) {
     if (!elf_) return;
-    add_symbols(elf_.get(), symbols_);
-    const Fd debug_file = open_debug_file(elf_.get());
-    if (const auto debug = open_elf(debug_file)) add_symbols(debug.get(), symbols_);
-    // Of a function's several names the last is used, and the shortest is usually the public one.
-    std::ranges::sort(symbols_, {}, [](const Symbol& symbol) {
-        return std::pair(symbol.start, ~symbol.name.size());
-    });
+    symbols_ = symbols_of(elf_.get(), STT_FUNC);
     if (std::ranges::any_of(symbols_, marks_an_engine)) kind_ = CodeKind::kEngine;
     if (go_.is_present()) kind_ = CodeKind::kGo;
 }

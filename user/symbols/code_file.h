@@ -10,21 +10,12 @@
 #include "abi.h"
 #include "base/fd.h"
 #include "symbols/callers.h"
+#include "symbols/elf_file.h"
 #include "symbols/go_code.h"
 
-struct Elf;
 struct Dwarf_CFI_s;
 
 namespace systoll {
-
-struct Symbol {
-    std::uint64_t start = 0;
-    std::uint64_t size = 0;
-    std::string name;
-};
-
-// `symbols` are in order of their start.
-const Symbol* symbol_at(const std::vector<Symbol>& symbols, std::uint64_t address);
 
 class CodeFile {
 public:
@@ -44,7 +35,7 @@ private:
 
     Fd file_;
     std::string name_;
-    std::unique_ptr<Elf, int (*)(Elf*)> elf_;
+    ElfFile elf_;
     std::unique_ptr<Dwarf_CFI_s, int (*)(Dwarf_CFI_s*)> frames_;
     GoCode go_;
     std::vector<Symbol> symbols_;

@@ -18,7 +18,26 @@ constexpr std::size_t kNameWidth = 16;
 constexpr std::size_t kNarrowestName = 8;
 constexpr std::size_t kNarrowestBar = 14;
 constexpr std::size_t kWidestBar = 61;
-constexpr std::array kParts{Role::kCrossing, Role::kKernel, Role::kWait};
+
+struct Part {
+    Role role;
+    const char* name;
+    const char* short_name;
+    double ns = 0;
+};
+
+// A task's bar is its account. A syscall's, or a task's without waits, is the time in calls.
+std::vector<Part> parts_of(const Costs& costs) {
+    if (!costs.account)
+        return {
+            {Role::kCrossing, "cross ", "crs", costs.sum(SUM_CROSSING_NS)},
+            {Role::kKernel, "kernel ", "krn", costs.kernel_ns().value_or(0)},
+            {Role::kWait, "wait", "wait", costs.sum(SUM_BLOCKED_NS) + costs.sum(SUM_RUNNABLE_NS)}};
+    return {{Role::kRunning, "CPU ", "cpu", costs.cpu_ns.value_or(0)},
+            {Role::kHeldUp, "held ", "held", costs.account->held_up_ns},
+            {Role::kUnknown, " ", "", costs.account->unknown_ns},
+            {Role::kIdle, "idle", "id", costs.account->idle_ns}};
+}
 
 }  // namespace
 
@@ -89,12 +108,10 @@ Line Grid::heading(bool descending) const {
                      sorted ? Role::kSorted : Role::kHeading);
     }
     if (bar_width_ > 0) {
-        constexpr std::array kLong{"cross ", "kernel ", "wait"};
-        constexpr std::array kShort{"crs", "krn", "wait"};
         line.add(" ", Role::kHeading);
-        for (std::size_t i = 0; i < kParts.size(); i++)
-            line.add(canvas_.glyphs(kParts[i], 1), kParts[i])
-                .add(bar_width_ > 20 ? kLong[i] : kShort[i], Role::kHeading);
+        for (const Part& part : parts_of(listing_.rows.empty() ? Costs{} : *listing_.rows[0].costs))
+            line.add(canvas_.glyphs(part.role, 1), part.role)
+                .add(bar_width_ > 20 ? part.name : part.short_name, Role::kHeading);
     }
     return line.fit(canvas_.width, Role::kHeading);
 }
@@ -118,15 +135,15 @@ Line Grid::line(const Row& row, bool selected) const {
 }
 
 Line time_bar(const Costs& costs, std::size_t width, const Canvas& canvas) {
-    const std::array times{costs.sum(SUM_CROSSING_NS), costs.kernel_ns().value_or(0),
-                           costs.sum(SUM_BLOCKED_NS) + costs.sum(SUM_RUNNABLE_NS)};
-    const double total = times[0] + times[1] + times[2];
+    const std::vector<Part> parts = parts_of(costs);
+    double total_ns = 0;
+    for (const Part& part : parts) total_ns += part.ns;
     Line bar;
-    double so_far = 0;
-    for (std::size_t i = 0; i < kParts.size() && total > 0; i++) {
-        so_far += times[i];
-        const auto end = static_cast<std::size_t>(std::lround(so_far / total * real(width)));
-        bar.add(canvas.glyphs(kParts[i], end - bar.width()), kParts[i]);
+    double so_far_ns = 0;
+    for (std::size_t i = 0; i < parts.size() && total_ns > 0; i++) {
+        so_far_ns += parts[i].ns;
+        const auto end = static_cast<std::size_t>(std::lround(so_far_ns / total_ns * real(width)));
+        bar.add(canvas.glyphs(parts[i].role, end - bar.width()), parts[i].role);
     }
     return bar;
 }

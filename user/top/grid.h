@@ -31,7 +31,7 @@ private:
     std::size_t bar_width_ = 0;
 };
 
-// Crossing, kernel and wait, in proportion.
+// The account of a task, or else crossing, kernel and wait, in proportion.
 Line time_bar(const Costs& costs, std::size_t width, const Canvas& canvas);
 
 }  // namespace systoll

@@ -13,7 +13,7 @@ constexpr std::array kKeys{
     Entry{"1-9 Tab", "Choose a view. g changes its grouping; t shows threads."},
     Entry{"Enter Esc", "Drill down into the row, and back."},
     Entry{"e", "Show the evidence for the first finding."},
-    Entry{"o", "Show the files, sockets and paths of the selected program or syscall."},
+    Entry{"o w", "Show the objects, or the waits, of the selected program or syscall."},
     Entry{"j k arrows", "Move. So do PgUp, PgDn, Home, End and the mouse wheel."},
     Entry{"< > r", "Sort by the column to the left or right; reverse."},
     Entry{"/", "Show only rows with this text. Esc clears it."},
@@ -52,7 +52,10 @@ Screen help_lines(const Listing& listing, const Frame* frame, const Canvas& canv
     if (listing.has_bar)
         add_entry(lines, {"!", "The program has a finding, and so comes first."}, canvas);
     if (listing.has_bar)
-        add_entry(lines, {"the bar", "The row's time, split into crossing, kernel and wait."},
+        add_entry(lines,
+                  {"the bar",
+                   "A task's time on a CPU, held up, unknown (?) and idle; a syscall's in "
+                   "crossing, kernel and wait."},
                   canvas);
     heading(" HEADER");
     for (const Entry& entry : kHeader) add_entry(lines, entry, canvas);

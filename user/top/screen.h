@@ -21,6 +21,10 @@ enum class Role : std::uint8_t {
     kCrossing,
     kKernel,
     kWait,
+    kRunning,
+    kHeldUp,
+    kUnknown,
+    kIdle,
 };
 
 struct Span {

@@ -43,6 +43,10 @@ constexpr std::array kLooks{
     Look{COLOR_RED, -1, A_NORMAL, A_NORMAL},
     Look{COLOR_GREEN, -1, A_NORMAL, A_NORMAL},
     Look{COLOR_BLUE, -1, A_BOLD, A_NORMAL},
+    Look{COLOR_GREEN, -1, A_NORMAL, A_NORMAL},
+    Look{COLOR_RED, -1, A_NORMAL, A_NORMAL},
+    Look{COLOR_YELLOW, -1, A_NORMAL, A_NORMAL},
+    Look{COLOR_BLUE, -1, A_BOLD, A_NORMAL},
 };
 
 std::string environment(const char* name) {

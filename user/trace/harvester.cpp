@@ -3,18 +3,10 @@
 #include <algorithm>
 
 #include "core/uses.h"
+#include "core/wait_rules.h"
+#include "trace/object_names.h"
 
 namespace systoll {
-namespace {
-
-InFlight take_flight(thread_slot& thread) {
-    unfinished_call& found = thread.unfinished;
-    return {found.call, found.timed != 0 ? std::optional(found.elapsed_ns) : std::nullopt,
-            found.waited_ns, std::exchange(found.grown_ns[WAIT_BLOCKED], 0),
-            std::exchange(found.grown_ns[WAIT_RUNNABLE], 0)};
-}
-
-}  // namespace
 
 // Where a slot's counts go. Entries are made on first use, so idle tasks stay out of the Sample.
 class Harvester::Destination {
@@ -61,6 +53,14 @@ public:
         sums[USE_WAIT_NS] = wait_ns;
         const row_kind kind = (object & ID_OF_PATH) != 0 ? ROW_PATH : ROW_OBJECT;
         add_use(*process_, make_row_key(kind, 0, call), uses_.object(object), sums);
+    }
+
+    // Of a wait that is in no call in flight.
+    void add_wait(const InFlight& flight) {
+        const std::uint64_t ns = flight.unjudged_ns();
+        if (ns == 0) return;
+        apply([&](Activity& activity) { activity.usage[usage_of_rule(flight.rule)] += ns; });
+        systoll::add_wait(*process_, wait_key(flight.rule, flight.call), flight.object, 0, ns);
     }
 
     void add_sleep(SleepLedger& ledger, const Sleep& sleep) {
@@ -184,6 +184,7 @@ void Harvester::recycle(Sample& into) {
         leave_process(thread.process, into);
         exits_++;
         thread = {};
+        if (!tables_.waits.empty()) tables_.waits[live.id] = {};
         tables_.give_back(POOL_THREADS, live.id);
     }
 }
@@ -215,10 +216,13 @@ void Harvester::note_in_flight(Sample& into, bool exact) {
     for (LiveThread& live : threads_) {
         thread_slot& thread = tables_.threads[live.id];
         if (load(thread.state) == THREAD_UNSET || is_own(thread) || thread.dormant != 0) continue;
-        InFlight flight = take_flight(thread);
+        InFlight flight = take_flight(live.id);
         if (!exact) live.sleep.take_unbroken(thread, census_ns, flight);
-        if (flight.call >= CALL_COUNT) continue;
         Destination destination(*this, into, thread.process, &thread);
+        if (flight.call >= CALL_COUNT) {
+            destination.add_wait(flight);
+            continue;
+        }
         destination.apply([&](Activity& activity) { activity.in_flight.push_back(flight); });
         destination.add_wait_on(thread.asleep_on, flight.call,
                                 flight.blocked_ns + flight.runnable_ns);
@@ -286,7 +290,8 @@ void Harvester::harvest_window(Window& window, std::uint32_t generation) {
 void Harvester::begin_sleep_sampling() {
     find_new_threads();
     last_census_ns_ = load(tables_.ctl->census_ns);
-    for (LiveThread& live : threads_) live.sleep.begin(tables_.threads[live.id], last_census_ns_);
+    for (LiveThread& live : threads_)
+        live.sleep.begin(tables_.threads[live.id], seen_wait(live.id), last_census_ns_);
 }
 
 void Harvester::sample_sleepers(Sample& span, SleepLedger& ledger, bool at_once) {
@@ -297,10 +302,40 @@ void Harvester::sample_sleepers(Sample& span, SleepLedger& ledger, bool at_once)
         thread_slot& thread = tables_.threads[live.id];
         if (load(thread.state) == THREAD_UNSET || is_own(thread) || thread.dormant != 0) continue;
         if (thread.stands_in != 0) continue;
-        if (const auto sleep = live.sleep.sample(thread, last_census_ns_, census_ns, at_once))
-            Destination(*this, span, thread.process, &thread).add_sleep(ledger, *sleep);
+        const SeenWait earlier = live.sleep.wait();
+        std::optional<Sleep> sleep =
+            live.sleep.sample(thread, seen_wait(live.id), last_census_ns_, census_ns, at_once);
+        if (!sleep) continue;
+        if (!tables_.waits.empty()) {
+            sleep->rule = earlier.note.rule != NO_RULE ? earlier.note.rule : +RULE_UNSEEN;
+            sleep->waited_on = with_waker(uses_.object(earlier.note.object),
+                                          sleep->has_ended ? earlier.note.waker : waker{});
+            sleep->typical_ns = real(earlier.typical_ns);
+        }
+        Destination(*this, span, thread.process, &thread).add_sleep(ledger, *sleep);
     }
     last_census_ns_ = census_ns;
+}
+
+InFlight Harvester::take_flight(std::uint32_t thread_id) {
+    unfinished_call& found = tables_.threads[thread_id].unfinished;
+    InFlight flight{found.call, found.timed != 0 ? std::optional(found.elapsed_ns) : std::nullopt,
+                    found.waited_ns, std::exchange(found.grown_ns[WAIT_BLOCKED], 0),
+                    std::exchange(found.grown_ns[WAIT_RUNNABLE], 0)};
+    if (tables_.waits.empty()) return flight;
+    found_wait& wait = tables_.waits[thread_id].found;
+    flight.rule = wait.note.rule;
+    flight.object = uses_.object(wait.note.object);
+    flight.earlier_ns = wait.earlier_ns;
+    flight.judged_ns = std::exchange(wait.judged_ns, 0);
+    if (flight.call >= CALL_COUNT) flight.blocked_ns = std::exchange(wait.outside_ns, 0);
+    return flight;
+}
+
+SeenWait Harvester::seen_wait(std::uint32_t thread_id) const {
+    if (tables_.waits.empty()) return {};
+    const found_wait& found = tables_.waits[thread_id].found;
+    return {found.note, found.typical_ns};
 }
 
 Activity Harvester::take_rows(Chains chains) {
@@ -356,8 +391,11 @@ void Harvester::harvest_thread(LiveThread& live, Sample& into, bool final) {
         destination.apply([&](Activity& activity) { activity.usage[field] += now - before; });
     }
     // It may have died just after a census booked its wait.
-    if (const InFlight flight = final ? take_flight(thread) : InFlight{}; flight.has_waited()) {
-        destination.apply([&](Activity& activity) { flight.add_wait_to(activity.rows); });
+    if (const InFlight flight = final ? take_flight(live.id) : InFlight{}; flight.has_waited()) {
+        destination.add_wait(flight);
+        const InFlight rest{flight.call, {}, 0, flight.blocked_ns, flight.runnable_ns};
+        if (flight.call < CALL_COUNT)
+            destination.apply([&](Activity& activity) { activity.keep_wait_of(rest); });
         destination.add_wait_on(thread.asleep_on, flight.call,
                                 flight.blocked_ns + flight.runnable_ns);
     }

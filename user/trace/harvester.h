@@ -74,6 +74,9 @@ private:
     template <typename Take>
     void harvest_chains(Chains chains, bool final, const Take& take);
     void take_lead_in(thread_slot& thread, Sample& into);
+    // Of a thread that sleeps outside any call, it has only the wait.
+    InFlight take_flight(std::uint32_t thread_id);
+    [[nodiscard]] SeenWait seen_wait(std::uint32_t thread_id) const;
     Activity take_rows(Chains chains);
     bool read_growth(std::uint32_t id, Tally& grown, bool final);
     void free_row(std::uint32_t id);

@@ -119,6 +119,17 @@ bool KernelTypes::has_page_flag(std::string_view name) const {
     });
 }
 
+std::optional<std::int64_t> KernelTypes::per_cpu_offset(std::string_view name) const {
+    const int id = btf__find_by_name_kind(types_.get(), ".data..percpu", BTF_KIND_DATASEC);
+    if (id <= 0) return std::nullopt;
+    const btf_type* section = btf__type_by_id(types_.get(), id);
+    for (const btf_var_secinfo& place : std::span(btf_var_secinfos(section), btf_vlen(section))) {
+        const btf_type* variable = btf__type_by_id(types_.get(), place.type);
+        if (name == btf__name_by_offset(types_.get(), variable->name_off)) return place.offset;
+    }
+    return std::nullopt;
+}
+
 std::string KernelTypes::excerpt_for(const btf& program) const {
     std::unordered_set<std::string_view> names;
     for (__u32 id = 1; id < btf__type_cnt(&program); id++)

@@ -1,6 +1,7 @@
 // The running kernel's BTF.
 #pragma once
 
+#include <cstdint>
 #include <memory>
 #include <optional>
 #include <string>
@@ -22,6 +23,8 @@ public:
     [[nodiscard]] bool has_function(const char* name) const;
     [[nodiscard]] bool has_member(const char* structure, std::string_view name) const;
     [[nodiscard]] bool has_page_flag(std::string_view name) const;
+    // Of a variable, within each CPU's own area.
+    [[nodiscard]] std::optional<std::int64_t> per_cpu_offset(std::string_view name) const;
 
     // Raw BTF with only the types that `program` names, and those they embed. Ids differ from the
     // kernel's and every pointer is to void, so it serves for offsets, sizes and values, but not

@@ -17,10 +17,7 @@ LoadedSubjects::LoadedSubjects(Probes& probes) : unavailable_(subjects().size())
             const std::shared_ptr<SubjectProbes> loaded = loading[i].get();
             if (!loaded) continue;
             loaded_.push_back({i, loaded});
-            probes.follow_returns([weak = std::weak_ptr(loaded)] {
-                const std::shared_ptr<SubjectProbes> follower = weak.lock();
-                return follower ? follower->attach_after_return() : Link();
-            });
+            probes.follow_returns(loaded);
         } catch (const Error& error) {
             unavailable_[i] = error.with_remedy();
         }

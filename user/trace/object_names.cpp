@@ -9,6 +9,7 @@
 #include <cstring>
 
 #include "base/text.h"
+#include "trace/tables.h"
 
 namespace systoll {
 namespace {
@@ -78,11 +79,22 @@ ObjectRef socket_in(const socket_facts& socket, std::string_view text) {
 
 }  // namespace
 
-ObjectRef object_in(const name_letter& letter) {
+ObjectRef object_in(const name_letter& letter, FutexNames& futexes) {
     const std::string_view text(static_cast<const char*>(letter.text), letter.size);
     if (letter.kind == LETTER_FILE) return file_in(letter.file, text);
     if (letter.kind == LETTER_SOCKET) return socket_in(letter.socket, text);
+    if (letter.kind == LETTER_FUTEX)
+        return make_object("futex", futexes.name(letter.futex.pid, letter.futex.address));
+    if (letter.kind == LETTER_KERNEL_LOCK)
+        return make_object("kernel lock", std::string(text.substr(0, text.find('\0'))));
     return make_object("path", std::string(text));
+}
+
+ObjectRef with_waker(const ObjectRef& object, const waker& by) {
+    if (by.kind == WAKER_UNKNOWN) return object;
+    Object woken = object ? *object : Object{};
+    woken.waker = {by.kind, by.pid, std::string(name_in(by.comm))};
+    return make_object(std::move(woken));
 }
 
 ObjectRef special_object(std::uint64_t id) {

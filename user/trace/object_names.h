@@ -2,10 +2,13 @@
 #pragma once
 
 #include "core/object.h"
+#include "trace/futex_names.h"
 
 namespace systoll {
 
-ObjectRef object_in(const name_letter& letter);
+ObjectRef object_in(const name_letter& letter, FutexNames& futexes);
+// For a wait.
+ObjectRef with_waker(const ObjectRef& object, const waker& by);
 // For an id without ID_HASHED.
 ObjectRef special_object(std::uint64_t id);
 

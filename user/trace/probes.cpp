@@ -13,6 +13,7 @@
 #include "base/units.h"
 #include "host/requirements.h"
 #include "trace/mailbox.h"
+#include "trace/subject_probes.h"
 #include "trace/use_reader.h"
 
 // The skeletons name abi.h's types, so they come after it.
@@ -52,13 +53,14 @@ struct Probes::Parts {
     Skeleton<tasks_bpf> tasks;
     std::shared_future<SyscallProbes> syscalls;
     Tables tables;
-    std::vector<std::function<Link()>> return_followers;
+    std::vector<std::weak_ptr<const SubjectProbes>> return_followers;
     std::optional<Mailbox> mailbox;
     std::optional<UseReader> uses;
     Link census;
     std::vector<Link> task_links;
     Link entry_link;
     std::vector<Link> return_links;
+    std::vector<Link> links_with_returns;
     Link signal_link;
     Link exit_link;
     bool counts_io = kernel->has_member("task_io_accounting", "syscr");
@@ -85,13 +87,17 @@ void Probes::Parts::load_tasks(const Targets& targets, const settings& wanted) {
     bpf_map__set_max_entries(maps.free_ids, capacity.threads + capacity.processes + capacity.rows +
                                                 capacity.chunks + capacity.files);
     bpf_map__set_max_entries(maps.roots, roots.size() + 1);
-    bpf_map__set_max_entries(maps.uses, targets.objects ? possible_cpus() * USES_PER_CPU : 1);
-    if (!targets.objects) bpf_map__set_max_entries(maps.use_ring, host_page_bytes());
+    bpf_map__set_max_entries(maps.thread_waits, targets.waits ? capacity.threads : 1);
+    const bool has_uses = targets.objects || targets.waits;
+    bpf_map__set_max_entries(maps.uses, has_uses ? possible_cpus() * USES_PER_CPU : 1);
+    if (!has_uses) bpf_map__set_max_entries(maps.use_ring, host_page_bytes());
     tasks.load("task-following", kernel.value());
 
     tables = {
         .ctl = tasks.map_array<control>(maps.control).data(),
         .threads = tasks.map_array<thread_slot>(maps.threads),
+        .waits = targets.waits ? tasks.map_array<thread_waits>(maps.thread_waits)
+                               : std::span<thread_waits>(),
         .processes = tasks.map_array<process_slot>(maps.processes),
         .rows = tasks.map_array<row>(maps.rows),
         .chunks = tasks.map_array<chunk>(maps.chunks),
@@ -145,8 +151,8 @@ void Probes::forget_kernel_types() {
     parts_->kernel.reset();
 }
 
-void Probes::follow_returns(std::function<Link()> attach) {
-    parts_->return_followers.push_back(std::move(attach));
+void Probes::follow_returns(const std::shared_ptr<const SubjectProbes>& follower) {
+    parts_->return_followers.push_back(follower);
 }
 
 void Probes::find_targets() {
@@ -199,13 +205,19 @@ void Probes::attach_entries() {
 
 void Probes::attach_returns() {
     parts_->return_links.push_back(attach(parts_->syscalls.get().on_return));
-    for (const auto& attach_follower : parts_->return_followers) {
-        if (Link link = attach_follower()) parts_->return_links.push_back(std::move(link));
+    for (const auto& weak : parts_->return_followers) {
+        const std::shared_ptr<const SubjectProbes> follower = weak.lock();
+        if (!follower) continue;
+        if (Link link = follower->attach_after_return())
+            parts_->return_links.push_back(std::move(link));
+        std::ranges::move(follower->attach_with_returns(),
+                          std::back_inserter(parts_->links_with_returns));
     }
 }
 
 void Probes::detach_returns() {
     parts_->return_links.clear();
+    parts_->links_with_returns.clear();
 }
 
 std::uint32_t Probes::count_other_probes() const {

@@ -15,6 +15,7 @@
 namespace systoll {
 
 class Mailbox;
+class SubjectProbes;
 class UseReader;
 
 // Links that the budget attaches and detaches with their group.
@@ -40,8 +41,8 @@ public:
     [[nodiscard]] const KernelTypes& kernel_types() const;
     // Frees their megabytes. No program can be loaded afterwards.
     void forget_kernel_types();
-    // `attach` is called after each attachment of the probe on returns, and may give no link.
-    void follow_returns(std::function<Link()> attach);
+    // For as long as they last, they are asked for their links whenever returns are attached.
+    void follow_returns(const std::shared_ptr<const SubjectProbes>& follower);
 
     // Finds the targets, and follows them from now on.
     void find_targets();

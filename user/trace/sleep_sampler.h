@@ -11,12 +11,19 @@
 
 namespace systoll {
 
+// What a census found a thread waiting for.
+struct SeenWait {
+    wait_note note{};
+    std::uint64_t typical_ns = 0;
+};
+
 class SleepSampler {
 public:
-    void begin(thread_slot& thread, std::uint64_t census_ns) {
+    void begin(thread_slot& thread, const SeenWait& wait, std::uint64_t census_ns) {
         mark_ = mark_of(thread, census_ns);
         call_ = thread.asleep_in;
         object_ = thread.asleep_on;
+        wait_ = wait;
         sampled_ns_ = call_ != CALL_NONE ? 1 : 0;
         taken_ns_ = 0;
     }
@@ -24,7 +31,7 @@ public:
     // A thread that has not run since the mark has spent all that time in the call that it is in.
     void take_unbroken(thread_slot& thread, std::uint64_t census_ns, InFlight& flight) {
         const Mark now = mark_of(thread, census_ns);
-        if (mark_.time_ns == 0 || now.awake_ns != mark_.awake_ns || flight.call >= CALL_COUNT)
+        if (mark_.time_ns == 0 || now.awake_ns != mark_.awake_ns || flight.call == CALL_NONE)
             return;
         flight.blocked_ns = census_ns - std::min(census_ns, mark_.time_ns);
         flight.waited_ns = taken_ns_ += flight.blocked_ns;
@@ -33,8 +40,9 @@ public:
     }
 
     // Gives nothing while the thread stays asleep, so that idle threads stay out of the Samples.
-    std::optional<Sleep> sample(thread_slot& thread, std::uint64_t last_census_ns,
-                                std::uint64_t census_ns, bool at_once) {
+    std::optional<Sleep> sample(thread_slot& thread, const SeenWait& wait,
+                                std::uint64_t last_census_ns, std::uint64_t census_ns,
+                                bool at_once) {
         const std::uint64_t since_ns = std::max<std::uint64_t>(last_census_ns, thread.start_ns);
         const Mark now = mark_of(thread, census_ns);
         std::optional<Sleep> ended;
@@ -51,10 +59,14 @@ public:
         if (thread.asleep_in != CALL_NONE) {
             call_ = thread.asleep_in;
             object_ = thread.asleep_on;
+            wait_ = wait;
             sampled_ns_ += census_ns - std::min(census_ns, since_ns);
         }
         return ended;
     }
+
+    // Of the sleep that `sample` will give next.
+    [[nodiscard]] const SeenWait& wait() const { return wait_; }
 
 private:
     struct Mark {
@@ -69,6 +81,7 @@ private:
     Mark mark_;
     Call call_ = CALL_NONE;
     std::uint64_t object_ = OBJECT_NONE;
+    SeenWait wait_;
     std::uint64_t sampled_ns_ = 0;
     std::uint64_t taken_ns_ = 0;  // of this sleep, by `take_unbroken`
 };

@@ -29,6 +29,8 @@ public:
     void detach() { links_.clear(); }
     // For a probe that has to run right after the one on each syscall's return.
     [[nodiscard]] virtual Link attach_after_return() const { return {}; }
+    // For probes on other events that only that one has a use for.
+    [[nodiscard]] virtual std::vector<Link> attach_with_returns() const { return {}; }
 
     // The trace begins.
     virtual void begin() {}

@@ -8,8 +8,8 @@
 #include <string_view>
 #include <utility>
 
-#include "abi.h"
 #include "trace/targets.h"
+#include "wait_abi.h"
 
 namespace systoll {
 
@@ -36,6 +36,7 @@ inline std::string_view name_in(const char* comm) {
 struct Tables {
     control* ctl = nullptr;
     std::span<thread_slot> threads;
+    std::span<thread_waits> waits;  // empty if they are not traced
     std::span<process_slot> processes;
     std::span<row> rows;
     std::span<chunk> chunks;

@@ -47,6 +47,8 @@ settings settings_for(const Targets& targets) {
             fmt::format("at most {0} names and {0} cgroups can be targets", +MAX_MATCHES),
             "name a parent cgroup, or trace everything with -a");
     }
+    if (targets.weight == STACKS_BY_HELD && !targets.waits)
+        throw Error::usage("--stacks-by held needs the waits", "leave out --no-waits");
     settings result{};
     result.everything = targets.everything ? 1 : 0;
     result.page_cache = targets.page_cache ? 1 : 0;
@@ -54,13 +56,16 @@ settings settings_for(const Targets& targets) {
     for (Call call = 0; call < CALL_COUNT; call++)
         result.call_traits[call] =
             call_traits(call) | (targets.inspected.picks(call) ? TRAIT_PICKED : 0);
-    result.stacks = targets.stacks ? 1 : 0;
+    result.stacks = targets.stacks ? targets.weight : NO_STACKS;
     result.slow_ns = targets.slow_ns;
     result.inspect = targets.stacks || targets.slow_ns > 0 ? 1 : 0;
     result.traps = targets.traps ? 1 : 0;
     result.objects = targets.objects ? 1 : 0;
     for (Call call = 0; call < CALL_COUNT && targets.objects; call++)
         result.call_roles[call] = call_roles(call);
+    result.waits = targets.waits ? 1 : 0;
+    for (Call call = 0; call < CALL_COUNT && targets.waits; call++)
+        result.call_classes[call] = call_class(call);
     result.budgeted = targets.budget_pct > 0 ? 1 : 0;
     result.children = targets.children ? 1 : 0;
     for (std::size_t i = 0; const std::string_view prefix : interpreter_prefixes()) {

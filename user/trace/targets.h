@@ -20,10 +20,12 @@ struct Targets {
     bool page_cache = true;  // and reclaim
     bool traps = true;       // interrupts and hypervisors
     bool objects = true;     // and paths
-    double budget_pct = 0;   // of any one CPU; 0 for none
+    bool waits = true;
+    double budget_pct = 0;  // of any one CPU; 0 for none
     bool stacks = false;
-    std::uint64_t slow_ns = 0;  // list calls that take this long; 0 for none
-    CallFilter inspected;       // the calls that those two apply to
+    stack_weight weight = STACKS_BY_COST;  // of the stacks
+    std::uint64_t slow_ns = 0;             // list calls that take this long; 0 for none
+    CallFilter inspected;                  // the calls that those two apply to
     std::vector<pid_t> pids;
     std::vector<pid_t> tids;
     std::vector<std::string> comms;

@@ -80,7 +80,7 @@ int UseReader::open_letter(const void* letter) {
         take_growth(left.use, seen ? seen.mapped() : never_seen, *take_);
     } else {
         const auto& name = *static_cast<const name_letter*>(letter);
-        names_[name.id] = object_in(name);
+        names_[name.id] = object_in(name, futexes_);
     }
     return load(*consumed_) < drain_end_ ? 0 : -1;  // or a flood would never let it end
 }
@@ -94,6 +94,7 @@ void UseReader::scan(const Take& take) {
         now.key = load(shared.key);
         now.object = load(shared.object);
         now.process = load(shared.process);
+        now.waker = shared.waker;
         for (std::size_t i = 0; i < USE_SUMS; i++) now.sums[i] = load(shared.sums[i]);
         if (load(shared.ticket) != ticket) continue;
         Seen& seen = seen_[tenant(index, ticket)];
@@ -106,7 +107,10 @@ void UseReader::scan(const Take& take) {
 }
 
 void UseReader::take_growth(const use& now, Seen& seen, const Take& take) const {
-    if (!seen.object) seen.object = object(now.object);
+    if (!seen.object) {
+        seen.object = object(now.object);
+        if (kind_of(now.key) == ROW_WAIT) seen.object = with_waker(seen.object, now.waker);
+    }
     UseSums grown;
     for (std::size_t i = 0; i < USE_SUMS; i++)
         grown[i] = now.sums[i] - std::exchange(seen.sums[i], now.sums[i]);
@@ -122,6 +126,10 @@ void UseReader::forget_old_names() {
          tables_.threads.first(std::min(tables_.threads.size(), slots_used))) {
         for (__u64* id : {&thread.objects.first, &thread.objects.second, &thread.asleep_on})
             names_.insert(older_names_.extract(load(*id)));
+    }
+    for (thread_waits& waits : tables_.waits.first(std::min(tables_.waits.size(), slots_used))) {
+        for (past_wait& past : waits.past)
+            names_.insert(older_names_.extract(load(past.note.object)));
     }
     older_names_ = std::exchange(names_, {});
 }

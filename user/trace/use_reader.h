@@ -8,6 +8,7 @@
 #include <unordered_map>
 
 #include "core/object.h"
+#include "trace/futex_names.h"
 #include "trace/tables.h"
 
 struct bpf_map;
@@ -57,6 +58,7 @@ private:
     std::unordered_map<std::uint64_t, Seen> seen_;  // by place and ticket
     Names names_;
     Names older_names_;
+    FutexNames futexes_;
 };
 
 }  // namespace systoll

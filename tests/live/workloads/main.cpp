@@ -75,7 +75,7 @@ int main(int argc, char** argv) {
     Jobs jobs;
     for (Jobs some : {counting_jobs(), descriptor_jobs(), socket_jobs(), file_jobs(), pacing_jobs(),
                       process_jobs(), signal_jobs(), symptom_jobs(), timing_jobs(), trap_jobs(),
-                      worker_jobs()}) {
+                      waiting_jobs(), worker_jobs()}) {
         jobs.merge(some);
     }
     const auto job = argc > 1 ? jobs.find(argv[1]) : jobs.end();

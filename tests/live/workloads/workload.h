@@ -25,6 +25,7 @@ Jobs socket_jobs();
 Jobs symptom_jobs();
 Jobs timing_jobs();
 Jobs trap_jobs();
+Jobs waiting_jobs();
 Jobs worker_jobs();
 
 // Prints "KEY VALUE": a truth that the test compares with the report.

@@ -33,6 +33,7 @@ std::uint64_t count_slow_calls(const Sample& sample, const CallFilter& filter) {
 
 void Inspection::extend(const Inspection& later) {
     has_stacks |= later.has_stacks;
+    weighs_held |= later.weighs_held;
     for (const auto& [stack, cost_ns] : later.stacks) stacks[stack] += cost_ns;
     slow_ns = std::max(slow_ns, later.slow_ns);
     slow_calls.insert(slow_calls.end(), later.slow_calls.begin(), later.slow_calls.end());

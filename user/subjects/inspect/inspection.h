@@ -40,7 +40,8 @@ struct SlowCall {
 
 struct Inspection {
     bool has_stacks = false;
-    std::map<Stack, std::uint64_t> stacks;  // the CPU time that each stands for
+    bool weighs_held = false;               // by time held up, in place of CPU time
+    std::map<Stack, std::uint64_t> stacks;  // the time that each stands for
     std::uint64_t slow_ns = 0;              // the threshold; 0 if slow calls were not asked for
     std::vector<SlowCall> slow_calls;
     std::uint64_t unlisted = 0;  // slow calls that gave way to slower ones
@@ -108,6 +109,7 @@ void describe(auto& io, SlowCall& call) {
 // All but its lists. They stand among the Sample's own fields.
 void describe(auto& io, Inspection& inspection) {
     io.field("has_stacks", inspection.has_stacks);
+    io.field("weighs_held", inspection.weighs_held);
     io.field("slow_ns", inspection.slow_ns);
     io.field("unlisted_slow_calls", inspection.unlisted);
     io.field("no_stacks", inspection.no_stacks);

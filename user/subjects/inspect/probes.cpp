@@ -89,6 +89,7 @@ public:
     explicit Inspector(const Probes& probes) {
         if (probes.wanted().stacks != 0) blank_.no_stacks = load(probes, true);
         blank_.has_stacks = loaded_.has_value();
+        blank_.weighs_held = probes.wanted().stacks == STACKS_BY_HELD;
         if (!loaded_ && probes.wanted().slow_ns > 0) blank_.no_slow_calls = load(probes, false);
         if (!loaded_) return;
         blank_.slow_ns = probes.wanted().slow_ns;
@@ -140,7 +141,7 @@ private:
         try {
             Skeleton<inspect_bpf>& programs = loaded_.emplace();
             programs->rodata->settings = probes.wanted();
-            programs->rodata->settings.stacks = with_stacks ? 1 : 0;
+            if (!with_stacks) programs->rodata->settings.stacks = NO_STACKS;
             programs->rodata->page_bits = std::countr_zero(host_page_bytes());
             programs.share_maps_of(probes.shared_maps());
             programs.load(with_stacks ? "--stacks" : "--slow", probes.kernel_types());

@@ -10,6 +10,7 @@
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "host/mappings.h"
 #include "host/mounts.h"
 #include "trace/tables.h"
 
@@ -25,34 +26,12 @@ FileId id_of(const file_key& key) {
     return {key.inode, key.device, key.generation};
 }
 
-// The path may be anyone's, so nothing is opened until it is known to be a plain file.
-Fd open_regular(const std::string& path, int flags, std::optional<std::uint64_t> inode) {
-    const Fd place(open(path.c_str(), O_PATH | O_CLOEXEC | flags));
-    struct stat about{};
-    if (!place || fstat(place.get(), &about) != 0 || !S_ISREG(about.st_mode) ||
-        about.st_ino != inode.value_or(about.st_ino))
-        return {};
-    return Fd(open(fmt::format("/proc/self/fd/{}", place.get()).c_str(), O_RDONLY | O_CLOEXEC));
-}
-
-// Through the process, which reaches into containers and to deleted files.
 Fd open_mapped(std::uint32_t pid, const stack_frame& frame, const std::string& name) {
-    for (const std::string& line :
-         split(read_file(fmt::format("/proc/{}/maps", pid)).value_or(""), "\n")) {
-        char* rest = nullptr;
-        const std::uint64_t start = std::strtoull(line.c_str(), &rest, 16);
-        const std::uint64_t end = std::strtoull(rest + 1, nullptr, 16);
-        const std::size_t slash = line.find('/');
-        if (frame.address - start >= end - start || slash == std::string::npos) continue;
+    for (const MappedArea& area : areas_of(pid)) {
+        if (!area.holds(frame.address) || area.path.empty()) continue;
         // It may have gone on to run another program.
-        if (line.find(name, slash) == std::string::npos &&
-            line.find(fmt::format(" {} ", frame.place.file.inode)) == std::string::npos)
-            break;
-        Fd file = open_regular(fmt::format("/proc/{}/map_files/{:x}-{:x}", pid, start, end), 0,
-                               std::nullopt);
-        return file ? std::move(file)
-                    : open_regular(fmt::format("/proc/{}/root{}", pid, line.substr(slash)), 0,
-                                   std::nullopt);
+        if (area.path.find(name) != std::string::npos || area.inode == frame.place.file.inode)
+            return open_area(pid, area);
     }
     return {};
 }

@@ -15,12 +15,13 @@ Field syscall_field() {
 
 void add_stacks(const InspectionReport& report, Section& section) {
     using Folded = std::pair<const Stack, std::uint64_t>;
+    const bool held = report.weighs_held;
     Table callers =
         Layout<CallerRow>()
-            .add(Field::figure("share_pct", "SHARE", "Of the sampled cost.", Unit::kPercent),
+            .add(Field::figure("share_pct", "SHARE", "Of the sampled time.", Unit::kPercent),
                  &CallerRow::share_pct)
-            .add(Field::figure("cost_ns", "COST", "The CPU time that its samples stand for.",
-                               Unit::kTime),
+            .add(Field::figure("cost_ns", held ? "HELD" : "COST",
+                               "The time that its samples stand for.", Unit::kTime),
                  &CallerRow::cost_ns)
             .add(Field::command(), &CallerRow::comm)
             .add(syscall_field(), [](const CallerRow& row) { return call_label(row.call); })
@@ -30,18 +31,24 @@ void add_stacks(const InspectionReport& report, Section& section) {
             .over(report.callers)
             .at("stacks.callers")
             .looking({.title = "Callers", .shown = Shown::kAlways});
-    callers.notes.push_back({fmt::format("Callers are sampled by CPU cost. {} of the stacks were "
-                                         "cut short of their outermost frame.",
-                                         percent_text(report.cut_pct)),
-                             Shown::kAlways});
+    callers.notes.push_back(
+        {fmt::format("Callers are sampled by {}. {} of the stacks were "
+                     "cut short of their outermost frame.",
+                     held ? "time held up" : "CPU cost", percent_text(report.cut_pct)),
+         Shown::kAlways});
     if (report.callers.empty())
         section.notes.push_back(
-            {"No stack was sampled: the chosen calls took too little CPU time.", Shown::kAlways});
+            {held ? "No stack was sampled: no call that was held up has returned."
+                  : "No stack was sampled: the chosen calls took too little CPU time.",
+             Shown::kAlways});
     section.tables.push_back(std::move(callers));
-    section.tables.push_back(Layout<InspectionReport>()
-                                 .add(Field::json("cut_pct"), &InspectionReport::cut_pct)
-                                 .record(report)
-                                 .at("stacks"));
+    section.tables.push_back(
+        Layout<InspectionReport>()
+            .add(Field::json("cut_pct"), &InspectionReport::cut_pct)
+            .add(Field::json("weight"),
+                 [](const InspectionReport& all) { return all.weighs_held ? "held" : "cost"; })
+            .record(report)
+            .at("stacks"));
     section.tables.push_back(
         Layout<Folded>()
             .add(Field::json("comm"), [](const Folded& row) { return row.first.comm; })

@@ -1,7 +1,5 @@
 #include "subjects/objects/report.h"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 #include <map>
 
@@ -109,9 +107,7 @@ Figure UseTotal::read_hit_pct(std::uint64_t page_bytes) const {
 }
 
 std::string ObjectRow::label() const {
-    if (!object || object->side.empty()) return name();
-    return fmt::format("{} {} {}", object->kind, object->side == "peer" ? "to" : "at",
-                       object->name);
+    return object ? object->label() : name();
 }
 
 ObjectReport report_objects(const Sample& sample, const View& view, const Interval& interval) {

@@ -1,0 +1,82 @@
+// A census's part in waits: those still going on, and those that no probe has yet counted.
+#pragma once
+
+#include "wait_guesses.bpf.h"
+
+// A lower bound: the census's own clock lags by up to a tick.
+static __always_inline __u64 asleep_for(struct task_struct *task) {
+    struct rq *rq = run_queue_of(task);
+    struct rq *own = run_queue_of(bpf_get_current_task_btf());
+    if (!rq || !own)
+        return 0;
+    return less_by(own->clock, task->se.exec_start + rq->clock - rq->clock_task);
+}
+
+// A task's clock has its last sleep only once it has run again.
+static __always_inline void count_leftover_waits(__u32 thread_id, struct thread_slot *thread,
+                                                 struct thread_waits *waits,
+                                                 struct task_struct *task, __u32 generation) {
+    const bool has_run =
+        task->flags & PF_EXITING || (__u32)task->se.sum_exec_runtime != waits->ended_at_cpu_ns;
+    if (waits->ended.rule && has_run)
+        count_outside_wait(thread_id, waits, task, generation, WRITER_OTHER);
+    if (thread->calls_after_poll && (task->__state || task->flags & PF_EXITING) &&
+        __sync_lock_test_and_set(&thread->calls_after_poll, 0))
+        count_wait(thread_id, &waits->poll, waits->poll_ns, waits->poll_whole_ns, WRITER_OTHER);
+}
+
+static __always_inline void book_outside_wait(struct thread_waits *waits, __u64 age_ns,
+                                              const struct control *ctl) {
+    if (ctl->booking)
+        waits->found.outside_ns += less_by(age_ns, waits->outside_booked_ns);
+    waits->outside_booked_ns = age_ns;
+}
+
+// The probes on contention may be detached, and then only a past wait can tell of a lock.
+static __always_inline const struct past_wait *judge_by_state(struct wait_note *note,
+                                                              struct thread_waits *waits) {
+    const struct past_wait *past = past_of(waits, class_of(note->call));
+    if (note->rule == RULE_KERNEL_LOCK && waits->kernel_lock_object)
+        note->object = waits->kernel_lock_object;
+    if (past->note.call != note->call)
+        return NULL;
+    if (past->note.rule == RULE_KERNEL_LOCK && is_paused(GROUP_TRAPS) &&
+        (note->rule == RULE_KERNEL || note->rule == RULE_FILESYSTEM))
+        *note = past->note;
+    return past->note.rule == note->rule ? past : NULL;
+}
+
+// Follows the booking of the thread's wait.
+static __always_inline void find_wait(__u32 thread_id, struct thread_slot *thread,
+                                      struct task_struct *task, const struct control *ctl,
+                                      bool has_run) {
+    struct thread_waits *waits = entry(&thread_waits, thread_id);
+    if (!waits || thread->dormant)
+        return;
+    struct found_wait *found = &waits->found;
+    const bool is_asleep = thread->asleep_in != CALL_NONE;
+    const __u64 age_ns = is_asleep ? asleep_for(task) : thread->unfinished.waited_ns;
+    if (ctl->seeding || has_run)
+        found->earlier_ns = ctl->seeding && is_asleep ? age_ns : 0;
+    count_leftover_waits(thread_id, thread, waits, task, ctl->booking);
+    if (ctl->booking && thread->unfinished.waited_ns)
+        found->judged_ns += __sync_lock_test_and_set(&waits->taken_ns, 0);
+    struct wait_note *note = &found->note;
+    const bool is_outside = thread->unfinished.call >= CALL_COUNT;
+    if (!is_asleep && (is_outside || !thread->unfinished.waited_ns))
+        return;
+    if (is_outside)
+        book_outside_wait(waits, age_ns, ctl);
+    *note = (struct wait_note){.call = is_outside ? CALL_NONE : thread->unfinished.call,
+                               .object = is_outside ? OBJECT_NONE : thread->asleep_on};
+    if (is_asleep)
+        note->rule = rule_of_state(task, waits, note->call);
+    else if (waits->ended.call == note->call)
+        note->rule = waits->ended.rule;
+    const struct past_wait *past = note->rule
+                                       ? judge_by_state(note, waits)
+                                       : guess_wait(note, waits, thread, task, age_ns, DESK_CENSUS);
+    found->typical_ns = past ? past->ns : 0;
+    if (past)
+        note->waker = past->note.waker;
+}

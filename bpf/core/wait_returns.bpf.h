@@ -1,0 +1,210 @@
+// Judges a call's wait as it returns, and a poll's by the calls that follow it.
+#pragma once
+
+#include "outcome.bpf.h"
+#include "wait_guesses.bpf.h"
+
+enum {
+    CALLS_AFTER_POLL = 4,
+    // A call that nothing woke was only preempted, and shows no more than rounding as blocked.
+    ROUNDING_NS = 20000,
+};
+
+static __always_inline __u64 object_of_call(const struct thread_slot *thread,
+                                            const struct outcome *out) {
+    return roles_of(out->call) ? thread->objects.first : OBJECT_NONE;
+}
+
+static __always_inline __u64 end_of_call(const struct thread_slot *thread,
+                                         const struct outcome *out) {
+    return out->timed ? thread->in_flight.start_ns + out->elapsed_ns : bpf_ktime_get_ns();
+}
+
+static __always_inline __u32 rule_of_own_descriptor(__u32 call, const struct exchange *exchange) {
+    struct task_struct *task = bpf_get_current_task_btf();
+    return rule_of_descriptor(
+        (__u64)file_of_task(task, saved_argument(registers_of(task), call, 0)), exchange);
+}
+
+// An event loop acts at once on the descriptor that woke it.
+__noinline int explain_poll(__u32 thread_id, const struct outcome *out) {
+    struct thread_slot *thread = entry(&threads, thread_id);
+    struct thread_waits *waits = entry(&thread_waits, thread_id);
+    if (!thread || !waits || !out)
+        return 0;
+    const __u32 class = class_of(out->call);
+    __u32 rule = NO_RULE;
+    if (is_exchange(class) && class != CLASS_CONNECT && out->result != -EAGAIN && out->timed) {
+        const struct exchange exchange = {
+            class, thread->last_exchange, waits->poll.waker.facts, true,
+            earliest_request_ns(waits->poll_end_ns, waits->poll_whole_ns)};
+        rule = rule_of_own_descriptor(out->call, &exchange);
+    }
+    if (!rule && !is_poll(class) && out->timed && thread->calls_after_poll > 1) {
+        thread->calls_after_poll--;
+        return 0;
+    }
+    if (!__sync_lock_test_and_set(&thread->calls_after_poll, 0))
+        return 0;  // a census has counted it
+    if (rule) {
+        waits->poll.rule = rule;
+        waits->poll.object = object_of_call(thread, out);
+    }
+    if (state_of_rule(waits->poll.rule) == STATE_IDLE)
+        waits->work_ns = waits->poll_end_ns;
+    return count_wait(thread_id, &waits->poll, waits->poll_ns, waits->poll_whole_ns, WRITER_RETURN);
+}
+
+// NO_RULE if the next calls have to tell.
+static __always_inline __u32 judge_poll(struct thread_waits *waits,
+                                        const struct thread_slot *thread, const struct outcome *out,
+                                        __u64 end_ns, __u64 wait_ns) {
+    const struct waker *waker = &waits->note.waker;
+    if (out->result == 0 || (waker->kind == WAKER_INTERRUPT && !(waker->facts & WAKE_IN_SOFTIRQ)))
+        return RULE_TIMER;
+    if (!(waker->facts & WAKE_BY_SIGNAL))
+        return NO_RULE;
+    if (waker->kind != WAKER_PROCESS || !(waker->facts & WAKE_BY_NAMESAKE))
+        return RULE_SIGNAL;
+    // A lock's holder may serve many requests before it lets go, so its work says nothing here.
+    const bool owes_reply = thread->last_exchange == CLASS_RECEIVE && out->timed;
+    take_turn(waits, end_ns, wait_ns);
+    return owes_reply || (!out->timed && has_waker_taken_turns(waits, end_ns, wait_ns))
+               ? RULE_SIGNAL_TURN
+               : RULE_SIGNAL;
+}
+
+// Sets the note's rule, and its object if that is a futex.
+__noinline int judge_futex(__u32 thread_id, long result, __u64 end_ns, __u64 wait_ns) {
+    struct thread_slot *thread = entry(&threads, thread_id);
+    struct thread_waits *waits = entry(&thread_waits, thread_id);
+    if (!thread || !waits)
+        return 0;
+    struct wait_note *note = &waits->note;
+    struct pt_regs *regs = registers_of(bpf_get_current_task_btf());
+    if (is_mutex(regs, note->call)) {
+        note->rule = RULE_MUTEX;
+    } else if (result == -ETIMEDOUT || result == -EAGAIN) {
+        // Some locks are waited for in short spells.
+        const bool retries = is_still_contending(waits, futex_of(regs, note->call), end_ns);
+        note->rule = retries ? RULE_TURN : RULE_TIMER;
+        const struct wait_note *past = &waits->past[PAST_FUTEX].note;
+        note->object = retries && past->rule == RULE_TURN ? past->object : OBJECT_NONE;
+    } else if (note->waker.facts & WAKE_BY_EXIT) {
+        note->rule = RULE_JOIN;
+    } else {
+        note->rule = note->waker.kind ? judge_turn(thread_id, end_ns, wait_ns) : RULE_FUTEX;
+    }
+    // Where each thread parks on a word of its own, the address is not the lock's.
+    if (note->rule == RULE_MUTEX || (note->rule == RULE_TURN && note->waker.facts & WAKE_BY_FELLOW))
+        note->object =
+            identify_futex(saved_argument(regs, note->call, 0), thread->process, DESK_RETURN);
+    return 0;
+}
+
+__noinline int judge_interrupted(__u32 thread_id, __u64 wait_ns) {
+    struct thread_slot *thread = entry(&threads, thread_id);
+    struct thread_waits *waits = entry(&thread_waits, thread_id);
+    if (thread && waits)
+        guess_wait(&waits->note, waits, thread, bpf_get_current_task_btf(), wait_ns, DESK_RETURN);
+    return 0;
+}
+
+// Returns false if the wait is a poll's, and the next calls have to tell.
+__noinline int judge_return(__u32 thread_id, const struct outcome *out, __u64 end_ns,
+                            __u64 wait_ns) {
+    struct thread_slot *thread = entry(&threads, thread_id);
+    struct thread_waits *waits = entry(&thread_waits, thread_id);
+    if (!thread || !waits || !out)
+        return true;
+    struct wait_note *note = &waits->note;
+    const __u32 class = class_of(out->call);
+    const bool is_cut_short = is_restart_code(out->result) || out->result == -EINTR;
+    if (unlikely(is_cut_short) && !(is_poll(class) && note->waker.facts & WAKE_BY_NAMESAKE &&
+                                    note->waker.facts & WAKE_BY_SIGNAL)) {
+        judge_interrupted(thread_id, wait_ns);
+    } else if (is_exchange(class)) {
+        const struct exchange exchange = {class, thread->last_exchange, note->waker.facts, false,
+                                          earliest_request_ns(end_ns, wait_ns)};
+        note->rule = rule_of_own_descriptor(out->call, &exchange);
+        if (note->rule == RULE_INPUT && note->waker.kind == WAKER_INTERRUPT &&
+            !(note->waker.facts & WAKE_IN_SOFTIRQ))
+            note->rule = RULE_TIMER;  // a timerfd
+    } else if (class == CLASS_FUTEX || class == CLASS_SEMAPHORE) {
+        judge_futex(thread_id, out->result, end_ns, wait_ns);
+        return true;
+    } else if (is_poll(class)) {
+        note->rule = judge_poll(waits, thread, out, end_ns, wait_ns);
+        note->object = OBJECT_NONE;
+    } else if (class == CLASS_AWAIT_IO) {
+        note->rule = out->result == 0 ? RULE_TIMER : RULE_ASYNC_IO;
+    } else {
+        note->rule = rule_of_class(class, waits->found.earlier_ns && !out->timed);
+    }
+    if (state_of_rule(note->rule) == STATE_IDLE && note->rule != RULE_TIMER)
+        waits->work_ns = end_ns;
+    return note->rule != NO_RULE;
+}
+
+// For a call that has been off the CPU, or may have been.
+__noinline int end_waits(__u32 thread_id, const struct outcome *out) {
+    struct thread_slot *thread = entry(&threads, thread_id);
+    struct thread_waits *waits = entry(&thread_waits, thread_id);
+    const struct control *ctl = entry(&control, 0);
+    if (!thread || !waits || !ctl || !out)
+        return 0;
+    const bool was_woken = waits->woken_in == thread->in_flight.start_ns;
+    __u64 ns = less_by(out->blocked_ns, waits->taken_ns);
+    __u64 whole_ns = out->wait_ns;
+    if (unlikely(!out->timed) && was_woken)
+        whole_ns = slept_since(waits, bpf_get_current_task_btf());
+    const __u64 saved_ns = waits->saved_ns;
+    waits->woken_in = waits->taken_ns = waits->saved_ns = 0;
+    if (!was_woken && ns < ROUNDING_NS)
+        return 0;
+    // One probe on the wake-up, and about as much work here as for an object.
+    book_probe_time(thread, ctl, ctl->costs.dispatch_ns + ctl->costs.object_ns);
+    if (unlikely(waits->ended.rule) && was_woken && waits->ended.call == out->call) {
+        if (!waits->ended.object)
+            waits->ended.object = object_of_call(thread, out);
+        count_wait(thread_id, &waits->ended, ns, out->timed ? ns : whole_ns, WRITER_RETURN);
+        waits->ended.rule = NO_RULE;
+        ns = 0;
+        if (!saved_ns)
+            return 0;
+    }
+    if (unlikely(!was_woken))
+        waits->note.waker = (struct waker){};
+    waits->note.call = out->call;
+    waits->note.object = object_of_call(thread, out);
+    const __u64 end_ns = end_of_call(thread, out);
+    if (judge_return(thread_id, out, end_ns, whole_ns))
+        return count_wait(thread_id, &waits->note, ns + saved_ns, whole_ns, WRITER_RETURN);
+    waits->poll = waits->note;
+    waits->poll.rule = waits->note.waker.kind == WAKER_THREAD ? RULE_PARKED : RULE_POLL;
+    waits->poll_ns = ns + saved_ns;
+    waits->poll_whole_ns = whole_ns;
+    waits->poll_end_ns = end_ns;
+    barrier();
+    thread->calls_after_poll = CALLS_AFTER_POLL;
+    return 0;
+}
+
+static __always_inline bool concerns_waits(const struct thread_slot *thread,
+                                           const struct outcome *out) {
+    return settings.waits && (out->wait_ns | thread->calls_after_poll);
+}
+
+static __always_inline void count_waits(struct thread_slot *thread, __u32 thread_id,
+                                        const struct outcome *out) {
+    if (thread->calls_after_poll)
+        explain_poll(thread_id, out);
+    if (out->wait_ns || !out->timed)
+        end_waits(thread_id, out);
+}
+
+static __always_inline void note_exchange(struct thread_slot *thread, const struct outcome *out) {
+    const __u32 class = settings.waits ? class_of(out->call) : CLASS_OTHER;
+    if (class >= CLASS_READ && out->result > 0)
+        thread->last_exchange = class;
+}

@@ -1,0 +1,367 @@
+// Jobs that wait in known ways. The thread named "planted" reports how long it was asleep, by the
+// clock less what the kernel says that it ran or queued.
+#include <arpa/inet.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <pthread.h>
+#include <sys/epoll.h>
+#include <sys/file.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <atomic>
+#include <condition_variable>
+#include <csignal>
+#include <mutex>
+#include <optional>
+#include <thread>
+
+#include "workload.h"
+
+// The tests look for it by this name.
+pthread_mutex_t planted_lock = PTHREAD_MUTEX_INITIALIZER;
+
+namespace systoll::workload {
+namespace {
+
+constexpr int kTurns = 10;
+constexpr std::uint64_t kTurnNs = 20'000'000;
+constexpr std::size_t kBlock = 1 << 20;
+
+std::uint64_t clock_ns(clockid_t clock = CLOCK_MONOTONIC) {
+    timespec now{};
+    clock_gettime(clock, &now);
+    return now.tv_sec * 1'000'000'000ULL + now.tv_nsec;
+}
+
+void pause_for(std::uint64_t ns) {
+    const timespec time{static_cast<time_t>(ns / 1'000'000'000),
+                        static_cast<long>(ns % 1'000'000'000)};
+    nanosleep(&time, nullptr);
+}
+
+void spin_for(std::uint64_t ns) {
+    for (const std::uint64_t end_ns = clock_ns() + ns; clock_ns() < end_ns;) continue;
+}
+
+void name_thread(const char* name) {
+    prctl(PR_SET_NAME, name);
+}
+
+std::uint64_t queued_ns() {
+    std::array<char, 128> text{};
+    const int fd = open("/proc/thread-self/schedstat", O_RDONLY);
+    require(read(fd, text.data(), text.size() - 1) > 0, "schedstat");
+    close(fd);
+    return std::stoull(std::string(text.data()).substr(std::string(text.data()).find(' ')));
+}
+
+// Runs `body` in a thread of its own.
+void plant(const std::function<void()>& body) {
+    const std::uint64_t born_ns = clock_ns();
+    std::uint64_t lived_ns = 0;
+    std::thread([&] {
+        name_thread("planted");
+        const std::uint64_t earlier_ns = queued_ns();
+        const std::uint64_t off_cpu_ns = clock_ns() - clock_ns(CLOCK_THREAD_CPUTIME_ID);
+        body();
+        const std::uint64_t waited_ns = clock_ns() - clock_ns(CLOCK_THREAD_CPUTIME_ID) - off_cpu_ns;
+        const std::uint64_t queue_ns = queued_ns();
+        report("asleep_ns", waited_ns - std::min(waited_ns, queue_ns - earlier_ns));
+        report("queued_ns", queue_ns);
+        lived_ns = clock_ns() - born_ns;
+    }).join();
+    report("lived_ns", lived_ns);
+}
+
+void in_turns(const std::function<void()>& turn) {
+    for (int i = 0; i < kTurns; i++) turn();
+}
+
+// A process with that name, which dies with the job.
+pid_t helper(const char* name, const std::function<void()>& body) {
+    return spawn([&] {
+        name_thread(name);
+        prctl(PR_SET_PDEATHSIG, SIGKILL);
+        body();
+    });
+}
+
+// So that every interrupt lands on a task that has nothing to do with it.
+void occupy_cpus() {
+    for (const int cpu : allowed_cpus()) {
+        helper("bystander", [&] {
+            pin(cpu);
+            const sched_param none{};
+            sched_setscheduler(0, SCHED_IDLE, &none);
+            spin_for(UINT32_MAX * 30ULL);
+        });
+    }
+}
+
+struct Upstream {
+    sockaddr_in address{AF_INET, 0, {htonl(INADDR_LOOPBACK)}, {}};
+    int fd = -1;
+
+    // Answers each byte with one, after `work`.
+    Upstream(const char* name, const std::function<void()>& work) {
+        auto* any = reinterpret_cast<sockaddr*>(&address);
+        socklen_t size = sizeof address;
+        const int listener = socket(AF_INET, SOCK_STREAM, 0);
+        require(bind(listener, any, size) == 0 && listen(listener, 1) == 0 &&
+                    getsockname(listener, any, &size) == 0,
+                "listen");
+        helper(name, [&] {
+            const int served = accept(listener, nullptr, nullptr);
+            for (char byte = 0; recv(served, &byte, 1, 0) == 1; send(served, &byte, 1, 0)) work();
+        });
+        fd = socket(AF_INET, SOCK_STREAM, 0);
+        require(connect(fd, any, size) == 0, "connect");
+        report(std::string(name) + "_port", ntohs(address.sin_port));
+    }
+
+    void ask() const { require(send(fd, "?", 1, 0) == 1, "send"); }
+    static void hear(int fd) {
+        char byte = 0;
+        require(recv(fd, &byte, 1, 0) == 1, "recv");
+    }
+};
+
+int file_of_blocks(const std::string& path, std::size_t blocks, int flags) {
+    const std::string block(kBlock, 'x');
+    const int fd = open(path.c_str(), O_RDWR | O_CREAT, 0600);
+    for (std::size_t i = 0; i < blocks; i++) require(write(fd, block.data(), kBlock) > 0, "write");
+    require(fsync(fd) == 0 && posix_fadvise(fd, 0, 0, POSIX_FADV_DONTNEED) == 0, "fsync");
+    close(fd);
+    return open(path.c_str(), O_RDWR | flags);
+}
+
+char* map(std::size_t size, int fd = -1) {
+    void* area = mmap(nullptr, size, PROT_READ | PROT_WRITE,
+                      fd < 0 ? MAP_PRIVATE | MAP_ANONYMOUS : MAP_SHARED, fd, 0);
+    require(area != MAP_FAILED, "mmap");
+    return static_cast<char*>(area);
+}
+
+void await_timer() {
+    plant([] { in_turns([] { pause_for(kTurnNs); }); });
+}
+
+void await_mutex() {
+    std::atomic<int> held = 0;
+    std::atomic<int> taken = 0;
+    const std::jthread holder([&] {
+        name_thread("holder");
+        in_turns([&] {
+            while (taken < held) sched_yield();
+            pthread_mutex_lock(&planted_lock);
+            held++;
+            pause_for(kTurnNs);
+            pthread_mutex_unlock(&planted_lock);
+        });
+    });
+    plant([&] {
+        in_turns([&] {
+            while (held == taken) sched_yield();
+            pthread_mutex_lock(&planted_lock);
+            pthread_mutex_unlock(&planted_lock);
+            taken++;
+        });
+    });
+}
+
+void await_file_lock(const std::string& path) {
+    const int theirs = open(path.c_str(), O_RDWR | O_CREAT, 0600);
+    require(flock(theirs, LOCK_EX) == 0, "flock");
+    helper("holder", [&] {
+        pause_for(kTurns * kTurnNs);
+        flock(theirs, LOCK_UN);
+    });
+    plant([&] { require(flock(open(path.c_str(), O_RDWR), LOCK_EX) == 0, "flock"); });
+}
+
+// Filling a mapping holds mmap_lock for reading, and changing another needs it for writing.
+void await_kernel_lock() {
+    std::atomic<bool> done = false;
+    const std::jthread holder([&] {
+        name_thread("holder");
+        char* area = map(32 * kBlock);
+        madvise(area, 32 * kBlock, MADV_NOHUGEPAGE);
+        while (!done) {
+            madvise(area, 32 * kBlock, MADV_POPULATE_WRITE);
+            madvise(area, 32 * kBlock, MADV_DONTNEED);
+        }
+    });
+    char* page = map(1);
+    plant([&] {
+        for (const std::uint64_t end_ns = clock_ns() + kTurns * kTurnNs; clock_ns() < end_ns;)
+            mprotect(page, 1, PROT_READ);
+    });
+    done = true;
+}
+
+void await_child() {
+    plant([] {
+        in_turns([] { waitpid(helper("worker", [] { pause_for(kTurnNs); }), nullptr, 0); });
+    });
+}
+
+void await_cpu() {
+    pin(allowed_cpus().front());
+    helper("rival", [] { spin_for(2 * kTurns * kTurnNs); });
+    plant([] { spin_for(kTurns * kTurnNs); });
+}
+
+void await_continuation() {
+    const pid_t self = getpid();
+    helper("stopper", [&] {
+        pause_for(2 * kTurnNs);
+        kill(self, SIGSTOP);
+        pause_for(kTurns * kTurnNs);
+        kill(self, SIGCONT);
+    });
+    plant([] { spin_for((kTurns + 4) * kTurnNs); });
+}
+
+// await WHAT FILE
+void await(const Arguments& arguments) {
+    const std::string& what = arguments.at(0);
+    const std::string& path = arguments.at(1);
+    constexpr std::size_t kBlocks = 16;
+    const bool is_disk = what == "disk" || what == "fault";
+    const int fd = is_disk ? file_of_blocks(path, kBlocks, what == "disk" ? O_DIRECT : 0) : -1;
+    if (is_disk || what == "timer") occupy_cpus();
+    std::optional<Upstream> upstream;
+    if (what == "reply") upstream.emplace("server", [] { pause_for(kTurnNs); });
+    ready();
+    if (what == "timer") await_timer();
+    if (what == "mutex") await_mutex();
+    if (what == "flock") await_file_lock(path);
+    if (what == "kernel-lock") await_kernel_lock();
+    if (what == "child") await_child();
+    if (what == "cpu") await_cpu();
+    if (what == "stop") await_continuation();
+    if (what == "reply")
+        plant([&] { in_turns([&] { upstream->ask(), Upstream::hear(upstream->fd); }); });
+    if (what == "disk") {
+        char* buffer = map(kBlock);
+        plant([&] {
+            for (std::size_t i = 0; i < 8 * kBlocks; i++)
+                require(pread(fd, buffer, kBlock / 8, static_cast<off_t>(i * kBlock / 8)) > 0,
+                        "pread");
+        });
+    }
+    if (what == "fault") {
+        char* area = map(kBlocks * kBlock, fd);
+        madvise(area, kBlocks * kBlock, MADV_RANDOM);
+        plant([&] {
+            for (std::size_t at = 0; at < kBlocks * kBlock; at += kBlock / 16)
+                require(area[at] == 'x', "a fault");
+        });
+    }
+}
+
+// Touches more memory than its cgroup should have. overreach MEGABYTES
+void overreach(const Arguments& arguments) {
+    const std::size_t size = number(arguments, 0) * kBlock;
+    char* area = map(size);
+    ready();
+    plant([&] {
+        for (std::size_t at = 0; at < size; at += 4096) area[at] = 1;
+    });
+}
+
+// upstreams recv|poll|epoll FILE: asks three at once. The slow one waits for a lock on the file.
+void upstreams(const Arguments& arguments) {
+    const std::string& path = arguments.at(1);
+    const auto slowly = [&] {
+        const int theirs = open(path.c_str(), O_RDWR | O_CREAT, 0600);
+        const int ours = open(path.c_str(), O_RDWR);
+        flock(theirs, LOCK_EX);
+        const std::jthread holder([&] { pause_for(kTurnNs), close(theirs); });
+        flock(ours, LOCK_EX);
+        close(ours);
+    };
+    const std::array all{Upstream("fast", [] {}), Upstream("slow", slowly),
+                         Upstream("middling", [] { pause_for(kTurnNs / 20); })};
+    const int loop = epoll_create1(0);
+    std::vector<pollfd> polled;
+    for (const Upstream& each : all) {
+        epoll_event event{EPOLLIN, {.fd = each.fd}};
+        epoll_ctl(loop, EPOLL_CTL_ADD, each.fd, &event);
+        polled.push_back({each.fd, POLLIN, 0});
+    }
+    const auto next = [&](const Upstream& in_order) {
+        epoll_event event{0, {.fd = in_order.fd}};
+        if (arguments[0] == "epoll") epoll_wait(loop, &event, 1, -1);
+        if (arguments[0] != "poll") return event.data.fd;
+        poll(polled.data(), polled.size(), -1);
+        return std::ranges::find(polled, POLLIN, &pollfd::revents)->fd;
+    };
+    ready();
+    plant([&] {
+        in_turns([&] {
+            for (const Upstream& each : all) each.ask();
+            for (const Upstream& each : all) Upstream::hear(next(each));
+        });
+    });
+}
+
+[[gnu::noinline]] void append_under_lock() {
+    pthread_mutex_lock(&planted_lock);
+    pause_for(200'000);
+    pthread_mutex_unlock(&planted_lock);
+    spin_for(50'000);
+}
+
+// hot-lock MILLISECONDS: eight threads share a mutex. Fifty wait for jobs, and get one each 5 ms.
+void hot_lock(const Arguments& arguments) {
+    std::mutex mutex;
+    std::condition_variable_any arrived;
+    int jobs = 0;
+    std::vector<std::jthread> threads;
+    for (int i = 0; i < 50; i++) {
+        threads.emplace_back([&](const std::stop_token& stop) {
+            name_thread("idle");
+            std::unique_lock lock(mutex);
+            while (arrived.wait(lock, stop, [&] { return jobs > 0; })) jobs--;
+        });
+    }
+    ready();
+    for (int i = 0; i < 8; i++) {
+        threads.emplace_back([](const std::stop_token& stop) {
+            name_thread("hot");
+            while (!stop.stop_requested()) append_under_lock();
+        });
+    }
+    for (int i = 0; i < number(arguments, 0) / 5; i++) {
+        pause_for(5'000'000);
+        const std::scoped_lock lock(mutex);
+        jobs++;
+        arrived.notify_one();
+    }
+}
+
+// hung FILE: waits for a lock that it holds itself.
+void hung(const Arguments& arguments) {
+    flock(open(arguments.at(0).c_str(), O_RDWR | O_CREAT, 0600), LOCK_EX);
+    std::thread([&] { flock(open(arguments.at(0).c_str(), O_RDWR), LOCK_EX); }).detach();
+    ready();
+    _exit(0);
+}
+
+}  // namespace
+
+Jobs waiting_jobs() {
+    return {{"await", await},
+            {"overreach", overreach},
+            {"upstreams", upstreams},
+            {"hot-lock", hot_lock},
+            {"hung", hung}};
+}
+
+}  // namespace systoll::workload
