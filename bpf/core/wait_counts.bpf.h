@@ -1,6 +1,7 @@
 // Counts waits that have been judged. See wait_abi.h.
 #pragma once
 
+#include "thread_waits.h"
 #include "use_cache.bpf.h"
 
 ARRAY_MAP(thread_waits, struct thread_waits, 1, BPF_F_MMAPABLE);

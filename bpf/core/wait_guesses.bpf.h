@@ -68,6 +68,9 @@ static __always_inline const struct past_wait *guess_wait(struct wait_note *note
         note->rule = RULE_MUTEX;
         note->object =
             identify_futex(saved_argument(regs, note->call, 0), thread->process, desk_id);
+    } else if (class == CLASS_FUTEX &&
+               is_behind_unfair_lock(thread->process, regs)) {
+        note->rule = RULE_TURN;
     } else if (class == CLASS_FUTEX || class == CLASS_SEMAPHORE) {
         takes_after = guess_futex(note, waits, regs, age_ns);
     } else if (is_poll(class)) {

@@ -92,7 +92,7 @@ static __always_inline __u32 rule_of_socket(struct sock *sk, const struct exchan
     if (facts.side == SIDE_PAIR)
         return rule_of_pipe(exchange);
     if (exchange->class == CLASS_WRITE)
-        return RULE_SOCKET_FULL;
+        return exchange->is_after_poll && facts.side == SIDE_LOCAL ? NO_RULE : RULE_SOCKET_FULL;
     if (facts.side == SIDE_LOCAL)
         return RULE_REQUEST;
     if (is_ip && PEEK(sk, sk_protocol) == IPPROTO_TCP)

@@ -5,6 +5,7 @@
 // itself given work while the worker slept.
 #pragma once
 
+#include "wait_places.bpf.h"
 #include "wait_rules.bpf.h"
 
 enum {
@@ -18,8 +19,8 @@ enum {
     // A thread counts as one that takes turns for this many times the length of a wait. The waits
     // of those that it wakes may be twice what is left of that.
     TURN_MEMORY = 4,
-    CONTENTION_MEMORY_NS = 1000000000,
     RACES_OF_A_LOCK = 3,
+    VAIN_CPU_NS = 100000,  // enough to spin on a lock for a while
 };
 
 // A condition variable has two neighbouring words, which it uses by turns.
@@ -55,10 +56,25 @@ __noinline __u64 identify_futex(__u64 address, __u32 process_id, __u32 desk_id) 
 }
 
 // At the wake-up: copies what the sleeper's return needs to know of the thread that wakes it.
-static __always_inline void note_turn(struct thread_waits *waits, const struct thread_waits *waker,
+static __always_inline void note_turn(struct thread_waits *waits, struct thread_waits *waker, __u32 tid, __u32 sleeps, __u8 depth,
                                       __u64 futex) {
     waits->waker_work_ns = waker->work_ns;
     waits->waker_turn_until_ns = waker->turn_until_ns[1];
+    waits->relayed_until_ns = waker->turn_until_ns[1];
+    if (waker->relayed_at_sleep == sleeps && waker->relayed_until_ns > waker->turn_until_ns[1]) {
+        waits->waker_turn_until_ns = waker->relayed_until_ns;
+        waits->waker_work_ns = 0;
+    }
+    if (waker->last_woken_tid == tid)
+        waits->note.waker.facts |= WAKE_AGAIN;
+    waker->last_woken_tid = tid;
+    if (waker->places[depth % PLACES_KEPT] == depth)
+        waits->note.waker.facts |= WAKE_BY_NEIGHBOUR;
+    if (waker->has_raced)
+        waits->note.waker.facts |= WAKE_BY_RACER;
+    if (waker->vain_wakes >= RACES_OF_A_LOCK && !waker->has_woken)
+        waits->note.waker.facts |= WAKE_BY_WINNER;
+    waker->has_woken = true;
 #pragma unroll
     for (int i = 0; i < FUTEXES_KEPT; i++) {
         if (futex && waker->futexes[i].address == futex) {
@@ -106,8 +122,20 @@ static __always_inline bool keeps_losing_races(struct thread_waits *waits, struc
         word == (__u32)saved_argument(regs, call, 2);
     if (futex != waits->futexes[0].address || !lost)
         waits->lost_races = 0;
-    waits->lost_races += lost;
+    waits->lost_races += lost && waits->lost_races < RACES_OF_A_LOCK;
     return waits->lost_races >= RACES_OF_A_LOCK;
+}
+
+// So is a thread at the head of the queue of an unfair lock; but also a worker with tiny jobs.
+static __always_inline bool keeps_waking_in_vain(struct thread_waits *waits, __u32 cpu_ns, __u64 futex) {
+    const bool was_in_vain = futex == waits->futexes[0].address && !waits->has_woken &&
+                             waits->note.waker.facts & WAKE_AGAIN &&
+                             cpu_ns - waits->last_cpu_ns < VAIN_CPU_NS;
+    waits->last_cpu_ns = cpu_ns;
+    waits->has_woken = false;
+    waits->vain_wakes = was_in_vain ? waits->vain_wakes + (waits->vain_wakes < RACES_OF_A_LOCK) : 0;
+    waits->has_raced |= waits->vain_wakes == RACES_OF_A_LOCK;
+    return waits->vain_wakes == RACES_OF_A_LOCK;
 }
 
 static __always_inline bool is_still_contending(const struct thread_waits *waits, __u64 futex,
@@ -115,30 +143,70 @@ static __always_inline bool is_still_contending(const struct thread_waits *waits
     return futex == waits->contended_futex && now_ns < waits->contended_until_ns;
 }
 
+// Go parks its threads so, all at one place. It wakes one by way of another.
+static __always_inline bool is_plain_park(struct pt_regs *regs, __u32 call) {
+    return class_of(call) == CLASS_FUTEX && (saved_argument(regs, call, 1) & FUTEX_COMMAND_MASK) == FUTEX_WAIT &&
+           (__u32)saved_argument(regs, call, 2) == 0;
+}
+
+// The evidence about one wait.
+struct turn {
+    bool brings_work;  // the waker was given work while this thread slept
+    bool has_queued;   // the waker has waited likewise
+    bool is_in_vain;
+    bool is_outrun;  // by a waker like itself
+};
+
+// Where each thread parks on a word of its own. A pool's workers wake each other too, but only after
+// an outsider has brought work.
+static __always_inline bool is_turn_at(struct wait_place *place, __u32 facts, struct turn turn,
+                                       __u64 end_ns, __u64 wait_ns) {
+    const bool by_neighbour = facts & WAKE_BY_NEIGHBOUR;
+    const bool may_be_work = by_neighbour ? place->fed_ns > end_ns - wait_ns : turn.brings_work;
+    const bool seems_turn = turn.is_outrun || (turn.has_queued && !may_be_work);
+    if (seems_turn || (!by_neighbour && !turn.is_in_vain))
+        vote(place, seems_turn, turn.is_outrun, end_ns);
+    if (seems_turn)
+        return place->votes > 0;
+    return (by_neighbour || place->is_unfair || facts & WAKE_BY_NAMESAKE) && is_contended(place, end_ns);
+}
+
 // For the running thread, whose wait on a futex or a semaphore has just been ended by a task.
-__noinline __u32 judge_turn(__u32 thread_id, __u64 end_ns, __u64 wait_ns) {
+__noinline __u32 judge_turn(__u32 thread_id, __u32 process_id, __u64 end_ns, __u64 wait_ns) {
     struct thread_waits *waits = entry(&thread_waits, thread_id);
     if (!waits)
         return NO_RULE;
-    struct pt_regs *regs = registers_of(bpf_get_current_task_btf());
+    struct task_struct *task = bpf_get_current_task_btf();
+    struct pt_regs *regs = registers_of(task);
+    struct waker *waker = &waits->note.waker;
     const __u64 futex = futex_of(regs, waits->note.call);
-    if (keeps_losing_races(waits, regs, waits->note.call, futex))
-        waits->note.waker.facts |= WAKE_BY_FELLOW;
-    const bool brings_work =
-        waits->waker_work_ns > end_ns - wait_ns && waits->lost_races < RACES_OF_A_LOCK;
-    const bool is_turn = !brings_work && (waits->note.waker.facts & WAKE_BY_FELLOW ||
-                                          has_waker_taken_turns(waits, end_ns, wait_ns));
-    // An unfair lock's holder wakes the next in line again and again, without waiting itself.
-    const bool is_held = is_turn || (!brings_work && waits->waker_tid == waits->contender_tid &&
-                                     is_still_contending(waits, futex, end_ns));
+    const bool is_in_vain = keeps_waking_in_vain(waits, task->se.sum_exec_runtime, futex);
+    if (keeps_losing_races(waits, regs, waits->note.call, futex) && !(waker->facts & WAKE_BY_FELLOW)) {
+        waker->facts |= WAKE_BY_FELLOW;
+        waits->waker_work_ns = 0;
+    }
+    const struct turn turn = {
+        .brings_work = waits->waker_work_ns > end_ns - wait_ns,
+        .has_queued = waker->facts & (WAKE_BY_FELLOW | WAKE_BY_WINNER) || has_waker_taken_turns(waits, end_ns, wait_ns),
+        .is_in_vain = is_in_vain,
+        .is_outrun = is_in_vain && waker->facts & (WAKE_BY_RACER | WAKE_BY_NAMESAKE),
+    };
+    const bool is_plain = is_plain_park(regs, waits->note.call);
+    struct wait_place *place = waker->facts & WAKE_BY_FELLOW || is_plain ? NULL : place_of(process_id, regs);
+    const bool is_turn = place ? is_turn_at(place, waker->facts, turn, end_ns, wait_ns)
+                               : !turn.brings_work && (turn.has_queued || turn.is_outrun);
+    waits->places[depth_of(regs) % PLACES_KEPT] = depth_of(regs);
+    waits->relayed_at_sleep = is_plain ? task->nvcsw : 0;
     take_turn(waits, end_ns, wait_ns);
     if (is_turn) {
         waits->contended_futex = futex;
         waits->contended_until_ns = end_ns + CONTENTION_MEMORY_NS;
-        waits->contender_tid = waits->waker_tid;
+        waits->work_ns = is_plain ? 0 : waits->work_ns;
+    } else if (turn.brings_work || !is_in_vain) {
+        waits->work_ns = turn.brings_work ? waits->waker_work_ns : end_ns;
+    } else {
+        waits->work_ns = 0;
     }
-    if (!is_held)
-        waits->work_ns = brings_work ? waits->waker_work_ns : end_ns;
-    remember_futex(waits, futex, is_held ? 0 : waits->work_ns);
-    return is_held ? RULE_TURN : RULE_PARKED;
+    remember_futex(waits, futex, is_turn ? 0 : waits->work_ns);
+    return is_turn ? RULE_TURN : waits->work_ns ? RULE_PARKED : RULE_FUTEX;
 }

@@ -8,8 +8,8 @@
 #include <string_view>
 #include <utility>
 
+#include "thread_waits.h"
 #include "trace/targets.h"
-#include "wait_abi.h"
 
 namespace systoll {
 
