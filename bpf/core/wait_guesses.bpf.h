@@ -69,7 +69,7 @@ static __always_inline const struct past_wait *guess_wait(struct wait_note *note
         note->object =
             identify_futex(saved_argument(regs, note->call, 0), thread->process, desk_id);
     } else if (class == CLASS_FUTEX &&
-               is_behind_unfair_lock(thread->process, regs)) {
+               is_at_contended_place(task, depth_of(regs), bpf_ktime_get_ns())) {
         note->rule = RULE_TURN;
     } else if (class == CLASS_FUTEX || class == CLASS_SEMAPHORE) {
         takes_after = guess_futex(note, waits, regs, age_ns);

@@ -1,9 +1,9 @@
 // What the waits at one place in a program's code have been for. Threads that wait at the same
-// place have the same depth of stack, so the low bits of the stack pointer stand for it.
+// place have the same depth of stack, so that and their pool's name stand for it.
 //
-// The evidence for one wait is often wrong under load, and an unfair lock leaves most of its waiters
-// asleep with no evidence at all. Their neighbours' votes serve for both. CPUs may race on a place,
-// which only loses a vote.
+// The evidence for one wait is often wrong under load, and an unfair lock leaves most of its
+// waiters asleep with no evidence at all. Their neighbours' votes serve for both. CPUs may race on
+// a place, which only loses a vote.
 #pragma once
 
 #include "names.bpf.h"
@@ -11,15 +11,19 @@
 enum {
     WAIT_PLACES = 2048,
     MOST_VOTES = 16,
+    // A lock is released by outsiders only until each of its threads has had a turn.
+    OUTSIDERS_OF_A_QUEUE = 32,
     CONTENTION_MEMORY_NS = 1000000000,
+    WHOLE_POOL = 256,  // in place of a depth
 };
 
 struct wait_place {
     __u32 tag;
-    __s16 votes;  // for a lock, less those for a queue of work
-    __u16 is_unfair;
+    __s16 votes;          // for a lock, less those for a queue of work
+    __u8 outsiders;       // wake-ups by threads that never wait here, without a long break
+    __u8 speaks_for_all;  // the votes came from one pool, so no other kind of wait shares the place
     __u64 voted_ns;
-    __u64 fed_ns;  // when a thread that never waits here last woke one that does
+    __u64 fed_ns;  // when the last outsider came
 };
 
 ARRAY_MAP(wait_places, struct wait_place, WAIT_PLACES, 0);
@@ -29,41 +33,65 @@ static __always_inline __u8 depth_of(struct pt_regs *regs) {
     return regs->sp >> 4;
 }
 
-static __always_inline __u64 hash_of_place(__u32 process_id, struct pt_regs *regs) {
-    return mix(depth_of(regs), (__u64)process_id << 32);
+// Eight bytes of a name, with zeros for its digits.
+static __always_inline __u64 stem_of(struct task_struct *task, int half) {
+    const __u64 ones = 0x0101010101010101;
+    const __u64 word = ((const __u64 *)task->comm)[half];
+    const __u64 unlike = (word >> 4 & 15 * ones) ^ 3 * ones;
+    return word & ((unlike + 15 * ones) >> 4 & ones) * 0xff;
 }
 
-static __always_inline struct wait_place *place_of(__u32 process_id, struct pt_regs *regs) {
-    const __u64 hash = hash_of_place(process_id, regs);
+// They have been given names, which differ only in their numbers.
+static __always_inline bool are_of_one_pool(struct task_struct *one, struct task_struct *other) {
+    return stem_of(one, 0) == stem_of(other, 0) && stem_of(one, 1) == stem_of(other, 1) &&
+           stem_of(one, 0) != stem_of(one->group_leader, 0);
+}
+
+static __always_inline __u64 hash_of_place(struct task_struct *task, __u32 depth) {
+    return mix(mix(stem_of(task, 0), stem_of(task, 1)), (__u64)task->tgid << 32 | depth);
+}
+
+static __always_inline const struct wait_place *known_place(struct task_struct *task, __u32 depth) {
+    const __u64 hash = hash_of_place(task, depth);
+    const struct wait_place *place = entry(&wait_places, hash % WAIT_PLACES);
+    return place && place->tag == hash >> 32 ? place : NULL;
+}
+
+static __always_inline struct wait_place *place_of(struct task_struct *task, __u32 depth) {
+    const __u64 hash = hash_of_place(task, depth);
     struct wait_place *place = entry(&wait_places, hash % WAIT_PLACES);
     if (place && place->tag != hash >> 32)
         *place = (struct wait_place){.tag = hash >> 32};
     return place;
 }
 
-static __always_inline bool is_recent(const struct wait_place *place, __u64 now_ns) {
-    return now_ns < place->voted_ns + CONTENTION_MEMORY_NS;
+static __always_inline bool is_recent(__u64 time_ns, __u64 now_ns) {
+    return now_ns < time_ns + CONTENTION_MEMORY_NS;
 }
 
-static __always_inline void vote(struct wait_place *place, bool for_lock, bool is_unfair,
-                                 __u64 now_ns) {
-    const int votes = (is_recent(place, now_ns) ? place->votes : 0) + (for_lock ? 1 : -1);
+// A busy pool's workers wake each other, and an outsider wakes one only once in a hundred times.
+static __always_inline bool is_queue(const struct wait_place *place, __u64 now_ns) {
+    return place->outsiders == OUTSIDERS_OF_A_QUEUE && is_recent(place->fed_ns, now_ns);
+}
+
+static __always_inline void vote(struct wait_place *place, bool for_lock, __u64 now_ns) {
+    if (!for_lock) {
+        place->outsiders = is_recent(place->fed_ns, now_ns) ? place->outsiders : 0;
+        place->outsiders += place->outsiders < OUTSIDERS_OF_A_QUEUE;
+        place->fed_ns = now_ns;
+    }
+    const int votes = place->votes + (for_lock && !is_queue(place, now_ns) ? 1 : -1);
     if (votes >= -MOST_VOTES && votes <= MOST_VOTES)
         place->votes = (__s16)votes;
-    place->is_unfair = votes > 0 && (place->is_unfair || is_unfair);
     place->voted_ns = now_ns;
-    if (!for_lock)
-        place->fed_ns = now_ns;
 }
 
-static __always_inline bool is_contended(const struct wait_place *place, __u64 now_ns) {
-    return place->votes >= MOST_VOTES / 2 && is_recent(place, now_ns);
-}
-
-// For a thread that nothing has woken.
-static __always_inline bool is_behind_unfair_lock(__u32 process_id, struct pt_regs *regs) {
-    const __u64 hash = hash_of_place(process_id, regs);
-    const struct wait_place *place = entry(&wait_places, hash % WAIT_PLACES);
-    return place && place->tag == hash >> 32 && place->is_unfair &&
-           is_contended(place, bpf_ktime_get_ns());
+// For a thread with no evidence of its own. A JIT compiler moves the busy threads to other depths,
+// so it is enough that the pool is still contending somewhere.
+static __always_inline bool is_at_contended_place(struct task_struct *task, __u32 depth,
+                                                  __u64 now_ns) {
+    const struct wait_place *place = known_place(task, depth);
+    const struct wait_place *pool = known_place(task, WHOLE_POOL);
+    return place && pool && place->speaks_for_all && place->votes >= MOST_VOTES / 2 &&
+           is_recent(pool->voted_ns, now_ns);
 }

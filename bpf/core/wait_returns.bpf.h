@@ -93,7 +93,7 @@ __noinline int judge_futex(__u32 thread_id, long result, __u64 end_ns, __u64 wai
     } else if (note->waker.facts & WAKE_BY_EXIT) {
         note->rule = RULE_JOIN;
     } else {
-        note->rule = note->waker.kind ? judge_turn(thread_id, thread->process, end_ns, wait_ns) : RULE_FUTEX;
+        note->rule = note->waker.kind ? judge_turn(thread_id, end_ns, wait_ns) : RULE_FUTEX;
     }
     // Where each thread parks on a word of its own, the address is not the lock's.
     if (note->rule == RULE_MUTEX || (note->rule == RULE_TURN && note->waker.facts & WAKE_BY_FELLOW))

@@ -56,15 +56,13 @@ __noinline __u64 identify_futex(__u64 address, __u32 process_id, __u32 desk_id) 
 }
 
 // At the wake-up: copies what the sleeper's return needs to know of the thread that wakes it.
-static __always_inline void note_turn(struct thread_waits *waits, struct thread_waits *waker, __u32 tid, __u32 sleeps, __u8 depth,
-                                      __u64 futex) {
+static __always_inline void note_turn(struct thread_waits *waits, struct thread_waits *waker,
+                                      __u32 tid, __u32 sleeps, __u8 depth, __u64 futex) {
     waits->waker_work_ns = waker->work_ns;
     waits->waker_turn_until_ns = waker->turn_until_ns[1];
     waits->relayed_until_ns = waker->turn_until_ns[1];
-    if (waker->relayed_at_sleep == sleeps && waker->relayed_until_ns > waker->turn_until_ns[1]) {
+    if (waker->relayed_at_sleep == sleeps && waker->relayed_until_ns > waker->turn_until_ns[1])
         waits->waker_turn_until_ns = waker->relayed_until_ns;
-        waits->waker_work_ns = 0;
-    }
     if (waker->last_woken_tid == tid)
         waits->note.waker.facts |= WAKE_AGAIN;
     waker->last_woken_tid = tid;
@@ -127,7 +125,8 @@ static __always_inline bool keeps_losing_races(struct thread_waits *waits, struc
 }
 
 // So is a thread at the head of the queue of an unfair lock; but also a worker with tiny jobs.
-static __always_inline bool keeps_waking_in_vain(struct thread_waits *waits, __u32 cpu_ns, __u64 futex) {
+static __always_inline bool keeps_waking_in_vain(struct thread_waits *waits, __u32 cpu_ns,
+                                                 __u64 futex) {
     const bool was_in_vain = futex == waits->futexes[0].address && !waits->has_woken &&
                              waits->note.waker.facts & WAKE_AGAIN &&
                              cpu_ns - waits->last_cpu_ns < VAIN_CPU_NS;
@@ -145,7 +144,8 @@ static __always_inline bool is_still_contending(const struct thread_waits *waits
 
 // Go parks its threads so, all at one place. It wakes one by way of another.
 static __always_inline bool is_plain_park(struct pt_regs *regs, __u32 call) {
-    return class_of(call) == CLASS_FUTEX && (saved_argument(regs, call, 1) & FUTEX_COMMAND_MASK) == FUTEX_WAIT &&
+    return class_of(call) == CLASS_FUTEX &&
+           (saved_argument(regs, call, 1) & FUTEX_COMMAND_MASK) == FUTEX_WAIT &&
            (__u32)saved_argument(regs, call, 2) == 0;
 }
 
@@ -157,22 +157,34 @@ struct turn {
     bool is_outrun;  // by a waker like itself
 };
 
-// Where each thread parks on a word of its own. A pool's workers wake each other too, but only after
-// an outsider has brought work.
-static __always_inline bool is_turn_at(struct wait_place *place, __u32 facts, struct turn turn,
-                                       __u64 end_ns, __u64 wait_ns) {
+// Where each thread parks on a word of its own. A pool's workers wake each other too, but only
+// after an outsider has brought work.
+static __always_inline bool is_turn_at(struct task_struct *task, __u32 depth, __u32 facts,
+                                       struct turn turn, __u64 end_ns, __u64 wait_ns) {
+    struct wait_place *place = place_of(task, depth);
+    if (!place)
+        return false;
     const bool by_neighbour = facts & WAKE_BY_NEIGHBOUR;
     const bool may_be_work = by_neighbour ? place->fed_ns > end_ns - wait_ns : turn.brings_work;
-    const bool seems_turn = turn.is_outrun || (turn.has_queued && !may_be_work);
-    if (seems_turn || (!by_neighbour && !turn.is_in_vain))
-        vote(place, seems_turn, turn.is_outrun, end_ns);
-    if (seems_turn)
-        return place->votes > 0;
-    return (by_neighbour || place->is_unfair || facts & WAKE_BY_NAMESAKE) && is_contended(place, end_ns);
+    if (!turn.is_outrun && (!turn.has_queued || may_be_work)) {
+        if (!by_neighbour && !(facts & WAKE_BY_NAMESAKE) && !turn.is_in_vain)
+            vote(place, false, end_ns);
+        return (by_neighbour && place->votes >= MOST_VOTES / 2 &&
+                is_recent(place->voted_ns, end_ns)) ||
+               is_at_contended_place(task, depth, end_ns);
+    }
+    vote(place, true, end_ns);
+    if (place->votes <= 0)
+        return false;
+    place->speaks_for_all |= turn.is_outrun || facts & WAKE_BY_NAMESAKE;
+    struct wait_place *pool = place_of(task, WHOLE_POOL);
+    if (pool)
+        pool->voted_ns = end_ns;
+    return true;
 }
 
 // For the running thread, whose wait on a futex or a semaphore has just been ended by a task.
-__noinline __u32 judge_turn(__u32 thread_id, __u32 process_id, __u64 end_ns, __u64 wait_ns) {
+__noinline __u32 judge_turn(__u32 thread_id, __u64 end_ns, __u64 wait_ns) {
     struct thread_waits *waits = entry(&thread_waits, thread_id);
     if (!waits)
         return NO_RULE;
@@ -181,20 +193,23 @@ __noinline __u32 judge_turn(__u32 thread_id, __u32 process_id, __u64 end_ns, __u
     struct waker *waker = &waits->note.waker;
     const __u64 futex = futex_of(regs, waits->note.call);
     const bool is_in_vain = keeps_waking_in_vain(waits, task->se.sum_exec_runtime, futex);
-    if (keeps_losing_races(waits, regs, waits->note.call, futex) && !(waker->facts & WAKE_BY_FELLOW)) {
+    if (keeps_losing_races(waits, regs, waits->note.call, futex) &&
+        !(waker->facts & WAKE_BY_FELLOW)) {
         waker->facts |= WAKE_BY_FELLOW;
         waits->waker_work_ns = 0;
     }
     const struct turn turn = {
         .brings_work = waits->waker_work_ns > end_ns - wait_ns,
-        .has_queued = waker->facts & (WAKE_BY_FELLOW | WAKE_BY_WINNER) || has_waker_taken_turns(waits, end_ns, wait_ns),
+        .has_queued = waker->facts & (WAKE_BY_FELLOW | WAKE_BY_WINNER) ||
+                      has_waker_taken_turns(waits, end_ns, wait_ns),
         .is_in_vain = is_in_vain,
         .is_outrun = is_in_vain && waker->facts & (WAKE_BY_RACER | WAKE_BY_NAMESAKE),
     };
     const bool is_plain = is_plain_park(regs, waits->note.call);
-    struct wait_place *place = waker->facts & WAKE_BY_FELLOW || is_plain ? NULL : place_of(process_id, regs);
-    const bool is_turn = place ? is_turn_at(place, waker->facts, turn, end_ns, wait_ns)
-                               : !turn.brings_work && (turn.has_queued || turn.is_outrun);
+    const bool is_turn =
+        waker->facts & WAKE_BY_FELLOW || is_plain
+            ? !turn.brings_work && (turn.has_queued || turn.is_outrun)
+            : is_turn_at(task, depth_of(regs), waker->facts, turn, end_ns, wait_ns);
     waits->places[depth_of(regs) % PLACES_KEPT] = depth_of(regs);
     waits->relayed_at_sleep = is_plain ? task->nvcsw : 0;
     take_turn(waits, end_ns, wait_ns);

@@ -53,20 +53,6 @@ static __always_inline bool describe_waker(struct waker *waker, struct task_stru
     return true;
 }
 
-// Eight bytes of a name, with zeros for its digits.
-static __always_inline __u64 stem_of(struct task_struct *task, int half) {
-    const __u64 ones = 0x0101010101010101;
-    const __u64 word = ((const __u64 *)task->comm)[half];
-    const __u64 unlike = (word >> 4 & 15 * ones) ^ 3 * ones;
-    return word & ((unlike + 15 * ones) >> 4 & ones) * 0xff;
-}
-
-// They have been given names, which differ only in their numbers.
-static __always_inline bool are_of_one_pool(struct task_struct *one, struct task_struct *other) {
-    return stem_of(one, 0) == stem_of(other, 0) && stem_of(one, 1) == stem_of(other, 1) &&
-           stem_of(one, 0) != stem_of(one->group_leader, 0);
-}
-
 // For a sleep that may be a wait for a lock, or for work.
 static __always_inline void note_habits(struct thread_waits *waits, struct task_struct *sleeper,
                                         __u32 call) {
@@ -83,7 +69,8 @@ static __always_inline void note_habits(struct thread_waits *waits, struct task_
     __u32 id = 0;
     struct thread_waits *waker = hinted_thread(task, &id) ? entry(&thread_waits, id) : NULL;
     if (waker)
-        note_turn(waits, waker, sleeper->pid, task->nvcsw, depth_of(registers_of(sleeper)), futex_of(registers_of(sleeper), call));
+        note_turn(waits, waker, sleeper->pid, task->nvcsw, depth_of(registers_of(sleeper)),
+                  futex_of(registers_of(sleeper), call));
     else
         waits->waker_work_ns = waits->waker_turn_until_ns = 0;
 }
