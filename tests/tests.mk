@@ -6,11 +6,12 @@ objects_in = $(patsubst %.cpp,$(BUILD)/%.o,$(wildcard $(addsuffix /*.cpp,$(1))))
 UNIT_OBJECTS := $(call objects_in,tests/unit)
 LIVE_OBJECTS := $(call objects_in,tests/live)
 GUEST_OBJECTS := $(call objects_in,tests/guest)
+SOAK_OBJECTS := $(call objects_in,tests/soak)
 SUPPORT_OBJECTS := $(call objects_in,tests/support)
 WORKLOAD_OBJECTS := $(call objects_in,tests/live/workloads)
 # Benchmarks link these too, and have no use for googletest.
 PLAIN_SUPPORT_OBJECTS = $(addprefix $(BUILD)/tests/support/,process.o scratch.o servers.o tmux.o)
-GTEST_OBJECTS := $(UNIT_OBJECTS) $(LIVE_OBJECTS) $(GUEST_OBJECTS) \
+GTEST_OBJECTS := $(UNIT_OBJECTS) $(LIVE_OBJECTS) $(GUEST_OBJECTS) $(SOAK_OBJECTS) \
 	$(filter-out $(PLAIN_SUPPORT_OBJECTS),$(SUPPORT_OBJECTS))
 SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all
 
@@ -41,7 +42,8 @@ programs-guest: programs-live $(TESTS)/guest-tests
 $(TESTS)/unit-tests: $(UNIT_OBJECTS) $(LIBRARY)
 $(TESTS)/live-tests: $(LIVE_OBJECTS) $(SUPPORT_OBJECTS) $(LIBRARY)
 $(TESTS)/guest-tests: $(GUEST_OBJECTS) $(SUPPORT_OBJECTS) $(LIBRARY)
-$(TESTS)/unit-tests $(TESTS)/live-tests $(TESTS)/guest-tests:
+$(TESTS)/soak-tests: $(SOAK_OBJECTS) $(SUPPORT_OBJECTS) $(LIBRARY)
+$(TESTS)/unit-tests $(TESTS)/live-tests $(TESTS)/guest-tests $(TESTS)/soak-tests:
 	@echo "  LINK  $@"
 	@$(CXX) $(CXXFLAGS) $^ -lgtest_main -lgmock -lgtest $(LDLIBS) -o $@
 
@@ -70,6 +72,8 @@ $(TESTS)/go-stripped: private GO_FLAGS := -ldflags='-s -w'
 $(TESTS)/go-cgo-pie-stripped: private GO_FLAGS := -ldflags='-s -w' -buildmode=pie
 $(TESTS)/go-cgo-pie-stripped: $(CALLERS)/journal_cgo.go
 $(TESTS)/go-plain $(TESTS)/go-stripped $(TESTS)/go-cgo-pie-stripped: $(CALLERS)/journal.go
+$(TESTS)/go-hot-lock: tests/soak/programs/hot_lock.go
+$(addprefix $(TESTS)/go-,plain stripped cgo-pie-stripped hot-lock):
 	@echo "  GO    $@"
 	@GOCACHE=$(abspath $(TESTS))/cache-of-go CGO_ENABLED=1 CC=gcc $(GO) build $(GO_FLAGS) -o $@ $^
 

@@ -22,12 +22,12 @@ packages_of() {
         util-linux procps tmux chromium jq fio prometheus curl systemd zsh groff-base \
         redis-server redis-tools golang-go libuv1-dev nginx sqlite3 git ;;
     lint) echo "${build[@]}" "${test_headers[@]}" clang-format-19 clang-22 clang-tidy-22 shellcheck \
-        libuv1-dev ;;
+        libuv1-dev python3-venv ;;
     bench) echo "${build[@]}" "${test_headers[@]}" libbpf-tools bpftrace linux-perf strace fio \
         "${servers[@]}" redis-tools wrk tmux time ;;
     cross) echo "${build[@]}" lld-19 qemu-system-arm cpio jq ;;
     deb) echo dpkg-dev ;;
-    soak) echo debootstrap git stress-ng jq ;;
+    soak) echo debootstrap git stress-ng jq "${servers[@]}" default-jdk-headless ;;
     *) fail "no group '$1': choose build, test, lint, bench, cross, deb or soak" 2 ;;
     esac
 }

@@ -12,7 +12,7 @@ demo:
 	$(SUDO) $(BUILD)/systoll gen io --size 64M --rw randread --runtime 2
 
 # `make soak` runs every part, one after another; `make soak-stress` runs one.
-SOAK_PARTS := files guests analyzer fuzz stress investigations churn static fresh
+SOAK_PARTS := files waits guests analyzer fuzz stress investigations churn static fresh
 .PHONY: $(SOAK_PARTS:%=soak-%) soak-programs
 
 soak:
@@ -25,6 +25,10 @@ soak-programs:
 soak-files: soak-programs
 	$(SUDO) env SYSTOLL_TEST_FILES=1000000 SYSTOLL_TEST_CONNECTIONS=100000 $(BUILD)/tests/live-tests \
 		--gtest_filter='Cache.Many*:Objects.*Many*'
+
+soak-waits: soak-programs
+	@$(MAKE) $(BUILD)/tests/soak-tests $(BUILD)/tests/go-hot-lock
+	$(SUDO) $(BUILD)/tests/soak-tests
 
 soak-guests: soak-programs
 	SYSTOLL_EVERY_TEST=1 tests/run.sh $(BUILD) guest
@@ -86,8 +90,15 @@ lint:
 	@tools/setup.sh lint
 	@$(MAKE) --keep-going --output-sync lint-quick lint-tidy
 
-lint-quick:
+lint-quick: $(BUILD)/ruff/bin/ruff
 	@tools/lint.sh
+	@$< check --quiet --no-cache tests tools
+	@$< format --quiet --no-cache --diff tests tools
+
+# Debian 12 has no package of it.
+$(BUILD)/ruff/bin/ruff:
+	@/usr/bin/python3 -m venv $(BUILD)/ruff
+	@$(BUILD)/ruff/bin/pip install --quiet ruff==0.8.4
 
 lint-tidy: $(TIDY_SOURCES:%=$(BUILD)/tidy/%.ok)
 

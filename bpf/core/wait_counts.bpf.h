@@ -104,10 +104,12 @@ static __always_inline struct sleep_clock read_sleep_clock(struct task_struct *t
 static __always_inline __u64 slept_since(const struct thread_waits *waits,
                                          struct task_struct *task) {
     const struct sleep_clock now = read_sleep_clock(task);
-    return clamp_to(now.run_queue == waits->clock.run_queue
-                        ? (__s64)(now.own_ns - waits->clock.own_ns)
-                        : (__s64)(now.common_ns - waits->clock.common_ns),
-                    bpf_ktime_get_ns() - task->start_time);
+    const __u64 common_ns = clamp_to((__s64)(now.common_ns - waits->clock.common_ns),
+                                     bpf_ktime_get_ns() - task->start_time);
+    if (now.run_queue != waits->clock.run_queue)
+        return common_ns;
+    // Time that is stolen during a sleep is part of it, but the task may since have run for long.
+    return clamp_to(2 * (__s64)(now.own_ns - waits->clock.own_ns), common_ns);
 }
 
 // Counts the last wait outside any call, once the task has run after it.

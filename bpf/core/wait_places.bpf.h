@@ -41,10 +41,14 @@ static __always_inline __u64 stem_of(struct task_struct *task, int half) {
     return word & ((unlike + 15 * ones) >> 4 & ones) * 0xff;
 }
 
+static __always_inline bool has_own_name(struct task_struct *task) {
+    return stem_of(task, 0) != stem_of(task->group_leader, 0);
+}
+
 // They have been given names, which differ only in their numbers.
 static __always_inline bool are_of_one_pool(struct task_struct *one, struct task_struct *other) {
     return stem_of(one, 0) == stem_of(other, 0) && stem_of(one, 1) == stem_of(other, 1) &&
-           stem_of(one, 0) != stem_of(one->group_leader, 0);
+           has_own_name(one);
 }
 
 static __always_inline __u64 hash_of_place(struct task_struct *task, __u32 depth) {
@@ -74,16 +78,21 @@ static __always_inline bool is_queue(const struct wait_place *place, __u64 now_n
     return place->outsiders == OUTSIDERS_OF_A_QUEUE && is_recent(place->fed_ns, now_ns);
 }
 
+static __always_inline void count_vote(struct wait_place *place, bool for_lock, __u64 now_ns) {
+    const int votes = place->votes + (for_lock ? 1 : -1);
+    if (votes >= -MOST_VOTES && votes <= MOST_VOTES)
+        place->votes = (__s16)votes;
+    place->voted_ns = now_ns;
+}
+
+// A wait that is not for a lock was ended by an outsider.
 static __always_inline void vote(struct wait_place *place, bool for_lock, __u64 now_ns) {
     if (!for_lock) {
         place->outsiders = is_recent(place->fed_ns, now_ns) ? place->outsiders : 0;
         place->outsiders += place->outsiders < OUTSIDERS_OF_A_QUEUE;
         place->fed_ns = now_ns;
     }
-    const int votes = place->votes + (for_lock && !is_queue(place, now_ns) ? 1 : -1);
-    if (votes >= -MOST_VOTES && votes <= MOST_VOTES)
-        place->votes = (__s16)votes;
-    place->voted_ns = now_ns;
+    count_vote(place, for_lock && !is_queue(place, now_ns), now_ns);
 }
 
 // For a thread with no evidence of its own. A JIT compiler moves the busy threads to other depths,

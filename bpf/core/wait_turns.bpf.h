@@ -183,6 +183,14 @@ static __always_inline bool is_turn_at(struct task_struct *task, __u32 depth, __
     return true;
 }
 
+// A runtime that wakes a thread by way of others loses some of the evidence.
+static __always_inline bool is_usual_in_pool(struct task_struct *task, bool is_turn, __u64 now_ns) {
+    struct wait_place *pool = place_of(task, WHOLE_POOL);
+    if (pool)
+        count_vote(pool, is_turn, now_ns);
+    return pool && pool->votes > 0;
+}
+
 // For the running thread, whose wait on a futex or a semaphore has just been ended by a task.
 __noinline __u32 judge_turn(__u32 thread_id, __u64 end_ns, __u64 wait_ns) {
     struct thread_waits *waits = entry(&thread_waits, thread_id);
@@ -206,10 +214,11 @@ __noinline __u32 judge_turn(__u32 thread_id, __u64 end_ns, __u64 wait_ns) {
         .is_outrun = is_in_vain && waker->facts & (WAKE_BY_RACER | WAKE_BY_NAMESAKE),
     };
     const bool is_plain = is_plain_park(regs, waits->note.call);
-    const bool is_turn =
-        waker->facts & WAKE_BY_FELLOW || is_plain
-            ? !turn.brings_work && (turn.has_queued || turn.is_outrun)
-            : is_turn_at(task, depth_of(regs), waker->facts, turn, end_ns, wait_ns);
+    bool is_turn = !turn.brings_work && (turn.has_queued || turn.is_outrun);
+    if (!is_plain && !(waker->facts & WAKE_BY_FELLOW))
+        is_turn = is_turn_at(task, depth_of(regs), waker->facts, turn, end_ns, wait_ns);
+    else if (is_plain && has_own_name(task))
+        is_turn = is_usual_in_pool(task, is_turn, end_ns);
     waits->places[depth_of(regs) % PLACES_KEPT] = depth_of(regs);
     waits->relayed_at_sleep = is_plain ? task->nvcsw : 0;
     take_turn(waits, end_ns, wait_ns);

@@ -1,6 +1,7 @@
 #include <array>
 #include <filesystem>
 
+#include "../support/account.h"
 #include "../support/sandbox.h"
 #include "../support/tracing.h"
 #include "base/text.h"
@@ -66,6 +67,19 @@ TEST(Cgroup, ShortProcessesAreCountedByCgroupAfterBothHaveGone) {
             counted(systoll_json({"report", scratch.path("trace"), "--cgroup", cgroups.at(i)}),
                     "getppid", calls));
     }
+}
+
+// With no swap, nothing can be reclaimed, and the kernel makes the thread sleep instead.
+TEST(Cgroup, AThreadOverItsMemoryLimitIsHeldUpByMemory) {
+    write_file("/sys/fs/cgroup/cgroup.subtree_control", "+memory");
+    Workload workload({"overreach", "5"});
+    move_to("/sys/fs/cgroup/tight", workload);
+    write_file("/sys/fs/cgroup/tight/memory.high", "4M");
+    const Json report = trace(workload);
+    const double asleep_ns = workload.time_ns("asleep_ns");
+    EXPECT_GT(asleep_ns, 1e8);
+    EXPECT_NEAR(wait_ns_of(report, {{"cause", "memory"}, {"idle", false}, {"waker", nullptr}}),
+                asleep_ns, 0.05 * asleep_ns);
 }
 
 TEST(Cgroup, PathsAreThoseOfSystollsOwnNamespace) {

@@ -11,6 +11,7 @@
 #include "subjects/objects/report.h"
 #include "subjects/reclaim/report.h"
 #include "subjects/traps/report.h"
+#include "subjects/waits/report.h"
 #include "subjects/xen/report.h"
 
 namespace systoll {
@@ -35,9 +36,13 @@ public:
         sample.platform = "kvm";
         sample.clocksource = "hpet";
         sample.of<Inspection>().data = Inspection{
-            true,    {{{"task", kRead, "caller", "main;caller;read", pick(2) == 0}, pick(999'999)}},
-            1000,    {{time_ns_, 4, 4, "task", kRead, EINTR, 5000, 3000, 1000, 10, 0, "[pipe]"}},
-            pick(2), "",
+            true,
+            pick(2) == 0,
+            {{{"task", kRead, "caller", "main;caller;read", pick(2) == 0}, pick(999'999)}},
+            1000,
+            {{time_ns_, 4, 4, "task", kRead, EINTR, 5000, 3000, 1000, 10, 0, "[pipe]"}},
+            pick(2),
+            "",
             ""};
         sample.steal_ns = pick(2) * 10'000;
         sample.counters = {real(pick(1'000'000)), std::nullopt, 0, "no counters"};
@@ -57,7 +62,9 @@ private:
         process.seccomp = pid == 3;
         if (pid <= 3)
             process.in_flight = {{kEpollWait, pid == 1 ? std::nullopt : std::optional(time_ns_),
-                                  time_ns_, step_ns_}};
+                                  time_ns_, step_ns_, 0, pid == 2 ? RULE_REPLY : RULE_EVENTS,
+                                  pid == 2 ? make_object("tcp", "[::1]:80", "peer") : nullptr,
+                                  pid == 1 ? 77U : 0U}};
         if (pid > 3 || pick(4) == 0) {
             process.usage[USAGE_CPU_NS] = 1'000'000 + pick(1'000'000);
             process.unseen_cpu_ns = pick(2) * 1000;
@@ -79,6 +86,7 @@ private:
                     (process.rows[key] = timed_calls(1 + pick(9), 900)).sums[SUM_AMOUNT] = pick(99);
             }
             add_objects(process);
+            add_waits(process);
         }
         process.threads[{pid, 2}] = static_cast<const Activity&>(process);
     }
@@ -91,6 +99,15 @@ private:
         if (pick(3) == 0) add_use(process, reading, nullptr, {1 + pick(9)});
         add_use(process, make_row_key(ROW_PATH, ENOENT, kOpenat), make_object("path", "../x"),
                 {20 + pick(9), 20});
+    }
+
+    void add_waits(ProcessSample& process) {
+        const auto waker = static_cast<std::uint32_t>(1 + pick(6));
+        process.usage[USAGE_HELD_NS] = 1 + pick(999'999'999);
+        add_wait(process, wait_key(RULE_REPLY, kRead),
+                 make_object({"tcp", "[::1]:80", "peer", false, {WAKER_PROCESS, waker, "ta\"sk"}}),
+                 1 + pick(9), process.usage[USAGE_HELD_NS]);
+        add_wait(process, wait_key(RULE_IO, CALL_NONE), nullptr, 1, pick(999));
     }
 
     void add_subjects(Sample& sample) {
@@ -108,6 +125,7 @@ private:
         sample.of<ProxySample>().data = {pick(2)};
         sample.of<XenSample>().data.emplace();
         sample.of<ObjectSample>().data.emplace();
+        sample.of<WaitSample>().data.emplace();
         sample.most_folded[ROW_PATH] = pick(2);
         sample.of<KvmSample>().data.emplace();
     }

@@ -89,6 +89,32 @@ void run_forks(Session& session) {
     session.judge("a non-target loses", "%", non_target, at_most(1.5));
 }
 
+// The probes add too little to a round trip for a window to stand out, so runs alternate.
+void run_switches(Session& session) {
+    Loop loop;
+    const auto trip_ns = [&] {
+        Series means;
+        for (const std::uint64_t end_ns = now_ns() + 3 * kSecond; now_ns() < end_ns;) {
+            const Timing timing = loop.run(Call::kRoundTrip);
+            means.push_back(timing.mean_ns);
+        }
+        return std::accumulate(means.begin(), means.end(), 0.0) / static_cast<double>(means.size());
+    };
+    Series lost, claimed;
+    double before_ns = trip_ns();
+    session.repeat(120 * kSecond, [&] {
+        Trace trace(loop.pid(), kBudget);
+        const double traced_ns = trip_ns();
+        const nlohmann::json report = trace.finish_as_json();
+        if (report.at("budget").at("windows") == 0) throw Error("no window was traced");
+        claimed.push_back(report.at("overhead").at("busiest_cpu_pct"));
+        const double earlier_ns = std::exchange(before_ns, trip_ns());
+        lost.push_back(100 * (1 - (earlier_ns + before_ns) / 2 / traced_ns));
+    });
+    Session::show("systoll says it took", "%", claimed);
+    session.judge("a target loses", "%", lost, at_most(1.5));
+}
+
 double requests_per_second(const std::string& socket) {
     const test::Outcome outcome =
         test::run_checked({"taskset", "-c", std::to_string(pick_cpus(2)[1]), "redis-benchmark",
@@ -140,6 +166,8 @@ void run_redis(Session& session) {
 const Benchmark kLoop("budget-loop", "throughput that a flat-out getppid loop loses at 1%",
                       run_loop);
 const Benchmark kForks("budget-forks", "forks that a fork storm loses at 1%", run_forks);
+const Benchmark kSwitches("budget-switches", "round trips that two threads on a pipe lose at 1%",
+                          run_switches);
 const Benchmark kRedis("redis", "redis-server's throughput under each tracer", run_redis);
 
 }  // namespace

@@ -55,11 +55,23 @@ public:
                 return time([&] { return pread(file_.get(), page_.data(), page_.size(), 0) > 0; });
             case Call::kStat:
                 return time([&] { return stat("/etc/passwd", &status_) == 0; });
+            case Call::kRoundTrip:
+                if (!std::exchange(has_echo_, true))
+                    std::thread([this] {
+                        while (read_byte(there_) && write_byte(back_)) continue;
+                    }).detach();
+                return time([&] { return write_byte(there_) && read_byte(back_); });
         }
         throw Error("unknown call");
     }
 
 private:
+    static bool write_byte(const Pipe& pipe) { return write(pipe.writer.get(), "x", 1) == 1; }
+    static bool read_byte(const Pipe& pipe) {
+        char byte = 0;
+        return read(pipe.reader.get(), &byte, 1) == 1;
+    }
+
     template <typename Body>
     Timing time(const Body& call) {
         batch_ns_.clear();
@@ -85,6 +97,9 @@ private:
     Fd file_{open("/proc/self/exe", O_RDONLY)};
     std::array<char, 4096> page_{};
     struct stat status_{};
+    Pipe there_;
+    Pipe back_;
+    bool has_echo_ = false;
     std::vector<double> batch_ns_;
 };
 

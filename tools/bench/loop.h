@@ -17,6 +17,7 @@ enum class Call : std::uint8_t {
     kRead,   // one byte of /dev/zero
     kPread,  // 4 KiB from the page cache
     kStat,
+    kRoundTrip,  // a byte through two pipes, and a thread on the same CPU
 };
 
 // Short, because a CPU's speed can change by 20% within tens of milliseconds.

@@ -63,8 +63,9 @@ std::uint64_t queued_ns() {
 // Runs `body` in a thread of its own.
 void plant(const std::function<void()>& body) {
     const std::uint64_t born_ns = clock_ns();
-    std::uint64_t lived_ns = 0;
+    std::uint64_t seen_ns = 0;
     std::thread([&] {
+        seen_ns = clock_ns();
         name_thread("planted");
         const std::uint64_t earlier_ns = queued_ns();
         const std::uint64_t off_cpu_ns = clock_ns() - clock_ns(CLOCK_THREAD_CPUTIME_ID);
@@ -73,9 +74,12 @@ void plant(const std::function<void()>& body) {
         const std::uint64_t queue_ns = queued_ns();
         report("asleep_ns", waited_ns - std::min(waited_ns, queue_ns - earlier_ns));
         report("queued_ns", queue_ns);
-        lived_ns = clock_ns() - born_ns;
+        seen_ns = clock_ns() - seen_ns;
     }).join();
-    report("lived_ns", lived_ns);
+    // Its life is longer than what it saw itself, and shorter than what its parent saw.
+    const std::uint64_t most_ns = clock_ns() - born_ns;
+    report("lived_ns", (most_ns + seen_ns) / 2);
+    report("margin_ns", (most_ns - seen_ns) / 2);
 }
 
 void in_turns(const std::function<void()>& turn) {
@@ -121,7 +125,6 @@ struct Upstream {
         });
         fd = socket(AF_INET, SOCK_STREAM, 0);
         require(connect(fd, any, size) == 0, "connect");
-        report(std::string(name) + "_port", ntohs(address.sin_port));
     }
 
     void ask() const { require(send(fd, "?", 1, 0) == 1, "send"); }
@@ -234,10 +237,11 @@ void await(const Arguments& arguments) {
     constexpr std::size_t kBlocks = 16;
     const bool is_disk = what == "disk" || what == "fault";
     const int fd = is_disk ? file_of_blocks(path, kBlocks, what == "disk" ? O_DIRECT : 0) : -1;
-    if (is_disk || what == "timer") occupy_cpus();
+    name_thread(what.c_str());
     std::optional<Upstream> upstream;
     if (what == "reply") upstream.emplace("server", [] { pause_for(kTurnNs); });
     ready();
+    if (is_disk || what == "timer") occupy_cpus();
     if (what == "timer") await_timer();
     if (what == "mutex") await_mutex();
     if (what == "flock") await_file_lock(path);
@@ -309,6 +313,7 @@ void upstreams(const Arguments& arguments) {
             for (const Upstream& each : all) Upstream::hear(next(each));
         });
     });
+    report("slow_port", ntohs(all[1].address.sin_port));
 }
 
 [[gnu::noinline]] void append_under_lock() {
