@@ -73,7 +73,10 @@ static __always_inline const struct past_wait *guess_wait(struct wait_note *note
         note->rule = RULE_TURN;
     } else if (class == CLASS_FUTEX || class == CLASS_SEMAPHORE) {
         takes_after = guess_futex(note, waits, regs, age_ns);
+        if (note->rule == RULE_PARKED && may_be_starved(task, depth_of(regs), bpf_ktime_get_ns()))
+            note->rule = RULE_FUTEX;
     } else if (is_poll(class)) {
+        note->object = OBJECT_NONE;
         takes_after = guess_poll(note, past, thread, regs, age_ns);
     } else if (is_exchange(class)) {
         const bool is_known =

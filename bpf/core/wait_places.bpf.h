@@ -95,12 +95,22 @@ static __always_inline void vote(struct wait_place *place, bool for_lock, __u64 
     count_vote(place, for_lock && !is_queue(place, now_ns), now_ns);
 }
 
+static __always_inline bool is_pool_contending(struct task_struct *task, __u64 now_ns) {
+    const struct wait_place *pool = known_place(task, WHOLE_POOL);
+    return pool && is_recent(pool->voted_ns, now_ns);
+}
+
 // For a thread with no evidence of its own. A JIT compiler moves the busy threads to other depths,
 // so it is enough that the pool is still contending somewhere.
 static __always_inline bool is_at_contended_place(struct task_struct *task, __u32 depth,
                                                   __u64 now_ns) {
     const struct wait_place *place = known_place(task, depth);
+    return place && place->speaks_for_all && place->votes >= MOST_VOTES / 2 && is_pool_contending(task, now_ns);
+}
+
+// Such a thread may be starved at a depth that no other has yet waited at.
+static __always_inline bool may_be_starved(struct task_struct *task, __u32 depth, __u64 now_ns) {
+    const struct wait_place *place = known_place(task, depth);
     const struct wait_place *pool = known_place(task, WHOLE_POOL);
-    return place && pool && place->speaks_for_all && place->votes >= MOST_VOTES / 2 &&
-           is_recent(pool->voted_ns, now_ns);
+    return pool && pool->speaks_for_all && is_recent(pool->voted_ns, now_ns) && !(place && place->fed_ns);
 }

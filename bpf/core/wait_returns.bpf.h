@@ -67,9 +67,11 @@ static __always_inline __u32 judge_poll(struct thread_waits *waits,
     if (waker->kind != WAKER_PROCESS || !(waker->facts & WAKE_BY_NAMESAKE))
         return RULE_SIGNAL;
     // A lock's holder may serve many requests before it lets go, so its work says nothing here.
-    const bool owes_reply = thread->last_exchange == CLASS_RECEIVE && out->timed;
+    const bool owes_reply = thread->last_exchange == CLASS_RECEIVE;
+    const struct control *ctl = entry(&control, 0);
+    const bool may_owe_unseen = !out->timed || (ctl && is_window_open(ctl));
     take_turn(waits, end_ns, wait_ns);
-    return owes_reply || (!out->timed && has_waker_taken_turns(waits, end_ns, wait_ns))
+    return owes_reply || (may_owe_unseen && has_waker_taken_turns(waits, end_ns, wait_ns))
                ? RULE_SIGNAL_TURN
                : RULE_SIGNAL;
 }
@@ -205,6 +207,7 @@ static __always_inline void count_waits(struct thread_slot *thread, __u32 thread
 
 static __always_inline void note_exchange(struct thread_slot *thread, const struct outcome *out) {
     const __u32 class = settings.waits ? class_of(out->call) : CLASS_OTHER;
-    if (class >= CLASS_READ && out->result > 0)
+    // Reading a file or a signal leaves a request unanswered.
+    if (class >= CLASS_READ && out->result > 0 && (class != CLASS_READ || thread->last_exchange != CLASS_RECEIVE))
         thread->last_exchange = class;
 }

@@ -169,6 +169,8 @@ static __always_inline bool is_turn_at(struct task_struct *task, __u32 depth, __
     if (!turn.is_outrun && (!turn.has_queued || may_be_work)) {
         if (!by_neighbour && !(facts & WAKE_BY_NAMESAKE) && !turn.is_in_vain)
             vote(place, false, end_ns);
+        if (facts & WAKE_BY_NAMESAKE && !place->fed_ns && is_pool_contending(task, end_ns))
+            return true;
         return (by_neighbour && place->votes >= MOST_VOTES / 2 &&
                 is_recent(place->voted_ns, end_ns)) ||
                is_at_contended_place(task, depth, end_ns);
@@ -178,8 +180,10 @@ static __always_inline bool is_turn_at(struct task_struct *task, __u32 depth, __
         return false;
     place->speaks_for_all |= turn.is_outrun || facts & WAKE_BY_NAMESAKE;
     struct wait_place *pool = place_of(task, WHOLE_POOL);
-    if (pool)
+    if (pool) {
         pool->voted_ns = end_ns;
+        pool->speaks_for_all |= turn.is_outrun && facts & WAKE_BY_NAMESAKE;
+    }
     return true;
 }
 

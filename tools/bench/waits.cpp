@@ -9,19 +9,29 @@ namespace {
 
 // Both ends of the pipe share a CPU, where a round trip is cheapest and so the probes weigh most.
 void run_waits(Session& session) {
-    constexpr int kTurns = 5;
+    constexpr int kTurns = 9;
     Loop loop;
+    Loop bystander;
+    // A CPU's speed wanders between traces, so each time is held against a bystander's null calls on
+    // both sides of it. Those cost the same with waits and without.
     struct Times {
         double trip_ns;
-        double call_ns;
+        double trip;
+        double call;
     };
     const auto time_both = [&] {
-        Series trips, calls;
+        Series trips_ns, trips, calls;
+        double null_ns = bystander.run(Call::kGetppid).typical_ns;
+        const auto in_null_calls = [&](double ns) {
+            const double earlier_ns = std::exchange(null_ns, bystander.run(Call::kGetppid).typical_ns);
+            return 2 * ns / (earlier_ns + null_ns);
+        };
         for (int turn = 0; turn < kTurns; turn++) {
-            trips.push_back(loop.run(Call::kRoundTrip).typical_ns);
-            calls.push_back(loop.run(Call::kRead).typical_ns);
+            trips_ns.push_back(loop.run(Call::kRoundTrip).typical_ns);
+            trips.push_back(in_null_calls(trips_ns.back()));
+            calls.push_back(in_null_calls(loop.run(Call::kRead).typical_ns));
         }
-        return Times{median(trips), median(calls)};
+        return Times{median(trips_ns), median(trips), median(calls)};
     };
     const auto traced = [&](const test::Argv& options) {
         Trace trace(loop.pid(), options);
@@ -38,8 +48,8 @@ void run_waits(Session& session) {
         const Times earlier = std::exchange(before, traced({"--no-waits"}));
         untraced.push_back(time_both().trip_ns);
         without.push_back(before.trip_ns);
-        trip_ratio.push_back(2 * with.trip_ns / (earlier.trip_ns + before.trip_ns));
-        call_ratio.push_back(2 * with.call_ns / (earlier.call_ns + before.call_ns));
+        trip_ratio.push_back(2 * with.trip / (earlier.trip + before.trip));
+        call_ratio.push_back(2 * with.call / (earlier.call + before.call));
     });
     Session::show("a pipe round trip, untraced", "ns", untraced);
     Session::show("with --no-waits", "ns", without);
@@ -47,7 +57,7 @@ void run_waits(Session& session) {
     session.judge("a read that does not sleep, likewise", "x", call_ratio, within_percent(1));
 }
 
-const Benchmark kWaits("waits",
+const Benchmark kWaits("causes",
                        "what waits add to a pipe round trip, and to a call that does not sleep",
                        run_waits);
 
