@@ -61,6 +61,7 @@ $(PCH): tools/precompiled.h $(PACKAGES)
 $(filter $(BUILD)/user/trace/% $(BUILD)/user/subjects/%,$(OBJECTS)): | $(SKELETONS)
 
 $(BUILD)/bpf/core/syscalls_by_cast.bpf.o: bpf/core/syscalls.bpf.c
+$(BUILD)/bpf/subjects/waits_by_cast.bpf.o: bpf/subjects/waits.bpf.c
 $(BUILD)/%.bpf.o: %.bpf.c $(wildcard bpf/*/*.h)
 	@echo "  BPF   $<"
 	@mkdir -p $(@D)

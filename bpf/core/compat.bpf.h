@@ -71,12 +71,10 @@ static __always_inline bool has_just_returned(struct pt_regs *regs) {
     return regs->ip == regs->cx && (__u16)regs->flags == (__u16)regs->r11;
 }
 
-// The running task's. Its name may not be in kallsyms, but BTF gives its place beside the run
+// Of the running task. Its name may not be in kallsyms, but BTF gives its place beside the run
 // queue.
-static __always_inline __u32 preempt_count_of(struct task_struct *task, __s64 offset) {
-    __u32 count = 0;
-    bpf_probe_read_kernel(&count, sizeof(count), (char *)run_queue_of(task) + offset);
-    return count;
+static __always_inline const void *preempt_count_of(struct task_struct *task, __s64 offset) {
+    return (char *)run_queue_of(task) + offset;
 }
 
 // A function that has pushed nothing has its return address on top of the stack.
@@ -127,9 +125,9 @@ static __always_inline bool has_just_returned(struct pt_regs *regs) {
     return before == svc;
 }
 
-static __always_inline __u32 preempt_count_of(struct task_struct *task, __s64 offset) {
+static __always_inline const void *preempt_count_of(struct task_struct *task, __s64 offset) {
     (void)offset;
-    return task->thread_info.preempt_count;
+    return &task->thread_info.preempt_count;
 }
 
 #define LEAF_RULE ((struct unwind_rule){UNWIND_FROM_SP, 0, 0, 0})

@@ -376,7 +376,7 @@ static __always_inline int finish_call(__u64 *ctx, struct task_struct *task,
             thread->finished.runnable_ns = wait.ns[WAIT_RUNNABLE];
     }
     note_return(thread, task, &out, ctl);
-    if (concerns_waits(thread, &out)) {
+    if (!count_waits_quickly(thread, thread_id, ctl, &out)) {
         copy = out;
         count_waits(thread, thread_id, &copy);
     }

@@ -10,10 +10,10 @@ enum wake_fact {
     WAKE_BY_NAMESAKE = 1 << 3,  // a process of the same name, or a thread of the same pool
     WAKE_BY_SIGNAL = 1 << 4,
     WAKE_BY_EXIT = 1 << 5,
-    WAKE_BY_FELLOW = 1 << 6,  // that has waited on the same futex
-    WAKE_BY_RACER = 1 << 7,   // that was once woken in vain again and again
-    WAKE_BY_WINNER = 1 << 8,  // that was until just now
-    WAKE_AGAIN = 1 << 9,  // by a thread that woke no other in between
+    WAKE_BY_FELLOW = 1 << 6,      // that has waited on the same futex
+    WAKE_BY_RACER = 1 << 7,       // that was once woken in vain again and again
+    WAKE_BY_WINNER = 1 << 8,      // that was until just now
+    WAKE_AGAIN = 1 << 9,          // by a thread that woke no other in between
     WAKE_BY_NEIGHBOUR = 1 << 10,  // that has waited at the same place in the code
 };
 
@@ -90,7 +90,7 @@ struct thread_waits {
     __u64 relayed_until_ns;  // its waker's turn, which it may pass on until it next sleeps
     __u32 relayed_at_sleep;
     __u32 last_woken_tid;
-    __u32 unused;
+    __u32 usual;  // the circumstances in which `note` holds again
     __u8 places[PLACES_KEPT];
     __u32 last_cpu_ns;  // the low half of its CPU time, when its last wait ended
     __u16 lost_races;   // in a row: the futex was taken again before it could run

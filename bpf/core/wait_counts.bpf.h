@@ -44,46 +44,64 @@ static __always_inline void remember_wait(struct thread_waits *waits, const stru
     past->ns = whole_ns;
 }
 
+static __always_inline __u64 key_of_wait(const struct wait_note *note) {
+    return make_row_key(ROW_WAIT, note->rule, (__u16)note->call);
+}
+
+static __always_inline __u64 tag_of_wait(__u32 process, const struct wait_note *note) {
+    const __u64 *name = (const __u64 *)note->waker.comm;
+    const __u64 who = mix(name[0] + note->waker.kind, name[1] + note->waker.pid);
+    return tag_of(process, key_of_wait(note), note->object ^ who);
+}
+
 // Returns its place, or NO_USE.
 __noinline __u32 find_or_admit_wait(__u32 process, const struct wait_note *note, __u32 writer) {
     if (!note || writer == WRITER_OTHER)
         return NO_USE;
-    const __u64 *name = (const __u64 *)note->waker.comm;
-    const __u64 key = make_row_key(ROW_WAIT, note->rule, (__u16)note->call);
-    const __u64 who = mix(name[0] + note->waker.kind, name[1] + note->waker.pid);
-    const __u64 tag = tag_of(process, key, note->object ^ who);
+    const __u64 tag = tag_of_wait(process, note);
     const __u32 index = writer == WRITER_RETURN ? place_of_use(tag) : place_of_wake_up(tag);
-    return find_or_admit(index, tag, process, key, note->object, &note->waker);
+    return find_or_admit(index, tag, process, key_of_wait(note), note->object, &note->waker);
 }
 
-// `ns` is the part of `whole_ns` that no census has booked.
-__noinline int count_wait(__u32 thread_id, const struct wait_note *note, __u64 ns, __u64 whole_ns,
-                          __u32 writer) {
-    struct thread_slot *thread = entry(&threads, thread_id);
-    struct thread_waits *waits = entry(&thread_waits, thread_id);
-    const struct control *ctl = entry(&control, 0);
-    if (!thread || !waits || !ctl || !note)
-        return 0;
+// `ns` is the part of `whole_ns` that no census has booked. Returns whether a use is to have it
+// too.
+static __always_inline bool add_to_account(struct thread_slot *thread, struct thread_waits *waits,
+                                           const struct control *ctl, const struct wait_note *note,
+                                           __u64 ns, __u64 whole_ns) {
     const __u32 state = state_of_rule(note->rule);
     if (settings.stacks == STACKS_BY_HELD && state == STATE_HELD && note->call != CALL_NONE)
         thread->finished.held_ns += whole_ns;
     remember_wait(waits, note, whole_ns);
     // Windows see too few waits, and none that is long. They only inform the censuses.
     if (settings.budgeted && ctl->budget.window_start_ns)
-        return 0;
+        return false;
     if (state == STATE_HELD)
         thread->usage[USAGE_HELD_NS] += ns;
     else if (state == STATE_IDLE)
         thread->usage[USAGE_IDLE_NS] += ns;
     else
         thread->usage[USAGE_UNKNOWN_NS] += ns;
-    struct use *use = entry(&uses, find_or_admit_wait(thread->process, note, writer));
-    if (likely(use)) {
-        use->sums[USE_WAIT_NS] += ns;
-        use->sums[USE_COUNT]++;
+    return true;
+}
+
+static __always_inline int add_wait_to_use(struct use *use, __u64 ns) {
+    use->sums[USE_WAIT_NS] += ns;
+    use->sums[USE_COUNT]++;
+    return 0;
+}
+
+__noinline int count_wait(__u32 thread_id, const struct wait_note *note, __u64 ns, __u64 whole_ns,
+                          __u32 writer) {
+    struct thread_slot *thread = entry(&threads, thread_id);
+    struct thread_waits *waits = entry(&thread_waits, thread_id);
+    const struct control *ctl = entry(&control, 0);
+    if (!thread || !waits || !ctl || !note ||
+        !add_to_account(thread, waits, ctl, note, ns, whole_ns))
         return 0;
-    }
-    const __u32 id = row_id(thread_id, make_row_key(ROW_WAIT, note->rule, (__u16)note->call));
+    struct use *use = entry(&uses, find_or_admit_wait(thread->process, note, writer));
+    if (likely(use))
+        return add_wait_to_use(use, ns);
+    const __u32 id = row_id(thread_id, key_of_wait(note));
     struct row *row = entry(&rows, id);
     if (id && row) {
         __sync_fetch_and_add(&row->sums[USE_WAIT_NS], ns);

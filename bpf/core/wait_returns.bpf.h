@@ -6,9 +6,14 @@
 
 enum {
     CALLS_AFTER_POLL = 4,
+    UNUSUAL = 0xff,
     // A call that nothing woke was only preempted, and shows no more than rounding as blocked.
     ROUNDING_NS = 20000,
 };
+
+static __always_inline bool brings_work(__u32 rule) {
+    return state_of_rule(rule) == STATE_IDLE && rule != RULE_TIMER;
+}
 
 static __always_inline __u64 object_of_call(const struct thread_slot *thread,
                                             const struct outcome *out) {
@@ -104,6 +109,12 @@ __noinline int judge_futex(__u32 thread_id, long result, __u64 end_ns, __u64 wai
     return 0;
 }
 
+// All that the rule of a wait on a descriptor goes by, unless that is a connection to a peer.
+static __always_inline __u32 circumstances_of(const struct thread_slot *thread,
+                                              const struct thread_waits *waits) {
+    return waits->note.waker.facts << 16 | thread->last_exchange << 8 | waits->note.waker.kind;
+}
+
 __noinline int judge_interrupted(__u32 thread_id, __u64 wait_ns) {
     struct thread_slot *thread = entry(&threads, thread_id);
     struct thread_waits *waits = entry(&thread_waits, thread_id);
@@ -122,6 +133,7 @@ __noinline int judge_return(__u32 thread_id, const struct outcome *out, __u64 en
     struct wait_note *note = &waits->note;
     const __u32 class = class_of(out->call);
     const bool is_cut_short = is_restart_code(out->result) || out->result == -EINTR;
+    waits->usual = UNUSUAL;
     if (unlikely(is_cut_short) && !(is_poll(class) && note->waker.facts & WAKE_BY_NAMESAKE &&
                                     note->waker.facts & WAKE_BY_SIGNAL)) {
         judge_interrupted(thread_id, wait_ns);
@@ -132,6 +144,8 @@ __noinline int judge_return(__u32 thread_id, const struct outcome *out, __u64 en
         if (note->rule == RULE_INPUT && note->waker.kind == WAKER_INTERRUPT &&
             !(note->waker.facts & WAKE_IN_SOFTIRQ))
             note->rule = RULE_TIMER;  // a timerfd
+        if (note->object & ID_HASHED && note->rule != RULE_REPLY && note->rule != RULE_SOCKET)
+            waits->usual = circumstances_of(thread, waits);
     } else if (class == CLASS_FUTEX || class == CLASS_SEMAPHORE) {
         judge_futex(thread_id, out->result, end_ns, wait_ns);
         return true;
@@ -143,9 +157,36 @@ __noinline int judge_return(__u32 thread_id, const struct outcome *out, __u64 en
     } else {
         note->rule = rule_of_class(class, waits->found.earlier_ns && !out->timed);
     }
-    if (state_of_rule(note->rule) == STATE_IDLE && note->rule != RULE_TIMER)
+    if (brings_work(note->rule))
         waits->work_ns = end_ns;
     return note->rule != NO_RULE;
+}
+
+// One probe on the wake-up, and about as much work here as for an object.
+static __always_inline void book_wait_probes(struct thread_slot *thread,
+                                             const struct control *ctl) {
+    book_probe_time(thread, ctl, ctl->costs.dispatch_ns + ctl->costs.object_ns);
+}
+
+// A wait on the same descriptor as the thread's last, and ended in the same way, needs no judging.
+// Returns false, having done nothing, for any other.
+static __always_inline bool count_usual_wait(struct thread_slot *thread, struct thread_waits *waits,
+                                             const struct control *ctl, const struct outcome *out) {
+    const struct wait_note *note = &waits->note;
+    if (waits->usual != circumstances_of(thread, waits) || note->call != out->call ||
+        note->object != thread->objects.first || out->result < 0 ||
+        waits->taken_ns | waits->saved_ns | waits->ended.rule)
+        return false;
+    struct use *use = cached_use(tag_of_wait(thread->process, note));
+    if (!use)
+        return false;
+    waits->woken_in = 0;
+    book_wait_probes(thread, ctl);
+    if (brings_work(note->rule))
+        waits->work_ns = thread->in_flight.start_ns + out->elapsed_ns;
+    if (add_to_account(thread, waits, ctl, note, out->blocked_ns, out->wait_ns))
+        add_wait_to_use(use, out->blocked_ns);
+    return true;
 }
 
 // For a call that has been off the CPU, or may have been.
@@ -164,8 +205,7 @@ __noinline int end_waits(__u32 thread_id, const struct outcome *out) {
     waits->woken_in = waits->taken_ns = waits->saved_ns = 0;
     if (!was_woken && ns < ROUNDING_NS)
         return 0;
-    // One probe on the wake-up, and about as much work here as for an object.
-    book_probe_time(thread, ctl, ctl->costs.dispatch_ns + ctl->costs.object_ns);
+    book_wait_probes(thread, ctl);
     if (unlikely(waits->ended.rule) && was_woken && waits->ended.call == out->call) {
         if (!waits->ended.object)
             waits->ended.object = object_of_call(thread, out);
@@ -192,9 +232,17 @@ __noinline int end_waits(__u32 thread_id, const struct outcome *out) {
     return 0;
 }
 
-static __always_inline bool concerns_waits(const struct thread_slot *thread,
-                                           const struct outcome *out) {
-    return settings.waits && (out->wait_ns | thread->calls_after_poll);
+// Returns false, having done nothing, if the call needs `count_waits`.
+static __always_inline bool count_waits_quickly(struct thread_slot *thread, __u32 thread_id,
+                                                const struct control *ctl,
+                                                const struct outcome *out) {
+    if (!settings.waits || likely(!(out->wait_ns | thread->calls_after_poll)))
+        return true;
+    struct thread_waits *waits = entry(&thread_waits, thread_id);
+    if (!waits || thread->calls_after_poll)
+        return false;
+    return waits->woken_in == thread->in_flight.start_ns ? count_usual_wait(thread, waits, ctl, out)
+                                                         : out->blocked_ns < ROUNDING_NS;
 }
 
 static __always_inline void count_waits(struct thread_slot *thread, __u32 thread_id,
@@ -208,6 +256,7 @@ static __always_inline void count_waits(struct thread_slot *thread, __u32 thread
 static __always_inline void note_exchange(struct thread_slot *thread, const struct outcome *out) {
     const __u32 class = settings.waits ? class_of(out->call) : CLASS_OTHER;
     // Reading a file or a signal leaves a request unanswered.
-    if (class >= CLASS_READ && out->result > 0 && (class != CLASS_READ || thread->last_exchange != CLASS_RECEIVE))
+    if (class >= CLASS_READ && out->result > 0 &&
+        (class != CLASS_READ || thread->last_exchange != CLASS_RECEIVE))
         thread->last_exchange = class;
 }

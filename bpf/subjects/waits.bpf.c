@@ -15,17 +15,16 @@ SEC("tp_btf/softirq_raise")
 int on_softirq_raise(__u64 *ctx) {
     struct task_struct *task = bpf_get_current_task_btf();
     __u64 *sender = entry(&senders, 0);
-    const __u32 context = preempt_count_of(task, preempt_count_offset);
+    const __u32 context = peek(preempt_count_of(task, preempt_count_offset));
     if (sender && !(context & SERVING_SOFTIRQ))
         *sender = (__u32)ctx[0] == NET_RX_SOFTIRQ && !(context & hardirq_mask) ? (__u64)task : 0;
     return spend_dispatch(GROUP_SYSCALLS);
 }
 
 // Returns whether it is the running task.
-static __always_inline bool describe_waker(struct waker *waker, struct task_struct *sleeper,
-                                           struct control *ctl) {
-    struct task_struct *task = bpf_get_current_task_btf();
-    const __u32 context = preempt_count_of(task, preempt_count_offset);
+static __always_inline bool describe_waker(struct waker *waker, struct task_struct *task,
+                                           struct task_struct *sleeper, struct control *ctl) {
+    const __u32 context = peek(preempt_count_of(task, preempt_count_offset));
     __u16 facts = 0;
     if (context & (hardirq_mask | SERVING_SOFTIRQ)) {
         const __u64 *sender = entry(&senders, 0);
@@ -54,9 +53,8 @@ static __always_inline bool describe_waker(struct waker *waker, struct task_stru
 }
 
 // For a sleep that may be a wait for a lock, or for work.
-static __always_inline void note_habits(struct thread_waits *waits, struct task_struct *sleeper,
-                                        __u32 call) {
-    struct task_struct *task = bpf_get_current_task_btf();
+static __always_inline void note_habits(struct thread_waits *waits, struct task_struct *task,
+                                        struct task_struct *sleeper, __u32 call) {
     if (is_poll(class_of(call))) {
         const int nr = saved_syscall_nr(registers_of(task));
         if (waits->note.waker.facts & WAKE_IN_SOFTIRQ || task->flags & PF_KTHREAD || nr < 0 ||
@@ -105,14 +103,15 @@ SEC("tp_btf/sched_waking")
 int on_waking(__u64 *ctx) {
     struct task_struct *task = (struct task_struct *)ctx[0];
     struct control *ctl = entry(&control, 0);
-    if (!ctl || !ctl->generation || !is_target(task) || task == bpf_get_current_task_btf())
+    if (!ctl || !ctl->generation || !is_target(task))
         return spend_dispatch(GROUP_SYSCALLS);
+    struct task_struct *running = bpf_get_current_task_btf();
     __u32 id = 0;
     if (unlikely(!hinted_thread(task, &id)))
         id = known_thread_id(task);
     struct thread_slot *thread = entry(&threads, id);
     struct thread_waits *waits = entry(&thread_waits, id);
-    if (!id || !thread || !waits || thread->dormant)
+    if (!id || !thread || !waits || thread->dormant || task == running)
         return 0;
     const bool timed = thread->in_flight.generation == ctl->generation;
     const __u32 call = timed ? thread->in_flight.call : untimed_call_of(task, thread, ctl);
@@ -135,10 +134,11 @@ int on_waking(__u64 *ctx) {
         waits->ended_at_cpu_ns = task->se.sum_exec_runtime;
         waits->ended_generation = ctl->generation;
     }
-    const bool is_task = describe_waker(rule ? &waits->ended.waker : &waits->note.waker, task, ctl);
+    const bool is_task =
+        describe_waker(rule ? &waits->ended.waker : &waits->note.waker, running, task, ctl);
     const __u32 class = class_of(call);
     if (!rule && is_task && class >= CLASS_FUTEX && class <= CLASS_EVENT_LOOP)
-        note_habits(waits, task, call);
+        note_habits(waits, running, task, call);
     return 0;
 }
 

@@ -12,8 +12,8 @@ void run_waits(Session& session) {
     constexpr int kTurns = 9;
     Loop loop;
     Loop bystander;
-    // A CPU's speed wanders between traces, so each time is held against a bystander's null calls on
-    // both sides of it. Those cost the same with waits and without.
+    // A CPU's speed wanders between traces, so each time is held against a bystander's null calls
+    // on both sides of it. Those cost the same with waits and without.
     struct Times {
         double trip_ns;
         double trip;
@@ -23,7 +23,8 @@ void run_waits(Session& session) {
         Series trips_ns, trips, calls;
         double null_ns = bystander.run(Call::kGetppid).typical_ns;
         const auto in_null_calls = [&](double ns) {
-            const double earlier_ns = std::exchange(null_ns, bystander.run(Call::kGetppid).typical_ns);
+            const double earlier_ns =
+                std::exchange(null_ns, bystander.run(Call::kGetppid).typical_ns);
             return 2 * ns / (earlier_ns + null_ns);
         };
         for (int turn = 0; turn < kTurns; turn++) {
@@ -41,20 +42,20 @@ void run_waits(Session& session) {
             throw Error("the waits were not as asked");
         return times;
     };
-    Series untraced, without, trip_ratio, call_ratio;
+    Series untraced, without, trip_pct, call_pct;
     Times before = traced({"--no-waits"});
     session.repeat(60 * kSecond, [&] {
         const Times with = traced({});
         const Times earlier = std::exchange(before, traced({"--no-waits"}));
         untraced.push_back(time_both().trip_ns);
         without.push_back(before.trip_ns);
-        trip_ratio.push_back(2 * with.trip / (earlier.trip + before.trip));
-        call_ratio.push_back(2 * with.call / (earlier.call + before.call));
+        trip_pct.push_back(200 * with.trip / (earlier.trip + before.trip) - 100);
+        call_pct.push_back(200 * with.call / (earlier.call + before.call) - 100);
     });
     Session::show("a pipe round trip, untraced", "ns", untraced);
     Session::show("with --no-waits", "ns", without);
-    session.judge("  with waits / without", "x", trip_ratio, at_most(1.03));
-    session.judge("a read that does not sleep, likewise", "x", call_ratio, within_percent(1));
+    session.judge("  waits add", "%", trip_pct, at_most(3));
+    session.judge("to a plain read they add", "%", call_pct, at_most(1));
 }
 
 const Benchmark kWaits("causes",

@@ -38,7 +38,6 @@ SyscallProbes load_syscalls(const settings& wanted, const BpfObject& tasks,
     const auto object = std::make_shared<Skeleton<Generated>>();
     Skeleton<Generated>& syscalls = *object;
     syscalls->rodata->settings = wanted;
-    syscalls->rodata->settings.word_type = kernel.id_of_struct("rb_node");
     for (std::size_t ns = 0; ns < SHORT_TIMES; ns++)
         syscalls->rodata->short_time_buckets[ns] = time_bucket(ns);
     syscalls.share_maps_of(tasks);
@@ -117,9 +116,10 @@ void Probes::Parts::load_tasks(const Targets& targets, const settings& wanted) {
 }
 
 Probes::Probes(const Targets& targets) {
-    const settings wanted = settings_for(targets);
+    settings wanted = settings_for(targets);
     require_tracing();
     parts_ = std::make_unique<Parts>();
+    wanted.word_type = kernel_types().id_of_struct("rb_node");
     parts_->load_tasks(targets, wanted);
     const auto load_build = kernel_types().has_function("bpf_rdonly_cast")
                                 ? load_syscalls<syscalls_by_cast_bpf>

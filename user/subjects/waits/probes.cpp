@@ -3,8 +3,9 @@
 #include "subjects/waits/report.h"
 #include "trace/subject_probes.h"
 
-// The skeleton names abi.h's types, so it comes after it.
+// The skeletons name abi.h's types, so they come after it.
 #include "waits.skel.h"
+#include "waits_by_cast.skel.h"
 
 namespace systoll {
 namespace {
@@ -25,7 +26,12 @@ std::int64_t preempt_count_offset([[maybe_unused]] const KernelTypes& kernel) {
 #endif
 }
 
-class WaitProbes final : public ProbesOf<waits_bpf, WaitSample> {
+// Either of the two builds that peek.bpf.h explains.
+template <typename Generated>
+class WaitProbes final : public ProbesOf<Generated, WaitSample> {
+    using ProbesOf<Generated, WaitSample>::skeleton_;
+    using SubjectProbes::links_;
+
 public:
     explicit WaitProbes(const Probes& probes) {
         const KernelTypes& kernel = probes.kernel_types();
@@ -36,7 +42,7 @@ public:
         sees_locks_ = kernel.arguments_of("contention_begin").has_value();  // since 5.19
         bpf_program__set_autoload(skeleton_->progs.on_contention, sees_locks_);
         bpf_program__set_autoload(skeleton_->progs.on_contention_end, sees_locks_);
-        load_beside(probes, "wait");
+        this->load_beside(probes, "wait");
     }
 
     void attach() override {
@@ -65,7 +71,9 @@ private:
 
 std::shared_ptr<SubjectProbes> load_wait_probes(const Probes& probes) {
     if (probes.wanted().waits == 0) throw Error("turned off by --no-waits");
-    return std::make_shared<WaitProbes>(probes);
+    if (probes.kernel_types().has_function("bpf_rdonly_cast"))
+        return std::make_shared<WaitProbes<waits_by_cast_bpf>>(probes);
+    return std::make_shared<WaitProbes<waits_bpf>>(probes);
 }
 
 }  // namespace systoll
