@@ -59,7 +59,7 @@ run_live() {
     # Those that reach the most of trace/ and run/, and do not depend on systoll's speed.
     local some='Counts.*:Tables.*:Targets.*:Workers.*:Paths.*:Slow.Lists*:Stacks.NameA*:Stacks.Reach*:Launch.*'
     some+=':Record.ReportEquals*:Compare.Copies*:Serve.ATextfile*:Waits.ASleeper*:Programs.Scripts*'
-    some+=':Objects.Each*:Objects.Listeners*:Objects.ABudget*-Counts.ShortThreads*'
+    some+=':Objects.Each*:Objects.Listeners*:Objects.ABudget*:Causes.AHung*:Calls/Upstreams*/2-Counts.ShortThreads*'
     suite live-sanitized as_root env SYSTOLL="$PWD/sanitize/systoll" tests/live-tests --gtest_filter="$some"
 }
 
@@ -72,16 +72,17 @@ run_kernel() {
     if [ -n "${SYSTOLL_EVERY_TEST:-}" ]; then
         live='-RedisServer.*:Strace.Compiler:*AgreeWithStrace*:Budget.*:Top*:Html.*:Serve*:Package.*'
         live+=':Programs.The*:Programs.Eight*:Findings.*:Record.*:Compare.*:Waits.TheSpan*:Waits.ASleeper*'
-        live+=':ObjectOutput.*:Objects.ABudget*' small=$every_small
+        live+=':ObjectOutput.*:Objects.ABudget*:Causes.AHung*:Causes.Each*:Budgets/*' small=$every_small
     else
         live='Counts.*:Times.Sleep*:Cache.Cold*:Cache.DontCache*:Cache.Writes*:Cache.Tmpfs*'
         live+=':Stacks.UseAJit*:Workers.OfARing*:Paths.ReadsThrough*:Waits.ACall*:Objects.Each*'
-        live+=':Objects.ManyConn*:Objects.AContainer*'
+        live+=':Objects.ManyConn*:Objects.AContainer*:Causes.Planted*'
         if [ "$kernel" = 6.1 ]; then
             live+=':Times.Waiting*:Paths.AnOverlay*:Targets.Descendants*:Host.TwoCap*:Slow.Lists*'
             live+=':Programs.Scripts*:Objects.ASocket*'
             newer_share=false small='*AStream*/0:*ACgroupLimit*/1:Stalls.*:SmallHost.ALarge*'
         else
+            live+=':Causes.ShortLived*'
             older_share=false small='*AStream*/1'
         fi
         live+='-Counts.Short*:Counts.Numbers*:Counts.Errnos*:Counts.Fork*'

@@ -299,8 +299,10 @@ struct thread_slot {
     __u64 ticked_ns;    // the CPU time that ticks had charged to it at the last look
     struct counted_io io;
     struct lead_in_usage lead_in;
-    __u64 asleep_on;  // the object of `asleep_in`
-    __u64 more_padding[6];
+    __u64 asleep_on;            // the object of `asleep_in`
+    __u64 false_queue_from_ns;  // see waits.bpf.h
+    __u64 false_queue_ns;
+    __u64 more_padding[4];
     __u64 booked_ns[WAIT_PARTS];
     struct unfinished_call unfinished;
     struct finished_call finished;

@@ -162,6 +162,10 @@ static __always_inline __u64 runnable_ns(struct task_struct *task) {
     return bpf_core_field_exists(task->sched_info.run_delay) ? task->sched_info.run_delay : 0;
 }
 
+static __always_inline bool is_marked_as_queued(struct task_struct *task) {
+    return bpf_core_field_exists(task->sched_info.last_queued) && task->sched_info.last_queued;
+}
+
 static __always_inline void read_io(struct task_struct *task, __u64 *io) {
     // CONFIG_TASK_XACCT
     if (!bpf_core_field_exists(task->ioac.syscr))

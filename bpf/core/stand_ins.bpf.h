@@ -80,7 +80,7 @@ static __always_inline void add_to_stand_in(struct task_struct *task) {
         return;
     }
     __u64 usage[USAGE_FIELDS] = {[USAGE_EXITS] = 1};
-    read_own_usage(task, usage);
+    read_own_usage(task, usage, 0);
 #pragma unroll
     for (int field = 0; field < USAGE_FIELDS; field++)
         slot->usage[field] += usage[field];

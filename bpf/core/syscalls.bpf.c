@@ -293,6 +293,7 @@ __noinline int end_unpaired(__u32 thread_id, int nr, long result, struct outcome
             count_loss(LOSS_NO_ROW);
         return false;
     }
+    undo_false_queueing(thread, task);
     if (thread_id && slept_since_before(thread, task, out->call, ctl)) {
         const __u64 elapsed_ns = counted_part_of(&thread->in_flight, ctl, bpf_ktime_get_ns());
         end_wait(thread, wait_of_sleeper(&thread->in_flight.sched, task, elapsed_ns), out);
@@ -370,6 +371,7 @@ static __always_inline int finish_call(__u64 *ctx, struct task_struct *task,
     if (settings.inspect)
         thread->finished.runnable_ns = 0;
     if (switches_of(task) != flight->sched.switches) {
+        undo_false_queueing(thread, task);
         const struct wait wait = wait_of_awake(&flight->sched, task, out.elapsed_ns);
         end_wait(thread, wait, &out);
         if (settings.inspect)

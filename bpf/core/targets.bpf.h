@@ -86,9 +86,10 @@ static __always_inline bool is_target(struct task_struct *task) {
     return ctl->pid_ns_level == 0 || visible_id(task, ctl);
 }
 
-static __always_inline void read_own_usage(struct task_struct *task, __u64 *usage) {
+static __always_inline void read_own_usage(struct task_struct *task, __u64 *usage,
+                                           __u64 false_queue_ns) {
     usage[USAGE_CPU_NS] = task->se.sum_exec_runtime;
-    usage[USAGE_RUNNABLE_NS] = runnable_ns(task);
+    usage[USAGE_RUNNABLE_NS] = runnable_ns(task) - false_queue_ns;
     usage[USAGE_MINOR_FAULTS] = task->min_flt;
     usage[USAGE_MAJOR_FAULTS] = task->maj_flt;
     usage[USAGE_VOLUNTARY_SWITCHES] = task->nvcsw;
@@ -96,12 +97,18 @@ static __always_inline void read_own_usage(struct task_struct *task, __u64 *usag
     read_io(task, &usage[USAGE_READS]);
 }
 
-static __always_inline void read_usage(struct task_struct *task, __u64 *usage) {
-    read_own_usage(task, usage);
+static __always_inline void read_usage(struct task_struct *task, __u64 *usage,
+                                       __u64 false_queue_ns) {
+    read_own_usage(task, usage, false_queue_ns);
     // An exiting task leaves its cgroup, and the figure would fall.
     const __u64 throttled = task->pid == task->tgid ? throttled_ns(task) : 0;
     if (throttled > usage[USAGE_THROTTLED_NS])
         usage[USAGE_THROTTLED_NS] = throttled;
+}
+
+static __always_inline void update_usage(struct thread_slot *thread, struct task_struct *task) {
+    undo_false_queueing(thread, task);
+    read_usage(task, thread->usage, thread->false_queue_ns);
 }
 
 static __always_inline void describe_process(struct process_slot *process,
@@ -178,7 +185,7 @@ static __always_inline __u32 adopt(struct task_struct *task) {
     mark_unfollowed(thread, task, bpf_ktime_get_ns());
     bpf_probe_read_kernel(thread->comm, COMM_SIZE, task->comm);
     if (task->start_time < ctl->start_ns || !member_bits(task->pid))
-        read_usage(task, thread->usage_base);
+        read_usage(task, thread->usage_base, 0);
     else
         thread->usage_base[USAGE_THROTTLED_NS] = throttled_ns(task);
     if (member_bits(task->pid) == BORN_MATCHING)
@@ -200,7 +207,7 @@ static __always_inline void retire(struct task_struct *task, bool usage_is_final
     if (!id || !thread)
         return;
     if (usage_is_final)
-        read_usage(task, thread->usage);
+        update_usage(thread, task);
     // If the entry stays, so must the slot. The next task at this address tries again.
     if (bpf_map_delete_elem(&thread_of_task, &address))
         return;

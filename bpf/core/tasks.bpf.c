@@ -40,7 +40,7 @@ static __always_inline void seed(struct task_struct *task, struct control *ctl) 
 }
 
 static __always_inline void refresh(struct thread_slot *thread, struct task_struct *task) {
-    read_usage(task, thread->usage);
+    update_usage(thread, task);
     bpf_probe_read_kernel(thread->comm, COMM_SIZE, task->comm);
     struct process_slot *process = entry(&processes, thread->process);
     if (!process || thread->process == OVERFLOW_PROCESS)
@@ -104,6 +104,7 @@ int census(struct bpf_iter__task *ctx) {
         thread->dormant = true;
     const bool has_run = thread->usage[USAGE_CPU_NS] != task->se.sum_exec_runtime;
     refresh(thread, task);
+    note_false_queueing(thread, task);
     const struct wait booked = {
         {READ_ONCE(thread->booked_ns[WAIT_BLOCKED]), READ_ONCE(thread->booked_ns[WAIT_RUNNABLE])}};
     barrier();
@@ -197,7 +198,7 @@ int on_exit(__u64 *ctx) {
         note_exit(thread, task);
         struct thread_waits *waits = settings.waits ? entry(&thread_waits, id) : NULL;
         if (waits && !is_between_windows())
-            count_leftover_waits(id, thread, waits, task, ctl->generation);
+            count_leftover_waits(id, thread, waits, task, ctl->generation, WRITER_EXIT);
         thread->window.exits = is_window_open(ctl) && !ctl->budget.leading_in;
         thread->state = THREAD_EXITED;
     }

@@ -71,7 +71,7 @@ struct thread_waits {
     struct wait_note ended;
     struct sleep_clock clock;  // before the last sleep in no timed call
     __u32 ended_generation;
-    __u32 ended_at_cpu_ns;    // the low half of its CPU time
+    __u32 clock_cpu_ns;       // the low half of its CPU time
     __u64 outside_booked_ns;  // by censuses, of the present sleep
 
     // A poll that the next calls will explain.

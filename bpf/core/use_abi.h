@@ -46,9 +46,10 @@ struct use {
 };
 
 enum {
-    CALL_USES = 512,    // that the probe on returns writes
-    WAKE_UP_USES = 32,  // and the probe on wake-ups
-    USES_PER_CPU = CALL_USES + WAKE_UP_USES,
+    // Each probe that counts uses has a part of the cache to itself.
+    CALL_USES = 512,
+    SIDE_USES = 16,
+    USES_PER_CPU = CALL_USES + 3 * SIDE_USES,
     NAMED_OBJECTS = 8192,
     USE_RING_BYTES = 1 << 20,
     LONGEST_PATH = 4096,

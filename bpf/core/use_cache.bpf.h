@@ -15,8 +15,13 @@ static __always_inline __u32 place_of_use(__u64 tag) {
     return bpf_get_smp_processor_id() * USES_PER_CPU + (tag >> 8) % CALL_USES;
 }
 
-static __always_inline __u32 place_of_wake_up(__u64 tag) {
-    return bpf_get_smp_processor_id() * USES_PER_CPU + CALL_USES + (tag >> 8) % WAKE_UP_USES;
+enum use_writer { WRITER_WAKE_UP, WRITER_CENSUS, WRITER_EXIT, WRITER_RETURN };
+
+static __always_inline __u32 place_for_writer(__u64 tag, __u32 writer) {
+    if (writer == WRITER_RETURN)
+        return place_of_use(tag);
+    return bpf_get_smp_processor_id() * USES_PER_CPU + CALL_USES + writer * SIDE_USES +
+           (tag >> 8) % SIDE_USES;
 }
 
 static __always_inline struct use *cached_use(__u64 tag) {

@@ -15,14 +15,15 @@ static __always_inline __u64 asleep_for(struct task_struct *task) {
 // A task's clock has its last sleep only once it has run again.
 static __always_inline void count_leftover_waits(__u32 thread_id, struct thread_slot *thread,
                                                  struct thread_waits *waits,
-                                                 struct task_struct *task, __u32 generation) {
+                                                 struct task_struct *task, __u32 generation,
+                                                 enum use_writer writer) {
     const bool has_run =
-        task->flags & PF_EXITING || (__u32)task->se.sum_exec_runtime != waits->ended_at_cpu_ns;
+        task->flags & PF_EXITING || (__u32)task->se.sum_exec_runtime != waits->clock_cpu_ns;
     if (waits->ended.rule && has_run)
-        count_outside_wait(thread_id, waits, task, generation, WRITER_OTHER);
+        count_outside_wait(thread_id, thread, waits, task, generation, writer);
     if (thread->calls_after_poll && (task->__state || task->flags & PF_EXITING) &&
         __sync_lock_test_and_set(&thread->calls_after_poll, 0))
-        count_wait(thread_id, &waits->poll, waits->poll_ns, waits->poll_whole_ns, WRITER_OTHER);
+        count_wait(thread_id, &waits->poll, waits->poll_ns, waits->poll_whole_ns, writer);
 }
 
 static __always_inline void book_outside_wait(struct thread_waits *waits, __u64 age_ns,
@@ -32,18 +33,25 @@ static __always_inline void book_outside_wait(struct thread_waits *waits, __u64 
     waits->outside_booked_ns = age_ns;
 }
 
-// The probes on contention may be detached, and then only a past wait can tell of a lock.
-static __always_inline const struct past_wait *judge_by_state(struct wait_note *note,
-                                                              struct thread_waits *waits) {
+// Gives the wait the waker and length of a past one like it.
+__noinline int compare_with_past(__u32 thread_id) {
+    struct thread_waits *waits = entry(&thread_waits, thread_id);
+    if (!waits)
+        return 0;
+    struct wait_note *note = &waits->found.note;
     const struct past_wait *past = past_of(waits, class_of(note->call));
     if (note->rule == RULE_KERNEL_LOCK && waits->kernel_lock_object)
         note->object = waits->kernel_lock_object;
-    if (past->note.call != note->call)
-        return NULL;
-    if (past->note.rule == RULE_KERNEL_LOCK && is_paused(GROUP_TRAPS) &&
-        (note->rule == RULE_KERNEL || note->rule == RULE_FILESYSTEM))
+    // While the probes on contention are detached, only the past can tell of a lock.
+    if (past->note.call == note->call && past->note.rule == RULE_KERNEL_LOCK &&
+        is_paused(GROUP_TRAPS) && (note->rule == RULE_KERNEL || note->rule == RULE_FILESYSTEM))
         *note = past->note;
-    return past->note.rule == note->rule ? past : NULL;
+    const bool is_alike = past->note.call == note->call && past->note.rule == note->rule &&
+                          (past->note.object == note->object || note->rule == RULE_IO);
+    waits->found.typical_ns = is_alike ? past->ns : 0;
+    if (is_alike)
+        note->waker = past->note.waker;
+    return 0;
 }
 
 // Follows the booking of the thread's wait.
@@ -58,7 +66,7 @@ static __always_inline void find_wait(__u32 thread_id, struct thread_slot *threa
     const __u64 age_ns = is_asleep ? asleep_for(task) : thread->unfinished.waited_ns;
     if (ctl->seeding || has_run)
         found->earlier_ns = ctl->seeding && is_asleep ? age_ns : 0;
-    count_leftover_waits(thread_id, thread, waits, task, ctl->booking);
+    count_leftover_waits(thread_id, thread, waits, task, ctl->booking, WRITER_CENSUS);
     if (ctl->booking && thread->unfinished.waited_ns)
         found->judged_ns += __sync_lock_test_and_set(&waits->taken_ns, 0);
     struct wait_note *note = &found->note;
@@ -73,10 +81,7 @@ static __always_inline void find_wait(__u32 thread_id, struct thread_slot *threa
         note->rule = rule_of_state(task, waits, note->call);
     else if (waits->ended.call == note->call)
         note->rule = waits->ended.rule;
-    const struct past_wait *past = note->rule
-                                       ? judge_by_state(note, waits)
-                                       : guess_wait(note, waits, thread, task, age_ns, DESK_CENSUS);
-    found->typical_ns = past ? past->ns : 0;
-    if (past)
-        note->waker = past->note.waker;
+    if (!note->rule)
+        guess_wait(thread_id, note, describe_sleeper(task, note->call, DESK_CENSUS), age_ns);
+    compare_with_past(thread_id);
 }

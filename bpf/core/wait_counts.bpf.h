@@ -4,10 +4,9 @@
 #include "thread_waits.h"
 #include "use_cache.bpf.h"
 
-ARRAY_MAP(thread_waits, struct thread_waits, 1, BPF_F_MMAPABLE);
+enum { LONG_RUN_NS = 5000000 };
 
-// Each cache has one writer. Any other counts in rows, which keep neither object nor waker.
-enum wait_writer { WRITER_RETURN, WRITER_WAKE_UP, WRITER_OTHER };
+ARRAY_MAP(thread_waits, struct thread_waits, 1, BPF_F_MMAPABLE);
 
 static __always_inline __u32 class_of(__u64 call) {
     barrier_var(call);
@@ -56,10 +55,10 @@ static __always_inline __u64 tag_of_wait(__u32 process, const struct wait_note *
 
 // Returns its place, or NO_USE.
 __noinline __u32 find_or_admit_wait(__u32 process, const struct wait_note *note, __u32 writer) {
-    if (!note || writer == WRITER_OTHER)
+    if (!note)
         return NO_USE;
     const __u64 tag = tag_of_wait(process, note);
-    const __u32 index = writer == WRITER_RETURN ? place_of_use(tag) : place_of_wake_up(tag);
+    const __u32 index = place_for_writer(tag, writer);
     return find_or_admit(index, tag, process, key_of_wait(note), note->object, &note->waker);
 }
 
@@ -101,6 +100,7 @@ __noinline int count_wait(__u32 thread_id, const struct wait_note *note, __u64 n
     struct use *use = entry(&uses, find_or_admit_wait(thread->process, note, writer));
     if (likely(use))
         return add_wait_to_use(use, ns);
+    // User space is behind with its letters. A row keeps the time, without object or waker.
     const __u32 id = row_id(thread_id, key_of_wait(note));
     struct row *row = entry(&rows, id);
     if (id && row) {
@@ -111,33 +111,36 @@ __noinline int count_wait(__u32 thread_id, const struct wait_note *note, __u64 n
 }
 
 // It leaves out a sleep that the task has not yet run after.
-static __always_inline struct sleep_clock read_sleep_clock(struct task_struct *task) {
+static __always_inline struct sleep_clock read_sleep_clock(const struct thread_slot *thread,
+                                                           struct task_struct *task) {
     struct rq *rq = run_queue_of(task);
-    const __u64 common_ns = off_cpu_clock(task) - runnable_ns(task);
+    const __u64 common_ns = off_cpu_clock(task) - runnable_ns(task) + thread->false_queue_ns;
     return (struct sleep_clock){(__u64)rq, common_ns - (rq ? rq->clock - rq->clock_task : 0),
                                 common_ns};
 }
 
 // The length of the sleep that followed the reading in `waits`.
-static __always_inline __u64 slept_since(const struct thread_waits *waits,
+static __always_inline __u64 slept_since(const struct thread_slot *thread,
+                                         const struct thread_waits *waits,
                                          struct task_struct *task) {
-    const struct sleep_clock now = read_sleep_clock(task);
+    const struct sleep_clock now = read_sleep_clock(thread, task);
     const __u64 common_ns = clamp_to((__s64)(now.common_ns - waits->clock.common_ns),
                                      bpf_ktime_get_ns() - task->start_time);
-    if (now.run_queue != waits->clock.run_queue)
-        return common_ns;
-    // Time that is stolen during a sleep is part of it, but the task may since have run for long.
-    return clamp_to(2 * (__s64)(now.own_ns - waits->clock.own_ns), common_ns);
+    // Time that is stolen during a sleep is part of it, but not if the task has since run for long.
+    const bool has_run_long = (__u32)task->se.sum_exec_runtime - waits->clock_cpu_ns > LONG_RUN_NS;
+    return has_run_long && now.run_queue == waits->clock.run_queue
+               ? clamp_to((__s64)(now.own_ns - waits->clock.own_ns), common_ns)
+               : common_ns;
 }
 
 // Counts the last wait outside any call, once the task has run after it.
-static __always_inline void count_outside_wait(__u32 thread_id, struct thread_waits *waits,
-                                               struct task_struct *task, __u32 generation,
-                                               enum wait_writer writer) {
+static __always_inline void count_outside_wait(__u32 thread_id, const struct thread_slot *thread,
+                                               struct thread_waits *waits, struct task_struct *task,
+                                               __u32 generation, enum use_writer writer) {
     if (waits->ended.call != CALL_NONE ||
         __sync_lock_test_and_set(&waits->ended_generation, 0) != generation || !generation)
         return;
-    const __u64 ns = slept_since(waits, task);
+    const __u64 ns = slept_since(thread, waits, task);
     count_wait(thread_id, &waits->ended, less_by(ns, waits->outside_booked_ns), ns, writer);
     waits->outside_booked_ns = 0;
     waits->ended.rule = NO_RULE;

@@ -6,7 +6,7 @@
 // a place, which only loses a vote.
 #pragma once
 
-#include "names.bpf.h"
+#include "sleepers.bpf.h"
 
 enum {
     WAIT_PLACES = 2048,
@@ -28,41 +28,14 @@ struct wait_place {
 
 ARRAY_MAP(wait_places, struct wait_place, WAIT_PLACES, 0);
 
-// Stacks begin at the same offset in a page, and frames are multiples of 16 bytes.
-static __always_inline __u8 depth_of(struct pt_regs *regs) {
-    return regs->sp >> 4;
-}
-
-// Eight bytes of a name, with zeros for its digits.
-static __always_inline __u64 stem_of(struct task_struct *task, int half) {
-    const __u64 ones = 0x0101010101010101;
-    const __u64 word = ((const __u64 *)task->comm)[half];
-    const __u64 unlike = (word >> 4 & 15 * ones) ^ 3 * ones;
-    return word & ((unlike + 15 * ones) >> 4 & ones) * 0xff;
-}
-
-static __always_inline bool has_own_name(struct task_struct *task) {
-    return stem_of(task, 0) != stem_of(task->group_leader, 0);
-}
-
-// They have been given names, which differ only in their numbers.
-static __always_inline bool are_of_one_pool(struct task_struct *one, struct task_struct *other) {
-    return stem_of(one, 0) == stem_of(other, 0) && stem_of(one, 1) == stem_of(other, 1) &&
-           has_own_name(one);
-}
-
-static __always_inline __u64 hash_of_place(struct task_struct *task, __u32 depth) {
-    return mix(mix(stem_of(task, 0), stem_of(task, 1)), (__u64)task->tgid << 32 | depth);
-}
-
-static __always_inline const struct wait_place *known_place(struct task_struct *task, __u32 depth) {
-    const __u64 hash = hash_of_place(task, depth);
+static __always_inline const struct wait_place *known_place(__u64 pool, __u32 depth) {
+    const __u64 hash = mix(pool, depth);
     const struct wait_place *place = entry(&wait_places, hash % WAIT_PLACES);
     return place && place->tag == hash >> 32 ? place : NULL;
 }
 
-static __always_inline struct wait_place *place_of(struct task_struct *task, __u32 depth) {
-    const __u64 hash = hash_of_place(task, depth);
+static __always_inline struct wait_place *place_of(__u64 pool, __u32 depth) {
+    const __u64 hash = mix(pool, depth);
     struct wait_place *place = entry(&wait_places, hash % WAIT_PLACES);
     if (place && place->tag != hash >> 32)
         *place = (struct wait_place){.tag = hash >> 32};
@@ -95,22 +68,18 @@ static __always_inline void vote(struct wait_place *place, bool for_lock, __u64 
     count_vote(place, for_lock && !is_queue(place, now_ns), now_ns);
 }
 
-static __always_inline bool is_pool_contending(struct task_struct *task, __u64 now_ns) {
-    const struct wait_place *pool = known_place(task, WHOLE_POOL);
-    return pool && is_recent(pool->voted_ns, now_ns);
-}
-
-// For a thread with no evidence of its own. A JIT compiler moves the busy threads to other depths,
-// so it is enough that the pool is still contending somewhere.
-static __always_inline bool is_at_contended_place(struct task_struct *task, __u32 depth,
-                                                  __u64 now_ns) {
-    const struct wait_place *place = known_place(task, depth);
-    return place && place->speaks_for_all && place->votes >= MOST_VOTES / 2 && is_pool_contending(task, now_ns);
-}
-
-// Such a thread may be starved at a depth that no other has yet waited at.
-static __always_inline bool may_be_starved(struct task_struct *task, __u32 depth, __u64 now_ns) {
-    const struct wait_place *place = known_place(task, depth);
-    const struct wait_place *pool = known_place(task, WHOLE_POOL);
-    return pool && pool->speaks_for_all && is_recent(pool->voted_ns, now_ns) && !(place && place->fed_ns);
+// For a thread with no evidence of its own; NO_RULE if its neighbours have none either. A JIT
+// compiler moves the busy threads to other depths, so it is enough that the pool still contends
+// somewhere.
+__noinline __u32 rule_of_place(__u64 pool_id, __u32 depth, bool by_namesake, __u64 now_ns) {
+    const struct wait_place *pool = known_place(pool_id, WHOLE_POOL);
+    if (!pool || !is_recent(pool->voted_ns, now_ns))
+        return NO_RULE;
+    const struct wait_place *place = known_place(pool_id, depth);
+    if (place && place->speaks_for_all && place->votes >= MOST_VOTES / 2)
+        return RULE_TURN;
+    if (place && place->fed_ns)
+        return NO_RULE;
+    // Behind an unfair lock, it may be starved at a depth that no other has yet waited at.
+    return by_namesake ? RULE_TURN : pool->speaks_for_all ? RULE_FUTEX : NO_RULE;
 }

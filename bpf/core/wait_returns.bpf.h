@@ -31,6 +31,31 @@ static __always_inline __u32 rule_of_own_descriptor(__u32 call, const struct exc
         (__u64)file_of_task(task, saved_argument(registers_of(task), call, 0)), exchange);
 }
 
+__noinline int describe_own_sleep(__u32 call) {
+    describe_sleeper(bpf_get_current_task_btf(), call, DESK_RETURN);
+    return 0;
+}
+
+static __always_inline const struct sleeper *own_sleeper(__u32 call) {
+    describe_own_sleep(call);
+    return entry(&sleepers, DESK_RETURN);
+}
+
+__noinline int put_off_poll(__u32 thread_id, __u64 ns, __u64 whole_ns, __u64 end_ns) {
+    struct thread_slot *thread = entry(&threads, thread_id);
+    struct thread_waits *waits = entry(&thread_waits, thread_id);
+    if (!thread || !waits)
+        return 0;
+    waits->poll = waits->note;
+    waits->poll.rule = waits->note.waker.kind == WAKER_THREAD ? RULE_PARKED : RULE_POLL;
+    waits->poll_ns = ns;
+    waits->poll_whole_ns = whole_ns;
+    waits->poll_end_ns = end_ns;
+    barrier();
+    thread->calls_after_poll = CALLS_AFTER_POLL;
+    return 0;
+}
+
 // An event loop acts at once on the descriptor that woke it.
 __noinline int explain_poll(__u32 thread_id, const struct outcome *out) {
     struct thread_slot *thread = entry(&threads, thread_id);
@@ -82,45 +107,36 @@ static __always_inline __u32 judge_poll(struct thread_waits *waits,
 }
 
 // Sets the note's rule, and its object if that is a futex.
-__noinline int judge_futex(__u32 thread_id, long result, __u64 end_ns, __u64 wait_ns) {
-    struct thread_slot *thread = entry(&threads, thread_id);
-    struct thread_waits *waits = entry(&thread_waits, thread_id);
-    if (!thread || !waits)
-        return 0;
+static __always_inline void judge_futex(__u32 thread_id, const struct thread_slot *thread,
+                                        struct thread_waits *waits, long result, __u64 end_ns,
+                                        __u64 wait_ns) {
+    const struct sleeper *sleeper = own_sleeper(waits->note.call);
     struct wait_note *note = &waits->note;
-    struct pt_regs *regs = registers_of(bpf_get_current_task_btf());
-    if (is_mutex(regs, note->call)) {
+    if (!sleeper)
+        return;
+    if (is_mutex(sleeper)) {
         note->rule = RULE_MUTEX;
     } else if (result == -ETIMEDOUT || result == -EAGAIN) {
         // Some locks are waited for in short spells.
-        const bool retries = is_still_contending(waits, futex_of(regs, note->call), end_ns);
+        const bool retries = is_still_contending(waits, futex_of(sleeper), end_ns);
         note->rule = retries ? RULE_TURN : RULE_TIMER;
         const struct wait_note *past = &waits->past[PAST_FUTEX].note;
         note->object = retries && past->rule == RULE_TURN ? past->object : OBJECT_NONE;
     } else if (note->waker.facts & WAKE_BY_EXIT) {
         note->rule = RULE_JOIN;
     } else {
-        note->rule = note->waker.kind ? judge_turn(thread_id, end_ns, wait_ns) : RULE_FUTEX;
+        note->rule =
+            note->waker.kind ? judge_turn(thread_id, sleeper, end_ns, wait_ns) : RULE_FUTEX;
     }
     // Where each thread parks on a word of its own, the address is not the lock's.
     if (note->rule == RULE_MUTEX || (note->rule == RULE_TURN && note->waker.facts & WAKE_BY_FELLOW))
-        note->object =
-            identify_futex(saved_argument(regs, note->call, 0), thread->process, DESK_RETURN);
-    return 0;
+        note->object = identify_futex(sleeper, thread->process);
 }
 
 // All that the rule of a wait on a descriptor goes by, unless that is a connection to a peer.
 static __always_inline __u32 circumstances_of(const struct thread_slot *thread,
                                               const struct thread_waits *waits) {
     return waits->note.waker.facts << 16 | thread->last_exchange << 8 | waits->note.waker.kind;
-}
-
-__noinline int judge_interrupted(__u32 thread_id, __u64 wait_ns) {
-    struct thread_slot *thread = entry(&threads, thread_id);
-    struct thread_waits *waits = entry(&thread_waits, thread_id);
-    if (thread && waits)
-        guess_wait(&waits->note, waits, thread, bpf_get_current_task_btf(), wait_ns, DESK_RETURN);
-    return 0;
 }
 
 // Returns false if the wait is a poll's, and the next calls have to tell.
@@ -136,7 +152,7 @@ __noinline int judge_return(__u32 thread_id, const struct outcome *out, __u64 en
     waits->usual = UNUSUAL;
     if (unlikely(is_cut_short) && !(is_poll(class) && note->waker.facts & WAKE_BY_NAMESAKE &&
                                     note->waker.facts & WAKE_BY_SIGNAL)) {
-        judge_interrupted(thread_id, wait_ns);
+        guess_wait(thread_id, note, own_sleeper(out->call), wait_ns);
     } else if (is_exchange(class)) {
         const struct exchange exchange = {class, thread->last_exchange, note->waker.facts, false,
                                           earliest_request_ns(end_ns, wait_ns)};
@@ -147,7 +163,7 @@ __noinline int judge_return(__u32 thread_id, const struct outcome *out, __u64 en
         if (note->object & ID_HASHED && note->rule != RULE_REPLY && note->rule != RULE_SOCKET)
             waits->usual = circumstances_of(thread, waits);
     } else if (class == CLASS_FUTEX || class == CLASS_SEMAPHORE) {
-        judge_futex(thread_id, out->result, end_ns, wait_ns);
+        judge_futex(thread_id, thread, waits, out->result, end_ns, wait_ns);
         return true;
     } else if (is_poll(class)) {
         note->rule = judge_poll(waits, thread, out, end_ns, wait_ns);
@@ -200,7 +216,7 @@ __noinline int end_waits(__u32 thread_id, const struct outcome *out) {
     __u64 ns = less_by(out->blocked_ns, waits->taken_ns);
     __u64 whole_ns = out->wait_ns;
     if (unlikely(!out->timed) && was_woken)
-        whole_ns = slept_since(waits, bpf_get_current_task_btf());
+        whole_ns = slept_since(thread, waits, bpf_get_current_task_btf());
     const __u64 saved_ns = waits->saved_ns;
     waits->woken_in = waits->taken_ns = waits->saved_ns = 0;
     if (!was_woken && ns < ROUNDING_NS)
@@ -222,14 +238,7 @@ __noinline int end_waits(__u32 thread_id, const struct outcome *out) {
     const __u64 end_ns = end_of_call(thread, out);
     if (judge_return(thread_id, out, end_ns, whole_ns))
         return count_wait(thread_id, &waits->note, ns + saved_ns, whole_ns, WRITER_RETURN);
-    waits->poll = waits->note;
-    waits->poll.rule = waits->note.waker.kind == WAKER_THREAD ? RULE_PARKED : RULE_POLL;
-    waits->poll_ns = ns + saved_ns;
-    waits->poll_whole_ns = whole_ns;
-    waits->poll_end_ns = end_ns;
-    barrier();
-    thread->calls_after_poll = CALLS_AFTER_POLL;
-    return 0;
+    return put_off_poll(thread_id, ns + saved_ns, whole_ns, end_ns);
 }
 
 // Returns false, having done nothing, if the call needs `count_waits`.

@@ -6,54 +6,14 @@
 #pragma once
 
 #include "wait_places.bpf.h"
-#include "wait_rules.bpf.h"
 
 enum {
-    FUTEX_WAIT = 0,
-    FUTEX_LOCK_PI = 6,
-    FUTEX_LOCK_PI2 = 13,
-    FUTEX_COMMAND_MASK = 0x7f,
-    FUTEX_OWNER_MASK = 0x3fffffff,
-    MUTEX_CONTENDED = 2,
-    OWN_FRAMES_BYTES = 4096,
     // A thread counts as one that takes turns for this many times the length of a wait. The waits
     // of those that it wakes may be twice what is left of that.
     TURN_MEMORY = 4,
     RACES_OF_A_LOCK = 3,
     VAIN_CPU_NS = 100000,  // enough to spin on a lock for a while
 };
-
-// A condition variable has two neighbouring words, which it uses by turns.
-static __always_inline __u64 futex_of(struct pt_regs *regs, __u32 call) {
-    return class_of(call) == CLASS_FUTEX ? saved_argument(regs, call, 0) & ~7ULL : 0;
-}
-
-static __always_inline bool is_mutex(struct pt_regs *regs, __u32 call) {
-    const __u32 command = saved_argument(regs, call, 1) & FUTEX_COMMAND_MASK;
-    const __u32 value = saved_argument(regs, call, 2);
-    if (class_of(call) != CLASS_FUTEX)
-        return false;
-    if (command != FUTEX_WAIT)
-        return command == FUTEX_LOCK_PI || command == FUTEX_LOCK_PI2;
-    // musl's condition variables wait like a mutex, but on a word in their own frame.
-    if (value == MUTEX_CONTENDED)
-        return saved_argument(regs, call, 0) - regs->sp >= OWN_FRAMES_BYTES;
-    return value >> 31 && value & FUTEX_OWNER_MASK && value != ~0U;  // waiters, and an owner
-}
-
-__noinline __u64 identify_futex(__u64 address, __u32 process_id, __u32 desk_id) {
-    const struct process_slot *process = entry(&processes, process_id);
-    struct desk *desk = entry(&desks, desk_id);
-    if (!process || !desk)
-        return OBJECT_NONE;
-    const __u64 id = object_id(mix(mix(address, process->start_ns), process->pid));
-    if (is_named(id))
-        return id;
-    desk->letter.kind = LETTER_FUTEX;
-    desk->letter.size = 0;
-    desk->letter.futex = (struct futex_facts){address, process->pid};
-    return send_name(desk_id, id);
-}
 
 // At the wake-up: copies what the sleeper's return needs to know of the thread that wakes it.
 static __always_inline void note_turn(struct thread_waits *waits, struct thread_waits *waker,
@@ -112,12 +72,12 @@ static __always_inline void remember_futex(struct thread_waits *waits, __u64 fut
 }
 
 // A semaphore that its holder takes again at once is gone by the time that the woken thread runs.
-static __always_inline bool keeps_losing_races(struct thread_waits *waits, struct pt_regs *regs,
-                                               __u32 call, __u64 futex) {
+static __always_inline bool keeps_losing_races(struct thread_waits *waits,
+                                               const struct sleeper *sleeper) {
+    const __u64 futex = futex_of(sleeper);
     __u32 word = 0;
-    const bool lost =
-        futex && !bpf_probe_read_user(&word, sizeof(word), (void *)saved_argument(regs, call, 0)) &&
-        word == (__u32)saved_argument(regs, call, 2);
+    const bool lost = futex && !bpf_probe_read_user(&word, sizeof(word), (void *)sleeper->first) &&
+                      word == sleeper->third;
     if (futex != waits->futexes[0].address || !lost)
         waits->lost_races = 0;
     waits->lost_races += lost && waits->lost_races < RACES_OF_A_LOCK;
@@ -142,99 +102,96 @@ static __always_inline bool is_still_contending(const struct thread_waits *waits
     return futex == waits->contended_futex && now_ns < waits->contended_until_ns;
 }
 
-// Go parks its threads so, all at one place. It wakes one by way of another.
-static __always_inline bool is_plain_park(struct pt_regs *regs, __u32 call) {
-    return class_of(call) == CLASS_FUTEX &&
-           (saved_argument(regs, call, 1) & FUTEX_COMMAND_MASK) == FUTEX_WAIT &&
-           (__u32)saved_argument(regs, call, 2) == 0;
-}
-
 // The evidence about one wait.
-struct turn {
-    bool brings_work;  // the waker was given work while this thread slept
-    bool has_queued;   // the waker has waited likewise
-    bool is_in_vain;
-    bool is_outrun;  // by a waker like itself
+enum turn_sign {
+    BRINGS_WORK = 1 << 0,  // the waker was given work while this thread slept
+    HAS_QUEUED = 1 << 1,   // the waker has waited likewise
+    IN_VAIN = 1 << 2,
+    OUTRUN = 1 << 3,  // by a waker like itself
 };
+
+__noinline __u32 read_signs(__u32 thread_id, const struct sleeper *sleeper, __u64 end_ns,
+                            __u64 wait_ns) {
+    struct thread_waits *waits = entry(&thread_waits, thread_id);
+    if (!waits || !sleeper)
+        return 0;
+    struct waker *waker = &waits->note.waker;
+    if (keeps_losing_races(waits, sleeper) && !(waker->facts & WAKE_BY_FELLOW)) {
+        waker->facts |= WAKE_BY_FELLOW;
+        waits->waker_work_ns = 0;
+    }
+    __u32 signs = waits->waker_work_ns > end_ns - wait_ns ? BRINGS_WORK : 0;
+    if (waker->facts & (WAKE_BY_FELLOW | WAKE_BY_WINNER) ||
+        has_waker_taken_turns(waits, end_ns, wait_ns))
+        signs |= HAS_QUEUED;
+    if (keeps_waking_in_vain(waits, sleeper->cpu_ns, futex_of(sleeper)))
+        signs |= waker->facts & (WAKE_BY_RACER | WAKE_BY_NAMESAKE) ? IN_VAIN | OUTRUN : IN_VAIN;
+    return signs;
+}
 
 // Where each thread parks on a word of its own. A pool's workers wake each other too, but only
 // after an outsider has brought work.
-static __always_inline bool is_turn_at(struct task_struct *task, __u32 depth, __u32 facts,
-                                       struct turn turn, __u64 end_ns, __u64 wait_ns) {
-    struct wait_place *place = place_of(task, depth);
+__noinline int is_turn_at(const struct sleeper *sleeper, __u32 facts, __u32 signs, __u64 end_ns,
+                          __u64 wait_ns) {
+    struct wait_place *place = sleeper ? place_of(sleeper->pool, depth_of(sleeper->sp)) : NULL;
     if (!place)
         return false;
     const bool by_neighbour = facts & WAKE_BY_NEIGHBOUR;
-    const bool may_be_work = by_neighbour ? place->fed_ns > end_ns - wait_ns : turn.brings_work;
-    if (!turn.is_outrun && (!turn.has_queued || may_be_work)) {
-        if (!by_neighbour && !(facts & WAKE_BY_NAMESAKE) && !turn.is_in_vain)
+    const bool by_namesake = facts & WAKE_BY_NAMESAKE;
+    const bool may_be_work = by_neighbour ? place->fed_ns > end_ns - wait_ns : signs & BRINGS_WORK;
+    if (!(signs & OUTRUN) && (!(signs & HAS_QUEUED) || may_be_work)) {
+        if (!by_neighbour && !by_namesake && !(signs & IN_VAIN))
             vote(place, false, end_ns);
-        if (facts & WAKE_BY_NAMESAKE && !place->fed_ns && is_pool_contending(task, end_ns))
+        if (by_neighbour && place->votes >= MOST_VOTES / 2 && is_recent(place->voted_ns, end_ns))
             return true;
-        return (by_neighbour && place->votes >= MOST_VOTES / 2 &&
-                is_recent(place->voted_ns, end_ns)) ||
-               is_at_contended_place(task, depth, end_ns);
+        return rule_of_place(sleeper->pool, depth_of(sleeper->sp), by_namesake, end_ns) ==
+               RULE_TURN;
     }
     vote(place, true, end_ns);
     if (place->votes <= 0)
         return false;
-    place->speaks_for_all |= turn.is_outrun || facts & WAKE_BY_NAMESAKE;
-    struct wait_place *pool = place_of(task, WHOLE_POOL);
+    place->speaks_for_all |= signs & OUTRUN || by_namesake;
+    struct wait_place *pool = place_of(sleeper->pool, WHOLE_POOL);
     if (pool) {
         pool->voted_ns = end_ns;
-        pool->speaks_for_all |= turn.is_outrun && facts & WAKE_BY_NAMESAKE;
+        pool->speaks_for_all |= signs & OUTRUN && by_namesake;
     }
     return true;
 }
 
 // A runtime that wakes a thread by way of others loses some of the evidence.
-static __always_inline bool is_usual_in_pool(struct task_struct *task, bool is_turn, __u64 now_ns) {
-    struct wait_place *pool = place_of(task, WHOLE_POOL);
+static __always_inline bool is_usual_in_pool(__u64 pool_id, bool is_turn, __u64 now_ns) {
+    struct wait_place *pool = place_of(pool_id, WHOLE_POOL);
     if (pool)
         count_vote(pool, is_turn, now_ns);
     return pool && pool->votes > 0;
 }
 
-// For the running thread, whose wait on a futex or a semaphore has just been ended by a task.
-__noinline __u32 judge_turn(__u32 thread_id, __u64 end_ns, __u64 wait_ns) {
+// For a wait on a futex or a semaphore that a task has just ended.
+__noinline __u32 judge_turn(__u32 thread_id, const struct sleeper *sleeper, __u64 end_ns,
+                            __u64 wait_ns) {
+    const __u32 signs = read_signs(thread_id, sleeper, end_ns, wait_ns);
     struct thread_waits *waits = entry(&thread_waits, thread_id);
-    if (!waits)
+    if (!waits || !sleeper)
         return NO_RULE;
-    struct task_struct *task = bpf_get_current_task_btf();
-    struct pt_regs *regs = registers_of(task);
-    struct waker *waker = &waits->note.waker;
-    const __u64 futex = futex_of(regs, waits->note.call);
-    const bool is_in_vain = keeps_waking_in_vain(waits, task->se.sum_exec_runtime, futex);
-    if (keeps_losing_races(waits, regs, waits->note.call, futex) &&
-        !(waker->facts & WAKE_BY_FELLOW)) {
-        waker->facts |= WAKE_BY_FELLOW;
-        waits->waker_work_ns = 0;
+    const __u32 facts = waits->note.waker.facts;
+    bool is_turn = !(signs & BRINGS_WORK) && signs & (HAS_QUEUED | OUTRUN);
+    if (is_plain_park(sleeper)) {
+        if (sleeper->own_name)
+            is_turn = is_usual_in_pool(sleeper->pool, is_turn, end_ns);
+        waits->relayed_at_sleep = sleeper->sleeps;
+        waits->work_ns = 0;
+    } else if (!(facts & WAKE_BY_FELLOW)) {
+        is_turn = is_turn_at(sleeper, facts, signs, end_ns, wait_ns);
     }
-    const struct turn turn = {
-        .brings_work = waits->waker_work_ns > end_ns - wait_ns,
-        .has_queued = waker->facts & (WAKE_BY_FELLOW | WAKE_BY_WINNER) ||
-                      has_waker_taken_turns(waits, end_ns, wait_ns),
-        .is_in_vain = is_in_vain,
-        .is_outrun = is_in_vain && waker->facts & (WAKE_BY_RACER | WAKE_BY_NAMESAKE),
-    };
-    const bool is_plain = is_plain_park(regs, waits->note.call);
-    bool is_turn = !turn.brings_work && (turn.has_queued || turn.is_outrun);
-    if (!is_plain && !(waker->facts & WAKE_BY_FELLOW))
-        is_turn = is_turn_at(task, depth_of(regs), waker->facts, turn, end_ns, wait_ns);
-    else if (is_plain && has_own_name(task))
-        is_turn = is_usual_in_pool(task, is_turn, end_ns);
-    waits->places[depth_of(regs) % PLACES_KEPT] = depth_of(regs);
-    waits->relayed_at_sleep = is_plain ? task->nvcsw : 0;
+    waits->places[depth_of(sleeper->sp) % PLACES_KEPT] = depth_of(sleeper->sp);
     take_turn(waits, end_ns, wait_ns);
     if (is_turn) {
-        waits->contended_futex = futex;
+        waits->contended_futex = futex_of(sleeper);
         waits->contended_until_ns = end_ns + CONTENTION_MEMORY_NS;
-        waits->work_ns = is_plain ? 0 : waits->work_ns;
-    } else if (turn.brings_work || !is_in_vain) {
-        waits->work_ns = turn.brings_work ? waits->waker_work_ns : end_ns;
     } else {
-        waits->work_ns = 0;
+        waits->work_ns = signs & BRINGS_WORK ? waits->waker_work_ns : signs & IN_VAIN ? 0 : end_ns;
     }
-    remember_futex(waits, futex, is_turn ? 0 : waits->work_ns);
+    remember_futex(waits, futex_of(sleeper), is_turn ? 0 : waits->work_ns);
     return is_turn ? RULE_TURN : waits->work_ns ? RULE_PARKED : RULE_FUTEX;
 }

@@ -39,6 +39,28 @@ static __always_inline void mark_unfollowed(struct thread_slot *thread, struct t
     thread->booked_ns[WAIT_BLOCKED] = thread->booked_ns[WAIT_RUNNABLE] = 0;
 }
 
+// Since Linux 6.12 a task can stay on a run queue for a while after it has gone to sleep. If it is
+// moved to another CPU then, the kernel counts the whole sleep as a wait for that CPU. A task that
+// is found asleep in that state has all of its next such wait taken for sleep.
+static __always_inline void note_false_queueing(struct thread_slot *thread,
+                                                struct task_struct *task) {
+    if (unlikely(is_marked_as_queued(task)) && task->__state & TASK_ASLEEP &&
+        !thread->false_queue_from_ns)
+        thread->false_queue_from_ns = runnable_ns(task) + 1;
+}
+
+// It has to come before any other reading of the time in the queue.
+static __always_inline void undo_false_queueing(struct thread_slot *thread,
+                                                struct task_struct *task) {
+    if (likely(!thread->false_queue_from_ns) || is_marked_as_queued(task))
+        return;
+    const __u64 from_ns = __sync_lock_test_and_set(&thread->false_queue_from_ns, 0);
+    const __u64 ns = from_ns ? runnable_ns(task) + 1 - from_ns : 0;
+    thread->false_queue_ns += ns;
+    if (thread->in_flight.sched.runnable_ns < from_ns)
+        thread->in_flight.sched.runnable_ns += ns;
+}
+
 static __always_inline struct wait split_wait(__s64 off_cpu_ns, __u64 elapsed_ns,
                                               const struct sched_mark *mark,
                                               struct task_struct *task) {

@@ -62,13 +62,14 @@ static __always_inline void note_habits(struct thread_waits *waits, struct task_
             return;
         waits->note.waker.facts |= WAKE_BY_SIGNAL;
     }
-    if (task->tgid == sleeper->tgid && are_of_one_pool(task, sleeper))
+    if (pool_of(task) == pool_of(sleeper) && own_name_of(task))
         waits->note.waker.facts |= WAKE_BY_NAMESAKE;
     __u32 id = 0;
     struct thread_waits *waker = hinted_thread(task, &id) ? entry(&thread_waits, id) : NULL;
+    struct pt_regs *regs = registers_of(sleeper);
     if (waker)
-        note_turn(waits, waker, sleeper->pid, task->nvcsw, depth_of(registers_of(sleeper)),
-                  futex_of(registers_of(sleeper), call));
+        note_turn(waits, waker, sleeper->pid, task->nvcsw, depth_of(regs->sp),
+                  futex_at(saved_argument(regs, call, 0), class_of(call)));
     else
         waits->waker_work_ns = waits->waker_turn_until_ns = 0;
 }
@@ -113,14 +114,18 @@ int on_waking(__u64 *ctx) {
     struct thread_waits *waits = entry(&thread_waits, id);
     if (!id || !thread || !waits || thread->dormant || task == running)
         return 0;
+    undo_false_queueing(thread, task);
+    note_false_queueing(thread, task);
     const bool timed = thread->in_flight.generation == ctl->generation;
     const __u32 call = timed ? thread->in_flight.call : untimed_call_of(task, thread, ctl);
     if (unlikely(waits->ended.rule))
-        count_outside_wait(id, waits, task, ctl->generation, WRITER_WAKE_UP);
-    if (unlikely(!timed))
-        waits->clock = read_sleep_clock(task);
-    else if (unlikely(waits->woken_in == thread->in_flight.start_ns))
+        count_outside_wait(id, thread, waits, task, ctl->generation, WRITER_WAKE_UP);
+    if (unlikely(!timed)) {
+        waits->clock = read_sleep_clock(thread, task);
+        waits->clock_cpu_ns = task->se.sum_exec_runtime;
+    } else if (unlikely(waits->woken_in == thread->in_flight.start_ns)) {
         end_earlier_sleep(id, thread, waits, task);
+    }
     if (call != CALL_NONE)
         waits->woken_in = thread->in_flight.start_ns;
 
@@ -131,7 +136,6 @@ int on_waking(__u64 *ctx) {
         waits->ended.object = timed && settings.objects ? thread->objects.first : OBJECT_NONE;
         if (rule == RULE_KERNEL_LOCK && waits->kernel_lock_object)
             waits->ended.object = waits->kernel_lock_object;
-        waits->ended_at_cpu_ns = task->se.sum_exec_runtime;
         waits->ended_generation = ctl->generation;
     }
     const bool is_task =

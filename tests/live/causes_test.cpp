@@ -29,27 +29,29 @@ void expect_waker(const Json& row, const Planted& planted) {
     EXPECT_TRUE(all_with(row.at("wakers"), {{"comm", "bystander"}}).empty()) << row;
 }
 
-void expect_planted(const Json& report, Workload& workload, const Planted& planted) {
-    SCOPED_TRACE(planted.what);
-    const Json process = process_of(report, workload.own_pid());
-    const double asleep_ns = workload.time_ns("asleep_ns");
-    const double queued_ns = workload.time_ns("queued_ns");
-    const double lived_ns = workload.time_ns("lived_ns");
-    const Times thread(threads_named(process, "planted"));
-    EXPECT_NEAR(thread.all_ns(), lived_ns, 0.02 * lived_ns + workload.time_ns("margin_ns"));
+double queued_ns_of(const Workload& workload) {
+    return std::stod(
+        split(read_line("/proc/" + std::to_string(workload.pid()) + "/schedstat"), " ").at(1));
+}
 
+struct Truth {
+    std::uint64_t pid;
+    double asleep_ns;
+    double queued_ns;
+};
+
+void expect_planted(const Json& report, const Truth& truth, const Planted& planted) {
+    SCOPED_TRACE(planted.what);
+    const double span_ns = report["duration_ns"];
+    const Times thread({one_with(process_of(report, truth.pid)["threads"], {{"tid", truth.pid}})});
+    EXPECT_NEAR(thread.all_ns(), span_ns, 0.02 * span_ns);
     Json fields = planted.fields;
     fields["comm"] = planted.what;
     const Json row = longest_wait(report, fields);
     ASSERT_FALSE(row.is_null()) << report["waits"];
     expect_waker(row, planted);
-    // The process's other threads queue, and are stopped, too.
-    if (planted.what == "cpu" || planted.what == "stop") {
-        EXPECT_NEAR(thread.held_up_ns, asleep_ns + queued_ns, 0.05 * (asleep_ns + queued_ns));
-        EXPECT_GE(row["wait_ns"], 0.95 * (planted.what == "cpu" ? queued_ns : asleep_ns));
-    } else {
-        EXPECT_NEAR(wait_ns_of(report, fields), asleep_ns, 0.05 * asleep_ns);
-    }
+    const double truth_ns = planted.what == "cpu" ? truth.queued_ns : truth.asleep_ns;
+    EXPECT_NEAR(wait_ns_of(report, fields), truth_ns, 0.05 * truth_ns);
 }
 
 TEST(Causes, PlantedWaitsHaveTheirCauseWakerAndTime) {
@@ -76,10 +78,16 @@ TEST(Causes, PlantedWaitsHaveTheirCauseWakerAndTime) {
             options +
             workloads.emplace_back(Argv{"await", each.what, scratch.path(each.what)}).as_target();
     Stat stat(options);
-    for (Workload& workload : workloads) workload.finish();
+    std::vector<Truth> truths;
+    for (Workload& workload : workloads) {
+        const double earlier_ns = queued_ns_of(workload);
+        workload.write("x");
+        const double asleep_ns = workload.time_ns("asleep_ns");
+        workload.wait_until_asleep();
+        truths.push_back({workload.own_pid(), asleep_ns, queued_ns_of(workload) - earlier_ns});
+    }
     const Json report = Json::parse(stat.interrupt());
-    auto workload = workloads.begin();
-    for (const Planted& each : all) expect_planted(report, *workload++, each);
+    for (std::size_t i = 0; i < all.size(); i++) expect_planted(report, truths[i], all[i]);
 
     const auto object_in = [&](const char* what, const char* syscall) {
         return longest_wait(report,
@@ -89,6 +97,18 @@ TEST(Causes, PlantedWaitsHaveTheirCauseWakerAndTime) {
     EXPECT_EQ(object_in("flock", "flock"), scratch.path("flock"));
     EXPECT_EQ(object_in("kernel-lock", "mprotect"), "mmap_lock");
     EXPECT_THAT(object_in("mutex", "futex").dump(), HasSubstr("planted_lock (0x"));
+}
+
+// Some kernels count the sleep of a thread that they move as a wait for a CPU.
+TEST(Causes, ShortLivedThreadsThatCrowdTheCpusAddUpAndKeepTheirSleep) {
+    constexpr int kThreads = 24;
+    Workload workload({"nappers", std::to_string(kThreads)});
+    const Json report = trace(workload, {"--threads"});
+    const Times nappers(threads_named(process_of(report, workload.own_pid()), "napper"));
+    const double lived_ns = workload.time_ns("lived_ns");
+    EXPECT_GE(nappers.idle_ns, 0.99 * kThreads * 8e8);
+    EXPECT_TRUE(
+        between(nappers.all_ns(), 0.98 * lived_ns, kThreads * report["duration_ns"].get<double>()));
 }
 
 class HotLock : public testing::TestWithParam<std::string> {};

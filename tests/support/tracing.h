@@ -33,10 +33,9 @@ public:
     void round();
     // Opens the gate for good. Throws unless the job then succeeds.
     void finish();
-
-private:
     void wait_until_asleep() const;
 
+private:
     std::uint64_t own_pid_ = 0;
 };
 

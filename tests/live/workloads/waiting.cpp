@@ -1,5 +1,5 @@
-// Jobs that wait in known ways. The thread named "planted" reports how long it was asleep, by the
-// clock less what the kernel says that it ran or queued.
+// Jobs that wait in known ways. Each reports how long it was asleep, by the clock less what the
+// kernel says that it ran or queued.
 #include <arpa/inet.h>
 #include <fcntl.h>
 #include <poll.h>
@@ -60,26 +60,15 @@ std::uint64_t queued_ns() {
     return std::stoull(std::string(text.data()).substr(std::string(text.data()).find(' ')));
 }
 
-// Runs `body` in a thread of its own.
+// The kernel may miscount the queueing of a thread that it moves, so this one stays on one CPU.
 void plant(const std::function<void()>& body) {
-    const std::uint64_t born_ns = clock_ns();
-    std::uint64_t seen_ns = 0;
-    std::thread([&] {
-        seen_ns = clock_ns();
-        name_thread("planted");
-        const std::uint64_t earlier_ns = queued_ns();
-        const std::uint64_t off_cpu_ns = clock_ns() - clock_ns(CLOCK_THREAD_CPUTIME_ID);
-        body();
-        const std::uint64_t waited_ns = clock_ns() - clock_ns(CLOCK_THREAD_CPUTIME_ID) - off_cpu_ns;
-        const std::uint64_t queue_ns = queued_ns();
-        report("asleep_ns", waited_ns - std::min(waited_ns, queue_ns - earlier_ns));
-        report("queued_ns", queue_ns);
-        seen_ns = clock_ns() - seen_ns;
-    }).join();
-    // Its life is longer than what it saw itself, and shorter than what its parent saw.
-    const std::uint64_t most_ns = clock_ns() - born_ns;
-    report("lived_ns", (most_ns + seen_ns) / 2);
-    report("margin_ns", (most_ns - seen_ns) / 2);
+    pin(allowed_cpus().front());
+    const std::uint64_t earlier_ns = queued_ns();
+    const std::uint64_t off_cpu_ns = clock_ns() - clock_ns(CLOCK_THREAD_CPUTIME_ID);
+    body();
+    const std::uint64_t waited_ns = clock_ns() - clock_ns(CLOCK_THREAD_CPUTIME_ID) - off_cpu_ns;
+    const std::uint64_t queue_ns = queued_ns() - earlier_ns;
+    report("asleep_ns", waited_ns - std::min(waited_ns, queue_ns));
 }
 
 void in_turns(const std::function<void()>& turn) {
@@ -96,15 +85,17 @@ pid_t helper(const char* name, const std::function<void()>& body) {
 }
 
 // So that every interrupt lands on a task that has nothing to do with it.
-void occupy_cpus() {
+std::vector<pid_t> occupy_cpus() {
+    std::vector<pid_t> pids;
     for (const int cpu : allowed_cpus()) {
-        helper("bystander", [&] {
+        pids.push_back(helper("bystander", [&] {
             pin(cpu);
             const sched_param none{};
             sched_setscheduler(0, SCHED_IDLE, &none);
             spin_for(UINT32_MAX * 30ULL);
-        });
+        }));
     }
+    return pids;
 }
 
 struct Upstream {
@@ -215,7 +206,7 @@ void await_child() {
 
 void await_cpu() {
     pin(allowed_cpus().front());
-    helper("rival", [] { spin_for(2 * kTurns * kTurnNs); });
+    helper("rival", [] { spin_for(kTurns * kTurnNs); });
     plant([] { spin_for(kTurns * kTurnNs); });
 }
 
@@ -230,7 +221,7 @@ void await_continuation() {
     plant([] { spin_for((kTurns + 4) * kTurnNs); });
 }
 
-// await WHAT FILE
+// await WHAT FILE: and then goes back to the gate.
 void await(const Arguments& arguments) {
     const std::string& what = arguments.at(0);
     const std::string& path = arguments.at(1);
@@ -241,7 +232,7 @@ void await(const Arguments& arguments) {
     std::optional<Upstream> upstream;
     if (what == "reply") upstream.emplace("server", [] { pause_for(kTurnNs); });
     ready();
-    if (is_disk || what == "timer") occupy_cpus();
+    const auto bystanders = is_disk || what == "timer" ? occupy_cpus() : std::vector<pid_t>();
     if (what == "timer") await_timer();
     if (what == "mutex") await_mutex();
     if (what == "flock") await_file_lock(path);
@@ -267,6 +258,25 @@ void await(const Arguments& arguments) {
                 require(area[at] == 'x', "a fault");
         });
     }
+    for (const pid_t pid : bystanders) kill(pid, SIGKILL);
+    gate();
+}
+
+// nappers THREADS: each computes until others are owed the CPU, and then sleeps.
+void nappers(const Arguments& arguments) {
+    ready();
+    std::atomic<std::uint64_t> lived_ns = 0;
+    std::vector<std::jthread> threads;
+    for (int i = 0; i < number(arguments, 0); i++) {
+        threads.emplace_back([&] {
+            name_thread("napper");
+            const std::uint64_t start_ns = clock_ns();
+            in_turns([] { spin_for(kTurnNs / 4), pause_for(4 * kTurnNs); });
+            lived_ns += clock_ns() - start_ns;
+        });
+    }
+    threads.clear();
+    report("lived_ns", lived_ns);
 }
 
 // Touches more memory than its cgroup should have. overreach MEGABYTES
@@ -326,21 +336,21 @@ void upstreams(const Arguments& arguments) {
 // hot-lock MILLISECONDS: eight threads share a mutex. Fifty wait for jobs, and get one each 5 ms.
 void hot_lock(const Arguments& arguments) {
     std::mutex mutex;
-    std::condition_variable_any arrived;
+    std::condition_variable arrived;
     int jobs = 0;
-    std::vector<std::jthread> threads;
+    std::vector<std::thread> threads;
     for (int i = 0; i < 50; i++) {
-        threads.emplace_back([&](const std::stop_token& stop) {
+        threads.emplace_back([&] {
             name_thread("idle");
             std::unique_lock lock(mutex);
-            while (arrived.wait(lock, stop, [&] { return jobs > 0; })) jobs--;
+            for (;; jobs--) arrived.wait(lock, [&] { return jobs > 0; });
         });
     }
     ready();
     for (int i = 0; i < 8; i++) {
-        threads.emplace_back([](const std::stop_token& stop) {
+        threads.emplace_back([] {
             name_thread("hot");
-            while (!stop.stop_requested()) append_under_lock();
+            for (;;) append_under_lock();
         });
     }
     for (int i = 0; i < number(arguments, 0) / 5; i++) {
@@ -349,6 +359,7 @@ void hot_lock(const Arguments& arguments) {
         jobs++;
         arrived.notify_one();
     }
+    _exit(0);
 }
 
 // hung FILE: waits for a lock that it holds itself.
@@ -362,11 +373,8 @@ void hung(const Arguments& arguments) {
 }  // namespace
 
 Jobs waiting_jobs() {
-    return {{"await", await},
-            {"overreach", overreach},
-            {"upstreams", upstreams},
-            {"hot-lock", hot_lock},
-            {"hung", hung}};
+    return {{"await", await},       {"overreach", overreach}, {"upstreams", upstreams},
+            {"hot-lock", hot_lock}, {"hung", hung},           {"nappers", nappers}};
 }
 
 }  // namespace systoll::workload

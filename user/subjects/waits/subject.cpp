@@ -11,7 +11,7 @@ class Waits final : public StoredSubject<WaitSample> {
 public:
     // The group is that of the probes on the kernel's locks. The rest go with those on returns.
     Waits()
-        : StoredSubject("waits", {.name = "Waits",
+        : StoredSubject("waits", {.name = "waits",
                                   .group = GROUP_TRAPS,
                                   .tab = "Waits",
                                   .key = 'w',
