@@ -52,8 +52,9 @@ void add_what(Layout<Row>& layout) {
 
 template <typename Row>
 void add_reason(Layout<Row>& layout) {
-    layout.add(Field::name("", "FOR", "What the evidence says that it waited for.").ranked(4),
-               [](const Row& row) { return rule_text(row.rule); });
+    layout.add(
+        Field::name("", "WAITING", "What the evidence says that it waited for.", kNote).ranked(4),
+        [](const Row& row) { return "for " + std::string(rule_text(row.rule)); });
 }
 
 Field program_field() {
