@@ -68,21 +68,21 @@ run_live() {
 # `make soak` sets SYSTOLL_EVERY_TEST, which runs everything on both.
 run_kernel() {
     local kernel=$1 live small older_share=true newer_share=true
-    local every_small='Mglru/*:Stalls.*:SmallHost.*'
+    local every_small='Mglru/*:Stalls.*:SmallHost.*' long=':Cgroup.ShortProcesses*'
     if [ -n "${SYSTOLL_EVERY_TEST:-}" ]; then
         live='-RedisServer.*:Strace.Compiler:*AgreeWithStrace*:Budget.*:Top*:Html.*:Serve*:Package.*'
         live+=':Programs.The*:Programs.Eight*:Findings.*:Record.*:Compare.*:Waits.TheSpan*:Waits.ASleeper*'
-        live+=':ObjectOutput.*:Objects.ABudget*:Causes.AHung*:Causes.Each*:Budgets/*' small=$every_small
+        live+=':ObjectOutput.*:Objects.ABudget*:Causes.AHung*:Causes.Each*:Causes.AnEvent*:Budgets/*' small=$every_small long=
     else
         live='Counts.*:Times.Sleep*:Cache.Cold*:Cache.DontCache*:Cache.Writes*:Cache.Tmpfs*'
-        live+=':Stacks.UseAJit*:Workers.OfARing*:Paths.ReadsThrough*:Waits.ACall*:Objects.Each*'
+        live+=':Stacks.UseAJit*:Waits.ACall*:Objects.Each*'
         live+=':Objects.ManyConn*:Objects.AContainer*:Causes.Planted*'
         if [ "$kernel" = 6.1 ]; then
             live+=':Times.Waiting*:Paths.AnOverlay*:Targets.Descendants*:Host.TwoCap*:Slow.Lists*'
             live+=':Programs.Scripts*:Objects.ASocket*'
             newer_share=false small='*AStream*/0:*ACgroupLimit*/1:Stalls.*:SmallHost.ALarge*'
         else
-            live+=':Causes.ShortLived*'
+            live+=':Causes.ShortLived*:Workers.OfARing*:Paths.ReadsThrough*'
             older_share=false small='*AStream*/1'
         fi
         live+='-Counts.Short*:Counts.Numbers*:Counts.Errnos*:Counts.Fork*'
@@ -97,7 +97,7 @@ run_kernel() {
         in_guest lockdown "$kernel" guest-tests 'Lockdown.*' --append lockdown=confidentiality --cpus 1
     fi
     if $newer_share; then
-        in_guest guest "$kernel" guest-tests "-PtiOn.*:Lockdown.*:Xen.*:Kvm.*:$every_small" \
+        in_guest guest "$kernel" guest-tests "-PtiOn.*:Lockdown.*:Xen.*:Kvm.*:$every_small$long" \
             --append "pti=off maxcpus=3" --cpus 4 --module "null_blk nr_devices=2 gb=1" \
             --module vhost_net --module xfs --module loop
         in_guest pti "$kernel" guest-tests 'PtiOn.*' --append pti=on

@@ -280,7 +280,7 @@ struct thread_slot {
     __u16 dormant;                // a launched command before its exec
     __u16 last_exchange;          // the wait_class of its last read, write or fork
     __u32 calls_after_poll;       // that may still tell what its last poll was for
-    __u32 padding;
+    __u32 asked_fd;               // that it last wrote to or connected, if above 2
     __u32 process;
     __u32 chains[ROW_CHAINS];
     __u32 state;

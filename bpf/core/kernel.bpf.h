@@ -46,6 +46,7 @@ enum {
     AF_UNIX = 1,
     AF_INET = 2,
     AF_INET6 = 10,
+    SOCK_STREAM = 1,
     SOCK_DGRAM = 2,
     IPPROTO_TCP = 6,
     TCP_LISTEN = 10,
@@ -312,7 +313,16 @@ struct inet_sock {
     __u16 inet_sport;
 };
 
+struct inet_connection_sock {
+    struct {
+        __u32 lrcvtime;
+    } icsk_ack;
+};
+
 struct tcp_sock {
+    __u32 data_segs_in;
+    __u32 data_segs_out;
+    __u32 lsndtime;
     __u64 first_tx_mstamp;  // when it last sent data, in microseconds
 };
 

@@ -7,6 +7,7 @@
 enum {
     FUTEX_WAIT = 0,
     FUTEX_LOCK_PI = 6,
+    FUTEX_WAIT_BITSET = 9,
     FUTEX_LOCK_PI2 = 13,
     FUTEX_COMMAND_MASK = 0x7f,
     FUTEX_OWNER_MASK = 0x3fffffff,
@@ -91,6 +92,21 @@ static __always_inline bool is_mutex(const struct sleeper *sleeper) {
     if (value == MUTEX_CONTENDED)
         return sleeper->first - sleeper->sp >= OWN_FRAMES_BYTES;
     return value >> 31 && value & FUTEX_OWNER_MASK && value != ~0U;  // waiters, and an owner
+}
+
+// A contended rwlock or timed mutex has one of two values. So, for a while, has a counter.
+static __always_inline bool may_be_rwlock(const struct sleeper *sleeper) {
+    return sleeper->class == CLASS_FUTEX &&
+           (sleeper->second & FUTEX_COMMAND_MASK) == FUTEX_WAIT_BITSET &&
+           (sleeper->third | 1) == (MUTEX_CONTENDED | 1);
+}
+
+// After its wait, when a counter would have grown.
+static __always_inline bool was_rwlock(const struct sleeper *sleeper) {
+    __u32 word = 0;
+    return may_be_rwlock(sleeper) &&
+           !bpf_probe_read_user(&word, sizeof(word), (void *)sleeper->first) &&
+           (word < MUTEX_CONTENDED || word == sleeper->third);
 }
 
 // Go parks its threads so, and wakes one by way of another.

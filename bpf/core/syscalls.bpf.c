@@ -351,7 +351,7 @@ static __always_inline int finish_call(__u64 *ctx, struct task_struct *task,
             count_uses(thread_id, &copy);
         if (settings.waits && thread) {
             count_waits(thread, thread_id, &copy);
-            note_exchange(thread, &copy);
+            note_exchange(thread, (struct pt_regs *)ctx[0], &copy);
         }
         return record(thread_id, &copy);
     }
@@ -382,7 +382,7 @@ static __always_inline int finish_call(__u64 *ctx, struct task_struct *task,
         copy = out;
         count_waits(thread, thread_id, &copy);
     }
-    note_exchange(thread, &out);
+    note_exchange(thread, (struct pt_regs *)ctx[0], &out);
     const __u32 traits = traits_of(out.call);
     if (settings.page_cache && traits & TRAIT_BYTES && out.result > 0) {
         note_cache_use(&out, (struct pt_regs *)ctx[0], traits, flight->added_pages);

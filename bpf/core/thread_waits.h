@@ -103,7 +103,7 @@ struct thread_waits {
     __u64 kernel_lock_object;
     __u64 kernel_lock_ns;
     struct found_wait found;
-    __u64 padding;
+    __u64 searched_at_sleep;  // for a request of its own
 };
 
 ABI_ASSERT(sizeof(struct thread_waits) == 640, "thread_waits");

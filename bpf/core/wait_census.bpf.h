@@ -2,6 +2,7 @@
 #pragma once
 
 #include "wait_guesses.bpf.h"
+#include "wait_requests.bpf.h"
 
 // A lower bound: the census's own clock lags by up to a tick.
 static __always_inline __u64 asleep_for(struct task_struct *task) {
@@ -20,7 +21,7 @@ static __always_inline void count_leftover_waits(__u32 thread_id, struct thread_
     const bool has_run =
         task->flags & PF_EXITING || (__u32)task->se.sum_exec_runtime != waits->clock_cpu_ns;
     if (waits->ended.rule && has_run)
-        count_outside_wait(thread_id, thread, waits, task, generation, writer);
+        count_outside_wait(thread_id, thread, waits, task, generation, writer, false);
     if (thread->calls_after_poll && (task->__state || task->flags & PF_EXITING) &&
         __sync_lock_test_and_set(&thread->calls_after_poll, 0))
         count_wait(thread_id, &waits->poll, waits->poll_ns, waits->poll_whole_ns, writer);
@@ -54,6 +55,19 @@ __noinline int compare_with_past(__u32 thread_id) {
     return 0;
 }
 
+// A search of its descriptors that finds nothing is not made again in the same sleep.
+static __always_inline void look_for_request(struct thread_waits *waits,
+                                             const struct thread_slot *thread,
+                                             struct task_struct *task, __u64 age_ns) {
+    struct wait_note *note = &waits->found.note;
+    if (awaits_own_request(note, thread, task, DESK_CENSUS) || age_ns < SETTLED_NS ||
+        waits->searched_at_sleep == task->nvcsw || task->signal->live.counter != 1)
+        return;
+    struct fdtable *table = task->files->fdt;
+    if (!find_unanswered(note, (__u64)BPF_CORE_READ(table, fd), table->max_fds))
+        waits->searched_at_sleep = task->nvcsw;
+}
+
 // Follows the booking of the thread's wait.
 static __always_inline void find_wait(__u32 thread_id, struct thread_slot *thread,
                                       struct task_struct *task, const struct control *ctl,
@@ -83,5 +97,7 @@ static __always_inline void find_wait(__u32 thread_id, struct thread_slot *threa
         note->rule = waits->ended.rule;
     if (!note->rule)
         guess_wait(thread_id, note, describe_sleeper(task, note->call, DESK_CENSUS), age_ns);
+    if (is_poll(class_of(note->call)) && state_of_rule(note->rule) != STATE_HELD)
+        look_for_request(waits, thread, task, age_ns);
     compare_with_past(thread_id);
 }

@@ -119,28 +119,31 @@ static __always_inline struct sleep_clock read_sleep_clock(const struct thread_s
                                 common_ns};
 }
 
-// The length of the sleep that followed the reading in `waits`.
+// The length of the sleep that followed the reading in `waits`. Time that is stolen during a sleep
+// is part of it, but cannot be told from what was stolen since. It counts if this reading
+// `is_prompt`.
 static __always_inline __u64 slept_since(const struct thread_slot *thread,
-                                         const struct thread_waits *waits,
-                                         struct task_struct *task) {
+                                         const struct thread_waits *waits, struct task_struct *task,
+                                         bool is_prompt) {
     const struct sleep_clock now = read_sleep_clock(thread, task);
     const __u64 common_ns = clamp_to((__s64)(now.common_ns - waits->clock.common_ns),
                                      bpf_ktime_get_ns() - task->start_time);
-    // Time that is stolen during a sleep is part of it, but not if the task has since run for long.
-    const bool has_run_long = (__u32)task->se.sum_exec_runtime - waits->clock_cpu_ns > LONG_RUN_NS;
-    return has_run_long && now.run_queue == waits->clock.run_queue
-               ? clamp_to((__s64)(now.own_ns - waits->clock.own_ns), common_ns)
-               : common_ns;
+    return is_prompt || now.run_queue != waits->clock.run_queue
+               ? common_ns
+               : clamp_to((__s64)(now.own_ns - waits->clock.own_ns), common_ns);
 }
 
-// Counts the last wait outside any call, once the task has run after it.
+// Counts the last wait outside any call, once the task has run after it. In a run of faults, each
+// takes the time that was stolen from the next.
 static __always_inline void count_outside_wait(__u32 thread_id, const struct thread_slot *thread,
                                                struct thread_waits *waits, struct task_struct *task,
-                                               __u32 generation, enum use_writer writer) {
+                                               __u32 generation, enum use_writer writer,
+                                               bool another_ends) {
     if (waits->ended.call != CALL_NONE ||
         __sync_lock_test_and_set(&waits->ended_generation, 0) != generation || !generation)
         return;
-    const __u64 ns = slept_since(thread, waits, task);
+    const bool has_run_long = (__u32)task->se.sum_exec_runtime - waits->clock_cpu_ns > LONG_RUN_NS;
+    const __u64 ns = slept_since(thread, waits, task, another_ends && !has_run_long);
     count_wait(thread_id, &waits->ended, less_by(ns, waits->outside_booked_ns), ns, writer);
     waits->outside_booked_ns = 0;
     waits->ended.rule = NO_RULE;

@@ -64,9 +64,10 @@ __noinline int guess_wait(__u32 thread_id, struct wait_note *note, const struct 
     const __u32 class = sleeper->class;
     const struct past_wait *past = past_of(waits, class);
     const bool is_like_past = is_like(past, note->call, age_ns);
-    if (is_mutex(sleeper)) {
-        note->rule = RULE_MUTEX;
+    if (is_mutex(sleeper) || may_be_rwlock(sleeper)) {
         note->object = identify_futex(sleeper, thread->process);
+        const bool was_a_lock = past->note.rule == RULE_MUTEX && past->note.object == note->object;
+        note->rule = was_a_lock || is_mutex(sleeper) ? RULE_MUTEX : RULE_FUTEX;
     } else if (class == CLASS_FUTEX || class == CLASS_SEMAPHORE) {
         note->rule = guess_futex(waits, sleeper, is_like_past, age_ns);
     } else if (is_poll(class)) {

@@ -3,6 +3,7 @@
 
 #include "outcome.bpf.h"
 #include "wait_guesses.bpf.h"
+#include "wait_requests.bpf.h"
 
 enum {
     CALLS_AFTER_POLL = 4,
@@ -114,7 +115,7 @@ static __always_inline void judge_futex(__u32 thread_id, const struct thread_slo
     struct wait_note *note = &waits->note;
     if (!sleeper)
         return;
-    if (is_mutex(sleeper)) {
+    if (is_mutex(sleeper) || (result == 0 && was_rwlock(sleeper))) {
         note->rule = RULE_MUTEX;
     } else if (result == -ETIMEDOUT || result == -EAGAIN) {
         // Some locks are waited for in short spells.
@@ -137,6 +138,13 @@ static __always_inline void judge_futex(__u32 thread_id, const struct thread_slo
 static __always_inline __u32 circumstances_of(const struct thread_slot *thread,
                                               const struct thread_waits *waits) {
     return waits->note.waker.facts << 16 | thread->last_exchange << 8 | waits->note.waker.kind;
+}
+
+__noinline int explain_fruitless_poll(__u32 thread_id) {
+    const struct thread_slot *thread = entry(&threads, thread_id);
+    struct thread_waits *waits = entry(&thread_waits, thread_id);
+    return thread && waits &&
+           awaits_own_request(&waits->note, thread, bpf_get_current_task_btf(), DESK_RETURN);
 }
 
 // Returns false if the wait is a poll's, and the next calls have to tell.
@@ -216,7 +224,7 @@ __noinline int end_waits(__u32 thread_id, const struct outcome *out) {
     __u64 ns = less_by(out->blocked_ns, waits->taken_ns);
     __u64 whole_ns = out->wait_ns;
     if (unlikely(!out->timed) && was_woken)
-        whole_ns = slept_since(thread, waits, bpf_get_current_task_btf());
+        whole_ns = slept_since(thread, waits, bpf_get_current_task_btf(), true);
     const __u64 saved_ns = waits->saved_ns;
     waits->woken_in = waits->taken_ns = waits->saved_ns = 0;
     if (!was_woken && ns < ROUNDING_NS)
@@ -236,7 +244,10 @@ __noinline int end_waits(__u32 thread_id, const struct outcome *out) {
     waits->note.call = out->call;
     waits->note.object = object_of_call(thread, out);
     const __u64 end_ns = end_of_call(thread, out);
-    if (judge_return(thread_id, out, end_ns, whole_ns))
+    const bool is_judged = judge_return(thread_id, out, end_ns, whole_ns);
+    if (out->result <= 0 && is_poll(class_of(out->call)) && waits->note.rule != RULE_SIGNAL_TURN)
+        explain_fruitless_poll(thread_id);
+    if (is_judged)
         return count_wait(thread_id, &waits->note, ns + saved_ns, whole_ns, WRITER_RETURN);
     return put_off_poll(thread_id, ns + saved_ns, whole_ns, end_ns);
 }
@@ -262,8 +273,13 @@ static __always_inline void count_waits(struct thread_slot *thread, __u32 thread
         end_waits(thread_id, out);
 }
 
-static __always_inline void note_exchange(struct thread_slot *thread, const struct outcome *out) {
+static __always_inline void note_exchange(struct thread_slot *thread, struct pt_regs *regs,
+                                          const struct outcome *out) {
     const __u32 class = settings.waits ? class_of(out->call) : CLASS_OTHER;
+    if (class == CLASS_WRITE || class == CLASS_CONNECT) {
+        const __u32 fd = saved_argument(regs, out->call, 0);
+        thread->asked_fd = fd > 2 ? fd : thread->asked_fd;
+    }
     // Reading a file or a signal leaves a request unanswered.
     if (class >= CLASS_READ && out->result > 0 &&
         (class != CLASS_READ || thread->last_exchange != CLASS_RECEIVE))

@@ -119,7 +119,8 @@ int on_waking(__u64 *ctx) {
     const bool timed = thread->in_flight.generation == ctl->generation;
     const __u32 call = timed ? thread->in_flight.call : untimed_call_of(task, thread, ctl);
     if (unlikely(waits->ended.rule))
-        count_outside_wait(id, thread, waits, task, ctl->generation, WRITER_WAKE_UP);
+        count_outside_wait(id, thread, waits, task, ctl->generation, WRITER_WAKE_UP,
+                           call == CALL_NONE);
     if (unlikely(!timed)) {
         waits->clock = read_sleep_clock(thread, task);
         waits->clock_cpu_ns = task->se.sum_exec_runtime;

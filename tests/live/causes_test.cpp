@@ -1,4 +1,5 @@
 // Why a thread waited, and who it waited for.
+#include <csignal>
 #include <list>
 
 #include "../support/account.h"
@@ -194,6 +195,41 @@ TEST(Causes, AHungCallShowsItsFileAndAgeInEveryOutput) {
     EXPECT_THAT(terminal.wait_for("workload"), HasSubstr("held"));
     terminal.press({"w"});
     EXPECT_THAT(terminal.wait_for("<i>lock"), HasSubstr("CAUSE"));
+}
+
+TEST(Causes, AnEventLoopWhosePeerNeverAnswersIsHeldUpByIt) {
+    Workload hung({"unanswered", "early"});
+    Workload timing_out({"unanswered", "late"});
+    hung.close_input();
+    sleep_for(100 * kMillisecond);
+    Stat stat(hung.as_target() + timing_out.as_target() + Argv{"--json", "-d", "500ms"});
+    timing_out.close_input();
+    const Json report = Json::parse(stat.output());
+    for (Workload* workload : {&hung, &timing_out}) {
+        const std::string peer = "127.0.0.1:" + std::to_string(workload->count("port"));
+        EXPECT_GT(wait_ns_of(report, {{"object", peer}, {"rule", "reply"}}), 3e8)
+            << report["waits"];
+    }
+}
+
+TEST(Causes, AReaderIsHeldUpByAWriterThatNeverWaits) {
+    Workload workload({"rwlock"});
+    const Json row = trace(workload)["waits"][0];
+    EXPECT_TRUE(has(row, {{"cause", "lock"}, {"idle", false}}));
+    EXPECT_NEAR(row["wait_ns"], workload.time_ns("asleep_ns"), 1e7);
+    EXPECT_THAT(row["object"].dump(), HasSubstr("shared_table"));
+}
+
+TEST(Causes, AStoppedProcessIsStuck) {
+    const Scratch scratch;
+    Workload workload({"rounds", "1"});
+    workload.signal(SIGSTOP);
+    sleep_for(200 * kMillisecond);
+    Stat(workload.as_target() + Argv{"-d", "200ms", "--record", scratch.path("trace")}).output();
+    const Json stuck =
+        one_with(systoll_json({"report", scratch.path("trace")})["stuck"], {{"rule", "stopped"}});
+    EXPECT_TRUE(has(stuck, {{"syscall", nullptr}, {"predates_trace", true}}));
+    EXPECT_GT(stuck["min_age_ns"], 3.8e8);
 }
 
 TEST(Causes, EachIntervalHasItsShareOfALongWait) {

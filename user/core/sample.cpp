@@ -67,6 +67,7 @@ void ProcessSample::end_flights() {
     for (const InFlight& flight : in_flight)
         add_wait(*this, wait_key(flight.rule, flight.call), flight.object, 0, flight.unjudged_ns());
     Activity::end_flights();
+    outside_calls.clear();
 }
 
 void Calibration::extend(const Calibration& later) {
@@ -101,6 +102,7 @@ void append(ProcessSample& into, const ProcessSample& later) {
     into.spilled |= later.spilled;
     into.left |= later.left;
     into.pooled |= later.pooled;
+    into.outside_calls = later.outside_calls;
     for (const auto& [key, use] : later.uses) add_use(into, key.second, use.object, use.sums);
     for (const auto& [id, thread] : later.threads) append(into.threads[id], thread);
 }

@@ -66,7 +66,10 @@ struct ProcessSample : Activity {
     bool left = false;                   // it has stopped being a target
     std::map<TaskId, Activity> threads;  // a breakdown of the above, kept on request
     Uses uses;                           // see core/uses.h
-    bool pooled = false;                 // its uses are mixed with those of its program's others
+    // Its threads that were stopped, or asleep in a fault, when the span ended. Their time is in
+    // uses.
+    std::vector<InFlight> outside_calls;
+    bool pooled = false;  // its uses are mixed with those of its program's others
 
     // The same, and gives each wait a use.
     void end_flights();

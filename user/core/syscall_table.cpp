@@ -178,7 +178,7 @@ std::vector<std::uint16_t> build_roles() {
 // The first rule that has a call decides.
 std::vector<std::uint8_t> build_classes() {
     const std::vector<std::pair<wait_class, Members>> rules{
-        {CLASS_SLEEP, Members("nanosleep clock_nanosleep*")},
+        {CLASS_SLEEP, Members("nanosleep clock_nanosleep* restart_syscall")},
         {CLASS_FUTEX, Members("futex futex_time64")},
         {CLASS_SEMAPHORE, Members("semop semtimedop* futex_wait*")},
         {CLASS_POLL, Members("poll ppoll*")},

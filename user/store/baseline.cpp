@@ -107,6 +107,7 @@ void Baseline::note(const Key& key, const Activity& activity, const ProcessSampl
         record.spilled = process->spilled;
         record.left = process->left;
         record.pooled = process->pooled;
+        record.outside_calls = process->outside_calls;
     }
     const bool idle = activity.rows.empty() && activity.usage == Usage{} && !activity.exited &&
                       activity.exits == 0 && !record.spilled && !record.left && !record.pooled;
@@ -182,6 +183,11 @@ void Baseline::restore(std::vector<TaskRecord> records, std::uint64_t step_ns, S
         into.processes[key.first].spilled |= record.spilled;
         into.processes[key.first].left |= record.left;
         into.processes[key.first].pooled |= record.pooled;
+        for (const InFlight& flight : record.outside_calls) {
+            if (flight.call != CALL_NONE || !is_valid_rule(flight.rule))
+                throw Error("a wait is of no known kind");
+            into.processes[key.first].outside_calls.push_back(flight);
+        }
     }
     for (const auto& [key, known] : known_) {
         if (known.seen_in != samples_ && !known.in_flight.empty()) place(key, known, into);

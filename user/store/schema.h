@@ -45,6 +45,7 @@ struct TaskRecord {
     Usage usage{};
     std::vector<RowRecord> rows;
     std::vector<InFlight> in_flight;
+    std::vector<InFlight> outside_calls;
     std::uint64_t exits = 0;
     std::uint64_t watched_cpu_ns = 0;
     std::uint64_t unwatched_cpu_ns = 0;
@@ -137,6 +138,7 @@ void describe(auto& io, TaskRecord& task) {
     io.field("usage", task.usage);
     io.field("rows", task.rows);
     io.field("in_flight", task.in_flight);
+    io.field("outside_calls", task.outside_calls);
     io.field("exits", task.exits);
     io.field("watched_cpu_ns", task.watched_cpu_ns);
     io.field("unwatched_cpu_ns", task.unwatched_cpu_ns);

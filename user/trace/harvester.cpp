@@ -221,6 +221,12 @@ void Harvester::note_in_flight(Sample& into, bool exact) {
         Destination destination(*this, into, thread.process, &thread);
         if (flight.call >= CALL_COUNT) {
             destination.add_wait(flight);
+            if (flight.call == CALL_OUTSIDE && flight.unjudged_ns() > 0 && !is_idle(flight.rule)) {
+                flight.call = CALL_NONE;
+                const std::uint64_t age_ns = tables_.waits[live.id].outside_booked_ns;
+                flight.waited_ns = age_ns - std::min(age_ns, flight.earlier_ns);
+                destination.process().outside_calls.push_back(flight);
+            }
             continue;
         }
         destination.apply([&](Activity& activity) { activity.in_flight.push_back(flight); });

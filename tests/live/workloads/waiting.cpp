@@ -18,6 +18,7 @@
 #include <csignal>
 #include <mutex>
 #include <optional>
+#include <shared_mutex>
 #include <thread>
 
 #include "workload.h"
@@ -245,8 +246,8 @@ void await(const Arguments& arguments) {
     if (what == "disk") {
         char* buffer = map(kBlock);
         plant([&] {
-            for (std::size_t i = 0; i < 8 * kBlocks; i++)
-                require(pread(fd, buffer, kBlock / 8, static_cast<off_t>(i * kBlock / 8)) > 0,
+            for (std::size_t i = 0; i < 64 * kBlocks; i++)
+                require(pread(fd, buffer, kBlock / 64, static_cast<off_t>(i * kBlock / 64)) > 0,
                         "pread");
         });
     }
@@ -254,7 +255,7 @@ void await(const Arguments& arguments) {
         char* area = map(kBlocks * kBlock, fd);
         madvise(area, kBlocks * kBlock, MADV_RANDOM);
         plant([&] {
-            for (std::size_t at = 0; at < kBlocks * kBlock; at += kBlock / 16)
+            for (std::size_t at = 0; at < kBlocks * kBlock; at += kBlock / 128)
                 require(area[at] == 'x', "a fault");
         });
     }
@@ -370,11 +371,38 @@ void hung(const Arguments& arguments) {
     _exit(0);
 }
 
+// unanswered early|late: asks a peer that never answers, and polls for 100 ms at a time.
+void unanswered(const Arguments& arguments) {
+    const Upstream peer("peer", [] { pause(); });
+    const bool asks_early = arguments.at(0) == "early";
+    report("port", ntohs(peer.address.sin_port));
+    if (asks_early) peer.ask();
+    ready();
+    if (!asks_early) peer.ask();
+    const int loop = epoll_create1(0);
+    epoll_event event{EPOLLIN, {}};
+    epoll_ctl(loop, EPOLL_CTL_ADD, peer.fd, &event);
+    for (;;) epoll_wait(loop, &event, 1, asks_early ? -1 : 100);
+}
+
+// A reader waits for a writer that never waits itself.
+void rwlock(const Arguments& /*arguments*/) {
+    ready();
+    static std::shared_mutex shared_table;
+    std::unique_lock writing(shared_table);
+    std::thread reader([] { plant([] { const std::shared_lock reading(shared_table); }); });
+    pause_for(kTurns * kTurnNs);
+    writing.unlock();
+    reader.join();
+    pause_for(kTurns * kTurnNs);  // or its symbols might be gone before they are read
+}
+
 }  // namespace
 
 Jobs waiting_jobs() {
-    return {{"await", await},       {"overreach", overreach}, {"upstreams", upstreams},
-            {"hot-lock", hot_lock}, {"hung", hung},           {"nappers", nappers}};
+    return {{"await", await},           {"overreach", overreach}, {"upstreams", upstreams},
+            {"hot-lock", hot_lock},     {"hung", hung},           {"nappers", nappers},
+            {"unanswered", unanswered}, {"rwlock", rwlock}};
 }
 
 }  // namespace systoll::workload

@@ -18,8 +18,9 @@ constexpr double kLeastShare = 0.25;
 // The program that ended most of the row's time, if that is not the row's own.
 const WakerRow* other_waker_of(const WaitRow& row) {
     const WakerRow* waker = row.waker();
-    const bool is_other = waker != nullptr && waker->waker.kind == WAKER_PROCESS &&
-                          waker->program != row.program &&
+    // Whoever ends a stop was not being waited for.
+    const bool is_other = waker != nullptr && row.rule != RULE_STOPPED &&
+                          waker->waker.kind == WAKER_PROCESS && waker->program != row.program &&
                           2 * waker->wait_ns >= row.wait_ns - row.unfinished_ns;
     return is_other ? waker : nullptr;
 }

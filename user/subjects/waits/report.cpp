@@ -67,13 +67,16 @@ public:
         add(wait_key(RULE_RUN_QUEUE, CALL_NONE), nullptr,
             process.usage[USAGE_VOLUNTARY_SWITCHES] + process.usage[USAGE_INVOLUNTARY_SWITCHES],
             process.usage[USAGE_RUNNABLE_NS]);
-        const std::size_t first_stuck = report_.stuck.size();
+        stuck_places_.clear();
+        for (const InFlight& flight : process.outside_calls) {
+            if (filter_.picks_all()) note_if_stuck(member, flight);
+        }
         for (const InFlight& flight : process.in_flight) {
             if (flight.rule == NO_RULE || !filter_.picks(flight.call)) continue;
             WaitRow* row =
                 add(wait_key(flight.rule, flight.call), flight.object, 1, flight.unjudged_ns());
             if (row != nullptr) row->unfinished_ns += flight.unjudged_ns();
-            note_if_stuck(member, flight, first_stuck);
+            note_if_stuck(member, flight);
         }
         for (const auto& [place, ns] : std::exchange(of_member_, {})) {
             WaitRow& row = report_.rows[place];
@@ -114,18 +117,14 @@ private:
         known.own_ns = ns;
     }
 
-    void note_if_stuck(const ProcessRow& member, const InFlight& flight, std::size_t first) {
+    void note_if_stuck(const ProcessRow& member, const InFlight& flight) {
         const std::uint64_t age_ns = flight.earlier_ns + flight.waited_ns;
         if (flight.earlier_ns == 0 && age_ns < kStuckNs) return;
-        const auto is_alike = [&](const StuckRow& row) {
-            return row.call == flight.call && row.rule == flight.rule &&
-                   hash_of(row.object) == hash_of(flight.object);
-        };
-        std::vector<StuckRow>& stuck = report_.stuck;
-        auto row =
-            std::find_if(stuck.begin() + static_cast<std::ptrdiff_t>(first), stuck.end(), is_alike);
-        if (row == stuck.end())
-            row = stuck.insert(row, {&member, &program_, flight.call, flight.object, flight.rule});
+        const auto [place, is_new] = stuck_places_.try_emplace(
+            {hash_of(flight.object), wait_key(flight.rule, flight.call)}, report_.stuck.size());
+        if (is_new)
+            report_.stuck.push_back({&member, &program_, flight.call, flight.object, flight.rule});
+        StuckRow* row = &report_.stuck[place->second];
         row->threads++;
         row->age_ns = std::max(row->age_ns, age_ns);
         row->predates_trace |= flight.earlier_ns > 0;
@@ -136,6 +135,7 @@ private:
     const Programs& programs_;
     const CallFilter& filter_;
     std::map<Uses::key_type, std::size_t> places_;
+    std::map<Uses::key_type, std::size_t> stuck_places_;  // of the process in hand
     std::map<std::tuple<std::size_t, std::uint32_t, const ProgramRow*, std::string>, std::size_t>
         waker_places_;
     std::map<std::size_t, std::uint64_t> of_member_;

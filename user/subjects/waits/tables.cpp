@@ -24,12 +24,19 @@ const char* state_text(Rule rule) {
     return is_held_up(rule) ? "held" : is_idle(rule) ? "idle" : "unknown";
 }
 
+// The cause alone would not tell these apart.
+const char* stand_in_for_object(Rule rule) {
+    return rule == RULE_STOPPED ? "(stopped)" : rule == RULE_RUN_QUEUE ? "(run queue)" : "";
+}
+
 // The columns that say what a row of either table waits for.
 template <typename Row>
 void add_what(Layout<Row>& layout) {
     layout
         .add(Field::name("", "ON", "The file, the sockets' address, or the lock.", kPath),
-             [](const Row& row) { return row.object ? row.object->label() : ""; })
+             [](const Row& row) {
+                 return row.object ? row.object->label() : stand_in_for_object(row.rule);
+             })
         .add(Field::name("syscall", "SYSCALL", "The call; none for a fault or the run queue."),
              [](const Row& row) {
                  return row.call < CALL_COUNT ? Value(call_label(row.call)) : Value();
@@ -247,7 +254,8 @@ Section wait_section(const Interval& interval, const WaitReport& report, const F
     section.tables.push_back(metrics_of(report));
     if (interval.coverage.is_estimated())
         section.notes.push_back(
-            {"Time asleep is exact. Its causes and wakers are sampled, and the counts of waits are "
+            {"Time asleep is measured. Its causes and wakers are sampled, and the counts of waits "
+             "are "
              "estimates."});
     return section;
 }
