@@ -89,28 +89,38 @@ void run_forks(Session& session) {
     session.judge("a non-target loses", "%", non_target, at_most(1.5));
 }
 
-// The probes add too little to a round trip for a window to stand out, so runs alternate.
+// The probes add too little to a round trip for single batches to stand out. So each burst is held
+// against the usual one around it, and a run with no tracer gives the part that is not ours.
+double switching_loss_pct(Loop& loop, std::uint64_t length_ns) {
+    constexpr std::ptrdiff_t kNeighbours = 4;
+    Series means, typicals;
+    for (const std::uint64_t end_ns = now_ns() + length_ns; now_ns() < end_ns;) {
+        const Timing timing = loop.run(Call::kRoundTrip);
+        means.push_back(timing.mean_ns);
+        typicals.push_back(timing.typical_ns);
+    }
+    Series losses;
+    for (auto middle = typicals.begin() + kNeighbours; middle + kNeighbours < typicals.end();
+         ++middle) {
+        const double usual_ns = median(Series(middle - kNeighbours, middle + kNeighbours + 1));
+        losses.push_back(100 * (1 - usual_ns / means[middle - typicals.begin()]));
+    }
+    return std::accumulate(losses.begin(), losses.end(), 0.0) / static_cast<double>(losses.size());
+}
+
 void run_switches(Session& session) {
     Loop loop;
-    const auto trip_ns = [&] {
-        Series means;
-        for (const std::uint64_t end_ns = now_ns() + 3 * kSecond; now_ns() < end_ns;) {
-            const Timing timing = loop.run(Call::kRoundTrip);
-            means.push_back(timing.mean_ns);
-        }
-        return std::accumulate(means.begin(), means.end(), 0.0) / static_cast<double>(means.size());
-    };
-    Series lost, claimed;
-    double before_ns = trip_ns();
-    session.repeat(120 * kSecond, [&] {
+    Series background, lost, claimed;
+    session.repeat(90 * kSecond, [&] {
         Trace trace(loop.pid(), kBudget);
-        const double traced_ns = trip_ns();
+        const double traced_pct = switching_loss_pct(loop, 4 * kSecond);
         const nlohmann::json report = trace.finish_as_json();
         if (report.at("budget").at("windows") == 0) throw Error("no window was traced");
         claimed.push_back(report.at("overhead").at("busiest_cpu_pct"));
-        const double earlier_ns = std::exchange(before_ns, trip_ns());
-        lost.push_back(100 * (1 - (earlier_ns + before_ns) / 2 / traced_ns));
+        background.push_back(switching_loss_pct(loop, 2 * kSecond));
+        lost.push_back(traced_pct - background.back());
     });
+    Session::show("lost with no tracer", "%", background);
     Session::show("systoll says it took", "%", claimed);
     session.judge("a target loses", "%", lost, at_most(1.5));
 }
