@@ -47,6 +47,7 @@ TaskId fold(std::map<TaskId, Task>& tasks, TaskId id) {
         if (has_no_room(kMostGroups)) task.cgroup.clear();
     }
     task.exited = true;
+    if constexpr (std::is_same_v<Task, ProcessSample>) task.end_waits();
     task.end_flights();
     append(tasks[group_of(task)], task);
     return group_of(task);

@@ -63,10 +63,10 @@ void Activity::end_flights() {
     in_flight.clear();
 }
 
-void ProcessSample::end_flights() {
+void ProcessSample::end_waits() {
     for (const InFlight& flight : in_flight)
         add_wait(*this, wait_key(flight.rule, flight.call), flight.object, 0, flight.unjudged_ns());
-    Activity::end_flights();
+    end_flights();
     outside_calls.clear();
 }
 
@@ -95,7 +95,7 @@ void append(Activity& into, const Activity& later) {
 void append(ProcessSample& into, const ProcessSample& later) {
     if (!later.script.empty() || (!later.comm.empty() && later.comm != into.comm))
         into.script = later.script;
-    into.end_flights();
+    into.end_waits();
     append(static_cast<Activity&>(into), later);
     if (!later.cgroup.empty()) into.cgroup = later.cgroup;
     into.seccomp |= later.seccomp;
@@ -119,7 +119,7 @@ void Sample::add_subjects(const Sample& part) {
 
 void Sample::end_flights() {
     for (auto& [id, process] : processes) {
-        process.end_flights();
+        process.end_waits();
         for (auto& [tid, thread] : process.threads) thread.end_flights();
     }
 }

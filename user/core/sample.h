@@ -71,8 +71,8 @@ struct ProcessSample : Activity {
     std::vector<InFlight> outside_calls;
     bool pooled = false;  // its uses are mixed with those of its program's others
 
-    // The same, and gives each wait a use.
-    void end_flights();
+    // As `end_flights`, and gives each wait a use.
+    void end_waits();
     // The row that it joins once it is dead.
     [[nodiscard]] TaskId exited_id() const {
         return TaskId::exited(script.empty() ? comm : comm + ' ' + script, cgroup);
