@@ -1,4 +1,6 @@
 // Why a thread waited, and who it waited for.
+#include <unistd.h>
+
 #include <csignal>
 #include <list>
 
@@ -35,24 +37,31 @@ double queued_ns_of(const Workload& workload) {
         split(read_line("/proc/" + std::to_string(workload.pid()) + "/schedstat"), " ").at(1));
 }
 
+// The clock goes on while a hypervisor has the CPU, and the scheduler's figures do not.
+double stolen_ns() {
+    return 1e9 * std::stod(split(read_line("/proc/stat"), " ").at(8)) /
+           static_cast<double>(sysconf(_SC_CLK_TCK));
+}
+
 struct Truth {
     std::uint64_t pid;
     double asleep_ns;
     double queued_ns;
+    double stolen_ns;
 };
 
 void expect_planted(const Json& report, const Truth& truth, const Planted& planted) {
     SCOPED_TRACE(planted.what);
     const double span_ns = report["duration_ns"];
     const Times thread({one_with(process_of(report, truth.pid)["threads"], {{"tid", truth.pid}})});
-    EXPECT_NEAR(thread.all_ns(), span_ns, 0.02 * span_ns);
+    EXPECT_NEAR(thread.all_ns(), span_ns, 0.02 * span_ns + truth.stolen_ns);
     Json fields = planted.fields;
     fields["comm"] = planted.what;
     const Json row = longest_wait(report, fields);
     ASSERT_FALSE(row.is_null()) << report["waits"];
     expect_waker(row, planted);
     const double truth_ns = planted.what == "cpu" ? truth.queued_ns : truth.asleep_ns;
-    EXPECT_NEAR(wait_ns_of(report, fields), truth_ns, 0.05 * truth_ns);
+    EXPECT_NEAR(wait_ns_of(report, fields), truth_ns, 0.05 * truth_ns + truth.stolen_ns);
 }
 
 TEST(Causes, PlantedWaitsHaveTheirCauseWakerAndTime) {
@@ -82,10 +91,12 @@ TEST(Causes, PlantedWaitsHaveTheirCauseWakerAndTime) {
     std::vector<Truth> truths;
     for (Workload& workload : workloads) {
         const double earlier_ns = queued_ns_of(workload);
+        const double stolen_before_ns = stolen_ns();
         workload.write("x");
         const double asleep_ns = workload.time_ns("asleep_ns");
         workload.wait_until_asleep();
-        truths.push_back({workload.own_pid(), asleep_ns, queued_ns_of(workload) - earlier_ns});
+        truths.push_back({workload.own_pid(), asleep_ns, queued_ns_of(workload) - earlier_ns,
+                          stolen_ns() - stolen_before_ns});
     }
     const Json report = Json::parse(stat.interrupt());
     for (std::size_t i = 0; i < all.size(); i++) expect_planted(report, truths[i], all[i]);

@@ -216,10 +216,10 @@ void await_continuation() {
     helper("stopper", [&] {
         pause_for(2 * kTurnNs);
         kill(self, SIGSTOP);
-        pause_for(kTurns * kTurnNs);
+        pause_for(2 * kTurns * kTurnNs);
         kill(self, SIGCONT);
     });
-    plant([] { spin_for((kTurns + 4) * kTurnNs); });
+    plant([] { spin_for((2 * kTurns + 4) * kTurnNs); });
 }
 
 // await WHAT FILE: and then goes back to the gate.
@@ -255,7 +255,7 @@ void await(const Arguments& arguments) {
         char* area = map(kBlocks * kBlock, fd);
         madvise(area, kBlocks * kBlock, MADV_RANDOM);
         plant([&] {
-            for (std::size_t at = 0; at < kBlocks * kBlock; at += kBlock / 128)
+            for (std::size_t at = 0; at < kBlocks * kBlock; at += kBlock / 256)
                 require(area[at] == 'x', "a fault");
         });
     }
