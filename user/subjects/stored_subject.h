@@ -38,6 +38,21 @@ public:
     }
     void read(Decoder& in, Sample& sample) const override { in.field(key_, sample.of<Data>()); }
 
+protected:
+    // Gives the interval its `Report`, or the reason why the Sample has nothing to make one of.
+    template <typename Report>
+    static void report_with(Report (*make)(const Sample&, const View&, const Interval&),
+                            const Sample& sample, const View& view, Interval& into) {
+        const Maybe<Data>& traced = sample.of<Data>();
+        Maybe<Report>& report = into.of<Report>();
+        if (traced) {
+            report.data = make(sample, view, into);
+        } else {
+            report.unavailable =
+                traced.unavailable.empty() ? "they were not recorded" : traced.unavailable;
+        }
+    }
+
 private:
     const char* key_;
 };

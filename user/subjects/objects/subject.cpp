@@ -41,14 +41,7 @@ public:
     }
 
     void analyse(const Sample& sample, const View& view, Interval& into) const override {
-        const Maybe<ObjectSample>& traced = sample.of<ObjectSample>();
-        Maybe<ObjectReport>& report = into.of<ObjectReport>();
-        if (traced) {
-            report.data = report_objects(sample, view, into);
-        } else {
-            report.unavailable =
-                traced.unavailable.empty() ? "they were not recorded" : traced.unavailable;
-        }
+        report_with(report_objects, sample, view, into);
     }
 
     [[nodiscard]] Section publish(const Interval& interval) const override {

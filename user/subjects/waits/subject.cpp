@@ -33,14 +33,7 @@ public:
     }
 
     void analyse(const Sample& sample, const View& view, Interval& into) const override {
-        const Maybe<WaitSample>& traced = sample.of<WaitSample>();
-        Maybe<WaitReport>& report = into.of<WaitReport>();
-        if (traced) {
-            report.data = report_waits(sample, view, into);
-        } else {
-            report.unavailable =
-                traced.unavailable.empty() ? "they were not recorded" : traced.unavailable;
-        }
+        report_with(report_waits, sample, view, into);
     }
 
     [[nodiscard]] Section publish(const Interval& interval) const override {

@@ -199,20 +199,20 @@ double least_notable_ns(const Interval& interval) {
     return std::max(kNotableShare * active_ns, kNotableShareOfSpan * real(interval.duration_ns));
 }
 
-void add_chains(const Interval& interval, const WaitReport& report, Section& section) {
+void add_chains(const WaitReport& report, const Layout<WaitRow>& steps, double least_ns,
+                Section& section) {
     std::vector<Chain> chains = chains_of(report);
     std::vector<Note>& notes = section.tables.at(1).notes;
     for (const Chain& chain : chains) {
-        const bool is_notable = real(chain.steps.front()->wait_ns) >= least_notable_ns(interval);
-        if (is_notable)
+        if (real(chain.steps.front()->wait_ns) >= least_ns)
             notes.push_back({chain.text() + '.', briefly_if(notes.size() < kBriefChains)});
     }
     if (!notes.empty()) section.summary = notes.front().text;
     section.tables.push_back(
         Layout<Chain>()
             .add(Field::json("text"), &Chain::text)
-            .add(Field::json("steps"), [steps = wait_layout(interval)](
-                                           const Chain& chain) { return steps.over(chain.steps); })
+            .add(Field::json("steps"),
+                 [steps](const Chain& chain) { return steps.over(chain.steps); })
             .add(Field::json("computing"),
                  [](const Chain& chain) {
                      return chain.computing != nullptr ? Value(chain.computing->name) : Value();
@@ -250,13 +250,12 @@ Section wait_section(const Interval& interval, const WaitReport& report, const F
         {"Stuck calls", "stuck", briefly_if(notably_stuck > 0), "AT-LEAST",
          "No call has lasted a second.", notably_stuck}));
     if (focus.program || focus.call) return section;
-    add_chains(interval, report, section);
+    add_chains(report, layout, least_ns, section);
     section.tables.push_back(metrics_of(report));
     if (interval.coverage.is_estimated())
         section.notes.push_back(
             {"Time asleep is measured. Its causes and wakers are sampled, and the counts of waits "
-             "are "
-             "estimates."});
+             "are estimates."});
     return section;
 }
 
