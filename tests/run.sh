@@ -72,11 +72,11 @@ run_kernel() {
     if [ -n "${SYSTOLL_EVERY_TEST:-}" ]; then
         live='-RedisServer.*:Strace.Compiler:*AgreeWithStrace*:Budget.*:Top*:Html.*:Serve*:Package.*'
         live+=':Programs.The*:Programs.Eight*:Findings.*:Record.*:Compare.*:Waits.TheSpan*:Waits.ASleeper*'
-        live+=':ObjectOutput.*:Objects.ABudget*:Causes.AHung*:Causes.Each*:Causes.AnEvent*:Budgets/*' small=$every_small long=
+        live+=':ObjectOutput.*:Objects.ABudget*:Causes.AHung*:Causes.Each*:Causes.AnEvent*:Budgets/*:Rings.AreEst*' small=$every_small long=
     else
         live='Counts.*:Times.Sleep*:Cache.Cold*:Cache.DontCache*:Cache.Writes*:Cache.Tmpfs*'
         live+=':Stacks.UseAJit*:Waits.ACall*:Objects.Each*'
-        live+=':Objects.ManyConn*:Objects.AContainer*:Causes.Planted*'
+        live+=':Objects.ManyConn*:Objects.AContainer*:Causes.Planted*:Rings.Multishot*:Faults.OnAFile*'
         if [ "$kernel" = 6.1 ]; then
             live+=':Times.Waiting*:Paths.AnOverlay*:Targets.Descendants*:Host.TwoCap*:Slow.Lists*'
             live+=':Programs.Scripts*:Objects.ASocket*'
@@ -99,7 +99,7 @@ run_kernel() {
     if $newer_share; then
         in_guest guest "$kernel" guest-tests "-PtiOn.*:Lockdown.*:Xen.*:Kvm.*:$every_small$long" \
             --append "pti=off maxcpus=3" --cpus 4 --module "null_blk nr_devices=2 gb=1" \
-            --module vhost_net --module xfs --module loop
+            --module vhost_net --module xfs --module loop --module dm_mod
         in_guest pti "$kernel" guest-tests 'PtiOn.*' --append pti=on
     fi
 }

@@ -188,6 +188,10 @@ enum usage_field {
     USAGE_HELD_NS,  // this and the next two divide its time asleep, as in wait_state
     USAGE_IDLE_NS,
     USAGE_UNKNOWN_NS,
+    USAGE_WORKER_CPU_NS,  // of USAGE_CPU_NS, that of the threads which the kernel runs for it
+    USAGE_SAMPLES,        // ticks of the scheduler that found it running; see ticks.bpf.h
+    USAGE_FAULT_SAMPLES,
+    USAGE_EXIT_SAMPLES,
     USAGE_FIELDS,
 };
 
@@ -302,7 +306,10 @@ struct thread_slot {
     __u64 asleep_on;            // the object of `asleep_in`
     __u64 false_queue_from_ns;  // see waits.bpf.h
     __u64 false_queue_ns;
-    __u64 more_padding[4];
+    __u32 ticked_system_ns;  // the low half of the part of `ticked_ns` that was in the kernel
+    __u32 ticked_faults;
+    __u64 fault_object;  // the file of its last page fault, if that was on one
+    __u64 more_padding[2];
     __u64 booked_ns[WAIT_PARTS];
     struct unfinished_call unfinished;
     struct finished_call finished;
@@ -401,6 +408,8 @@ struct kswapd {
 struct kswapd_nodes {
     struct kswapd nodes[MAX_NODES];
 };
+
+enum { OWNER_BITS = 13 };  // see owners.bpf.h
 
 // ---- Hypervisors ----
 
@@ -520,6 +529,8 @@ enum probe_group {
     GROUP_STALLS,
     GROUP_EXITS,  // and signals
     GROUP_TICKS,
+    GROUP_IO,
+    GROUP_FAULTS,
     GROUP_STANDING,  // what finds new targets and frees dead ones, and so is never detached
     PROBE_GROUPS,
 };
@@ -643,6 +654,7 @@ struct control {
     __u32 booking;    // the next census books the waits of this generation's calls in flight
     __u64 losses[LOSS_COUNT];
     __u64 own_cgroup_root;  // of systoll's cgroup namespace
+    __u64 padding[6];
     struct pool pools[POOL_COUNT];
 };
 
@@ -680,6 +692,8 @@ struct settings {
     __u32 traps;
     __u32 objects;
     __u32 waits;
+    __u32 io;
+    __u32 submits_aio;  // the call
     __u32 budgeted;
     __u32 unified_memory;  // the memory controller is in the cgroup v2 hierarchy
     struct comm_match comms[MAX_MATCHES];
@@ -703,7 +717,7 @@ enum { SELF_ALREADY_TRACED = 1 << 30 };  // or-ed with the thread's slot id
 // Slots fill whole cache lines, so two CPUs never write the same line.
 ABI_ASSERT(sizeof(struct chunk) == 128, "chunk");
 ABI_ASSERT(sizeof(struct row) == 192, "row");
-ABI_ASSERT(sizeof(struct thread_slot) == 896, "thread_slot");
+ABI_ASSERT(sizeof(struct thread_slot) == 960, "thread_slot");
 ABI_ASSERT(sizeof(struct process_slot) == 192, "process_slot");
-ABI_ASSERT(sizeof(struct control) == 576, "control");
+ABI_ASSERT(sizeof(struct control) == 640, "control");
 ABI_ASSERT(sizeof(struct file_slot) == 768, "file_slot");

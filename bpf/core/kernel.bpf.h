@@ -186,14 +186,19 @@ struct k_sigaction {
 };
 
 struct task_io_accounting {
-    __u64 rchar, wchar, syscr, syscw;
+    __u64 rchar, wchar, syscr, syscw, read_bytes;
 };
 
 struct rw_semaphore {
     long count;
 };
 
+struct maple_tree {
+    void *ma_root;
+};
+
 struct mm_struct {
+    struct maple_tree mm_mt;
     struct rw_semaphore mmap_lock;
     unsigned long arg_start;
     unsigned long arg_end;
@@ -353,6 +358,7 @@ struct socket {
 
 struct vm_area_struct {
     unsigned long vm_start;
+    unsigned long vm_end;
     unsigned long vm_flags;
     unsigned long vm_pgoff;
     struct file *vm_file;
@@ -375,6 +381,60 @@ struct fdtable {
 
 struct files_struct {
     struct fdtable *fdt;
+};
+
+struct gendisk {
+    int major;
+    int first_minor;
+};
+
+struct block_device {
+    struct gendisk *bd_disk;
+};
+
+struct bio_vec {
+    struct page *bv_page;
+};
+
+struct bvec_iter {
+    unsigned int bi_size;
+};
+
+struct bio {
+    struct block_device *bi_bdev;
+    unsigned int bi_opf;
+    struct bvec_iter bi_iter;
+    unsigned short bi_max_vecs;
+    struct bio_vec *bi_io_vec;
+};
+
+struct request_queue {
+    struct gendisk *disk;
+};
+
+struct request {
+    struct request_queue *q;
+    unsigned int cmd_flags;
+    unsigned int __data_len;
+    struct bio *bio;
+};
+
+struct io_cqe {
+    __u64 user_data;
+};
+
+struct io_kiocb {
+    struct file *file;
+    __u8 opcode;
+    unsigned int flags;
+    struct io_cqe cqe;
+    struct io_ring_ctx *ctx;
+};
+
+struct io_uring_cqe {
+    __u64 user_data;
+    __s32 res;
+    __u32 flags;
 };
 
 struct bpf_iter__task {

@@ -7,7 +7,7 @@
 enum { DEEPEST_NAME = 256, HASH_BLOCK = 128 };
 
 // Where a name is put together. One program can preempt another, so each has a desk of its own.
-enum desk_id { DESK_ENTRY, DESK_RETURN, DESK_CENSUS, DESK_LOCK, DESKS };
+enum desk_id { DESK_ENTRY, DESK_RETURN, DESK_CENSUS, DESK_LOCK, DESK_RING, DESK_FAULT, DESKS };
 
 struct desk {
     struct name_letter letter;

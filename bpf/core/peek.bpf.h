@@ -3,7 +3,7 @@
 //
 // A helper call for each field would cost more than the rest of a probe. Since Linux 6.2 a cast
 // makes each a plain load. Older kernels refuse a program that names the cast, so the probes
-// on syscalls and on wake-ups are built twice.
+// that run most often are built twice.
 #pragma once
 
 #include "maps.bpf.h"

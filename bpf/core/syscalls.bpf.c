@@ -2,6 +2,7 @@
 //
 // Each function or helper call costs a return thunk on mitigated CPUs, so the usual path is
 // inlined and calls only the clock. Work that can wait happens outside the two clock reads.
+#include "aio.bpf.h"
 #include "buffered.bpf.h"
 #include "uses.bpf.h"
 #include "wait_returns.bpf.h"
@@ -389,6 +390,8 @@ static __always_inline int finish_call(__u64 *ctx, struct task_struct *task,
     } else if (unlikely(traits & TRAIT_CLOCK) && out.result == 0) {
         const __u32 clock = saved_argument((struct pt_regs *)ctx[0], out.call, 0);
         out.result = clock < 32 && VDSO_CLOCKS >> clock & 1;
+    } else if (settings.io && unlikely(out.call == settings.submits_aio)) {
+        count_aio(thread_id, saved_argument((struct pt_regs *)ctx[0], out.call, 2), out.result);
     }
     if (settings.inspect) {
         thread->finished.cost_ns = cost_of(&out, &ctl->costs);

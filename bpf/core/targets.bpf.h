@@ -89,6 +89,7 @@ static __always_inline bool is_target(struct task_struct *task) {
 static __always_inline void read_own_usage(struct task_struct *task, __u64 *usage,
                                            __u64 false_queue_ns) {
     usage[USAGE_CPU_NS] = task->se.sum_exec_runtime;
+    usage[USAGE_WORKER_CPU_NS] = is_worker(task) ? usage[USAGE_CPU_NS] : 0;
     usage[USAGE_RUNNABLE_NS] = runnable_ns(task) - false_queue_ns;
     usage[USAGE_MINOR_FAULTS] = task->min_flt;
     usage[USAGE_MAJOR_FAULTS] = task->maj_flt;

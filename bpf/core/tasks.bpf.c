@@ -1,5 +1,7 @@
 // Follows the targets through fork, exec and exit, and takes a census of them on request.
+#include "owners.bpf.h"
 #include "stand_ins.bpf.h"
+#include "ticks.bpf.h"
 #include "wait_census.bpf.h"
 
 enum { DEEPEST_ANCESTRY = 128, MOST_TRACERS = 32 };
@@ -228,6 +230,10 @@ int on_free(__u64 *ctx) {
             note_exit(thread, task);
             announce_cgroup_of(task);
         }
+        struct thread_waits *waits = settings.waits ? entry(&thread_waits, id) : NULL;
+        const struct control *ctl = entry(&control, 0);
+        if (waits && ctl && waits->ended.object == OBJECT_EXIT && !is_between_windows())
+            count_outside_wait(id, thread, waits, task, ctl->generation, WRITER_FREE, false);
         retire(task, true);
     } else if (settings.budgeted && was_born_a_target(task)) {
         add_to_stand_in(task);

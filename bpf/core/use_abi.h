@@ -16,7 +16,9 @@ enum object_id {
     PATH_UNNAMED,
     OBJECT_NOT_OPEN,
     PATH_UNREADABLE,
-    ID_HASHED = 8,
+    OBJECT_MEMORY,  // of a wait in a page fault, unless its file is known
+    OBJECT_EXIT = 8,
+    ID_HASHED = 16,
 };
 
 enum use_sum {
@@ -29,6 +31,13 @@ enum use_sum {
     USE_CACHED_BYTES,  // read through the page cache
     USE_ADDED_PAGES,   // by those reads
     USE_SUMS,
+};
+
+// A ROW_MAPPING counts the faults on a file.
+enum mapping_sum {
+    MAPPING_TOUCHED_BYTES = USE_BYTES,
+    MAPPING_SAMPLES = USE_SPENT_NS,  // its part of USAGE_FAULT_SAMPLES
+    MAPPING_READ_BYTES = USE_CACHED_BYTES,
 };
 
 // The detail of a ROW_OBJECT. That of a ROW_PATH is the errno, or 0.
@@ -49,7 +58,8 @@ enum {
     // Each probe that counts uses has a part of the cache to itself.
     CALL_USES = 512,
     SIDE_USES = 16,
-    USES_PER_CPU = CALL_USES + 3 * SIDE_USES,
+    RING_USES = 64,
+    USES_PER_CPU = CALL_USES + 5 * SIDE_USES + RING_USES,
     NAMED_OBJECTS = 8192,
     USE_RING_BYTES = 1 << 20,
     LONGEST_PATH = 4096,

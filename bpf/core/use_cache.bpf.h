@@ -15,13 +15,24 @@ static __always_inline __u32 place_of_use(__u64 tag) {
     return bpf_get_smp_processor_id() * USES_PER_CPU + (tag >> 8) % CALL_USES;
 }
 
-enum use_writer { WRITER_WAKE_UP, WRITER_CENSUS, WRITER_EXIT, WRITER_RETURN };
+enum use_writer {
+    WRITER_WAKE_UP,
+    WRITER_CENSUS,
+    WRITER_EXIT,
+    WRITER_FREE,
+    WRITER_FAULT,
+    WRITER_RETURN
+};
 
 static __always_inline __u32 place_for_writer(__u64 tag, __u32 writer) {
     if (writer == WRITER_RETURN)
         return place_of_use(tag);
     return bpf_get_smp_processor_id() * USES_PER_CPU + CALL_USES + writer * SIDE_USES +
            (tag >> 8) % SIDE_USES;
+}
+
+static __always_inline __u32 place_for_ring(__u64 tag) {
+    return (bpf_get_smp_processor_id() + 1) * USES_PER_CPU - RING_USES + (tag >> 8) % RING_USES;
 }
 
 static __always_inline struct use *cached_use(__u64 tag) {

@@ -89,8 +89,9 @@ static __always_inline void find_wait(__u32 thread_id, struct thread_slot *threa
         return;
     if (is_outside)
         book_outside_wait(waits, age_ns, ctl);
-    *note = (struct wait_note){.call = is_outside ? CALL_NONE : thread->unfinished.call,
-                               .object = is_outside ? OBJECT_NONE : thread->asleep_on};
+    *note = (struct wait_note){
+        .call = is_outside ? CALL_NONE : thread->unfinished.call,
+        .object = is_outside ? object_outside_calls(thread, task) : thread->asleep_on};
     if (is_asleep)
         note->rule = rule_of_state(task, waits, note->call);
     else if (waits->ended.call == note->call)

@@ -133,6 +133,18 @@ static __always_inline __u64 slept_since(const struct thread_slot *thread,
                : clamp_to((__s64)(now.own_ns - waits->clock.own_ns), common_ns);
 }
 
+// What a task that is in no call waits for: its exit, or a page.
+static __always_inline __u64 object_outside_calls(const struct thread_slot *thread,
+                                                  struct task_struct *task) {
+    if (!settings.io || is_worker(task) || task->__state & TASK_STOPPED)
+        return OBJECT_NONE;
+    if (task->flags & PF_EXITING)
+        return OBJECT_EXIT;
+    if (saved_syscall_nr((struct pt_regs *)bpf_task_pt_regs(task)) >= 0)
+        return OBJECT_NONE;
+    return thread->fault_object ?: OBJECT_MEMORY;  // under a budget, of the last that was seen
+}
+
 // Counts the last wait outside any call, once the task has run after it. In a run of faults, each
 // takes the time that was stolen from the next.
 static __always_inline void count_outside_wait(__u32 thread_id, const struct thread_slot *thread,

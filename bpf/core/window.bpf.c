@@ -1,5 +1,5 @@
 // Measures the CPU time of each target within a window, since the scheduler's own figure lags by up
-// to a tick. Between windows, samples how much of its CPU time is in syscalls.
+// to a tick.
 #include "targets.bpf.h"
 
 static __always_inline __u64 later_of(__u64 left, __u64 right) {
@@ -90,30 +90,6 @@ int on_switch(__u64 *ctx) {
 SEC("raw_tp")
 int end_last_slice(void) {
     return end_slice(false, false);
-}
-
-// The scheduler's tick is a sampling interrupt that the host pays for anyway. It is told from other
-// timers by having charged CPU time to the running task. systoll samples itself with timers of its
-// own.
-SEC("tp_btf/hrtimer_expire_exit")
-int on_timer(void) {
-    struct task_struct *task = bpf_get_current_task_btf();
-    const __u32 id = is_target(task) ? known_thread_id(task) : 0;
-    struct thread_slot *thread = entry(&threads, id);
-    struct control *ctl = entry(&control, 0);
-    if (!id || !thread || !ctl ||
-        (thread->ticked_ns == task->utime + task->stime && !is_systoll(task, ctl)))
-        return spend_dispatch(GROUP_TICKS);
-    const bool is_first = !thread->ticked_ns && !is_systoll(task, ctl);
-    thread->ticked_ns = task->utime + task->stime;
-    if (!is_first && is_between_windows() && !ctl->budget.leading_in && !is_paused(GROUP_TICKS)) {
-        struct pt_regs *regs = (struct pt_regs *)bpf_task_pt_regs(task);
-        thread->usage[USAGE_TICKS]++;
-        if (!is_worker(task) && !(task->flags & PF_EXITING))
-            thread->usage[USAGE_TICKS_IN_CALLS] +=
-                saved_syscall_nr(regs) >= 0 || has_just_returned(regs);
-    }
-    return spend_dispatch(GROUP_TICKS);
 }
 
 // These two are run directly, for the kernel's clock: ours differs in a time namespace. The

@@ -3,6 +3,7 @@
 #define PROBE_GROUP GROUP_CACHE
 #include "charge.bpf.h"
 #include "files.bpf.h"
+#include "owners.bpf.h"
 #include "page_history.bpf.h"
 
 enum { FILL_TAGS = 1 << 17, HUGETLBFS_MAGIC = 0x958458f6 };
@@ -154,6 +155,9 @@ int on_dirty(__u64 *ctx) {
     struct event event = {};
     if (begin(&event, (struct folio *)ctx[0], PAGES_DIRTIED))
         count_action(&event);
+    const struct thread_slot *thread = entry(&threads, event.actor.thread_id);
+    if (settings.io && event.actor.thread_id && thread)
+        claim_ownership(address_of((void *)ctx[1]), thread->process);
     finish_probe(&event.actor);
     return 0;
 }

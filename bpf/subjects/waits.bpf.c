@@ -135,6 +135,8 @@ int on_waking(__u64 *ctx) {
     if (rule) {
         waits->ended.call = call;
         waits->ended.object = timed && settings.objects ? thread->objects.first : OBJECT_NONE;
+        if (call == CALL_NONE)
+            waits->ended.object = object_outside_calls(thread, task);
         if (rule == RULE_KERNEL_LOCK && waits->kernel_lock_object)
             waits->ended.object = waits->kernel_lock_object;
         waits->ended_generation = ctl->generation;

@@ -4,12 +4,16 @@
 #include <random>
 
 #include "core/uses.h"
+#include "ring_abi.h"
 #include "samples.h"
 #include "subjects/cache/report.h"
+#include "subjects/devices/report.h"
+#include "subjects/faults/report.h"
 #include "subjects/inspect/inspection.h"
 #include "subjects/kvm/report.h"
 #include "subjects/objects/report.h"
 #include "subjects/reclaim/report.h"
+#include "subjects/rings/report.h"
 #include "subjects/traps/report.h"
 #include "subjects/waits/report.h"
 #include "subjects/xen/report.h"
@@ -81,6 +85,8 @@ private:
                   make_row_key(ROW_STALL, STALL_DIRTY, CALL_NONE),
                   make_row_key(ROW_PROXY, 1, kRead),
                   make_row_key(ROW_XEN_EVENT, XEN_BATCH, CALL_SWITCH),
+                  make_row_key(ROW_RING, make_ring_detail(RING_COMPLETION, 22), CALL_NONE),
+                  make_row_key(ROW_DEVICE, make_device_detail(REQUEST_WRITE, 8 << 20), kRead),
                   make_row_key(ROW_KVM_EXIT, make_named(NAMES_AMD_EXITS, 0x72), 0)}) {
                 if (pick(3) == 0)
                     (process.rows[key] = timed_calls(1 + pick(9), 900)).sums[SUM_AMOUNT] = pick(99);
@@ -97,6 +103,9 @@ private:
                 {1 + pick(9), 0, pick(9999), pick(9999), 100, pick(999), 500, pick(2)});
         add_use(process, reading, make_object("tcp", "[::1]:80", "peer"), {1 + pick(9), 1});
         if (pick(3) == 0) add_use(process, reading, nullptr, {1 + pick(9)});
+        for (const row_kind kind : {ROW_RING_USE, ROW_MAPPING})
+            add_use(process, make_row_key(kind, 0, CALL_NONE), make_object("file", "/data/0"),
+                    {1 + pick(9), 0, pick(9999)});
         add_use(process, make_row_key(ROW_PATH, ENOENT, kOpenat), make_object("path", "../x"),
                 {20 + pick(9), 20});
     }
@@ -126,6 +135,9 @@ private:
         sample.of<XenSample>().data.emplace();
         sample.of<ObjectSample>().data.emplace();
         sample.of<WaitSample>().data.emplace();
+        sample.of<RingSample>().data.emplace();
+        sample.of<DeviceSample>().data = {{{8 << 20, {"sda", {pick(9), 1}, pick(9999), 512}}}};
+        sample.of<FaultSample>().data.emplace();
         sample.most_folded[ROW_PATH] = pick(2);
         sample.of<KvmSample>().data.emplace();
     }

@@ -38,6 +38,23 @@ public:
         add_subjects(span);
     }
 
+    // Those of calls and of waits have estimates of their own.
+    void add_uses(Sample& span, const Scaling& scaling) const {
+        for (const auto& [id, process] : window_.seen.processes) {
+            for_each_use(process, [&](RowKey key, const ObjectRef& object, UseSums sums) {
+                if (is_use_by_calls(key) || kind_of(key) == ROW_WAIT ||
+                    (exact_ == 0 && !span.processes.contains(id)))
+                    return;
+                for (std::uint64_t& sum : sums)
+                    sum = scaled(sum, scaling.by_work.at(subject_of(key)->about.group));
+                if (sums == UseSums{}) return;
+                ProcessSample& into = span.processes[id];
+                if (into.comm.empty()) into.comm = process.comm;
+                add_use(into, key, object, sums);
+            });
+        }
+    }
+
     ByGroup seen{};
     ByGroup estimated{};
 
@@ -61,8 +78,7 @@ private:
         Activity events;
         for (auto [key, tally] : thread.rows) {
             const Subject* subject = subject_of(key);
-            if (subject == nullptr || subject->about.group == GROUP_SYSCALLS || is_use(key))
-                continue;
+            if (subject == nullptr || kind_of(key) == ROW_SYSCALL || is_use(key)) continue;
             const probe_group group = subject->about.group;
             if (!is_sampled(group)) {
                 if (exact_ > 0) events.rows[key] = tally;
@@ -110,6 +126,7 @@ private:
                 work_.at(subject->about.group).events = real(events);
         }
         span.add_subjects(part);
+        add_uses(span, scaling);
         for (std::size_t group = 0; group < seen.size(); group++) {
             seen.at(group) = work_.at(group).events;
             estimated.at(group) = seen.at(group) * scaling.by_work.at(group);

@@ -68,6 +68,8 @@ Options options_of(SessionOptions& session) {
         flag("--no-traps", "Leave out interrupts and hypervisors", session.targets.traps, false),
         flag("--no-objects", "Leave out files, sockets and paths", session.targets.objects, false),
         flag("--no-waits", "Leave out why threads waited", session.targets.waits, false),
+        flag("--no-io", "Leave out io_uring, AIO, block devices and faults", session.targets.io,
+             false),
         time_option("-d,--duration", "Stop after this long", session.duration_ns, kMillisecond),
         time_option("-i,--interval", "Report this often", session.interval_ns, kMillisecond),
         max_threads_option(session.targets.max_threads),

@@ -165,6 +165,10 @@ constexpr std::array kColumns{
            interrupts, nullptr, "interrupts_total"},
     Column{"cpu_ns", "CPU", "All its CPU time, less the probes'.", kTime, true,
            [](const Costs& c) { return c.cpu_ns; }, nullptr, "cpu_seconds_total"},
+    Column{"other_kernel_ns", "OTHER",
+           "CPU time in the kernel outside calls: faults, exit and workers. Sampled.", kTime, true,
+           [](const Costs& c) { return c.other_kernel_ns(); }, nullptr,
+           "other_kernel_seconds_total"},
     Column{"cpu_pct", "CPU%", "That time as a share of one CPU.", kPercent, true, cpu_share},
     Column{"measured_cpu_ns", "MEASURED",
            "Its CPU time as the kernel measured it, probes included.", kTime, true,
@@ -211,6 +215,7 @@ std::span<const SortKey> sort_keys() {
 }  // namespace
 
 bool Column::is_shaky(const Costs& costs) const {
+    if (key == "other_kernel_ns") return costs.usage && (*costs.usage)[USAGE_SAMPLES] < kFewCalls;
     return costs.rests_on_few_calls() &&
            (key == "kernel_ns" || key == "cpu_cost_ns" || key == "runnable_ns");
 }

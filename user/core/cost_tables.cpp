@@ -17,6 +17,7 @@ namespace {
 using enum Field::Kind;
 
 constexpr int kHidden = -1;
+constexpr double kLargePart = 0.2;
 
 // The columns that people see, in their order, with their ranks. The rest are only in JSON.
 std::vector<std::pair<std::string_view, int>> ranks_for(const Interval& interval, bool of_tasks) {
@@ -24,6 +25,16 @@ std::vector<std::pair<std::string_view, int>> ranks_for(const Interval& interval
     const int if_estimated = estimated ? 12 : kHidden;
     // The account says more of a task than the sum of its waits does.
     const bool has_account = of_tasks && interval.total.counts_waits;
+    // These two keep their place on a narrow screen once they are a large part of some program.
+    const auto matters = [&](const auto& part_of) {
+        return std::ranges::any_of(interval.programs, [&](const ProgramRow& program) {
+            return part_of(program.costs()) >=
+                   kLargePart * std::max(program.costs().active_ns(), real(interval.duration_ns));
+        });
+    };
+    const bool has_other = matters([](const Costs& costs) { return costs.other_kernel_ns(); });
+    const bool has_unknown =
+        matters([](const Costs& costs) { return costs.account.value_or(Account{}).unknown_ns; });
     return {
         {"calls", 1},
         {"calls_per_second", interval.total.what_if ? 2 : 0},
@@ -31,10 +42,15 @@ std::vector<std::pair<std::string_view, int>> ranks_for(const Interval& interval
         {"cpu_cost_ns", 0},
         {"crossing_ns", of_tasks ? 3 : 1},
         {"kernel_ns", of_tasks ? 3 : 1},
+        {"other_kernel_ns", !interval.total.samples_ticks ? kHidden
+                            : has_other                   ? 1
+                                                          : 5},
         {"wait_ns", has_account ? 6 : 1},
         {"held_up_ns", has_account ? 0 : kHidden},
         {"idle_ns", has_account ? 2 : kHidden},
-        {"unknown_ns", has_account ? 4 : kHidden},
+        {"unknown_ns", !has_account  ? kHidden
+                       : has_unknown ? 2
+                                     : 4},
         {"cpu_pct", 0},
         {"toll_pct", 0},
         {"slowdown_pct", interval.total.what_if ? 0 : kHidden},

@@ -72,6 +72,26 @@ double Costs::cpu_cost_ns() const {
     return sum(SUM_CROSSING_NS) + kernel_ns().value_or(0);
 }
 
+Figure Costs::sampled_ns(usage_field samples) const {
+    if (!samples_ticks || !usage || !measured_cpu_ns) return std::nullopt;
+    const Figure ns = ratio(*measured_cpu_ns, (*usage)[samples], (*usage)[USAGE_SAMPLES]);
+    if (!ns || samples != USAGE_FAULT_SAMPLES) return whole(ns);
+    // The ticks fall in probes too, and most of those that run in no call run in a fault.
+    const double probes_ns =
+        std::max(0.0, real((*usage)[USAGE_EVENT_PROBE_NS]) - sum(SUM_INNER_NS));
+    return whole(std::max(0.0, *ns - probes_ns));
+}
+
+Figure Costs::other_kernel_ns() const {
+    const Figure in_faults = sampled_ns(USAGE_FAULT_SAMPLES);
+    if (!in_faults) return std::nullopt;
+    return *in_faults + *sampled_ns(USAGE_EXIT_SAMPLES) + real((*usage)[USAGE_WORKER_CPU_NS]);
+}
+
+double Costs::active_ns() const {
+    return cpu_ns.value_or(0) + account.value_or(Account{}).held_up_ns;
+}
+
 double Costs::cheapest_cpu_cost_ns(double share) const {
     double timed = 0;
     for (const Cell& cell : tally.time_cells()) timed += real(cell.count);

@@ -74,6 +74,7 @@ struct Costs {
     bool counts_written = false;
     bool counts_io = false;
     bool counts_waits = false;
+    bool samples_ticks = false;
     std::optional<Account> account;  // of the process or thread
     double probe_ns = 0;             // of the process or thread
     std::optional<WhatIf> what_if;
@@ -94,6 +95,12 @@ struct Costs {
     [[nodiscard]] Figure if_waits_known(double value) const;
     // Crossing and kernel time together.
     [[nodiscard]] double cpu_cost_ns() const;
+    // Its CPU time in page faults or in exit, from the share of the ticks that fell there.
+    [[nodiscard]] Figure sampled_ns(usage_field samples) const;
+    // Those two, and the CPU time of its workers.
+    [[nodiscard]] Figure other_kernel_ns() const;
+    // On a CPU, or held up.
+    [[nodiscard]] double active_ns() const;
     // Of the cheapest calls, `share` of them all. It is at most that share of the whole.
     [[nodiscard]] double cheapest_cpu_cost_ns(double share) const;
     [[nodiscard]] Figure toll_pct() const;

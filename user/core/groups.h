@@ -23,6 +23,8 @@ constexpr std::array<GroupName, GROUP_STANDING> kGroups{{
     {GROUP_STALLS, "stalls", "memory stalls"},
     {GROUP_EXITS, "exits", nullptr},
     {GROUP_TICKS, "ticks", nullptr},
+    {GROUP_IO, "io", "io_uring and disks"},
+    {GROUP_FAULTS, "faults", "faults on files"},
 }};
 
 // A bit for each.

@@ -65,6 +65,7 @@ public:
 
     // ---- Samples ----
 
+    [[nodiscard]] virtual bool counts_uses_in(row_kind /*kind*/) const { return about.counts_uses; }
     // Whether a row of one of its kinds, read from a recording, makes sense.
     [[nodiscard]] virtual bool accepts(RowKey key) const = 0;
     virtual void extend(Sample& /*into*/, const Sample& /*later*/) const {}

@@ -72,7 +72,7 @@ void fold_lightest(Sample& sample, row_kind kind, std::size_t kept) {
 
 bool is_use(RowKey key) {
     const Subject* subject = kind_of(key) != ROW_SYSCALL ? subject_of(key) : nullptr;
-    return subject != nullptr && subject->about.counts_uses;
+    return subject != nullptr && subject->counts_uses_in(kind_of(key));
 }
 
 void add_use(ProcessSample& process, RowKey key, const ObjectRef& object, const UseSums& sums) {

@@ -33,6 +33,28 @@ void for_each_row(const Sample& sample, row_kind kind, const Visit& visit) {
     }
 }
 
+template <typename Visit>
+void for_each_row(const Sample& sample, const ProgramRow& program, row_kind kind,
+                  const Visit& visit) {
+    for (const ProcessRow* member : program.members) {
+        for (const auto& [key, tally] : sample.processes.at(member->id).rows) {
+            if (kind_of(key) == kind) visit(key, tally);
+        }
+    }
+}
+
+// The first columns of a table whose rows each have a `program`.
+template <typename Row>
+Layout<Row> by_program(std::string_view help) {
+    Layout<Row> layout;
+    return layout
+        .add(Field::name("program", "PROGRAM", help),
+             [](const Row& row) { return row.program->name; })
+        .add(Field::json("comm").labelling("comm"),
+             [](const Row& row) { return row.program->sum->comm; })
+        .add(Field::json("pid"), [](const Row& row) { return row.program->sum->id.shown(); });
+}
+
 // Whether the row's call is a syscall, or none.
 inline bool is_placed(RowKey key) {
     return call_of(key) < CALL_COUNT || call_of(key) == CALL_NONE;

@@ -41,8 +41,6 @@ bool drags_heavily(const Sample& seen) {
 std::vector<ProbeSet> probe_sets_of(const BudgetController::Parts& parts) {
     std::vector<ProbeSet> sets = parts.subjects.probe_sets();
     std::ranges::copy(parts.probes.probe_sets(), std::back_inserter(sets));
-    sets.push_back(parts.windows.ticks());
-    sets.back().attach();
     return sets;
 }
 

@@ -100,6 +100,10 @@ ObjectRef with_waker(const ObjectRef& object, const waker& by) {
 ObjectRef special_object(std::uint64_t id) {
     static const ObjectRef not_open = make_object("none", "[not open]");
     static const ObjectRef unreadable = make_object("path", "[unreadable]");
+    static const ObjectRef memory = make_object("memory", "[page fault]");
+    static const ObjectRef exit = make_object("exit", "[exit]");
+    if (id == OBJECT_MEMORY) return memory;
+    if (id == OBJECT_EXIT) return exit;
     if (id == OBJECT_NOT_OPEN) return not_open;
     return id == PATH_UNREADABLE ? unreadable : nullptr;
 }

@@ -62,6 +62,7 @@ struct Probes::Parts {
     std::vector<Link> links_with_returns;
     Link signal_link;
     Link exit_link;
+    Link tick_link;
     bool counts_io = kernel->has_member("task_io_accounting", "syscr");
     std::uint32_t generation = 0;
     std::uint32_t own_probes = 0;  // on the syscall tracepoints
@@ -87,6 +88,7 @@ void Probes::Parts::load_tasks(const Targets& targets, const settings& wanted) {
                                                 capacity.chunks + capacity.files);
     bpf_map__set_max_entries(maps.roots, roots.size() + 1);
     bpf_map__set_max_entries(maps.thread_waits, targets.waits ? capacity.threads : 1);
+    bpf_map__set_max_entries(maps.owners, targets.io ? 1 << OWNER_BITS : 1);
     const bool has_uses = targets.objects || targets.waits;
     bpf_map__set_max_entries(maps.uses, has_uses ? possible_cpus() * USES_PER_CPU : 1);
     if (!has_uses) bpf_map__set_max_entries(maps.use_ring, host_page_bytes());
@@ -159,6 +161,7 @@ void Probes::find_targets() {
     const auto& programs = parts_->tasks->progs;
     parts_->task_links.push_back(attach(programs.on_free));
     parts_->exit_link = attach(programs.on_exit);
+    if (wanted().io != 0 || wanted().budgeted != 0) parts_->tick_link = attach(programs.on_timer);
     for (const bpf_program* program : {programs.on_exec, programs.on_new_task})
         parts_->task_links.push_back(attach(program));
     if (wanted().cgroup_count > 0) parts_->task_links.push_back(attach(programs.on_move));
@@ -238,6 +241,8 @@ std::vector<ProbeSet> Probes::probe_sets() {
         {GROUP_EXITS, [this] { parts_->exit_link = attach(parts_->tasks->progs.on_exit); },
          [this] { parts_->exit_link.reset(); }},
         {GROUP_EXITS, [this] { attach_signals(); }, [this] { detach_signals(); }},
+        {GROUP_TICKS, [this] { parts_->tick_link = attach(parts_->tasks->progs.on_timer); },
+         [this] { parts_->tick_link.reset(); }},
         {GROUP_SYSCALLS, [this] { attach_entries(); }, [this] { detach_syscalls(); }},
     };
 }

@@ -61,7 +61,7 @@ public:
     // The probe that tells a restart from EINTR.
     void attach_signals();
     void detach_signals();
-    // The probes on entries and on signals, and the probe on exits.
+    // The probes on entries, signals, exits and ticks.
     [[nodiscard]] std::vector<ProbeSet> probe_sets();
     // Whether the kernel counts each task's reads and writes.
     [[nodiscard]] bool counts_io() const;

@@ -45,6 +45,17 @@ protected:
     std::vector<Link> links_;
 };
 
+// For a subject whose counting other probes do.
+template <typename Data>
+class NoProbes final : public SubjectProbes {
+public:
+    [[nodiscard]] const BpfObject* object() const override { return nullptr; }
+    void attach() override {}
+    void harvest(Sample& into, const cpu_counters& /*counters*/) override {
+        into.of<Data>().data.emplace();
+    }
+};
+
 // For a subject with one BPF object. `Data` is its part of a Sample.
 template <typename Generated, typename Data>
 class ProbesOf : public SubjectProbes {

@@ -1,6 +1,7 @@
 #include "trace/targets.h"
 
 #include <fmt/core.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -63,6 +64,8 @@ settings settings_for(const Targets& targets) {
     result.objects = targets.objects ? 1 : 0;
     for (Call call = 0; call < CALL_COUNT && targets.objects; call++)
         result.call_roles[call] = call_roles(call);
+    result.io = targets.io ? 1 : 0;
+    result.submits_aio = own_call(SYS_io_submit);
     result.waits = targets.waits ? 1 : 0;
     for (Call call = 0; call < CALL_COUNT && targets.waits; call++)
         result.call_classes[call] = call_class(call);

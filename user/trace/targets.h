@@ -21,6 +21,7 @@ struct Targets {
     bool traps = true;       // interrupts and hypervisors
     bool objects = true;     // and paths
     bool waits = true;
+    bool io = true;         // io_uring, AIO, block devices and faults
     double budget_pct = 0;  // of any one CPU; 0 for none
     bool stacks = false;
     stack_weight weight = STACKS_BY_COST;  // of the stacks

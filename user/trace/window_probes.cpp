@@ -11,7 +11,6 @@ struct WindowProbes::Parts {
     Skeleton<window_bpf> skeleton;
     std::optional<Bell> alarm;
     Link clock;
-    Link ticks;
 };
 
 WindowProbes::WindowProbes(const Probes& probes)
@@ -30,11 +29,6 @@ void WindowProbes::attach_clock() {
 
 void WindowProbes::detach_clock() {
     parts_->clock.reset();
-}
-
-ProbeSet WindowProbes::ticks() {
-    return {GROUP_TICKS, [this] { parts_->ticks = attach(parts_->skeleton->progs.on_timer); },
-            [this] { parts_->ticks.reset(); }};
 }
 
 void WindowProbes::open(Groups groups, std::uint32_t generation, bool as_window) {

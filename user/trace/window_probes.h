@@ -21,8 +21,6 @@ public:
     // The probe that measures CPU time within a window.
     void attach_clock();
     void detach_clock();
-    // The one that samples, between windows, how much of it is in calls.
-    [[nodiscard]] ProbeSet ticks();
 
     // Groups start and stop counting at one instant.
     void open(Groups groups, std::uint32_t generation, bool as_window);

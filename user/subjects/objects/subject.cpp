@@ -10,15 +10,6 @@ namespace {
 
 constexpr std::uint32_t kLargestErrno = 4095;
 
-class NoProbes final : public SubjectProbes {
-public:
-    [[nodiscard]] const BpfObject* object() const override { return nullptr; }
-    void attach() override {}
-    void harvest(Sample& into, const cpu_counters& /*counters*/) override {
-        into.of<ObjectSample>().data.emplace();
-    }
-};
-
 class Objects final : public StoredSubject<ObjectSample> {
 public:
     Objects()
@@ -31,7 +22,7 @@ public:
 
     [[nodiscard]] std::shared_ptr<SubjectProbes> load(const Probes& probes) const override {
         if (probes.wanted().objects == 0) throw Error("turned off by --no-objects");
-        return std::make_shared<NoProbes>();
+        return std::make_shared<NoProbes<ObjectSample>>();
     }
 
     // The detail is an errno for a path, and a copy_end for any other object.

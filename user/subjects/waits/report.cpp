@@ -9,6 +9,7 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "core/uses.h"
+#include "subjects/devices/report.h"
 
 namespace systoll {
 namespace {
@@ -141,6 +142,20 @@ private:
     std::map<std::size_t, std::uint64_t> of_member_;
 };
 
+// A call's time in the device is shared out among its waits for a disk.
+void add_device_time(std::span<WaitRow> rows, const std::map<Call, double>& device_ns) {
+    std::map<Call, double> waited_ns;
+    for (const WaitRow& row : rows)
+        waited_ns[row.call] += cause_of_rule(row.rule) == CAUSE_DISK ? real(row.wait_ns) : 0;
+    for (WaitRow& row : rows) {
+        const auto found = device_ns.find(row.call);
+        // An asynchronous request is made in one call, and awaited in another.
+        if (cause_of_rule(row.rule) == CAUSE_DISK && found != device_ns.end())
+            row.device_ns =
+                whole(real(row.wait_ns) * std::min(1.0, found->second / waited_ns[row.call]));
+    }
+}
+
 }  // namespace
 
 std::string WakerRow::comm() const {
@@ -164,9 +179,12 @@ WaitReport report_waits(const Sample& sample, const View& view, const Interval& 
     WaitReport report;
     const Programs programs(interval);
     for (const ProgramRow& program : interval.programs) {
+        const std::size_t first = report.rows.size();
         ProgramWaits waits(report, program, programs, view.filter);
         for (const ProcessRow* member : program.members)
             waits.add(*member, sample.processes.at(member->id));
+        add_device_time(std::span(report.rows).subspan(first),
+                        device_time_by_call(sample, program));
     }
     for (WaitRow& row : report.rows)
         std::ranges::sort(row.wakers, std::greater{}, &WakerRow::wait_ns);

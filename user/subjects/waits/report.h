@@ -35,7 +35,8 @@ struct WaitRow {
     std::uint64_t count = 0;
     std::uint64_t wait_ns = 0;
     std::uint64_t unfinished_ns = 0;
-    TaskId longest = {};  // of the program's processes, the one that waited the most
+    Figure device_ns = {};  // of a wait for a disk
+    TaskId longest = {};    // of the program's processes, the one that waited the most
     std::uint64_t longest_ns = 0;
     std::vector<WakerRow> wakers = {};  // the one that ended the most first
 

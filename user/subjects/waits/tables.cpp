@@ -88,7 +88,7 @@ Layout<WakerRow> waker_layout() {
         });
 }
 
-Layout<WaitRow> wait_layout(const Interval& interval) {
+Layout<WaitRow> wait_layout(const Interval& interval, bool has_devices) {
     Layout<WakerRow> wakers = waker_layout();
     wakers
         .add(Field::name("", "WOKEN BY", "Who ended the waits; of a lock, who released it."),
@@ -110,6 +110,12 @@ Layout<WaitRow> wait_layout(const Interval& interval) {
              [span_ns = interval.duration_ns](const WaitRow& row) {
                  return ratio(1, row.wait_ns, span_ns);
              })
+        .add(Field::figure("device_ns", "IN-DEV",
+                           "Of a wait for a disk, the time that its requests were in the device.",
+                           Unit::kTime)
+                 .shown_if(has_devices)
+                 .ranked(1),
+             &WaitRow::device_ns)
         .add(Field::json("unfinished_ns"), &WaitRow::unfinished_ns)
         .add(Field::name("", "WOKEN BY", "Who ended most of that time; of a lock, who released it.")
                  .ranked(1),
@@ -194,9 +200,8 @@ std::size_t leading(const std::vector<const Row*>& rows, const Predicate& is_not
 }
 
 double least_notable_ns(const Interval& interval) {
-    const double active_ns =
-        interval.total.cpu_ns.value_or(0) + interval.total.account.value_or(Account{}).held_up_ns;
-    return std::max(kNotableShare * active_ns, kNotableShareOfSpan * real(interval.duration_ns));
+    return std::max(kNotableShare * interval.total.active_ns(),
+                    kNotableShareOfSpan * real(interval.duration_ns));
 }
 
 void add_chains(const WaitReport& report, const Layout<WaitRow>& steps, double least_ns,
@@ -235,7 +240,10 @@ Section wait_section(const Interval& interval, const WaitReport& report, const F
     });
     const std::span held(rows.data(),
                          leading(rows, [](const WaitRow* row) { return !is_idle(row->rule); }));
-    const Layout<WaitRow> layout = wait_layout(interval);
+    const Layout<WaitRow> layout =
+        wait_layout(interval, std::ranges::any_of(rows, [&](const WaitRow* row) {
+                        return row->device_ns && real(row->wait_ns) >= least_ns;
+                    }));
     Section section{{
         layout.over(held).looking(
             {.group = "not idle",

@@ -1,0 +1,49 @@
+// Remembers which target is behind something that the kernel deals with later, in a worker or an
+// interrupt. The table is indexed by a hash, and an owner that loses its place is forgotten.
+#pragma once
+
+#include "maps.bpf.h"
+
+struct owner {
+    __u64 key;  // from key_of, or for a file the address of its pages
+    __u64 since_ns;
+    __u32 process;  // its slot
+    __u32 kernel_pid;
+    __u32 thread;  // its slot, if it is in a call that may wait for this
+    __u32 call;
+};
+
+ARRAY_MAP(owners, struct owner, 1, 0);
+
+// A number for a kernel object, or 0. The verifier gives the difference of two pointers for free.
+static __always_inline __u64 key_of(const void *object) {
+    const void *base = entry(&control, 0);
+    __u64 key = (__u64)object;
+    if (!object || !base)
+        return 0;
+    asm volatile("%0 -= %1" : "+r"(key) : "r"(base));  // not before the test
+    return key;
+}
+
+static __always_inline struct owner *place_of_owner(__u64 key) {
+    return entry(&owners, key * 0x9e3779b97f4a7c15 >> (64 - OWNER_BITS));
+}
+
+static __always_inline void claim_ownership(__u64 key, __u32 process_id) {
+    struct owner *owner = place_of_owner(key);
+    const struct process_slot *process = entry(&processes, process_id);
+    if (owner && process)
+        *owner = (struct owner){key, 0, process_id, process->kernel_pid, 0, CALL_NONE};
+}
+
+static __always_inline struct owner *owner_of(__u64 key) {
+    struct owner *owner = place_of_owner(key);
+    return owner && owner->key == key ? owner : NULL;
+}
+
+// The slot of a process that has exited may be recycled at any moment.
+static __always_inline bool is_alive(const struct owner *owner) {
+    const struct process_slot *process = entry(&processes, owner->process);
+    return process && owner->kernel_pid && process->kernel_pid == owner->kernel_pid &&
+           !(process->flags & PROCESS_EXITED);
+}

@@ -1,0 +1,32 @@
+// For probes on frequent events of the running task, which are too quick to time themselves. An
+// object that includes this defines PROBE_GROUP first.
+#pragma once
+
+#include "targets.bpf.h"
+
+// NULL unless the task is a target, and is being counted.
+static __always_inline struct thread_slot *counted_thread(struct task_struct *task, __u32 *id) {
+    const struct control *ctl = entry(&control, 0);
+    if (!is_target(task) || is_paused(PROBE_GROUP) || !ctl || is_systoll(task, ctl)) {
+        spend_dispatch(PROBE_GROUP);
+        return NULL;
+    }
+    struct thread_slot *thread = current_thread(task, id);
+    if (!thread)
+        count_loss(LOSS_NO_ROW);
+    return thread && !thread->dormant ? thread : NULL;
+}
+
+// `weight` is the probe's cost, in probes that do nothing.
+static __always_inline int book_quick_probe(struct thread_slot *thread, __u32 weight) {
+    const struct control *ctl = entry(&control, 0);
+    if (!ctl)
+        return 0;
+    const __u32 ns = weight * ctl->costs.dispatch_ns;
+    thread->usage[USAGE_EVENT_PROBE_NS] += ns;
+    thread->in_flight.nested_probe_ns += ns;
+    if (is_window_open(ctl))
+        thread->window.event_probe_ns += ns;
+    spend(PROBE_GROUP, ns);
+    return 0;
+}
