@@ -34,10 +34,11 @@ suite() {
     echo "$passed $failed" >>"$logs/counts"
 }
 
-# in_guest NAME KERNEL PROGRAM FILTER [RUNNER OPTION]...
+# in_guest NAME KERNEL PROGRAM FILTER [RUNNER OPTION]...: with no filter, it does nothing.
 in_guest() {
     local name=$1 kernel=$2 program=$3 filter=$4 share=$logs/share-$2
     shift 4
+    [ -n "$filter" ] || return 0
     mkdir -p "$share"
     suite "$name-$kernel" "$guest_runner" --kernel "$kernel" --share "$share" \
         --timeout "$guest_seconds" --disk 3G --module overlay "$@" -- \
@@ -63,45 +64,39 @@ run_live() {
     suite live-sanitized as_root env SYSTOLL="$PWD/sanitize/systoll" tests/live-tests --gtest_filter="$some"
 }
 
-# Under emulation each start of systoll takes seconds, and a reclaim test about a minute. So
-# `make test` runs on both kernels what depends on the kernel, and the rest on one of them.
+# Under emulation each start of systoll takes ten seconds, and a reclaim test about a minute. So
+# `make test` takes each subject's probes through both kernels, and shares out a few other tests.
 # `make soak` sets SYSTOLL_EVERY_TEST, which runs everything on both.
 run_kernel() {
-    local kernel=$1 live small older_share=true newer_share=true
-    local every_small='Mglru/*:Stalls.*:SmallHost.*' long=':Cgroup.ShortProcesses*'
+    local kernel=$1 live small large='' xen='' kvm='' budget='' lockdown='' pti=''
+    live='Counts.RestartsAre*:Cache.WritesDirty*:Causes.Planted*:Rings.Multishot*'
     if [ -n "${SYSTOLL_EVERY_TEST:-}" ]; then
         live='-RedisServer.*:Strace.Compiler:*AgreeWithStrace*:Budget.*:Top*:Html.*:Serve*:Package.*'
         live+=':Programs.The*:Programs.Eight*:Findings.*:Record.*:Compare.*:Waits.TheSpan*:Waits.ASleeper*'
-        live+=':ObjectOutput.*:Objects.ABudget*:Causes.AHung*:Causes.Each*:Causes.AnEvent*:Budgets/*:Rings.AreEst*' small=$every_small long=
+        live+=':ObjectOutput.*:Objects.ABudget*:Causes.AHung*:Causes.Each*:Causes.AnEvent*:Budgets/*:Rings.AreEst*'
+        small='Mglru/*:Stalls.*:SmallHost.*' xen='Xen.*' kvm='Kvm.*' lockdown='Lockdown.*' pti='PtiOn.*'
+        large="-$small:$xen:$kvm:$lockdown:$pti" budget='Budget.AFlatOut*:Budget.AStopped*'
+    elif [ "$kernel" = 6.1 ]; then
+        live+=':Objects.Each*:Faults.OnAFile*:Stacks.UseAJit*'
+        small='*AStream*/0' xen='Xen.Changing*' kvm='Kvm.ExitsAre*' budget='Budget.AFlatOut*'
+        lockdown='Lockdown.*'
     else
-        live='Counts.*:Times.Sleep*:Cache.Cold*:Cache.DontCache*:Cache.Writes*:Cache.Tmpfs*'
-        live+=':Stacks.UseAJit*:Waits.ACall*:Objects.Each*'
-        live+=':Objects.ManyConn*:Objects.AContainer*:Causes.Planted*:Rings.Multishot*:Faults.OnAFile*'
-        if [ "$kernel" = 6.1 ]; then
-            live+=':Times.Waiting*:Paths.AnOverlay*:Targets.Descendants*:Host.TwoCap*:Slow.Lists*'
-            live+=':Programs.Scripts*:Objects.ASocket*'
-            newer_share=false small='*AStream*/0:*ACgroupLimit*/1:Stalls.*:SmallHost.ALarge*'
-        else
-            live+=':Causes.ShortLived*:Workers.OfARing*:Paths.ReadsThrough*'
-            older_share=false small='*AStream*/1'
-        fi
-        live+='-Counts.Short*:Counts.Numbers*:Counts.Errnos*:Counts.Fork*'
+        live+=':Cache.DontCache*:Objects.AContainer*'
+        small='*ACgroupLimit*/1:Stalls.Dirty*' pti='PtiOn.*'
+        large='Cgroup.Parent*:Cgroup.ACpuLimit*:Cgroup.AThreadOver*:Cpus.OneComes*:Devices.*'
+        large+=':BlockDevices.Requests*:Kernel.Missing*'
     fi
     in_guest live "$kernel" live-tests "$live" --module tcp_diag # by which strace names sockets
     in_guest reclaim "$kernel" guest-tests "$small" --memory 256
-    if $older_share; then
-        in_guest xen "$kernel" guest-tests 'Xen.*' --xen --cpus 1
-        in_guest kvm "$kernel" guest-tests 'Kvm.*' --module kvm_amd --cpus 1
-        # Windows patch kernel code all the time, which QEMU survives only with one CPU.
-        in_guest budget "$kernel" live-tests 'Budget.AFlatOut*:Budget.AStopped*' --cpus 1
-        in_guest lockdown "$kernel" guest-tests 'Lockdown.*' --append lockdown=confidentiality --cpus 1
-    fi
-    if $newer_share; then
-        in_guest guest "$kernel" guest-tests "-PtiOn.*:Lockdown.*:Xen.*:Kvm.*:$every_small$long" \
-            --append "pti=off maxcpus=3" --cpus 4 --module "null_blk nr_devices=2 gb=1" \
-            --module vhost_net --module xfs --module loop --module dm_mod
-        in_guest pti "$kernel" guest-tests 'PtiOn.*' --append pti=on
-    fi
+    in_guest xen "$kernel" guest-tests "$xen" --xen --cpus 1
+    in_guest kvm "$kernel" guest-tests "$kvm" --module kvm_amd --cpus 1
+    # Windows patch kernel code all the time, which QEMU survives only with one CPU.
+    in_guest budget "$kernel" live-tests "$budget" --cpus 1
+    in_guest lockdown "$kernel" guest-tests "$lockdown" --append lockdown=confidentiality --cpus 1
+    in_guest guest "$kernel" guest-tests "$large" \
+        --append "pti=off maxcpus=3" --cpus 4 --module "null_blk nr_devices=2 gb=1" \
+        --module vhost_net --module xfs --module loop --module dm_mod
+    in_guest pti "$kernel" guest-tests "$pti" --append pti=on
 }
 
 run_guest() {

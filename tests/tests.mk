@@ -91,7 +91,7 @@ $(TESTS)/bare-omit $(TESTS)/bare-no-omit: $(TESTS)/bare-%: $(CALLERS)/bare.cpp
 	@$(CXX) $(CXXFLAGS) -f$*-frame-pointer -fno-exceptions -fno-asynchronous-unwind-tables \
 		-nostartfiles $< -o $@
 
-READ_SOURCE := support/tracing unit/replay_test unit/golden_test unit/programs_test
+READ_SOURCE := support/tracing unit/replay_test unit/golden_test unit/programs_test unit/corpus_test
 $(READ_SOURCE:%=$(TESTS)/%.o) $(READ_SOURCE:%=$(BUILD)/tidy/tests/%.cpp.ok): \
 	private CPPFLAGS += -DSYSTOLL_SOURCE='"$(CURDIR)"'
 

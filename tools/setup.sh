@@ -27,7 +27,7 @@ packages_of() {
         "${servers[@]}" redis-tools wrk tmux time ;;
     cross) echo "${build[@]}" lld-19 qemu-system-arm cpio jq ;;
     deb) echo dpkg-dev ;;
-    soak) echo debootstrap git stress-ng jq "${servers[@]}" default-jdk-headless ;;
+    soak) echo debootstrap git stress-ng jq "${servers[@]}" default-jdk-headless wrk ;;
     *) fail "no group '$1': choose build, test, lint, bench, cross, deb or soak" 2 ;;
     esac
 }

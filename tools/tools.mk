@@ -12,7 +12,7 @@ demo:
 	$(SUDO) $(BUILD)/systoll gen io --size 64M --rw randread --runtime 2
 
 # `make soak` runs every part, one after another; `make soak-stress` runs one.
-SOAK_PARTS := files waits guests analyzer fuzz stress investigations churn static fresh
+SOAK_PARTS := files waits corpus guests analyzer fuzz stress investigations churn static fresh
 .PHONY: $(SOAK_PARTS:%=soak-%) soak-programs
 
 soak:
@@ -29,6 +29,12 @@ soak-files: soak-programs
 soak-waits: soak-programs
 	@$(MAKE) $(BUILD)/tests/soak-tests $(BUILD)/tests/go-hot-lock
 	$(SUDO) $(BUILD)/tests/soak-tests
+
+# CORPUS="nginx --checks exact" picks some of it.
+soak-corpus:
+	@tools/setup.sh soak test
+	@$(MAKE) all
+	$(SUDO) env SYSTOLL=$(SYSTOLL) /usr/bin/python3 -B tests/corpus/score.py $(CORPUS)
 
 soak-guests: soak-programs
 	SYSTOLL_EVERY_TEST=1 tests/run.sh $(BUILD) guest

@@ -263,6 +263,7 @@ struct inode {
     struct address_space *i_mapping;
     unsigned short i_mode;
     unsigned long i_ino;
+    long long i_size;
     unsigned int i_nlink;
     __u32 i_rdev;
     __u32 i_generation;
@@ -324,7 +325,19 @@ struct inet_connection_sock {
     } icsk_ack;
 };
 
+struct minmax_sample {
+    __u32 v;
+};
+
+struct minmax {
+    struct minmax_sample s[3];
+};
+
 struct tcp_sock {
+    __u8 nonagle : 4;
+    __u32 srtt_us;  // times 8
+    __u32 write_seq, snd_nxt, mss_cache;
+    struct minmax rtt_min;
     __u32 data_segs_in;
     __u32 data_segs_out;
     __u32 lsndtime;

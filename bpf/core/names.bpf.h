@@ -188,6 +188,7 @@ __noinline __u64 name_open_file(__u64 id, __u64 address, __u64 fs, __u32 desk_id
     desk->letter.size = desk->letter.file.flags = 0;
     desk->letter.file.inode = PEEK(inode, i_ino);
     desk->letter.file.device = PEEK(inode, i_rdev);
+    desk->letter.file.size = PEEK(inode, i_size);
     desk->letter.file.mode = PEEK(inode, i_mode);
     desk->letter.file.magic = PEEK(filesystem, s_magic);
     desk->dentry = PEEK(file, f_path.dentry);

@@ -4,7 +4,7 @@
 
 #include "targets.bpf.h"
 
-// NULL unless the task is a target, and is being counted.
+// NULL unless the task is a target, and is being counted. With no room for it, the id is 0.
 static __always_inline struct thread_slot *counted_thread(struct task_struct *task, __u32 *id) {
     const struct control *ctl = entry(&control, 0);
     if (!is_target(task) || is_paused(PROBE_GROUP) || !ctl || is_systoll(task, ctl)) {
@@ -12,9 +12,9 @@ static __always_inline struct thread_slot *counted_thread(struct task_struct *ta
         return NULL;
     }
     struct thread_slot *thread = current_thread(task, id);
-    if (!thread)
-        count_loss(LOSS_NO_ROW);
-    return thread && !thread->dormant ? thread : NULL;
+    if (unlikely(!thread))
+        return entry(&threads, 0);
+    return thread->dormant ? NULL : thread;
 }
 
 // `weight` is the probe's cost, in probes that do nothing.

@@ -92,6 +92,7 @@ enum name_flag {
 
 struct file_facts {
     __u64 inode;
+    __u64 size;
     __u32 device;  // that a device file stands for
     __u32 magic;   // of its filesystem
     __u32 mode;

@@ -75,9 +75,9 @@ __noinline int guess_wait(__u32 thread_id, struct wait_note *note, const struct 
         note->rule = guess_poll(waits, thread, sleeper, is_like_past, age_ns);
     } else if (is_exchange(class)) {
         const bool is_known = is_like_past && past->note.object == note->object;
-        const struct exchange exchange = {class, thread->last_exchange,
-                                          is_known ? past->note.waker.facts : 0, false,
-                                          earliest_request_ns(bpf_ktime_get_ns(), age_ns)};
+        const struct exchange exchange = {
+            class, thread->last_exchange, is_known ? past->note.waker.facts : 0,
+            false, bpf_ktime_get_ns(),    age_ns};
         note->rule = rule_of_descriptor(sleeper->file, &exchange);
     } else if (is_like_past && (class == CLASS_AWAIT_IO || class == CLASS_RING)) {
         note->rule = NO_RULE;

@@ -66,9 +66,8 @@ __noinline int explain_poll(__u32 thread_id, const struct outcome *out) {
     const __u32 class = class_of(out->call);
     __u32 rule = NO_RULE;
     if (is_exchange(class) && class != CLASS_CONNECT && out->result != -EAGAIN && out->timed) {
-        const struct exchange exchange = {
-            class, thread->last_exchange, waits->poll.waker.facts, true,
-            earliest_request_ns(waits->poll_end_ns, waits->poll_whole_ns)};
+        const struct exchange exchange = {class, thread->last_exchange, waits->poll.waker.facts,
+                                          true,  waits->poll_end_ns,    waits->poll_whole_ns};
         rule = rule_of_own_descriptor(out->call, &exchange);
     }
     if (!rule && !is_poll(class) && out->timed && thread->calls_after_poll > 1) {
@@ -162,13 +161,14 @@ __noinline int judge_return(__u32 thread_id, const struct outcome *out, __u64 en
                                     note->waker.facts & WAKE_BY_SIGNAL)) {
         guess_wait(thread_id, note, own_sleeper(out->call), wait_ns);
     } else if (is_exchange(class)) {
-        const struct exchange exchange = {class, thread->last_exchange, note->waker.facts, false,
-                                          earliest_request_ns(end_ns, wait_ns)};
+        const struct exchange exchange = {
+            class, thread->last_exchange, note->waker.facts, false, end_ns, wait_ns};
         note->rule = rule_of_own_descriptor(out->call, &exchange);
         if (note->rule == RULE_INPUT && note->waker.kind == WAKER_INTERRUPT &&
             !(note->waker.facts & WAKE_IN_SOFTIRQ))
             note->rule = RULE_TIMER;  // a timerfd
-        if (note->object & ID_HASHED && note->rule != RULE_REPLY && note->rule != RULE_SOCKET)
+        if (note->object & ID_HASHED && note->rule != RULE_REPLY && note->rule != RULE_SOCKET &&
+            note->rule != RULE_NAGLE)
             waits->usual = circumstances_of(thread, waits);
     } else if (class == CLASS_FUTEX || class == CLASS_SEMAPHORE) {
         judge_futex(thread_id, thread, waits, out->result, end_ns, wait_ns);
@@ -199,7 +199,7 @@ static __always_inline bool count_usual_wait(struct thread_slot *thread, struct 
     const struct wait_note *note = &waits->note;
     if (waits->usual != circumstances_of(thread, waits) || note->call != out->call ||
         note->object != thread->objects.first || out->result < 0 ||
-        waits->taken_ns | waits->saved_ns | waits->ended.rule)
+        out->wait_ns >= SHORTEST_STALL_NS || waits->taken_ns | waits->saved_ns | waits->ended.rule)
         return false;
     struct use *use = cached_use(tag_of_wait(thread->process, note));
     if (!use)

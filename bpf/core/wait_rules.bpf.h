@@ -8,6 +8,9 @@
 // A slow peer's reply can follow other events, so the request may be older than the last wait.
 enum { REQUEST_SLACK_NS = 10000000 };
 
+// A delayed ACK takes 40 ms or more, and shows in the smoothed round trip.
+enum { TCP_NAGLE_OFF = 1, DELAYED_ROUND_TRIP_US = 8000, SHORTEST_STALL_NS = 20000000 };
+
 static __always_inline struct pt_regs *registers_of(struct task_struct *task) {
     return (struct pt_regs *)bpf_task_pt_regs(task);
 }
@@ -53,11 +56,24 @@ struct exchange {
     __u8 last_class;  // of the thread's last exchange
     __u16 facts;      // of the wake-up
     __u32 is_after_poll;
-    __u64 asked_since_ns;  // a request that this wait is for was sent no earlier
+    __u64 end_ns;
+    __u64 wait_ns;
 };
 
-static __always_inline __u64 earliest_request_ns(__u64 end_ns, __u64 wait_ns) {
-    return less_by(end_ns, 2 * wait_ns + REQUEST_SLACK_NS);
+static __always_inline __u64 earliest_request_ns(const struct exchange *exchange) {
+    return less_by(exchange->end_ns, 2 * exchange->wait_ns + REQUEST_SLACK_NS);
+}
+
+// What the thread wrote before it slept left only in the second half of its wait, or has yet to.
+static __always_inline bool was_held_back(struct tcp_sock *tcp, const struct exchange *exchange) {
+    if (exchange->last_class != CLASS_WRITE ||
+        (__u64)PEEK(tcp, srtt_us) / 8 < (__u64)PEEK(tcp, rtt_min.s[0].v) + DELAYED_ROUND_TRIP_US ||
+        PEEK_BITS(tcp, nonagle) & TCP_NAGLE_OFF)
+        return false;
+    const __u32 unsent = PEEK(tcp, write_seq) - PEEK(tcp, snd_nxt);
+    const __u64 half_ns = exchange->wait_ns / 2;
+    return unsent ? unsent < PEEK(tcp, mss_cache)
+                  : PEEK(tcp, first_tx_mstamp) * 1000 - (exchange->end_ns - half_ns) <= half_ns;
 }
 
 static __always_inline bool has_asked(const struct exchange *exchange) {
@@ -93,10 +109,13 @@ static __always_inline __u32 rule_of_socket(struct sock *sk, const struct exchan
         return rule_of_pipe(exchange);
     if (exchange->class == CLASS_WRITE)
         return exchange->is_after_poll && facts.side == SIDE_LOCAL ? NO_RULE : RULE_SOCKET_FULL;
+    const bool is_tcp = is_ip && PEEK(sk, sk_protocol) == IPPROTO_TCP;
+    if (is_tcp && was_held_back((struct tcp_sock *)sk, exchange))
+        return RULE_NAGLE;
     if (facts.side == SIDE_LOCAL)
         return RULE_REQUEST;
-    if (is_ip && PEEK(sk, sk_protocol) == IPPROTO_TCP)
-        return PEEK((struct tcp_sock *)sk, first_tx_mstamp) * 1000 >= exchange->asked_since_ns
+    if (is_tcp)
+        return PEEK((struct tcp_sock *)sk, first_tx_mstamp) * 1000 >= earliest_request_ns(exchange)
                    ? RULE_REPLY
                    : RULE_SOCKET;
     return has_asked(exchange) ? RULE_REPLY : RULE_SOCKET;

@@ -89,14 +89,11 @@ static __always_inline bool find_cause(struct bio *bio, __u64 now_ns, struct own
 }
 
 static __always_inline bool find_submitter(struct task_struct *task, struct owner *found) {
-    if (!is_target(task))
+    const struct control *ctl = entry(&control, 0);
+    if (!is_target(task) || !ctl || is_systoll(task, ctl))
         return false;
     __u32 id = 0;
-    const struct thread_slot *thread = hinted_thread(task, &id);
-    if (!thread) {
-        id = known_thread_id(task);
-        thread = entry(&threads, id);
-    }
+    const struct thread_slot *thread = current_thread(task, &id);
     if (!thread || thread->dormant)
         return false;
     const int nr = is_worker(task) ? -1 : saved_syscall_nr((void *)bpf_task_pt_regs(task));

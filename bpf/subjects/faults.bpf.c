@@ -100,7 +100,9 @@ int on_fault(__u64 *ctx) {
     __u32 id = 0;
     struct thread_slot *thread = counted_thread(task, &id);
     const struct file_fault *last = entry(&file_faults, id);
-    if (!thread || !last)
+    if (thread && !id)
+        count_loss(LOSS_NO_THREAD_SLOT);
+    if (!thread || !id || !last)
         return 0;
     if (thread->fault_object)
         end_fault(last, thread, task);

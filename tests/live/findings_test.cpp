@@ -19,7 +19,8 @@ Json trace_fio(const std::string& batch) {
 
 TEST(Findings, HighTollSaysWhetherItCostsThroughput) {
     EXPECT_THAT(finding(trace({"calls", "200000"}), "high-toll"),
-                AllOf(HasSubstr("getppid"), HasSubstr("CPU-bound"), HasSubstr("Expected gain")));
+                AllOf(HasSubstr("getppid"), Not(HasSubstr("batch")), HasSubstr("CPU-bound"),
+                      HasSubstr("Expected gain")));
     EXPECT_THAT(finding(trace({"paced", "500", "10000", "1000"}), "high-toll"),
                 HasSubstr("mostly waits"));
     EXPECT_EQ(finding(trace({"working", "20000", "10000"}), "high-toll"), "");
@@ -61,6 +62,31 @@ TEST(Findings, CpuStarved) {
     EXPECT_THAT(finding_ids(trace({"rivals", "1", "400"})), IsEmpty());
 }
 
+TEST(Findings, NagleStallNamesTheSocketAndEndsWithNoDelay) {
+    Workload workload({"pieces", "0"});
+    const Json findings = trace(workload)["findings"];
+    ASSERT_EQ(findings.size(), 1) << findings;
+    EXPECT_TRUE(
+        has(findings[0], {{"id", "nagle-stall"},
+                          {"object", "127.0.0.1:" + std::to_string(workload.count("port"))}}));
+    EXPECT_THAT(finding_ids(trace({"pieces", "1"})), IsEmpty());
+}
+
+TEST(Findings, ASyncOutranksAndTakesInItsSmallWrite) {
+    const Disk disk;
+    const Json findings = trace_command({"dd", "if=/dev/zero", "of=" + disk.path("log"), "bs=10",
+                                         "count=1500", "oflag=dsync"})["findings"];
+    ASSERT_EQ(findings.size(), 1) << findings;
+    EXPECT_TRUE(has(findings[0], {{"id", "sync-bound"}, {"object", disk.path("log")}}));
+}
+
+TEST(Findings, ACostWithNoRuleIsNamedWithItsCode) {
+    const Json report =
+        trace_command({"dd", "if=/dev/urandom", "bs=1M", "count=100"}, {"--stacks"});
+    EXPECT_THAT(finding(report, "costly-call"),
+                AllOf(HasSubstr("read calls on /dev/urandom"), HasSubstr("The code is in")));
+}
+
 TEST(Findings, HealthyWorkHasNone) {
     const Disk disk;
     const std::string cached = disk.cold_file("data", 64);
@@ -86,7 +112,7 @@ TEST(Findings, TheyAreInTheTextAndTheLiveView) {
     const Tmux terminal;
     terminal.enter(systoll({"top", "--budget", "off", "--demo", "null"}));
     terminal.wait_for("[high-toll] gen-null");
-    terminal.press({"6"});
+    terminal.press({"9"});
     terminal.wait_for("Expected gain");
 }
 

@@ -78,7 +78,8 @@ TEST(Output, HostileNames) {
     std::vector<std::size_t> columns;
     for (const std::string& line : split(text, "\n")) {
         const std::size_t found = line.find(" 7777 ");
-        if (found != std::string::npos) columns.push_back(display_width(line.substr(0, found)));
+        if (found != std::string::npos && !line.starts_with('['))
+            columns.push_back(display_width(line.substr(0, found)));
     }
     ASSERT_EQ(columns.size(), names.size()) << text;
     EXPECT_THAT(columns, testing::Each(columns.front())) << text;

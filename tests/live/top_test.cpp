@@ -144,7 +144,7 @@ TEST_F(Top, EveryViewAndTheHelpHaveSomethingToSay) {
 TEST_F(Top, UsesALargeWindowAndRecoversFromATinyOne) {
     start();
     terminal_.resize(200, 50);
-    EXPECT_GT(display_width(line_with(terminal_.wait_for("SWITCHES"), kBusy)), 180);
+    EXPECT_GT(display_width(line_with(terminal_.wait_for("MEASURED"), kBusy)), 180);
     terminal_.resize(20, 5);
     terminal_.wait_for("Too small");
     terminal_.resize(80, 24);

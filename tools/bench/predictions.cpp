@@ -1,10 +1,9 @@
-// Do the predictions of --what-if and of the findings come true?
+// Do the predictions of --what-if come true?
 #include <fmt/core.h>
 #include <sched.h>
 
 #include <future>
 
-#include "base/error.h"
 #include "bench.h"
 #include "loop.h"
 #include "tracer.h"
@@ -80,27 +79,8 @@ void run_what_if(Session& session) {
     judge_slowdown(session, "light caller", {"working", "15000", "2500"}, median(filter_ns));
 }
 
-void run_gain(Session& session) {
-    const Argv small{"records", "40960", "16", "1"};
-    Series predicted, measured;
-    session.repeat(8 * kSecond, [&] {
-        const nlohmann::json report = trace_of(small, {});
-        for (const auto& finding : report.at("findings")) {
-            if (finding.at("id") == "small-io") predicted.push_back(finding.at("gain_pct"));
-        }
-        measured.push_back(
-            100 * (1 - cpu_ns_of_run({"records", "40960", "16", "4096"}) / cpu_ns_of_run(small)));
-    });
-    if (predicted.size() != measured.size()) throw Error("small-io was not raised");
-    Session::show("predicted gain", "%", predicted);
-    Session::show("measured, once buffered", "%", measured);
-    Session::show("  predicted / measured", "x", {median(predicted) / median(measured)});
-}
-
 const Benchmark kWhatIf("what-if", "the slowdown predicted for a seccomp filter",
                         [](Session& session) { on_one_cpu([&] { run_what_if(session); }); });
-const Benchmark kGain("gain", "the gain predicted for small-io",
-                      [](Session& session) { on_one_cpu([&] { run_gain(session); }); });
 
 }  // namespace
 }  // namespace systoll::bench

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <ranges>
 #include <unordered_map>
 
 #include "base/units.h"
@@ -38,17 +39,21 @@ void note_trouble(Interval& interval) {
 }  // namespace
 
 std::string Finding::text() const {
-    std::string text = fmt::format("{} {}. {}.", program.text(), evidence, remedy);
-    if (gain_pct)
-        return text +
-               fmt::format(" Expected gain: about {} of its CPU time.", format_percent(*gain_pct));
-    return gain_ns > 0 ? text + fmt::format(" Expected gain: up to {}.", format_time(*gain_ns))
-                       : text;
+    if (gain_ns > 0 && !gain)
+        return fmt::format("{} {}. {}. Expected gain: up to {}.", program.text(), evidence, remedy,
+                           format_time(*gain_ns));
+    const std::string text = fmt::format("{} {}. That is {} of its active time. {}.",
+                                         program.text(), evidence, percent_text(share_pct), remedy);
+    if (!gain) return text;
+    return text + fmt::format(" Expected gain: {:.0f} to {:.0f}% of its {} time.", gain->low_pct,
+                              gain->high_pct, gain->is_of_wall ? "wall" : "CPU");
 }
 
 Finding& add_finding(Findings& findings, std::string_view id, const ProgramRow& program,
                      double cost_ns) {
-    return findings.emplace_back(Finding{.id = id, .program = program, .cost_ns = cost_ns});
+    const double share = cost_ns / std::max({1.0, cost_ns, program.costs().active_ns()});
+    return findings.emplace_back(
+        Finding{.id = id, .program = program, .cost_ns = cost_ns, .share_pct = 100 * share});
 }
 
 void examine_programs(const Interval& interval, Findings& findings,
@@ -73,11 +78,12 @@ void examine_programs(const Interval& interval, Findings& findings,
 
 void diagnose(Interval& interval) {
     Findings findings;
-    for (const Subject* subject : subjects()) {
+    // The first subject's rules take in all the others, and leave alone what those have explained.
+    for (const Subject* subject : subjects() | std::views::reverse) {
         const std::size_t first = findings.size();
         subject->diagnose(interval, findings);
         for (Finding& finding : std::span(findings).subspan(first))
-            finding.tab = subject->about.tab;
+            if (finding.tab.empty()) finding.tab = subject->about.tab;
     }
     std::ranges::sort(findings, std::greater{}, [](const Finding& finding) {
         return std::tuple(finding.cost_ns, finding.id, finding.program.sum->id);

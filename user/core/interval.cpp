@@ -299,6 +299,7 @@ Interval make_interval(const Sample& sample, const View& view) {
     const Builder builder(sample, view);
     Interval interval;
     interval.duration_ns = sample.duration_ns;
+    interval.cpus = sample.cpus;
     interval.calibration = sample.calibration;
     interval.coverage = sample.coverage;
     interval.filtered = !view.filter.picks_all();

@@ -79,6 +79,13 @@ struct Overhead {
     Figure busiest_cpu_pct;  // what the budget limits
 };
 
+// What a remedy should save, as a share of the program's CPU time or of its wall time.
+struct Gain {
+    double low_pct = 0;
+    double high_pct = 0;
+    bool is_of_wall = false;
+};
+
 // Something that is wrong, stated for whoever has to fix it.
 struct Finding {
     std::string_view id;
@@ -86,10 +93,12 @@ struct Finding {
     std::string_view tab = {};  // of the live view, where its evidence is
     std::string evidence = {};
     std::string remedy = {};
-    double cost_ns = 0;              // what it is ranked by
-    Figure gain_ns = std::nullopt;   // that the remedy would save
-    Figure gain_pct = std::nullopt;  // of the program's CPU time
-    std::string object = {};         // the file, socket or path that it is mostly about
+    double cost_ns = 0;               // the active time that it explains, and its rank
+    Figure gain_ns = std::nullopt;    // that the remedy would save
+    Figure gain_pct = std::nullopt;   // of the program's CPU time
+    std::string object = {};          // the file, socket or path that it is mostly about
+    Figure share_pct = std::nullopt;  // of the program's active time
+    std::optional<Gain> gain = std::nullopt;
 
     [[nodiscard]] std::string text() const;
 };
@@ -114,6 +123,7 @@ struct Interval : Parts {
     Interval& operator=(Interval&&) noexcept = default;
 
     std::uint64_t duration_ns = 0;
+    std::uint32_t cpus = 0;
     Calibration calibration;
     Coverage coverage;
     Costs total;

@@ -29,6 +29,7 @@ struct Object {
     bool partial = false;  // the start of its path is missing
     Waker waker = {};
     std::uint64_t hash = 0;
+    std::uint64_t size = 0;  // of a file, when it was first used
 
     // For people.
     [[nodiscard]] std::string label() const {

@@ -97,12 +97,21 @@ Table findings_table(const Interval& interval) {
         .add(Field::json("processes"), [](const Finding& row) { return row.program.processes; })
         .add(Field::name("id", "FINDING", "What is wrong. The selected one is explained below."),
              &Finding::id)
-        .add(Field::figure("cost_ns", "COST",
-                           "The time that it takes from the program or the host.", Unit::kTime),
+        .add(Field::figure("cost_ns", "COST", "The active time that it explains.", Unit::kTime),
              [](const Finding& row) { return whole(row.cost_ns); })
-        .add(Field::figure("gain_pct", "GAIN",
-                           "The share of its CPU time that the remedy would save.", Unit::kPercent),
-             &Finding::gain_pct)
+        .add(Field::figure("share_pct", "SHARE", "That time, as a share of the program's.",
+                           Unit::kPercent),
+             &Finding::share_pct)
+        .add(Field::json("gain_pct"), &Finding::gain_pct)
+        .add(Field::json("gain_low_pct"),
+             [](const Finding& row) { return row.gain ? Figure(row.gain->low_pct) : std::nullopt; })
+        .add(
+            Field::json("gain_high_pct"),
+            [](const Finding& row) { return row.gain ? Figure(row.gain->high_pct) : std::nullopt; })
+        .add(Field::json("gain_of"),
+             [](const Finding& row) {
+                 return row.gain ? to_value(row.gain->is_of_wall ? "wall" : "cpu") : Value();
+             })
         .add(Field::json("gain_ns"), [](const Finding& row) { return whole(row.gain_ns); })
         .add(Field::json("object"), [](const Finding& row) { return unless_empty(row.object); })
         .add(Field::json("evidence"), &Finding::evidence)

@@ -109,6 +109,7 @@ void describe(auto& io, Object& object) {
     io.field("name", object.name);
     io.field("side", object.side);
     io.field("partial", object.partial);
+    io.field("size", object.size);
     io.field("waker_kind", object.waker.kind);
     io.field("waker_pid", object.waker.pid);
     io.field("waker_comm", object.waker.comm);

@@ -39,7 +39,7 @@ ObjectRef file_in(const file_facts& file, std::string_view text) {
     const bool partial = (file.flags & NAME_WHOLE) == 0;
     std::string path = partial ? "..." : "";
     for (std::size_t i = parts.size(); i-- > 0;) path.append("/").append(parts[i]);
-    return make_object(kind_of(file), path.empty() ? "/" : path, "", partial);
+    return make_object({kind_of(file), path.empty() ? "/" : path, "", partial, {}, 0, file.size});
 }
 
 std::string ip_address_of(const socket_facts& socket) {

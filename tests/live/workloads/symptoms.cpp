@@ -1,5 +1,7 @@
 // Jobs that have one thing wrong with them, or nearly.
 #include <fcntl.h>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
@@ -41,21 +43,6 @@ void working(const Arguments& arguments) {
         for (int i = 0; i < calls; i++) {
             compute(steps);
             null_calls(1);
-        }
-    });
-}
-
-// records COUNT BYTES PER_WRITE: computes each record, and writes them to a memory file.
-void records(const Arguments& arguments) {
-    const int fd = memfd_create("records", 0);
-    const int count = number(arguments, 0);
-    const int per_write = number(arguments, 2);
-    const std::vector<char> buffer(static_cast<std::size_t>(number(arguments, 1)) * per_write);
-    timed([&] {
-        for (int i = 1; i <= count; i++) {
-            compute(500);
-            if (i % per_write == 0)
-                require(pwrite(fd, buffer.data(), buffer.size(), 0) > 0, "pwrite");
         }
     });
 }
@@ -110,6 +97,35 @@ void slow(const Arguments& arguments) {
     }
 }
 
+// pieces NODELAY: asks a child 30 questions, each in two writes.
+void pieces(const Arguments& arguments) {
+    sockaddr_in address{AF_INET, 0, {htonl(INADDR_LOOPBACK)}, {}};
+    auto* any = reinterpret_cast<sockaddr*>(&address);
+    socklen_t size = sizeof address;
+    const int listener = socket(AF_INET, SOCK_STREAM, 0);
+    require(bind(listener, any, size) == 0 && listen(listener, 1) == 0 &&
+                getsockname(listener, any, &size) == 0,
+            "listen");
+    report("port", ntohs(address.sin_port));
+    std::array<char, 2> question{};
+    spawn([&] {
+        const int served = accept(listener, nullptr, nullptr);
+        while (recv(served, question.data(), 2, MSG_WAITALL) == 2) send(served, "!", 1, 0);
+    });
+    const int client = socket(AF_INET, SOCK_STREAM, 0);
+    const int no_delay = number(arguments, 0);
+    setsockopt(client, IPPROTO_TCP, TCP_NODELAY, &no_delay, sizeof no_delay);
+    require(connect(client, any, size) == 0, "connect");
+    ready();
+    for (int i = 0; i < 30; i++)
+        require(send(client, "a", 1, 0) + send(client, "b", 1, 0) +
+                        recv(client, question.data(), 1, 0) ==
+                    3,
+                "a question");
+    close(client);
+    reap_children();
+}
+
 #ifdef __x86_64__
 // jit COUNT: calls getppid from generated code, which it lists in its perf map.
 void jit(const Arguments& arguments) {
@@ -134,8 +150,8 @@ void jit(const Arguments& arguments) {
 
 Jobs symptom_jobs() {
     return {
-        {"working", working},  {"records", records}, {"failing", failing},
-        {"clock", read_clock}, {"rivals", rivals},   {"slow", slow},
+        {"working", working}, {"failing", failing}, {"clock", read_clock},
+        {"rivals", rivals},   {"slow", slow},       {"pieces", pieces},
 #ifdef __x86_64__
         {"jit", jit},
 #endif

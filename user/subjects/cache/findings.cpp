@@ -13,6 +13,7 @@ namespace {
 
 constexpr double kFewestPages = 2048;
 constexpr double kThrashShare = 0.3;
+constexpr double kLeastShareOfSpan = 0.002;
 constexpr std::size_t kFilesNamed = 3;
 constexpr std::size_t kLongestPath = 72;
 
@@ -74,7 +75,8 @@ void find_in_cache(const Interval& interval, const ProgramRow& program, Findings
     }
     const bool cleans_up = pages[PAGES_DROPPED] * 2 >= pages[PAGES_ADDED];
     const auto is_it = [&](const Culprit& culprit) { return culprit.program.sum == program.sum; };
-    if (cleans_up || std::ranges::none_of(cache.culprits, is_it)) return;
+    const bool costs_anything = reclaim_ns >= kLeastShareOfSpan * real(interval.duration_ns);
+    if (cleans_up || !costs_anything || std::ranges::none_of(cache.culprits, is_it)) return;
     Finding& finding = add_finding(findings, "cache-churn", program, reclaim_ns);
     finding.evidence =
         fmt::format("filled the cache with {} that it used once, from {}, while {} was evicted",

@@ -46,7 +46,8 @@ std::vector<Culprit> find_culprits(const CacheSample& cache, const Interval& int
         const std::uint64_t added = program.costs().pages.value()[PAGES_ADDED];
         const double share_pct =
             std::min(100.0, ratio(100, added, cache.host[PAGES_ADDED]).value_or(0));
-        if (share_pct >= kCulpritSharePct) culprits.push_back({program, added, share_pct});
+        if (share_pct >= kCulpritSharePct && added >= kFewestEvictions)
+            culprits.push_back({program, added, share_pct});
     };
     for (const ProgramRow& program : interval.programs) {
         const std::size_t before = culprits.size();

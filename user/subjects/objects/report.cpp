@@ -3,14 +3,10 @@
 #include <algorithm>
 #include <map>
 
-#include "base/text.h"
-#include "base/units.h"
 #include "core/uses.h"
 
 namespace systoll {
 namespace {
-
-constexpr std::size_t kLongestName = 72;
 
 UseTotal total_of(RowKey key, const UseSums& sums, const ProcessRow& program) {
     const Call call = call_of(key);
@@ -78,12 +74,6 @@ void sort_rows(std::vector<ObjectRow>& rows, const Rank& rank) {
     rows = std::move(sorted);
 }
 
-std::string phrase_for(const ObjectRow& row) {
-    std::string name = clip_front(printable(row.name()), kLongestName);
-    if (row.object->side.empty()) return name;
-    return (row.object->side == "peer" ? "sockets to " : "the sockets of ") + name;
-}
-
 }  // namespace
 
 UseTotal& UseTotal::operator+=(const UseTotal& more) {
@@ -121,40 +111,6 @@ ObjectReport report_objects(const Sample& sample, const View& view, const Interv
     sort_rows(report.objects, [&](const UseTotal& total) { return rank_of(total, view.sort); });
     sort_rows(report.paths, [](const UseTotal& total) { return real(total.calls()); });
     return report;
-}
-
-Whereabouts whereabouts_of(const Interval& interval, const ProgramRow& program,
-                           std::span<const Call> calls, use_sum by) {
-    const Maybe<ObjectReport>& report = interval.of<ObjectReport>();
-    if (!report) return {};
-    std::vector<std::pair<std::uint64_t, const ObjectRow*>> found;
-    std::uint64_t all = 0;
-    for (const auto* rows : {&report->objects, &report->paths}) {
-        for (const ObjectRow& row : *rows) {
-            // The finding may be about one process of the program.
-            if (row.program->sum != program.sum &&
-                (program.kept_sum || row.busiest != program.sum->id))
-                continue;
-            std::uint64_t count = 0;
-            for (const CallUse& use : row.calls)
-                count += std::ranges::count(calls, use.call) > 0 ? use.total.sums.at(by) : 0;
-            all += count;
-            if (count > 0 && row.object) found.emplace_back(count, &row);
-        }
-    }
-    if (found.empty()) return {};
-    std::ranges::sort(found, [](const auto& left, const auto& right) {
-        return std::tuple(right.first, left.second) < std::tuple(left.first, right.second);
-    });
-    const ObjectRow& first = *found[0].second;
-    const auto share_of = [&](std::size_t i) { return real(found[i].first) / real(all); };
-    std::string text = ", on " + phrase_for(first);
-    if (share_of(0) >= 0.9) return {first.name(), text};
-    if (found.size() > 1 && share_of(0) + share_of(1) >= 0.9)
-        return {first.name(), text + " and " + phrase_for(*found[1].second)};
-    const char* what = first.object->kind == "path" ? "other path" : "other object";
-    if (found.size() > 1) text += " and " + plural(found.size() - 1, what);
-    return {first.name(), text};
 }
 
 }  // namespace systoll

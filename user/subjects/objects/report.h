@@ -1,7 +1,6 @@
 // The objects and paths of an Interval, by program.
 #pragma once
 
-#include <span>
 #include <string>
 #include <vector>
 
@@ -57,14 +56,5 @@ struct ObjectReport {
 };
 
 ObjectReport report_objects(const Sample& sample, const View& view, const Interval& interval);
-
-struct Whereabouts {
-    std::string object;
-    std::string text;  // as ", on /dev/zero and /dev/null"
-};
-
-// For a finding: where most of those calls were made, or with USE_ERRORS, where they failed.
-Whereabouts whereabouts_of(const Interval& interval, const ProgramRow& program,
-                           std::span<const Call> calls, use_sum by = USE_COUNT);
 
 }  // namespace systoll

@@ -7,7 +7,7 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "core/cost_tables.h"
-#include "subjects/syscalls/findings.h"
+#include "subjects/causes/causes.h"
 
 namespace systoll {
 namespace {
@@ -61,8 +61,7 @@ public:
     }
 
     void diagnose(const Interval& interval, Findings& findings) const override {
-        examine_programs(interval, findings,
-                         std::bind_front(find_in_syscalls, std::cref(interval)));
+        find_causes(interval, findings);
     }
 
     [[nodiscard]] Section publish(const Interval& interval) const override {

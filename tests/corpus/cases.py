@@ -1,0 +1,279 @@
+"""The planted causes, each sick and cured, and the programs that are healthy."""
+
+import dataclasses
+import os
+import pathlib
+import subprocess
+import typing
+
+from subjects import (
+    PROGRAMS,
+    Command,
+    Server,
+    nginx,
+    output_of,
+    postgres,
+    redis,
+    shell,
+    wrk,
+)
+
+
+@dataclasses.dataclass
+class Case:
+    name: str
+    finding: str
+    # A pattern that the finding's object must have. PORT stands for the case's port.
+    object: str
+    # Given whether it is to be sick.
+    make: typing.Callable
+
+
+def script(name, finding, named=""):
+    def make(sick):
+        return Command("/usr/bin/python3", PROGRAMS / "scripts.py", name, form(sick))
+
+    return Case("python-" + name.replace("_", "-"), finding, named, make)
+
+
+def form(sick):
+    return "sick" if sick else "cured"
+
+
+def libc_trap(name, sick):
+    output_of(["gcc", "-O2", "-o", name, PROGRAMS / "libc_traps.c"])
+    return Command(f"./{name}", name, form(sick))
+
+
+def go_service(fault, clients=8):
+    output_of(["/usr/bin/go", "build", "-o", "service", PROGRAMS / "service.go"])
+    return Server(["./service", fault, os.environ["PORT"]], wrk(clients))
+
+
+def java_service(sick, clients=8):
+    return Server(
+        ["java", str(PROGRAMS / "Service.java"), form(sick), os.environ["PORT"]],
+        wrk(clients),
+    )
+
+
+def fio(*options):
+    job = "fio --name=job --thread --size=32m --filename=blocks --time_based --output-format=json"
+    count = "jq '.jobs[0] | .read.io_kbytes + .write.io_kbytes'"
+    output_of(["dd", "if=/dev/urandom", "of=blocks", "bs=1M", "count=32", "conv=fsync"])
+    return Command("sh", "-c", f'{job} {" ".join(options)} --runtime="$0" | {count}')
+
+
+def git(step):
+    output_of(["cp", "-r", "/usr/include/linux", "."])
+    output_of(
+        [
+            "sh",
+            "-c",
+            "git init && git add . && git -c user.name=- -c user.email=- commit -m 1",
+        ]
+    )
+    return shell(step, before="files=(linux/*.h)")
+
+
+class Flock(Server):
+    """A command that has waited for a lock since before the trace, or that has got it."""
+
+    def __init__(self, sick):
+        super().__init__(
+            ["flock", "-F", "deploy.lock", "sleep", "1000"],
+            self.wait,
+            ready=lambda: None,
+        )
+        self.holder = open("deploy.lock", "w")
+        if sick:
+            subprocess.run(["flock", "0"], stdin=self.holder, check=True)
+
+    def wait(self, seconds):
+        output_of(["sleep", seconds])
+        return 1
+
+
+def pg_updates(key):
+    return f"update pgbench_accounts set abalance = abalance + 1 where aid = {key}"
+
+
+ASYNC = ["synchronous_commit=off"]
+ONE_ROW = (
+    "begin;\n"
+    + pg_updates("{}")
+    + ";\nselect count(*) from generate_series(1, 500);\nend;\n"
+)
+
+CASES = [
+    script("sqlite_commits", "sync-bound", "orders.db"),
+    script("sync_log", "sync-bound", "audit.log"),
+    script("http_pieces", "nagle-stall", "PORT"),
+    script("three_upstreams", "slow-peer", "PORT"),
+    script("zero_timeout", "busy-poll"),
+    script("hung_up", "busy-poll", "pipe"),
+    script("naps", "busy-poll"),
+    script("settings_file", "repeated-lookup", "settings.ini"),
+    script("search_path", "error-loop", "/usr/lib/absent"),
+    script("close_everything", "error-loop"),
+    script("big_fork", "spawn-heavy"),
+    script("thread_for_each_job", "spawn-heavy"),
+    script("fresh_buffers", "mapping-churn"),
+    script("random_pages", "wasted-readahead", "large"),
+    script("unbuffered_lines", "small-io", "lines.txt"),
+    script("byte_by_byte", "small-io", "input.txt"),
+    script("shared_lock_file", "lock-contention", "jobs.lock"),
+    script("hot_lock", "lock-contention"),
+    script("long_poll_list", "costly-call"),
+    script("own_smaps", "costly-call", "smaps"),
+    script("spool_folder", "repeated-lookup", "spool"),
+    script("slow_log_reader", "costly-call", "pipe"),
+    Case(
+        "c-localtime",
+        "repeated-lookup",
+        "/etc/localtime",
+        lambda sick: libc_trap("localtime", sick),
+    ),
+    Case("c-swapcontext", "high-toll", "", lambda sick: libc_trap("swapcontext", sick)),
+    Case(
+        "shell-commands",
+        "spawn-heavy",
+        "basename",
+        lambda sick: shell("basename /a/b" if sick else "path=/a/b; : ${path##*/}"),
+    ),
+    Case("shell-flock", "lock-contention", "deploy.lock", Flock),
+    Case(
+        "git-for-each-file",
+        "spawn-heavy",
+        "git",
+        lambda sick: git(
+            'git hash-object "${files[count % 100]}"'
+            if sick
+            else 'git hash-object "${files[@]}" "${files[@]}" "${files[@]}"'
+        ),
+    ),
+    Case(
+        "fio-direct-reads",
+        "disk-bound",
+        "blocks",
+        lambda sick: fio(
+            "--rw=randread",
+            "--bs=4k --direct=1" if sick else "--bs=128k --invalidate=0",
+        ),
+    ),
+    Case(
+        "fio-fsync",
+        "sync-bound",
+        "blocks",
+        lambda sick: fio(
+            "--rw=write --bs=64k --invalidate=0", "--fsync=1" if sick else ""
+        ),
+    ),
+    Case(
+        "redis-always-syncs",
+        "sync-bound",
+        "aof",
+        lambda sick: redis(
+            ["--appendonly", "yes", "--appendfsync", "always" if sick else "everysec"],
+            "-c",
+            "4",
+        ),
+    ),
+    Case(
+        "redis-new-connections",
+        "connection-churn",
+        "PORT",
+        lambda sick: redis([], "-c", "4", "-k", "0" if sick else "1"),
+    ),
+    Case(
+        "nginx-no-file-cache",
+        "repeated-lookup",
+        "index.html",
+        lambda sick: nginx(open_file_cache="off") if sick else nginx(),
+    ),
+    Case(
+        "nginx-no-keep-alive",
+        "connection-churn",
+        "PORT",
+        lambda sick: nginx(keepalive_timeout="0") if sick else nginx(),
+    ),
+    Case(
+        "postgres-commits",
+        "sync-bound",
+        "pg_wal",
+        lambda sick: postgres(
+            [] if sick else ASYNC, "-c", "4", script=pg_updates(":client_id + 1")
+        ),
+    ),
+    Case(
+        "postgres-one-row",
+        "lock-contention",
+        "",
+        lambda sick: postgres(
+            ASYNC,
+            "-c",
+            "8",
+            script=ONE_ROW.format("1" if sick else "1000 * :client_id + 1"),
+        ),
+    ),
+    Case(
+        "postgres-new-connections",
+        "spawn-heavy",
+        "",
+        lambda sick: postgres([], "-S", "-c", "2", *(["-C"] if sick else [])),
+    ),
+    Case(
+        "postgres-small-buffers",
+        "costly-call",
+        "/data/base/",
+        lambda sick: postgres(
+            ["shared_buffers=1MB"] if sick else [],
+            "-c",
+            "2",
+            script="select count(*) from pgbench_accounts",
+        ),
+    ),
+    Case("java-lock", "lock-contention", "", java_service),
+    Case(
+        "go-lock",
+        "lock-contention",
+        "",
+        lambda sick: go_service("lock" if sick else "none"),
+    ),
+    Case(
+        "go-template",
+        "repeated-lookup",
+        "page.tmpl",
+        lambda sick: go_service("template" if sick else "none"),
+    ),
+]
+
+
+def compiler():
+    pathlib.Path("program.cpp").write_text(
+        "#include <map>\n#include <string>\nstd::map<int, std::string> m{{1, {}}};\n"
+    )
+    return shell("clang++-19 -O2 -c program.cpp")
+
+
+def cached(step):
+    output_of(["sh", "-c", "tar cf headers.tar -C /usr include && sync headers.tar"])
+    return shell(step)
+
+
+HEALTHY = {
+    "nginx-tuned": nginx,
+    "postgres-selects": lambda: postgres([], "-S", "-c", "4"),
+    "postgres-updates": lambda: postgres(ASYNC, "-N", "-c", "4"),
+    "redis-pipelined": lambda: redis([], "-P", "32"),
+    "go-one-client": lambda: go_service("none", 1),
+    "go-two-clients": lambda: go_service("none", 2),
+    "go-busy": lambda: go_service("none", 64),
+    "java-saturated": lambda: java_service(False, 64),
+    "compiler": compiler,
+    "tar": lambda: cached("tar cf - -C /usr include | cat"),
+    "gzip": lambda: cached("head -c 20M headers.tar | gzip"),
+    "idle": lambda: Server(
+        nginx().words, lambda seconds: output_of(["sleep", seconds])
+    ),
+}

@@ -1,0 +1,148 @@
+"""Traces the corpus, and prints how often the first finding names the planted cause.
+
+It needs root. The exit status is 1 if a target is missed.
+"""
+
+import argparse
+import collections
+import contextlib
+import os
+import pathlib
+import re
+import shutil
+import statistics
+import sys
+import tempfile
+
+from cases import CASES, HEALTHY
+from subjects import free_port, output_of
+
+TARGETS = {"exact": 90, "budget": 80, "cured": 100, "healthy": 100, "gain": 80}
+MEANINGS = {
+    "exact": "the first finding names the cause and its object",
+    "budget": "the same under --budget 1% for 10 s",
+    "cured": "the finding is gone once it is cured",
+    "healthy": "a healthy program has no finding",
+    "gain": "the measured gain is in the predicted range",
+}
+scores = collections.defaultdict(list)
+
+
+def note(check, name, passed, detail):
+    scores[check].append(passed)
+    print(f"{'ok  ' if passed else 'MISS'} {check:8} {name:28} {detail}", flush=True)
+
+
+def summary_of(findings):
+    return "; ".join(
+        f"{each['id']} {each['share_pct']:.0f}% {each['object'] or ''}"
+        for each in findings[:3]
+    )
+
+
+@contextlib.contextmanager
+def running(make, *arguments):
+    with (
+        tempfile.TemporaryDirectory(prefix="case", dir="/var/tmp") as folder,
+        contextlib.chdir(folder),
+    ):
+        os.chmod(folder, 0o755)
+        os.environ["PORT"] = free_port()
+        with make(*arguments) as subject:
+            yield subject
+
+
+def traced(subject, name, seconds, options, keep):
+    findings = subject.trace(seconds, options)["findings"]
+    if keep:
+        shutil.copy("trace.gz", keep / f"{name}.gz")
+    return findings
+
+
+def names_cause(case, findings):
+    pattern = case.object.replace("PORT", ":" + os.environ["PORT"])
+    first = findings[0] if findings else {"id": ""}
+    return first["id"] == case.finding and bool(
+        re.search(pattern, first["object"] or "")
+    )
+
+
+def cost_of(subject, basis):
+    return statistics.median(subject.measure(1)[basis] for _ in range(3))
+
+
+def examine(case, checks, keep):
+    with running(case.make, True) as subject:
+        findings = traced(subject, case.name, 2, [], keep)
+        note("exact", case.name, names_cause(case, findings), summary_of(findings))
+        basis = (
+            "gain" in checks and names_cause(case, findings) and findings[0]["gain_of"]
+        )
+        sick_cost = basis and cost_of(subject, basis)
+        if "budget" in checks:
+            sampled = traced(
+                subject, case.name + ".budget", 10, ["--budget", "1%"], keep
+            )
+            note("budget", case.name, names_cause(case, sampled), summary_of(sampled))
+    if "cured" not in checks and not basis:
+        return
+    with running(case.make, False) as subject:
+        left = traced(subject, case.name + ".cured", 2, [], keep)
+        note(
+            "cured",
+            case.name,
+            all(each["id"] != case.finding for each in left),
+            summary_of(left),
+        )
+        if basis:
+            gain = 100 - 100 * cost_of(subject, basis) / sick_cost
+            low, high = findings[0]["gain_low_pct"], findings[0]["gain_high_pct"]
+            note(
+                "gain",
+                case.name,
+                low <= gain <= high,
+                f"{gain:.0f}% of {basis} time, for {low:.0f} to {high:.0f}%",
+            )
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument(
+        "pattern", nargs="?", default="", help="run the cases whose names match"
+    )
+    parser.add_argument(
+        "--checks", default=",".join(TARGETS), help="default: %(default)s"
+    )
+    parser.add_argument(
+        "--keep",
+        type=lambda path: pathlib.Path(path).resolve(),
+        help="a folder for the recordings",
+    )
+    options = parser.parse_args()
+    checks = options.checks.split(",")
+    with tempfile.TemporaryDirectory(dir="/var/tmp") as shared:
+        os.environ["GOCACHE"] = f"{shared}/go"
+        large = os.environ["LARGE_FILE"] = f"{shared}/large"
+        output_of(
+            ["dd", "if=/dev/zero", f"of={large}", "bs=1M", "count=512", "oflag=direct"]
+        )
+        for case in CASES:
+            if re.search(options.pattern, case.name):
+                examine(case, checks, options.keep)
+        for name, make in HEALTHY.items():
+            if "healthy" in checks and re.search(options.pattern, name):
+                with running(make) as subject:
+                    findings = traced(subject, name + ".healthy", 2, [], options.keep)
+                    note("healthy", name, not findings, summary_of(findings))
+    print()
+    for check, results in scores.items():
+        print(
+            f"{sum(results):2} of {len(results):2} (target {TARGETS[check]}%): {MEANINGS[check]}"
+        )
+    return any(
+        100 * statistics.mean(results) < TARGETS[check]
+        for check, results in scores.items()
+    )
+
+
+sys.exit(main())

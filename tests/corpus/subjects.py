@@ -1,0 +1,270 @@
+"""The two kinds of thing that the corpus traces: a command, and a server under load."""
+
+import contextlib
+import json
+import os
+import pathlib
+import re
+import resource
+import signal
+import socket
+import subprocess
+import time
+
+SYSTOLL = os.path.abspath(os.environ.get("SYSTOLL", "build/systoll"))
+PROGRAMS = pathlib.Path(__file__).resolve().parent / "programs"
+POSTGRES = "/usr/lib/postgresql/15/bin/"
+AS_NOBODY = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"]
+
+
+def output_of(command):
+    done = subprocess.run(
+        [str(word) for word in command], capture_output=True, text=True
+    )
+    if done.returncode != 0:
+        raise RuntimeError(f"{command} failed: {done.stdout}{done.stderr}")
+    return done.stdout
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return str(probe.getsockname()[1])
+
+
+def stat(options):
+    return [
+        SYSTOLL,
+        "stat",
+        "--json",
+        "-o",
+        "report.json",
+        "--record",
+        "trace.gz",
+        "--force",
+        *options,
+    ]
+
+
+def report():
+    return json.loads(pathlib.Path("report.json").read_text())
+
+
+class Command:
+    """It runs for the seconds that are added to its words, and prints how much it did."""
+
+    def __init__(self, *words):
+        self.words = list(words)
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        pass
+
+    def trace(self, seconds, options):
+        output_of([*stat(options), "--", *self.words, seconds])
+        return report()
+
+    def measure(self, seconds):
+        """Returns the CPU time and the wall time of one unit of its work."""
+        before = resource.getrusage(resource.RUSAGE_CHILDREN)
+        count = int(output_of([*self.words, seconds]))
+        after = resource.getrusage(resource.RUSAGE_CHILDREN)
+        cpu = after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
+        return {"cpu": cpu / count, "wall": seconds / count}
+
+
+def shell(step, before=""):
+    return Command(
+        "bash",
+        "-ec",
+        f"""{before}
+        end=$((${{EPOCHREALTIME/./}} + $0 * 1000000))
+        for ((count = 0; ${{EPOCHREALTIME/./}} < end; count++)); do {step}; done >/dev/null
+        echo $count""",
+    )
+
+
+def cpu_of_tree(pid):
+    seconds = 0
+    with contextlib.suppress(OSError):
+        fields = pathlib.Path(f"/proc/{pid}/stat").read_text().rsplit(")")[-1].split()
+        seconds = sum(map(int, fields[11:15])) / os.sysconf("SC_CLK_TCK")
+        for child in (
+            pathlib.Path(f"/proc/{pid}/task/{pid}/children").read_text().split()
+        ):
+            seconds += cpu_of_tree(child)
+    return seconds
+
+
+class Server:
+    """Only the server is traced. `load` runs for some seconds, and returns how much was served."""
+
+    def __init__(self, words, load, ready=None, stop=signal.SIGTERM):
+        self.words, self.load, self.ready, self.stop = words, load, ready, stop
+
+    def __enter__(self):
+        with open("server.log", "w") as log:
+            self.process = subprocess.Popen(self.words, stdout=log, stderr=log)
+        try:
+            for _ in range(600):
+                with contextlib.suppress(OSError, RuntimeError):
+                    (self.ready or self.connect)()
+                    self.load(1)
+                    return self
+                time.sleep(0.05)
+            raise RuntimeError(
+                f"{self.words} did not start: {pathlib.Path('server.log').read_text()}"
+            )
+        except BaseException:
+            self.__exit__()
+            raise
+
+    def __exit__(self, *_):
+        self.process.send_signal(self.stop)
+        self.process.wait()
+
+    def connect(self):
+        socket.create_connection(("127.0.0.1", int(os.environ["PORT"]))).close()
+
+    def trace(self, seconds, options):
+        command = [*stat(options), "-p", str(self.process.pid)]
+        with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as tracer:
+            try:
+                next(line for line in tracer.stderr if "tracing" in line)
+                self.load(seconds)
+            finally:
+                tracer.send_signal(signal.SIGINT)
+                tracer.stderr.read()
+        return report()
+
+    def measure(self, seconds):
+        before = cpu_of_tree(self.process.pid)
+        count = self.load(seconds)
+        return {
+            "cpu": (cpu_of_tree(self.process.pid) - before) / count,
+            "wall": seconds / count,
+        }
+
+
+def wrk(connections):
+    def load(seconds):
+        url = f"http://127.0.0.1:{os.environ['PORT']}/index.html"
+        text = output_of(["wrk", "-t1", f"-c{connections}", f"-d{seconds}", url])
+        return int(re.search(r"(\d+) requests in", text)[1])
+
+    return load
+
+
+def nginx(**changes):
+    directives = {
+        "access_log": "off",
+        "keepalive_requests": "100000000",
+        "open_file_cache": "max=100",
+        **{
+            f"{kind}_temp_path": kind
+            for kind in "client_body proxy fastcgi uwsgi scgi".split()
+        },
+        **changes,
+    }
+    pathlib.Path("index.html").write_text("x" * 600)
+    pathlib.Path("nginx.conf").write_text(f"""
+        daemon off; pid nginx.pid; events {{}}
+        http {{
+            {" ".join(f"{name} {value};" for name, value in directives.items())}
+            server {{ listen 127.0.0.1:{os.environ["PORT"]}; root .; }}
+        }}""")
+    return Server(
+        ["/usr/sbin/nginx", "-p", os.getcwd(), "-e", "stderr", "-c", "nginx.conf"],
+        wrk(8),
+    )
+
+
+def redis(options, *load_options):
+    at = ["-h", "127.0.0.1", "-p", os.environ["PORT"]]
+
+    def commands():
+        return int(
+            re.search(
+                r"commands_processed:(\d+)", output_of(["redis-cli", *at, "info"])
+            )[1]
+        )
+
+    def load(seconds):
+        before = commands()
+        command = [
+            "timeout",
+            str(seconds),
+            "redis-benchmark",
+            *at,
+            "-t",
+            "set",
+            "-l",
+            "-q",
+        ]
+        subprocess.run(
+            [*command, *load_options],
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+        )
+        return commands() - before
+
+    server = [
+        "redis-server",
+        "--bind",
+        "127.0.0.1",
+        "--port",
+        os.environ["PORT"],
+        "--save",
+        "",
+    ]
+    return Server([*server, *options], load)
+
+
+def postgres(settings, *load_options, script=None):
+    client = [
+        POSTGRES + "pgbench",
+        "-h",
+        "127.0.0.1",
+        "-p",
+        os.environ["PORT"],
+        "-U",
+        "postgres",
+    ]
+    os.chown(".", 65534, 65534)
+    output_of(
+        [
+            *AS_NOBODY,
+            POSTGRES + "initdb",
+            "--no-sync",
+            "--no-locale",
+            "-U",
+            "postgres",
+            "data",
+        ]
+    )
+    if script:
+        pathlib.Path("script.sql").write_text(script)
+        load_options += ("-f", "script.sql")
+
+    def load(seconds):
+        text = output_of([*client, "-n", "-T", seconds, *load_options, "postgres"])
+        return int(re.search(r"actually processed: (\d+)", text)[1])
+
+    server = [
+        POSTGRES + "postgres",
+        "-D",
+        "data",
+        "-h",
+        "127.0.0.1",
+        "-p",
+        os.environ["PORT"],
+        "-k",
+        "",
+    ]
+    return Server(
+        [*AS_NOBODY, *server, *(f"--{setting}" for setting in settings)],
+        load,
+        ready=lambda: output_of([*client, "-i", "postgres"]),
+        stop=signal.SIGQUIT,
+    )

@@ -1,0 +1,37 @@
+// Short recordings of tests/corpus, and what the first finding of each must be.
+#include <gmock/gmock.h>
+
+#include "base/text.h"
+#include "core/interval.h"
+#include "store/reader.h"
+
+namespace systoll {
+namespace {
+
+constexpr const char* kFolder = SYSTOLL_SOURCE "/tests/fixtures/corpus/";
+
+// A line has a recording's name, then the finding's id and a part of its object, if there is one.
+TEST(Corpus, TheFirstFindingNamesThePlantedCause) {
+    const std::vector<std::string> lines =
+        split(read_file(std::string(kFolder) + "expected.txt").value(), "\n");
+    ASSERT_GT(lines.size(), 20);
+    for (const std::string& line : lines) {
+        SCOPED_TRACE(line);
+        std::vector<std::string> words = split(line, " ");
+        words.resize(3);
+        RecordingReader reader(kFolder + words[0] + ".gz");
+        Sample total;
+        while (const std::optional<Sample> sample = reader.next()) total.extend(*sample);
+        const Interval interval = make_interval(total, {});
+        ASSERT_EQ(interval.findings.size(), words[1].empty() ? 0 : 1);
+        for (const Finding& finding : interval.findings) {
+            EXPECT_EQ(finding.id, words[1]);
+            EXPECT_THAT(finding.object, testing::HasSubstr(words[2]));
+            EXPECT_THAT(finding.text(), testing::HasSubstr("of its active time"));
+            if (finding.gain) EXPECT_LE(finding.gain->high_pct, 2.001 * finding.gain->low_pct);
+        }
+    }
+}
+
+}  // namespace
+}  // namespace systoll

@@ -1,0 +1,98 @@
+// The rule for reads and writes that a buffer could gather.
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "base/units.h"
+#include "subjects/causes/rules.h"
+
+namespace systoll {
+namespace {
+
+constexpr std::uint32_t kSmallIoCells = 9;  // up to 511 bytes
+constexpr double kSmallIoBytes = 512;
+constexpr double kPiecemealReadBytes = 8;
+
+struct Sizes {
+    double all = 0;
+    double small = 0;
+    double small_bytes = 0;
+};
+
+Sizes sizes_of(const Costs& costs) {
+    Sizes sizes;
+    bool has_large = false;
+    for (const Cell& cell : costs.tally.size_cells()) {
+        const std::uint32_t bucket = cell.index - CELL_SIZE;
+        sizes.all += real(cell.count);
+        has_large |= bucket > kSmallIoCells;
+        if (bucket == 0 || bucket > kSmallIoCells) continue;
+        sizes.small += real(cell.count);
+        const double least_bytes = real(std::uint64_t{1} << (bucket - 1));
+        sizes.small_bytes += real(cell.count) * (3 * least_bytes - 1) / 2;
+    }
+    // The row's bytes are exact, but one large call swamps them. The buckets' middles then serve.
+    if (!has_large) sizes.small_bytes = costs.sum(SUM_AMOUNT);
+    return sizes;
+}
+
+// Whether a buffer could gather the calls. It cannot gather wake-ups, or requests that each await
+// their reply.
+bool could_be_buffered(const ObjectRow& row, const CallUse& use) {
+    if (row.object->kind == "anonymous") return false;
+    if (!is_socket(row.object)) return true;
+    double opposite = 0;
+    for (const CallUse& other : row.calls) {
+        if (call_writes(other.call) != call_writes(use.call))
+            opposite += real(other.total.moving_calls);
+    }
+    const double calls = real(use.total.moving_calls);
+    return calls >= kCallsForAMessage * opposite &&
+           (call_writes(use.call) || real(use.total.read_bytes) <= kPiecemealReadBytes * calls);
+}
+
+}  // namespace
+
+void find_small_io(Ledger& ledger) {
+    std::map<Call, bool> is_mixed;  // some of its calls cannot be buffered
+    for (const ObjectRow* row : ledger.rows.objects) {
+        for (const CallUse& use : row->calls)
+            is_mixed[use.call] |=
+                row->object && use.total.moving_calls >= kFewCalls && !could_be_buffered(*row, use);
+    }
+    // A syscall's histogram finds small calls even beside large ones on the same object.
+    Claim whole;
+    Sizes sizes;
+    for (const SyscallRow& row : ledger.syscalls()) {
+        const Sizes own = sizes_of(row.costs);
+        const bool is_unsure =
+            is_mixed.contains(row.call) ? is_mixed[row.call] : is_socket_call(row.call);
+        if (is_unsure || own.small < kFewestCalls / 2 || own.small < 0.9 * own.all) continue;
+        ledger.take_cheapest(whole, row, share_of(row.costs, own.small));
+        sizes.small += own.small;
+        sizes.small_bytes += own.small_bytes;
+    }
+    Places places = ledger.places_of(whole);
+    Claim claim = whole;
+    ledger.take_uses(claim, [&](const ObjectRow& row, const CallUse& use) {
+        const double calls = real(use.total.moving_calls);
+        const double bytes = real(use.total.sums[USE_BYTES]);
+        if (whole.parts.contains(use.call) || calls < kFewestCalls / 2 || bytes == 0 ||
+            bytes >= kSmallIoBytes * calls || !could_be_buffered(row, use))
+            return false;
+        sizes.small += calls;
+        sizes.small_bytes += bytes;
+        places.add(row.object, calls);
+        return true;
+    });
+    if (claim.calls < kFewestCalls || !ledger.matters(claim)) return;
+    Finding& finding = ledger.raise(
+        "small-io", claim, places,
+        fmt::format("made {} of {} on average{}", claim.calls_text(),
+                    format_bytes(sizes.small_bytes / sizes.small), places.text()),
+        "Buffer them to 64 KiB, or gather them with readv and writev. Buffered writes appear "
+        "later, and a crash can lose them");
+    ledger.expect_gain(finding, claim);
+}
+
+}  // namespace systoll
