@@ -336,7 +336,7 @@ struct minmax {
 struct tcp_sock {
     __u8 nonagle : 4;
     __u32 srtt_us;  // times 8
-    __u32 write_seq, snd_nxt, mss_cache;
+    __u32 write_seq, snd_nxt, mss_cache, max_packets_out;
     struct minmax rtt_min;
     __u32 data_segs_in;
     __u32 data_segs_out;

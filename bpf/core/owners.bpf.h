@@ -10,7 +10,8 @@ struct owner {
     __u32 process;  // its slot
     __u32 kernel_pid;
     __u32 thread;  // its slot, if it is in a call that may wait for this
-    __u32 call;
+    __u16 call;
+    __u16 is_counted;  // on a loop device, which may pass the page on to the disk beneath its file
 };
 
 ARRAY_MAP(owners, struct owner, 1, 0);
@@ -33,7 +34,7 @@ static __always_inline void claim_ownership(__u64 key, __u32 process_id) {
     struct owner *owner = place_of_owner(key);
     const struct process_slot *process = entry(&processes, process_id);
     if (owner && process)
-        *owner = (struct owner){key, 0, process_id, process->kernel_pid, 0, CALL_NONE};
+        *owner = (struct owner){key, 0, process_id, process->kernel_pid, 0, CALL_NONE, false};
 }
 
 static __always_inline struct owner *owner_of(__u64 key) {

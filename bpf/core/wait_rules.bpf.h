@@ -10,6 +10,8 @@ enum { REQUEST_SLACK_NS = 10000000 };
 
 // A delayed ACK takes 40 ms or more, and shows in the smoothed round trip.
 enum { TCP_NAGLE_OFF = 1, DELAYED_ROUND_TRIP_US = 8000, SHORTEST_STALL_NS = 20000000 };
+// With more in flight it is an upload, which queues for other reasons.
+enum { MOST_PACKETS_OF_A_MESSAGE = 10 };
 
 static __always_inline struct pt_regs *registers_of(struct task_struct *task) {
     return (struct pt_regs *)bpf_task_pt_regs(task);
@@ -68,7 +70,8 @@ static __always_inline __u64 earliest_request_ns(const struct exchange *exchange
 static __always_inline bool was_held_back(struct tcp_sock *tcp, const struct exchange *exchange) {
     if (exchange->last_class != CLASS_WRITE ||
         (__u64)PEEK(tcp, srtt_us) / 8 < (__u64)PEEK(tcp, rtt_min.s[0].v) + DELAYED_ROUND_TRIP_US ||
-        PEEK_BITS(tcp, nonagle) & TCP_NAGLE_OFF)
+        PEEK_BITS(tcp, nonagle) & TCP_NAGLE_OFF ||
+        PEEK(tcp, max_packets_out) > MOST_PACKETS_OF_A_MESSAGE)
         return false;
     const __u32 unsent = PEEK(tcp, write_seq) - PEEK(tcp, snd_nxt);
     const __u64 half_ns = exchange->wait_ns / 2;

@@ -141,7 +141,8 @@ int on_issue(__u64 *ctx) {
     const __u64 address = key_of(request);
     struct flight *flight = place_of_flight(address);
     struct owner *owner = owner_of_request(request);
-    if (!flight || !owner) {
+    const bool is_loop = request->q->disk->major == LOOP_MAJOR;
+    if (!flight || !owner || (owner->is_counted && !is_loop)) {
         if (flight && flight->owner.key == address)
             flight->owner.key = 0;
         return spend_dispatch(GROUP_IO);
@@ -152,9 +153,7 @@ int on_issue(__u64 *ctx) {
         count_loss(LOSS_NO_ROW);
     *flight = (struct flight){*owner, now_ns};
     flight->owner.key = address;
-    // A loop device may pass the same page on to the disk beneath its file.
-    if (request->q->disk->major == LOOP_MAJOR && request->__data_len)
-        owner->key = 0;
+    owner->is_counted = is_loop;
     return spend_since(GROUP_IO, now_ns);
 }
 

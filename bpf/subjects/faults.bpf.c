@@ -15,7 +15,7 @@ struct file_fault {
     __u64 at_ns;
     __u64 page;
     __u64 read_bytes;  // this and the next two are the thread's counters at the time
-    __u32 reads;
+    __u32 calls;
     __u32 samples;
     __u64 mapping;
     __u32 cached_pages;
@@ -32,11 +32,18 @@ __noinline __u32 find_or_admit_mapping(__u32 process, __u64 object) {
     return find_or_admit(place_for_writer(tag, WRITER_FAULT), tag, process, key, object, NULL);
 }
 
-// If the thread has called read meanwhile, that may have gone to the disk too.
+// It changes with each call. Between the budget's windows, only with those that the kernel counts.
+static __always_inline __u32 mark_of_calls(const struct thread_slot *thread,
+                                           struct task_struct *task) {
+    return thread->in_flight.start_ns + task->ioac.syscr;
+}
+
+// If the thread has made a call meanwhile, that may have gone to the disk too.
 static __always_inline __u64 bytes_read_by(const struct file_fault *fault,
+                                           const struct thread_slot *thread,
                                            struct task_struct *task) {
     const __u64 bytes = task->ioac.read_bytes - fault->read_bytes;
-    if (!bytes || (__u32)task->ioac.syscr == fault->reads)
+    if (!bytes || mark_of_calls(thread, task) == fault->calls)
         return bytes;
     const __u32 cached_pages = PEEK((struct address_space *)fault->mapping, nrpages);
     return clamp_to((__s64)(__s32)(cached_pages - fault->cached_pages) * (1 << page_shift), bytes);
@@ -44,7 +51,7 @@ static __always_inline __u64 bytes_read_by(const struct file_fault *fault,
 
 static __always_inline void end_fault(const struct file_fault *fault, struct thread_slot *thread,
                                       struct task_struct *task) {
-    const __u64 bytes = bytes_read_by(fault, task);
+    const __u64 bytes = bytes_read_by(fault, thread, task);
     const __u32 samples = (__u32)thread->usage[USAGE_FAULT_SAMPLES] - fault->samples;
     thread->fault_object = OBJECT_NONE;
     if (!(bytes | samples) || !has_counted_since(PROBE_GROUP, fault->at_ns))
@@ -78,7 +85,7 @@ __noinline int begin_fault(__u32 thread_id, __u64 address, __u64 page) {
     const __u64 touched = step_to(fault, object, page);
     fault->at_ns = begin_spending();
     fault->read_bytes = task->ioac.read_bytes;
-    fault->reads = task->ioac.syscr;
+    fault->calls = mark_of_calls(thread, task);
     fault->samples = thread->usage[USAGE_FAULT_SAMPLES];
     fault->mapping = (__u64)PEEK(file, f_mapping);
     fault->cached_pages = PEEK((struct address_space *)fault->mapping, nrpages);

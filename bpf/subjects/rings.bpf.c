@@ -124,6 +124,16 @@ __noinline __u32 count_completion(__u32 thread_id, const struct completion *done
     return id;
 }
 
+// Of a request that was counted when it was submitted.
+__noinline int count_late_error(__u32 thread_id, __u32 opcode) {
+    const __u32 id = row_id(
+        thread_id, make_row_key(ROW_RING, make_ring_detail(RING_COMPLETION, opcode), CALL_NONE));
+    struct row *row = entry(&rows, id);
+    if (id && row)
+        add_sum(row, SUM_ERRORS, 1, true);
+    return 0;
+}
+
 // Returns whether it could.
 static __always_inline bool extend_run(struct run *run) {
     struct row *row = entry(&rows, run->row);
@@ -313,5 +323,19 @@ int io_uring_complete(__u64 *ctx) {
         run->opcode == PEEK(request, opcode) && run->file == (__u64)PEEK(request, file) &&
         extend_run(run))
         return 0;
-    return start_ns == COUNTED_ALREADY ? 0 : complete(id, (__u64)request, result, start_ns);
+    if (unlikely(start_ns == COUNTED_ALREADY))
+        return result < 0 ? count_late_error(id, PEEK(request, opcode)) : 0;
+    return complete(id, (__u64)request, result, start_ns);
+}
+
+// A completion that finds its queue full does not come to the probe above, and has no request.
+SEC("tp_btf/io_uring_cqe_overflow")
+int io_uring_cqe_overflow(__u64 *ctx) {
+    __u32 id = 0;
+    struct thread_slot *thread = counted_thread(bpf_get_current_task_btf(), &id);
+    const struct completion done = {.opcode = OPCODE_UNKNOWN, .result = (__s32)ctx[2]};
+    if (!thread)
+        return 0;
+    count_completion(id, &done);
+    return book_quick_probe(thread, 2);
 }

@@ -128,6 +128,11 @@ CASES = [
     script("own_smaps", "costly-call", "smaps"),
     script("spool_folder", "repeated-lookup", "spool"),
     script("slow_log_reader", "costly-call", "pipe"),
+    script("state_file", "disk-bound", "state.json"),
+    script("short_backlog", "slow-peer", "PORT"),
+    Case(
+        "c-broadcast", "thundering-herd", "", lambda sick: libc_trap("broadcast", sick)
+    ),
     Case(
         "c-localtime",
         "repeated-lookup",

@@ -86,6 +86,13 @@ TEST(Rings, MultishotLinkedSkippedAndCancelledRequestsAreCounted) {
     EXPECT_THAT(run_checked(systoll({"report", scratch.path("trace")})).out, HasSubstr("RING-OP"));
 }
 
+TEST(Rings, OverflowAndTheFailureOfASkippedCompletionAreCounted) {
+    const Json report = trace({"unreaped", "100"})["io_uring"];
+    EXPECT_EQ(report["programs"][0]["operations"], 101);
+    EXPECT_TRUE(
+        has(one_with(report["operations"], {{"name", "close"}}), {{"count", 1}, {"errors", 1}}));
+}
+
 TEST(Rings, AreEstimatedUnderABudget) {
     const Disk disk;
     write_file(disk.path("data"), std::string(2 << 20, 'x'));

@@ -1,4 +1,4 @@
-// States what is wrong. Each subject has its own rules; docs/diagnosis.md lists them.
+// States what is wrong. Each subject has its own rules; docs/findings.md lists them.
 #pragma once
 
 #include <functional>

@@ -324,6 +324,34 @@ def slow_log_reader(sick):
         yield
 
 
+def state_file(sick):
+    open("state.json", "w").close()
+    while True:
+        with open("state.json", "w" if sick else "r+") as state:
+            state.write("{}" * 1000)
+        yield
+
+
+def short_backlog(sick):
+    listener = socket.create_server(
+        ("127.0.0.1", int(os.environ["PORT"])), backlog=2 if sick else 99
+    )
+
+    def serve():
+        while True:
+            time.sleep(0.002)
+            listener.accept()[0].close()
+
+    in_child(serve)
+    while True:
+        for connection in [
+            socket.create_connection(listener.getsockname()) for _ in range(10)
+        ]:
+            connection.close()
+        time.sleep(0.05)
+        yield
+
+
 def main():
     name, form, seconds = sys.argv[1:]
     count = 0

@@ -69,10 +69,25 @@ void echo(const Arguments& arguments) {
     require(ring.reap() + ring.reap() == -ECANCELED, "a cancellation");
 }
 
+// unreaped COUNT: makes that many nops and reaps none, then a skipped close that fails.
+void unreaped(const Arguments& arguments) {
+    Ring failing;
+    Ring full;
+    ready();
+    for (int i = number(arguments, 0); i > 0; i--) {
+        io_uring_prep_nop(full.next());
+        require(io_uring_submit(&full.ring) == 1, "io_uring_enter");
+    }
+    io_uring_sqe* request = failing.next();
+    io_uring_prep_close(request, 999);
+    Ring::mark(request, 1, IOSQE_CQE_SKIP_SUCCESS);
+    require(failing.reap() == -EBADF, "a failure");
+}
+
 }  // namespace
 
 Jobs ring_jobs() {
-    return {{"echo", echo}};
+    return {{"echo", echo}, {"unreaped", unreaped}};
 }
 
 }  // namespace systoll::workload

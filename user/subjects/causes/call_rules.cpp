@@ -37,13 +37,20 @@ bool hardly_rests(const Costs& costs) {
 
 }  // namespace
 
+double fruitful_calls(const SyscallRow& row) {
+    const bool brings_work = (call_traits(row.call) & TRAIT_BYTES) != 0 ||
+                             is_socket_call(row.call) || class_of(row.call) == CLASS_ACCEPT ||
+                             class_of(row.call) == CLASS_AWAIT_IO ||
+                             class_of(row.call) == CLASS_RING;
+    return brings_work ? row.costs.sum(SUM_COUNT) - empty_calls(row) : 0;
+}
+
 void find_busy_polls(Ledger& ledger) {
     Claim claim;
     double fruitful = 0;
     for (const SyscallRow& row : ledger.syscalls()) {
         const double empty = empty_calls(row);
-        if ((call_traits(row.call) & TRAIT_BYTES) != 0 || class_of(row.call) == CLASS_ACCEPT)
-            fruitful += row.costs.sum(SUM_COUNT) - empty;
+        fruitful += fruitful_calls(row);
         if (share_of(row.costs, empty) >= kMostlyFailing && hardly_rests(row.costs))
             ledger.take_cheapest(claim, row, share_of(row.costs, empty));
     }

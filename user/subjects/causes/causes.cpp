@@ -1,6 +1,7 @@
 #include "subjects/causes/causes.h"
 
 #include <algorithm>
+#include <ranges>
 #include <unordered_map>
 
 #include "core/programs.h"
@@ -11,15 +12,16 @@ namespace {
 
 // The more particular a rule, the earlier it comes, so that it has the first claim.
 constexpr std::array kFirstRules{
-    find_syncs,           find_nagle_stalls,     find_wasted_readahead, find_disk_waits,
-    find_contention,      find_busy_polls,       find_error_loops,      find_clock_fallback,
-    find_unbatched_async, find_repeated_lookups, find_connection_churn, find_rereads,
-    find_small_io};
+    find_syncs,          find_nagle_stalls,    find_wasted_readahead, find_disk_waits,
+    find_herds,          find_contention,      find_busy_polls,       find_error_loops,
+    find_clock_fallback, find_unbatched_async, find_repeated_lookups, find_connection_churn,
+    find_rereads,        find_small_io};
 constexpr std::array kLaterRules{find_mapping_churn, excuse_useful_work, find_high_toll,
                                  find_starvation};
 constexpr std::array kRulesForOneProcess{find_busy_polls,     find_error_loops,
                                          find_clock_fallback, find_unbatched_async,
                                          find_small_io,       find_high_toll};
+constexpr std::size_t kProcessesExamined = 8;
 
 std::vector<Ledger> open_ledgers(const Interval& interval, Findings& findings) {
     std::vector<Ledger> ledgers;
@@ -56,7 +58,11 @@ std::vector<Ledger> open_ledgers(const Interval& interval, Findings& findings) {
 void examine_processes(const Ledger& whole) {
     if (whole.program.members.size() == 1) return;
     Findings found;
-    for (const ProcessRow* member : whole.program.members) {
+    std::vector<const ProcessRow*> members(whole.program.members.begin(),
+                                           whole.program.members.end());
+    std::ranges::sort(members, std::greater{},
+                      [](const ProcessRow* each) { return each->costs.cpu_cost_ns(); });
+    for (const ProcessRow* member : members | std::views::take(kProcessesExamined)) {
         const Costs& costs = member->costs;
         if (member->id.is_exited_group() || !costs.usage || costs.sum(SUM_COUNT) < kFewestCalls ||
             costs.cpu_cost_ns() < kLargeShare * costs.active_ns())

@@ -1,4 +1,4 @@
-// The rules that look at a program's whole account. docs/diagnosis.md lists them.
+// The rules that look at a program's whole account. docs/findings.md lists them.
 #pragma once
 
 #include "core/findings.h"

@@ -36,15 +36,6 @@ constexpr double kShortLifeNs = 5 * kMillisecond;
 constexpr double kLongLifeNs = 50 * kMillisecond;
 constexpr double kDearForkNs = kMillisecond;
 
-double successes(const Ledger& ledger, std::string_view names) {
-    double count = 0;
-    for (const SyscallRow& row : ledger.syscalls()) {
-        if (is_named(row.call, names))
-            count += row.costs.sum(SUM_COUNT) - row.costs.sum(SUM_ERRORS);
-    }
-    return count;
-}
-
 void take_named(const Ledger& ledger, Claim& claim, std::string_view names) {
     for (const SyscallRow& row : ledger.syscalls()) {
         if (is_named(row.call, names)) ledger.take(claim, row);
@@ -57,8 +48,11 @@ double calls_for_each_seen(const Ledger& ledger) {
     return ledger.costs.tally.estimated && seen > 0 ? ledger.costs.sum(SUM_COUNT) / real(seen) : 1;
 }
 
-std::string_view last_part(std::string_view path) {
-    return path.substr(path.rfind('/') + 1);
+// Its processes that came and went. Long-lived workers beside a few of those do not count.
+double short_lived(const Ledger& ledger) {
+    double exits = 0;
+    for (const ProcessRow* member : ledger.program.members) exits += real(member->exits);
+    return exits >= kFewestChildren && 2 * exits >= real(ledger.program.processes) ? exits : 0;
 }
 
 // The part of a program's CPU time that went on starting and ending its processes.
@@ -66,7 +60,7 @@ Claim starting_cost(const Ledger& ledger) {
     const double processes = real(ledger.program.processes);
     const double each_ns = *ledger.costs.cpu_ns / processes;
     Claim claim;
-    if (processes < kFewestChildren || each_ns > kLongLifeNs) return claim;
+    if (short_lived(ledger) == 0 || each_ns > kLongLifeNs) return claim;
     Claim left;
     for (const SyscallRow& row : ledger.syscalls()) ledger.take(left, row);
     // The program's own time may be a part of what another finding has claimed.
@@ -90,11 +84,11 @@ void examine_family(const Family& family) {
     Ledger& parent = *family.parents.front();
     Claim own = starting_cost(parent);
     take_named(parent, own, kForks);
-    const double forks = successes(parent, kForks);
+    const double forks = parent.successes(kForks);
     Claim forking;
     take_named(parent, forking, kForks);
     const bool is_dear = forking.cpu_ns >= kDearForkNs * forks;
-    const bool are_threads = successes(parent, "exit") >= forks / 2;
+    const bool are_threads = parent.successes("exit") >= forks / 2;
     if (are_threads) {
         for (const char* names : {kMaps, kUnmaps, kWithThreads}) take_named(parent, own, names);
         own.add_outside(parent.costs.sampled_ns(USAGE_EXIT_SAMPLES).value_or(0));
@@ -104,14 +98,13 @@ void examine_family(const Family& family) {
     if (are_threads || (is_dear && own.outside_ns == 0)) own.add_outside(parent.fault_ns_left());
     double cost_ns = own.cpu_ns;
     double all_ns = *parent.costs.cpu_ns;
-    double children =
-        parent.program.processes >= kFewestChildren ? real(parent.program.processes) : 0;
+    double children = short_lived(parent);
     const Ledger* commonest = &parent;
     for (const Ledger* child : family.children) {
         if (child == &parent) continue;
         cost_ns += starting_cost(*child).cpu_ns;
         all_ns += *child->costs.cpu_ns;
-        children += real(child->program.processes);
+        children += short_lived(*child);
         if (child->program.processes > commonest->program.processes) commonest = child;
     }
     // The parent's other waits are part of the whole; its wait for the children is their time
@@ -162,7 +155,7 @@ void find_repeated_lookups(Ledger& ledger) {
     // A new process has to look everything up once.
     if (claim.calls < std::max(kFewestCalls, 10 * kFewestRepeats * real(ledger.program.processes)))
         return;
-    const std::string lookups = claim.calls_text();
+    const Claim lookups = claim;
     ledger.take_uses(claim, [&](const ObjectRow& row, const CallUse& use) {
         const auto opened = opens.find(last_part(row.object->name));
         if (row.object->kind == "path" || opened == opens.end()) return false;
@@ -176,10 +169,10 @@ void find_repeated_lookups(Ledger& ledger) {
             ? "The C library checks it each time unless TZ is set, so set TZ=:/etc/localtime"
         : opens.empty() ? "Remember the answer. A change will then be noticed later"
                         : "Keep it open, or keep its content. A change will then be noticed later";
-    Finding& finding = ledger.raise(
-        "repeated-lookup", claim, places,
-        fmt::format("looked up the same paths over and over: {}{}", lookups, places.text()),
-        fmt::format("{}. {}", remedy, ledger.code_of(claim)));
+    Finding& finding = ledger.raise("repeated-lookup", claim, places,
+                                    fmt::format("looked up the same paths over and over: {}{}",
+                                                lookups.calls_text(), places.text()),
+                                    fmt::format("{}. {}", remedy, ledger.code_of(lookups)));
     finding.tab = "Objects";
     ledger.expect_gain(finding, claim);
 }
@@ -233,7 +226,7 @@ void find_mapping_churn(Ledger& ledger) {
     const double faults_ns = ledger.fault_ns_left();
     // A heap that only grows has faults too, but gives nothing back.
     if (claim.calls < kFewestUnmaps * real(ledger.program.processes) ||
-        claim.cpu_ns < faults_ns / 30)
+        claim.cpu_ns < faults_ns / 15)
         return;
     take_named(ledger, claim, kMaps);
     const Claim calls = claim;
@@ -267,14 +260,12 @@ void find_spawning(std::span<Ledger> ledgers) {
     std::map<std::string_view, Family> families;
     for (Ledger& ledger : ledgers) {
         Family& family = families[ledger.program.sum->cgroup];
-        if (successes(ledger, kForks) >= kFewestChildren) family.parents.push_back(&ledger);
-        if (real(ledger.program.processes) >= kFewestChildren &&
-            std::ranges::any_of(ledger.program.members, &ProcessRow::exited))
-            family.children.push_back(&ledger);
+        if (ledger.successes(kForks) >= kFewestChildren) family.parents.push_back(&ledger);
+        if (short_lived(ledger) > 0) family.children.push_back(&ledger);
     }
     for (auto& [cgroup, family] : families) {
         std::ranges::sort(family.parents, std::greater{},
-                          [](const Ledger* parent) { return successes(*parent, kForks); });
+                          [](const Ledger* parent) { return parent->successes(kForks); });
         if (!family.parents.empty()) examine_family(family);
     }
 }

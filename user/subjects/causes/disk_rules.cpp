@@ -2,6 +2,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <set>
 
 #include "base/units.h"
 #include "subjects/causes/rules.h"
@@ -10,7 +11,6 @@
 namespace systoll {
 namespace {
 
-constexpr const char* kSyncs = "fsync fdatasync sync_file_range sync_file_range2 msync syncfs sync";
 // Fewer are a program saving its work, which is a wait for the disk like any other.
 constexpr double kFewestSyncs = 10;
 constexpr double kSmallRequestBytes = 64 << 10;
@@ -38,7 +38,7 @@ bool flushes_on_writing(const Ledger& ledger, const WaitRow& row) {
     for (const DeviceRow* device : ledger.rows.devices)
         flushes += real(device->requests[REQUEST_FLUSH]);
     for (const SyscallRow& each : ledger.syscalls())
-        flushes -= is_named(each.call, kSyncs) ? 2 * each.costs.sum(SUM_COUNT) : 0;
+        flushes -= is_sync(each.call) ? 2 * each.costs.sum(SUM_COUNT) : 0;
     return calls != ledger.syscalls().end() &&
            flushes >= std::min(calls->costs.sum(SUM_COUNT), real(row.count)) / 4;
 }
@@ -53,12 +53,22 @@ std::string remedy_for_disk(const Ledger& ledger, const Claim& claim) {
     const std::string facts =
         fmt::format("Its requests to {} average {} and take {}. ", device.host.name,
                     format_bytes(bytes / requests), format_time(real(device.device_ns) / requests));
-    if (const double others = real(device.host.bytes) - bytes;
-        others > bytes && !ledger.interval.coverage.is_estimated(GROUP_IO))
+    // Some of its own writes may have reached the disk with no known owner.
+    const double own_bytes =
+        std::max(bytes + real(device.host.writeback_bytes), ledger.costs.sum(SUM_WRITTEN_BYTES));
+    if (const double others = real(device.host.bytes) - own_bytes;
+        others > own_bytes && !ledger.interval.coverage.is_estimated(GROUP_IO))
         return facts +
                fmt::format(
                    "Others moved {} on it, so move or limit them; systoll stat -a names them",
                    format_bytes(others));
+    if (is_named(claim.waits.front()->call,
+                 "open openat creat close ftruncate truncate rename renameat renameat2") &&
+        2 * device.requests[REQUEST_WRITE] >= claim.waits.front()->count)
+        return facts +
+               "Truncating or replacing a file makes the filesystem write it out at once, so save "
+               "less often. Overwriting in place avoids that too, but a crash can then leave a "
+               "mixture";
     if (device.queue_ns > device.device_ns)
         return facts +
                "They wait longer in the queue, so look for a limit (io.max) or a full queue";
@@ -75,12 +85,12 @@ void find_syncs(Ledger& ledger) {
     Claim claim;
     Places places = ledger.take_waits(claim, [&](const WaitRow& row) {
         return is_held_up(row.rule) &&
-               (is_named(row.call, kSyncs) || (is_on_disk(row) && flushes_on_writing(ledger, row)));
+               (is_sync(row.call) || (is_on_disk(row) && flushes_on_writing(ledger, row)));
     });
     if (claim.waits.empty()) return;
     const Call call = claim.waits.front()->call;
     for (const SyscallRow& row : ledger.syscalls()) {
-        if (is_named(row.call, kSyncs) || row.call == call) ledger.take(claim, row);
+        if (is_sync(row.call) || row.call == call) ledger.take(claim, row);
     }
     if (std::max(claim.calls, claim.wait_count / 4) < kFewestSyncs) return;
     std::string evidence =
@@ -93,10 +103,12 @@ void find_syncs(Ledger& ledger) {
     if (!ledger.matters(claim, 2 * kLeastShare)) return;
     // The small writes and the lookups that go with each sync end with it.
     Claim with_them = claim;
+    std::set<std::string_view> synced;
+    for (const WaitRow* row : claim.waits) {
+        if (row->object) synced.insert(last_part(row->object->name));
+    }
     ledger.take_uses(with_them, [&](const ObjectRow& row, const CallUse&) {
-        return std::ranges::any_of(claim.waits, [&](const WaitRow* wait) {
-            return wait->object && wait->object->name.ends_with(row.object->name);
-        });
+        return synced.contains(last_part(row.object->name));
     });
     Finding& finding = ledger.raise(
         "sync-bound", with_them, places, evidence,
@@ -165,10 +177,14 @@ void find_disk_waits(Ledger& ledger) {
                     places.text(), device_text(claim));
     evidence += ledger.take_queue(claim);
     if (!ledger.matters(claim, kLargeShare)) return;
-    // The calls that wait are part of the same cause.
+    // The calls and faults that wait are part of the same cause.
+    for (const MappingRow* row : ledger.rows.mappings) {
+        if (row->wait_ns >= kLeastShare * claim.wait_ns) claim.add_outside(row->cpu_ns.value_or(0));
+    }
+    std::set<Call> calls;
+    for (const WaitRow* row : claim.waits) calls.insert(row->call);
     ledger.take_uses(claim, [&](const ObjectRow&, const CallUse& use) {
-        return real(use.total.sums[USE_WAIT_NS]) > use.total.cost_ns() &&
-               std::ranges::count(claim.waits, use.call, &WaitRow::call) > 0;
+        return real(use.total.sums[USE_WAIT_NS]) > use.total.cost_ns() && calls.contains(use.call);
     });
     if (ledger.has_found(ledger.program,
                          [](const Finding& finding) { return finding.id == "cache-thrash"; }))

@@ -13,16 +13,22 @@ namespace {
 
 constexpr double kBulkBytes = 4096;
 constexpr double kLargestBlockBytes = 16384;
-// Copying is faster than this; making the data is not.
-constexpr double kSlowestCopyNsPerByte = 1;
 constexpr double kFewestPasses = 3;
 constexpr double kLeastRereadBytes = 64 << 20;
 // With no known remedy, it has to be long to be worth a finding.
 constexpr double kShortestCostNs = 100 * kMillisecond;
 
-bool is_made_up(const Object& object) {
-    return object.kind == "device" || object.name.starts_with("/proc/") ||
-           object.name.starts_with("/sys/");
+bool is_made_up(std::string_view name) {
+    return name.starts_with("/proc/") || name.starts_with("/sys/") || name == "/dev/urandom" ||
+           name == "/dev/random";
+}
+
+// By any program. A file that is followed as it grows is read only once.
+double written_to(const Ledger& ledger, const Object& file) {
+    double bytes = 0;
+    for (const ObjectRow& row : ledger.interval.of<ObjectReport>()->objects)
+        bytes += hash_of(row.object) == file.hash ? real(row.total.written_bytes) : 0;
+    return bytes;
 }
 
 bool is_costly(const Ledger& ledger, const Claim& claim) {
@@ -93,7 +99,10 @@ void find_costly_work(Ledger& ledger) {
     }
     if (!is_costly(ledger, claim) || dearest_ns < 2 * kLeastShare * *ledger.costs.cpu_ns) return;
     const Places places = ledger.places_of(claim, USE_SPENT_NS);
-    const std::string remedy = remedy_for(dearest);
+    const std::string remedy =
+        is_made_up(places.object()) && (call_traits(dearest) & TRAIT_BYTES) != 0
+            ? "The kernel makes up its content each time, so read less of it"
+            : remedy_for(dearest);
     ledger.raise(
         "costly-call", claim, places,
         fmt::format("spent {} in {}{}, at {} each", format_time(claim.cpu_ns), claim.calls_text(),
@@ -109,12 +118,13 @@ void find_rereads(Ledger& ledger) {
     Claim claim;
     const Places places = ledger.take_uses(claim, [&](const ObjectRow& row, const CallUse& use) {
         const double bytes = real(use.total.sums[USE_CACHED_BYTES]);
-        const double size = real(std::max(row.object->size, row.total.written_bytes / 2));
+        const double size = real(row.object->size);
         // A cache of the program's own asks for small blocks by their place. A stream is its job.
         if (row.object->size < kLargestBlockBytes || bytes < kFewestPasses * size ||
             bytes > kLargestBlockBytes * real(use.total.calls()) ||
             !is_named(use.call, "pread64 preadv preadv2") ||
-            use.total.read_hit_pct(ledger.costs.page_bytes) < 90)
+            use.total.read_hit_pct(ledger.costs.page_bytes) < 90 ||
+            bytes < written_to(ledger, *row.object) * 1.5)
             return false;
         read_bytes += bytes;
         held_bytes += size;
@@ -124,7 +134,7 @@ void find_rereads(Ledger& ledger) {
     if (read_bytes < kLeastRereadBytes || !ledger.matters(claim, kLeastShare / 3)) return;
     ledger
         .raise("costly-call", claim, places,
-               fmt::format("reread {} from the page cache in {}{}, which hold only {}",
+               fmt::format("reread {} from the page cache in {}{}, which held only {} at first",
                            format_bytes(read_bytes), claim.calls_text(), places.text(),
                            format_bytes(held_bytes)),
                "Make the program's own cache large enough for them, or map them")
@@ -138,7 +148,7 @@ void excuse_useful_work(Ledger& ledger) {
         const double bytes = real(use.total.sums[USE_BYTES]);
         return is_socket(row.object) || row.object->kind == "anonymous" ||
                (bytes >= kBulkBytes * real(use.total.moving_calls) &&
-                (!is_made_up(*row.object) || use.total.cost_ns() <= kSlowestCopyNsPerByte * bytes));
+                !is_made_up(row.object->name));
     });
     for (const SyscallRow& row : ledger.syscalls()) {
         // A poll over a long list is dear whether or not it finds anything.
@@ -154,10 +164,10 @@ void excuse_useful_work(Ledger& ledger) {
 }
 
 void find_costly_calls(Ledger& ledger) {
-    if (!ledger.interval.of<ObjectReport>()) return;  // useful work could not be told from the rest
     find_costly_waits(ledger);
     find_costly_faults(ledger);
-    find_costly_work(ledger);
+    // Without objects, useful work cannot be told from the rest.
+    if (ledger.interval.of<ObjectReport>()) find_costly_work(ledger);
 }
 
 }  // namespace systoll

@@ -16,6 +16,7 @@ namespace {
 constexpr std::size_t kLongestName = 72;
 constexpr std::size_t kCallsNamed = 3;
 constexpr double kMostOfIt = 0.9;
+constexpr double kLeastShareOfAll = 0.03;
 // A wait costs no CPU, so it has to be longer to matter.
 constexpr double kLeastWaitOfSpan = 0.05;
 constexpr double kShortestWaitNs = 50 * kMillisecond;
@@ -123,6 +124,15 @@ std::span<const SyscallRow> Ledger::syscalls() const {
     return program.sum->syscalls;
 }
 
+double Ledger::successes(std::string_view names) const {
+    double count = 0;
+    for (const SyscallRow& row : syscalls()) {
+        if (is_named(row.call, names))
+            count += row.costs.sum(SUM_COUNT) - row.costs.sum(SUM_ERRORS);
+    }
+    return count;
+}
+
 void Ledger::take(Claim& claim, const SyscallRow& row, double share, double cost_share) const {
     const auto claimed = claimed_.find(row.call);
     const auto [gone, cost_gone] =
@@ -223,7 +233,11 @@ bool Ledger::matters(const Claim& claim, double least_share) const {
                          claim.ns() >= std::max(kShortestWaitNs, kLeastWaitOfSpan * span_ns());
     // The waits of many threads must not hide what keeps a CPU busy.
     const bool fills_a_cpu = claim.cpu_ns >= least_share * std::max(*costs.cpu_ns, span_ns() / 2);
-    return is_long && claim.ns() > 0 && (claim.ns() >= least_share * work_ns() || fills_a_cpu);
+    // A small program's trouble is nothing beside the work of the others.
+    const bool shows = claim.ns() >= std::min(kLeastWaitOfSpan * span_ns(),
+                                              kLeastShareOfAll * interval.total.cpu_ns.value_or(0));
+    return is_long && shows && claim.ns() > 0 &&
+           (claim.ns() >= least_share * work_ns() || fills_a_cpu);
 }
 
 std::string Ledger::code_of(const Claim& claim, bool by_held) const {
@@ -243,7 +257,14 @@ std::string Ledger::code_of(const Claim& claim, bool by_held) const {
         by_held || calls.empty() ? "--stacks-by held" : "--stacks -e " + call_name(calls.front());
     if (program.sum->exited || program.sum->id.id == 0)
         return fmt::format("Trace it again with {} to see the code", flags);
-    return fmt::format("To see the code: systoll stat -p {} {} -d 5", program.sum->id.id, flags);
+    // A name that the shell would act on must not be offered for pasting.
+    const std::string& comm = program.sum->comm;
+    const bool is_plain =
+        std::ranges::all_of(comm, [](unsigned char c) { return std::isalnum(c) != 0; });
+    const std::string target = program.processes > 1 && is_plain && !comm.empty()
+                                   ? "--comm " + comm
+                                   : "-p " + std::to_string(program.sum->id.id);
+    return fmt::format("To see the code: systoll stat {} {} -d 5", target, flags);
 }
 
 void Ledger::settle(const Claim& claim) {

@@ -32,11 +32,18 @@ inline std::uint8_t class_of(Call call) {
 inline bool is_poll(Call call) {
     return class_of(call) >= CLASS_POLL && class_of(call) <= CLASS_EVENT_LOOP;
 }
+inline bool is_sync(Call call) {
+    return is_named(call, "fsync fdatasync sync_file_range sync_file_range2 msync syncfs sync");
+}
 inline bool is_socket(const ObjectRef& object) {
     return object && (object->kind == "tcp" || object->kind == "udp" || object->kind == "unix");
 }
 inline bool is_socket_call(Call call) {
     return class_of(call) == CLASS_RECEIVE || call_name(call).starts_with("send");
+}
+// By which a path, as the program gave it, is matched with a file.
+inline std::string_view last_part(std::string_view path) {
+    return path.substr(path.rfind('/') + 1);
 }
 // Of the syscall's calls, which under a budget may be estimated at fewer.
 inline double share_of(const Costs& costs, double calls) {
@@ -107,6 +114,7 @@ public:
 
     // Those whose counts are sure enough to be evidence.
     [[nodiscard]] std::span<const SyscallRow> syscalls() const;
+    [[nodiscard]] double successes(std::string_view names) const;
     // Adds that share of the row's calls, as far as they are left, with that share of its cost.
     void take(Claim& claim, const SyscallRow& row, double share, double cost_share) const;
     void take(Claim& claim, const SyscallRow& row, double share = 1) const {

@@ -41,7 +41,8 @@ std::string remedy_for_peer(const WaitRow& row) {
             : "";
     if (row.rule == RULE_CONNECTING)
         return who +
-               "Check that it is up and that its listen queue has room, and keep connections open";
+               "A connection takes a second more for each SYN that is dropped. If the peer is up, "
+               "raise its listen backlog";
     if (row.rule != RULE_REPLY)
         return who + "It reads more slowly than this program writes, so speed it up or send less";
     if (each_ns < kSlowReplyNs)
@@ -50,7 +51,7 @@ std::string remedy_for_peer(const WaitRow& row) {
     return who +
            (each_ns >= kDelayedAckNs && each_ns < 1.25 * kDelayedAckNs
                 ? "A delayed ACK takes that long, so first check that the peer sets TCP_NODELAY"
-                : "Look at that peer next. Meanwhile cache its answers, or ask in parallel");
+                : "Look at that peer next. Meanwhile cache its answers");
 }
 
 }  // namespace
@@ -85,7 +86,8 @@ void find_slow_peers(Ledger& ledger) {
     });
     ledger.settle(explained);
     const auto is_for_peer = [](const WaitRow& row) {
-        return is_held_up(row.rule) && cause_of_rule(row.rule) == CAUSE_NETWORK;
+        return is_held_up(row.rule) && cause_of_rule(row.rule) == CAUSE_NETWORK &&
+               row.call < CALL_COUNT;
     };
     Claim all;
     const std::string slowest = ledger.take_waits(all, is_for_peer).object();
@@ -96,9 +98,9 @@ void find_slow_peers(Ledger& ledger) {
     if (claim.waits.empty()) return;
     const WaitRow& longest = *claim.waits.front();
     std::string evidence =
-        fmt::format("waited {} for {} in {}{}, {} at a time", format_time(claim.wait_ns),
+        fmt::format("waited {} for {} in {}{}, {} on average", format_time(claim.wait_ns),
                     rule_text(longest.rule), call_label(longest.call), places.text(),
-                    format_time(claim.each_wait_ns()));
+                    time_text(ratio(1, longest.wait_ns, longest.count)));
     evidence += ledger.take_queue(claim);
     if (!ledger.matters(claim, kLargeShare)) return;
     ledger.settle(all);

@@ -16,6 +16,7 @@ void find_nagle_stalls(Ledger& ledger);
 void find_slow_peers(Ledger& ledger);
 
 // turn_rules.cpp
+void find_herds(Ledger& ledger);
 void find_contention(Ledger& ledger);
 void find_starvation(Ledger& ledger);
 
@@ -23,6 +24,8 @@ void find_starvation(Ledger& ledger);
 void find_small_io(Ledger& ledger);
 
 // call_rules.cpp
+// The calls that moved data, or brought a connection or a completion.
+double fruitful_calls(const SyscallRow& row);
 void find_busy_polls(Ledger& ledger);
 void find_error_loops(Ledger& ledger);
 void find_clock_fallback(Ledger& ledger);

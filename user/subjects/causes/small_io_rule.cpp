@@ -36,11 +36,12 @@ Sizes sizes_of(const Costs& costs) {
     return sizes;
 }
 
-// Whether a buffer could gather the calls. It cannot gather wake-ups, or requests that each await
-// their reply.
+// Whether a buffer could gather the calls. It cannot gather wake-ups, requests that each await
+// their reply, or what is written to a journal to survive a crash.
 bool could_be_buffered(const ObjectRow& row, const CallUse& use) {
     if (row.object->kind == "anonymous") return false;
-    if (!is_socket(row.object)) return true;
+    if (!is_socket(row.object))
+        return !call_writes(use.call) || std::ranges::none_of(row.calls, is_sync, &CallUse::call);
     double opposite = 0;
     for (const CallUse& other : row.calls) {
         if (call_writes(other.call) != call_writes(use.call))
@@ -60,6 +61,7 @@ void find_small_io(Ledger& ledger) {
             is_mixed[use.call] |=
                 row->object && use.total.moving_calls >= kFewCalls && !could_be_buffered(*row, use);
     }
+    const double closes = ledger.successes("close");
     // A syscall's histogram finds small calls even beside large ones on the same object.
     Claim whole;
     Sizes sizes;
@@ -67,7 +69,10 @@ void find_small_io(Ledger& ledger) {
         const Sizes own = sizes_of(row.costs);
         const bool is_unsure =
             is_mixed.contains(row.call) ? is_mixed[row.call] : is_socket_call(row.call);
-        if (is_unsure || own.small < kFewestCalls / 2 || own.small < 0.9 * own.all) continue;
+        // A small file takes a small write, however it is made.
+        if (is_unsure || own.small < kCallsForAMessage * closes || own.small < kFewestCalls / 2 ||
+            own.small < 0.9 * own.all)
+            continue;
         ledger.take_cheapest(whole, row, share_of(row.costs, own.small));
         sizes.small += own.small;
         sizes.small_bytes += own.small_bytes;
@@ -86,12 +91,14 @@ void find_small_io(Ledger& ledger) {
         return true;
     });
     if (claim.calls < kFewestCalls || !ledger.matters(claim)) return;
-    Finding& finding = ledger.raise(
-        "small-io", claim, places,
-        fmt::format("made {} of {} on average{}", claim.calls_text(),
-                    format_bytes(sizes.small_bytes / sizes.small), places.text()),
-        "Buffer them to 64 KiB, or gather them with readv and writev. Buffered writes appear "
-        "later, and a crash can lose them");
+    const bool writes = std::ranges::any_of(claim.dearest_calls(), call_writes);
+    Finding& finding =
+        ledger.raise("small-io", claim, places,
+                     fmt::format("made {} of {} on average{}", claim.calls_text(),
+                                 format_bytes(sizes.small_bytes / sizes.small), places.text()),
+                     writes ? "Buffer them to 64 KiB, or gather them with writev. Buffered writes "
+                              "appear later, and a crash can lose them"
+                            : "Read 64 KiB at a time into a buffer");
     ledger.expect_gain(finding, claim);
 }
 
