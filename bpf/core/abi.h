@@ -308,8 +308,9 @@ struct thread_slot {
     __u64 false_queue_ns;
     __u32 ticked_system_ns;  // the low half of the part of `ticked_ns` that was in the kernel
     __u32 ticked_faults;
-    __u64 fault_object;  // the file of its last page fault, if that was on one
-    __u64 more_padding[2];
+    __u64 fault_object;    // the file of its last page fault, if that was on one
+    __u64 disk_served_in;  // the start of the last call in which a block request of its completed
+    __u64 more_padding;
     __u64 booked_ns[WAIT_PARTS];
     struct unfinished_call unfinished;
     struct finished_call finished;

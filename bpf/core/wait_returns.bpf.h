@@ -178,6 +178,8 @@ __noinline int judge_return(__u32 thread_id, const struct outcome *out, __u64 en
         note->object = OBJECT_NONE;
     } else if (class == CLASS_AWAIT_IO) {
         note->rule = out->result == 0 ? RULE_TIMER : RULE_ASYNC_IO;
+    } else if (class == CLASS_RING && thread->disk_served_in == thread->in_flight.start_ns) {
+        note->rule = RULE_ASYNC_IO;
     } else {
         note->rule = rule_of_class(class, waits->found.earlier_ns && !out->timed);
     }

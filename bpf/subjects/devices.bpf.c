@@ -168,8 +168,11 @@ static __always_inline void count_writeback(__u32 device, __u64 bytes) {
 // The part of the request's time in the device that its thread's earlier ones have not covered.
 static __always_inline __u64 take_busy_time(const struct flight *flight, __u64 now_ns) {
     __u64 *until_ns = entry(&busy_until, flight->owner.thread % BUSY_THREADS);
-    if (!until_ns || !flight->owner.thread)
+    struct thread_slot *thread = entry(&threads, flight->owner.thread);
+    if (!until_ns || !flight->owner.thread || !thread)
         return 0;
+    if (thread->process == flight->owner.process)
+        thread->disk_served_in = thread->in_flight.start_ns;
     const __u64 since_ns = *until_ns > flight->issued_ns ? *until_ns : flight->issued_ns;
     *until_ns = now_ns;
     return clamp_to((__s64)(now_ns - since_ns), ~0ULL);

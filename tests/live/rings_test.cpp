@@ -28,7 +28,8 @@ class Fio : public testing::TestWithParam<Argv> {};
 TEST_P(Fio, HasItsOwnOperationsAndBytes) {
     const Disk disk;
     write_file(disk.path("data"), std::string(2 << 20, 'x'));
-    const Json rings = trace_command(fio_reading(disk, GetParam()))["io_uring"];
+    const Json report = trace_command(fio_reading(disk, GetParam()));
+    const Json& rings = report["io_uring"];
     const Json truth = reads_of_fio(disk);
     const Json fields{{"count", truth["total_ios"]}, {"bytes", truth["io_bytes"]}, {"errors", 0}};
     ASSERT_EQ(rings["operations"].size(), 1) << rings;
@@ -39,6 +40,8 @@ TEST_P(Fio, HasItsOwnOperationsAndBytes) {
     if (last == "--direct=1") {
         const double median_ns = truth["lat_ns"]["percentile"]["50.000000"];
         EXPECT_NEAR(rings["operations"][0]["p50_ns"], median_ns, 0.2 * median_ns);
+        const Json wait = all_with(report["waits"], {{"syscall", "io_uring_enter"}}).at(0);
+        EXPECT_TRUE(has(wait, {{"cause", "disk"}, {"idle", false}}));
     } else if (last == "--force_async=1") {
         EXPECT_GE(program["worker_pct"], 100);
         EXPECT_GT(program["worker_cpu_ns"], 0);
