@@ -47,7 +47,8 @@ in_guest() {
 
 run_unit() {
     suite unit tests/unit-tests
-    suite unit-sanitized sanitize/tests/unit-tests
+    # The simulations are arithmetic, which the sanitizers only make slow.
+    suite unit-sanitized sanitize/tests/unit-tests --gtest_filter='-Simulation.*:Luck.*'
 }
 
 # With sudo's own variables, systoll would run the tests' commands as the caller.

@@ -123,7 +123,7 @@ TEST(Programs, TheShortReportStaysShortWhateverItHasToSay) {
         ProcessSample& process =
             add_process(sample, pid, "job" + std::to_string(pid), 1'000'000'000);
         add_tiny_reads(process, 900'000);
-        process.rows[pid] = timed_calls(500'000, 700);
+        process.rows[100 + pid] = timed_calls(500'000, 700);
     }
     sample.losses[LOSS_NO_ROW] = 3;
     const std::string text = interval_text(make_interval(sample, {}), {});

@@ -42,8 +42,8 @@ std::string Finding::text() const {
     if (gain_ns > 0 && !gain)
         return fmt::format("{} {}. {}. Expected gain: up to {}.", program.text(), evidence, remedy,
                            format_time(*gain_ns));
-    const std::string text = fmt::format("{} {}. That is {} of its active time. {}.",
-                                         program.text(), evidence, percent_text(share_pct), remedy);
+    std::string text = fmt::format("{} {}. That is {} of its active time. {}.", program.text(),
+                                   evidence, percent_text(share_pct), remedy);
     if (!gain) return text;
     return text + fmt::format(" Expected gain: {:.0f} to {:.0f}% of its {} time.", gain->low_pct,
                               gain->high_pct, gain->is_of_wall ? "wall" : "CPU");

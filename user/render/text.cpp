@@ -15,6 +15,7 @@ namespace {
 constexpr std::size_t kShortReportLines = 40;
 constexpr std::size_t kUsualRows = 15;
 constexpr std::size_t kFewestRows = 2;
+constexpr std::size_t kFewestTables = 2;
 constexpr std::size_t kMostBriefRows = 10;
 constexpr std::size_t kBriefFindings = 3;
 
@@ -60,9 +61,13 @@ std::size_t notable_rows(const Table& table, std::size_t most) {
 
 class Page {
 public:
-    // `brief_rows` is for the tables that the user did not ask for.
-    Page(const Interval& interval, const TextLayout& layout, std::size_t brief_rows)
-        : interval_(interval), layout_(layout), brief_rows_(brief_rows) {}
+    // The limits are for the tables that the user did not ask for.
+    Page(const Interval& interval, const TextLayout& layout, std::size_t brief_rows,
+         std::size_t brief_tables)
+        : interval_(interval),
+          layout_(layout),
+          brief_rows_(brief_rows),
+          brief_tables_(brief_tables) {}
 
     void add_findings() {
         const std::vector<Finding>& findings = interval_.findings;
@@ -81,16 +86,27 @@ public:
         bool follows_table = false;
         for (const Table& table : section.tables) {
             if (!shows(table.look.shown) || table.rows.empty()) continue;
+            if (table.look.shown != Shown::kAlways && ++tables_ > brief_tables_) continue;
             add(table);
             follows_table = true;
         }
-        const std::string notes = text_of(section.all_notes());
+        std::vector<Note> all = section.all_notes();
+        if (tables_ > brief_tables_)
+            std::erase_if(all, [](const Note& note) { return note.shown != Shown::kAlways; });
+        const std::string notes = text_of(all);
         // Lone notes of one subject after another stay together.
         if (!notes.empty() && !follows_table && !ends_in_notes_) text_ += '\n';
         text_ += notes;
         if (follows_table || !notes.empty()) ends_in_notes_ = !follows_table;
     }
 
+    void add_ending() {
+        if (tables_ > brief_tables_)
+            text_ += fmt::format("and {} (--full shows all)\n",
+                                 plural(tables_ - brief_tables_, "more table"));
+    }
+
+    [[nodiscard]] std::size_t tables() const { return std::min(tables_, brief_tables_); }
     [[nodiscard]] const std::string& text() const { return text_; }
     [[nodiscard]] std::size_t lines() const {
         return std::ranges::count(text_, '\n') - asked_lines_;
@@ -126,6 +142,8 @@ private:
     const Interval& interval_;
     const TextLayout& layout_;
     std::size_t brief_rows_;
+    std::size_t brief_tables_;
+    std::size_t tables_ = 0;
     std::string text_;
     std::size_t asked_lines_ = 0;
     bool ends_in_notes_ = false;
@@ -139,12 +157,20 @@ std::string sentence(const std::string& text, const TextLayout& layout) {
 
 std::string interval_text(const Interval& interval, const TextLayout& layout) {
     const std::vector<Section> sections = publish(interval);
-    for (std::size_t rows = kMostBriefRows;; rows--) {
-        Page page(interval, layout, rows);
+    // To fit, the tables get shorter, and then the last of them go.
+    for (std::size_t rows = kMostBriefRows, tables = SIZE_MAX;;) {
+        Page page(interval, layout, rows, tables);
         page.add_findings();
         for (const Section& section : sections) page.add(section);
-        if (layout.full || layout.top || rows == kFewestRows || page.lines() < kShortReportLines)
+        page.add_ending();
+        if (layout.full || layout.top || page.lines() < kShortReportLines ||
+            (rows == kFewestRows && page.tables() <= kFewestTables))
             return wrap(headline(interval), layout.width) + page.text();
+        if (rows > kFewestRows) {
+            rows--;
+        } else {
+            tables = page.tables() - 1;
+        }
     }
 }
 

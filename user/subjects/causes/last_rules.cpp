@@ -120,7 +120,7 @@ void find_rereads(Ledger& ledger) {
         const double bytes = real(use.total.sums[USE_CACHED_BYTES]);
         const double size = real(row.object->size);
         // A cache of the program's own asks for small blocks by their place. A stream is its job.
-        if (row.object->size < kLargestBlockBytes || bytes < kFewestPasses * size ||
+        if (size < kLargestBlockBytes || bytes < kFewestPasses * size ||
             bytes > kLargestBlockBytes * real(use.total.calls()) ||
             !is_named(use.call, "pread64 preadv preadv2") ||
             use.total.read_hit_pct(ledger.costs.page_bytes) < 90 ||
