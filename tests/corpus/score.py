@@ -67,42 +67,42 @@ def names_cause(case, findings):
     )
 
 
-def cost_of(subject, basis):
-    return statistics.median(subject.measure(1)[basis] for _ in range(3))
+def gain_of(case, basis):
+    """The machine's speed wanders, so the two forms take turns."""
+    gains = []
+    for _ in range(3):
+        costs = []
+        for sick in (True, False):
+            with running(case.make, sick) as subject:
+                costs.append(subject.measure(1)[basis])
+        gains.append(100 - 100 * costs[1] / costs[0])
+    return statistics.median(gains)
 
 
 def examine(case, checks, keep):
     with running(case.make, True) as subject:
         findings = traced(subject, case.name, 2, [], keep)
-        note("exact", case.name, names_cause(case, findings), summary_of(findings))
-        basis = (
-            "gain" in checks and names_cause(case, findings) and findings[0]["gain_of"]
-        )
-        sick_cost = basis and cost_of(subject, basis)
+        is_named = names_cause(case, findings)
+        note("exact", case.name, is_named, summary_of(findings))
         if "budget" in checks:
             sampled = traced(
                 subject, case.name + ".budget", 10, ["--budget", "1%"], keep
             )
             note("budget", case.name, names_cause(case, sampled), summary_of(sampled))
-    if "cured" not in checks and not basis:
-        return
-    with running(case.make, False) as subject:
-        left = traced(subject, case.name + ".cured", 2, [], keep)
+    if "cured" in checks:
+        with running(case.make, False) as subject:
+            left = traced(subject, case.name + ".cured", 2, [], keep)
         note(
             "cured",
             case.name,
             all(each["id"] != case.finding for each in left),
             summary_of(left),
         )
-        if basis:
-            gain = 100 - 100 * cost_of(subject, basis) / sick_cost
-            low, high = findings[0]["gain_low_pct"], findings[0]["gain_high_pct"]
-            note(
-                "gain",
-                case.name,
-                low <= gain <= high,
-                f"{gain:.0f}% of {basis} time, for {low:.0f} to {high:.0f}%",
-            )
+    if "gain" in checks and is_named and (basis := findings[0]["gain_of"]):
+        gain = gain_of(case, basis)
+        low, high = findings[0]["gain_low_pct"], findings[0]["gain_high_pct"]
+        detail = f"{gain:.0f}% of {basis} time, for {low:.0f} to {high:.0f}%"
+        note("gain", case.name, low <= gain <= high, detail)
 
 
 def main():

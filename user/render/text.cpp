@@ -91,7 +91,7 @@ public:
             follows_table = true;
         }
         std::vector<Note> all = section.all_notes();
-        if (tables_ > brief_tables_)
+        if (tables_ > brief_tables_ && !follows_table)
             std::erase_if(all, [](const Note& note) { return note.shown != Shown::kAlways; });
         const std::string notes = text_of(all);
         // Lone notes of one subject after another stay together.
