@@ -14,7 +14,8 @@ endif
 WARNINGS := -Wall -Wextra -Werror
 CPPFLAGS += -Iuser -Ibpf/core -Ibpf/subjects -isystem $(BUILD)/bpf/core -isystem $(BUILD)/bpf/subjects
 CXXFLAGS += -std=c++20 $(OPTIMIZE) $(WARNINGS) -fstack-protector-strong -pthread
-LDLIBS += -lbpf -ldw -lelf -lz -laio -luring -lncursesw -ltinfo -levent_extra -levent_core
+SIMDJSON := -lsimdjson
+LDLIBS += -lbpf -ldw -lelf -lz -lzstd $(SIMDJSON) -laio -luring -lncursesw -ltinfo -levent_extra -levent_core
 
 BPF_ARCH_x86_64 := x86
 BPF_ARCH_aarch64 := arm64

@@ -48,7 +48,7 @@ in_guest() {
 run_unit() {
     suite unit tests/unit-tests
     # The simulations are arithmetic, which the sanitizers only make slow.
-    suite unit-sanitized sanitize/tests/unit-tests --gtest_filter='-Simulation.*:Luck.*'
+    suite unit-sanitized sanitize/tests/unit-tests --gtest_filter='-Simulation.*:Luck.*:LongHistory.*'
 }
 
 # With sudo's own variables, systoll would run the tests' commands as the caller.
@@ -60,7 +60,7 @@ run_live() {
     suite live as_root env SYSTOLL="$SYSTOLL" tests/live-tests
     # Those that reach the most of trace/ and run/, and do not depend on systoll's speed.
     local some='Counts.*:Tables.*:Targets.*:Workers.*:Paths.*:Slow.Lists*:Stacks.NameA*:Stacks.Reach*:Launch.*'
-    some+=':Record.ReportEquals*:Compare.Copies*:Serve.ATextfile*:Waits.ASleeper*:Programs.Scripts*'
+    some+=':History.GoesOn*:History.Top*:Record.ReportEquals*:Compare.Copies*:Serve.ATextfile*:Waits.ASleeper*:Programs.Scripts*'
     some+=':Objects.Each*:Objects.Listeners*:Objects.ABudget*:Causes.AHung*:Calls/Upstreams*/2-Counts.ShortThreads*'
     suite live-sanitized as_root env SYSTOLL="$PWD/sanitize/systoll" tests/live-tests --gtest_filter="$some"
 }
@@ -73,7 +73,7 @@ run_kernel() {
     live='Counts.RestartsAre*:Cache.WritesDirty*:Causes.Planted*:Rings.Multishot*'
     if [ -n "${SYSTOLL_EVERY_TEST:-}" ]; then
         live='-RedisServer.*:Strace.Compiler:*AgreeWithStrace*:Budget.*:Top*:Html.*:Serve*:Package.*'
-        live+=':Programs.The*:Programs.Eight*:Findings.*:Record.*:Compare.*:Waits.TheSpan*:Waits.ASleeper*'
+        live+=':Programs.The*:Programs.Eight*:Findings.*:Record.*:History.*:Compare.*:Waits.TheSpan*:Waits.ASleeper*'
         live+=':ObjectOutput.*:Objects.ABudget*:Causes.AHung*:Causes.Each*:Causes.AnEvent*:Budgets/*:Rings.AreEst*'
         small='Mglru/*:Stalls.*:SmallHost.*' xen='Xen.*' kvm='Kvm.*' lockdown='Lockdown.*' pti='PtiOn.*'
         large="-$small:$xen:$kvm:$lockdown:$pti" budget='Budget.AFlatOut*:Budget.AStopped*'
@@ -84,7 +84,7 @@ run_kernel() {
     else
         live+=':Cache.DontCache*:Objects.AContainer*'
         small='*ACgroupLimit*/1:Stalls.Dirty*' pti='PtiOn.*'
-        large='Cgroup.Parent*:Cgroup.ACpuLimit*:Cgroup.AThreadOver*:Cpus.OneComes*:Devices.*'
+        large='Cgroup.Named*:Cgroup.ACpuLimit*:Cgroup.AThreadOver*:Cpus.OneComes*:Devices.*'
         large+=':BlockDevices.Requests*:Kernel.Missing*:PtiOff.*'
     fi
     in_guest live "$kernel" live-tests "$live" --module tcp_diag # by which strace names sockets

@@ -39,7 +39,7 @@ programs-live: $(BUILD)/systoll $(TESTS)/workload $(TESTS)/live-tests $(TESTS)/l
 	$(TESTS)/callers-omit $(TESTS)/callers-no-omit
 programs-guest: programs-live $(TESTS)/guest-tests
 
-$(TESTS)/unit-tests: $(UNIT_OBJECTS) $(LIBRARY)
+$(TESTS)/unit-tests: $(UNIT_OBJECTS) $(TESTS)/support/scratch.o $(LIBRARY)
 $(TESTS)/live-tests: $(LIVE_OBJECTS) $(SUPPORT_OBJECTS) $(LIBRARY)
 $(TESTS)/guest-tests: $(GUEST_OBJECTS) $(SUPPORT_OBJECTS) $(LIBRARY)
 $(TESTS)/soak-tests: $(SOAK_OBJECTS) $(SUPPORT_OBJECTS) $(LIBRARY)
@@ -98,23 +98,25 @@ $(READ_SOURCE:%=$(TESTS)/%.o) $(READ_SOURCE:%=$(BUILD)/tidy/tests/%.cpp.ok): \
 # `make fuzz`. It starts from the fixtures and seeds, also as plain text, and keeps what it finds in
 # the build.
 FUZZ_SECONDS ?= 600
+FUZZERS := reader history
+FUZZ ?= $(FUZZERS)
 .PHONY: fuzz
 fuzz:
 	@tools/setup.sh test
 	@$(MAKE) BUILD=$(BUILD)/fuzz OPTIMIZE="-O1 -g1 $(SANITIZERS) -fsanitize=fuzzer-no-link" \
-		$(BUILD)/fuzz/reader-fuzz $(BUILD)/fuzz/seeds
-	@mkdir -p $(BUILD)/fuzz/corpus
-	@cp tests/fixtures/releases/*/*.gz $(BUILD)/fuzz/corpus
+		$(addprefix $(BUILD)/fuzz/,$(FUZZERS:%=%-fuzz) seeds)
+	@mkdir -p $(FUZZERS:%=$(BUILD)/fuzz/corpus/%)
+	@cp tests/fixtures/releases/*/*.gz $(BUILD)/fuzz/corpus/reader
 	@$(BUILD)/fuzz/seeds $(BUILD)/fuzz/corpus
-	@gunzip --keep --force $(BUILD)/fuzz/corpus/*.gz
-	$(BUILD)/fuzz/reader-fuzz -max_total_time=$(FUZZ_SECONDS) -max_len=16384 -timeout=10 \
-		-artifact_prefix=$(BUILD)/fuzz/ $(BUILD)/fuzz/corpus
+	@gunzip --keep --force $(BUILD)/fuzz/corpus/reader/*.gz
+	for each in $(FUZZ); do $(BUILD)/fuzz/$$each-fuzz -max_total_time=$(FUZZ_SECONDS) -max_len=16384 \
+		-timeout=10 -artifact_prefix=$(BUILD)/fuzz/ $(BUILD)/fuzz/corpus/$$each || exit; done
 
-$(BUILD)/reader-fuzz: $(TESTS)/fuzz/reader_fuzz.o $(LIBRARY)
+$(BUILD)/%-fuzz: $(TESTS)/fuzz/%_fuzz.o $(TESTS)/support/scratch.o $(LIBRARY)
 	@echo "  LINK  $@"
 	@$(CXX) $(CXXFLAGS) -fsanitize=fuzzer $^ $(LDLIBS) -o $@
 
-$(BUILD)/seeds: $(TESTS)/fuzz/seeds.o $(LIBRARY)
+$(BUILD)/seeds: $(TESTS)/fuzz/seeds.o $(TESTS)/support/scratch.o $(LIBRARY)
 	@echo "  LINK  $@"
 	@$(CXX) $(CXXFLAGS) $^ $(LDLIBS) -o $@
 

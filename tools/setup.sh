@@ -1,11 +1,11 @@
 #!/usr/bin/env bash
 # Installs whichever Debian 12 packages a job needs and the machine lacks.
-# usage: setup.sh build|test|lint|bench|cross|deb|soak...
+# usage: setup.sh build|test|lint|bench|cross|deb|image|soak...
 set -euo pipefail
 
 build=(clang-19 libstdc++-12-dev bpftool libbpf-dev libelf-dev libdw-dev zlib1g-dev libcli11-dev libfmt-dev
-    libaio-dev liburing-dev libncurses-dev libevent-dev nlohmann-json3-dev libabsl-dev libboost-dev)
-test_headers=(libgtest-dev libgmock-dev)
+    libaio-dev liburing-dev libncurses-dev libevent-dev libsimdjson-dev libzstd-dev libabsl-dev libboost-dev)
+test_headers=(libgtest-dev libgmock-dev nlohmann-json3-dev)
 guest=(qemu-system-x86 busybox-static kmod cpio xz-utils zstd e2fsprogs xfsprogs dmsetup)
 servers=(redis-server prometheus nginx postgresql-15 memcached python3)
 policy=/usr/sbin/policy-rc.d
@@ -27,8 +27,9 @@ packages_of() {
         "${servers[@]}" redis-tools wrk tmux time ;;
     cross) echo "${build[@]}" lld-19 qemu-system-arm cpio jq ;;
     deb) echo dpkg-dev ;;
+    image) echo jq ncurses-base ;;
     soak) echo debootstrap git stress-ng jq "${servers[@]}" default-jdk-headless wrk ;;
-    *) fail "no group '$1': choose build, test, lint, bench, cross, deb or soak" 2 ;;
+    *) fail "no group '$1': choose build, test, lint, bench, cross, deb, image or soak" 2 ;;
     esac
 }
 
@@ -70,7 +71,7 @@ END
     done
 }
 
-[ $# -gt 0 ] || fail "usage: $0 build|test|lint|bench|cross|deb|soak..." 2
+[ $# -gt 0 ] || fail "usage: $0 build|test|lint|bench|cross|deb|image|soak..." 2
 names=$(for group; do packages_of "$group"; done)
 mapfile -t wanted < <(tr ' ' '\n' <<<"$names" | sort -u)
 

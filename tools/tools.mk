@@ -12,7 +12,7 @@ demo:
 	$(SUDO) $(BUILD)/systoll gen io --size 64M --rw randread --runtime 2
 
 # `make soak` runs every part, one after another; `make soak-stress` runs one.
-SOAK_PARTS := files waits corpus guests analyzer fuzz stress investigations churn static fresh
+SOAK_PARTS := files waits corpus guests analyzer fuzz stress investigations churn static containers service fresh
 .PHONY: $(SOAK_PARTS:%=soak-%) soak-programs
 
 soak:
@@ -57,6 +57,15 @@ soak-churn: soak-programs
 soak-static:
 	$(MAKE) test-static
 	$(MAKE) test-arm64
+
+soak-containers: soak-programs
+	$(MAKE) image
+	tools/guest/run.sh --systemd --memory 3072 --disk 4G --timeout 1800 --module overlay \
+		--layer $$(tools/guest/fetch-layer.sh runtimes podman crun docker.io dbus) tests/soak/containers.sh $(BUILD)
+
+soak-service: soak-programs
+	$(MAKE) deb
+	tools/guest/run.sh --systemd --disk 1G tests/soak/service.sh $(BUILD)/systoll_*.deb
 
 soak-fresh:
 	@tools/setup.sh soak

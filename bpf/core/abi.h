@@ -688,7 +688,7 @@ struct settings {
     __u32 everything;
     __u32 children;
     __u32 comm_count;
-    __u32 cgroup_count;
+    __u32 by_cgroup;  // some targets are; see chosen_cgroups.h
     __u32 page_cache;
     __u32 traps;
     __u32 objects;
@@ -698,7 +698,6 @@ struct settings {
     __u32 budgeted;
     __u32 unified_memory;  // the memory controller is in the cgroup v2 hierarchy
     struct comm_match comms[MAX_MATCHES];
-    __u64 cgroups[MAX_MATCHES];
     __u32 interpreter_words[INTERPRETERS];  // how the names of interpreters begin
     __u32 interpreter_masks[INTERPRETERS];
     __u64 slow_ns;    // 0 for no list of slow calls

@@ -130,8 +130,13 @@ struct cgroup_subsys_state {
     struct cgroup_subsys_state *parent;
 };
 
+struct cgroup_root {
+    int hierarchy_id;
+};
+
 struct cgroup {
     struct cgroup_subsys_state self;
+    struct cgroup_root *root;
     struct kernfs_node *kn;
 };
 

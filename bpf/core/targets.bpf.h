@@ -47,20 +47,13 @@ static __always_inline bool comm_matches(struct task_struct *task) {
     return false;
 }
 
-static __always_inline bool is_target_cgroup(__u64 id) {
-    for (__u32 i = 0; i < MAX_MATCHES && i < settings.cgroup_count; i++) {
-        if (id == settings.cgroups[i])
-            return true;
-    }
-    return false;
-}
-
 static __always_inline bool cgroup_matches(struct task_struct *task) {
-    if (!settings.cgroup_count)
+    const struct chosen_cgroups *chosen = settings.by_cgroup ? entry(&chosen_cgroups, 0) : NULL;
+    if (!chosen)
         return false;
     struct cgroup *cgroup = task->cgroups->dfl_cgrp;
     for (int depth = 0; depth < DEEPEST_CGROUP; depth++) {
-        if (is_target_cgroup(cgroup->kn->id))
+        if (is_chosen(chosen, cgroup->kn->id))
             return true;
         struct cgroup_subsys_state *parent = cgroup->self.parent;
         if (!parent)
@@ -71,7 +64,7 @@ static __always_inline bool cgroup_matches(struct task_struct *task) {
 }
 
 static __always_inline bool has_changing_targets(void) {
-    return settings.comm_count || settings.cgroup_count;
+    return settings.comm_count || settings.by_cgroup;
 }
 
 // Names and cgroups change under a running task, so they are looked at every time.

@@ -241,10 +241,36 @@ int on_free(__u64 *ctx) {
     return spend_since(GROUP_STANDING, start_ns);
 }
 
-// Attached only for targets by cgroup: one may come and go again between two censuses.
+// The ids of cgroup v1 overlap with those of v2.
+static __always_inline bool is_unified(const struct cgroup *cgroup) {
+    return cgroup->root->hierarchy_id == 0;
+}
+
+// The next two are attached only for targets by cgroup: one may come and go again between two
+// censuses.
 SEC("tp_btf/cgroup_attach_task")
 int on_move(__u64 *ctx) {
-    return announce_cgroup(address_of((void *)ctx[0]));
+    return is_unified((struct cgroup *)ctx[0]) ? announce_cgroup(address_of((void *)ctx[0])) : 0;
+}
+
+__noinline int choose_by_name(__u64 address) {
+    struct chosen_cgroups *chosen = entry(&chosen_cgroups, 0);
+    struct kernfs_node *node = BPF_CORE_READ((struct cgroup *)address, kn);
+    __u64 name[CGROUP_NAME_WORDS] = {};
+    bpf_probe_read_kernel_str(name, sizeof(name), BPF_CORE_READ(node, name));
+    if (chosen && is_chosen(chosen, key_of_cgroup_name(name)))
+        swap_chosen(chosen, 0, BPF_CORE_READ(node, id));
+    return 0;
+}
+
+// User space hears of it, and chooses it if the name alone could not tell.
+SEC("tp_btf/cgroup_mkdir")
+int on_new_cgroup(__u64 *ctx) {
+    if (!is_unified((struct cgroup *)ctx[0]))
+        return 0;
+    const __u64 address = address_of((void *)ctx[0]);
+    choose_by_name(address);
+    return announce_cgroup(address);
 }
 
 // Run directly, for the kernel's clock: ours differs in a time namespace.

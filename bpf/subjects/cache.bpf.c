@@ -164,8 +164,10 @@ int on_dirty(__u64 *ctx) {
 
 __noinline int is_within_target_cgroup(__u64 address) {
     struct cgroup *cgroup = (struct cgroup *)address;
-    for (int depth = 0; settings.cgroup_count && cgroup && depth < DEEPEST_CGROUP; depth++) {
-        if (is_target_cgroup(BPF_CORE_READ(cgroup, kn, id)))
+    const struct chosen_cgroups *chosen = settings.by_cgroup ? entry(&chosen_cgroups, 0) : NULL;
+    for (int depth = 0; chosen && cgroup && depth < DEEPEST_CGROUP; depth++) {
+        const __u64 id = BPF_CORE_READ(cgroup, kn, id);
+        if (id && is_chosen(chosen, id))
             return true;
         cgroup = BPF_CORE_READ(cgroup, self.parent, cgroup);
     }
@@ -178,7 +180,7 @@ static __always_inline bool count_taken(struct event *event, struct folio *folio
     const __u32 *tag = fill_tag(event);
     const bool ours =
         (file && file->owner.pid) || (tag && *tag == tag_of(event)) || traces_whole_host();
-    if (!ours && !settings.cgroup_count)
+    if (!ours && !settings.by_cgroup)
         return false;
     event->cgroup = (__u64)memory_cgroup_of_folio(folio);
     // A cgroup v1 id means nothing in the unified hierarchy.

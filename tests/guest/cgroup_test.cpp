@@ -41,6 +41,45 @@ TEST(Cgroup, ProcessCountsOnlyWhileInside) {
     EXPECT_TRUE(counted(Json::parse(stat.interrupt()), "getppid", 100));
 }
 
+// The job enters its cgroup the moment that is made, as a service does.
+void run_in_new(const std::string& cgroup, const char* calls) {
+    Child job({workload_path(), "calls", calls}, [&] {
+        std::filesystem::create_directories(cgroup);
+        write_file(cgroup + "/cgroup.procs", "0");
+    });
+    job.close_input();
+    ASSERT_EQ(job.wait().status, 0);
+    std::filesystem::remove(cgroup);
+}
+
+TEST(Cgroup, NamedTargetsAreFollowedThroughRestarts) {
+    const std::string slice = "/sys/fs/cgroup/system.slice/";
+    const auto container = [&](char digit, const std::string& name) {
+        const std::string id(64, digit);
+        std::filesystem::create_directories("/var/lib/docker/containers/" + id);
+        write_file("/var/lib/docker/containers/" + id + "/config.v2.json",
+                   R"({"Name":"/)" + name + R"("})");
+        return slice + "docker-" + id + ".scope";
+    };
+    const std::array restarted{slice + "shop.service", container('a', "web")};
+    for (const std::string& cgroup : restarted) std::filesystem::create_directories(cgroup);
+    Stat stat({"--json", "--unit", "shop", "--container", "web"});
+    for (const std::string& cgroup : restarted) {
+        std::filesystem::remove(cgroup);
+        run_in_new(cgroup, "1");
+    }
+    run_in_new(slice + "other.service", "1000");
+    run_in_new(container('b', "other"), "1000");
+    Workload made_anew({"calls", "10"});
+    move_to(container('c', "web"), made_anew);
+    sleep_for(kSecond);
+    made_anew.finish();
+    const Json report = Json::parse(stat.interrupt());
+    EXPECT_TRUE(counted(report, "getppid", 12));
+    EXPECT_EQ(calls_of(all_with(report.at("processes"), {{"container", "web"}}), "getppid"), 11);
+    EXPECT_EQ(calls_of(all_with(report.at("programs"), {{"unit", "shop.service"}}), "getppid"), 1);
+}
+
 std::uint64_t calls_in(const Json& report, const std::string& cgroup) {
     return calls_of(all_with(report.at("processes"), {{"cgroup", cgroup}}), "getppid");
 }

@@ -159,7 +159,7 @@ TEST(Cache, BytesWrittenStandBesideThoseDirtied) {
     EXPECT_EQ(row_of(report, "pwrite64").at("written_bytes"), 10 << 20);
     const double dirtied =
         process_of(report, workload.own_pid()).at("dirtied_pages").get<double>() * 4096;
-    const std::string text = run_checked(systoll({"report", disk.path("trace")})).out;
+    const std::string text = run_checked(systoll({"report", disk.path("trace"), "--full"})).out;
     EXPECT_THAT(text_row(text, "workload"), Not(testing::IsEmpty()));
     EXPECT_THAT(text, HasSubstr("WRITTEN"));
     // Whether folios are large depends on the kernel and the filesystem.

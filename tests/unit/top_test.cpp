@@ -4,7 +4,6 @@
 #include <random>
 
 #include "base/text.h"
-#include "core/containers.h"
 #include "samples.h"
 #include "subjects/cache/report.h"
 #include "subjects/reclaim/report.h"
@@ -91,18 +90,6 @@ TEST(Browser, CgroupsAddUpTheirProcesses) {
     EXPECT_EQ(listing.rows[0].costs->calls(), 30 * 31 + 30);
     EXPECT_EQ(list_rows(frame->interval, listing.rows[0].inside.value()).rows.at(0).labels.at(0),
               "x30");
-}
-
-TEST(Containers, AreNamedWhereThePathTells) {
-    const std::string id = "0123456789ab" + std::string(52, 'f');
-    EXPECT_EQ(container_name("/docker/" + id), "docker 0123456789ab");
-    EXPECT_EQ(container_name("/kubepods.slice/kubepods-pod1.slice/cri-containerd-" + id + ".scope"),
-              "containerd 0123456789ab");
-    EXPECT_EQ(container_name("/kubepods/burstable/pod1/" + id), "kubernetes 0123456789ab");
-    EXPECT_EQ(container_name("/machine.slice/libpod-" + id + ".scope/container"),
-              "podman 0123456789ab");
-    EXPECT_EQ(container_name("/lxc.payload.web/system.slice/nginx.service"), "lxc web");
-    EXPECT_EQ(container_name("/system.slice/docker.service"), "");
 }
 
 }  // namespace

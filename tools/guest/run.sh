@@ -13,6 +13,8 @@ usage: tools/guest/run.sh [OPTION]... [--] COMMAND [ARGUMENT]...
   --disk SIZE         an empty ext4 disk on /scratch, such as 2G
   --module "NAME [PARAMETER]..."   a module to load; repeatable
   --share FOLDER      a folder that the guest may write; repeatable
+  --systemd           systemd is process 1, and /usr and /etc take writes, which are not kept
+  --layer FOLDER      with that, more files for those two; see fetch-layer.sh
   --xen               boot Xen, with the kernel as its PV dom0
   --timeout SECONDS   (900)
 
@@ -24,7 +26,7 @@ END
 
 here=$(dirname "$(realpath "$0")")
 project=$(realpath "$here/../..")
-kernel=6.12 append='' cpus=2 memory=1024 disk='' timeout=900 xen=''
+kernel=6.12 append='' cpus=2 memory=1024 disk='' timeout=900 xen='' systemd='' layer=''
 modules=(virtio_pci virtio_console 9pnet_virtio 9p)
 writable=()
 while [ $# -gt 0 ]; do
@@ -37,6 +39,8 @@ while [ $# -gt 0 ]; do
     --module) modules+=("$2") ;;
     --share) writable+=("$(realpath "$2")") ;;
     --timeout) timeout=$2 ;;
+    --layer) layer=$(realpath "$2") ;;
+    --systemd) systemd=yes && modules+=(overlay) && shift && continue ;;
     --xen) xen=yes && shift && continue ;;
     -h | --help) usage && exit 0 ;;
     --) shift && break ;;
@@ -86,6 +90,8 @@ cp "$here/init" "$here/finish" "$image/"
 add_modules
 for folder in /usr /etc "$project"; do add_share "$folder" ro; done
 case $PWD/ in "$project"/* | // | /tmp/) ;; *) add_share "$PWD" ro ;; esac
+[ -z "$layer" ] || add_share "$layer" ro
+[ -z "$systemd" ] || echo "$layer" >"$image/systemd"
 for folder in "${writable[@]}"; do add_share "$folder" rw; done
 {
     printf 'cd %q\n' "$PWD"

@@ -1,19 +1,29 @@
-# static, static-arm64, install and deb, and the tests of what they make.
+# static, static-arm64, install, deb and image, and the tests of what they make.
 
 PREFIX ?= /usr/local
 PACKAGING := tools/packaging
 SYSROOT = $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/systoll/arm64
 
-.PHONY: static static-arm64 install deb test-static test-arm64
+.PHONY: static static-arm64 install deb image test-static test-arm64
 
 static:
 	@tools/setup.sh build
 	@$(MAKE) $(BUILD)/systoll-static
 
 # glibc warns of every name lookup in a static program. base/caller.cpp makes those safe.
-$(BUILD)/systoll-static: $(OBJECTS)
+$(BUILD)/systoll-static: private SIMDJSON :=
+$(BUILD)/systoll-static: $(OBJECTS) $(BUILD)/simdjson/simdjson.o
 	@echo "  LINK  $@"
 	@$(CXX) $(CROSS) $(CXXFLAGS) $(LDFLAGS) -static -s $^ $(LDLIBS) -o $@ 2>$@.log || { cat $@.log; false; }
+
+$(BUILD)/simdjson/simdjson.o:
+	@$(PACKAGING)/fetch-simdjson.sh $(@:.o=.cpp)
+	@echo "  CXX   $(@:.o=.cpp)"
+	@$(CXX) $(CROSS) -std=c++20 $(OPTIMIZE) -w -c $(@:.o=.cpp) -o $@
+
+image: static
+	@tools/setup.sh image
+	@$(PACKAGING)/image.sh $(BUILD)/systoll-static $(shell dpkg --print-architecture) $(BUILD)/systoll-image.tar
 
 static-arm64:
 	@tools/setup.sh cross

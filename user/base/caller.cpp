@@ -24,6 +24,19 @@ std::optional<std::uint32_t> id_in(const char* variable) {
     throw Error(std::string(variable) + " is not a number, so the caller is unknown", "unset it");
 }
 
+const passwd* account_of(uid_t uid) {
+    // A static program cannot safely load the name-service modules of another C library.
+    if (getauxval(AT_BASE) == 0) {
+        for (const char* database : {"passwd", "group", "initgroups"})
+            __nss_configure_lookup(database, "files");
+    }
+    thread_local passwd account;
+    thread_local std::array<char, 16384> strings;
+    passwd* found = nullptr;
+    getpwuid_r(uid, &account, strings.data(), strings.size(), &found);
+    return found;
+}
+
 }  // namespace
 
 bool Caller::become() const {
@@ -37,12 +50,7 @@ bool Caller::become() const {
 std::optional<Caller> sudo_caller() {
     const std::optional<uid_t> uid = geteuid() == 0 ? id_in("SUDO_UID") : std::nullopt;
     if (!uid || *uid == 0) return std::nullopt;
-    // A static program cannot safely load the name-service modules of another C library.
-    if (getauxval(AT_BASE) == 0) {
-        for (const char* database : {"passwd", "group", "initgroups"})
-            __nss_configure_lookup(database, "files");
-    }
-    const passwd* account = getpwuid(*uid);
+    const passwd* account = account_of(*uid);
     Caller caller;
     caller.uid = *uid;
     caller.gid = id_in("SUDO_GID").value_or(account != nullptr ? account->pw_gid : *uid);
@@ -54,6 +62,16 @@ std::optional<Caller> sudo_caller() {
     if (getgrouplist(caller.name.c_str(), caller.gid, caller.groups.data(), &count) < 0) count = 0;
     caller.groups.resize(count);
     return caller;
+}
+
+void give_to_caller(int fd) {
+    static const std::optional<Caller> caller = sudo_caller();
+    if (caller) (void)!fchown(fd, caller->uid, caller->gid);
+}
+
+std::string home_of(uid_t uid) {
+    const passwd* account = account_of(uid);
+    return account != nullptr ? account->pw_dir : "";
 }
 
 }  // namespace systoll

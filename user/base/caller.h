@@ -22,5 +22,9 @@ struct Caller {
 
 // Absent unless this is root on behalf of someone else.
 std::optional<Caller> sudo_caller();
+// So that whoever called sudo can read a new file without sudo.
+void give_to_caller(int fd);
+// Empty if there is no such user.
+std::string home_of(uid_t uid);
 
 }  // namespace systoll

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include <array>
@@ -53,6 +54,13 @@ std::optional<std::string> read_file(const std::string& path) {
 std::string read_line(const std::string& path) {
     const std::string content = read_file(path).value_or("");
     return content.substr(0, content.find('\n'));
+}
+
+void raise_descriptor_limit() {
+    rlimit limit{};
+    getrlimit(RLIMIT_NOFILE, &limit);
+    limit.rlim_cur = limit.rlim_max;
+    setrlimit(RLIMIT_NOFILE, &limit);
 }
 
 void write_all(int fd, std::string_view data, const std::string& name) {

@@ -62,6 +62,8 @@ private:
 std::optional<std::string> read_file(const std::string& path);
 // The first line of a small file such as those in /sys, or "" if it cannot be read.
 std::string read_line(const std::string& path);
+// For a job that holds a descriptor for each of many things.
+void raise_descriptor_limit();
 // Throws an Error that carries errno and mentions `name`.
 void write_all(int fd, std::string_view data, const std::string& name);
 

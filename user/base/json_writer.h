@@ -2,6 +2,7 @@
 // building a document tree for them would be most of systoll's own CPU time.
 #pragma once
 
+#include <charconv>
 #include <concepts>
 #include <cstdint>
 #include <optional>
@@ -15,7 +16,14 @@ class JsonWriter {
 public:
     JsonWriter& key(std::string_view name);
     // For one of our own, which needs no escapes.
-    JsonWriter& plain_key(std::string_view name);
+    JsonWriter& plain_key(std::string_view name) {
+        separate();
+        put('"');
+        put(name);
+        put("\":");
+        first_ = true;
+        return *this;
+    }
 
     void null();
     void value(std::string_view text);
@@ -25,9 +33,9 @@ public:
     void value(double number);
     // Reads back as the same number.
     void exact(double number);
-    [[nodiscard]] std::size_t size() const { return out_.size(); }
-    void value(std::unsigned_integral auto number) { unsigned_value(number); }
-    void value(std::signed_integral auto number) { signed_value(number); }
+    [[nodiscard]] std::size_t size() const { return size_; }
+    void value(std::unsigned_integral auto number) { put_number(number); }
+    void value(std::signed_integral auto number) { put_number(number); }
     template <typename T>
     void value(const std::optional<T>& maybe) {
         if (maybe) {
@@ -66,18 +74,49 @@ public:
 
     // The document, ending in a newline.
     std::string finish() {
-        out_ += '\n';
-        return std::move(out_);
+        put('\n');
+        out_.resize(std::exchange(size_, 0));
+        return std::exchange(out_, {});
     }
 
 private:
-    void separate();
-    void open(char bracket);
-    void close(char bracket);
-    void unsigned_value(std::uint64_t number);
-    void signed_value(std::int64_t number);
+    static constexpr std::size_t kLongestNumber = 32;
+
+    // A string's own append is a call for every few bytes, which was a third of recording's cost.
+    char* room_for(std::size_t bytes) {
+        if (size_ + bytes > out_.size()) grow(bytes);
+        return &out_[size_];
+    }
+    void grow(std::size_t bytes);
+    void put(char c) {
+        *room_for(1) = c;
+        size_++;
+    }
+    void put(std::string_view text) {
+        text.copy(room_for(text.size()), text.size());
+        size_ += text.size();
+    }
+    template <typename... Args>
+    void put_number(Args... args) {
+        separate();
+        char* const start = room_for(kLongestNumber);
+        size_ += std::to_chars(start, start + kLongestNumber, args...).ptr - start;
+    }
+    void separate() {
+        if (!std::exchange(first_, false)) put(',');
+    }
+    void open(char bracket) {
+        separate();
+        put(bracket);
+        first_ = true;
+    }
+    void close(char bracket) {
+        put(bracket);
+        first_ = false;
+    }
 
     std::string out_;
+    std::size_t size_ = 0;  // of that, in use
     bool first_ = true;
 };
 

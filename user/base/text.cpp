@@ -179,6 +179,10 @@ std::string lowercase(std::string_view text) {
     return out;
 }
 
+std::string_view last_part(std::string_view path) {
+    return path.substr(path.rfind('/') + 1);
+}
+
 std::optional<std::uint64_t> to_number(std::string_view text) {
     std::uint64_t value = 0;
     const auto [end, error] = std::from_chars(text.begin(), text.end(), value);

@@ -10,7 +10,8 @@ namespace {
 struct CompareCommand : Compare {
     Options options() {
         return Options{
-                   operands("SIDES", "A and B, each a recording or a folder of them", paths),
+                   operands("SIDES", "A and B, each a recording or a folder of them; or a history",
+                            paths),
                    list_option("--run", "'CMD'",
                                "Given twice: run these in turn, in place of A and B",
                                trials.commands),
@@ -30,7 +31,14 @@ struct CompareCommand : Compare {
                                   tolerated_pct, 0),
                    flag("--html", "Write one self-contained page", html),
                } +
-               options_of(output);
+               options_of(spans.range) +
+               Options{
+                   {"--against", "WHEN", "In a history, A begins that much earlier (1d), or then",
+                    [this](const std::string& text) { spans.against = TimePoint::parse(text); }},
+                   list_option("--comm", "NAME",
+                               "In a history, compare only processes of this name",
+                               spans.selection.comms)} +
+               options_of(spans.selection.named, "In a history, compare only") + options_of(output);
     }
 };
 

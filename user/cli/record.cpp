@@ -10,7 +10,13 @@ namespace {
 
 struct RecordCommand : Record {
     Options options() {
-        return options_of(file, "-o,--output") + options_of(session) +
+        Options tracing = options_of(session);
+        Option& budget = *std::ranges::find(tracing, "--budget", &Option::names);
+        budget.take = [this, take = budget.take](const std::string& text) {
+            take(text);
+            has_budget = true;
+        };
+        return options_of(file, "-o,--output") + options_of(history) + tracing +
                inspection_options_of(session) +
                Options{{"-e,--syscalls", "LIST", "Apply those two only to these: read,%net,!futex",
                         [this](const std::string& list) {
@@ -25,7 +31,7 @@ struct RecordCommand : Record {
 
 Command record_command() {
     const auto record = std::make_shared<RecordCommand>();
-    return {"record", "Trace, and save every interval to a file", record->options(),
+    return {"record", "Trace, and save every interval to a file or a history", record->options(),
             [record](const Argv& command) { return record->run(command); }, true};
 }
 

@@ -17,12 +17,12 @@ struct ServeCommand : Serve {
                                "Write them for node_exporter; serve only if --listen is given",
                                textfile_path),
                    choice_option("--by", "What series are labelled with (comm)", metrics.by,
-                                 {"comm", "cgroup"}),
+                                 {"comm", "cgroup", "container", "pod", "unit"}),
                    count_option("--max-series",
                                 "Pairs of a name and a syscall; the rest are \"other\" (2000)",
                                 metrics.most_series, 1, 100'000),
                } +
-               options_of(session);
+               options_of(history) + options_of(session);
     }
 };
 

@@ -53,30 +53,62 @@ Option budget_option(double& budget_pct) {
         }};
 }
 
-Options options_of(SessionOptions& session) {
-    return {
-        ids_option("-p,--pid", "PID[,PID]", "Trace these processes and their descendants",
-                   session.targets.pids),
-        ids_option("-t,--tid", "TID[,TID]", "Trace these threads", session.targets.tids),
-        list_option("--comm", "NAME", "Trace processes of this name", session.targets.comms),
-        list_option("--cgroup", "PATH", "Trace this cgroup and those below it",
-                    session.targets.cgroups),
-        flag("-a,--all", "Trace every process (the default)", session.targets.everything),
-        flag("--no-children", "Leave out descendants", session.targets.children, false),
-        flag("--no-cache", "Leave out the page cache and reclaim", session.targets.page_cache,
-             false),
-        flag("--no-traps", "Leave out interrupts and hypervisors", session.targets.traps, false),
-        flag("--no-objects", "Leave out files, sockets and paths", session.targets.objects, false),
-        flag("--no-waits", "Leave out why threads waited", session.targets.waits, false),
-        flag("--no-io", "Leave out io_uring, AIO, block devices and faults", session.targets.io,
-             false),
-        time_option("-d,--duration", "Stop after this long", session.duration_ns, kMillisecond),
-        time_option("-i,--interval", "Report this often", session.interval_ns, kMillisecond),
-        max_threads_option(session.targets.max_threads),
-        budget_option(session.targets.budget_pct),
-        flag("--as-root", "Under sudo, run the command as root, not as the caller",
-             session.as_root),
+Options options_of(CgroupChoice& choice, const std::string& verb) {
+    return {list_option("--container", "NAME", verb + " this container; an id will do",
+                        choice.containers),
+            list_option("--pod", "[NAMESPACE/]NAME", verb + " this pod", choice.pods),
+            list_option("--unit", "NAME", verb + " this systemd unit", choice.units)};
+}
+
+Options options_of(HistoryOptions& history) {
+    return {text_option("--history", "FOLDER", "Keep a rolling history there, under a 1% budget",
+                        history.folder),
+            {"--keep", "SIZE|TIME", "How much of it, as 500M or 7d (1G)",
+             [&history](const std::string& text) { history.keep.take(text); }}};
+}
+
+Options options_of(TimeRange& range) {
+    const auto point = [](std::optional<TimePoint>& target) {
+        return [&target](const std::string& text) { target = TimePoint::parse(text); };
     };
+    return {{"--from", "WHEN", "Start at 03:00, '2026-12-24 03:00', '1h ago', or 5s into it",
+             point(range.from)},
+            {"--to", "WHEN", "Stop then", point(range.to)},
+            {"--last", "TIME", "Only this much, up to its end or to --to",
+             [&range](const std::string& text) {
+                 time_option("--last", "", range.last_ns.emplace(), kMillisecond).take(text);
+             }}};
+}
+
+Options options_of(SessionOptions& session) {
+    return Options{
+               ids_option("-p,--pid", "PID[,PID]", "Trace these processes and their descendants",
+                          session.targets.pids),
+               ids_option("-t,--tid", "TID[,TID]", "Trace these threads", session.targets.tids),
+               list_option("--comm", "NAME", "Trace processes of this name", session.targets.comms),
+               list_option("--cgroup", "PATH", "Trace this cgroup and those below it",
+                           session.targets.cgroups)} +
+           options_of(session.targets.named, "Trace") +
+           Options{
+               flag("-a,--all", "Trace every process (the default)", session.targets.everything),
+               flag("--no-children", "Leave out descendants", session.targets.children, false),
+               flag("--no-cache", "Leave out the page cache and reclaim",
+                    session.targets.page_cache, false),
+               flag("--no-traps", "Leave out interrupts and hypervisors", session.targets.traps,
+                    false),
+               flag("--no-objects", "Leave out files, sockets and paths", session.targets.objects,
+                    false),
+               flag("--no-waits", "Leave out why threads waited", session.targets.waits, false),
+               flag("--no-io", "Leave out io_uring, AIO, block devices and faults",
+                    session.targets.io, false),
+               time_option("-d,--duration", "Stop after this long", session.duration_ns,
+                           kMillisecond),
+               time_option("-i,--interval", "Report this often", session.interval_ns, kMillisecond),
+               max_threads_option(session.targets.max_threads),
+               budget_option(session.targets.budget_pct),
+               flag("--as-root", "Under sudo, run the command as root, not as the caller",
+                    session.as_root),
+           };
 }
 
 Options inspection_options_of(SessionOptions& session) {

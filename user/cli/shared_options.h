@@ -1,7 +1,9 @@
 // The options that several commands have. Each stores into its argument.
 #pragma once
 
+#include "base/time_range.h"
 #include "cli/command.h"
+#include "run/history_recorder.h"
 #include "run/printer.h"
 #include "run/recorder.h"
 #include "run/session.h"
@@ -11,6 +13,10 @@ namespace systoll {
 Options options_of(SessionOptions& session);
 // --stacks and --slow.
 Options inspection_options_of(SessionOptions& session);
+Options options_of(HistoryOptions& history);
+// `verb` is what is done with them, as "Trace".
+Options options_of(CgroupChoice& choice, const std::string& verb);
+Options options_of(TimeRange& range);
 Options options_of(OutputOptions& output);
 Options options_of(RecordOptions& record, const char* names = "--record");
 Options options_of(ReportOptions& report);

@@ -11,9 +11,11 @@ struct TopCommand : Top {
     Options options() {
         return options_of(session) + options_of(report) +
                Options{flag("-b,--batch", "Print plain intervals, as with no terminal", batch),
-                       text_option("--replay", "FILE", "Step through a recording", recording),
+                       text_option("--replay", "FILE", "Step through a recording or a history",
+                                   recording),
                        choice_option("--demo", "Watch a built-in workload", demo,
-                                     {"null", "io", "meta", "mmap", "switch"})};
+                                     {"null", "io", "meta", "mmap", "switch"})} +
+               options_of(range);
     }
 };
 

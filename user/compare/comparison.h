@@ -54,6 +54,7 @@ struct Comparison {
     double detect_pct = 0;
     Verdict verdict = Verdict::kTooFewRuns;
     std::vector<Change> environment;
+    std::vector<Change> changes;  // in findings and programs, between spans of a history
     std::vector<ComparedRow> rows;
     std::vector<Density> densities;
     std::vector<std::string> cautions;

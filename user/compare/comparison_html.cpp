@@ -6,12 +6,12 @@
 namespace systoll {
 namespace {
 
-std::string environment_table(const Comparison& comparison) {
+std::string changes_table(const std::vector<Comparison::Change>& changes) {
     HtmlTable table;
     for (const char* heading : {"WHAT", "A", "B"}) table.add_column(heading, "", true);
-    for (const auto& [what, values] : comparison.environment)
+    for (const auto& [what, values] : changes)
         table.add_row({text_cell(what), text_cell(values[0]), text_cell(values[1])});
-    return comparison.environment.empty() ? html_paragraph("Nothing.") : table.render();
+    return changes.empty() ? html_paragraph("Nothing.") : table.render();
 }
 
 std::string metric_table(const Comparison& comparison) {
@@ -46,7 +46,9 @@ std::string comparison_html(const Comparison& comparison) {
     const char* style = "lead";
     for (const std::string& line : conclusions(comparison))
         html += html_paragraph(line, std::exchange(style, "faint"));
-    html += html_section("What differs in the environment", environment_table(comparison));
+    if (!comparison.changes.empty())
+        html += html_section("Findings and programs", changes_table(comparison.changes));
+    html += html_section("What differs in the environment", changes_table(comparison.environment));
     html += html_section("Relative speed", metric_table(comparison));
     std::string charts;
     for (const auto& [key, tallies] : comparison.densities)

@@ -114,9 +114,11 @@ std::string comparison_text(const Comparison& comparison, std::size_t width) {
     std::string text = sentence(side_text(comparison, 0), layout) +
                        sentence(side_text(comparison, 1), layout) + '\n';
     if (comparison.environment.empty()) text += "The environments are the same.\n";
-    for (const auto& [what, values] : comparison.environment)
-        text +=
-            sentence(fmt::format("Differs: {}. A: {}. B: {}.", what, values[0], values[1]), layout);
+    for (const auto* changes : {&comparison.environment, &comparison.changes}) {
+        for (const auto& [what, values] : *changes)
+            text += sentence(fmt::format("Differs: {}. A: {}. B: {}.", what, values[0], values[1]),
+                             layout);
+    }
 
     TextTable table;
     for (const std::string& heading : comparison_headings())
@@ -149,12 +151,13 @@ std::string comparison_json(const Comparison& comparison) {
             json.field("runs", side.runs);
             json.field("boots", side.boots);
         });
-        json.key("environment")
-            .objects(comparison.environment, [&](const Comparison::Change& change) {
-                json.field("what", change.what);
-                json.field("a", change.values[0]);
-                json.field("b", change.values[1]);
-            });
+        const auto write_change = [&](const Comparison::Change& change) {
+            json.field("what", change.what);
+            json.field("a", change.values[0]);
+            json.field("b", change.values[1]);
+        };
+        json.key("environment").objects(comparison.environment, write_change);
+        json.key("changes").objects(comparison.changes, write_change);
         json.key("rows").objects(comparison.rows, [&](const ComparedRow& row) {
             const auto if_ratio = [&](Figure figure) {
                 return row.a > 0 && row.b > 0 ? figure : std::nullopt;

@@ -8,7 +8,6 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "core/columns.h"
-#include "core/containers.h"
 #include "core/programs.h"
 
 namespace systoll {
@@ -184,8 +183,19 @@ Layout<ProgramRow> program_layout(const Interval& interval) {
         .add(Field::json("cgroup"),
              [](const ProgramRow& row) { return unless_empty(row.sum->cgroup); })
         .add(Field::json("processes"), &ProgramRow::processes);
+    add_cgroup_labels(layout, &ProgramRow::sum);
     add_costs(layout, interval, true, &ProgramRow::costs);
+    const auto service_of = [](const ProgramRow& row) {
+        const std::string& unit = row.sum->labels->unit;
+        return unit.ends_with(".service") ? unit.substr(0, unit.rfind('.')) : "";
+    };
+    const bool has_services = std::ranges::any_of(
+        interval.programs, [&](const ProgramRow& row) { return !service_of(row).empty(); });
     return layout
+        .add(Field::name("", "SERVICE", "The systemd service that it runs in.")
+                 .ranked(1)
+                 .shown_if(has_services),
+             service_of)
         .add(Field::json("syscalls"),
              [calls = syscall_layout(interval)](const ProgramRow& row) {
                  return calls.over(row.sum->syscalls);
@@ -203,6 +213,7 @@ Layout<ProcessRow> process_layout(const Interval& interval) {
         .add(Field::json("script"), [](const ProcessRow& row) { return unless_empty(row.script); })
         .add(Field::json("cgroup"), [](const ProcessRow& row) { return unless_empty(row.cgroup); })
         .add(Field::json("seccomp"), &ProcessRow::seccomp);
+    add_cgroup_labels(layout, [](const ProcessRow& row) { return &row; });
     add_task(layout, interval);
     if (interval.by_thread)
         layout.add(Field::json("threads"),
@@ -226,10 +237,9 @@ Layout<CgroupRow> cgroup_layout(const Interval& interval) {
     layout
         .add(Field::name("", "PROCS", "Processes in the cgroup.", kId),
              [](const CgroupRow& row) { return std::to_string(row.processes); })
-        .add(Field::name("", "CGROUP",
-                         "The container, if the cgroup's path tells, or else the path.", kPath),
+        .add(Field::name("", "CGROUP", "The container, or else the path.", kPath),
              [](const CgroupRow& row) {
-                 const std::string name = container_name(row.path);
+                 const std::string name = row.labels->container_text();
                  if (!name.empty()) return std::string(name);
                  return row.path.empty() ? "(unknown)" : row.path;
              });

@@ -6,6 +6,20 @@
 
 namespace systoll {
 
+// In JSON: the container, pod and unit of the ProcessRow that `process_of` points to.
+template <typename Row, typename Read>
+void add_cgroup_labels(Layout<Row>& layout, Read process_of) {
+    for (const auto& [key, label] : {std::pair("container", &CgroupLabels::container),
+                                     std::pair("container_id", &CgroupLabels::container_id),
+                                     std::pair("pod", &CgroupLabels::pod),
+                                     std::pair("pod_namespace", &CgroupLabels::pod_namespace),
+                                     std::pair("unit", &CgroupLabels::unit)}) {
+        layout.add(Field::json(key), [process_of, member = label](const Row& row) {
+            return unless_empty((*std::invoke(process_of, row)->labels).*member);
+        });
+    }
+}
+
 Layout<SyscallRow> syscall_layout(const Interval& interval);
 Layout<ProgramRow> program_layout(const Interval& interval);
 Layout<ProcessRow> process_layout(const Interval& interval);

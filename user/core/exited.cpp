@@ -44,7 +44,10 @@ TaskId fold(std::map<TaskId, Task>& tasks, TaskId id) {
     if (loses_name) task.comm = "(other)";
     if constexpr (std::is_same_v<Task, ProcessSample>) {
         if (loses_name) task.script.clear();
-        if (has_no_room(kMostGroups)) task.cgroup.clear();
+        if (has_no_room(kMostGroups)) {
+            task.cgroup.clear();
+            task.names = {};
+        }
     }
     task.exited = true;
     if constexpr (std::is_same_v<Task, ProcessSample>) task.end_waits();
@@ -55,14 +58,14 @@ TaskId fold(std::map<TaskId, Task>& tasks, TaskId id) {
 
 // Returns whether more than `limit` were dead, and so whether any were folded.
 template <typename Task>
-bool fold_lightest(std::map<TaskId, Task>& tasks, std::size_t limit) {
+bool fold_lightest(std::map<TaskId, Task>& tasks, std::size_t limit, std::size_t most_kept) {
     if (tasks.size() <= limit) return false;
     std::vector<std::pair<std::uint64_t, TaskId>> dead;
     for (const auto& [id, task] : tasks) {
         if (id.id != 0 && is_dead(task)) dead.emplace_back(task.usage[USAGE_CPU_NS], id);
     }
     if (dead.size() <= limit) return false;
-    const auto kept = dead.begin() + kExitedKept;
+    const auto kept = dead.begin() + static_cast<std::ptrdiff_t>(most_kept);
     std::ranges::nth_element(dead, kept, std::greater{});
     std::for_each(kept, dead.end(), [&](const auto& light) { fold(tasks, light.second); });
     return true;
@@ -70,13 +73,13 @@ bool fold_lightest(std::map<TaskId, Task>& tasks, std::size_t limit) {
 
 }  // namespace
 
-void fold_exited(Sample& sample) {
-    const bool folded = fold_lightest(sample.processes, 2 * kExitedKept);
+void fold_exited(Sample& sample, std::size_t kept) {
+    const bool folded = fold_lightest(sample.processes, 2 * kept, kept);
     for (auto& [id, process] : sample.processes) {
         // A name's row takes in hundreds of threads at once, which could leave it just under the
         // limit, and so twice as large, until the next fold.
         const bool took_in = folded && id.is_exited_group();
-        fold_lightest(process.threads, took_in ? kExitedKept : 2 * kExitedKept);
+        fold_lightest(process.threads, took_in ? kept : 2 * kept, kept);
     }
 }
 

@@ -12,7 +12,7 @@ namespace systoll {
 constexpr std::size_t kExitedKept = 512;
 
 // Does nothing until there are twice as many as are kept.
-void fold_exited(Sample& sample);
+void fold_exited(Sample& sample, std::size_t kept = kExitedKept);
 
 // Moves one process into the row for its name and cgroup, and returns that row's id.
 TaskId fold_process(Sample& sample, TaskId id);

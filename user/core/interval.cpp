@@ -27,12 +27,6 @@ constexpr std::array<Loss, kLossKinds> kLosses{{
     {"missing_line", "lines missing from the recording, with all that they counted"},
 }};
 
-double probe_ns_of(const Activity& activity) {
-    std::uint64_t total = activity.usage[USAGE_EVENT_PROBE_NS];
-    for (const auto& [key, tally] : activity.rows) total += tally.sums[SUM_PROBE_NS];
-    return static_cast<double>(total);
-}
-
 // A kind of call that the windows never saw can still have been made: with 95% confidence, up to
 // three times for each stretch as long as they were. CPU time that nothing explains can be all
 // calls.
@@ -62,14 +56,6 @@ double room_in_family(const SyscallRow& row, const Usage& usage) {
                     real(usage[writes ? USAGE_WRITES : USAGE_READS]) - row.costs.sum(SUM_COUNT));
 }
 
-Account account_of(const Activity& activity) {
-    Usage usage = activity.usage;
-    for (const InFlight& flight : activity.in_flight)
-        usage[usage_of_rule(flight.rule)] += flight.unjudged_ns();
-    return {real(usage[USAGE_HELD_NS] + usage[USAGE_RUNNABLE_NS]), real(usage[USAGE_IDLE_NS]),
-            real(usage[USAGE_UNKNOWN_NS])};
-}
-
 class Builder {
 public:
     Builder(const Sample& sample, const View& view)
@@ -83,6 +69,14 @@ public:
         blank_.tally.estimated = sample.coverage.is_estimated();
         blank_.what_if = view.what_if;
         for (const Subject* subject : subjects()) subject->prepare(blank_, sample);
+        // A process may have ended before its container's name was known.
+        for (const bool named : {true, false}) {
+            for (const auto& [id, process] : sample.processes) {
+                if (process.names.empty() != named && !labels_.contains(process.cgroup))
+                    labels_[process.cgroup] =
+                        std::make_shared<CgroupLabels>(process.cgroup, process.names);
+            }
+        }
     }
 
     void fill(TaskRow& row, TaskId id, const Activity& activity) const {
@@ -152,6 +146,7 @@ public:
         fill(row, id, process);
         row.script = process.script;
         row.cgroup = process.cgroup;
+        row.labels = labels_.at(process.cgroup);
         row.seccomp = process.seccomp;
 
         row.costs.incomplete |= process.spilled;
@@ -239,6 +234,7 @@ private:
     std::uint64_t duration_ns_;
     double crossing_ns_;
     Costs blank_;
+    std::map<std::string_view, std::shared_ptr<const CgroupLabels>> labels_;
 };
 
 Overhead overhead_of(const Sample& sample, double target_probe_ns, double target_cpu_ns) {
@@ -265,6 +261,20 @@ Overhead overhead_of(const Sample& sample, double target_probe_ns, double target
 }
 
 }  // namespace
+
+double probe_ns_of(const Activity& activity) {
+    std::uint64_t total = activity.usage[USAGE_EVENT_PROBE_NS];
+    for (const auto& [key, tally] : activity.rows) total += tally.sums[SUM_PROBE_NS];
+    return static_cast<double>(total);
+}
+
+Account account_of(const Activity& activity) {
+    Usage usage = activity.usage;
+    for (const InFlight& flight : activity.in_flight)
+        usage[usage_of_rule(flight.rule)] += flight.unjudged_ns();
+    return {real(usage[USAGE_HELD_NS] + usage[USAGE_RUNNABLE_NS]), real(usage[USAGE_IDLE_NS]),
+            real(usage[USAGE_UNKNOWN_NS])};
+}
 
 Figure Gauge::rate(std::uint64_t duration_ns) const {
     if (!amount || duration_ns == 0) return std::nullopt;
@@ -351,7 +361,7 @@ std::vector<CgroupRow> by_cgroup(const Interval& interval) {
     for (const ProcessRow& process : interval.processes) {
         const auto [place, is_new] = places.try_emplace(process.cgroup, rows.size());
         if (is_new) {
-            rows.push_back({process.cgroup, 1, process.costs});
+            rows.push_back({process.cgroup, process.labels, 1, process.costs});
             continue;
         }
         CgroupRow& row = rows[place->second];

@@ -10,6 +10,7 @@
 
 #include "core/costs.h"
 #include "core/sample.h"
+#include "core/span.h"
 
 namespace systoll {
 
@@ -30,6 +31,7 @@ struct TaskRow {
 struct ProcessRow : TaskRow {
     std::string script;
     std::string cgroup;
+    std::shared_ptr<const CgroupLabels> labels;  // of that
     bool seccomp = false;
     std::vector<TaskRow> threads;
 };
@@ -57,6 +59,7 @@ struct ProgramRow {
 
 struct CgroupRow {
     std::string path;  // empty if unknown
+    std::shared_ptr<const CgroupLabels> labels;
     std::uint64_t processes = 0;
     Costs costs;
 };
@@ -138,6 +141,7 @@ struct Interval : Parts {
     std::vector<Finding> findings;  // the dearest first
     bool filtered = false;          // some syscalls are left out
     bool by_thread = false;
+    std::optional<Span> span;  // if it is of a history
 
     [[nodiscard]] std::uint64_t lost_total() const;
     [[nodiscard]] bool is_estimated() const;
@@ -155,6 +159,8 @@ struct View {
 };
 
 Interval make_interval(const Sample& sample, const View& view);
+Account account_of(const Activity& activity);
+double probe_ns_of(const Activity& activity);
 std::vector<Gauge> gauges_of(const Sample& sample);
 std::vector<CgroupRow> by_cgroup(const Interval& interval);
 

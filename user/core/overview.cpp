@@ -6,6 +6,7 @@
 
 #include "base/text.h"
 #include "base/units.h"
+#include "core/cost_tables.h"
 #include "core/groups.h"
 #include "core/subject.h"
 
@@ -89,12 +90,14 @@ std::string no_findings_text(const Interval& interval) {
 
 Table findings_table(const Interval& interval) {
     using enum Field::Kind;
-    return Layout<Finding>()
-        .add(Field::pid(), [](const Finding& row) { return row.program.sum->id; })
+    Layout<Finding> layout;
+    layout.add(Field::pid(), [](const Finding& row) { return row.program.sum->id; })
         .add(Field::name("program", "PROGRAM", "The program at fault."),
              [](const Finding& row) { return row.program.name; })
         .add(Field::json("comm"), [](const Finding& row) { return row.program.sum->comm; })
-        .add(Field::json("processes"), [](const Finding& row) { return row.program.processes; })
+        .add(Field::json("processes"), [](const Finding& row) { return row.program.processes; });
+    add_cgroup_labels(layout, [](const Finding& row) { return row.program.sum; });
+    return layout
         .add(Field::name("id", "FINDING", "What is wrong. The selected one is explained below."),
              &Finding::id)
         .add(Field::figure("cost_ns", "COST", "The active time that it explains.", Unit::kTime),
@@ -172,10 +175,15 @@ std::vector<Note> trust_notes(const Interval& interval) {
 
 std::vector<Section> publish(const Interval& interval) {
     std::vector<Section> sections;
+    if (interval.span) sections.push_back(span_section(*interval.span));
     for (const bool early : {true, false}) {
         for (const Subject* subject : subjects()) {
-            if (early == (subject == subjects().front() || subject->about.follows_syscalls))
-                sections.push_back(subject->publish(interval));
+            if (early != (subject == subjects().front() || subject->about.follows_syscalls))
+                continue;
+            sections.push_back(subject->publish(interval));
+            sections.back().has_evidence = !interval.findings.empty() &&
+                                           !subject->about.tab.empty() &&
+                                           subject->about.tab == interval.findings[0].tab;
         }
     }
     sections.push_back({trust_records(interval), trust_notes(interval)});

@@ -21,6 +21,10 @@ Table counters_record(const PerfCounts& counters);
 std::vector<Note> trust_notes(const Interval& interval);
 std::vector<Table> trust_records(const Interval& interval);
 
+// What was asked of a history and what it had: in sentences, and as tables.
+std::vector<std::string> span_sentences(const Span& span);
+Section span_section(const Span& span);
+
 // Every subject's section, and last a section of those.
 std::vector<Section> publish(const Interval& interval);
 

@@ -5,15 +5,11 @@
 #include <algorithm>
 #include <unordered_map>
 
+#include "base/text.h"
 #include "base/units.h"
-#include "core/containers.h"
 
 namespace systoll {
 namespace {
-
-std::string last_part(const std::string& path) {
-    return path.substr(path.rfind('/') + 1);
-}
 
 std::string key_of(const ProcessRow& process) {
     return process.comm + '\0' + process.script + '\0' + process.cgroup;
@@ -28,6 +24,7 @@ ProcessRow add_up(std::span<const ProcessRow* const> members) {
     static_cast<TaskRow&>(sum) = *members[0];
     sum.script = members[0]->script;
     sum.cgroup = members[0]->cgroup;
+    sum.labels = members[0]->labels;
     sum.seccomp = members[0]->seccomp;
     for (const ProcessRow* member : members.subspan(1)) {
         if (sum.id.id == 0) sum.id = member->id;
@@ -70,6 +67,19 @@ void tell_apart(std::vector<ProgramRow>& programs, std::string ProcessRow::* par
     }
 }
 
+// Unless they are all in the same one.
+void name_containers(std::vector<ProgramRow>& programs) {
+    const auto container_of = [](const ProgramRow& row) {
+        return row.sum->labels->container_text();
+    };
+    if (std::ranges::adjacent_find(programs, std::not_equal_to{}, container_of) == programs.end())
+        return;
+    for (ProgramRow& program : programs) {
+        const std::string container = container_of(program);
+        if (!container.empty()) program.name += " in " + container;
+    }
+}
+
 }  // namespace
 
 bool ProgramRow::includes(TaskId id, const std::string& comm) const {
@@ -88,7 +98,8 @@ std::string ProgramRow::text() const {
 }
 
 std::string process_name(const ProcessRow& process) {
-    return process.script.empty() ? process.comm : process.comm + ' ' + last_part(process.script);
+    return process.script.empty() ? process.comm
+                                  : process.comm + ' ' + std::string(last_part(process.script));
 }
 
 ProgramRow program_of_one(const ProcessRow& process, std::string name) {
@@ -119,10 +130,14 @@ std::vector<ProgramRow> group_into_programs(
     tell_apart(programs, &ProcessRow::script, [](ProgramRow& program) {
         program.name = program.sum->comm + ' ' + program.sum->script;
     });
+    name_containers(programs);
     tell_apart(programs, &ProcessRow::cgroup, [](ProgramRow& program) {
-        std::string place = container_name(program.sum->cgroup);
-        if (place.empty()) place = last_part(program.sum->cgroup);
-        if (!place.empty()) program.name += " in " + place;
+        const CgroupLabels& labels = *program.sum->labels;
+        // A container that was made anew has the same name.
+        const std::string place = labels.container_id.empty()
+                                      ? std::string(last_part(program.sum->cgroup))
+                                      : labels.container_id.substr(0, 12);
+        if (!place.empty()) program.name += (labels.container.empty() ? " in " : " ") + place;
     });
     return programs;
 }

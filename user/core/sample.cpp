@@ -97,6 +97,8 @@ void append(ProcessSample& into, const ProcessSample& later) {
         into.script = later.script;
     into.end_waits();
     append(static_cast<Activity&>(into), later);
+    if (!later.names.empty() || (!later.cgroup.empty() && later.cgroup != into.cgroup))
+        into.names = later.names;
     if (!later.cgroup.empty()) into.cgroup = later.cgroup;
     into.seccomp |= later.seccomp;
     into.spilled |= later.spilled;

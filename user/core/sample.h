@@ -9,6 +9,7 @@
 #include <string>
 #include <vector>
 
+#include "core/containers.h"
 #include "core/maybe.h"
 #include "core/object.h"
 #include "core/tally.h"
@@ -61,6 +62,7 @@ struct Activity {
 struct ProcessSample : Activity {
     std::string script;  // that an interpreter runs; no other argument is ever kept
     std::string cgroup;  // its path; empty if unknown
+    RuntimeNames names;  // of that cgroup
     bool seccomp = false;
     bool spilled = false;                // some of its calls are under the overflow process
     bool left = false;                   // it has stopped being a target

@@ -9,7 +9,7 @@
 namespace systoll {
 
 bool Selection::picks(TaskId id, const ProcessSample& process) const {
-    const auto named = [&](const std::string& comm) {
+    const auto is_its_name = [&](const std::string& comm) {
         return comm.substr(0, COMM_SIZE - 1) == process.comm;
     };
     const auto within = [&](std::string_view path) {
@@ -21,21 +21,23 @@ bool Selection::picks(TaskId id, const ProcessSample& process) const {
         return !process.cgroup.empty() && (process.cgroup + '/').starts_with(prefix);
     };
     return std::ranges::count(pids, static_cast<int>(id.id)) > 0 ||
-           std::ranges::any_of(comms, named) || std::ranges::any_of(cgroups, within);
+           std::ranges::any_of(comms, is_its_name) || std::ranges::any_of(cgroups, within) ||
+           named.picks(process.cgroup, process.names);
 }
 
 bool Selection::cannot_place(const Sample& sample) const {
-    return !cgroups.empty() && std::ranges::any_of(sample.processes, [&](const auto& entry) {
-        const auto& [id, process] = entry;
-        return process.cgroup.empty() && !process.rows.empty() && !picks(id, process);
-    });
+    return !(cgroups.empty() && named.empty()) &&
+           std::ranges::any_of(sample.processes, [&](const auto& entry) {
+               const auto& [id, process] = entry;
+               return process.cgroup.empty() && !process.rows.empty() && !picks(id, process);
+           });
 }
 
 void Selection::apply(Sample& sample) const {
     if (picks_all()) return;
     std::erase_if(sample.processes,
                   [&](const auto& entry) { return !picks(entry.first, entry.second); });
-    const Selection whole_programs{{}, comms, cgroups};
+    const Selection whole_programs{{}, comms, cgroups, named};
     for (auto& [id, process] : sample.processes) {
         if (!process.pooled || whole_programs.picks(id, process)) continue;
         clear_uses(process);

@@ -71,6 +71,8 @@ public:
     virtual void extend(Sample& /*into*/, const Sample& /*later*/) const {}
     // Follows the removal of some processes.
     virtual void narrow(Sample& /*sample*/) const {}
+    // For a history: keeps only that many of the heaviest in each table of its own.
+    virtual void thin(Sample& /*sample*/, std::size_t /*kept*/) const {}
     // `slowdown` is how much more the task would have done without the probes.
     virtual void scale_row(Tally& tally, RowKey /*key*/, double factor, double slowdown) const {
         tally.scale(factor * slowdown);

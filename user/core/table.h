@@ -251,7 +251,8 @@ struct Section {
     std::vector<Table> tables = {};
     std::vector<Note> notes = {};
     std::vector<Absence> absences = {};
-    std::string summary = {};  // one line, above its tables in the live view
+    std::string summary = {};   // one line, above its tables in the live view
+    bool has_evidence = false;  // for the first finding
 
     // Those of its notes, and the reasons for what is absent.
     [[nodiscard]] std::vector<Note> all_notes() const;

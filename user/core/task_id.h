@@ -20,6 +20,9 @@ struct TaskId {
         return {0, hash >> 12 | 1};
     }
 
+    // The light tasks of one cgroup, dead or alive, in a thinned Sample.
+    static TaskId others(const std::string& cgroup) { return {0, exited("", cgroup).start_ns + 1}; }
+
     auto operator<=>(const TaskId&) const = default;
     // The owner of what found no room in the kernel's tables.
     [[nodiscard]] bool is_overflow() const { return id == 0 && start_ns == 0; }
@@ -29,7 +32,7 @@ struct TaskId {
     }
     [[nodiscard]] std::string text() const {
         if (id != 0) return std::to_string(id);
-        return is_overflow() ? "-" : "exited";
+        return start_ns % 2 == 0 ? "-" : "exited";
     }
 };
 

@@ -1,9 +1,10 @@
-// A recording over time, in a bounded number of steps.
+// A recording or a history over time, in a bounded number of steps.
 #pragma once
 
 #include <cstdint>
 #include <vector>
 
+#include "base/time_range.h"
 #include "core/interval.h"
 
 namespace systoll {
@@ -16,14 +17,26 @@ public:
         std::uint64_t samples = 0;
         Tally calls;  // all of them together
         std::vector<Gauge> gauges;
+        // All threads' time: on a CPU, in calls among that, and off it.
+        double cpu_ns = 0;
+        double in_calls_ns = 0;
+        Account account = {};
     };
+
+    Timeline() = default;
+    // For a history, whose times are the clock's and whose Samples differ in length.
+    explicit Timeline(UnixRange range);
 
     void add(const Sample& sample, std::uint64_t end_ns, const CallFilter& filter);
     [[nodiscard]] const std::vector<Step>& steps() const { return steps_; }
+    [[nodiscard]] bool is_by_clock() const { return step_ns_ > 0; }
 
 private:
+    [[nodiscard]] bool joins_last(const Step& step) const;
+
     std::vector<Step> steps_;
     std::uint64_t samples_per_step_ = 1;
+    std::uint64_t step_ns_ = 0;
 };
 
 }  // namespace systoll

@@ -7,12 +7,6 @@
 namespace systoll {
 namespace {
 
-std::size_t count_uses(const Sample& sample) {
-    std::size_t count = 0;
-    for (const auto& [id, process] : sample.processes) count += process.uses.size();
-    return count;
-}
-
 std::uint64_t time_of(const Use& use) {
     return use.sums[USE_SPENT_NS] + use.sums[USE_WAIT_NS];
 }
@@ -69,6 +63,12 @@ void fold_lightest(Sample& sample, row_kind kind, std::size_t kept) {
 }
 
 }  // namespace
+
+std::size_t count_uses(const Sample& sample) {
+    std::size_t count = 0;
+    for (const auto& [id, process] : sample.processes) count += process.uses.size();
+    return count;
+}
 
 bool is_use(RowKey key) {
     const Subject* subject = kind_of(key) != ROW_SYSCALL ? subject_of(key) : nullptr;

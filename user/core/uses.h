@@ -27,6 +27,7 @@ inline void add_sums(UseSums& into, const UseSums& more) {
 void add_use(ProcessSample& process, RowKey key, const ObjectRef& object, const UseSums& sums);
 void add_wait(ProcessSample& process, RowKey key, const ObjectRef& object, std::uint64_t count,
               std::uint64_t wait_ns);
+std::size_t count_uses(const Sample& sample);
 void clear_uses(ProcessSample& process);
 // Leaves the waits.
 void clear_uses_by_calls(ProcessSample& process);

@@ -6,6 +6,7 @@
 #include <sys/vfs.h>
 
 #include <algorithm>
+#include <filesystem>
 #include <span>
 #include <utility>
 
@@ -41,6 +42,27 @@ std::uint64_t cgroup_id(const std::string& given) {
         }
     }
     throw Error(fmt::format("there is no cgroup {}", given), remedy);
+}
+
+std::vector<LiveCgroup> live_cgroups() {
+    std::string mount = "/sys/fs/cgroup";
+    if (filesystem_of(mount) != CGROUP2_SUPER_MAGIC) mount += "/unified";
+    if (filesystem_of(mount) != CGROUP2_SUPER_MAGIC)
+        throw Error("containers, pods and units are found through cgroup v2, which is not mounted",
+                    "mount it on /sys/fs/cgroup; in a container, bind the host's there");
+    std::vector<LiveCgroup> found{{0, ""}};
+    // One may go while it is listed, which must not end the walk.
+    for (std::size_t parent = 0; parent < found.size(); parent++) {
+        std::error_code gone;
+        for (std::filesystem::directory_iterator each(mount + found[parent].path, gone), end;
+             each != end; each.increment(gone)) {
+            struct stat about{};
+            if (each->is_directory(gone) && stat(each->path().c_str(), &about) == 0)
+                found.push_back({about.st_ino, each->path().string().substr(mount.size())});
+        }
+    }
+    found.erase(found.begin());
+    return found;
 }
 
 void CgroupNames::learn(std::uint64_t id, std::uint64_t parent_id, std::string name) {

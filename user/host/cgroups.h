@@ -11,6 +11,14 @@ namespace systoll {
 // Takes a folder, or a path within the hierarchy as /proc/PID/cgroup shows it. Throws.
 std::uint64_t cgroup_id(const std::string& given);
 
+struct LiveCgroup {
+    std::uint64_t id;
+    std::string path;
+};
+
+// Parents come before their children. Throws if cgroup v2 is not mounted.
+std::vector<LiveCgroup> live_cgroups();
+
 class CgroupNames {
 public:
     void learn(std::uint64_t id, std::uint64_t parent_id, std::string name);

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "base/calendar.h"
 #include "base/units.h"
 #include "render/html_parts.h"
 
@@ -45,7 +46,33 @@ Axis linear_axis(double low, double high, std::string label, const Format& forma
     return axis;
 }
 
-Axis seconds_axis(double low, double high) {
+Axis clock_axis(double low, double high) {
+    constexpr std::array kSteps{1.0,   5.0,    15.0,   30.0,    60.0,    300.0,
+                                900.0, 1800.0, 3600.0, 10800.0, 21600.0, 43200.0};
+    constexpr double kDaySeconds = 86400;
+    constexpr double kMostTicks = 7;
+    const auto unix_ns = [](double seconds) {
+        return scaled(kSecond, std::clamp(seconds, 0.0, 9e9));
+    };
+    high = std::max(high, low + 1);
+    const double rough = (high - low) / kMostTicks;
+    const auto* const fit = std::ranges::lower_bound(kSteps, rough);
+    const double step = fit != kSteps.end() ? *fit : std::ceil(rough / kDaySeconds) * kDaySeconds;
+    const auto offset = static_cast<double>(zone_offset_s(unix_ns(low)));
+    Axis axis{low, high, "from " + clock_text(unix_ns(low), "%F, ") + zone_text(unix_ns(low))};
+    for (int i = 0; i <= kMostTicks; i++) {
+        const double value = (std::ceil((low + offset) / step) + i) * step - offset;
+        if (value <= high)
+            axis.ticks.emplace_back(value,
+                                    clock_text(unix_ns(value), step < 60            ? "%T"
+                                                               : step < kDaySeconds ? "%R"
+                                                                                    : "%m-%d"));
+    }
+    return axis;
+}
+
+Axis seconds_axis(double low, double high, bool by_clock) {
+    if (by_clock) return clock_axis(low, high);
     return linear_axis(low, high, "seconds into the recording",
                        [](double value) { return fmt::format("{:g}", value); });
 }
@@ -142,13 +169,14 @@ double octaves_in(std::uint32_t bucket) {
 }  // namespace
 
 std::string time_chart(const std::string& title, const std::vector<ChartSeries>& series, Unit unit,
-                       const std::string& y_label) {
+                       const std::string& y_label, bool by_clock) {
     const auto& points = series.at(0).points;
     if (points.empty()) return {};
     const Axis up = linear_axis(0, highest(series), y_label, [&](double value) {
         return value < 1000 ? fmt::format("{:g}", value) : format_figure(value, unit);
     });
-    Plot plot(seconds_axis(points.front().first, points.back().first), up);
+    const auto [first, last] = std::ranges::minmax(points);
+    Plot plot(seconds_axis(first.first, last.first, by_clock), up);
     for (const ChartSeries& each : series) plot.add_curve(each);
     return plot.render(title);
 }
@@ -206,7 +234,7 @@ std::string heat_map(const std::string& title, const Timeline& timeline) {
     }
     if (most == 0) return {};
     Plot plot(seconds_axis((real(steps.front().end_ns) - real(steps.front().duration_ns)) / 1e9,
-                           real(steps.back().end_ns) / 1e9),
+                           real(steps.back().end_ns) / 1e9, timeline.is_by_clock()),
               bucket_axis(low, high, "cost of one call"));
     for (std::size_t i = 0; i < steps.size(); i++) {
         const double end = real(steps[i].end_ns) / 1e9;

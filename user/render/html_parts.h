@@ -43,9 +43,9 @@ struct ChartSeries {
     std::vector<std::pair<double, double>> points;
 };
 
-// x is in seconds.
+// x is in seconds: since 1970 if `by_clock`.
 std::string time_chart(const std::string& title, const std::vector<ChartSeries>& series, Unit unit,
-                       const std::string& y_label);
+                       const std::string& y_label, bool by_clock = false);
 std::string density_chart(const std::string& title,
                           const std::vector<std::pair<std::string, const Tally*>>& tallies);
 std::string heat_map(const std::string& title, const Timeline& timeline);

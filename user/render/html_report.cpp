@@ -55,20 +55,26 @@ std::string section_html(const Section& section) {
     return html.empty() ? html : html + notes_html(section.all_notes());
 }
 
-// Each span is drawn as a level stretch.
+// Each span is drawn as a level stretch, and a gap between two as nothing.
 template <typename Step, typename Read>
 ChartSeries series_of(std::string name, const std::vector<Step>& steps, const Read& amount_of) {
     ChartSeries series{std::move(name), {}};
     for (const Step& step : steps) {
         const double rate = amount_of(step) * 1e9 / std::max(1.0, real(step.duration_ns));
-        series.points.emplace_back((real(step.end_ns) - real(step.duration_ns)) / 1e9, rate);
+        const double start = (real(step.end_ns) - real(step.duration_ns)) / 1e9;
+        if (!series.points.empty() && std::abs(start - series.points.back().first) > 1) {
+            series.points.emplace_back(series.points.back().first, 0);
+            series.points.emplace_back(start, 0);
+        }
+        series.points.emplace_back(start, rate);
         series.points.emplace_back(real(step.end_ns) / 1e9, rate);
     }
     return series;
 }
 
 // One chart for each run of gauges that share one.
-std::string gauge_charts(const std::vector<Timeline::Step>& steps) {
+std::string gauge_charts(const Timeline& timeline) {
+    const std::vector<Timeline::Step>& steps = timeline.steps();
     std::string html;
     std::vector<ChartSeries> series;
     const std::span<const Gauge> gauges =
@@ -87,15 +93,32 @@ std::string gauge_charts(const std::vector<Timeline::Step>& steps) {
                            is_share ? Unit::kPercent : Unit::kCount,
                            is_share  ? "% of a core"
                            : is_data ? "MiB a second"
-                                     : "each second");
+                                     : "each second",
+                           timeline.is_by_clock());
     }
     return html;
+}
+
+// Idle time is left out: on most hosts it would flatten the rest.
+std::string account_chart(const Timeline& timeline) {
+    using Step = Timeline::Step;
+    const auto part = [&](const char* name, double (*read)(const Step&)) {
+        return series_of(name, timeline.steps(),
+                         [&](const Step& step) { return read(step) / 1e9; });
+    };
+    return time_chart(
+        "The account",
+        {part("on a CPU", [](const Step& step) { return step.cpu_ns; }),
+         part("of that, in calls", [](const Step& step) { return step.in_calls_ns; }),
+         part("held up", [](const Step& step) { return step.account.held_up_ns; }),
+         part("unknown wait", [](const Step& step) { return step.account.unknown_ns; })},
+        Unit::kCount, "threads", timeline.is_by_clock());
 }
 
 std::string over_time(const HtmlReport& report) {
     using Step = Timeline::Step;
     const std::vector<Step>& steps = report.timeline.steps();
-    std::string html;
+    std::string html = account_chart(report.timeline);
     if (report.workload && !report.workload->series.empty()) {
         html += time_chart("Throughput",
                            {series_of("", condense(report.workload->series, 160),
@@ -106,9 +129,9 @@ std::string over_time(const HtmlReport& report) {
             "Throughput",
             {series_of("", steps,
                        [](const Step& step) { return real(step.calls.sums[SUM_COUNT]); })},
-            Unit::kCount, "syscalls a second");
+            Unit::kCount, "syscalls a second", report.timeline.is_by_clock());
     }
-    html += gauge_charts(steps);
+    html += gauge_charts(report.timeline);
     return charts(html + heat_map("Calls by cost", report.timeline));
 }
 
@@ -138,7 +161,12 @@ std::string report_html(const HtmlReport& report) {
                                "lead");
     }
     std::string notes;
+    const bool is_history = report.timeline.is_by_clock();
     if (report.trace) {
+        if (report.trace->span) {
+            for (const std::string& line : span_sentences(*report.trace->span))
+                html += html_paragraph(line);
+        }
         html += html_paragraph(headline(*report.trace), "lead");
         std::string findings =
             report.trace->findings.empty() ? html_paragraph(no_findings_text(*report.trace)) : "";
@@ -146,13 +174,14 @@ std::string report_html(const HtmlReport& report) {
             findings +=
                 html_paragraph(fmt::format("[{}] {}", finding.id, finding.text()), "warning");
         html += html_section("Findings", findings);
+        if (is_history) html += html_section("Over time", over_time(report));
         for (const Section& section : publish(*report.trace)) {
             const std::string tables = section_html(section);
             html += tables;
             if (tables.empty()) notes += notes_html(section.all_notes());
         }
     }
-    html += html_section("Over time", over_time(report));
+    if (!is_history) html += html_section("Over time", over_time(report));
     html += html_section("Latency", densities(report));
     html += html_section("How far to trust it", notes);
     return html_page("systoll: " + report.name, html);

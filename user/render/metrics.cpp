@@ -123,7 +123,13 @@ void Metrics::add(const Interval& interval, std::uint64_t unix_ns) {
 }
 
 std::string Metrics::name_of(const ProcessRow& process) const {
-    const std::string& name = options_.by == "cgroup" ? process.cgroup : process.comm;
+    const CgroupLabels& labels = *process.labels;
+    std::string name = process.comm;
+    if (options_.by == "cgroup") name = process.cgroup;
+    if (options_.by == "container") name = labels.container;
+    if (options_.by == "pod")
+        name = labels.pod_namespace.empty() ? labels.pod : labels.pod_namespace + '/' + labels.pod;
+    if (options_.by == "unit") name = labels.unit;
     return name.empty() || process.id.is_overflow() ? kOther : printable(name);
 }
 

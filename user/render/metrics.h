@@ -15,7 +15,7 @@ namespace systoll {
 class Metrics {
 public:
     struct Options {
-        std::string by = "comm";           // or "cgroup"
+        std::string by = "comm";           // or "cgroup", "container", "pod" or "unit"
         std::uint64_t most_series = 2000;  // pairs of a name and a syscall
     };
 

@@ -86,7 +86,9 @@ public:
         bool follows_table = false;
         for (const Table& table : section.tables) {
             if (!shows(table.look.shown) || table.rows.empty()) continue;
-            if (table.look.shown != Shown::kAlways && ++tables_ > brief_tables_) continue;
+            const bool stays = table.look.shown == Shown::kAlways ||
+                               (section.has_evidence && !std::exchange(has_evidence_, true));
+            if (!stays && ++tables_ > brief_tables_) continue;
             add(table);
             follows_table = true;
         }
@@ -107,6 +109,9 @@ public:
     }
 
     [[nodiscard]] std::size_t tables() const { return std::min(tables_, brief_tables_); }
+    [[nodiscard]] bool can_lose_a_table() const {
+        return tables() + (has_evidence_ ? 1 : 0) > kFewestTables;
+    }
     [[nodiscard]] const std::string& text() const { return text_; }
     [[nodiscard]] std::size_t lines() const {
         return std::ranges::count(text_, '\n') - asked_lines_;
@@ -147,6 +152,7 @@ private:
     std::string text_;
     std::size_t asked_lines_ = 0;
     bool ends_in_notes_ = false;
+    bool has_evidence_ = false;
 };
 
 }  // namespace
@@ -157,15 +163,21 @@ std::string sentence(const std::string& text, const TextLayout& layout) {
 
 std::string interval_text(const Interval& interval, const TextLayout& layout) {
     const std::vector<Section> sections = publish(interval);
-    // To fit, the tables get shorter, and then the last of them go.
+    std::string head;
+    if (interval.span) {
+        for (const std::string& line : span_sentences(*interval.span))
+            head += sentence(line, layout);
+    }
+    head += wrap(headline(interval), layout.width);
+    // To fit, the tables get shorter, and then the last of them go, but for the evidence.
     for (std::size_t rows = kMostBriefRows, tables = SIZE_MAX;;) {
         Page page(interval, layout, rows, tables);
         page.add_findings();
         for (const Section& section : sections) page.add(section);
         page.add_ending();
         if (layout.full || layout.top || page.lines() < kShortReportLines ||
-            (rows == kFewestRows && page.tables() <= kFewestTables))
-            return wrap(headline(interval), layout.width) + page.text();
+            (rows == kFewestRows && !page.can_lose_a_table()))
+            return head + page.text();
         if (rows > kFewestRows) {
             rows--;
         } else {

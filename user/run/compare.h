@@ -2,6 +2,7 @@
 #pragma once
 
 #include "run/output.h"
+#include "run/span_comparison.h"
 #include "run/trials.h"
 
 namespace systoll {
@@ -9,6 +10,7 @@ namespace systoll {
 struct Compare {
     std::vector<std::string> paths;
     Trials trials;
+    SpanComparison spans;
     OutputOptions output;
     bool html = false;
     bool gate = false;
@@ -19,6 +21,7 @@ struct Compare {
     int run();
 
 private:
+    void write(Output& out, const Comparison& comparison) const;
     [[nodiscard]] int judge(const Comparison& comparison) const;
 };
 

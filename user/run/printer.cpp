@@ -14,8 +14,9 @@ Printer::Printer(const ReportOptions& options, int default_fd)
     if (!options.folded_path.empty()) folded_.emplace(options.folded_path, STDOUT_FILENO);
 }
 
-bool Printer::print(const Sample& sample) {
-    const Interval interval = make_interval(sample, options_.view);
+bool Printer::print(const Sample& sample, std::optional<Span> span) {
+    Interval interval = make_interval(sample, options_.view);
+    interval.span = std::move(span);
     if (folded_ && !interval.of<InspectionReport>()->has_stacks)
         throw Error("there are no stacks for --folded", "record with --stacks");
     if (folded_) folded_->write(folded_stacks(*interval.of<InspectionReport>()));

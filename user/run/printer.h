@@ -26,7 +26,7 @@ public:
     Printer(const ReportOptions& options, int default_fd);
 
     // Returns false once the reader has gone away.
-    bool print(const Sample& sample);
+    bool print(const Sample& sample, std::optional<Span> span = {});
     // The Sample is empty if the workload was not traced.
     void print(const WorkloadResult& result, Sample total);
 

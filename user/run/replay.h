@@ -2,13 +2,12 @@
 
 #include <string>
 
-#include "core/interval.h"
-#include "core/selection.h"
+#include "run/playback.h"
 
 namespace systoll {
 
-// Shows a recording in the live view, until the user quits.
+// Shows a recording or a history in the live view, until the user quits.
 void replay(const std::string& path, const std::string& terminal_type, const View& view,
-            const Selection& selection);
+            const Playback& playback);
 
 }  // namespace systoll

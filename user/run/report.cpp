@@ -2,43 +2,53 @@
 
 #include <unistd.h>
 
-#include <filesystem>
-
+#include "base/error.h"
+#include "base/text.h"
 #include "render/html.h"
 #include "run/playback.h"
 
 namespace systoll {
+namespace {
+
+constexpr std::uint64_t kChartSteps = 40;
+
+}  // namespace
 
 int Report::run() {
     if (html) choose_html_output(report.output, files);
     if (files.size() != 1)
-        throw Error::usage("report takes one recording",
+        throw Error::usage("report takes one recording or history",
                            "write systoll report FILE, with FILE before any -p");
-    RecordingReader reader(files[0]);
     if (html) {
-        write_html(reader);
+        write_html();
     } else {
-        playback.print(reader, report);
+        playback.print(files[0], report);
     }
     return kExitSuccess;
 }
 
-void Report::write_html(RecordingReader& reader) const {
+void Report::write_html() const {
     if (playback.interval_ns != kNever || report.view.by_thread || !report.folded_path.empty())
         throw Error::usage("--html cannot go with -i, --threads or --folded");
+    const std::unique_ptr<Source> source =
+        Source::open(files[0], playback.range, {.least_samples = kChartSteps});
     Output out(report.output.path, STDOUT_FILENO);
     HtmlReport page;
-    page.name = std::filesystem::path(files[0]).filename();
-    page.header = reader.header();
+    page.name = last_part(files[0].substr(0, files[0].find_last_not_of('/') + 1));
+    if (const std::optional<UnixRange> range = source->range()) page.timeline = Timeline(*range);
     Sample total;
-    playback.play(reader, [&](const Sample& sample, std::uint64_t end_ns) {
-        total.extend(sample);
-        page.timeline.add(sample, end_ns, report.view.filter);
+    playback.play(*source, [&](const Source::Piece& piece) {
+        total.extend(piece.sample);
+        page.timeline.add(piece.sample, piece.to_ns, report.view.filter);
         return true;
     });
-    if (total.duration_ns > 0) page.trace = make_interval(total, report.view);
-    if (playback.is_whole()) page.workload = reader.workload();
-    page.warning = reader.warning();
+    page.header = source->header();
+    if (total.duration_ns > 0) {
+        page.trace = make_interval(total, report.view);
+        page.trace->span = source->take_span(playback.selection);
+    }
+    if (playback.is_whole()) page.workload = source->workload();
+    page.warning = source->warning();
     out.write(report_html(page));
 }
 

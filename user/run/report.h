@@ -15,7 +15,7 @@ struct Report {
     int run();
 
 private:
-    void write_html(RecordingReader& reader) const;
+    void write_html() const;
 };
 
 }  // namespace systoll

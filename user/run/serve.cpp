@@ -57,11 +57,13 @@ int Serve::run(const Argv& command) const {
     std::optional<Textfile> textfile;
     if (!textfile_path.empty()) textfile.emplace(textfile_path);
     Session trace(session, command);
+    HistoryRecorder recorder(history, false, false);
     Exporter exporter(metrics);
     if (textfile) textfile->replace(*exporter.text());
     std::optional<HttpServer> server;
     // Connections wait in the backlog until there are figures to give them.
     const auto consume = [&](Sample sample) {
+        recorder.add(sample);
         if (!exporter.add(std::move(sample))) return true;
         if (textfile) textfile->update(*exporter.text());
         if (listener && !server) server.emplace(listener->socket, [&] { return exporter.text(); });

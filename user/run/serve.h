@@ -2,6 +2,7 @@
 #pragma once
 
 #include "render/metrics.h"
+#include "run/history_recorder.h"
 #include "run/session.h"
 
 namespace systoll {
@@ -13,9 +14,11 @@ struct Serve {
     Metrics::Options metrics;
     std::string address;
     std::string textfile_path;
+    HistoryOptions history;
 
     Serve() {
         session.targets.budget_pct = 1;
+        session.targets.awaits_named = true;
         session.interval_ns = kSecond;
         session.first_interval_ns = 200 * kMillisecond;
     }

@@ -44,7 +44,9 @@ Session::Session(SessionOptions options, const Argv& command)
     : options_(std::move(options)), launch_(launch_if_any(command, options_)) {
     Targets& targets = options_.targets;
     if (targets.everything && targets.names_any()) {
-        throw Error::usage("-a traces everything, so it cannot go with -p, -t, --comm or --cgroup");
+        throw Error::usage(
+            "-a traces everything, so it cannot go with -p, -t, --comm, --cgroup, --container, "
+            "--pod or --unit");
     }
     for (const pid_t pid : targets.pids) {
         if (pid == getpid()) throw Error::usage(fmt::format("process {} is systoll itself", pid));
@@ -52,7 +54,7 @@ Session::Session(SessionOptions options, const Argv& command)
     }
     for (const pid_t tid : targets.tids) watch_.add_thread(tid);
     // More processes may come to match a name or a cgroup, and a command sets the trace's length.
-    if (launch_ || !targets.comms.empty() || !targets.cgroups.empty()) watch_.forget_tasks();
+    if (launch_ || !targets.comms.empty() || targets.by_cgroup()) watch_.forget_tasks();
     if (launch_) {
         traces_just_the_command_ = !targets.everything && !targets.names_any() && targets.children;
         targets.launched = launch_->pid();

@@ -38,6 +38,8 @@ int Top::run(Argv command) {
     const bool plain = batch || report.output.json || !report.output.path.empty();
     const std::optional<std::string> terminal = plain ? std::nullopt : Terminal::find_type();
     if (!recording.empty()) return play(terminal, command);
+    if (!range.is_whole())
+        throw Error::usage("--from, --to and --last are for a replay", "add --replay FILE");
     return terminal ? watch(*terminal, command) : run_stat(session, report, command);
 }
 
@@ -45,15 +47,14 @@ int Top::play(const std::optional<std::string>& terminal, const Argv& command) c
     const Targets& targets = session.targets;
     if (!command.empty() || !targets.tids.empty())
         throw Error::usage("--replay cannot go with a command, --demo or -t");
-    const Playback playback{0,
-                            session.duration_ns,
-                            session.interval_ns,
-                            {targets.pids, targets.comms, targets.cgroups}};
+    Playback playback{
+        range, session.interval_ns, {targets.pids, targets.comms, targets.cgroups, targets.named}};
     if (terminal) {
-        replay(recording, *terminal, report.view, playback.selection);
+        replay(recording, *terminal, report.view, playback);
     } else {
-        RecordingReader reader(recording);
-        playback.print(reader, report);
+        if (session.duration_ns != kNever && !range.to)
+            playback.range.to = {.offset_ns = session.duration_ns};
+        playback.print(recording, report);
     }
     return kExitSuccess;
 }

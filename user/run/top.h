@@ -1,6 +1,7 @@
 // `systoll top`.
 #pragma once
 
+#include "base/time_range.h"
 #include "run/printer.h"
 #include "run/session.h"
 
@@ -12,6 +13,7 @@ struct Top {
     bool batch = false;
     std::string demo;
     std::string recording;
+    TimeRange range;  // of that
 
     Top() {
         session.targets.budget_pct = 1;

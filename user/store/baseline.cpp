@@ -79,6 +79,7 @@ void Baseline::age(std::uint64_t step_ns) {
 std::vector<TaskRecord> Baseline::changes_in(const Sample& sample, std::uint64_t step_ns) {
     age(step_ns);
     std::vector<TaskRecord> changes;
+    changes.reserve(sample.processes.size());
     for (const auto& [id, process] : sample.processes) {
         note({id, std::nullopt}, process, &process, changes);
         for (const auto& [tid, thread] : process.threads) note({id, tid}, thread, nullptr, changes);
@@ -103,6 +104,7 @@ void Baseline::note(const Key& key, const Activity& activity, const ProcessSampl
     if (process != nullptr) {
         if (known.script != process->script) record.script = known.script = process->script;
         if (known.cgroup != process->cgroup) record.cgroup = known.cgroup = process->cgroup;
+        if (known.names != process->names) record.names = known.names = process->names;
         record.seccomp = process->seccomp;
         record.spilled = process->spilled;
         record.left = process->left;
@@ -111,7 +113,7 @@ void Baseline::note(const Key& key, const Activity& activity, const ProcessSampl
     }
     const bool idle = activity.rows.empty() && activity.usage == Usage{} && !activity.exited &&
                       activity.exits == 0 && !record.spilled && !record.left && !record.pooled;
-    if (idle && !record.comm && !record.script && !record.cgroup &&
+    if (idle && !record.comm && !record.script && !record.cgroup && !record.names &&
         known.seccomp == record.seccomp && !known.in_flight.empty() &&
         known.in_flight == activity.in_flight)
         return;
@@ -124,6 +126,7 @@ void Baseline::note(const Key& key, const Activity& activity, const ProcessSampl
     record.unwatched_cpu_ns = activity.unwatched_cpu_ns;
     record.unseen_cpu_ns = activity.unseen_cpu_ns;
     record.calls_error = activity.calls_error;
+    record.rows.reserve(activity.rows.size());
     for (const auto& [row_key, tally] : activity.rows) record.rows.push_back(pack(row_key, tally));
     add_record(key, std::move(record), changes);
 }
@@ -142,6 +145,7 @@ Activity& Baseline::place(const Key& key, const Known& known, Sample& into) {
     if (!key.second) {
         process.script = known.script;
         process.cgroup = known.cgroup;
+        process.names = known.names;
         process.seccomp = known.seccomp;
     }
     Activity& activity = key.second ? process.threads[*key.second] : process;
@@ -166,6 +170,7 @@ void Baseline::restore(std::vector<TaskRecord> records, std::uint64_t step_ns, S
         if (record.comm) known.comm = std::move(*record.comm);
         if (record.script) known.script = std::move(*record.script);
         if (record.cgroup) known.cgroup = std::move(*record.cgroup);
+        if (record.names) known.names = std::move(*record.names);
         known.seccomp = record.seccomp;
         Activity& activity = place(key, known, into);
         // A task comes twice only if the line that closed a sample is missing.

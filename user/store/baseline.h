@@ -28,6 +28,7 @@ private:
         std::string comm;
         std::string script;
         std::string cgroup;
+        RuntimeNames names;
         bool seccomp = false;
         std::vector<InFlight> in_flight;
         std::uint64_t seen_in = 0;

@@ -3,27 +3,29 @@
 
 #include <concepts>
 #include <limits>
-#include <nlohmann/json.hpp>
 
 #include "base/error.h"
+#include "base/json_reader.h"
 #include "store/fields.h"
 
 namespace systoll {
 
 class Decoder {
 public:
-    using Json = nlohmann::json;
-
-    explicit Decoder(const Json& object, const char* name = "a line")
+    explicit Decoder(JsonValue object, std::string_view name = "a line")
         : object_(object), name_(name) {
         require(object.is_object());
     }
 
     template <typename T>
-    void field(const char* name, T& value) {
-        const auto found = object_.find(name);
+    void field(std::string_view name, T& value) {
         name_ = name;
-        if (found != object_.end() && !found->is_null()) get(*found, value);
+        if (const std::optional<JsonValue> found = object_.member(name)) get(*found, value);
+    }
+
+    template <typename... Values>
+    void fields_of(Values&... values) {
+        (describe(*this, values), ...);
     }
 
 private:
@@ -35,71 +37,77 @@ private:
     }
 
     template <typename T>
-    void get(const Json& json, T& value) {
+    [[nodiscard]] T present(const std::optional<T>& value) const {
+        require(value.has_value());
+        return value.value_or(T{});
+    }
+
+    template <typename T>
+    void get(JsonValue json, T& value) {
         if constexpr (std::same_as<T, bool>) {
-            require(json.is_boolean());
-            value = json.get<bool>();
+            value = present(json.flag());
         } else if constexpr (std::same_as<T, double>) {
-            require(json.is_number() && json.get<double>() >= 0 &&
-                    json.get<double>() < kLargestReal);
-            value = json.get<double>();
+            value = present(json.number());
+            require(value >= 0 && value < kLargestReal);
         } else if constexpr (std::is_integral_v<T>) {
-            require(json.is_number_unsigned() &&
-                    json.get<std::uint64_t>() <= std::numeric_limits<T>::max());
-            value = json.get<T>();
+            const std::uint64_t count = present(json.count());
+            require(count <= std::numeric_limits<T>::max());
+            value = static_cast<T>(count);
         } else if constexpr (std::same_as<T, std::string>) {
-            require(json.is_string());
-            value = json.get_ref<const std::string&>();
+            value = present(json.text());
         } else if constexpr (requires { value.has_value(); }) {
             get(json, value ? *value : value.emplace());
         } else if constexpr (requires { value.second; }) {
-            require(json.is_array() && json.size() == 2);
-            get(json[0], value.first);
-            get(json[1], value.second);
+            require(json.array_size() == 2);
+            bool is_first = true;
+            json.for_each([&](JsonValue item) {
+                std::exchange(is_first, false) ? get(item, value.first) : get(item, value.second);
+            });
         } else if constexpr (requires { value.begin(); }) {
-            require(json.is_array());
+            require(json.array_size().has_value());
             get_list(json, value);
         } else {
-            Decoder inner(json, name_);
-            describe(inner, value);
+            Decoder(json, name_).fields_of(value);
         }
     }
 
     // A later release may have more counters than this one knows.
     template <std::size_t kSize>
-    void get_list(const Json& json, std::array<std::uint64_t, kSize>& counters) {
-        for (std::size_t i = 0; i < kSize && i < json.size(); i++) get(json[i], counters[i]);
+    void get_list(JsonValue json, std::array<std::uint64_t, kSize>& counters) {
+        std::size_t next = 0;
+        json.for_each([&](JsonValue item) {
+            if (next < kSize) get(item, counters[next++]);
+        });
     }
 
     template <typename T>
-    void get_list(const Json& json, std::vector<T>& items) {
-        for (const Json& item : json) get(item, items.emplace_back());
+    void get_list(JsonValue json, std::vector<T>& items) {
+        json.for_each([&](JsonValue item) { get(item, items.emplace_back()); });
     }
 
     template <typename Key, typename Value>
-    void get_list(const Json& json, std::map<Key, Value>& items) {
+    void get_list(JsonValue json, std::map<Key, Value>& items) {
         std::vector<std::pair<Key, Value>> pairs;
         get_list(json, pairs);
         items.insert(pairs.begin(), pairs.end());
     }
 
-    void get_list(const Json& json, Cells& cells) {
-        cells.reserve(json.size());
+    void get_list(JsonValue json, Cells& cells) {
+        cells.reserve(std::min<std::size_t>(json.array_size().value_or(0), ROW_CELLS));
         std::int64_t next = 0;
-        for (const Json& item : json) {
-            require(item.is_number_integer() && next < ROW_CELLS);
-            if (item.is_number_unsigned()) {
-                if (item != 0)
-                    cells.push_back({static_cast<std::uint32_t>(next), item.get<std::uint64_t>()});
+        json.for_each([&](JsonValue item) {
+            require(next < ROW_CELLS);
+            if (const std::optional<std::uint64_t> count = item.count()) {
+                if (*count != 0) cells.push_back({static_cast<std::uint32_t>(next), *count});
                 next++;
             } else {
-                next -= std::max<std::int64_t>(item.get<std::int64_t>(), -ROW_CELLS);
+                next -= std::max<std::int64_t>(present(item.integer()), -ROW_CELLS);
             }
-        }
+        });
     }
 
-    const Json& object_;
-    const char* name_;
+    JsonValue object_;
+    std::string_view name_;
 };
 
 }  // namespace systoll

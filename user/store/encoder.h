@@ -17,7 +17,7 @@ public:
     template <typename T>
     void field(std::string_view name, const T& value) {
         if (is_default(value)) return;
-        json_.key(name);
+        json_.plain_key(name);
         put(value);
     }
 

@@ -4,58 +4,16 @@
 #include <fmt/core.h>
 #include <unistd.h>
 
-#include <bit>
-#include <set>
-
 #include "base/units.h"
-#include "core/subject.h"
 #include "store/decoder.h"
-#include "store/use_records.h"
 
 namespace systoll {
 namespace {
 
-using Json = nlohmann::json;
-
 constexpr const char* kHowToMake = "give a file made by systoll record or --record";
-constexpr std::size_t kMostContainers = 200'000;
 constexpr std::size_t kMostPoints = 1 << 18;
 
-// The parser would build all of a document before anything could object to it.
-void check_shape(std::string_view line) {
-    int depth = 0;
-    std::size_t containers = 0;
-    bool quoted = false;
-    for (std::size_t i = 0; i < line.size(); i++) {
-        const char c = line[i];
-        if (c == '"') {
-            quoted = !quoted;
-        } else if (quoted) {
-            i += c == '\\' ? 1 : 0;
-        } else if (c == '[' || c == '{') {
-            if (++depth > kDeepestNesting) throw OverLimit("a line is nested more than 16 deep");
-            if (++containers > kMostContainers)
-                throw OverLimit("a line has more than 200,000 arrays and objects");
-        } else if (c == ']' || c == '}') {
-            depth--;
-        }
-    }
-}
-
-Json parse(std::string_view line) {
-    check_shape(line);
-    Json json = Json::parse(line, nullptr, false);
-    if (!json.is_object()) throw Error("a line is cut short, or is not a JSON object");
-    return json;
-}
-
-template <typename... Values>
-void decode(const Json& json, Values&... values) {
-    Decoder decoder(json);
-    (describe(decoder, values), ...);
-}
-
-std::string type_of(const Json& json) {
+std::string type_of(JsonValue json) {
     std::string type;
     Decoder(json).field("type", type);
     return type;
@@ -65,14 +23,6 @@ void check(const WorkloadResult& result) {
     const bool sound = (result.calls.empty() || result.calls.rbegin()->first < CALL_COUNT) &&
                        result.latencies.size() <= 64;
     if (!sound) throw Error("the workload's syscalls or operations are not known ones");
-}
-
-// As when the line between two samples' parts is missing. A pid that was reused has a new start.
-bool has_a_task_twice(const std::vector<TaskRecord>& tasks) {
-    std::set<std::pair<std::uint32_t, std::optional<TaskId>>> seen;
-    return std::ranges::any_of(tasks, [&](const TaskRecord& task) {
-        return !seen.insert({task.pid, task.thread}).second && !task.start_ns && !task.gone;
-    });
 }
 
 Fd open_recording(const std::string& path) {
@@ -102,8 +52,10 @@ RecordingReader::RecordingReader(Fd file, std::string name) : name_(std::move(na
 void RecordingReader::read_header() {
     const std::optional<std::string_view> line = lines_->next();
     if (!line) throw Error("it is empty");
-    const Json json = parse(*line);
-    if (json.contains("schema")) throw Error("it is a report, which cannot be read back");
+    if (line->starts_with(kLabelStart))
+        throw Error(name_ + " is one file of a history", "give its folder");
+    const JsonValue json = decoder_.parse(*line);
+    if (json.member("schema")) throw Error("it is a report, which cannot be read back");
     std::string format;
     std::uint64_t version = 0;
     Decoder(json).field("format", format);
@@ -115,9 +67,7 @@ void RecordingReader::read_header() {
                                 version, kFormatVersion),
                     "use a newer systoll");
     }
-    decode(json, header_);
-    if (!std::has_single_bit(header_.host.page_bytes) || header_.host.page_bytes > 1 << 20)
-        throw Error("it gives no page size");
+    header_ = LineDecoder::header_in(json);
 }
 
 std::optional<Sample> RecordingReader::next() {
@@ -140,36 +90,23 @@ std::optional<Sample> RecordingReader::next() {
 }
 
 std::optional<Sample> RecordingReader::read_sample() {
-    Sample sample;
-    std::vector<TaskRecord> tasks;
-    std::vector<UseRecord> uses;
-    std::size_t other_records = 0;
-    bool numbered = false;
-    for (std::size_t bytes = 0;;) {
+    for (bool numbered = false;;) {
         const std::optional<std::string_view> line = lines_->next();
         if (!line) throw Error("it has no end: it was cut short, or is still being written");
-        const Json json = parse(*line);
+        const JsonValue json = decoder_.parse(*line);
         const std::string type = type_of(json);
         std::optional<std::uint64_t> number;
         Decoder(json).field(kLineKey, number);
         if (number && !gaps_.admit(*number, elapsed_ns_)) continue;
         numbered |= number.has_value();
         if (type == "part") {
-            bytes += line->size();
-            Decoder in(json);
-            in.field("tasks", tasks);
-            in.field("uses", uses);
-            for (const Subject* subject : subjects())
-                other_records += subject->read_lists(in, sample);
-            if (bytes > kLargestSample || tasks.size() + uses.size() + other_records > kMostRecords)
-                throw OverLimit(
-                    "a sample is larger than 256 MiB, or has over 250,000 tasks and files");
+            decoder_.add_part(json, line->size());
         } else if (type == "point") {
-            decode(json, series_.emplace_back());
+            Decoder(json).fields_of(series_.emplace_back());
             if (series_.size() > kMostPoints) series_ = condense(series_, kMostPoints / 2);
         } else if (type == "workload") {
             WorkloadResult result;
-            decode(json, result);
+            Decoder(json).fields_of(result);
             check(result);
             result.page_bytes = header_.host.page_bytes;
             result.series = std::move(series_);
@@ -177,16 +114,11 @@ std::optional<Sample> RecordingReader::read_sample() {
             workload_ = std::move(result);
         } else if (type == "end") {
             if (lines_->next()) throw Error("more follows its end");
-            decode(json, ending_.emplace());
+            Decoder(json).fields_of(ending_.emplace());
             return std::nullopt;
         } else if (type == "sample") {
-            SampleFrame frame;
-            decode(json, frame, sample);
-            Decoder in(json);
-            for (const Subject* subject : subjects()) subject->read(in, sample);
-            if (!numbered && has_a_task_twice(tasks)) gaps_.note_unnumbered(elapsed_ns_);
-            restore_uses(std::move(uses), sample);
-            return close_sample(frame, std::move(sample), std::move(tasks));
+            if (!numbered && decoder_.has_a_task_twice()) gaps_.note_unnumbered(elapsed_ns_);
+            return close_sample(json);
         } else if (!warning_) {
             warning_ = fmt::format("line {} of {} is of no known type, and is skipped",
                                    lines_->number(), name_);
@@ -194,13 +126,10 @@ std::optional<Sample> RecordingReader::read_sample() {
     }
 }
 
-Sample RecordingReader::close_sample(const SampleFrame& frame, Sample sample,
-                                     std::vector<TaskRecord> tasks) {
-    if (frame.full) baseline_.forget();
-    baseline_.restore(std::move(tasks), frame.step_ns, sample);
+Sample RecordingReader::close_sample(JsonValue line) {
+    Sample sample = decoder_.close_sample(line);
     sample.page_bytes = header_.host.page_bytes;
     sample.losses[kLossMissingLine] = gaps_.take_missing();
-    was_full_ = frame.full;
     samples_++;
     elapsed_ns_ += sample.duration_ns;
     return sample;
@@ -217,7 +146,7 @@ void RecordingReader::skip(std::uint64_t samples) {
     while (samples_ < samples) {
         const std::optional<std::string_view> line = lines_->next();
         if (!line) return;
-        if (!line->starts_with(R"({"type":"part")") && type_of(parse(*line)) == "sample")
+        if (!line->starts_with(R"({"type":"part")") && type_of(decoder_.parse(*line)) == "sample")
             samples_++;
     }
 }

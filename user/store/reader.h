@@ -5,8 +5,8 @@
 #include <optional>
 #include <string>
 
-#include "store/baseline.h"
 #include "store/gaps.h"
+#include "store/line_decoder.h"
 #include "store/lines.h"
 
 namespace systoll {
@@ -27,7 +27,7 @@ public:
     // Absent at the end, or at damage. Throws if the file is past a limit.
     std::optional<Sample> next();
     // Whether the last Sample needed none before it.
-    [[nodiscard]] bool was_full() const { return was_full_; }
+    [[nodiscard]] bool was_full() const { return decoder_.was_full(); }
     // Passes over that many without parsing them. The next must then be a full one.
     void skip(std::uint64_t samples);
 
@@ -40,16 +40,15 @@ public:
 private:
     void read_header();
     std::optional<Sample> read_sample();
-    Sample close_sample(const SampleFrame& frame, Sample sample, std::vector<TaskRecord> tasks);
+    Sample close_sample(JsonValue line);
 
     std::string name_;
     std::optional<Lines> lines_;
     RecordingHeader header_;
-    Baseline baseline_;
+    LineDecoder decoder_;
     Gaps gaps_;
     std::uint64_t elapsed_ns_ = 0;
     std::uint64_t samples_ = 0;
-    bool was_full_ = false;
     bool ended_ = false;
     std::vector<SeriesPoint> series_;
     std::optional<WorkloadResult> workload_;

@@ -2,8 +2,7 @@
 
 #include <fcntl.h>
 
-#include <nlohmann/json.hpp>
-
+#include "base/json_reader.h"
 #include "store/reader.h"
 
 namespace systoll {
@@ -13,18 +12,15 @@ constexpr const char* kRemedy =
     "give crossing=+200ns, a recording, or the output of systoll calibrate --json";
 
 // It may have been pretty-printed, or hold a line for each interval.
-nlohmann::json first_document(Fd file) {
+std::optional<JsonValue> first_document(Fd file, JsonParser& parser) {
     Lines lines(std::move(file));
     std::string text;
     while (const std::optional<std::string_view> line = lines.next()) {
         text += *line;
         if (text.size() > kLongestLine) break;
-        if (lines.number() == 1 && nlohmann::json::accept(text)) break;
+        if (lines.number() == 1 && parser.parse(text)) break;
     }
-    const auto shallow = [](int depth, nlohmann::json::parse_event_t, nlohmann::json&) {
-        return depth <= 2;
-    };
-    return nlohmann::json::parse(text, shallow, false);
+    return parser.parse(text);
 }
 
 }  // namespace
@@ -35,11 +31,12 @@ double saved_crossing_ns(const std::string& path) {
         const int code = errno;
         throw Error::system("cannot open " + path, code, kRemedy);
     }
-    const nlohmann::json json = first_document(std::move(file));
-    const nlohmann::json::json_pointer crossing("/calibration/crossing_ns");
-    double ns =
-        json.contains(crossing) && json[crossing].is_number() ? json[crossing].get<double>() : 0;
-    if (json.contains("format"))
+    JsonParser parser;
+    const std::optional<JsonValue> json = first_document(std::move(file), parser);
+    std::optional<JsonValue> saved = json ? json->member("calibration") : std::nullopt;
+    if (saved) saved = saved->member("crossing_ns");
+    double ns = saved ? saved->number().value_or(0) : 0;
+    if (json && json->member("format"))
         ns = RecordingReader(path).next().value_or(Sample{}).calibration.crossing_ns;
     if (ns <= 0) throw Error(path + " holds no calibration", kRemedy);
     return ns;

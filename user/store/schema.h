@@ -18,6 +18,8 @@ namespace systoll {
 
 constexpr const char* kFormatName = "systoll-recording";
 constexpr std::uint64_t kFormatVersion = 1;
+// Each file of a history begins so; see history/label.h.
+constexpr std::string_view kLabelStart = "\x5b\x2a\x4d\x18";
 // Each line after the header has its number, by which a reader knows when one is missing.
 constexpr const char* kLineKey = "line";
 constexpr std::size_t kLongestLine = std::size_t{8} << 20;
@@ -42,6 +44,7 @@ struct TaskRecord {
     std::optional<std::string> comm;
     std::optional<std::string> script;
     std::optional<std::string> cgroup;
+    std::optional<RuntimeNames> names;
     Usage usage{};
     std::vector<RowRecord> rows;
     std::vector<InFlight> in_flight;
@@ -129,6 +132,11 @@ void describe(auto& io, InFlight& flight) {
     io.field("judged_ns", flight.judged_ns);
 }
 
+void describe(auto& io, RuntimeNames& names) {
+    io.field("container", names.container);
+    io.field("pod", names.pod);
+}
+
 void describe(auto& io, TaskRecord& task) {
     io.field("pid", task.pid);
     io.field("start_ns", task.start_ns);
@@ -136,6 +144,7 @@ void describe(auto& io, TaskRecord& task) {
     io.field("comm", task.comm);
     io.field("script", task.script);
     io.field("cgroup", task.cgroup);
+    io.field("names", task.names);
     io.field("usage", task.usage);
     io.field("rows", task.rows);
     io.field("in_flight", task.in_flight);

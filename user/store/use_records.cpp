@@ -8,6 +8,7 @@ namespace systoll {
 
 std::vector<UseRecord> use_records_of(const Sample& sample) {
     std::vector<UseRecord> records;
+    records.reserve(count_uses(sample));
     for (const auto& [id, process] : sample.processes) {
         for (const auto& [key, use] : process.uses)
             records.push_back({id, key.second, *use.object, use.sums});

@@ -9,9 +9,6 @@
 
 #include "base/caller.h"
 #include "base/error.h"
-#include "core/subject.h"
-#include "store/encoder.h"
-#include "store/use_records.h"
 
 namespace systoll {
 namespace {
@@ -67,73 +64,35 @@ RecordingWriter::RecordingWriter(std::string path, bool overwrite, RecordingHead
         throw Error::system("cannot write to " + path_, code,
                             "give a file in a folder that you may write");
     }
-    // So that whoever called sudo can read it without sudo.
-    const std::optional<Caller> caller = sudo_caller();
-    if (caller && created_) (void)!fchown(file_.get(), caller->uid, caller->gid);
+    if (created_) give_to_caller(file_.get());
 }
 
 RecordingWriter::~RecordingWriter() {
     if (created_ && bytes_ == 0) unlink(path_.c_str());
 }
 
-template <typename Body>
-std::string RecordingWriter::numbered_line(const char* type, const Body& body) {
-    JsonWriter json;
-    json.object([&] {
-        json.field("type", type);
-        json.field(kLineKey, ++lines_);
-        body(json);
-    });
-    return json.finish();
-}
-
-template <typename... Values>
-std::string RecordingWriter::line_of(const char* type, const Values&... values) {
-    return numbered_line(type, [&](JsonWriter& json) { (Encoder(json).fields_of(values), ...); });
-}
-
 void RecordingWriter::write(const Sample& sample) {
-    const bool full = samples_ % kFullEvery == 0;
-    if (full) baseline_.forget();
-    const SampleFrame frame{full, baseline_.step_to(sample)};
-    std::string lines;
-    ListEncoder lists([&](const ListEncoder::Body& body) { lines += numbered_line("part", body); });
-    lists.list("tasks", baseline_.changes_in(sample, frame.step_ns));
-    lists.list("uses", use_records_of(sample));
-    for (const Subject* subject : subjects()) subject->write_lists(lists, sample);
-    lines += numbered_line("sample", [&](JsonWriter& json) {
-        Encoder out(json);
-        out.fields_of(frame);
-        out.fields_of(sample);
-        for (const Subject* subject : subjects()) subject->write(out, sample);
-    });
-    append(lines);
+    append(encoder_.lines_of(sample, samples_ % kFullEvery == 0));
     samples_++;
 }
 
 void RecordingWriter::write(const SeriesPoint& point) {
-    append(line_of("point", point));
+    append(encoder_.line_of("point", point));
 }
 
 void RecordingWriter::write(const WorkloadResult& result) {
-    append(line_of("workload", result));
+    append(encoder_.line_of("workload", result));
 }
 
 void RecordingWriter::finish(const Ending& ending) {
-    append(line_of("end", ending));
+    append(encoder_.line_of("end", ending));
 }
 
 void RecordingWriter::begin() {
     if (path_ != "-" && is_regular(file_.get()) &&
         (fchmod(file_.get(), 0600) != 0 || ftruncate(file_.get(), 0) != 0))
         throw Error::system("cannot replace " + path_);
-    JsonWriter json;
-    json.object([&] {
-        json.field("format", kFormatName);
-        json.field("version", kFormatVersion);
-        Encoder(json).fields_of(header_);
-    });
-    const std::string packed = gzip(json.finish());
+    const std::string packed = gzip(LineEncoder::header_line(kFormatName, kFormatVersion, header_));
     write_all(file_.get(), packed, path_);
     bytes_ = packed.size();
 }

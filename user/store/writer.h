@@ -6,7 +6,7 @@
 #include <string>
 
 #include "base/fd.h"
-#include "store/baseline.h"
+#include "store/line_encoder.h"
 
 namespace systoll {
 
@@ -29,10 +29,6 @@ public:
     [[nodiscard]] std::uint64_t bytes() const { return bytes_; }
 
 private:
-    template <typename Body>
-    std::string numbered_line(const char* type, const Body& body);
-    template <typename... Values>
-    std::string line_of(const char* type, const Values&... values);
     void begin();
     void append(const std::string& lines);
 
@@ -40,9 +36,8 @@ private:
     RecordingHeader header_;
     Fd file_;
     bool created_ = false;
-    Baseline baseline_;
+    LineEncoder encoder_{true};
     std::uint64_t samples_ = 0;
-    std::uint64_t lines_ = 1;  // the header is the first
     std::uint64_t bytes_ = 0;
 };
 

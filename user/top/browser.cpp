@@ -18,6 +18,19 @@ bool matches(const Row& row, const std::string& wanted) {
     });
 }
 
+// Returns whether the key is one that edits.
+bool type_into(std::string& text, int key) {
+    if (key == kKeyBackspace) {
+        while (!text.empty() && (text.back() & 0xc0) == 0x80) text.pop_back();
+        if (!text.empty()) text.pop_back();
+    } else if (key >= ' ' && key < kKeyUp && text.size() < kLongestFilter) {
+        text += static_cast<char>(key);
+    } else {
+        return false;
+    }
+    return true;
+}
+
 // What a sort needs of a row. Ties are common, and the start of the key settles most of them.
 struct Ranked {
     double trouble_ns;
@@ -132,6 +145,7 @@ void Browser::follow_selection() {
 }
 
 Browser::Request Browser::press(int key) {
+    if (typed_time_) return edit_time(key);
     if (editing_) {
         edit_filter(key);
         return {};
@@ -152,13 +166,19 @@ Browser::Request Browser::press(int key) {
         case 'z':
             return {.zero = true};
         case '[':
-            return {.step = -1};
+            return {.move = Move{-1}};
         case ']':
-            return {.step = 1};
+            return {.move = Move{1}};
         case '{':
-            return {.step = -10};
+            return {.move = Move{-10}};
         case '}':
-            return {.step = 10};
+            return {.move = Move{10}};
+        case 'n':
+        case 'N':
+            return {.move = Move{.findings = key == 'n' ? 1 : -1}};
+        case '@':
+            if (replaying_) typed_time_.emplace();
+            break;
         case '?':
         case 'h':
             help_scroll_ = 0;
@@ -272,17 +292,17 @@ bool Browser::show_evidence() {
 void Browser::edit_filter(int key) {
     std::string& filter = level().filter;
     editing_ = key != kKeyEnter && key != kKeyEscape;
-    if (key == kKeyEscape) {
-        filter.clear();
-    } else if (key == kKeyBackspace) {
-        while (!filter.empty() && (filter.back() & 0xc0) == 0x80) filter.pop_back();
-        if (!filter.empty()) filter.pop_back();
-    } else if (key >= ' ' && key < kKeyUp && filter.size() < kLongestFilter) {
-        filter += static_cast<char>(key);
-    } else if (move(key)) {
-        return;
-    }
+    if (key == kKeyEscape) filter.clear();
+    if (!type_into(filter, key) && move(key)) return;
     reorder();
+}
+
+Browser::Request Browser::edit_time(int key) {
+    std::string time = typed_time_.value_or("");
+    type_into(time, key);
+    typed_time_ = time;
+    if (key == kKeyEnter || key == kKeyEscape) typed_time_.reset();
+    return key == kKeyEnter && !time.empty() ? Request{.move = Move{.time = time}} : Request{};
 }
 
 void Browser::regroup(std::size_t group) {

@@ -33,11 +33,17 @@ enum Key : int {
 
 class Browser {
 public:
+    // Within a replay.
+    struct Move {
+        int steps = 0;
+        int findings = 0;
+        std::string time = {};  // as it was typed
+    };
     // What a key asks of whoever owns the Browser.
     struct Request {
         bool quit = false;
         bool zero = false;
-        int step = 0;
+        std::optional<Move> move = {};
     };
 
     Browser(Host host, const View& view, bool replaying);
@@ -78,6 +84,7 @@ private:
     bool move(int key);
     bool navigate(int key);
     void edit_filter(int key);
+    Request edit_time(int key);
     bool show_evidence();
     bool show_for_selection(std::size_t tab);
     [[nodiscard]] std::string title_of(const Row& row) const;
@@ -100,6 +107,7 @@ private:
     std::vector<const Row*> rows_;  // filtered and sorted
     std::size_t page_ = 10;         // lines of the body
     std::optional<std::size_t> help_scroll_;
+    std::optional<std::string> typed_time_;
     bool editing_ = false;
     bool paused_ = false;
     bool cumulative_ = false;

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "base/calendar.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "top/browser.h"
@@ -53,7 +54,11 @@ Screen Browser::draw(const Canvas& canvas) {
 std::string Browser::state() const {
     if (!frame_) return "measuring";
     std::string text = paused_ ? "PAUSED " : "";
-    if (replaying_) text += fmt::format("at {:.1f}s, ", real(frame_->elapsed_ns) / 1e9);
+    if (frame_->is_by_clock) {
+        text += clock_text(frame_->elapsed_ns, "%m-%d %T %Z, ");
+    } else if (replaying_) {
+        text += fmt::format("at {:.1f}s, ", real(frame_->elapsed_ns) / 1e9);
+    }
     return text + (frame_->cumulative ? "total " : "last ") +
            format_time(real(frame_->interval.duration_ns));
 }
@@ -92,6 +97,12 @@ Line Browser::keys_line(const Canvas& canvas) const {
         return line.add("/", Role::kKey)
             .add(canvas.safe(level().filter) + "_   ")
             .add("Enter keeps it, Esc clears it", Role::kLabel);
+    if (typed_time_)
+        return line.add("Go to ", Role::kKey)
+            .add(canvas.safe(*typed_time_) + "_   ")
+            .add("as 03:00, 2026-12-24 03:00 or 1h ago", Role::kLabel);
+    if (frame_ && !frame_->notice.empty())
+        return line.add(canvas.safe(frame_->notice), Role::kWarning);
     if (help_scroll_)
         return line.add("j k", Role::kKey)
             .add(" scroll  ")
@@ -100,6 +111,7 @@ Line Browser::keys_line(const Canvas& canvas) const {
     std::vector<std::pair<const char*, const char*>> keys{{"q", "quit"}, {"?", "help"}};
     if (frame_ && !frame_->interval.findings.empty()) keys.emplace_back("e", "evidence");
     if (replaying_) keys.emplace_back("[]", "step");
+    if (frame_ && frame_->is_by_clock) keys.insert(keys.end(), {{"@", "time"}, {"n", "finding"}});
     keys.insert(keys.end(),
                 {paths_.at(tab_).size() > 1 ? std::pair("Esc", "back") : std::pair("Enter", "open"),
                  {"o", "objects"},

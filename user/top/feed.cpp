@@ -67,11 +67,16 @@ void Feed::zero() {
     post([&] { inbox_.zero = true; });
 }
 
-void Feed::restart(std::uint64_t elapsed_ns) {
+void Feed::restart(std::uint64_t elapsed_ns, bool by_clock) {
     post([&] {
         inbox_.samples.clear();
         inbox_.restart_ns = elapsed_ns;
+        inbox_.by_clock = by_clock;
     });
+}
+
+void Feed::tell(std::string notice) {
+    post([&] { inbox_.notice = std::move(notice); });
 }
 
 std::shared_ptr<const Frame> Feed::take() {
@@ -94,14 +99,21 @@ void Feed::work() {
         {
             std::unique_lock lock(mutex_);
             wake_.wait(lock, [&] { return inbox_.changed; });
-            news = std::exchange(
-                inbox_, {{}, inbox_.mode, inbox_.paused, false, {}, false, inbox_.closing});
+            news = std::exchange(inbox_, {{},
+                                          inbox_.mode,
+                                          inbox_.paused,
+                                          false,
+                                          {},
+                                          false,
+                                          inbox_.closing,
+                                          inbox_.by_clock});
         }
         wake_.notify_all();
         absorb(news);
         if (news.closing) return;
         const bool switched = std::exchange(shown, news.mode) != news.mode;
-        if ((fresh_ || switched || news.zero) && elapsed_ns_ > 0) publish(shown);
+        if ((fresh_ || switched || news.zero || !news.notice.empty()) && elapsed_ns_ > 0)
+            publish(shown, news);
     }
 }
 
@@ -135,7 +147,7 @@ void Feed::widen_estimate() {
     for (std::size_t i = used; i-- > 0;) latest_.extend(recent_[i]);
 }
 
-void Feed::publish(Mode mode) {
+void Feed::publish(Mode mode, const Inbox& news) {
     replaced_.reset();
     view_.by_thread = mode.by_thread;
     auto frame = std::make_shared<Frame>();
@@ -152,6 +164,8 @@ void Feed::publish(Mode mode) {
     }
     frame->cumulative = mode.cumulative;
     frame->elapsed_ns = elapsed_ns_;
+    frame->is_by_clock = news.by_clock;
+    frame->notice = news.notice;
     frame->history = history_;
     replaced_ = std::exchange(published_, frame);
     const std::scoped_lock lock(mutex_);

@@ -18,7 +18,9 @@ namespace systoll {
 struct Frame {
     Interval interval;
     bool cumulative = false;
-    std::uint64_t elapsed_ns = 0;              // since the trace began
+    std::uint64_t elapsed_ns = 0;  // since the trace began, or since 1970
+    bool is_by_clock = false;
+    std::string notice;                        // for the user
     std::vector<std::vector<double>> history;  // of each dial
 };
 
@@ -56,7 +58,9 @@ public:
     void set_paused(bool paused);
     void zero();
     // Forgets everything, as if the trace began at that time.
-    void restart(std::uint64_t elapsed_ns);
+    void restart(std::uint64_t elapsed_ns, bool by_clock = false);
+    // It is shown until the next frame.
+    void tell(std::string notice);
 
     // Readable when there is a new frame.
     [[nodiscard]] int fd() const { return bell_.reader.get(); }
@@ -73,6 +77,8 @@ private:
         std::optional<std::uint64_t> restart_ns;
         bool changed = false;
         bool closing = false;
+        bool by_clock = false;
+        std::string notice = {};
     };
 
     template <typename Change>
@@ -80,7 +86,7 @@ private:
     void work();
     void absorb(Inbox& news);
     void widen_estimate();
-    void publish(Mode mode);
+    void publish(Mode mode, const Inbox& news);
 
     View view_;
     Pipe bell_;

@@ -20,6 +20,7 @@ constexpr std::array kKeys{
     Entry{"Space", "Pause the view. Counting goes on."},
     Entry{"c z", "Show totals in place of the last interval; zero them."},
     Entry{"[ ] { }", "In a replay: step back or on, by one interval or by ten."},
+    Entry{"@ n N", "In a replay: go to a time; in a history, to the next or last new finding."},
     Entry{"q", "Quit. A command that top launched is interrupted."},
 };
 

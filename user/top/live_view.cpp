@@ -30,7 +30,7 @@ LiveView::LiveView(const std::string& terminal_type, Host host, const View& view
                    Hooks hooks)
     : feed_(feed),
       hooks_(std::move(hooks)),
-      browser_(std::move(host), view, hooks_.step != nullptr) {
+      browser_(std::move(host), view, hooks_.move != nullptr) {
     const sigset_t set = terminal_signals();
     signals_ = Fd(signalfd(-1, &set, SFD_CLOEXEC));
     if (!signals_) throw Error::system("cannot wait for signals");
@@ -93,7 +93,7 @@ bool LiveView::obey(int key) {
     const Feed::Mode mode = browser_.mode();
     const bool paused = browser_.is_paused();
     const Browser::Request request = browser_.press(key);
-    if (request.step != 0 && hooks_.step) browser_.pause();
+    if (request.move && hooks_.move) browser_.pause();
     if (browser_.is_paused() != paused) {
         if (hooks_.pause) {
             hooks_.pause(!paused);
@@ -101,7 +101,7 @@ bool LiveView::obey(int key) {
             feed_.set_paused(!paused);
         }
     }
-    if (request.step != 0 && hooks_.step) hooks_.step(request.step);
+    if (request.move && hooks_.move) hooks_.move(*request.move);
     if (browser_.mode() != mode) feed_.set_mode(browser_.mode());
     if (request.zero) feed_.zero();
     quit_ = request.quit;

@@ -20,7 +20,7 @@ public:
         // The user has quit, the terminal has gone, or the view has failed.
         std::function<void()> end;
         // Only for a replay, which pauses by not sending Samples.
-        std::function<void(int)> step = nullptr;
+        std::function<void(const Browser::Move&)> move = nullptr;
         std::function<void(bool)> pause = nullptr;
     };
 

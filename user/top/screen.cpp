@@ -19,14 +19,14 @@ Line& Line::add(std::string text, Role role) {
 }
 
 Line& Line::add(const Line& more) {
-    for (const Span& span : more.spans_) add(span.text, span.role);
+    for (const StyledText& span : more.spans_) add(span.text, span.role);
     return *this;
 }
 
 Line& Line::fit(std::size_t width, Role role) {
     if (width_ > width) {
         width_ = 0;
-        for (const Span& span : std::exchange(spans_, {}))
+        for (const StyledText& span : std::exchange(spans_, {}))
             add(clip(span.text, width - width_), span.role);
     }
     return add(std::string(width - width_, ' '), role);
@@ -34,7 +34,7 @@ Line& Line::fit(std::size_t width, Role role) {
 
 std::string Line::text() const {
     std::string all;
-    for (const Span& span : spans_) all += span.text;
+    for (const StyledText& span : spans_) all += span.text;
     return all;
 }
 

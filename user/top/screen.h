@@ -27,7 +27,7 @@ enum class Role : std::uint8_t {
     kIdle,
 };
 
-struct Span {
+struct StyledText {
     std::string text;  // printable
     Role role = Role::kPlain;
 };
@@ -40,11 +40,11 @@ public:
     Line& fit(std::size_t width, Role role = Role::kPlain);
 
     [[nodiscard]] std::size_t width() const { return width_; }
-    [[nodiscard]] const std::vector<Span>& spans() const { return spans_; }
+    [[nodiscard]] const std::vector<StyledText>& spans() const { return spans_; }
     [[nodiscard]] std::string text() const;
 
 private:
-    std::vector<Span> spans_;
+    std::vector<StyledText> spans_;
     std::size_t width_ = 0;
 };
 

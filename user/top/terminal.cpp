@@ -164,7 +164,7 @@ void Terminal::draw(const Screen& lines) const {
     int row = 0;
     for (const Line& line : lines) {
         wmove(stdscr, row++, 0);
-        for (const Span& span : line.spans()) {
+        for (const StyledText& span : line.spans()) {
             const auto role = static_cast<short>(span.role);
             wattr_set(stdscr, colour_ ? kLooks.at(role).with_colour : kLooks.at(role).without,
                       colour_ ? role : short{0}, nullptr);

@@ -48,6 +48,7 @@ void Mailbox::open_letter(const letter& head) {
     if (head.kind == LETTER_CGROUP) {
         const auto& cgroup = reinterpret_cast<const cgroup_letter&>(head);
         cgroups_.learn(head.id, cgroup.parent_id, cgroup.name);
+        new_cgroups_.push_back(head.id);
     } else if (head.kind == LETTER_COMMAND) {
         const auto& command = reinterpret_cast<const command_letter&>(head);
         const auto slot = static_cast<std::uint32_t>(head.id);

@@ -5,6 +5,7 @@
 #include <map>
 #include <memory>
 #include <string>
+#include <vector>
 
 #include "host/cgroups.h"
 #include "trace/tables.h"
@@ -25,6 +26,8 @@ public:
     void read();
     // Empty if it has never been named.
     const std::string& cgroup_path(std::uint64_t id);
+    // The ids of those that have been named since the last time.
+    std::vector<std::uint64_t> take_new_cgroups() { return std::exchange(new_cgroups_, {}); }
     // What the process in that slot runs, if it is an interpreter.
     std::string script_in(std::uint32_t slot);
     void forget_script(std::uint32_t slot) { scripts_.erase(slot); }
@@ -35,6 +38,7 @@ private:
     const Tables& tables_;
     named_cgroups& named_;
     CgroupNames cgroups_;
+    std::vector<std::uint64_t> new_cgroups_;
     std::map<std::uint32_t, std::string> scripts_;
     int fd_;
     std::unique_ptr<ring_buffer, void (*)(ring_buffer*)> ring_;

@@ -92,6 +92,8 @@ void Probes::Parts::load_tasks(const Targets& targets, const settings& wanted) {
     const bool has_uses = targets.objects || targets.waits;
     bpf_map__set_max_entries(maps.uses, has_uses ? possible_cpus() * USES_PER_CPU : 1);
     if (!has_uses) bpf_map__set_max_entries(maps.use_ring, host_page_bytes());
+    for (bpf_program* program : {tasks->progs.on_new_cgroup, tasks->progs.on_move})
+        bpf_program__set_autoload(program, targets.by_cgroup());
     tasks.load("task-following", kernel.value());
 
     tables = {
@@ -104,6 +106,7 @@ void Probes::Parts::load_tasks(const Targets& targets, const settings& wanted) {
         .chunks = tasks.map_array<chunk>(maps.chunks),
         .free_ids = tasks.map_array<__u64>(maps.free_ids),
         .kswapds = tasks.map_array<kswapd_nodes>(maps.kswapds).data(),
+        .chosen = tasks.map_array<chosen_cgroups>(maps.chosen_cgroups).data(),
     };
     tables.fill_pools(capacity);
     std::ranges::fill(tables.ctl->budget.since_ns, 1);
@@ -157,6 +160,13 @@ void Probes::follow_returns(const std::shared_ptr<const SubjectProbes>& follower
     parts_->return_followers.push_back(follower);
 }
 
+void Probes::watch_cgroups() {
+    const auto& programs = parts_->tasks->progs;
+    if (wanted().by_cgroup == 0) return;
+    for (const bpf_program* program : {programs.on_new_cgroup, programs.on_move})
+        parts_->task_links.push_back(attach(program));
+}
+
 void Probes::find_targets() {
     const auto& programs = parts_->tasks->progs;
     parts_->task_links.push_back(attach(programs.on_free));
@@ -164,7 +174,6 @@ void Probes::find_targets() {
     if (wanted().io != 0 || wanted().budgeted != 0) parts_->tick_link = attach(programs.on_timer);
     for (const bpf_program* program : {programs.on_exec, programs.on_new_task})
         parts_->task_links.push_back(attach(program));
-    if (wanted().cgroup_count > 0) parts_->task_links.push_back(attach(programs.on_move));
     parts_->census = attach(programs.census);
     control& ctl = *parts_->tables.ctl;
     store(ctl.targets_known, 1);

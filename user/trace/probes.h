@@ -44,6 +44,8 @@ public:
     // For as long as they last, they are asked for their links whenever returns are attached.
     void follow_returns(const std::shared_ptr<const SubjectProbes>& follower);
 
+    // If some are targets, the mailbox hears of each new cgroup from now on.
+    void watch_cgroups();
     // Finds the targets, and follows them from now on.
     void find_targets();
     // Brings the targets' names and usage up to date.

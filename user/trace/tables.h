@@ -8,6 +8,7 @@
 #include <string_view>
 #include <utility>
 
+#include "chosen_cgroups.h"
 #include "thread_waits.h"
 #include "trace/targets.h"
 
@@ -42,6 +43,7 @@ struct Tables {
     std::span<chunk> chunks;
     std::span<__u64> free_ids;
     kswapd_nodes* kswapds = nullptr;
+    chosen_cgroups* chosen = nullptr;
 
     // Puts every id but 0 in its pool.
     void fill_pools(const Capacity& capacity) const;

@@ -78,8 +78,8 @@ settings settings_for(const Targets& targets) {
     }
     for (const std::string& name : targets.comms)
         result.comms[result.comm_count++] = match_for(name);
-    for (const std::string& path : targets.cgroups)
-        result.cgroups[result.cgroup_count++] = cgroup_id(path);
+    for (const std::string& path : targets.cgroups) cgroup_id(path);  // before anything is loaded
+    result.by_cgroup = targets.by_cgroup() ? 1 : 0;
     return result;
 }
 

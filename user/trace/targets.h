@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "abi.h"
+#include "core/containers.h"
 #include "core/syscall_table.h"
 
 namespace systoll {
@@ -31,11 +32,14 @@ struct Targets {
     std::vector<pid_t> tids;
     std::vector<std::string> comms;
     std::vector<std::string> cgroups;
+    CgroupChoice named;
+    bool awaits_named = false;      // it is no error if none of that name runs yet
     std::optional<pid_t> launched;  // counted from its exec on
     std::optional<std::uint32_t> max_threads;
 
+    [[nodiscard]] bool by_cgroup() const { return !cgroups.empty() || !named.empty(); }
     [[nodiscard]] bool names_any() const {
-        return !pids.empty() || !tids.empty() || !comms.empty() || !cgroups.empty() || launched;
+        return !pids.empty() || !tids.empty() || !comms.empty() || by_cgroup() || launched;
     }
 };
 

@@ -48,7 +48,8 @@ Tracer::Tracer(const Targets& targets, bool by_thread, CostListener on_cost, Wit
       map_bytes_(probes_.map_bytes() + subjects_.map_bytes()),
       platform_(hypervisor()),
       harvester_(probes_.tables(), probes_.mailbox(), probes_.uses(), by_thread,
-                 [this] { fold_exited(pending_); }) {
+                 [this] { fold_exited(pending_); }),
+      cgroups_(targets, *probes_.tables().chosen, probes_.mailbox()) {
     probes_.forget_kernel_types();
     malloc_trim(0);
     // Each Sample needs about as much as the last, so handing it back only brings page faults.
@@ -75,6 +76,8 @@ Tracer::~Tracer() {
 
 void Tracer::run_upkeep(std::promise<void>& started, bool by_thread) {
     try {
+        probes_.watch_cgroups();
+        cgroups_.begin();
         calibration_ = calibrator_.emplace(probes_).current();
         probes_.stop_counting();
         probes_.attach_signals();
@@ -128,10 +131,11 @@ void Tracer::keep_up() {
 
         const std::scoped_lock lock(mutex_);
         if (draining) probes_.mailbox().read();
+        const std::uint64_t next_look = cgroups_.follow();
         if (controller_) controller_->act();
         exact = !controller_ || controller_->is_exact();
         calibration_.extend(calibrator_->current());
-        next_chore = tidy(draining) ? now_ns() + kTeardownPoll : kNever;
+        next_chore = std::min(next_look, tidy(draining) ? now_ns() + kTeardownPoll : kNever);
         if (controller_) next_chore = std::min(next_chore, controller_->due_ns());
     }
 }
@@ -237,6 +241,7 @@ Sample Tracer::close_sample(const Totals& totals) {
     harvester_.note_in_flight(pending_, exact);
     fold_exited(pending_);
     round_calibrated_sums(pending_);
+    cgroups_.add_names(pending_);
     Sample sample = std::exchange(pending_, {});
     sample.duration_ns = totals.time_ns - reported_.time_ns;
     sample.self_cpu_ns = totals.self_cpu_ns - reported_.self_cpu_ns;

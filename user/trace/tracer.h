@@ -13,6 +13,7 @@
 #include "base/fd.h"
 #include "core/sample.h"
 #include "trace/calibrator.h"
+#include "trace/cgroup_follower.h"
 #include "trace/harvester.h"
 #include "trace/loaded_subjects.h"
 #include "trace/probes.h"
@@ -75,6 +76,7 @@ private:
 
     std::mutex mutex_;  // guards what follows
     Harvester harvester_;
+    CgroupFollower cgroups_;
     Sample pending_;
     std::unique_ptr<BudgetController> controller_;
     Totals reported_;

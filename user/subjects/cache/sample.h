@@ -26,13 +26,12 @@ struct FileSample {
 
 // Bounds a table of files. The totals are counted apart, so what goes shows up as "other".
 template <typename File, typename Weigh>
-void keep_heaviest(std::map<FileId, File>& files, const Weigh& weigh) {
-    constexpr std::ptrdiff_t kMost = 8192;
-    if (std::ssize(files) <= kMost) return;
+void keep_heaviest(std::map<FileId, File>& files, const Weigh& weigh, std::size_t kept = 4096) {
+    if (files.size() <= 2 * kept) return;
     std::vector<std::pair<std::uint64_t, FileId>> order;
     order.reserve(files.size());
     for (const auto& [id, file] : files) order.emplace_back(weigh(file), id);
-    const auto keep = order.begin() + kMost / 2;
+    const auto keep = order.begin() + static_cast<std::ptrdiff_t>(kept);
     std::ranges::nth_element(order, keep, std::greater{});
     std::for_each(keep, order.end(), [&](const auto& light) { files.erase(light.second); });
 }

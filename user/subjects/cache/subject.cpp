@@ -28,6 +28,12 @@ public:
         if (auto& cache = sample.of<CacheSample>().data) cache->narrow_to(sample);
     }
 
+    void thin(Sample& sample, std::size_t kept) const override {
+        if (auto& cache = sample.of<CacheSample>().data)
+            keep_heaviest(
+                cache->files, [](const FileSample& file) { return file.pages.weight(); }, kept);
+    }
+
     std::uint64_t scale(Sample& window, const Scaling& scaling) const override {
         std::optional<CacheSample>& cache = window.of<CacheSample>().data;
         if (!cache) return 0;

@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "base/text.h"
 #include "core/findings.h"
 #include "subjects/devices/report.h"
 #include "subjects/faults/report.h"
@@ -42,9 +43,6 @@ inline bool is_socket_call(Call call) {
     return class_of(call) == CLASS_RECEIVE || call_name(call).starts_with("send");
 }
 // By which a path, as the program gave it, is matched with a file.
-inline std::string_view last_part(std::string_view path) {
-    return path.substr(path.rfind('/') + 1);
-}
 // Of the syscall's calls, which under a budget may be estimated at fewer.
 inline double share_of(const Costs& costs, double calls) {
     return calls / std::max({1.0, calls, costs.sum(SUM_COUNT)});

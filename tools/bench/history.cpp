@@ -1,0 +1,161 @@
+// How large is a day's history of a busy host, and what does it take to write and to report?
+#include <fmt/core.h>
+
+#include <filesystem>
+
+#include "base/calendar.h"
+#include "base/text.h"
+#include "bench.h"
+#include "core/rounding.h"
+#include "history/writer.h"
+#include "simulation.h"
+#include "support/scratch.h"
+#include "tracer.h"
+#include "unit/storm.h"
+
+namespace systoll::bench {
+namespace {
+
+using test::operator+;
+
+constexpr std::uint32_t kPrograms = 300;
+constexpr std::uint64_t kStartNs = 1'798'000'000 * kSecond + 400 * kMillisecond;
+constexpr std::uint64_t kStormNs = 17 * kHour + 57 * kMinute + 23 * kSecond;
+constexpr std::uint64_t kStormLengthNs = 20 * kSecond;
+
+// It reads one of 20 files at a time, writes to a socket, and waits for work.
+void add_uses(ProcessSample& process, std::mt19937_64& random) {
+    const auto use = [&](Call call, const ObjectRef& object) {
+        const auto& sums = process.rows[call].sums;
+        add_use(process, make_row_key(ROW_OBJECT, END_FIRST, call), object,
+                {sums[SUM_COUNT], 0, sums[SUM_AMOUNT], sums[SUM_SPENT_NS], sums[SUM_INNER_NS]});
+    };
+    const ObjectRef file =
+        make_object("file", fmt::format("/srv/{}/data/{}.db", process.comm, random() % 20));
+    for (const Call call : {0, 3}) use(call, file);
+    use(1, make_object("tcp", "10.0.3.17:8080", "listener"));
+    const auto& waits = process.rows[kEpollWait].sums;
+    add_wait(process, wait_key(RULE_EVENTS, kEpollWait), nullptr, waits[SUM_COUNT],
+             waits[SUM_BLOCKED_NS]);
+    process.usage[USAGE_IDLE_NS] = waits[SUM_BLOCKED_NS];
+}
+
+// Each program has a container of its own.
+Sample simulated_second(std::mt19937_64& random) {
+    Sample sample;
+    sample.duration_ns = kSecond;
+    sample.of<ObjectSample>().data.emplace();
+    sample.of<WaitSample>().data.emplace();
+    std::mt19937_64 ids(1);
+    for (std::uint32_t pid = 1000; pid < 1000 + kPrograms; pid++) {
+        ProcessSample& process =
+            sample.processes[{pid, 912'345'678'901 + std::uint64_t{pid} * 7'654'321}];
+        process.comm = fmt::format("worker-{}", pid);
+        process.cgroup = fmt::format("/system.slice/docker-{:016x}{:016x}{:016x}{:016x}.scope",
+                                     ids(), ids(), ids(), ids());
+        process.names.container = fmt::format("service-{}", pid);
+        process.usage = {50'000'000 + random() % 50'000'000,
+                         random() % 2'000'000,
+                         random() % 50,
+                         0,
+                         random() % 5000,
+                         random() % 50,
+                         random() % 99'999,
+                         random() % 99};
+        for (const RowKey call : {0, 1, 3, 232, 257})
+            process.rows[call] = simulated_row(random, call == 232);
+        process.in_flight = {{kEpollWait, random() % kMillisecond}};
+        add_uses(process, random);
+    }
+    round_calibrated_sums(sample);
+    return sample;
+}
+
+// Returns the writer's share of a CPU in each hour.
+Series record_a_day(const std::string& folder) {
+    RecordingHeader header;
+    header.host.page_bytes = 4096;
+    HistoryWriter writer(folder, {.time_ns = kDay}, header);
+    std::mt19937_64 random(1);
+    // Each is compressed by itself, so reusing them saves no room.
+    std::vector<Sample> seconds(101);
+    for (Sample& sample : seconds) sample = simulated_second(random);
+    Series cpu_pct;
+    std::uint64_t cpu_ns = now_ns(CLOCK_PROCESS_CPUTIME_ID);
+    for (std::uint64_t end_ns = kSecond; end_ns <= kDay; end_ns += kSecond) {
+        const Sample& calm = seconds[random() % seconds.size()];
+        if (end_ns > kStormNs && end_ns <= kStormNs + kStormLengthNs) {
+            Sample stormy = calm;
+            add_sync_storm(stormy);
+            writer.add(stormy, kStartNs + end_ns);
+        } else {
+            writer.add(calm, kStartNs + end_ns);
+        }
+        if (end_ns % kHour != 0) continue;
+        const std::uint64_t before_ns = std::exchange(cpu_ns, now_ns(CLOCK_PROCESS_CPUTIME_ID));
+        cpu_pct.push_back(100 * real(cpu_ns - before_ns) / real(kHour));
+    }
+    return cpu_pct;
+}
+
+test::Argv report_of(const std::string& folder, std::uint64_t from_ns, std::uint64_t length_ns) {
+    return {systoll_path(),
+            "report",
+            folder,
+            "--from",
+            rfc3339_text(kStartNs + from_ns),
+            "--to",
+            rfc3339_text(kStartNs + from_ns + length_ns)};
+}
+
+// Of spans at random times, and of those that end in each level of detail.
+void time_reports(Session& session, const std::string& folder, std::uint64_t length_ns,
+                  double limit_s) {
+    std::mt19937_64 random(2);
+    std::vector<std::uint64_t> starts{kDay - length_ns};
+    if (length_ns < kDay) {
+        starts.insert(starts.end(), {kDay - length_ns - 151 * kSecond,
+                                     kDay - length_ns - 1811 * kSecond, kStormNs});
+        for (int i = 0; i < 6; i++) starts.push_back(random() % (kDay - length_ns));
+    }
+    Series seconds;
+    Series peak_mib;
+    for (const std::uint64_t from_ns : starts) {
+        const std::uint64_t start_ns = now_ns();
+        const test::Outcome outcome = test::run_checked(test::Argv{"time", "-f", "%M"} +
+                                                        report_of(folder, from_ns, length_ns));
+        seconds.push_back(real(now_ns() - start_ns) / 1e9);
+        peak_mib.push_back(std::stod(split(outcome.err, "\n").back()) / 1024);
+    }
+    Session::show("report of " + length_text(length_ns), "s", seconds);
+    session.judge("  the slowest", "s", {std::ranges::max(seconds)}, at_most(limit_s));
+    session.judge("  most resident", "MiB", {std::ranges::max(peak_mib)}, at_most(256));
+}
+
+void run(Session& session) {
+    const test::Scratch folder("/var/tmp");
+    session.judge("recording", "% CPU", record_a_day(folder.path()), at_most(1));
+    double bytes = 0;
+    for (const auto& file : std::filesystem::directory_iterator(folder.path()))
+        bytes += real(file.file_size());
+    session.judge("a day", "MB", {bytes / 1e6}, at_most(400));
+    time_reports(session, folder.path(), 5 * kMinute, 1);
+    time_reports(session, folder.path(), kHour, 5);
+    time_reports(session, folder.path(), kDay, 30);
+    const nlohmann::json storm = nlohmann::json::parse(
+        test::run_checked(report_of(folder.path(), kStormNs, kStormLengthNs) + test::Argv{"--json"})
+            .out);
+    const nlohmann::json& first = storm.at("findings").at(0);
+    session.judge("the storm is named first", "",
+                  {first.at("id") == "sync-bound" && first.at("object") == kStormFile ? 1.0 : 0.0},
+                  at_least(1));
+    Session::show("  at a resolution of", "s",
+                  {storm.at("span").at("resolution_ns").get<double>() / 1e9});
+}
+
+const Benchmark kHistory(
+    "history",
+    "a day of 1 s samples from 300 simulated programs, with a 20 s sync storm six hours back", run);
+
+}  // namespace
+}  // namespace systoll::bench

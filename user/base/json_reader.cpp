@@ -1,0 +1,86 @@
+#include "base/json_reader.h"
+
+#include <simdjson.h>
+
+#include <bit>
+
+namespace systoll {
+namespace {
+
+namespace dom = simdjson::dom;
+
+JsonValue wrap(dom::element element) {
+    return std::bit_cast<JsonValue>(element);
+}
+
+template <typename T>
+std::optional<T> as(const JsonValue& value) {
+    T result{};
+    if (std::bit_cast<dom::element>(value).get(result) != simdjson::SUCCESS) return std::nullopt;
+    return result;
+}
+
+}  // namespace
+
+bool JsonValue::is_object() const {
+    return as<dom::object>(*this).has_value();
+}
+
+std::optional<std::size_t> JsonValue::array_size() const {
+    const std::optional<dom::array> array = as<dom::array>(*this);
+    return array ? std::optional(array->size()) : std::nullopt;
+}
+
+std::optional<JsonValue> JsonValue::member(std::string_view key) const {
+    dom::element found;
+    if (std::bit_cast<dom::element>(*this).at_key(key).get(found) != simdjson::SUCCESS ||
+        found.is_null())
+        return std::nullopt;
+    return wrap(found);
+}
+
+std::string_view JsonValue::text_of(std::string_view key) const {
+    const std::optional<JsonValue> found = member(key);
+    return found ? found->text().value_or("") : "";
+}
+
+void JsonValue::for_each(absl::FunctionRef<void(JsonValue)> visit) const {
+    if (const std::optional<dom::array> array = as<dom::array>(*this)) {
+        for (const dom::element item : *array) visit(wrap(item));
+    }
+}
+
+std::optional<bool> JsonValue::flag() const {
+    return as<bool>(*this);
+}
+
+std::optional<std::uint64_t> JsonValue::count() const {
+    return as<std::uint64_t>(*this);
+}
+
+std::optional<std::int64_t> JsonValue::integer() const {
+    return as<std::int64_t>(*this);
+}
+
+std::optional<double> JsonValue::number() const {
+    return as<double>(*this);
+}
+
+std::optional<std::string_view> JsonValue::text() const {
+    return as<std::string_view>(*this);
+}
+
+struct JsonParser::Library : dom::parser {};
+
+JsonParser::JsonParser() : library_(std::make_unique<Library>()) {}
+
+JsonParser::~JsonParser() = default;
+
+std::optional<JsonValue> JsonParser::parse(std::string_view text) {
+    dom::element root;
+    if (text.empty() || library_->parse(text.data(), text.size()).get(root) != simdjson::SUCCESS)
+        return std::nullopt;
+    return wrap(root);
+}
+
+}  // namespace systoll

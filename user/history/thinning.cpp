@@ -1,0 +1,88 @@
+#include "history/thinning.h"
+
+#include <algorithm>
+
+#include "core/exited.h"
+#include "core/subject.h"
+#include "core/uses.h"
+
+namespace systoll {
+namespace {
+
+constexpr std::size_t kDeadKept = 32;
+constexpr std::size_t kProcessesKept = 512;
+constexpr std::size_t kFilesKept = 64;
+// Of each kind of use, a process keeps that many by time and as many by calls.
+constexpr std::size_t kUsesKept = 2;
+constexpr std::size_t kHeavyProcesses = 32;
+constexpr std::size_t kUsesKeptIfHeavy = 16;
+
+// The heaviest first.
+std::vector<TaskId> by_active_time(const Sample& sample) {
+    std::vector<std::pair<double, TaskId>> weighed;
+    for (const auto& [id, process] : sample.processes) {
+        if (!id.is_overflow())
+            weighed.emplace_back(real(process.usage[USAGE_CPU_NS]) + account_of(process).held_up_ns,
+                                 id);
+    }
+    std::ranges::sort(weighed, std::greater{});
+    std::vector<TaskId> ids(weighed.size());
+    std::ranges::transform(weighed, ids.begin(), [](const auto& each) { return each.second; });
+    return ids;
+}
+
+void fold_into_others(Sample& sample, TaskId id) {
+    const TaskId others = TaskId::others(sample.processes.at(id).cgroup);
+    if (id == others) return;
+    ProcessSample light = std::move(sample.processes.extract(id).mapped());
+    light.comm = "(other)";
+    light.script.clear();
+    light.threads.clear();
+    light.exited = false;
+    light.end_waits();
+    append(sample.processes[others], light);
+}
+
+using Folded = std::array<std::uint64_t, ROW_KINDS>;
+
+void thin_uses(ProcessSample& process, std::size_t kept, Folded& most_folded) {
+    if (process.uses.size() <= 2 * kept) return;
+    std::map<row_kind, std::vector<Uses::iterator>> kinds;
+    for (auto use = process.uses.begin(); use != process.uses.end(); ++use)
+        kinds[kind_of(use->first.second)].push_back(use);
+    for (auto& [kind, uses] : kinds) {
+        if (uses.size() <= 2 * kept) continue;
+        const std::span all(uses);
+        std::ranges::sort(all, std::greater{}, [](Uses::iterator use) {
+            return use->second.sums[USE_SPENT_NS] + use->second.sums[USE_WAIT_NS];
+        });
+        std::ranges::sort(all.subspan(kept), std::greater{},
+                          [](Uses::iterator use) { return use->second.sums[USE_COUNT]; });
+        for (const Uses::iterator light : all.subspan(2 * kept)) {
+            most_folded.at(kind) = std::max(most_folded.at(kind), light->second.sums[USE_COUNT]);
+            add_use(process, light->first.second, nullptr, light->second.sums);
+            process.uses.erase(light);
+        }
+    }
+}
+
+}  // namespace
+
+void thin(Sample& sample) {
+    fold_exited(sample, kDeadKept);
+    std::vector<TaskId> order = by_active_time(sample);
+    if (order.size() > kProcessesKept) {
+        for (const TaskId light : std::span(order).subspan(kProcessesKept))
+            fold_into_others(sample, light);
+        order = by_active_time(sample);
+    }
+    Folded most_folded{};
+    for (std::size_t rank = 0; rank < order.size(); rank++)
+        thin_uses(sample.processes.at(order[rank]),
+                  rank < kHeavyProcesses ? kUsesKeptIfHeavy : kUsesKept, most_folded);
+    std::ranges::transform(sample.most_folded, most_folded, sample.most_folded.begin(),
+                           std::plus{});
+    for (const Subject* subject : subjects()) subject->thin(sample, kFilesKept);
+}
+
+}  // namespace systoll

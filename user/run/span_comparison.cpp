@@ -1,0 +1,78 @@
+#include "run/span_comparison.h"
+
+#include <fmt/core.h>
+
+#include "base/error.h"
+#include "compare/changes.h"
+#include "history/span_reader.h"
+
+namespace systoll {
+namespace {
+
+// Each span is cut into that many parts, which stand in for runs.
+constexpr std::uint64_t kParts = 8;
+
+struct SpanSide {
+    Side side;
+    Sample total;
+};
+
+SpanSide read_side(SpanReader& history, UnixRange range, const Selection& selection) {
+    const UnixRange all = history.every_time();
+    const std::uint64_t from_ns = std::max(range.from_ns, all.from_ns);
+    const std::uint64_t part_ns =
+        (std::max(from_ns, std::min(range.to_ns, all.to_ns)) - from_ns) / kParts;
+    history.choose(range, part_ns / 2);
+    SpanSide read;
+    Sample part;
+    while (std::optional<SpanReader::Piece> piece = history.next()) {
+        selection.apply(piece->sample);
+        read.total.extend(piece->sample);
+        part.extend(piece->sample);
+        if (part.is_blind() || part.duration_ns + piece->sample.duration_ns / 2 < part_ns) continue;
+        read.side.runs.push_back(
+            summarise(history.header(), std::exchange(part, {}), std::nullopt));
+    }
+    if (const auto warning = history.warning()) notify("warning: " + *warning);
+    if (read.total.duration_ns == 0)
+        throw Error("nothing of that span can be read", "choose another");
+    if (read.side.runs.empty())
+        read.side.runs.push_back(summarise(history.header(), read.total, std::nullopt));
+    const Span span = history.take_span(selection);
+    read.side.name =
+        fmt::format("{}, at a resolution of {}{}", range_text(span.from_unix_ns, span.to_unix_ns),
+                    length_text(span.resolution_ns), span.gaps.empty() ? "" : ", with gaps");
+    return read;
+}
+
+}  // namespace
+
+Comparison SpanComparison::run(const std::vector<std::string>& folders, double detect_pct) const {
+    const bool is_one = folders.size() == 1;
+    if (is_one && !range.from && !range.last_ns)
+        throw Error::usage("compare needs a span of the history",
+                           "write --last 10m, or --from 03:00 --to 04:00; it is held against the "
+                           "day before, or --against");
+    SpanReader later(folders.back());
+    SpanReader earlier(folders.front());
+    const UnixRange b = range.within(later.extent());
+    UnixRange a = range.is_whole() ? earlier.extent() : b;
+    if (is_one || against) {
+        const TimePoint start = against.value_or(TimePoint{.offset_ns = kDay});
+        a.from_ns = start.clock ? start.clock->last_before(b.from_ns - kSecond)
+                                : b.from_ns - std::min(b.from_ns, start.offset_ns);
+        a.to_ns = a.from_ns + (b.to_ns - std::min(b.to_ns, b.from_ns));
+    }
+    const SpanSide side_b = read_side(later, b, selection);
+    const SpanSide side_a = read_side(earlier, a, selection);
+    Comparison comparison = compare({side_a.side, side_b.side}, detect_pct);
+    comparison.changes =
+        changes_between(make_interval(side_a.total, {}), make_interval(side_b.total, {}));
+    comparison.cautions.emplace_back(
+        "The runs are parts of each span. They show that the spans differ, not that days do.");
+    if (is_one && a.from_ns < b.to_ns && b.from_ns < a.to_ns)
+        comparison.cautions.emplace_back("The spans overlap, which hides differences.");
+    return comparison;
+}
+
+}  // namespace systoll
