@@ -64,6 +64,7 @@ $(filter $(BUILD)/user/trace/% $(BUILD)/user/subjects/%,$(OBJECTS)): | $(SKELETO
 $(BUILD)/bpf/core/syscalls_by_cast.bpf.o: bpf/core/syscalls.bpf.c
 $(BUILD)/bpf/subjects/waits_by_cast.bpf.o: bpf/subjects/waits.bpf.c
 $(BUILD)/bpf/subjects/rings_by_cast.bpf.o: bpf/subjects/rings.bpf.c
+$(BUILD)/bpf/subjects/delay_by_cast.bpf.o: bpf/subjects/delay.bpf.c
 $(BUILD)/%.bpf.o: %.bpf.c $(wildcard bpf/*/*.h)
 	@echo "  BPF   $<"
 	@mkdir -p $(@D)

@@ -60,7 +60,7 @@ run_live() {
     suite live as_root env SYSTOLL="$SYSTOLL" tests/live-tests
     # Those that reach the most of trace/ and run/, and do not depend on systoll's speed.
     local some='Counts.*:Tables.*:Targets.*:Workers.*:Paths.*:Slow.Lists*:Stacks.NameA*:Stacks.Reach*:Launch.*'
-    some+=':History.GoesOn*:History.Top*:Record.ReportEquals*:Compare.Copies*:Serve.ATextfile*:Waits.ASleeper*:Programs.Scripts*'
+    some+=':Trial.Measures*:History.GoesOn*:History.Top*:Record.ReportEquals*:Compare.Copies*:Serve.ATextfile*:Waits.ASleeper*:Programs.Scripts*'
     some+=':Objects.Each*:Objects.Listeners*:Objects.ABudget*:Causes.AHung*:Calls/Upstreams*/2-Counts.ShortThreads*'
     suite live-sanitized as_root env SYSTOLL="$PWD/sanitize/systoll" tests/live-tests --gtest_filter="$some"
 }
@@ -70,11 +70,12 @@ run_live() {
 # `make soak` sets SYSTOLL_EVERY_TEST, which runs everything on both.
 run_kernel() {
     local kernel=$1 live small large='' xen='' kvm='' budget='' lockdown='' pti=''
-    live='Counts.RestartsAre*:Cache.WritesDirty*:Causes.Planted*:Rings.Multishot*'
+    live='Counts.RestartsAre*:Cache.WritesDirty*:Causes.Planted*:Rings.Multishot*:Trial.Measures*'
     if [ -n "${SYSTOLL_EVERY_TEST:-}" ]; then
         live='-RedisServer.*:Strace.Compiler:*AgreeWithStrace*:Budget.*:Top*:Html.*:Serve*:Package.*'
         live+=':Programs.The*:Programs.Eight*:Findings.*:Record.*:History.*:Compare.*:Waits.TheSpan*:Waits.ASleeper*'
         live+=':ObjectOutput.*:Objects.ABudget*:Causes.AHung*:Causes.Each*:Causes.AnEvent*:Budgets/*:Rings.AreEst*'
+        live+=':Trial.APaced*:Trial.Counts*:Trial.Takes*'
         small='Mglru/*:Stalls.*:SmallHost.*' xen='Xen.*' kvm='Kvm.*' lockdown='Lockdown.*' pti='PtiOn.*'
         large="-$small:$xen:$kvm:$lockdown:$pti" budget='Budget.AFlatOut*:Budget.AStopped*'
     elif [ "$kernel" = 6.1 ]; then

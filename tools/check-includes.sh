@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Checks that includes under user/ point one way:
-#   cli -> run -> {top, serve, compare, gen, doctor, history} -> subjects -> trace
+#   cli -> run -> {top, serve, compare, gen, doctor, history, trial} -> subjects -> trace
 #       -> {host, store, budget, render, symbols} -> core -> base
 # Anything above base may include abi.h. Only trace and subjects may include libbpf or a skeleton.
 # No files, and no subjects' folders, include each other in a circle.
@@ -16,7 +16,7 @@ find user -type f \( -name '*.cpp' -o -name '*.h' -o -name '*.inc' \) -print0 | 
     }
     BEGIN {
         count = split("base;core;host store budget render symbols;trace;subjects;" \
-            "top serve compare gen doctor history;run;cli;main.cpp", layers, ";")
+            "top serve compare gen doctor history trial;run;cli;main.cpp", layers, ";")
         for (i = 1; i <= count; i++) {
             split(layers[i], folders, " ")
             for (j in folders) level[folders[j]] = i
@@ -31,7 +31,7 @@ find user -type f \( -name '*.cpp' -o -name '*.h' -o -name '*.inc' \) -print0 | 
         split(header, path, "/"); to = path[1]
         if (to == "bpf" || header ~ /\.skel\.h$/) {
             if (from != "trace" && from != "subjects") complain("only trace and subjects may include " header)
-        } else if (header ~ /^((use_|wait_|ring_|device_)?abi|thread_waits|chosen_cgroups|subject_list|wait_rule_list)\.h$/) {
+        } else if (header ~ /^((use_|wait_|ring_|device_|delay_)?abi|thread_waits|chosen_cgroups|subject_list|wait_rule_list)\.h$/) {
             if (from == "base") complain("base may not include abi.h")
         } else if (to in level && to != header) {
             if (to != from && level[to] >= level[from]) complain(from " may not include " header)

@@ -16,10 +16,15 @@ groupadd -f docker
 systemctl start dbus containerd
 unconfined=(--network none --security-opt apparmor=unconfined)
 
+has_begun() {
+    grep -q tracing "$1" || [ ! -d "/proc/$2" ]
+}
+
 # trace NAME COMMAND...: starts it, and waits until its probes are live.
 trace() {
     "${@:2}" >"$1.json" 2>"$1.log" &
-    eventually grep -q tracing "$1.log" || { cat "$1.log" && false; }
+    eventually has_begun "$1.log" $!
+    grep -q tracing "$1.log" || { cat "$1.log" && false; }
 }
 
 start_docker() {
@@ -89,11 +94,12 @@ ln -s nowhere "/var/log/containers/shop-0_prod_app-$(docker inspect -f '{{.Id}}'
 image=localhost/systoll:$("$build/systoll" --version | cut -d' ' -f2)
 for engine in docker podman; do
     "$engine" load -q -i "$build/systoll-image.tar" >/dev/null
-    # Kubernetes sets no filter unless asked, and Podman's own refuses bpf().
-    filter=()
-    [ "$engine" = docker ] || filter=(--security-opt seccomp=unconfined)
-    trace "$engine" "$engine" run --name tracer "${unconfined[@]}" "${filter[@]}" --pid host --read-only \
-        --cap-drop ALL --cap-add BPF --cap-add PERFMON --security-opt no-new-privileges \
+    # Kubernetes sets no filter unless asked, and Podman's own refuses bpf(). Debian's Docker is too
+    # old to know the two capabilities.
+    granted=(--cap-add BPF --cap-add PERFMON --security-opt seccomp=unconfined)
+    [ "$engine" = podman ] || granted=(--cap-add SYS_ADMIN)
+    trace "$engine" "$engine" run --name tracer "${unconfined[@]}" --pid host --read-only \
+        --cap-drop ALL "${granted[@]}" --security-opt no-new-privileges \
         -v /sys/fs/cgroup:/sys/fs/cgroup:ro -v /var/log/containers:/var/log/containers:ro \
         "$image" stat --json --pod prod/shop-0
     docker exec docker-systemd /workload calls 777 >/dev/null

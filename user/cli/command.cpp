@@ -12,8 +12,8 @@ namespace systoll {
 
 std::vector<Command> all_commands() {
     return {top_command(),    stat_command(),   calibrate_command(), gen_command(),
-            record_command(), report_command(), compare_command(),   serve_command(),
-            doctor_command(), manual_command()};
+            record_command(), report_command(), compare_command(),   trial_command(),
+            serve_command(),  doctor_command(), manual_command()};
 }
 
 Option flag(std::string names, std::string help, bool& target, bool value) {

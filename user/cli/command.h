@@ -61,6 +61,7 @@ Command gen_command();
 Command record_command();
 Command report_command();
 Command compare_command();
+Command trial_command();
 Command doctor_command();
 Command serve_command();
 Command manual_command();

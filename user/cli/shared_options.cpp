@@ -80,7 +80,11 @@ Options options_of(TimeRange& range) {
              }}};
 }
 
-Options options_of(SessionOptions& session) {
+Option as_root_option(bool& as_root) {
+    return flag("--as-root", "Under sudo, run the command as root, not as the caller", as_root);
+}
+
+Options target_options_of(SessionOptions& session) {
     return Options{
                ids_option("-p,--pid", "PID[,PID]", "Trace these processes and their descendants",
                           session.targets.pids),
@@ -89,9 +93,13 @@ Options options_of(SessionOptions& session) {
                list_option("--cgroup", "PATH", "Trace this cgroup and those below it",
                            session.targets.cgroups)} +
            options_of(session.targets.named, "Trace") +
+           Options{flag("--no-children", "Leave out descendants", session.targets.children, false)};
+}
+
+Options options_of(SessionOptions& session) {
+    return target_options_of(session) +
            Options{
                flag("-a,--all", "Trace every process (the default)", session.targets.everything),
-               flag("--no-children", "Leave out descendants", session.targets.children, false),
                flag("--no-cache", "Leave out the page cache and reclaim",
                     session.targets.page_cache, false),
                flag("--no-traps", "Leave out interrupts and hypervisors", session.targets.traps,
@@ -106,8 +114,7 @@ Options options_of(SessionOptions& session) {
                time_option("-i,--interval", "Report this often", session.interval_ns, kMillisecond),
                max_threads_option(session.targets.max_threads),
                budget_option(session.targets.budget_pct),
-               flag("--as-root", "Under sudo, run the command as root, not as the caller",
-                    session.as_root),
+               as_root_option(session.as_root),
            };
 }
 

@@ -10,6 +10,8 @@
 
 namespace systoll {
 
+Options target_options_of(SessionOptions& session);
+Option as_root_option(bool& as_root);
 Options options_of(SessionOptions& session);
 // --stacks and --slow.
 Options inspection_options_of(SessionOptions& session);

@@ -82,6 +82,10 @@ void write_table(JsonWriter& json, const Table& table, std::uint64_t page_bytes)
     json.array(write_rows);
 }
 
+void write_fields(JsonWriter& json, const Table& record) {
+    write_row(json, record, 0, 0);
+}
+
 void write_interval(JsonWriter& json, const Interval& interval) {
     std::vector<Section> sections = publish(interval);
     // The trace's own figures and its findings come first.

@@ -23,6 +23,8 @@ std::string document(const Body& body) {
 
 // A list of objects, or one object for a record.
 void write_table(JsonWriter& json, const Table& table, std::uint64_t page_bytes);
+// Those of a record, into the object that is open.
+void write_fields(JsonWriter& json, const Table& record);
 // The keys of `stat`, into the object that is open.
 void write_interval(JsonWriter& json, const Interval& interval);
 std::string interval_json(const Interval& interval);

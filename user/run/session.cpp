@@ -101,10 +101,15 @@ bool Session::trace(bool by_thread, const Hooks& hooks) {
     std::uint64_t next_ns =
         after(start_ns, std::min(options_.first_interval_ns, options_.interval_ns));
     for (;;) {
-        const Watch::Event event = watch_.wait_until(std::min(next_ns, end_ns));
+        Watch::Event event = watch_.wait_until(std::min(next_ns, end_ns));
         if (event != Watch::Event::kDeadline || now_ns() >= end_ns) {
             if (launch_ && event == Watch::Event::kSignal) watch_.forward_signal(launch_->pid());
             hand_over(tracer.finish());
+            if (hooks.then && event == Watch::Event::kDeadline) {
+                event = hooks.then(tracer.probes(), watch_);
+                if (launch_ && event == Watch::Event::kSignal)
+                    watch_.forward_signal(launch_->pid());
+            }
             return event == Watch::Event::kDeadline;
         }
         if (!hand_over(tracer.take_sample())) return false;

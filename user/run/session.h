@@ -14,6 +14,8 @@
 
 namespace systoll {
 
+class Probes;
+
 struct SessionOptions {
     Targets targets;
     std::uint64_t duration_ns = kNever;
@@ -32,6 +34,8 @@ public:
         std::function<void()> started = [] {};
         // However the trace ends, and before the command is waited for.
         std::function<void(bool whole)> ended = [](bool) {};
+        // Goes on with the same targets once the time has run out. Returns what ended that.
+        std::function<Watch::Event(const Probes&, Watch&)> then = nullptr;
     };
 
     // Checks the targets, and gets the command ready if there is one.

@@ -41,6 +41,8 @@ public:
     Sample take_sample();
     // Stops counting, and returns the last Sample.
     Sample finish();
+    // After that, they go on telling which tasks are targets.
+    [[nodiscard]] const Probes& probes() const { return probes_; }
 
 private:
     // Counters that only grow.

@@ -64,6 +64,14 @@ ObjectRef UseReader::object(std::uint64_t id) const {
     return nullptr;
 }
 
+std::vector<std::uint64_t> UseReader::ids_of(const Object& object) const {
+    std::vector<std::uint64_t> ids;
+    for (const auto& [id, named] : names_) {
+        if (hash_of(named) == object.hash) ids.push_back(id);
+    }
+    return ids;
+}
+
 // Reads all that is there now. Reading stops at a letter that a probe is still writing.
 void UseReader::drain(const Take& take) {
     take_ = &take;

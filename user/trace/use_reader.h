@@ -31,6 +31,8 @@ public:
     void read_all(const Take& take);
     // Null if its name is not known. It follows the reading of letters.
     [[nodiscard]] ObjectRef object(std::uint64_t id) const;
+    // A file that is renamed or made anew has several.
+    [[nodiscard]] std::vector<std::uint64_t> ids_of(const Object& object) const;
 
 private:
     struct Seen {

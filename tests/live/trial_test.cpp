@@ -1,0 +1,159 @@
+// `trial`, against programs that time their own calls.
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+
+#include <atomic>
+#include <csignal>
+
+#include "../support/sandbox.h"
+#include "../support/tracing.h"
+
+namespace systoll::test {
+namespace {
+
+// A process that makes null calls flat out, and says how long they are taking.
+class Caller {
+public:
+    Caller() : pid_(fork()) {
+        if (pid_ != 0) return;
+        prctl(PR_SET_PDEATHSIG, SIGKILL);
+        for (;;) {
+            std::uint64_t least_ns = kNever;
+            for (int i = 0; i < 20; i++) {
+                const std::uint64_t start_ns = now_ns();
+                syscall(SYS_getppid);
+                least_ns = std::min(least_ns, now_ns() - start_ns);
+            }
+            board()[0] = least_ns;
+            board()[1]++;
+        }
+    }
+    Caller(const Caller&) = delete;
+    Caller& operator=(const Caller&) = delete;
+    ~Caller() {
+        kill(pid_, SIGKILL);
+        waitpid(pid_, nullptr, 0);
+    }
+
+    [[nodiscard]] Argv trial(const Argv& options) const {
+        return Argv{"trial", "-p", std::to_string(pid_)} + options;
+    }
+
+    // The quickest of twenty calls that all begin from now on.
+    [[nodiscard]] std::uint64_t call_ns() const {
+        for (const std::uint64_t batches = board()[1]; board()[1] < batches + 2;)
+            sleep_for(100 * kMicrosecond);
+        return board()[0];
+    }
+
+private:
+    [[nodiscard]] std::span<std::atomic<std::uint64_t>> board() const {
+        return shared_.as<std::atomic<std::uint64_t>>();
+    }
+
+    Mapping shared_{16};
+    pid_t pid_;
+};
+
+constexpr std::uint64_t kDoseNs = 20'000;
+
+TEST(Trial, TheDelayIsRealOnlyForTargetsAndEndsWithSystoll) {
+    const Caller target;
+    const Caller bystander;
+    for (const int signal : {SIGSTOP, SIGKILL}) {
+        Child trial(systoll(
+            target.trial({"--add", "20us", "--turn", "1s", "-d", "5m", "--max-loss", "100"})));
+        trial.wait_for(Stream::kErr, "adding 20.0us to each call of live-tests");
+        // Once in the turn, since the machine may be slow for a moment.
+        for (int delayed = 0, tries = 0; delayed < 10; tries++) {
+            ASSERT_LT(tries, 100'000);
+            delayed = target.call_ns() >= kDoseNs * 9 / 10 ? delayed + 1 : 0;
+        }
+        EXPECT_LT(bystander.call_ns(), kDoseNs * 3 / 4);
+        trial.signal(signal);
+        sleep_for(100 * kMillisecond);
+        EXPECT_LT(target.call_ns(), kDoseNs * 3 / 4) << signal;
+    }
+}
+
+TEST(Trial, MeasuresABusyProgramOnItsMainObject) {
+    const Child dd({"dd", "if=/dev/zero", "of=/dev/null", "bs=4k"});
+    const Json trial =
+        systoll_json({"trial", "-p", std::to_string(dd.pid()), "--add", "20us", "-d", "5m"})
+            .at("trial");
+    EXPECT_THAT(trial.at("progress").get<std::string>(), testing::StartsWith("bytes on /dev/"));
+    EXPECT_THAT(trial.at("stopped").get<std::string>(), HasSubstr("33% of all progress"));
+    EXPECT_TRUE(between(trial.at("added_ns"), 0.8 * kDoseNs, 1.2 * kDoseNs));
+    // A block takes two calls, so no more can be moved than the delay leaves time for.
+    EXPECT_TRUE(
+        between(trial.at("delayed_progress_per_second"), 4096, 4096 * 1e9 / (2 * 0.8 * kDoseNs)));
+    EXPECT_GT(trial.at("low_pct"), 100);
+}
+
+TEST(Trial, APacedProgramIsNotSlowedThoughItUsesMoreCpu) {
+    const Child fio({"fio", "--name=paced", "--thread", "--filename=/dev/zero", "--size=1G",
+                     "--rate_iops=2000", "--time_based", "--runtime=300", "--minimal"});
+    sleep_for(500 * kMillisecond);
+    const Json trial = systoll_json({"trial", "-p", std::to_string(fio.pid()), "--add", "20us",
+                                     "-d", "2", "--progress", "calls:/dev/zero"})
+                           .at("trial");
+    EXPECT_TRUE(between(trial.at("progress_per_second"), 1600, 2400));
+    EXPECT_TRUE(between(trial.at("slowdown_pct"), -20, 20));
+    EXPECT_GT(trial.at("predicted_pct"), 30);
+    EXPECT_THAT(trial.at("explanation").get<std::string>(), HasSubstr("less than predicted"));
+}
+
+TEST(Trial, CountsRingOperations) {
+    const Child fio({"fio", "--name=ring", "--thread", "--filename=/dev/zero", "--size=1G",
+                     "--ioengine=io_uring", "--rate_iops=2000", "--time_based", "--runtime=300",
+                     "--minimal"});
+    sleep_for(500 * kMillisecond);
+    const Json trial = systoll_json({"trial", "-p", std::to_string(fio.pid()), "--add", "0", "-d",
+                                     "1", "--progress", "ring"})
+                           .at("trial");
+    EXPECT_TRUE(between(trial.at("progress_per_second"), 1600, 2400));
+}
+
+TEST(Trial, SaysWhenThereIsNoProgress) {
+    const Workload idle({"rounds", "1"});
+    const Json trial =
+        systoll_json(Argv{"trial", "--add", "1us", "-d", "200ms"} + idle.as_target()).at("trial");
+    EXPECT_TRUE(has(trial, {{"slowdown_pct", nullptr}, {"low_pct", nullptr}}));
+    EXPECT_THAT(trial.at("unavailable").get<std::string>(), HasSubstr("progress"));
+}
+
+TEST(Trial, TakesAnotherHostsCalibrationAndWritesTextAndHtml) {
+    const Caller target;
+    const Scratch scratch;
+    write_file(scratch.path("dear.json"), R"({"calibration": {"crossing_ns": 10000}})");
+    const Argv options{"--add", scratch.path("dear.json"), "--add", "2us", "-d", "1", "--max-loss",
+                       "100"};
+    const Outcome text = run_checked(systoll(target.trial(options)));
+    EXPECT_THAT(text.err, testing::ContainsRegex("adding 2.00us or [89]\\...us .* getppid calls"));
+    EXPECT_THAT(text.out, HasSubstr("with 95%"));
+    EXPECT_TRUE(fits_terminal(text.out));
+    EXPECT_THAT(run_checked(systoll(target.trial(options + Argv{"--html"}))).out,
+                HasSubstr("SLOWER"));
+}
+
+TEST(Trial, RefusesWhatCouldHarmTheHost) {
+    const PidNamespace own_host;
+    const Workload idle({"rounds", "1"});
+    for (const auto& [options, reason] : std::initializer_list<std::pair<Argv, const char*>>{
+             {{}, "never takes the whole host"},
+             {{"-a"}, "does not support -a"},
+             {{"-p", "1"}, "pid 1"},
+             {{"--cgroup", "/"}, "pid 1"},
+             {Argv{"--add", "21us"} + idle.as_target(), "at most 20.0us"},
+             {Argv{"-d", "11m"} + idle.as_target(), "at most 10m"},
+             {Argv{"--progress", "epoll_wait"} + idle.as_target(), "not progress"}}) {
+        const Outcome outcome =
+            run(PidNamespace::launcher() + Argv{"trial", "--add", "1us"} + options);
+        EXPECT_EQ(outcome.status, 2);
+        EXPECT_THAT(outcome.err, testing::AllOf(HasSubstr(reason), Not(HasSubstr("adding"))));
+    }
+}
+
+}  // namespace
+}  // namespace systoll::test

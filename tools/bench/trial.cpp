@@ -1,0 +1,255 @@
+// Does `trial` find what a real added cost does, and add what it says?
+#include <fmt/core.h>
+#include <sched.h>
+
+#include <csignal>
+#include <future>
+#include <numeric>
+
+#include "base/text.h"
+#include "bench.h"
+#include "core/tally.h"
+#include "loop.h"
+#include "support/servers.h"
+#include "trace/stopwatch.h"
+#include "tracer.h"
+
+namespace systoll::bench {
+namespace {
+
+using test::Argv;
+using test::operator+;
+
+constexpr std::size_t kFilterSteps = 1500;
+constexpr std::uint64_t kRound = 100 * kMillisecond;
+
+// The processes that the calling thread starts stay there too.
+void pin_to(int cpu) {
+    cpu_set_t only{};
+    CPU_SET(cpu, &only);
+    sched_setaffinity(0, sizeof(only), &only);
+}
+
+nlohmann::json trial_of(pid_t pid, const Argv& options) {
+    const Argv command{systoll_path(), "trial", "--json",           "--max-loss",
+                       "100",          "-p",    std::to_string(pid)};
+    return nlohmann::json::parse(test::run_checked(command + options).out).at("trial");
+}
+
+// A thread that keeps its filter, and so its children, for as long as this lasts.
+class FilteredThread {
+public:
+    explicit FilteredThread(const std::function<void()>& start)
+        : thread_([&] {
+              install_filter(kFilterSteps);
+              start();
+              started_.set_value();
+              over_.get_future().wait();
+          }) {
+        started_.get_future().wait();
+    }
+    FilteredThread(const FilteredThread&) = delete;
+    FilteredThread& operator=(const FilteredThread&) = delete;
+    ~FilteredThread() {
+        over_.set_value();
+        thread_.join();
+    }
+
+private:
+    std::promise<void> started_;
+    std::promise<void> over_;
+    std::thread thread_;
+};
+
+double filter_ns(Session& session) {
+    const Stopwatch stopwatch;
+    Series added_ns;
+    session.repeat_times(200, [&] {
+        double filtered_ns = 0;
+        const FilteredThread timing([&] { filtered_ns = stopwatch.time(null_call); });
+        added_ns.push_back(filtered_ns - stopwatch.time(null_call));
+    });
+    Session::show("the filter", "ns", added_ns);
+    return median(added_ns);
+}
+
+// A program at work: by itself, or for a client.
+struct Instance {
+    std::shared_ptr<test::Server> server;
+    Argv command;  // of the program, or of its client
+    std::optional<test::Child> driver;
+
+    [[nodiscard]] pid_t pid() const { return server ? server->pid() : driver.value().pid(); }
+
+    // The kernel's own count of its bytes, with its children's.
+    [[nodiscard]] double bytes() const {
+        double sum = 0;
+        const std::string own = std::to_string(pid());
+        for (const std::string& each :
+             split(own + ' ' + read_line(fmt::format("/proc/{0}/task/{0}/children", own)), " ")) {
+            const std::string io = read_file("/proc/" + each + "/io").value_or("");
+            for (const char* key : {"rchar", "wchar"})
+                sum += real(to_number(field_of(io, key).value_or("")).value_or(0));
+        }
+        return sum;
+    }
+
+    [[nodiscard]] double rate() const {
+        const double before = bytes();
+        const std::uint64_t start_ns = now_ns();
+        sleep_for(kRound);
+        return (bytes() - before) / real(now_ns() - start_ns);
+    }
+};
+
+struct Case {
+    const char* name;
+    std::function<void(Instance&)> prepare;
+    bool is_paced = false;  // so it would catch up after a pause, and needs none
+};
+
+double true_slowdown_pct(Session& session, const Case& tried, const std::array<Instance, 2>& pair) {
+    std::array<double, 2> sums{};
+    Series rounds;
+    session.repeat(8 * kSecond, [&] {
+        std::array<double, 2> rates{};
+        for (const std::size_t side : {1, 0}) {
+            if (!tried.is_paced) pair.at(1 - side).driver.value().signal(SIGSTOP);
+            pair.at(side).driver.value().signal(SIGCONT);
+            sleep_for(kRound / 10);
+            sums.at(side) += rates.at(side) = pair.at(side).rate();
+        }
+        rounds.push_back(100 * (rates[0] / rates[1] - 1));
+    });
+    Session::show(fmt::format("{}: under the filter", tried.name), "%", rounds);
+    return 100 * (sums[0] / sums[1] - 1);
+}
+
+void judge_case(Session& session, const Case& tried, double added_ns) {
+    const std::vector<int> cpus = pick_cpus(2);
+    std::array<Instance, 2> pair;
+    const auto start = [&](Instance& instance) {
+        pin_to(cpus[0]);
+        tried.prepare(instance);
+        if (!instance.server) instance.driver.emplace(instance.command);
+    };
+    start(pair[0]);
+    const FilteredThread filtered([&] { start(pair[1]); });
+    pin_to(cpus[1]);
+    for (Instance& instance : pair) {
+        if (instance.server) instance.driver.emplace(instance.command);
+    }
+    sleep_for(kSecond);
+    const double truth_pct = true_slowdown_pct(session, tried, pair);
+    const nlohmann::json trial =
+        trial_of(pair[0].pid(), {"--add", fmt::format("{:.0f}ns", added_ns), "-d", "8"});
+    const double found_pct = trial.at("slowdown_pct");
+    Session::show("  over all rounds", "%", {truth_pct});
+    Session::show("  trial, and its interval", "%",
+                  {trial.at("low_pct"), found_pct, trial.at("high_pct")});
+    Session::show("  --what-if", "%", {trial.at("predicted_pct")});
+    session.judge("  trial's error", "points", {std::abs(found_pct - truth_pct)},
+                  at_most(std::max(2.0, 0.15 * truth_pct)));
+    for (Instance& instance : pair) instance.driver.reset();
+    pair[1].server.reset();
+}
+
+void run_truth(Session& session) {
+    const test::Scratch disk("/var/tmp");
+    test::run_checked(
+        {"dd", "if=/dev/urandom", "of=" + disk.path("data"), "bs=1M", "count=64", "conv=fsync"});
+    const Argv fio{"fio",
+                   "--name=x",
+                   "--thread",
+                   "--time_based",
+                   "--runtime=600",
+                   "--minimal",
+                   "--filename=" + disk.path("data")};
+    const std::vector<Case> cases{
+        {"dd", [](Instance& it) { it.command = {"dd", "if=/dev/zero", "of=/dev/null", "bs=32k"}; }},
+        {"redis",
+         [](Instance& it) {
+             const auto redis = std::make_shared<test::Redis>();
+             it.server = redis;
+             it.command = redis->client("redis-benchmark") +
+                          Argv{"--csv", "-n", "1000000000", "eval", "for i=1,500 do end", "0"};
+         }},
+        {"nginx",
+         [](Instance& it) {
+             const auto nginx = std::make_shared<test::Nginx>();
+             it.server = nginx;
+             it.command = {"wrk", "-t1", "-c32", "-d600", nginx->url()};
+         }},
+        {"paced",
+         [&](Instance& it) { it.command = fio + Argv{"--rate_iops=5000", "--invalidate=0"}; },
+         true},
+        {"disk-bound",
+         [&](Instance& it) { it.command = fio + Argv{"--direct=1", "--rw=randread", "--bs=1M"}; }},
+    };
+    // Pinning is not undone, so it has a thread of its own.
+    const auto on_own_thread = [](const auto& body) {
+        return std::async(std::launch::async, body).get();
+    };
+    const double added_ns = on_own_thread([&] {
+        pin_to(pick_cpus(2)[0]);
+        return filter_ns(session);
+    });
+    for (const Case& tried : cases) on_own_thread([&] { judge_case(session, tried, added_ns); });
+}
+
+void run_nothing(Session& session) {
+    const test::Child dd({"dd", "if=/dev/zero", "of=/dev/null", "bs=16k"});
+    Series holds;
+    session.repeat_times(100, [&] {
+        const nlohmann::json trial = trial_of(dd.pid(), {"--add", "0", "-d", "0.8"});
+        holds.push_back(trial.at("low_pct") <= 0 && trial.at("high_pct") >= 0 ? 100 : 0);
+    });
+    session.judge("intervals that hold 0", "%",
+                  {std::reduce(holds.begin(), holds.end()) / real(holds.size())}, at_least(90));
+}
+
+// The rates of a loop of null calls, with and without the delay, give the delay.
+void run_dose(Session& session) {
+    const test::Child loop({systoll_path(), "gen", "null", "--no-trace", "--runtime", "600"});
+    for (const double asked_ns : {100, 300, 1000, 5000}) {
+        const nlohmann::json trial = trial_of(
+            loop.pid(), {"--add", fmt::format("{}ns", asked_ns), "-d", "5", "--turn", "5ms"});
+        const double added_ns = 1e9 / trial.at("delayed_progress_per_second").get<double>() -
+                                1e9 / trial.at("progress_per_second").get<double>();
+        session.judge(fmt::format("added / {} ns", asked_ns), "x", {added_ns / asked_ns},
+                      within_percent(10));
+    }
+}
+
+void run_bystander(Session& session) {
+    const test::Child idle({"sleep", "600"});
+    Loop bystander;
+    const auto added_by = [&](const Argv& command, const char* sign) {
+        test::Child tracer(Argv{systoll_path()} + command + Argv{"-p", std::to_string(idle.pid())});
+        tracer.wait_for(test::Stream::kErr, sign);
+        sleep_for(500 * kMillisecond);
+        const double traced_ns = bystander.run(Call::kGetppid).typical_ns;
+        tracer.signal(SIGKILL);
+        tracer.wait();
+        sleep_for(kRound);
+        return traced_ns - bystander.run(Call::kGetppid).typical_ns;
+    };
+    Series stat_ns;
+    Series trial_ns;
+    session.repeat(20 * kSecond, [&] {
+        stat_ns.push_back(added_by({"stat"}, "tracing"));
+        trial_ns.push_back(added_by({"trial", "--add", "5us"}, "adding"));
+    });
+    Session::show("under stat", "ns", stat_ns);
+    session.judge("under trial", "ns", trial_ns, at_most(quantile(stat_ns, 0.9)));
+}
+
+const Benchmark kTruth("trial-truth", "trial against the slowdown that a seccomp filter causes",
+                       run_truth);
+const Benchmark kNothing("trial-zero", "100 trials that add nothing", run_nothing);
+const Benchmark kDose("trial-dose", "the delay that is really added", run_dose);
+const Benchmark kBystander("trial-others", "what a call costs a process that is no target",
+                           run_bystander);
+
+}  // namespace
+}  // namespace systoll::bench

@@ -1,0 +1,59 @@
+// What the turns of a trial show. No I/O. docs/trial.md gives the method.
+#pragma once
+
+#include <cstddef>
+#include <optional>
+#include <vector>
+
+#include "core/figure.h"
+
+namespace systoll {
+
+// All but the first two are for each second.
+struct Turn {
+    double seconds = 0;
+    bool follows_its_like = false;  // the turn before had the same dose
+    double progress = 0;
+    double steps = 0;
+    double calls = 0;
+    double lookups = 0;
+    double cpu_ns = 0;
+};
+
+// One turn of each dose, taken in random order. The first has no delay.
+using Round = std::vector<Turn>;
+
+// The change in time for each unit of progress, as a fraction, with its 95% interval.
+struct Slowdown {
+    double value = 0;
+    double low = 0;
+    double high = 0;
+};
+
+struct Effect {
+    Turn without;  // the mean turn
+    Turn with;
+    // Absent if there was too little progress.
+    std::optional<Slowdown> measured;
+    bool carries_over = false;  // so only turns that follow their like are used
+    // How many times as long the trial would have to be: for any figure, or for a close one.
+    double longer = 1;
+};
+
+Effect effect_of(const std::vector<Round>& rounds, std::size_t dose);
+
+// As it would be had the probes cost nothing. Both costs are for each call.
+Slowdown without_probes(const Slowdown& measured, double added_ns, double standing_ns);
+
+// The least share of all progress that the delays can have cost so far.
+double least_loss(const std::vector<Round>& rounds);
+
+struct DosePoint {
+    double added_ns;
+    Slowdown slowdown;
+};
+
+// The slowdown for each ns, of a line through the origin. Absent if the points are not on one.
+std::optional<Slowdown> slope_of(const std::vector<DosePoint>& points);
+
+}  // namespace systoll

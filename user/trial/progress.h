@@ -1,0 +1,33 @@
+// Chooses what counts as a program's progress, from a short trace of it.
+#pragma once
+
+#include <functional>
+#include <string>
+
+#include "core/interval.h"
+#include "trace/delay_probes.h"
+
+namespace systoll {
+
+// The value of --progress.
+struct ProgressChoice {
+    enum class Kind : std::uint8_t { kAny, kBytes, kCalls, kRing, kSyscall };
+
+    // Throws a usage Error.
+    static ProgressChoice parse(const std::string& text);
+
+    Kind kind = Kind::kAny;
+    std::string name = {};  // of the object or the syscall; empty for the main object
+};
+
+struct Progress {
+    ProgressPlan plan;
+    std::string name;  // as "bytes on /data/log"
+    const char* unit = "call";
+};
+
+// `is_lasting` says whether the probes can go on recognising an object.
+Progress choose_progress(const Interval& survey, const ProgressChoice& choice,
+                         const std::function<bool(const Object&)>& is_lasting);
+
+}  // namespace systoll
