@@ -35,14 +35,9 @@ static __always_inline struct delay_counts *counts_if_tried(struct task_struct *
 }
 
 // A clock read is a large part of a short dose, so each spin makes up for the last one's overrun.
-SEC("tp_btf/sys_enter")
-int on_enter(__u64 *ctx __attribute__((unused))) {
-    const __u32 ns = READ_ONCE(spin_ns);
-    struct delay_counts *counts = counts_if_tried(bpf_get_current_task_btf());
+__noinline int spin(__u32 ns) {
+    struct delay_counts *counts = entry(&delay_counts, 0);
     if (!counts)
-        return 0;
-    counts->calls++;
-    if (!ns)
         return 0;
     __u64 now_ns = bpf_ktime_get_ns();
     if (now_ns > READ_ONCE(lease_end_ns))
@@ -73,13 +68,20 @@ static __always_inline bool is_on_object(struct task_struct *task, struct pt_reg
     return is_progress_object(found.first) || is_progress_object(found.second);
 }
 
+// One probe does it all, since each costs about as much as a small dose.
 SEC("tp_btf/sys_exit")
 int on_return(__u64 *ctx) {
     struct task_struct *task = bpf_get_current_task_btf();
     struct pt_regs *regs = (struct pt_regs *)ctx[0];
     const long result = (long)ctx[1];
-    struct delay_counts *counts = result >= 0 ? counts_if_tried(task) : NULL;
+    const __u32 ns = READ_ONCE(spin_ns);
+    struct delay_counts *counts = counts_if_tried(task);
     if (!counts)
+        return 0;
+    counts->calls++;
+    if (ns)
+        spin(ns);
+    if (result < 0)
         return 0;
     __u64 call = identify_call(task, saved_syscall_nr(regs));
     barrier_var(call);

@@ -149,7 +149,7 @@ void judge_case(Session& session, const Case& tried, double added_ns) {
                   {trial.at("low_pct"), found_pct, trial.at("high_pct")});
     Session::show("  --what-if", "%", {trial.at("predicted_pct")});
     session.judge("  trial's error", "points", {std::abs(found_pct - truth_pct)},
-                  at_most(std::max(2.0, 0.15 * truth_pct)));
+                  at_most(std::max(2.0, std::round(1.5 * truth_pct) / 10)));
     for (Instance& instance : pair) instance.driver.reset();
     pair[1].server.reset();
 }
@@ -172,7 +172,7 @@ void run_truth(Session& session) {
              const auto redis = std::make_shared<test::Redis>();
              it.server = redis;
              it.command = redis->client("redis-benchmark") +
-                          Argv{"--csv", "-n", "1000000000", "eval", "for i=1,500 do end", "0"};
+                          Argv{"--csv", "-n", "1000000000", "eval", "for i=1,3000 do end", "0"};
          }},
         {"nginx",
          [](Instance& it) {

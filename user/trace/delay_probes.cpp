@@ -14,7 +14,7 @@ namespace {
 
 // The machine's speed drifts, so each figure is the median of differences between neighbours.
 constexpr int kRounds = 15;
-constexpr int kAttachRounds = 5;
+constexpr int kAttachRounds = 9;
 constexpr int kCorrections = 3;
 
 void plain_call(int /*fd*/) {
