@@ -60,7 +60,7 @@ run_live() {
     suite live as_root env SYSTOLL="$SYSTOLL" tests/live-tests
     # Those that reach the most of trace/ and run/, and do not depend on systoll's speed.
     local some='Counts.*:Tables.*:Targets.*:Workers.*:Paths.*:Slow.Lists*:Stacks.NameA*:Stacks.Reach*:Launch.*'
-    some+=':Trial.Measures*:History.GoesOn*:History.Top*:Record.ReportEquals*:Compare.Copies*:Serve.ATextfile*:Waits.ASleeper*:Programs.Scripts*'
+    some+=':GenJobs.EachName*:Trial.Measures*:History.GoesOn*:History.Top*:Record.ReportEquals*:Compare.Copies*:Serve.ATextfile*:Waits.ASleeper*:Programs.Scripts*'
     some+=':Objects.Each*:Objects.Listeners*:Objects.ABudget*:Causes.AHung*:Calls/Upstreams*/2-Counts.ShortThreads*'
     suite live-sanitized as_root env SYSTOLL="$PWD/sanitize/systoll" tests/live-tests --gtest_filter="$some"
 }
@@ -73,7 +73,7 @@ run_kernel() {
     live='Counts.RestartsAre*:Cache.WritesDirty*:Causes.Planted*:Rings.Multishot*:Trial.Measures*'
     if [ -n "${SYSTOLL_EVERY_TEST:-}" ]; then
         live='-RedisServer.*:Strace.Compiler:*AgreeWithStrace*:Budget.*:Top*:Html.*:Serve*:Package.*'
-        live+=':Programs.The*:Programs.Eight*:Findings.*:Record.*:History.*:Compare.*:Waits.TheSpan*:Waits.ASleeper*'
+        live+=':GenFio.*:GenJobs.*:Programs.The*:Programs.Eight*:Findings.*:Record.*:History.*:Compare.*:Waits.TheSpan*:Waits.ASleeper*'
         live+=':ObjectOutput.*:Objects.ABudget*:Causes.AHung*:Causes.Each*:Causes.AnEvent*:Budgets/*:Rings.AreEst*'
         live+=':Trial.APaced*:Trial.Counts*:Trial.Takes*'
         small='Mglru/*:Stalls.*:SmallHost.*' xen='Xen.*' kvm='Kvm.*' lockdown='Lockdown.*' pti='PtiOn.*'
@@ -96,7 +96,7 @@ run_kernel() {
     in_guest budget "$kernel" live-tests "$budget" --cpus 1
     in_guest lockdown "$kernel" guest-tests "$lockdown" --append lockdown=confidentiality --cpus 1
     in_guest guest "$kernel" guest-tests "$large" \
-        --append "pti=off maxcpus=3" --cpus 4 --module "null_blk nr_devices=2 gb=1" \
+        --append "pti=off maxcpus=3" --cpus 4 --module "null_blk nr_devices=4 gb=1" \
         --module vhost_net --module xfs --module loop --module dm_mod
     in_guest pti "$kernel" guest-tests "$pti" --append pti=on
 }

@@ -98,7 +98,7 @@ $(READ_SOURCE:%=$(TESTS)/%.o) $(READ_SOURCE:%=$(BUILD)/tidy/tests/%.cpp.ok): \
 # `make fuzz`. It starts from the fixtures and seeds, also as plain text, and keeps what it finds in
 # the build.
 FUZZ_SECONDS ?= 600
-FUZZERS := reader history
+FUZZERS := reader history jobs
 FUZZ ?= $(FUZZERS)
 .PHONY: fuzz
 fuzz:

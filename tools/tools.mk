@@ -12,7 +12,7 @@ demo:
 	$(SUDO) $(BUILD)/systoll gen io --size 64M --rw randread --runtime 2
 
 # `make soak` runs every part, one after another; `make soak-stress` runs one.
-SOAK_PARTS := files waits corpus guests analyzer fuzz stress investigations churn static containers service fresh
+SOAK_PARTS := files waits fio corpus guests analyzer fuzz stress investigations churn static containers service fresh
 .PHONY: $(SOAK_PARTS:%=soak-%) soak-programs
 
 soak:
@@ -28,7 +28,12 @@ soak-files: soak-programs
 
 soak-waits: soak-programs
 	@$(MAKE) $(BUILD)/tests/soak-tests $(BUILD)/tests/go-hot-lock
-	$(SUDO) $(BUILD)/tests/soak-tests
+	$(SUDO) $(BUILD)/tests/soak-tests --gtest_filter='-GenFio.*'
+
+soak-fio: soak-programs
+	@$(MAKE) $(BUILD)/tests/soak-tests
+	$(SUDO) $(BUILD)/tests/soak-tests --gtest_filter='GenFio.*'
+	/usr/bin/python3 -B tests/soak/fio_examples.py $(SYSTOLL) $$(tools/guest/fetch-layer.sh fio fio-examples)
 
 # CORPUS="nginx --checks exact" picks some of it.
 soak-corpus:

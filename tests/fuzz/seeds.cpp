@@ -4,6 +4,8 @@
 #include "../support/scratch.h"
 #include "../unit/random_samples.h"
 #include "../unit/storm.h"
+#include "base/text.h"
+#include "gen/job_options.h"
 #include "history/writer.h"
 #include "store/writer.h"
 
@@ -50,6 +52,16 @@ int main(int argc, char** argv) {
         writer.finish();
         test::write_file(fmt::format("{}/history/random-{}", argv[1], seed),
                          unpacked_history(header, seed));
+    }
+    for (const JobOption& option : job_options()) {
+        const std::string name = split(option.names, ",")[0];
+        const std::string value = !option.choices.empty()     ? option.choices.back()
+                                  : name == "bssplit"         ? "4k/10:8k,1k"
+                                  : name == "blocksize_range" ? "1k-9k"
+                                                              : "1";
+        test::write_file(
+            fmt::format("{}/jobs/{}", argv[1], name),
+            fmt::format("[global]\nrw=randrw ; ${{HOME}}\n[a]\n{}={}\n[b]\n", name, value));
     }
     return 0;
 }

@@ -21,6 +21,28 @@ TEST(Devices, NullBlockDevicesAreReadAndWrittenOnlyWhenTold) {
     EXPECT_EQ(systoll_json(io + Argv{"--rw=write", "--destroy-data"})["workload"]["ops"], 500);
 }
 
+TEST(Devices, ThePtiLineRunsSixteenJobsOnFourDevices) {
+    Argv line{"gen",           "io",
+              "--bs=4k",       "--size=128G",
+              "--rw=randread", "--norandommap",
+              "--direct=1",    "--ioengine=libaio",
+              "--iodepth=64",  "--numjobs=4",
+              "--runtime=2",   "--group_reporting"};
+    for (const std::string name : {"nullb0", "nullb1", "nullb2", "nullb3"})
+        line = line + Argv{"--name=" + name, "--filename=/dev/" + name};
+    const Json report = systoll_json(line);
+    const Json& workload = report.at("workload");
+    EXPECT_TRUE(has(workload, {{"jobs", 16}, {"counts_agree", true}}));
+    for (const char* name : {"nullb0", "nullb1", "nullb2", "nullb3"}) {
+        std::uint64_t reads = 0;
+        const std::vector<Json> jobs = all_with(workload.at("job_results"), {{"name", name}});
+        for (const Json& job : jobs) reads += job.at("read").at("count").get<std::uint64_t>();
+        EXPECT_EQ(jobs.size(), 4);
+        EXPECT_GT(reads, 0);
+        EXPECT_EQ(one_with(report.at("devices"), {{"name", name}}).at("reads"), reads);
+    }
+}
+
 TEST(Devices, AMountedDeviceIsNeverWritten) {
     const Outcome outcome =
         run(systoll({"gen", "io", "--filename=/dev/vda", "--rw=write", "--destroy-data"}));

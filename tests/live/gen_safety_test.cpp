@@ -75,7 +75,7 @@ TEST_F(GenSafety, FreeSpaceIsCheckedFirst) {
 }
 
 TEST_F(GenSafety, UnsupportedOptionsAreRefusedByName) {
-    expect_refusal(run(io({"--thinktime=5"})), 2, "does not support --thinktime");
+    expect_refusal(run(io({"--zonemode=zbd"})), 2, "does not support --zonemode");
     expect_refusal(run(io({"--ioengine=spdk"})), 2, "spdk");
     expect_refusal(run(io({"--ioengine=psync", "--cache=dontcache"})), 2, "pvsync2");
     expect_refusal(run(io({"--sweep", "colour=red"})), 2, "colour");

@@ -46,7 +46,7 @@ TEST_F(Package, TheShellsComplete) {
     EXPECT_EQ(bash_offers("re"), "record report\n");
     EXPECT_EQ(bash_offers("gen m"), "meta mmap\n");
     EXPECT_EQ(bash_offers("stat -d 1 --bud"), "--budget\n");
-    EXPECT_EQ(bash_offers("gen io --ioengine p"), "psync pvsync2\n");
+    EXPECT_EQ(bash_offers("gen io --ioengine p"), "psync pvsync2 pvsync\n");
     const std::string zsh =
         R"(_arguments() { print -l -- "$@"; }; words=(systoll gen io --); CURRENT=4; source "$0")";
     EXPECT_THAT(

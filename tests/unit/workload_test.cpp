@@ -13,10 +13,11 @@ namespace {
 
 TEST(BlockOrder, AShuffledPassVisitsEachBlockOnce) {
     for (const std::uint64_t blocks : {1, 2, 3, 64, 65, 1000, 4097}) {
-        BlockOrder order(BlockOrder::Kind::kShuffled, blocks, 7);
-        for (int pass = 0; pass < 3; pass++) {
+        for (const std::uint64_t key : {0ULL, 7ULL, ~0ULL}) {
+            Shuffle order(blocks, key);
             std::set<std::uint64_t> seen;
-            for (std::uint64_t i = 0; i < blocks; i++) seen.insert(order.next());
+            for (std::uint64_t i = 0; i < blocks; i++) seen.insert(order.next().value());
+            EXPECT_FALSE(order.next());
             EXPECT_EQ(seen.size(), blocks);
             EXPECT_EQ(*seen.rbegin(), blocks - 1);
         }
@@ -24,10 +25,10 @@ TEST(BlockOrder, AShuffledPassVisitsEachBlockOnce) {
 }
 
 TEST(BlockOrder, AShuffledPassLooksNothingLikeAStream) {
-    BlockOrder order(BlockOrder::Kind::kShuffled, 10'000, 1);
+    Shuffle order(10'000, 1);
     int neighbours = 0;
     for (std::uint64_t i = 0, last = 0; i < 10'000; i++) {
-        const std::uint64_t block = order.next();
+        const std::uint64_t block = order.next().value();
         neighbours += block - std::exchange(last, block) < 8 ? 1 : 0;
     }
     EXPECT_LT(neighbours, 30);

@@ -27,6 +27,9 @@ struct Command {
     std::function<int(const Argv&)> run;
     bool launches = false;                  // accepts "-- CMD..."
     std::vector<Command> subcommands = {};  // NOLINT(readability-redundant-member-init)
+    // For options whose order matters: it is given the words first, and returns those that it
+    // leaves.
+    std::function<Argv(const Argv&)> sift = nullptr;
 };
 
 // Each stores into `target`, which must outlive the parse.

@@ -43,6 +43,20 @@ void add_command(CLI::App& parent, const Command& command, const Command*& chose
     if (command.run) app.callback([&chosen, &command] { chosen = &command; });
 }
 
+void sift(const std::vector<Command>& commands, Argv& words) {
+    const std::vector<Command>* level = &commands;
+    for (auto word = words.begin(); word != words.end();) {
+        const auto command = std::ranges::find(*level, *word++, &Command::name);
+        if (command == level->end()) return;
+        if (command->sift) {
+            const Argv left = command->sift({word, words.end()});
+            words.insert(words.erase(word, words.end()), left.begin(), left.end());
+            return;
+        }
+        level = &command->subcommands;
+    }
+}
+
 [[noreturn]] void refuse(const CLI::App& app, const CLI::ParseError& error) {
     std::string command = app.get_name();
     for (const CLI::App* level = &app; !level->get_subcommands().empty();) {
@@ -70,6 +84,7 @@ int parse_and_run(const std::vector<Command>& commands, Argv words) {
     if (words.empty() ||
         (words[0].starts_with('-') && std::ranges::count(kOwnFlags, words[0]) == 0))
         words.insert(words.begin(), commands.front().name);
+    sift(commands, words);
 
     CLI::App app("Shows what programs pay to cross into the kernel.", "systoll");
     app.require_subcommand(0, 1);

@@ -62,7 +62,7 @@ std::optional<bool> WorkloadRun::counts_agree() const {
 
 PerOperation WorkloadRun::per_operation() const {
     if (result.ops == 0) return {};
-    const auto ops = static_cast<double>(result.ops);
+    const auto ops = static_cast<double>(result.ops + result.ramp_ops);
     const auto each = [&](std::string_view key) {
         Figure total = trace ? column(key).read(trace->total) : std::nullopt;
         if (total > 0 && column(key).unit == Unit::kCachedBytes)
@@ -75,7 +75,8 @@ PerOperation WorkloadRun::per_operation() const {
     Figure wait_ns = each("wait_ns");
     for (std::size_t i = 0; wait_ns && i < trace->syscalls.size(); i++) {
         const SyscallRow& row = trace->syscalls[i];
-        if (!result.calls.contains(row.call) && !row.costs.kernel_ns())
+        if ((!result.calls.contains(row.call) && !row.costs.kernel_ns()) ||
+            call_name(row.call) == "rt_sigtimedwait")
             *wait_ns =
                 std::max(0.0, *wait_ns - column("wait_ns").read(row.costs).value_or(0) / ops);
     }

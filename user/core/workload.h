@@ -44,6 +44,24 @@ struct SeriesPoint {
     [[nodiscard]] Figure kswapd_core_pct() const;
 };
 
+// One job of gen io, or one group of them.
+struct PartResult {
+    struct Kind {
+        std::uint64_t count = 0;
+        std::uint64_t bytes = 0;
+        Figure p50_ns;
+        Figure p99_ns;
+    };
+    static constexpr std::array kKindNames{"read", "write", "sync"};
+
+    std::string name;  // a group has that of its first job
+    std::uint32_t group = 0;
+    std::uint32_t jobs = 0;
+    bool is_listed = false;  // in the text report, if it is a job
+    std::uint64_t duration_ns = 0;
+    std::array<Kind, kKindNames.size()> kinds{};
+};
+
 struct WorkloadResult {
     std::string name;
     std::string description;
@@ -59,6 +77,9 @@ struct WorkloadResult {
     std::vector<SeriesPoint> series;
     PerfCounts counters;
     std::optional<std::string> failure;  // the figures then cover the work done until it
+    std::uint64_t ramp_ops = 0;  // not among `ops`, though `calls` and the trace have theirs
+    std::vector<PartResult> job_results;
+    std::vector<PartResult> groups;
 };
 
 struct CallCheck {

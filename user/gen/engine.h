@@ -7,26 +7,27 @@
 #include <vector>
 
 #include "base/fd.h"
-#include "gen/io_options.h"
+#include "gen/io_order.h"
 #include "gen/job.h"
 
 namespace systoll {
 
-struct Request {
+struct Request : IoStep {
     std::size_t slot = 0;  // below the depth, and its own while it is under way
-    std::size_t file = 0;
-    std::uint64_t offset = 0;
-    std::span<char> data;
-    bool writes = false;
+    char* buffer = nullptr;
     std::uint64_t start_ns = 0;
     long result = 0;  // bytes, or a negative errno
+
+    [[nodiscard]] bool writes() const { return kind == kWrite; }
+    [[nodiscard]] bool syncs() const { return kind >= kFsync; }
+    [[nodiscard]] std::span<char> data() const { return {buffer, bytes}; }
 };
 
 struct EngineSetup {
     Job& job;
     const IoOptions& options;
     std::span<const Fd> files;
-    std::uint64_t bytes_each;
+    std::span<const FileRange> ranges;
 };
 
 class Engine {
@@ -37,6 +38,11 @@ public:
     virtual ~Engine() = default;
 
     virtual void queue(Request& request) = 0;
+    // Whether syncs are queued too. Otherwise they go through `sync`, which returns as fsync does.
+    [[nodiscard]] virtual bool queues_syncs() const { return false; }
+    virtual long sync(Job& job, const IoStep& step, int fd) {
+        return job.call(step.kind == IoStep::kFsync ? SYS_fsync : SYS_fdatasync, fd);
+    }
     // Submits what has been queued.
     virtual void commit() {}
     // Waits for `least` requests to finish, and adds at most `most` to `done`.
@@ -60,7 +66,7 @@ private:
     Request* last_ = nullptr;
 };
 
-// psync and pvsync2.
+// sync, psync, pvsync and pvsync2.
 std::unique_ptr<Engine> make_sync_engine(const EngineSetup& setup);
 std::unique_ptr<Engine> make_mmap_engine(const EngineSetup& setup);
 std::unique_ptr<Engine> make_libaio_engine(const EngineSetup& setup);

@@ -23,9 +23,9 @@ public:
 
     void queue(Request& request) override {
         iocb& block = blocks_[request.slot];
-        (request.writes ? io_prep_pwrite : io_prep_pread)(&block, setup_.files[request.file].get(),
-                                                          request.data.data(), request.data.size(),
-                                                          static_cast<long long>(request.offset));
+        (request.writes() ? io_prep_pwrite : io_prep_pread)(
+            &block, setup_.files[request.file].get(), request.buffer, request.bytes,
+            static_cast<long long>(request.offset));
         block.aio_rw_flags = flags_;
         block.data = &request;
         queued_.push_back(&block);

@@ -11,28 +11,34 @@ namespace {
 // The mappings last until the job's process ends.
 class MmapEngine final : public SynchronousEngine {
 public:
-    explicit MmapEngine(const EngineSetup& setup) {
+    explicit MmapEngine(const EngineSetup& setup) : dialect_(setup.options.dialect) {
         const int protection = PROT_READ | (setup.options.writes() ? PROT_WRITE : 0);
         for (const Fd& file : setup.files) {
-            void* mapping = mmap(nullptr, setup.bytes_each, protection, MAP_SHARED, file.get(), 0);
+            const std::uint64_t bytes = setup.ranges[mappings_.size()].file_bytes;
+            void* mapping = mmap(nullptr, bytes, protection, MAP_SHARED, file.get(), 0);
             if (mapping == MAP_FAILED)
                 throw Error::system("cannot map the file", errno, "use another engine");
-            madvise(mapping, setup.bytes_each,
-                    setup.options.is_random() ? MADV_RANDOM : MADV_SEQUENTIAL);
-            mappings_.push_back(static_cast<char*>(mapping));
+            madvise(mapping, bytes, setup.options.is_random() ? MADV_RANDOM : MADV_SEQUENTIAL);
+            mappings_.emplace_back(static_cast<char*>(mapping), bytes);
         }
+    }
+
+    long sync(Job& job, const IoStep& step, int fd) override {
+        if (dialect_ == Dialect::kOwn) return Engine::sync(job, step, fd);
+        return job.call(SYS_msync, mappings_[step.file].data(), mappings_[step.file].size(),
+                        MS_SYNC);
     }
 
 private:
     long perform(const Request& request) override {
-        char* place = mappings_[request.file] + request.offset;
-        char* buffer = request.data.data();
-        std::memcpy(request.writes ? place : buffer, request.writes ? buffer : place,
-                    request.data.size());
-        return std::ssize(request.data);
+        char* place = &mappings_[request.file][request.offset];
+        std::memcpy(request.writes() ? place : request.buffer,
+                    request.writes() ? request.buffer : place, request.bytes);
+        return std::ssize(request.data());
     }
 
-    std::vector<char*> mappings_;
+    Dialect dialect_;
+    std::vector<std::span<char>> mappings_;
 };
 
 }  // namespace

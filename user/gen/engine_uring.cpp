@@ -40,13 +40,18 @@ public:
         io_uring_sqe* entry = nullptr;
         // A polling thread may complete entries before it says that it has consumed them.
         while ((entry = io_uring_get_sqe(&ring_)) == nullptr) enter(0, 0, IORING_ENTER_SQ_WAIT);
-        io_uring_prep_rw(request.writes ? IORING_OP_WRITE : IORING_OP_READ, entry,
-                         static_cast<int>(request.file), request.data.data(),
-                         static_cast<unsigned>(request.data.size()), request.offset);
-        entry->flags = IOSQE_FIXED_FILE;
+        io_uring_prep_rw(request.writes() ? IORING_OP_WRITE : IORING_OP_READ, entry,
+                         static_cast<int>(request.file), request.buffer,
+                         static_cast<unsigned>(request.bytes), request.offset);
         entry->rw_flags = flags_;
+        if (request.syncs())
+            io_uring_prep_fsync(entry, static_cast<int>(request.file),
+                                request.kind == IoStep::kFdatasync ? IORING_FSYNC_DATASYNC : 0);
+        entry->flags = IOSQE_FIXED_FILE;
         io_uring_sqe_set_data(entry, &request);
     }
+
+    [[nodiscard]] bool queues_syncs() const override { return true; }
 
     void commit() override {
         ring_.sq.sqe_head = ring_.sq.sqe_tail;

@@ -3,13 +3,17 @@
 #include <sys/uio.h>
 
 #include "base/error.h"
+#include "base/text.h"
 #include "base/units.h"
 #include "gen/io_files.h"
 #include "gen/io_loop.h"
+#include "gen/job_list.h"
 #include "gen/residency.h"
 
 namespace systoll {
 namespace {
+
+constexpr std::size_t kMostDescribed = 4;
 
 // Support depends on the kernel and the filesystem together, so only a real read can tell.
 void probe_cache_mode(const IoFile& file, const IoOptions& options) {
@@ -17,12 +21,12 @@ void probe_cache_mode(const IoFile& file, const IoOptions& options) {
     if (!direct && options.cache != "dontcache") return;
     const Fd fd = file.reopen(O_RDONLY | (direct ? O_DIRECT : 0));
     posix_fadvise(fd.get(), 0, 0, POSIX_FADV_RANDOM);
-    const Mapping buffer(options.block_bytes);
-    const iovec vector{buffer.as<char>().data(), direct ? options.block_bytes : 1};
+    const Mapping buffer(options.least_block());
+    const iovec vector{buffer.as<char>().data(), direct ? options.least_block() : 1};
     if (preadv2(fd.get(), &vector, 1, 0, options.rw_flags()) >= 0) return;
     const int code = errno;
     if (direct && code == EINVAL) {
-        throw Error(fmt::format("--bs={} is misaligned for direct I/O on {}", options.block_bytes,
+        throw Error(fmt::format("--bs={} is misaligned for direct I/O on {}", options.least_block(),
                                 file.label()),
                     "use a multiple of the device's logical block size, such as 4k");
     }
@@ -33,72 +37,107 @@ void probe_cache_mode(const IoFile& file, const IoOptions& options) {
     throw Error::system("cannot read " + file.label(), code);
 }
 
+std::vector<IoOptions> all_completed(std::vector<IoOptions> options) {
+    for (IoOptions& each : options) each = completed(std::move(each));
+    return options;
+}
+
 class IoWorkload final : public Workload {
 public:
-    IoWorkload(IoOptions options, const IoFiles& files, const Progress& progress)
-        : options_(std::move(options)), files_(files) {
-        for (const IoFile& file : files.all()) {
-            probe_cache_mode(file, options_);
-            if (options_.start == "cold") make_cold(file, progress);
-            if (options_.start == "warm") make_warm(file, files.bytes_each(), progress);
+    IoWorkload(const std::vector<IoOptions>& options, IoFiles& files, const Progress& progress)
+        : options_(all_completed(options)), jobs_(files.provide(options_, progress)) {
+        plan_jobs();
+        std::map<const IoFile*, const IoOptions*> last_users;
+        for (const IoJob& job : jobs_) {
+            for (const FileRange& range : job.ranges) {
+                std::uint64_t& end = ends_[range.file];
+                end = std::max(end, std::min(range.offset + range.bytes, range.file_bytes));
+                if (std::exchange(last_users[range.file], job.options) != job.options)
+                    prepare(*range.file, end, *job.options, progress);
+            }
         }
         start_pages_ = count_resident();
     }
 
     [[nodiscard]] Plan plan() const override {
-        const std::uint64_t files = options_.files;
-        std::string text = fmt::format(
-            "{} {} of {} blocks over {} in {}, {}{}", options_.cache, options_.pattern,
-            format_bytes(static_cast<double>(options_.block_bytes)),
-            format_bytes(static_cast<double>(files_.bytes_each() * files)), plural(files, "file"),
-            options_.engine, options_.sq_poll ? " with SQPOLL" : "");
-        if (options_.depth > 1)
-            text += fmt::format(" at depth {}, submitting {} and reaping {}", options_.depth,
-                                options_.submit_batch, options_.reap_min);
-        return {options_.name,
-                text,
-                {"read", "write", "fsync"},
-                1,
-                files_.bytes_each() / options_.block_bytes * files};
+        return {options_[0].name, description(), {"read", "write", "fsync"}, 1, plans_};
     }
 
     void set_up(Job& job) override {
-        loop_.emplace(job, options_, files_.of_job(job.index()), files_.bytes_each());
+        loop_.emplace(job, jobs_[job.index()], plans_[job.index()].starts_late());
     }
     void run(Job& /*job*/) override { loop_.value().run(); }
 
     void conclude(WorkloadResult& result) const override {
-        const std::uint64_t pages_each =
-            (files_.bytes_each() + host_page_bytes() - 1) / host_page_bytes();
-        result.bytes_per_op = options_.block_bytes;
-        result.residency = {options_.start, pages_each * files_.all().size(), start_pages_,
-                            count_resident()};
+        std::uint64_t bytes = 0;
+        for (const PartResult& group : result.groups)
+            bytes += group.kinds[kReading].bytes + group.kinds[kWriting].bytes;
+        result.bytes_per_op =
+            result.ops > 0 ? (bytes + result.ops / 2) / result.ops : options_[0].least_block();
+        std::uint64_t pages = 0;
+        for (const auto& [file, end] : ends_)
+            pages += (end + host_page_bytes() - 1) / host_page_bytes();
+        result.residency = {options_[0].start, pages, start_pages_, count_resident()};
     }
 
 private:
+    static void prepare(const IoFile& file, std::uint64_t end, const IoOptions& options,
+                        const Progress& progress) {
+        probe_cache_mode(file, options);
+        if (options.start == "cold") make_cold(file, progress);
+        if (options.start == "warm") make_warm(file, end, progress);
+    }
+
+    void plan_jobs() {
+        const std::vector<std::uint32_t> groups = groups_of(options_);
+        std::uint32_t stage = 0;
+        for (std::size_t i = 0; i < options_.size(); i++) {
+            const IoOptions& job = options_[i];
+            if (job.stonewall && i > 0) stage++;
+            plans_.insert(plans_.end(), job.copies,
+                          {job.name, clock_named(job.clock), UINT64_MAX, stage, groups[i],
+                           job.delay_ns, job.ramp_ns, job.runtime_ns > 0 ? job.runtime_ns : kNever,
+                           job.exit_all, !job.group_reporting});
+        }
+    }
+
+    [[nodiscard]] std::string description() const {
+        std::vector<std::string> texts;
+        for (const IoOptions& job : options_) {
+            if (std::ranges::count(texts, job_text(job)) == 0) texts.push_back(job_text(job));
+            if (texts.size() > kMostDescribed) break;
+        }
+        if (texts.size() > kMostDescribed) texts.back() = "and more";
+        // One job's files are what its copies each have, or share.
+        std::uint64_t bytes = options_.size() == 1 ? jobs_[0].pass_bytes : 0;
+        for (const auto& [file, end] : ends_) bytes += options_.size() > 1 ? end : 0;
+        return fmt::format("{}, over {} in {}", join(texts, "; "), format_bytes(real(bytes)),
+                           plural(options_.size() == 1 ? options_[0].files : ends_.size(), "file"));
+    }
+
     [[nodiscard]] std::optional<std::uint64_t> count_resident() const {
         std::uint64_t total = 0;
-        for (const IoFile& file : files_.all()) {
-            const auto pages = resident_pages(file, files_.bytes_each());
+        for (const auto& [file, end] : ends_) {
+            const auto pages = resident_pages(*file, end);
             if (!pages) return std::nullopt;
             total += *pages;
         }
         return total;
     }
 
-    IoOptions options_;
-    const IoFiles& files_;
+    std::vector<IoOptions> options_;
+    std::vector<IoJob> jobs_;
+    std::vector<JobPlan> plans_;
+    std::map<const IoFile*, std::uint64_t> ends_;  // of what any job uses
     std::optional<std::uint64_t> start_pages_;
     std::optional<IoLoop> loop_;
 };
 
 }  // namespace
 
-std::unique_ptr<Workload> make_io_workload(const IoOptions& options, std::uint32_t jobs,
-                                           IoFiles& files, const Progress& progress) {
-    IoOptions complete = completed(options);
-    files.provide(complete, jobs, progress);
-    return std::make_unique<IoWorkload>(std::move(complete), files, progress);
+std::unique_ptr<Workload> make_io_workload(const std::vector<IoOptions>& options, IoFiles& files,
+                                           const Progress& progress) {
+    return std::make_unique<IoWorkload>(options, files, progress);
 }
 
 }  // namespace systoll

@@ -34,7 +34,7 @@ IoFile IoFile::nameless(const std::string& directory) {
     IoFile file;
     file.label_ = "the scratch file in " + directory;
     file.directory_ = directory;
-    file.scratch_ = true;
+    file.scratch_ = file.is_new_ = true;
     file.fd_ = Fd(open(directory.c_str(), O_TMPFILE | O_RDWR | O_CLOEXEC, 0600));
     if (!file.fd_ && errno == EOPNOTSUPP) {
         std::string path = directory + "/systoll-scratch.XXXXXX";
@@ -47,12 +47,12 @@ IoFile IoFile::nameless(const std::string& directory) {
     return file;
 }
 
-IoFile IoFile::named(const std::string& path, const IoOptions& options) {
+IoFile IoFile::named(const std::string& path, const FileUse& use) {
     IoFile file;
     file.label_ = path;
     file.directory_ = std::filesystem::absolute(path).parent_path();
     if (access(path.c_str(), F_OK) == 0) {
-        file.open_existing(options);
+        file.open_existing(use);
         return file;
     }
     // A mistyped device must not become a file in memory.
@@ -64,35 +64,36 @@ IoFile IoFile::named(const std::string& path, const IoOptions& options) {
     if (!file.fd_) throw cannot("create", path, "choose a folder that you may write");
     flock(file.fd(), LOCK_EX | LOCK_NB);
     file.scratch_ = true;
-    file.remove_ = !options.keep;
+    file.remove_ = !use.keep;
     file.lay_out(kSignatureBytes, [](const std::string&) {});
+    file.is_new_ = true;
     return file;
 }
 
-void IoFile::open_existing(const IoOptions& options) {
+void IoFile::open_existing(const FileUse& use) {
     struct stat about{};
     if (stat(label_.c_str(), &about) != 0) throw cannot("examine", label_);
-    const bool device = S_ISBLK(about.st_mode);
-    if (!device && !S_ISREG(about.st_mode))
+    device_ = S_ISBLK(about.st_mode);
+    if (!device_ && !S_ISREG(about.st_mode))
         throw Error(label_ + " is neither a regular file nor a block device");
     fd_ = Fd(open(label_.c_str(), O_RDONLY | O_CLOEXEC));
     if (!fd_) throw cannot("open", label_);
 
-    scratch_ = !device && about.st_uid == geteuid() && begins_with_pattern(fd());
+    scratch_ = !device_ && about.st_uid == geteuid() && begins_with_pattern(fd());
     if (scratch_) {
         fd_ = reopen(O_RDWR);
         if (flock(fd(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
             throw Error(label_ + " is in use by another systoll", "choose another --filename");
         }
         notify(label_ + " was left by an earlier run; using it again");
-        remove_ = !options.keep;
+        remove_ = !use.keep;
         return;
     }
-    if (!options.writes()) return;
-    if (device) claim_device();
-    if (!options.destroy_data) {
+    if (use.writing_pattern.empty()) return;
+    if (device_) claim_device();
+    if (!use.destroy_data) {
         throw Error(
-            fmt::format("{} exists, and --rw={} would overwrite it", label_, options.pattern),
+            fmt::format("{} exists, and --rw={} would overwrite it", label_, use.writing_pattern),
             "name a new file, or add --destroy-data if its contents may be lost");
     }
 }
@@ -113,6 +114,8 @@ IoFile::IoFile(IoFile&& other) noexcept
       directory_(std::move(other.directory_)),
       fd_(std::move(other.fd_)),
       scratch_(other.scratch_),
+      device_(other.device_),
+      is_new_(other.is_new_),
       remove_(std::exchange(other.remove_, false)) {}
 
 IoFile::~IoFile() {
@@ -140,7 +143,8 @@ Fd IoFile::reopen(int flags) const {
     throw cannot("open", label_);
 }
 
-void IoFile::lay_out(std::uint64_t bytes, const Progress& progress) const {
+void IoFile::lay_out(std::uint64_t bytes, const Progress& progress) {
+    is_new_ = false;
     std::string chunk;
     for (std::uint64_t done = this->bytes(); done < bytes; done += chunk.size()) {
         progress(fmt::format("laying out {}: {} of {}", label_,
@@ -149,6 +153,19 @@ void IoFile::lay_out(std::uint64_t bytes, const Progress& progress) const {
         chunk.resize(std::min<std::uint64_t>(bytes - done, 1 << 20));
         fill_pattern(chunk, done);
         write_all(fd(), chunk, label_);
+    }
+}
+
+// As in fio, a filesystem that cannot allocate is no failure.
+void IoFile::allocate(std::uint64_t bytes, const std::string& how) {
+    is_new_ = false;
+    if (how == "none" || how == "0") return;
+    const auto length = static_cast<off_t>(bytes);
+    if (how == "truncate") {
+        if (ftruncate(fd(), length) != 0) throw cannot("extend", label_);
+    } else if (fallocate(fd(), how == "keep" ? FALLOC_FL_KEEP_SIZE : 0, 0, length) != 0 &&
+               errno != EOPNOTSUPP) {
+        throw cannot("allocate", label_, "free some space, or lower --size");
     }
 }
 

@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 
 #include <filesystem>
-#include <map>
 
 #include "base/error.h"
 #include "base/text.h"
@@ -13,67 +12,204 @@
 namespace systoll {
 namespace {
 
+namespace fs = std::filesystem;
+
 constexpr std::uint64_t kDefaultBytes = 64 << 20;
 
-std::string default_directory(const IoOptions& options) {
-    return options.directory.empty() ? temporary_directory() : options.directory;
+std::string formatted_name(const IoJob& job, std::uint64_t file) {
+    std::string name = job.options->filename_format;
+    if (name.empty()) name = "$jobname.$jobnum.$filenum";
+    for (const auto& [word, value] :
+         std::initializer_list<std::pair<std::string_view, std::string>>{
+             {"$jobnum", std::to_string(job.copy)},
+             {"$filenum", std::to_string(file)},
+             {"$jobname", job.options->file_stem}}) {
+        for (std::size_t at = 0; (at = name.find(word, at)) != std::string::npos;
+             at += value.size())
+            name.replace(at, word.size(), value);
+    }
+    return name;
+}
+
+// A percentage is rounded up to a whole block.
+std::uint64_t start_in(const IoJob& job, std::uint64_t file_bytes) {
+    const IoOptions& options = *job.options;
+    const std::uint64_t offset =
+        options.offset.of(file_bytes) + job.copy * options.offset_increment.of(file_bytes);
+    const std::uint64_t unit = options.offset.is_percent || options.offset_increment.is_percent
+                                   ? options.least_block()
+                                   : 1;
+    return (offset + unit - 1) / unit * unit;
+}
+
+// On a command line with no size, files that exist are used up to the length of the shortest.
+std::optional<std::uint64_t> default_end_of(const IoJob& job) {
+    const IoOptions& options = *job.options;
+    if (options.dialect == Dialect::kJobFile || options.size.amount > 0 || options.file_bytes > 0)
+        return std::nullopt;
+    std::optional<std::uint64_t> shortest;
+    for (const FileRange& range : job.ranges) {
+        if (!range.file->is_scratch())
+            shortest = std::min(shortest.value_or(UINT64_MAX), range.file->bytes());
+    }
+    return shortest.value_or(start_in(job, 0) +
+                             std::max(kDefaultBytes / options.files, options.least_block()));
+}
+
+// The bytes from its offset on that the options give to a file, which may not have them yet.
+std::uint64_t wanted_in(const IoJob& job, std::size_t index,
+                        std::optional<std::uint64_t> default_end) {
+    const IoOptions& options = *job.options;
+    const FileRange& range = job.ranges[index];
+    const std::uint64_t block = options.least_block();
+    if (options.file_bytes == 0 && options.size.amount > 0 && !options.size.is_percent)
+        return options.size.amount / options.files +
+               (index < options.size.amount % options.files / block ? block : 0);
+    const std::uint64_t end =
+        default_end.value_or(options.file_bytes > 0 ? options.file_bytes : range.file_bytes);
+    const std::uint64_t rest = end - std::min(end, range.offset);
+    return options.size.is_percent ? std::min(rest, options.size.of(end)) / block * block : rest;
+}
+
+Error too_little(const FileRange& range) {
+    if (range.file->is_new() && range.file_bytes == 0)
+        return Error::usage("no size is given for " + range.file->label() + ", which is new",
+                            "add a size in bytes, or a filesize beyond the offset");
+    return Error(fmt::format("{} holds only {}, which is too little", range.file->label(),
+                             plural(range.file_bytes, "byte")),
+                 "lower --size, --offset or --bs, or name a new file for systoll to create");
+}
+
+// fio only sets room aside for a job that will write it.
+bool needs_laying_out(const IoOptions& options) {
+    return options.reads() || options.overwrite || options.engine == "mmap" ||
+           options.start == "warm";
 }
 
 }  // namespace
 
-void IoFiles::provide(const IoOptions& options, std::uint32_t jobs, const Progress& progress) {
-    open_all(options, jobs);
-    bytes_each_ = choose_bytes_each(options);
-    std::map<std::string, std::uint64_t> growth;
-    for (const IoFile& file : all()) {
-        if (options.verify && !file.is_scratch()) {
+std::vector<IoFiles::Name> IoFiles::names_of(const IoJob& job) {
+    const IoOptions& options = *job.options;
+    const bool is_default = options.filenames.empty() && options.filename_format.empty();
+    const std::string folder = options.directories.empty()
+                                   ? ""
+                                   : options.directories[job.copy % options.directories.size()];
+    std::error_code unknown;
+    const bool names_device =
+        is_default && options.files == 1 && fs::is_block_file(options.file_stem, unknown);
+    const bool is_nameless = is_default && !names_device && options.dialect != Dialect::kJobFile &&
+                             options.unlink != false;
+    std::vector<Name> names;
+    for (std::uint64_t file = 0; file < options.files; file++) {
+        const std::string name = names_device                ? options.file_stem
+                                 : options.filenames.empty() ? formatted_name(job, file)
+                                                             : options.filenames[file];
+        // fio puts the folder before any name, even one that begins with a slash.
+        const std::string path = options.dialect == Dialect::kJobFile && !folder.empty()
+                                     ? fs::path(folder + '/' + name)
+                                     : fs::path(folder) / name;
+        if (is_nameless) {
+            names.push_back({'\n' + path, folder.empty() ? temporary_directory() : folder, true});
+        } else {
+            const fs::path key = fs::weakly_canonical(fs::absolute(path), unknown);
+            names.push_back({unknown ? path : key.string(), path, false});
+        }
+    }
+    return names;
+}
+
+// Whether a file may be written is decided as it is opened, for all the jobs that use it.
+void IoFiles::open_all(std::vector<IoJob>& jobs) {
+    std::vector<std::vector<Name>> names;
+    std::map<std::string, FileUse> uses;
+    std::string purpose;
+    for (const IoJob& job : jobs) {
+        const IoOptions& options = *job.options;
+        for (const Name& name : names.emplace_back(names_of(job))) {
+            FileUse& use =
+                uses.try_emplace(name.key, FileUse{"", true, destroy_data_}).first->second;
+            if (options.writes()) use.writing_pattern = options.pattern;
+            use.keep &= keep_ || !options.unlink.value_or(options.dialect != Dialect::kJobFile);
+        }
+        if (job.copy == 0) purpose += fmt::format("{} {}\n", names.back()[0].key, options.writes());
+    }
+    // A file that was only allocated is not as new after a run.
+    const bool was_allocated = std::ranges::any_of(
+        growth_, [](const Growth& each) { return each.allocation.has_value(); });
+    if (std::exchange(opened_for_, purpose) != purpose || was_allocated) files_.clear();
+    raise_descriptor_limit();
+    for (std::size_t i = 0; i < jobs.size(); i++) {
+        for (const auto& [key, path, is_nameless] : names[i]) {
+            if (!files_.contains(key))
+                files_.emplace(
+                    key, is_nameless ? IoFile::nameless(path) : IoFile::named(path, uses.at(key)));
+            jobs[i].ranges.push_back({&files_.at(key)});
+        }
+    }
+}
+
+void IoFiles::measure_out(IoJob& job) {
+    const IoOptions& options = *job.options;
+    const std::optional<std::uint64_t> default_end = default_end_of(job);
+    for (std::size_t index = 0; index < job.ranges.size(); index++) {
+        FileRange& range = job.ranges[index];
+        IoFile& file = *range.file;
+        if (options.verify && !file.is_scratch())
             throw Error("--verify cannot know what " + file.label() + " should hold",
                         "let systoll create the file");
+        std::uint64_t& size =
+            sizes_.try_emplace(&file, file.is_new() ? 0 : file.bytes()).first->second;
+        range.file_bytes = size;
+        range.offset = start_in(job, size);
+        range.bytes = wanted_in(job, index, default_end);
+        const std::uint64_t end = range.offset + range.bytes;
+        // Only whole blocks are needed; and a device ends where it ends, as in fio.
+        const std::uint64_t needed = file.is_device()
+                                         ? options.least_block()
+                                         : range.bytes - range.bytes % options.least_block();
+        if (range.bytes < options.least_block() ||
+            (!file.is_scratch() && range.offset + needed > size))
+            throw too_little(range);
+        if (file.is_scratch() && end > size) {
+            growth_.push_back(
+                {&file, end - size, end,
+                 needs_laying_out(options) ? std::nullopt : std::optional(options.allocation)});
+            range.file_bytes = size = end;
         }
-        const std::uint64_t bytes = file.bytes();
-        if (bytes >= bytes_each_ && bytes_each_ > 0) continue;
-        if (!file.is_scratch()) {
-            throw Error(fmt::format("{} holds only {}, which is too little", file.label(),
-                                    plural(bytes, "byte")),
-                        "lower --size or --bs, or name a new file for systoll to create");
+        job.pass_bytes += range.bytes;
+    }
+    if (options.size.amount > 0 && !options.size.is_percent)
+        job.pass_bytes = std::min(job.pass_bytes, options.size.amount);
+    job.io_bytes = options.io_size.amount > 0 ? options.io_size.of(job.pass_bytes) : job.pass_bytes;
+}
+
+void IoFiles::grow(const Progress& progress) {
+    std::map<std::string, std::uint64_t> by_folder;
+    for (const Growth& each : growth_) by_folder[each.file->directory()] += each.more_bytes;
+    for (const auto& [folder, bytes] : by_folder) require_space(folder, bytes);
+    for (const Growth& each : growth_) {
+        if (each.allocation) {
+            each.file->allocate(each.bytes, *each.allocation);
+        } else {
+            each.file->lay_out(each.bytes, progress);
         }
-        growth[file.directory()] += bytes_each_ - bytes;
-    }
-    for (const auto& [directory, bytes] : growth) require_space(directory, bytes);
-    for (const IoFile& file : all()) file.lay_out(bytes_each_, progress);
-}
-
-void IoFiles::open_all(const IoOptions& options, std::uint32_t jobs) {
-    // Whether a named file may be written is decided as it is opened.
-    const bool named = !options.filenames.empty();
-    const std::string purpose = fmt::format(
-        "{}\n{}\n{}", options.directory, join(options.filenames, "\n"), named && options.writes());
-    if (purpose != opened_for_) files_.clear();
-    opened_for_ = purpose;
-    per_job_ = options.files;
-    in_use_ = named ? per_job_ : per_job_ * jobs;
-    while (files_.size() < in_use_) {
-        files_.push_back(named ? IoFile::named(std::filesystem::path(options.directory) /
-                                                   options.filenames[files_.size()],
-                                               options)
-                               : IoFile::nameless(default_directory(options)));
     }
 }
 
-// Without --size, files that exist are used up to the length of the shortest.
-std::uint64_t IoFiles::choose_bytes_each(const IoOptions& options) const {
-    std::optional<std::uint64_t> shortest;
-    for (const IoFile& file : all()) {
-        if (!file.is_scratch()) shortest = std::min(shortest.value_or(UINT64_MAX), file.bytes());
+std::vector<IoJob> IoFiles::provide(const std::vector<IoOptions>& options,
+                                    const Progress& progress) {
+    std::vector<IoJob> jobs;
+    for (const IoOptions& each : options) {
+        const std::uint64_t first = jobs.size() + 1;
+        for (std::uint64_t copy = 0; copy < each.copies; copy++)
+            jobs.push_back({&each, copy, first + (each.copies - copy) % each.copies});
     }
-    const std::uint64_t fallback =
-        shortest.value_or(std::max(kDefaultBytes / per_job_, options.block_bytes));
-    const std::uint64_t bytes = options.bytes ? *options.bytes / per_job_ : fallback;
-    return std::max(bytes - bytes % options.block_bytes, options.block_bytes);
-}
-
-std::span<const IoFile> IoFiles::of_job(std::uint32_t job) const {
-    return all().subspan(job * per_job_ % in_use_, per_job_);
+    open_all(jobs);
+    sizes_.clear();
+    growth_.clear();
+    for (IoJob& job : jobs) measure_out(job);
+    grow(progress);
+    return jobs;
 }
 
 }  // namespace systoll

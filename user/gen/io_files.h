@@ -1,39 +1,71 @@
-// The files of gen io. They outlast a run, so that a sweep lays them out once.
+// The files of gen io, and each job's part of them. They outlast a run, so that a sweep lays them
+// out once.
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <memory>
 #include <optional>
-#include <span>
 #include <vector>
 
 #include "gen/io_file.h"
+#include "gen/io_options.h"
 
 namespace systoll {
 
+// Where a job works in one file.
+struct FileRange {
+    IoFile* file = nullptr;
+    std::uint64_t offset = 0;
+    std::uint64_t bytes = 0;
+    std::uint64_t file_bytes = 0;  // which no I/O passes
+};
+
+// One copy of a job.
+struct IoJob {
+    const IoOptions* options = nullptr;
+    std::uint64_t copy = 0;
+    std::uint64_t number = 0;  // as fio counts them, from 1; its random draws depend on that
+    std::vector<FileRange> ranges = {};
+    std::uint64_t pass_bytes = 0;
+    std::uint64_t io_bytes = 0;  // in each loop
+};
+
 class IoFiles {
 public:
-    // Opens, creates or extends what these options need.
-    void provide(const IoOptions& options, std::uint32_t jobs, const Progress& progress);
+    IoFiles(bool keep, bool destroy_data) : keep_(keep), destroy_data_(destroy_data) {}
 
-    // Jobs share named files, and otherwise have their own.
-    [[nodiscard]] std::span<const IoFile> of_job(std::uint32_t job) const;
-    [[nodiscard]] std::span<const IoFile> all() const { return std::span(files_).first(in_use_); }
-    [[nodiscard]] std::uint64_t bytes_each() const { return bytes_each_; }
+    // Opens, creates or extends what they need. They must be complete, and outlive the result.
+    std::vector<IoJob> provide(const std::vector<IoOptions>& options, const Progress& progress);
 
 private:
-    void open_all(const IoOptions& options, std::uint32_t jobs);
-    [[nodiscard]] std::uint64_t choose_bytes_each(const IoOptions& options) const;
+    struct Name {
+        std::string key;
+        std::string path;  // or the folder of a nameless file
+        bool is_nameless;
+    };
+    struct Growth {
+        IoFile* file;
+        std::uint64_t more_bytes;
+        std::uint64_t bytes;
+        std::optional<std::string> allocation;  // or else it is laid out
+    };
 
-    std::vector<IoFile> files_;
+    static std::vector<Name> names_of(const IoJob& job);
+    void open_all(std::vector<IoJob>& jobs);
+    void measure_out(IoJob& job);
+    void grow(const Progress& progress);
+
+    bool keep_;
+    bool destroy_data_;
+    std::map<std::string, IoFile> files_;
     std::string opened_for_;
-    std::size_t per_job_ = 1;
-    std::size_t in_use_ = 0;
-    std::uint64_t bytes_each_ = 0;
+    std::map<const IoFile*, std::uint64_t> sizes_;  // as they will be
+    std::vector<Growth> growth_;
 };
 
 // `files` must outlive the workload.
-std::unique_ptr<Workload> make_io_workload(const IoOptions& options, std::uint32_t jobs,
-                                           IoFiles& files, const Progress& progress);
+std::unique_ptr<Workload> make_io_workload(const std::vector<IoOptions>& options, IoFiles& files,
+                                           const Progress& progress);
 
 }  // namespace systoll

@@ -6,40 +6,45 @@
 #include <span>
 #include <vector>
 
-#include "gen/block_order.h"
 #include "gen/engine.h"
-#include "gen/io_file.h"
 
 namespace systoll {
 
 class IoLoop {
 public:
-    enum Kind : std::uint8_t { kRead, kWrite, kFsync };
-
     // Does all the opening and allocating, so that run() makes no syscall but the workload's own.
-    IoLoop(Job& job, const IoOptions& options, std::span<const IoFile> files,
-           std::uint64_t bytes_each);
+    // A job that starts late empties the cache of its files then.
+    IoLoop(Job& job, const IoJob& spec, bool starts_late);
 
     void run();
 
 private:
-    void start_one();
+    void run_pass();
+    void read_back(std::uint64_t writes);
+    bool make_room();
+    void issue(const IoStep& step);
+    void sync(const IoStep& step);
+    void sync_as_released();
     void commit();
     void reap(std::size_t least, std::size_t most);
     void drain();
     void finish(Request& request);
     [[noreturn]] void fail(const Request& request) const;
     void drop_behind(const Request& request);
-    void keep_pace();
-    void sync_files();
+    void invalidate(std::size_t file);
+    void invalidate_all();
+    Direction keep_pace(Direction wanted);
+    void pause_until(std::uint64_t due_ns);
     [[nodiscard]] std::size_t under_way() const { return requests_.size() - idle_.size(); }
 
     Job& job_;
     const IoOptions& options_;
-    std::span<const IoFile> files_;
-    std::uint64_t percent_reads_;
+    std::span<const FileRange> ranges_;
+    bool starts_late_;
     bool drops_behind_;
-    BlockOrder order_;
+    bool invalidates_;
+    IoOrder order_;
+    std::optional<IoOrder> replay_;  // of a pass, to read it back
     std::vector<Fd> fds_;
     std::vector<bool> unsynced_;
     std::vector<char> buffers_;
@@ -49,8 +54,10 @@ private:
     std::unique_ptr<Engine> engine_;
     std::size_t queued_ = 0;
     std::uint64_t started_ = 0;
-    std::uint64_t writes_since_sync_ = 0;
-    std::uint64_t start_ns_ = 0;
+    std::uint64_t writes_ = 0;
+    ByDirection<double> ns_for_each_byte_{};  // 0 with no limit
+    ByDirection<std::uint64_t> paced_bytes_{};
+    std::uint64_t paced_since_ns_ = 0;
 };
 
 }  // namespace systoll

@@ -1,66 +1,28 @@
 #include "gen/io_options.h"
 
-#include <fmt/core.h>
-#include <unistd.h>
-
 #include <algorithm>
-#include <charconv>
 
 #include "base/error.h"
-#include "base/fd.h"
 #include "base/text.h"
-#include "base/units.h"
 
 namespace systoll {
 namespace {
 
-// The lowest limit of this process's cgroup and its ancestors, v1 or v2, or else physical memory.
-std::uint64_t usable_memory() {
-    std::uint64_t bytes = static_cast<std::uint64_t>(sysconf(_SC_PHYS_PAGES)) * host_page_bytes();
-    for (const std::string& line : split(read_file("/proc/self/cgroup").value_or(""), "\n")) {
-        const std::size_t colon = line.find(":/");
-        if (colon == std::string::npos) continue;
-        const bool unified = line.starts_with("0::");
-        if (!unified && line.rfind("memory", colon) == std::string::npos) continue;
-        for (std::string path = line.substr(colon + 1);; path.erase(path.rfind('/'))) {
-            const std::string file =
-                unified ? "/sys/fs/cgroup" + path + "/memory.max"
-                        : "/sys/fs/cgroup/memory" + path + "/memory.limit_in_bytes";
-            bytes = std::min(bytes, to_number(read_line(file)).value_or(bytes));
-            if (path.empty()) break;
-        }
-    }
-    return bytes;
-}
-
 void complete_cache(IoOptions& options) {
     if (options.cache.empty())
         options.cache = options.direct.value_or(false) ? "direct" : "buffered";
-    if (options.direct && *options.direct != (options.cache == "direct")) {
-        throw Error::usage(
-            fmt::format("--direct={:d} contradicts --cache={}", *options.direct, options.cache),
-            "give only --cache");
-    }
     if (options.engine.empty())
         options.engine = options.sq_poll                ? "io_uring"
                          : options.cache == "dontcache" ? "pvsync2"
                                                         : "psync";
-    if (options.engine == "psync" && options.cache == "dontcache") {
-        throw Error::usage("psync cannot pass RWF_DONTCACHE", "use --ioengine=pvsync2");
-    }
-    if (options.engine == "mmap" && options.cache != "buffered") {
-        throw Error::usage("the mmap engine works only through the page cache",
-                           "use --cache=buffered, or another engine");
-    }
-    if (options.sq_poll && options.engine != "io_uring")
-        throw Error::usage("--sqthread_poll needs --ioengine=io_uring");
 }
 
 // As in fio: a synchronous engine has a depth of 1, and a batch is no larger than the depth.
 void complete_depth(IoOptions& options) {
-    if (options.depth == 0)
-        options.depth = std::max({options.submit_batch, options.reap_min, std::uint64_t{1}});
-    if (options.engine != "libaio" && options.engine != "io_uring") options.depth = 1;
+    if (options.depth == 0 && options.dialect != Dialect::kJobFile)
+        options.depth = std::max(options.submit_batch, options.reap_min);
+    if (options.depth == 0 || (options.engine != "libaio" && options.engine != "io_uring"))
+        options.depth = 1;
     if (options.submit_batch == 0) options.submit_batch = options.depth;
     options.submit_batch = std::min(options.submit_batch, options.depth);
     options.reap_min = std::min(options.reap_min, options.depth);
@@ -69,47 +31,58 @@ void complete_depth(IoOptions& options) {
 
 }  // namespace
 
+std::uint64_t IoOptions::least_block() const {
+    return is_mixed() ? std::min(blocks[kReading].least, blocks[kWriting].least)
+                      : blocks.at(reads() ? kReading : kWriting).least;
+}
+
+std::uint64_t IoOptions::most_block() const {
+    return is_mixed() ? std::max(blocks[kReading].most, blocks[kWriting].most)
+                      : blocks.at(reads() ? kReading : kWriting).most;
+}
+
+std::vector<std::string> conflicts_in(const IoOptions& options) {
+    IoOptions job = options;
+    complete_cache(job);
+    const bool passes_flags =
+        job.engine == "pvsync2" || job.engine == "libaio" || job.engine == "io_uring";
+    const std::uint64_t files = job.filenames.empty() ? job.files : job.filenames.size();
+    const std::uint64_t bytes_each = job.file_bytes > 0    ? job.file_bytes
+                                     : job.size.is_percent ? 0
+                                                           : job.size.amount / files;
+    const bool has_size = job.file_bytes > 0 || (job.size.amount > 0 && !job.size.is_percent);
+    std::vector<std::string> conflicts;
+    for (const auto& [holds, conflict] : std::initializer_list<std::pair<bool, const char*>>{
+             {job.direct && *job.direct != (job.cache == "direct"),
+              "direct contradicts cache, so give only cache"},
+             {job.cache == "dontcache" && !passes_flags,
+              "that engine cannot pass RWF_DONTCACHE, so use ioengine=pvsync2"},
+             {job.engine == "mmap" && job.cache != "buffered",
+              "the mmap engine works only through the page cache"},
+             {job.sq_poll && job.engine != "io_uring", "sqthread_poll needs ioengine=io_uring"},
+             {job.time_based && job.runtime_ns == 0, "time_based needs a runtime"},
+             {job.files != 1 && job.files != files,
+              "nrfiles disagrees with the files that filename names"},
+             {has_size && bytes_each < job.least_block(),
+              "size leaves less than one bs for each file"},
+             {job.reads_back() && job.is_mixed(),
+              "a verify method cannot go with a mixed pattern here"},
+             {job.reads_back() && job.is_random() && !job.random_map,
+              "a verify method cannot go with norandommap here"},
+             {job.splits_cpus && job.cpus.empty(),
+              "cpus_allowed_policy=split needs cpus_allowed"}}) {
+        if (holds) conflicts.emplace_back(conflict);
+    }
+    return conflicts;
+}
+
 IoOptions completed(IoOptions options) {
+    if (const std::vector<std::string> conflicts = conflicts_in(options); !conflicts.empty())
+        throw Error::usage(join(conflicts, "; "));
     complete_cache(options);
     complete_depth(options);
-    if (options.block_bytes == 0 || options.block_bytes > 1 << 30)
-        throw Error::usage("--bs must be from 1 byte to 1G");
-    if (!options.filenames.empty() && options.files != 1 &&
-        options.files != options.filenames.size()) {
-        throw Error::usage("--nrfiles disagrees with the files that --filename names",
-                           "leave out --nrfiles");
-    }
     if (!options.filenames.empty()) options.files = options.filenames.size();
-    if (options.bytes && *options.bytes / options.files < options.block_bytes) {
-        throw Error::usage("--size leaves less than one --bs for each file",
-                           "raise --size, or lower --bs");
-    }
     return options;
-}
-
-std::vector<std::string> split_fio_list(const std::string& list) {
-    std::vector<std::string> paths(1);
-    for (std::size_t i = 0; i < list.size(); i++) {
-        if (list[i] == ':') {
-            paths.emplace_back();
-        } else {
-            paths.back() += list.compare(i, 2, "\\:") == 0 ? list[++i] : list[i];
-        }
-    }
-    if (std::ranges::count(paths, "") > 0) throw Error::usage("a path is empty");
-    return paths;
-}
-
-std::uint64_t parse_io_size(const std::string& text) {
-    const std::string plain = lowercase(text);
-    if (!plain.ends_with("xram")) return parse_bytes(text);
-    double times = 0;
-    const char* end = plain.data() + plain.size() - 4;
-    if (std::from_chars(plain.data(), end, times).ptr != end || !(times > 0 && times <= 1000)) {
-        throw Error::usage(fmt::format("'{}' is not a multiple of memory", text),
-                           "write it like 10xram or 0.5xram");
-    }
-    return static_cast<std::uint64_t>(times * static_cast<double>(usable_memory()));
 }
 
 }  // namespace systoll

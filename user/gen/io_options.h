@@ -1,62 +1,142 @@
-// What gen io is asked to do. The names and meanings are fio's.
+// What one job of gen io is asked to do. The names and meanings are fio's.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <optional>
 #include <string>
 #include <vector>
 
+#include "base/clock.h"
+
 namespace systoll {
 
 constexpr int kRwfDontCache = 0x80;  // newer than Debian 12's headers
+constexpr std::uint64_t kMostJobs = 4096;
+constexpr std::uint64_t kMostFilesOfJob = 4096;
+
+enum Direction : std::uint8_t { kReading, kWriting };
+
+template <typename T>
+using ByDirection = std::array<T, 2>;
+
+// Whose meanings hold where fio's differ from those that were released. docs/fio.md lists them.
+enum class Dialect : std::uint8_t {
+    kOwn,      // a command line that fio could not run, since it has no --name
+    kFioLine,  // one that has
+    kJobFile,
+};
+
+// A number of bytes, or a percentage of a file's.
+struct Extent {
+    std::uint64_t amount = 0;
+    bool is_percent = false;
+
+    [[nodiscard]] std::uint64_t of(std::uint64_t bytes) const {
+        return is_percent ? static_cast<std::uint64_t>(__uint128_t{bytes} * amount / 100) : amount;
+    }
+};
+
+// The sizes of I/O in one direction: one, any multiple of the least up to the most, or a split.
+struct BlockSizes {
+    struct Share {
+        std::uint64_t bytes;
+        std::uint64_t pct;
+    };
+
+    std::uint64_t least = 4096;
+    std::uint64_t most = 4096;
+    std::vector<Share> split = {};  // the rarest first
+};
 
 struct IoOptions {
+    Dialect dialect = Dialect::kOwn;
     std::string name = "io";
-    std::string directory;
+    std::string file_stem = "io";  // the name that it began with
+    std::uint64_t copies = 1;
+    bool stonewall = false;
+    bool new_group = false;
+    bool group_reporting = false;
+    bool exit_all = false;
+    std::vector<int> cpus;
+    bool splits_cpus = false;
+
+    std::vector<std::string> directories;
     std::vector<std::string> filenames;
-    std::optional<std::uint64_t> bytes;  // for each job, over all its files
+    std::string filename_format;
     std::uint64_t files = 1;
-    bool keep = false;
-    bool destroy_data = false;
+    Extent size;  // for each copy, over all its files
+    Extent io_size;
+    std::uint64_t file_bytes = 0;
+    Extent offset;
+    Extent offset_increment;
+    std::string allocation = "native";
+    bool overwrite = false;
+    std::optional<bool> unlink;
+    bool one_file_at_a_time = false;
 
     std::string pattern = "read";
-    std::uint64_t block_bytes = 4096;
+    ByDirection<BlockSizes> blocks;
     std::uint64_t read_pct = 50;  // in a mixed pattern
     bool random_map = true;
-    std::uint64_t seed = 1;
-    std::uint64_t rate_iops = 0;
+    std::optional<std::uint64_t> seed;
+    bool repeats_draws = true;
+
+    std::uint64_t loops = 1;
+    std::uint64_t ops = 0;  // 0 for no limit, as with the next three
+    std::uint64_t runtime_ns = 0;
+    ByDirection<std::uint64_t> rate_iops{};
+    ByDirection<std::uint64_t> rate_bytes{};
+    bool time_based = false;
+    std::uint64_t ramp_ns = 0;
+    std::uint64_t delay_ns = 0;
+    std::uint64_t think_ns = 0;
+    std::uint64_t think_every = 1;
+
     std::uint64_t fsync_every = 0;
-    bool verify = false;
+    std::uint64_t fdatasync_every = 0;
+    bool end_fsync = false;
+    std::string open_sync = "none";
+    bool verify = false;      // what it reads
+    bool has_method = false;  // as in verify=md5, which also reads back what it wrote
+    bool do_verify = true;
 
     std::string engine;  // empty for the simplest that fits the cache mode
     bool sq_poll = false;
-    std::uint64_t depth = 0;  // 0 for just enough for the batches
+    std::uint64_t depth = 0;  // 0 for the default
     std::uint64_t submit_batch = 1;
     std::uint64_t reap_min = 1;
     std::uint64_t reap_max = 0;  // 0 for the same as reap_min
+    std::string clock = "vdso";
 
     std::string cache;  // empty for what --direct says
     std::optional<bool> direct;
     std::string start = "cold";
+    std::string advice = "1";
 
     [[nodiscard]] bool is_random() const { return pattern.starts_with("rand"); }
     [[nodiscard]] bool is_mixed() const {
         return pattern.ends_with("rw") || pattern == "readwrite";
     }
-    [[nodiscard]] std::uint64_t percent_reads() const {
-        return is_mixed() ? read_pct : pattern.ends_with("read") ? 100 : 0;
+    [[nodiscard]] bool reads() const { return !pattern.ends_with("write") || is_mixed(); }
+    [[nodiscard]] bool writes() const {
+        return is_mixed() ? read_pct < 100 : pattern.ends_with("write");
     }
-    [[nodiscard]] bool writes() const { return percent_reads() < 100; }
+    [[nodiscard]] bool reads_back() const { return has_method && do_verify && writes(); }
     [[nodiscard]] int rw_flags() const { return cache == "dontcache" ? kRwfDontCache : 0; }
+    // Of the directions that it uses.
+    [[nodiscard]] std::uint64_t least_block() const;
+    [[nodiscard]] std::uint64_t most_block() const;
+    // On a command line, --runtime and --number_ios go on past one pass.
+    [[nodiscard]] bool is_endless() const {
+        return time_based || (dialect != Dialect::kJobFile && (runtime_ns > 0 || ops > 0) &&
+                              loops == 1 && io_size.amount == 0);
+    }
 };
 
-// Fills in the defaults that depend on other options. Throws for a combination that cannot work.
+// Every reason why the options cannot work together.
+std::vector<std::string> conflicts_in(const IoOptions& options);
+// Fills in the defaults that depend on other options. Throws if there is a conflict.
 IoOptions completed(IoOptions options);
-
-// Paths between colons. A colon within a path is written "\:".
-std::vector<std::string> split_fio_list(const std::string& list);
-
-// A size, or a multiple of the memory that this process may use: "10xram".
-std::uint64_t parse_io_size(const std::string& text);
 
 }  // namespace systoll

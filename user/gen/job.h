@@ -8,6 +8,7 @@
 #include <array>
 #include <atomic>
 #include <cstdint>
+#include <string_view>
 
 #include "abi.h"
 #include "base/clock.h"
@@ -16,6 +17,11 @@ namespace systoll {
 
 // How operations are timed: two reads for each, or none.
 enum class Clock : std::uint8_t { kNone, kVdso, kSyscall };
+
+inline Clock clock_named(std::string_view name) {
+    if (name == "none") return Clock::kNone;
+    return name == "syscall" ? Clock::kSyscall : Clock::kVdso;
+}
 
 // Memory that a job shares with systoll, so its counts outlive it.
 struct alignas(64) Board {
@@ -27,11 +33,16 @@ struct alignas(64) Board {
     static constexpr std::size_t kMostKinds = 5;
 
     std::atomic<bool> stop;
+    std::atomic<bool> ramp_is_over;  // and the job has yet to begin counting
     std::atomic<std::uint64_t> ops;
+    std::uint64_t ramp_ops;  // of those
     std::uint64_t start_ns;
     std::uint64_t end_ns;
     std::array<std::uint64_t, 512> calls;  // by syscall number
     std::array<Times, kMostKinds> times;
+    // Of gen io: reads, writes and syncs, whether or not they are timed.
+    std::array<std::uint64_t, 3> ios;
+    std::array<std::uint64_t, 3> io_bytes;
     std::array<char, 1024> error;
 };
 
@@ -41,11 +52,24 @@ public:
         : index_(index), limit_(limit), clock_(clock), board_(board) {}
 
     [[nodiscard]] std::uint32_t index() const { return index_; }
-    // `under_way` operations have begun and are not yet counted.
-    [[nodiscard]] bool wants_more(std::uint64_t under_way = 0) const {
-        return done_ + under_way < limit_ && !board_.stop.load(std::memory_order_relaxed);
+    [[nodiscard]] bool wants_more() const {
+        return done_ < limit_ && !board_.stop.load(std::memory_order_relaxed);
     }
     void count_op() { board_.ops.store(++done_, std::memory_order_relaxed); }
+    void count_io(std::size_t kind, std::uint64_t bytes) {
+        board_.ios[kind]++;
+        board_.io_bytes[kind] += bytes;
+    }
+    // True once, when its ramp is over. What it has measured until then is dropped.
+    bool begins_counting() {
+        if (!board_.ramp_is_over.load(std::memory_order_relaxed)) return false;
+        board_.ramp_is_over = false;
+        board_.ramp_ops = done_;
+        board_.start_ns = now_ns();
+        board_.times = {};
+        board_.ios = board_.io_bytes = {};
+        return true;
+    }
 
     // Every syscall of a running job goes through here, which is what makes its counts known.
     template <typename... Arguments>

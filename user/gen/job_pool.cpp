@@ -9,12 +9,18 @@
 #include <cstring>
 
 #include "base/error.h"
+#include "gen/job_results.h"
 
 namespace systoll {
 namespace {
 
 // After a failure, a job may be waiting for a partner that is gone.
 constexpr std::uint64_t kPatienceAfterFailure = kSecond;
+// How soon the end of a job is noticed, when others wait for that.
+constexpr std::uint64_t kWatchPeriod = 5 * kMillisecond;
+// A job that waits for this is idle to the tracer. One that stayed stopped would be held up.
+constexpr int kLateStart = SIGUSR1;
+constexpr long kSignalSetBytes = 8;
 
 template <typename Step>
 void or_fail(Board& board, const Step& step) {
@@ -41,39 +47,18 @@ pid_t wait_for(pid_t pid, int& status, int flags, std::uint64_t& cpu_ns) {
     return result;
 }
 
-void add_times(Tally& tally, const Board::Times& times) {
-    Tally more;
-    for (std::uint32_t bucket = 0; bucket < TIME_BUCKETS; bucket++) {
-        if (times.buckets[bucket] > 0)
-            more.cells.push_back({CELL_TIME + bucket, times.buckets[bucket]});
-        more.sums[SUM_COUNT] += times.buckets[bucket];
-    }
-    more.sums[SUM_SPENT_NS] = times.total_ns;
-    more.max_ns = times.max_ns;
-    tally.merge(more);
-}
-
-void add_counts(WorkloadResult& result, const Board& board) {
-    result.ops += board.ops;
-    for (Call number = 0; number < board.calls.size(); number++) {
-        if (board.calls[number] > 0) result.calls[own_call(number)] += board.calls[number];
-    }
-    for (std::size_t kind = 0; kind < result.latencies.size(); kind++)
-        add_times(result.latencies[kind].tally, board.times.at(kind));
-}
-
 }  // namespace
 
-JobPool::JobPool(Workload& workload, std::uint32_t jobs, std::uint64_t ops_per_job, Clock clock)
+JobPool::JobPool(Workload& workload, std::vector<JobPlan> jobs)
     : workload_(workload),
       plan_(workload.plan()),
-      jobs_(jobs),
-      boards_(sizeof(Board) * jobs * plan_.processes_per_job) {
+      jobs_(std::move(jobs)),
+      boards_(sizeof(Board) * jobs_.size() * plan_.processes_per_job) {
     (void)std::signal(SIGCHLD,
                       SIG_DFL);  // were it ignored, the jobs' statuses would be thrown away
     try {
-        for (std::uint32_t index = 0; index < jobs * plan_.processes_per_job; index++)
-            hire(index, ops_per_job, clock);
+        for (std::uint32_t index = 0; index < jobs_.size() * plan_.processes_per_job; index++)
+            hire(index);
     } catch (const Error&) {
         kill_all();
         throw;
@@ -84,13 +69,14 @@ JobPool::~JobPool() {
     kill_all();
 }
 
-void JobPool::hire(std::uint32_t index, std::uint64_t limit, Clock clock) {
+void JobPool::hire(std::uint32_t index) {
+    const JobPlan& plan = jobs_[index / plan_.processes_per_job];
     Board& board = boards_.as<Board>()[index];
     const pid_t self = getpid();
     const pid_t pid = fork();
     if (pid < 0) throw Error::system("cannot start a job", errno, "lower --numjobs");
-    if (pid == 0) work({index, limit, clock, board}, board, self);
-    Member& member = members_.emplace_back(Member{pid, board});
+    if (pid == 0) work({index, plan.ops, plan.clock, board}, board, plan, self);
+    Member& member = members_.emplace_back(Member{pid, board, plan});
     int status = 0;
     wait_for(pid, status, WUNTRACED, set_up_cpu_ns_);
     if (WIFSTOPPED(status)) return;
@@ -98,17 +84,21 @@ void JobPool::hire(std::uint32_t index, std::uint64_t limit, Clock clock) {
     throw Error(failure_.value_or("a job ended before it began"));
 }
 
-void JobPool::work(Job job, Board& board, pid_t parent) {
+void JobPool::work(Job job, Board& board, const JobPlan& plan, pid_t parent) {
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     if (getppid() != parent) _exit(kExitFailure);
-    prctl(PR_SET_NAME, ("gen-" + plan_.name).c_str());
+    prctl(PR_SET_NAME, ("gen-" + plan.name).c_str());
     // Ctrl-C is for systoll, which then stops the jobs. Any other signal has its usual effect.
     (void)std::signal(SIGINT, SIG_IGN);
-    sigset_t none;
-    sigemptyset(&none);
-    pthread_sigmask(SIG_SETMASK, &none, nullptr);
+    sigset_t awaited;
+    sigemptyset(&awaited);
+    if (plan.starts_late()) sigaddset(&awaited, kLateStart);
+    pthread_sigmask(SIG_SETMASK, &awaited, nullptr);
     or_fail(board, [&] { workload_.set_up(job); });
     kill(getpid(), SIGSTOP);
+    while (plan.starts_late() &&
+           job.call(SYS_rt_sigtimedwait, &awaited, nullptr, nullptr, kSignalSetBytes) < 0) {
+    }
 
     board.start_ns = now_ns();
     or_fail(board, [&] { workload_.run(job); });
@@ -123,8 +113,39 @@ std::vector<pid_t> JobPool::pids() const {
     return pids;
 }
 
-void JobPool::start() const {
-    for (const Member& member : members_) kill(member.pid, SIGCONT);
+std::uint64_t JobPool::tend(Member& member, std::uint64_t now_ns) const {
+    const JobPlan& plan = member.plan;
+    if (!member.started_ns) {
+        if (now_ns < stage_start_ns_ + plan.delay_ns) return stage_start_ns_ + plan.delay_ns;
+        member.started_ns = now_ns;
+        if (plan.starts_late()) kill(member.pid, kLateStart);
+    }
+    const std::uint64_t ramp_end_ns = *member.started_ns + plan.ramp_ns;
+    if (now_ns < ramp_end_ns) return ramp_end_ns;
+    if (plan.ramp_ns > 0 && !std::exchange(member.has_ramped, true))
+        member.board.ramp_is_over = true;
+    if (plan.runtime_ns == kNever) return kNever;
+    if (now_ns < ramp_end_ns + plan.runtime_ns) return ramp_end_ns + plan.runtime_ns;
+    member.board.stop = true;
+    return kNever;
+}
+
+std::uint64_t JobPool::tend() {
+    const auto first = std::ranges::find_if(members_, &Member::running);
+    if (first == members_.end()) return kNever;
+    const std::uint64_t now = now_ns();
+    if (!stage_) {
+        for (const Member& member : members_) kill(member.pid, SIGCONT);
+    }
+    if (std::exchange(stage_, first->plan.stage) != first->plan.stage) stage_start_ns_ = now;
+    std::uint64_t due_ns = kNever;
+    for (Member& member : members_) {
+        if (member.running && member.plan.stage == stage_)
+            due_ns = std::min(due_ns, tend(member, now));
+        if (member.plan.stage > stage_ || member.plan.ends_group)
+            due_ns = std::min(due_ns, now + kWatchPeriod);
+    }
+    return due_ns;
 }
 
 std::uint64_t JobPool::ops_so_far() const {
@@ -146,6 +167,10 @@ bool JobPool::has_failed() {
 void JobPool::note_end(Member& member, int status) {
     member.running = false;
     if (member.board.end_ns == 0) member.board.end_ns = now_ns();
+    for (const Member& other : members_) {
+        if (member.plan.ends_group && other.plan.group == member.plan.group)
+            other.board.stop = true;
+    }
     if (failure_ || status == 0) return;
     const std::string job = fmt::format(
         "job {} (pid {})", (&member - members_.data()) / plan_.processes_per_job + 1, member.pid);
@@ -169,7 +194,10 @@ void JobPool::kill_all() {
 }
 
 WorkloadResult JobPool::finish() {
-    for (const Member& member : members_) member.board.stop = true;
+    for (const Member& member : members_) {
+        member.board.stop = true;
+        if (member.running && !member.started_ns) kill(member.pid, kLateStart);
+    }
     const std::uint64_t asked_ns = now_ns();
     while (!(has_failed() && now_ns() > asked_ns + kPatienceAfterFailure) &&
            std::ranges::any_of(members_, &Member::running)) {
@@ -180,26 +208,11 @@ WorkloadResult JobPool::finish() {
     WorkloadResult result;
     result.name = plan_.name;
     result.description = plan_.description;
-    result.jobs = jobs_;
+    result.jobs = static_cast<std::uint32_t>(jobs_.size());
     result.failure = failure_;
-    for (const std::string& kind : plan_.kinds) result.latencies.push_back({kind, {}});
-    std::uint64_t first_ns = kNever;
-    std::uint64_t last_ns = 0;
-    std::uint64_t busy_ns = 0;
-    for (const Member& member : members_) {
-        add_counts(result, member.board);
-        if (member.board.ops == 0) continue;
-        first_ns = std::min(first_ns, member.board.start_ns);
-        last_ns = std::max(last_ns, member.board.end_ns);
-        busy_ns += member.board.end_ns - member.board.start_ns;
-    }
-    std::erase_if(result.latencies,
-                  [](const Latency& latency) { return latency.tally.cells.empty(); });
-    if (last_ns > first_ns) {
-        result.ops_per_second =
-            static_cast<double>(result.ops) * 1e9 / static_cast<double>(last_ns - first_ns);
-        result.ns_per_op = static_cast<double>(busy_ns) / static_cast<double>(result.ops);
-    }
+    const std::span<const Board> boards = boards_.as<Board>().first(members_.size());
+    add_totals(result, plan_.kinds, boards);
+    if (!plan_.jobs.empty()) add_parts(result, jobs_, boards);
     return result;
 }
 

@@ -17,13 +17,14 @@ class JobPool {
 public:
     // The jobs set themselves up and then stop between two syscalls, so that a tracer sees only the
     // workload's own. Throws if one cannot.
-    JobPool(Workload& workload, std::uint32_t jobs, std::uint64_t ops_per_job, Clock clock);
+    JobPool(Workload& workload, std::vector<JobPlan> jobs);
     JobPool(const JobPool&) = delete;
     JobPool& operator=(const JobPool&) = delete;
     ~JobPool();
 
     [[nodiscard]] std::vector<pid_t> pids() const;
-    void start() const;
+    // Starts and stops the jobs whose time has come. Returns when to call it again.
+    std::uint64_t tend();
     [[nodiscard]] std::uint64_t ops_so_far() const;
     // Collects the jobs that have ended, without waiting, and says whether any has failed.
     bool has_failed();
@@ -36,17 +37,23 @@ private:
     struct Member {
         pid_t pid;
         Board& board;
-        bool running = true;
+        const JobPlan& plan;
+        bool running = true;  // until it has been collected
+        std::optional<std::uint64_t> started_ns = {};
+        bool has_ramped = false;
     };
 
-    void hire(std::uint32_t index, std::uint64_t limit, Clock clock);
-    [[noreturn]] void work(Job job, Board& board, pid_t parent);
+    void hire(std::uint32_t index);
+    [[noreturn]] void work(Job job, Board& board, const JobPlan& plan, pid_t parent);
+    std::uint64_t tend(Member& member, std::uint64_t now_ns) const;
     void note_end(Member& member, int status);
     void kill_all();
 
     Workload& workload_;
     Workload::Plan plan_;
-    std::uint32_t jobs_;
+    std::vector<JobPlan> jobs_;
+    std::optional<std::uint32_t> stage_;
+    std::uint64_t stage_start_ns_ = 0;
     Mapping boards_;
     std::vector<Member> members_;
     std::optional<std::string> failure_;

@@ -48,6 +48,23 @@ void write_point(JsonWriter& json, const SeriesPoint& point) {
     json.field("cached_pages", point.cached_pages);
 }
 
+void write_part(JsonWriter& json, const PartResult& part) {
+    json.field("name", part.name);
+    json.field("group", part.group);
+    json.field("jobs", part.jobs);
+    json.field("duration_ns", part.duration_ns);
+    for (std::size_t i = 0; i < part.kinds.size(); i++) {
+        const PartResult::Kind& kind = part.kinds.at(i);
+        json.key(PartResult::kKindNames.at(i)).object([&] {
+            json.field("count", kind.count);
+            json.field("bytes", kind.bytes);
+            json.field("per_second", ratio(1e9, kind.count, part.duration_ns));
+            json.field("p50_ns", kind.p50_ns);
+            json.field("p99_ns", kind.p99_ns);
+        });
+    }
+}
+
 void write_workload(JsonWriter& json, const WorkloadRun& run) {
     const WorkloadResult& result = run.result;
     json.field("name", result.name);
@@ -70,6 +87,12 @@ void write_workload(JsonWriter& json, const WorkloadRun& run) {
                                 [&](const Latency& latency) { write_latency(json, latency); });
     if (result.residency)
         json.key("residency").object([&] { write_residency(json, *result.residency); });
+    if (!result.groups.empty()) {
+        json.field("ramp_ops", result.ramp_ops);
+        for (const auto& [key, parts] :
+             {std::pair("job_results", &result.job_results), std::pair("groups", &result.groups)})
+            json.key(key).objects(*parts, [&](const PartResult& part) { write_part(json, part); });
+    }
     json.key("series").objects(result.series,
                                [&](const SeriesPoint& point) { write_point(json, point); });
 }

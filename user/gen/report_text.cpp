@@ -83,6 +83,32 @@ std::string latency_table(const WorkloadResult& result, std::size_t width) {
     return table.empty() ? "" : '\n' + table.render(width);
 }
 
+// A group of one job that is listed would only repeat it.
+std::string parts_table(const WorkloadResult& result, std::size_t width) {
+    if (result.jobs < 2) return {};
+    TextTable table =
+        table_of("JOB", {"GROUP", "JOBS", "KIND", "COUNT", "PER-S", "BYTES/S", "P50", "P99"});
+    const auto add = [&](const PartResult& part, const std::string& name) {
+        for (std::size_t i = 0; i < part.kinds.size(); i++) {
+            const auto& [count, bytes, p50_ns, p99_ns] = part.kinds.at(i);
+            if (count == 0) continue;
+            table.add_row({name, std::to_string(part.group), std::to_string(part.jobs),
+                           PartResult::kKindNames.at(i), format_count(real(count)),
+                           format_figure(ratio(1e9, count, part.duration_ns), kCount),
+                           format_figure(ratio(1e9, bytes, part.duration_ns), kBytes),
+                           time_text(p50_ns), time_text(p99_ns)});
+        }
+    };
+    auto job = result.job_results.begin();
+    for (const PartResult& group : result.groups) {
+        for (; job != result.job_results.end() && job->group == group.group; ++job) {
+            if (group.is_listed) add(*job, job->name);
+        }
+        if (!group.is_listed || group.jobs > 1) add(group, group.is_listed ? "(all)" : group.name);
+    }
+    return table.empty() ? "" : '\n' + table.render(width);
+}
+
 std::string checks_table(const WorkloadRun& run, std::size_t width) {
     TextTable table = table_of("SYSCALL", {"OWN COUNT", "TRACED"});
     for (const CallCheck& check : run.call_checks()) {
@@ -149,13 +175,17 @@ std::string workload_text(const WorkloadRun& run, const TextLayout& layout) {
         fmt::format("gen {}: {}, {}.", result.name, result.description, plural(result.jobs, "job")),
         summary(run)};
     if (result.failure) lines.emplace_back("The run was cut short by a failure.");
+    if (result.ramp_ops > 0)
+        lines.push_back(
+            fmt::format("That leaves out {} in the ramp, which the syscalls below include.",
+                        plural(result.ramp_ops, "operation")));
     if (result.residency) lines.push_back(residency_text(*result.residency, result));
     lines.push_back(per_operation_text(run));
     if (!run.trace) lines.push_back(counters_text(result.counters));
     std::string text;
     for (const std::string& line : lines) text += wrap(printable(line), layout.width, 2);
-    text += latency_table(result, layout.width) + checks_table(run, layout.width) +
-            series_table(run, layout.width);
+    text += parts_table(result, layout.width) + latency_table(result, layout.width) +
+            checks_table(run, layout.width) + series_table(run, layout.width);
     return run.trace ? text + '\n' + interval_text(*run.trace, layout) : text;
 }
 

@@ -16,6 +16,22 @@ namespace systoll {
 // Told how a long preparation is going. It throws to cut the preparation short.
 using Progress = std::function<void(const std::string&)>;
 
+// When one job runs, and for how long.
+struct JobPlan {
+    std::string name;
+    Clock clock = Clock::kVdso;
+    std::uint64_t ops = UINT64_MAX;
+    std::uint32_t stage = 0;  // it starts when those of earlier stages have ended
+    std::uint32_t group = 0;
+    std::uint64_t delay_ns = 0;
+    std::uint64_t ramp_ns = 0;
+    std::uint64_t runtime_ns = kNever;
+    bool ends_group = false;
+    bool is_listed = true;  // in the text report
+
+    [[nodiscard]] bool starts_late() const { return stage > 0 || delay_ns > 0; }
+};
+
 // Made anew for each run.
 class Workload {
 public:
@@ -24,7 +40,8 @@ public:
         std::string description;
         std::vector<std::string> kinds;  // of timed operation
         std::uint32_t processes_per_job = 1;
-        std::optional<std::uint64_t> ops_per_pass = std::nullopt;  // where it has a natural end
+        // If it has jobs of its own, which then have results of their own.
+        std::vector<JobPlan> jobs = {};
     };
 
     Workload() = default;

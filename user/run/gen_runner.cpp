@@ -20,11 +20,6 @@ namespace {
 constexpr std::uint64_t kDefaultRuntime = 2 * kSecond;
 constexpr std::uint64_t kTick = 100 * kMillisecond;
 
-Clock clock_named(const std::string& name) {
-    if (name == "none") return Clock::kNone;
-    return name == "syscall" ? Clock::kSyscall : Clock::kVdso;
-}
-
 const Variable& find_variable(const std::vector<Variable>& variable, const std::string& name) {
     std::vector<std::string> known;
     for (const Variable& option : variable) {
@@ -61,8 +56,6 @@ GenRunner::GenRunner(const GenOptions& options, std::vector<Variable> variable, 
     : options_(options), variable_(std::move(variable)), make_(std::move(make)) {}
 
 int GenRunner::run() {
-    if (options_.time_based && options_.runtime_ns == kNever)
-        throw Error::usage("--time_based needs --runtime");
     if (options_.trace) require_tracing("--no-trace runs the workload alone");
     if (!options_.record.path.empty() && !options_.sweep.empty())
         throw Error::usage("--record saves one run, so it cannot go with --sweep");
@@ -135,14 +128,15 @@ std::unique_ptr<Workload> GenRunner::prepare() {
 }
 
 WorkloadRun GenRunner::run_once(Workload& workload) {
-    std::uint64_t ops = options_.ops;
-    std::uint64_t runtime_ns = options_.runtime_ns;
-    if (ops == GenOptions::kUnlimited && runtime_ns == kNever) {
-        ops = workload.plan().ops_per_pass.value_or(ops);
-        if (ops == GenOptions::kUnlimited) runtime_ns = kDefaultRuntime;
-    }
-    JobPool pool(workload, static_cast<std::uint32_t>(options_.jobs), ops,
-                 clock_named(options_.clock));
+    const Workload::Plan plan = workload.plan();
+    const bool has_end = !plan.jobs.empty() || options_.ops != GenOptions::kUnlimited ||
+                         options_.runtime_ns != kNever;
+    const std::uint64_t runtime_ns = has_end ? options_.runtime_ns : kDefaultRuntime;
+    JobPool pool(workload,
+                 !plan.jobs.empty()
+                     ? plan.jobs
+                     : std::vector(options_.jobs,
+                                   JobPlan{plan.name, clock_named(options_.clock), options_.ops}));
     Targets targets;
     targets.pids = pool.pids();
     targets.budget_pct = options_.budget_pct;
@@ -180,12 +174,12 @@ std::vector<SeriesPoint> GenRunner::follow(JobPool& pool, Tracer* tracer, std::u
                                            Sample& total) {
     std::vector<SeriesPoint> series;
     const std::uint64_t start_ns = now_ns();
-    pool.start();
     std::uint64_t ops_before = 0;
     for (bool over = false; !over;) {
         const std::uint64_t due_ns =
             std::min(runtime_ns, (series.size() + 1) * options_.interval_ns);
-        const Watch::Event event = watch_.wait_until(std::min(start_ns + due_ns, now_ns() + kTick));
+        const Watch::Event event =
+            watch_.wait_until(std::min({start_ns + due_ns, now_ns() + kTick, pool.tend()}));
         const std::uint64_t elapsed_ns = now_ns() - start_ns;
         const std::uint64_t ops = pool.ops_so_far();
         interrupted_ = event == Watch::Event::kSignal;

@@ -26,7 +26,6 @@ struct GenOptions {
     RecordOptions record;
     bool full = false;
     bool trace = true;
-    bool time_based = false;
     double budget_pct = 0;
     std::uint64_t jobs = 1;
     std::uint64_t ops = kUnlimited;

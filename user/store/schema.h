@@ -249,6 +249,23 @@ void describe(auto& io, Residency& residency) {
     io.field("end_pages", residency.end_pages);
 }
 
+void describe(auto& io, PartResult::Kind& kind) {
+    io.field("count", kind.count);
+    io.field("bytes", kind.bytes);
+    io.field("p50_ns", kind.p50_ns);
+    io.field("p99_ns", kind.p99_ns);
+}
+
+void describe(auto& io, PartResult& part) {
+    io.field("name", part.name);
+    io.field("group", part.group);
+    io.field("jobs", part.jobs);
+    io.field("listed", part.is_listed);
+    io.field("duration_ns", part.duration_ns);
+    for (std::size_t i = 0; i < part.kinds.size(); i++)
+        io.field(PartResult::kKindNames.at(i), part.kinds.at(i));
+}
+
 // All but its series, whose points have lines of their own.
 void describe(auto& io, WorkloadResult& result) {
     io.field("name", result.name);
@@ -263,6 +280,9 @@ void describe(auto& io, WorkloadResult& result) {
     io.field("residency", result.residency);
     io.field("counters", result.counters);
     io.field("failure", result.failure);
+    io.field("ramp_ops", result.ramp_ops);
+    io.field("job_results", result.job_results);
+    io.field("groups", result.groups);
 }
 
 }  // namespace systoll
