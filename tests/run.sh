@@ -69,18 +69,19 @@ run_live() {
 # `make test` takes each subject's probes through both kernels, and shares out a few other tests.
 # `make soak` sets SYSTOLL_EVERY_TEST, which runs everything on both.
 run_kernel() {
-    local kernel=$1 live small large='' xen='' kvm='' budget='' lockdown='' pti=''
-    live='Counts.RestartsAre*:Cache.WritesDirty*:Causes.Planted*:Rings.Multishot*:Trial.Measures*'
+    local kernel=$1 live small large='' xen='' kvm='' budget='Trial.EachStep*' lockdown='' pti=''
+    live='Counts.RestartsAre*:Cache.WritesDirty*:Causes.Planted*:Rings.Multishot*'
     if [ -n "${SYSTOLL_EVERY_TEST:-}" ]; then
         live='-RedisServer.*:Strace.Compiler:*AgreeWithStrace*:Budget.*:Top*:Html.*:Serve*:Package.*'
         live+=':GenFio.*:GenJobs.*:Programs.The*:Programs.Eight*:Findings.*:Record.*:History.*:Compare.*:Waits.TheSpan*:Waits.ASleeper*'
         live+=':ObjectOutput.*:Objects.ABudget*:Causes.AHung*:Causes.Each*:Causes.AnEvent*:Budgets/*:Rings.AreEst*'
-        live+=':Trial.APaced*:Trial.Counts*:Trial.Takes*'
+        live+=':Trial.*'
         small='Mglru/*:Stalls.*:SmallHost.*' xen='Xen.*' kvm='Kvm.*' lockdown='Lockdown.*' pti='PtiOn.*'
-        large="-$small:$xen:$kvm:$lockdown:$pti" budget='Budget.AFlatOut*:Budget.AStopped*'
+        large="-$small:$xen:$kvm:$lockdown:$pti"
+        budget+=':Budget.AFlatOut*:Budget.AStopped*:Trial.TheDelay*:Trial.Says*:Trial.Refuses*'
     elif [ "$kernel" = 6.1 ]; then
         live+=':Objects.Each*:Faults.OnAFile*:Stacks.UseAJit*'
-        small='*AStream*/0' xen='Xen.Changing*' kvm='Kvm.ExitsAre*' budget='Budget.AFlatOut*'
+        small='*AStream*/0' xen='Xen.Changing*' kvm='Kvm.ExitsAre*' budget+=':Budget.AFlatOut*'
         lockdown='Lockdown.*'
     else
         live+=':Cache.DontCache*:Objects.AContainer*'
@@ -92,7 +93,7 @@ run_kernel() {
     in_guest reclaim "$kernel" guest-tests "$small" --memory 256
     in_guest xen "$kernel" guest-tests "$xen" --xen --cpus 1
     in_guest kvm "$kernel" guest-tests "$kvm" --module kvm_amd --cpus 1
-    # Windows patch kernel code all the time, which QEMU survives only with one CPU.
+    # Windows and trials patch kernel code all the time, which QEMU survives only with one CPU.
     in_guest budget "$kernel" live-tests "$budget" --cpus 1
     in_guest lockdown "$kernel" guest-tests "$lockdown" --append lockdown=confidentiality --cpus 1
     in_guest guest "$kernel" guest-tests "$large" \

@@ -77,6 +77,18 @@ TEST(Trial, TheDelayIsRealOnlyForTargetsAndEndsWithSystoll) {
     }
 }
 
+// It holds at any speed, so the guests run it too.
+TEST(Trial, EachStepTakesLongerByTheDose) {
+    const Caller target;
+    const Json trial = systoll_json(target.trial({"--add", "20us", "-d", "2", "--max-loss", "100",
+                                                  "--progress", "getppid"}))
+                           .at("trial");
+    const auto step_ns = [&](const char* key) { return 1e9 / trial.at(key).get<double>(); };
+    EXPECT_TRUE(between(step_ns("delayed_progress_per_second") - step_ns("progress_per_second"),
+                        0.7 * kDoseNs, 5 * kDoseNs));
+    EXPECT_GT(trial.at("low_pct"), 0);
+}
+
 TEST(Trial, MeasuresABusyProgramOnItsMainObject) {
     const Child dd({"dd", "if=/dev/zero", "of=/dev/null", "bs=4k"});
     const Json trial =

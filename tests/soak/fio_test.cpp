@@ -49,11 +49,9 @@ private:
 
 TEST(GenFio, MixesOfOptionsDoWhatFioDoes) {
     Mixer mixer(to_number(environment("SYSTOLL_TEST_SEED")).value_or(1));
-    for (int batch = 0; batch < 5; batch++) {
-        std::vector<std::string> jobs(60);
-        std::ranges::generate(jobs, [&] { return mixer.job(); });
-        expect_same_as_fio(jobs);
-    }
+    std::vector<std::string> jobs(300);
+    std::ranges::generate(jobs, [&] { return mixer.job(); });
+    expect_same_as_fio(jobs);
 }
 
 }  // namespace

@@ -42,6 +42,7 @@ public:
         run_checked(systoll({"stat", "--json", "-o", disk_.path("report"), "--"}) + each(""),
                     10 * kPatience);
         report_ = Json::parse(disk_.read("report"));
+        EXPECT_EQ(report_.at("object_limits").at("missing_object_calls"), 0);
     }
 
     [[nodiscard]] const std::map<std::string, std::uint64_t>& files(std::size_t i) const {
@@ -133,9 +134,7 @@ private:
     Json report_;
 };
 
-}  // namespace
-
-void expect_same_as_fio(const std::vector<std::string>& jobs) {
+void compare_in_one_trace(const std::vector<std::string>& jobs) {
     const Side fio(jobs, true);
     const Side own(jobs, false);
     for (std::size_t i = 0; i < jobs.size(); i++) {
@@ -146,6 +145,16 @@ void expect_same_as_fio(const std::vector<std::string>& jobs) {
         if (jobs[i].find("=rand") == std::string::npos)
             EXPECT_TRUE(own.offsets(i) == fio.offsets(i));
     }
+}
+
+}  // namespace
+
+void expect_same_as_fio(const std::vector<std::string>& jobs) {
+    // So few that no light row folds into (other).
+    constexpr std::ptrdiff_t kAtOnce = 6;
+    for (std::ptrdiff_t first = 0; first < std::ssize(jobs); first += kAtOnce)
+        compare_in_one_trace(
+            {jobs.begin() + first, jobs.begin() + std::min(first + kAtOnce, std::ssize(jobs))});
 }
 
 }  // namespace systoll::test

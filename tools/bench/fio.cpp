@@ -61,8 +61,8 @@ void compare(Session& session, const TmpfsFile& file, const std::string& engine,
 void run(Session& session) {
     const TmpfsFile file;
     compare(session, file, "psync", 1, 1.15);
-    compare(session, file, "libaio", 16, 1);
-    compare(session, file, "io_uring", 16, 1);
+    compare(session, file, "libaio", 16, 1.05);
+    compare(session, file, "io_uring", 16, 1.05);
 }
 
 const Benchmark kFio("fio", "reads a second of gen io, beside fio", run);

@@ -61,15 +61,14 @@ private:
     std::thread thread_;
 };
 
-double filter_ns(Session& session) {
+double filter_ns() {
     const Stopwatch stopwatch;
-    Series added_ns;
-    session.repeat_times(200, [&] {
+    Series added_ns(50);
+    std::ranges::generate(added_ns, [&] {
         double filtered_ns = 0;
         const FilteredThread timing([&] { filtered_ns = stopwatch.time(null_call); });
-        added_ns.push_back(filtered_ns - stopwatch.time(null_call));
+        return filtered_ns - stopwatch.time(null_call);
     });
-    Session::show("the filter", "ns", added_ns);
     return median(added_ns);
 }
 
@@ -108,28 +107,34 @@ struct Case {
     bool is_paced = false;  // so it would catch up after a pause, and needs none
 };
 
-double true_slowdown_pct(Session& session, const Case& tried, const std::array<Instance, 2>& pair) {
+double true_slowdown_pct(const Case& tried, const std::array<Instance, 2>& pair) {
     std::array<double, 2> sums{};
-    Series rounds;
-    session.repeat(8 * kSecond, [&] {
-        std::array<double, 2> rates{};
+    for (int round = 0; round < 6; round++) {
         for (const std::size_t side : {1, 0}) {
             if (!tried.is_paced) pair.at(1 - side).driver.value().signal(SIGSTOP);
             pair.at(side).driver.value().signal(SIGCONT);
             sleep_for(kRound / 10);
-            sums.at(side) += rates.at(side) = pair.at(side).rate();
+            sums.at(side) += pair.at(side).rate();
         }
-        rounds.push_back(100 * (rates[0] / rates[1] - 1));
-    });
-    Session::show(fmt::format("{}: under the filter", tried.name), "%", rounds);
+    }
     return 100 * (sums[0] / sums[1] - 1);
 }
 
-void judge_case(Session& session, const Case& tried, double added_ns) {
+struct Outcomes {
+    Series added_ns;
+    Series truth_pct;
+    Series found_pct;
+    Series predicted_pct;
+};
+
+// Two processes of one program differ in speed, and the filter's cost follows the machine's. So
+// each round has its own pair, and its own calibration.
+void take_round(const Case& tried, Outcomes& outcomes) {
     const std::vector<int> cpus = pick_cpus(2);
+    pin_to(cpus[0]);
+    const double added_ns = outcomes.added_ns.emplace_back(filter_ns());
     std::array<Instance, 2> pair;
     const auto start = [&](Instance& instance) {
-        pin_to(cpus[0]);
         tried.prepare(instance);
         if (!instance.server) instance.driver.emplace(instance.command);
     };
@@ -139,19 +144,29 @@ void judge_case(Session& session, const Case& tried, double added_ns) {
     for (Instance& instance : pair) {
         if (instance.server) instance.driver.emplace(instance.command);
     }
-    sleep_for(kSecond);
-    const double truth_pct = true_slowdown_pct(session, tried, pair);
+    sleep_for(500 * kMillisecond);
+    outcomes.truth_pct.push_back(true_slowdown_pct(tried, pair));
     const nlohmann::json trial =
-        trial_of(pair[0].pid(), {"--add", fmt::format("{:.0f}ns", added_ns), "-d", "8"});
-    const double found_pct = trial.at("slowdown_pct");
-    Session::show("  over all rounds", "%", {truth_pct});
-    Session::show("  trial, and its interval", "%",
-                  {trial.at("low_pct"), found_pct, trial.at("high_pct")});
-    Session::show("  --what-if", "%", {trial.at("predicted_pct")});
-    session.judge("  trial's error", "points", {std::abs(found_pct - truth_pct)},
-                  at_most(std::max(2.0, std::round(1.5 * truth_pct) / 10)));
+        trial_of(pair[0].pid(), {"--add", fmt::format("{:.0f}ns", added_ns), "-d", "1.5"});
+    outcomes.found_pct.push_back(trial.at("slowdown_pct"));
+    outcomes.predicted_pct.push_back(trial.at("predicted_pct"));
     for (Instance& instance : pair) instance.driver.reset();
     pair[1].server.reset();
+}
+
+void judge_case(Session& session, const Case& tried) {
+    Outcomes outcomes;
+    // Pinning is not undone, so it has a thread of its own.
+    session.repeat_times(
+        9, [&] { std::async(std::launch::async, [&] { take_round(tried, outcomes); }).get(); });
+    const double truth_pct = median(outcomes.truth_pct);
+    Session::show(fmt::format("{}: under the filter", tried.name), "%", outcomes.truth_pct);
+    Session::show("  the filter", "ns", outcomes.added_ns);
+    Session::show("  trial", "%", outcomes.found_pct);
+    Session::show("  --what-if", "%", outcomes.predicted_pct);
+    session.judge("  trial's error in points", "",
+                  {std::abs(median(outcomes.found_pct) - truth_pct)},
+                  at_most(std::max(2.0, std::round(1.5 * truth_pct) / 10)));
 }
 
 void run_truth(Session& session) {
@@ -186,15 +201,7 @@ void run_truth(Session& session) {
         {"disk-bound",
          [&](Instance& it) { it.command = fio + Argv{"--direct=1", "--rw=randread", "--bs=1M"}; }},
     };
-    // Pinning is not undone, so it has a thread of its own.
-    const auto on_own_thread = [](const auto& body) {
-        return std::async(std::launch::async, body).get();
-    };
-    const double added_ns = on_own_thread([&] {
-        pin_to(pick_cpus(2)[0]);
-        return filter_ns(session);
-    });
-    for (const Case& tried : cases) on_own_thread([&] { judge_case(session, tried, added_ns); });
+    for (const Case& tried : cases) judge_case(session, tried);
 }
 
 void run_nothing(Session& session) {

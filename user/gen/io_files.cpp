@@ -106,7 +106,7 @@ std::vector<IoFiles::Name> IoFiles::names_of(const IoJob& job) {
                                                              : options.filenames[file];
         // fio puts the folder before any name, even one that begins with a slash.
         const std::string path = options.dialect == Dialect::kJobFile && !folder.empty()
-                                     ? fs::path(folder + '/' + name)
+                                     ? fs::path(fmt::format("{}/{}", folder, name))
                                      : fs::path(folder) / name;
         if (is_nameless) {
             names.push_back({'\n' + path, folder.empty() ? temporary_directory() : folder, true});
@@ -178,9 +178,11 @@ void IoFiles::measure_out(IoJob& job) {
         }
         job.pass_bytes += range.bytes;
     }
+    if (options.io_size.is_percent) job.pass_bytes = options.io_size.of(job.pass_bytes);
     if (options.size.amount > 0 && !options.size.is_percent)
         job.pass_bytes = std::min(job.pass_bytes, options.size.amount);
-    job.io_bytes = options.io_size.amount > 0 ? options.io_size.of(job.pass_bytes) : job.pass_bytes;
+    const bool has_io_size = options.io_size.amount > 0 && !options.io_size.is_percent;
+    job.io_bytes = has_io_size ? options.io_size.amount : job.pass_bytes;
 }
 
 void IoFiles::grow(const Progress& progress) {

@@ -18,7 +18,10 @@ Direction other_than(Direction direction) {
 
 std::uint64_t pass_limit_of(const IoJob& job) {
     const IoOptions& options = *job.options;
-    if (options.is_endless() && !options.reads_back()) return UINT64_MAX;
+    // fio holds a pass to its size only where I/O is queued. Otherwise the files' ends stop it.
+    const bool is_queued = options.engine == "libaio" || options.engine == "io_uring";
+    const bool is_held = is_queued || options.dialect == Dialect::kOwn;
+    if (options.is_endless() ? !options.reads_back() : !is_held) return UINT64_MAX;
     const bool may_revisit = options.writes() && options.is_random() && !options.random_map;
     return may_revisit ? std::max(job.pass_bytes, job.io_bytes) : job.pass_bytes;
 }
@@ -80,14 +83,18 @@ bool IoOrder::has_done_enough() const {
 
 bool IoOrder::begin_pass() {
     if (passes_++ == 0) return true;
-    if (pass_bytes_ == 0 || has_done_enough()) return false;
-    if (!is_endless_ && passes_ > options_.loops) {
+    const bool is_own = options_.dialect == Dialect::kOwn;
+    // fio begins one of its loops even with nothing left to do, and makes its end_fsync.
+    const bool is_a_loop = passes_ <= options_.loops;
+    if (pass_bytes_ == 0 || (has_done_enough() && (is_own || !is_a_loop))) return false;
+    if (!is_endless_ && !is_a_loop) {
         // Only what io_size still asks for, and only if a block of any size would fit in that.
         const bool is_short = bytes_ + options_.most_block() <= job_.io_bytes;
-        if (!is_short || (files_done_ == places_.size() && options_.io_size.amount == 0))
-            return false;
+        const bool has_io_size = options_.io_size.amount > 0 && !options_.io_size.is_percent;
+        if (!is_short || (files_done_ == places_.size() && !has_io_size)) return false;
     }
-    if (options_.repeats_draws) draws_ = first_draws();
+    if (options_.repeats_draws && (is_own || !options_.seed)) draws_ = first_draws();
+    if (options_.one_file_at_a_time) file_ = (file_ + 1) % places_.size();
     for (std::size_t file = 0; file < places_.size(); file++) start_over(file);
     files_done_ = pass_bytes_ = next_draw_at_ = 0;
     has_just_synced_ = false;
