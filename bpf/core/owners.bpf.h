@@ -11,7 +11,8 @@ struct owner {
     __u32 kernel_pid;
     __u32 thread;  // its slot, if it is in a call that may wait for this
     __u16 call;
-    __u16 is_counted;  // on a loop device, which may pass the page on to the disk beneath its file
+    __u8 is_counted;  // on a loop device, which may pass the page on to the disk beneath its file
+    __u8 is_queued;   // and has not reached a driver yet
 };
 
 ARRAY_MAP(owners, struct owner, 1, 0);
@@ -26,15 +27,27 @@ static __always_inline __u64 key_of(const void *object) {
     return key;
 }
 
+// A key has two places. It takes the second to spare an owner whose request is still queued. One
+// that was merged stays queued for ever, so of two the older gives way.
 static __always_inline struct owner *place_of_owner(__u64 key) {
-    return entry(&owners, key * 0x9e3779b97f4a7c15 >> (64 - OWNER_BITS));
+    const __u32 index = key * 0x9e3779b97f4a7c15 >> (64 - OWNER_BITS);
+    struct owner *first = entry(&owners, index);
+    struct owner *second = entry(&owners, index ^ 1);
+    if (!first || !second || second->key == key)
+        return second;
+    if (first->key == key || !first->is_queued)
+        return first;
+    return second->is_queued && second->since_ns > first->since_ns ? first : second;
 }
 
 static __always_inline void claim_ownership(__u64 key, __u32 process_id) {
     struct owner *owner = place_of_owner(key);
     const struct process_slot *process = entry(&processes, process_id);
     if (owner && process)
-        *owner = (struct owner){key, 0, process_id, process->kernel_pid, 0, CALL_NONE, false};
+        *owner = (struct owner){.key = key,
+                                .process = process_id,
+                                .kernel_pid = process->kernel_pid,
+                                .call = CALL_NONE};
 }
 
 static __always_inline struct owner *owner_of(__u64 key) {

@@ -53,6 +53,7 @@ static __always_inline void set_owner(__u64 key, const struct owner *source, __u
     *owner = source ? *source : (struct owner){};
     owner->key = source ? key : 0;
     owner->since_ns = now_ns;
+    owner->is_queued = source != NULL;
 }
 
 #define HAS_FLAG(bio, flag) ((bio)->bi_opf >> bpf_core_enum_value(enum req_flag_bits, flag) & 1)
@@ -154,6 +155,7 @@ int on_issue(__u64 *ctx) {
     *flight = (struct flight){*owner, now_ns};
     flight->owner.key = address;
     owner->is_counted = is_loop;
+    owner->is_queued = false;
     return spend_since(GROUP_IO, now_ns);
 }
 

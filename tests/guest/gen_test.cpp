@@ -39,10 +39,7 @@ TEST(Devices, ThePtiLineRunsSixteenJobsOnFourDevices) {
         for (const Json& job : jobs) reads += job.at("read").at("count").get<std::uint64_t>();
         EXPECT_EQ(jobs.size(), 4);
         EXPECT_GT(reads, 0);
-        // Of a thousand requests that are queued at once, one may take the place of another's
-        // owner.
-        EXPECT_TRUE(between(one_with(report.at("devices"), {{"name", name}}).at("reads"),
-                            0.998 * static_cast<double>(reads), static_cast<double>(reads)));
+        EXPECT_EQ(one_with(report.at("devices"), {{"name", name}}).at("read_bytes"), 4096 * reads);
     }
 }
 
