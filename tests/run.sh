@@ -87,7 +87,7 @@ run_kernel() {
         live+=':Cache.DontCache*:Objects.AContainer*'
         small='*ACgroupLimit*/1:Stalls.Dirty*' pti='PtiOn.*'
         large='Cgroup.Named*:Cgroup.ACpuLimit*:Cgroup.AThreadOver*:Cpus.OneComes*:Devices.*'
-        large+=':BlockDevices.Requests*:Kernel.Missing*:PtiOff.*'
+        large+=':BlockDevices.RequestsThrough*:Kernel.Missing*:PtiOff.*'
     fi
     in_guest live "$kernel" live-tests "$live" --module tcp_diag # by which strace names sockets
     in_guest reclaim "$kernel" guest-tests "$small" --memory 256

@@ -15,6 +15,7 @@ enum {
     OP_MASK = 0xff,
     LOOP_MAJOR = 7,
     FLIGHT_BITS = 12,
+    MOST_SPILLED = 1024,
     MOST_DEVICES = 256,
     BUSY_THREADS = 4096,
     LONGEST_COMMIT_NS = 100000000,
@@ -33,6 +34,9 @@ struct flight {
 };
 
 ARRAY_MAP(flights, struct flight, 1 << FLIGHT_BITS, 0);
+// Those that found their place taken. It is searched only once there has been one.
+KEYED_MAP(spilled_flights, BPF_MAP_TYPE_HASH, __u64, struct flight, MOST_SPILLED);
+__u32 has_spilled;
 // When each thread's last request completed, by the low bits of its slot.
 ARRAY_MAP(busy_until, __u64, BUSY_THREADS, 0);
 // Bytes by device, that the kernel wrote back for no target that it knows of.
@@ -40,6 +44,37 @@ KEYED_MAP(written_back, BPF_MAP_TYPE_HASH, __u32, __u64, MOST_DEVICES);
 
 static __always_inline struct flight *place_of_flight(__u64 request) {
     return entry(&flights, request * 0x9e3779b97f4a7c15 >> (64 - FLIGHT_BITS));
+}
+
+static __always_inline struct flight *flight_of(__u64 request) {
+    struct flight *flight = place_of_flight(request);
+    if (flight && flight->owner.key == request)
+        return flight;
+    return has_spilled ? bpf_map_lookup_elem(&spilled_flights, &request) : NULL;
+}
+
+static __always_inline void end_flight(__u64 request) {
+    struct flight *flight = place_of_flight(request);
+    if (flight && flight->owner.key == request)
+        flight->owner.key = 0;
+    else if (flight_of(request))
+        bpf_map_delete_elem(&spilled_flights, &request);
+}
+
+// One that was issued before the probes were last attached may have completed unseen.
+static __always_inline void start_flight(const struct flight *flight) {
+    const __u64 request = flight->owner.key;
+    struct flight *place = place_of_flight(request);
+    if (!place)
+        return;
+    const __u64 stale = has_counted_since(GROUP_IO, place->issued_ns) ? 0 : place->owner.key;
+    if (__sync_val_compare_and_swap(&place->owner.key, stale, request) == stale) {
+        *place = *flight;
+        return;
+    }
+    has_spilled = true;
+    if (bpf_map_update_elem(&spilled_flights, &request, flight, BPF_ANY))
+        count_loss(LOSS_NO_ROW);
 }
 
 static __always_inline struct page *first_page_of(struct bio *bio) {
@@ -140,20 +175,15 @@ SEC("tp_btf/block_rq_issue")
 int on_issue(__u64 *ctx) {
     struct request *request = (struct request *)ctx[0];
     const __u64 address = key_of(request);
-    struct flight *flight = place_of_flight(address);
     struct owner *owner = owner_of_request(request);
     const bool is_loop = request->q->disk->major == LOOP_MAJOR;
-    if (!flight || !owner || (owner->is_counted && !is_loop)) {
-        if (flight && flight->owner.key == address)
-            flight->owner.key = 0;
+    end_flight(address);
+    if (!owner || (owner->is_counted && !is_loop))
         return spend_dispatch(GROUP_IO);
-    }
     const __u64 now_ns = bpf_ktime_get_ns();
-    if (flight->owner.key && flight->issued_ns && flight->owner.key != address &&
-        has_counted_since(GROUP_IO, flight->issued_ns))
-        count_loss(LOSS_NO_ROW);
-    *flight = (struct flight){*owner, now_ns};
-    flight->owner.key = address;
+    struct flight flight = {*owner, now_ns};
+    flight.owner.key = address;
+    start_flight(&flight);
     owner->is_counted = is_loop;
     owner->is_queued = false;
     return spend_since(GROUP_IO, now_ns);
@@ -219,8 +249,8 @@ SEC("tp_btf/block_rq_complete")
 int on_complete(__u64 *ctx) {
     struct request *request = (struct request *)ctx[0];
     const __u64 address = key_of(request);
-    struct flight *flight = place_of_flight(address);
-    if (!flight || flight->owner.key != address || is_paused(GROUP_IO))
+    const struct flight *flight = flight_of(address);
+    if (!flight || is_paused(GROUP_IO))
         return spend_dispatch(GROUP_IO);
     const __u64 now_ns = bpf_ktime_get_ns();
     const __u32 bytes = ctx[2];
@@ -229,6 +259,6 @@ int on_complete(__u64 *ctx) {
     count_request(flight, disk->major << 20 | disk->first_minor, request->cmd_flags & OP_MASK,
                   bytes, is_last ? now_ns : 0);
     if (is_last)
-        flight->owner.key = 0;
+        end_flight(address);
     return spend_since(GROUP_IO, now_ns);
 }

@@ -1,6 +1,4 @@
 // Block requests, against /proc/diskstats and a device of known delay.
-#include <filesystem>
-
 #include "../support/page_cache.h"
 #include "../support/tracing.h"
 #include "base/text.h"
@@ -15,16 +13,31 @@ std::array<std::uint64_t, 3> load_on(const std::string& name) {
     return {at(0), at(4), 512 * (at(2) + at(6))};
 }
 
+// Returns its name.
+std::string add_slow_device(const std::string& label, std::uint64_t delay_ns) {
+    Child maker({"sh", "-ec", R"(
+        mount -t configfs none /sys/kernel/config 2>/dev/null || true
+        mkdir /sys/kernel/config/nullb/$0; cd /sys/kernel/config/nullb/$0
+        echo 2 >irqmode; echo $1 >completion_nsec; echo 2048 >hw_queue_depth; echo 1 >power
+        ls /sys/block | grep -x -e $0 -e nullb$(cat index))",
+                 label, std::to_string(delay_ns)});
+    return maker.read_line();
+}
+
+TEST(BlockDevices, RequestsInTheirThousandsAtOnceAreAllCounted) {
+    const std::string name = add_slow_device("deep", 1'000'000'000);
+    const Json report =
+        systoll_json({"gen", "io", "--filename=/dev/" + name, "--direct=1", "--ioengine=libaio",
+                      "--rw=randread", "--bs=4k", "--iodepth=2000", "--number_ios=4000"});
+    EXPECT_EQ(one_with(report["devices"], {{"name", name}})["read_bytes"], 4000 * 4096);
+    EXPECT_EQ(report["lost"]["total"], 0);
+}
+
 TEST(BlockDevices, RequestsThroughAStackAreCountedOnceAndTimed) {
     constexpr double kDelayNs = 1e7;
-    run_checked({"sh", "-ec", R"(
-        mount -t configfs none /sys/kernel/config 2>/dev/null || true
-        mkdir /sys/kernel/config/nullb/slow; cd /sys/kernel/config/nullb/slow
-        echo 2 >irqmode; echo 10000000 >completion_nsec; echo 1 >power
-        name=$(ls /sys/block | grep -x -e slow -e nullb$(cat index))
-        /usr/sbin/dmsetup create stacked --noudevsync --table "0 65536 linear /dev/$name 0")"});
-    const std::string name =
-        std::filesystem::directory_iterator("/sys/block/dm-0/slaves")->path().filename();
+    const std::string name = add_slow_device("slow", kDelayNs);
+    run_checked({"/usr/sbin/dmsetup", "create", "stacked", "--noudevsync", "--table",
+                 "0 65536 linear /dev/" + name + " 0"});
     const auto before = load_on(name);
     const Json report = trace_command({"dd", "if=/dev/dm-0", "of=/dev/dm-0", "bs=16k", "count=50",
                                        "iflag=direct", "oflag=direct"});
