@@ -17,11 +17,11 @@ constexpr std::size_t kFewestPairs = 3;
 
 }  // namespace
 
-Crowding crowding_of(std::span<const Dose> lead_ins, std::span<const Dose> windows) {
+Crowding crowding_of(std::span<const ProbeLoad> lead_ins, std::span<const ProbeLoad> windows) {
     std::vector<double> shares;
     for (std::size_t i = 0; i < windows.size(); i++) {
-        const Dose& light = lead_ins[i];
-        const Dose& full = windows[i];
+        const ProbeLoad& light = lead_ins[i];
+        const ProbeLoad& full = windows[i];
         if (light.seen < kFewCalls || full.seen < kFewCalls) continue;
         const double more_probe_ns = full.probe_ns / full.calls - light.probe_ns / light.calls;
         if (more_probe_ns > 0)

@@ -8,7 +8,7 @@
 namespace systoll {
 
 // One lead-in, or one window. The times go by the calibration.
-struct Dose {
+struct ProbeLoad {
     double calls = 0;
     double cpu_ns = 0;  // without the probes
     double probe_ns = 0;
@@ -21,6 +21,6 @@ struct Crowding {
     double error = 0;  // at 95% confidence
 };
 
-Crowding crowding_of(std::span<const Dose> lead_ins, std::span<const Dose> windows);
+Crowding crowding_of(std::span<const ProbeLoad> lead_ins, std::span<const ProbeLoad> windows);
 
 }  // namespace systoll

@@ -33,15 +33,15 @@ std::optional<Counter> own_counter(Call call, Counter reading, Counter writing) 
     return (traits & (TRAIT_WRITES_ARG0 | TRAIT_WRITES_ARG2)) != 0 ? writing : reading;
 }
 
-void add_dose(Dose& dose, const Sighting& sighting) {
-    dose.calls += sighting.weight * sighting.counters[kCalls];
-    dose.cpu_ns += sighting.weight * sighting.drag.cpu_ns;
-    dose.probe_ns += sighting.weight * sighting.drag.probe_ns;
-    dose.seen += sighting.counters[kCalls];
+void add_load(ProbeLoad& load, const Sighting& sighting) {
+    load.calls += sighting.weight * sighting.counters[kCalls];
+    load.cpu_ns += sighting.weight * sighting.drag.cpu_ns;
+    load.probe_ns += sighting.weight * sighting.drag.probe_ns;
+    load.seen += sighting.counters[kCalls];
 }
 
-double own_cpu_ns(const Dose& dose, const Crowding& crowding) {
-    return std::max(dose.cpu_ns / 2, dose.cpu_ns - crowding.share * dose.probe_ns);
+double own_cpu_ns(const ProbeLoad& load, const Crowding& crowding) {
+    return std::max(load.cpu_ns / 2, load.cpu_ns - crowding.share * load.probe_ns);
 }
 
 void set_bytes(Tally& tally, const Tally& shape, double bytes) {
@@ -98,13 +98,13 @@ Evidence::Evidence(const std::vector<const Sighting*>& sightings, std::size_t fi
     windows_.resize(windows.size());
     for (const Sighting* sighting : sightings) {
         const std::size_t place = place_of(sighting->window);
-        add_dose((sighting->is_lead_in ? lead_ins_ : windows_)[place], *sighting);
+        add_load((sighting->is_lead_in ? lead_ins_ : windows_)[place], *sighting);
         if (!sighting->is_lead_in) add(*sighting, place);
     }
     crowding_ = crowding_of(lead_ins_, windows_);
     crowding_.error = std::hypot(crowding_.error, kProbeDoubt);
     std::ranges::transform(windows_, counters_[kCpu].begin(),
-                           [&](const Dose& dose) { return own_cpu_ns(dose, crowding_); });
+                           [&](const ProbeLoad& load) { return own_cpu_ns(load, crowding_); });
 }
 
 void Evidence::add(const Sighting& sighting, std::size_t place) {
@@ -166,11 +166,11 @@ std::optional<Evidence::Fit> Evidence::fit_all_calls(const Unwatched& unwatched)
     Series cpu_ns;
     double probe_ns = 0;
     double seen = 0;
-    for (const Dose& dose : lead_ins_) {
-        calls.push_back(dose.calls);
-        cpu_ns.push_back(own_cpu_ns(dose, crowding_));
-        probe_ns += dose.probe_ns;
-        seen += dose.seen;
+    for (const ProbeLoad& load : lead_ins_) {
+        calls.push_back(load.calls);
+        cpu_ns.push_back(own_cpu_ns(load, crowding_));
+        probe_ns += load.probe_ns;
+        seen += load.seen;
     }
     if (sum_from(cpu_ns, first_used_) <= 0 || sum_from(calls, first_used_) <= 0)
         return std::nullopt;

@@ -117,8 +117,8 @@ private:
     // Weighted.
     double probe_ns_ = 0;
     double timed_floor_ns_ = 0;  // the calibrated parts of the time in calls
-    std::vector<Dose> lead_ins_;
-    std::vector<Dose> windows_;
+    std::vector<ProbeLoad> lead_ins_;
+    std::vector<ProbeLoad> windows_;
     Crowding crowding_;
 };
 
