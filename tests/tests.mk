@@ -31,9 +31,10 @@ test-live: TEST_PARTS := live
 test-guest: TEST_PARTS := guest
 
 programs-unit: $(TESTS)/unit-tests
-# One make builds both, since they share objects.
+# One make builds both, since they share objects. Checks that are calls compile faster.
 programs-sanitized:
-	@$(MAKE) BUILD=$(BUILD)/sanitize OPTIMIZE="-O0 -g1 $(SANITIZERS)" \
+	@$(MAKE) BUILD=$(BUILD)/sanitize \
+		OPTIMIZE="-O0 -g1 $(SANITIZERS) -fsanitize-address-outline-instrumentation" \
 		$(addprefix $(BUILD)/sanitize/,systoll tests/unit-tests)
 programs-live: $(BUILD)/systoll $(TESTS)/workload $(TESTS)/live-tests $(TESTS)/list-metrics \
 	$(TESTS)/callers-omit $(TESTS)/callers-no-omit

@@ -126,7 +126,7 @@ $(BUILD)/tidy/%.c.ok: private TIDY_FLAGS = $(WARNINGS)
 $(BUILD)/tidy/%.bpf.c.ok: private TIDY_FLAGS = $(BPF_FLAGS)
 $(BUILD)/tidy/%.cpp.ok: private TIDY_FLAGS = $(TIDY_CXXFLAGS) -include-pch $(TIDY_PCH)
 
-TIDY_CXXFLAGS = $(CPPFLAGS) $(BENCH_FLAGS) -std=c++20 $(WARNINGS)
+TIDY_CXXFLAGS = $(CPPFLAGS) $(BENCH_FLAGS) -std=c++20 $(WARNINGS) -DSYSTOLL_LINT
 TIDY_PCH = $(BUILD)/tidy/tools/precompiled.pch
 TIDY_TESTS_PCH = $(BUILD)/tidy/tests/support/precompiled.pch
 $(BUILD)/tidy/tests/%.cpp.ok: private TIDY_PCH = $(TIDY_TESTS_PCH)

@@ -13,7 +13,7 @@ namespace systoll {
 namespace {
 
 using Value = const OptionValue&;
-using Table = std::vector<JobOption>;
+using Options = std::vector<JobOption>;
 
 constexpr std::uint64_t kDeepest = 32768;
 constexpr std::uint64_t kLargestBlock = 1 << 30;
@@ -150,7 +150,7 @@ void take_block(IoOptions& job, Value value) {
     }
 }
 
-Table job_table() {
+Options job_table() {
     using O = IoOptions;
     return {
         {"name", "NAME", "Begin a job; what comes before the first is for all",
@@ -178,7 +178,7 @@ Table job_table() {
     };
 }
 
-Table file_table() {
+Options file_table() {
     using O = IoOptions;
     return {
         {"filename", "PATH[:PATH]", "Files or devices, shared by the job's copies",
@@ -216,7 +216,7 @@ Table file_table() {
     };
 }
 
-Table pattern_table() {
+Options pattern_table() {
     using O = IoOptions;
     return {
         choice("readwrite,rw", "The pattern (read)",
@@ -254,7 +254,7 @@ Table pattern_table() {
     };
 }
 
-Table engine_table() {
+Options engine_table() {
     using O = IoOptions;
     return {
         choice("ioengine", "How I/O is done (psync)",
@@ -287,8 +287,8 @@ Table engine_table() {
 }  // namespace
 
 std::span<const JobOption> job_options() {
-    static const Table all = [] {
-        Table table;
+    static const Options all = [] {
+        Options table;
         for (const auto part : {job_table, file_table, pattern_table, engine_table})
             std::ranges::move(part(), std::back_inserter(table));
         return table;

@@ -21,7 +21,7 @@ namespace {
 
 constexpr std::string_view kVulnerabilities = "/sys/devices/system/cpu/vulnerabilities";
 
-std::optional<std::string> unless_empty(std::string text) {
+std::optional<std::string> if_any(std::string text) {
     return text.empty() ? std::nullopt : std::optional(std::move(text));
 }
 
@@ -52,7 +52,7 @@ std::optional<std::string> hypervisor_of_cpu() {
     for (const auto& [prefix, name] : kKnown) {
         if (signature.starts_with(prefix)) return std::string(name);
     }
-    return unless_empty(signature.substr(0, signature.find('\0')));
+    return if_any(signature.substr(0, signature.find('\0')));
 }
 
 #else
@@ -95,7 +95,7 @@ Host describe_host() {
         .kernel = names.release,
         .cpu = field_of(cpuinfo, "model name"),
         .pti = uses_pti(cpuinfo),
-        .clocksource = unless_empty(clocksource()),
+        .clocksource = if_any(clocksource()),
         .hypervisor = hypervisor(),
         .seccomp = prctl(PR_GET_SECCOMP) > 0,
         .mitigations = {},

@@ -23,13 +23,13 @@ constexpr std::uint32_t kRelative = R_X86_64_RELATIVE;
 constexpr std::uint32_t kRelative = R_AARCH64_RELATIVE;
 #endif
 
-struct Section {
+struct ElfSection {
     std::uint64_t address = 0;
     std::string_view bytes;
 };
 
 // The section with the earliest of these names that the file has; otherwise an empty one.
-Section find_section(Elf* elf, std::initializer_list<std::string_view> names) {
+ElfSection find_section(Elf* elf, std::initializer_list<std::string_view> names) {
     std::size_t strings = 0;
     if (elf_getshdrstrndx(elf, &strings) != 0) return {};
     for (const std::string_view wanted : names) {
@@ -47,7 +47,7 @@ Section find_section(Elf* elf, std::initializer_list<std::string_view> names) {
 }
 
 // Some linkers leave a position-independent program's pointers for the loader to fill in.
-std::vector<std::uint64_t> relocated_words(Elf* elf, const Section& section) {
+std::vector<std::uint64_t> relocated_words(Elf* elf, const ElfSection& section) {
     std::vector<std::uint64_t> words(section.bytes.size() / kWord);
     if (words.empty()) return words;
     std::memcpy(words.data(), section.bytes.data(), words.size() * kWord);
@@ -81,7 +81,7 @@ GoCode::GoCode(Elf* elf)
     : is_present_(elf != nullptr &&
                   !find_section(elf, {".go.buildinfo", ".note.go.buildid"}).bytes.empty()) {
     if (!is_present_) return;
-    const Section home =
+    const ElfSection home =
         find_section(elf, {".gopclntab", ".data.rel.ro.gopclntab", ".data.rel.ro"});
     const std::vector<std::uint64_t> words =
         relocated_words(elf, find_section(elf, {".go.module", ".noptrdata"}));
