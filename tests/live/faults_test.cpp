@@ -40,8 +40,12 @@ TEST(Faults, OnAFileHaveWhatWasReadBesideWhatWasTouched) {
         const Json file = one_with(report["mapped_files"], {{"name", path}});
         EXPECT_TRUE(near(file["read_bytes"], 4096 * resident_pages(path), 5));
         EXPECT_TRUE(near(file["touched_bytes"], touched > 0 ? touched * 4096 : kMib << 20, 15));
-        const Json wait = one_with(report["waits"], {{"object", path}, {"rule", "io"}});
-        EXPECT_TRUE(has(file, {{"wait_ns", wait["wait_ns"]}}));
+        std::uint64_t wait_ns = 0;
+        for (const Json& wait : all_with(report["waits"], {{"object", path}, {"rule", "io"}}))
+            wait_ns += wait["wait_ns"].get<std::uint64_t>();
+        EXPECT_EQ(file["wait_ns"], wait_ns);
+        // In order, readahead may stay ahead of every fault.
+        EXPECT_TRUE(wait_ns > 0 || touched == 0);
         EXPECT_GE(report["outside_calls"][0]["fault_wait_ns"], file["wait_ns"]);
     }
 }

@@ -44,10 +44,10 @@ TEST(GenFio, DoesWhatFioDoes) {
         "size=256k rw=randwrite verify=crc32c",
         "size=128k rate_iops=1000 thinktime=100 thinktime_blocks=4 gtod_reduce=1",
         "size=128k rate=2m rw=write filename_format=$filenum-$jobnum nrfiles=2 numjobs=2",
-        "[global] size=256k filename=data [fill] rw=write [scan] stonewall size=50% [tail] "
-        "stonewall offset=75% size=100%",
-        "[global] bs=8k [a] size=64k [global] rw=write [b] size=128k [c] blocksize=16k "
-        "readwrite=randread size=64k new_group",
+        ("[global] size=256k filename=data [fill] rw=write [scan] stonewall size=50% [tail] "
+         "stonewall offset=75% size=100%"),
+        ("[global] bs=8k [a] size=64k [global] rw=write [b] size=128k [c] blocksize=16k "
+         "readwrite=randread size=64k new_group"),
         "[global] filename=one size=128k [more] filename=two rw=rw numjobs=2",
     });
 }
