@@ -126,6 +126,8 @@ CASES = [
     script("hot_lock", "lock-contention"),
     script("long_poll_list", "costly-call"),
     script("own_smaps", "costly-call", "smaps"),
+    script("memory_guard", "costly-call", "smaps_rollup"),
+    script("mapped_scan", "disk-bound", "large"),
     script("spool_folder", "repeated-lookup", "spool"),
     script("slow_log_reader", "costly-call", "pipe"),
     script("state_file", "disk-bound", "state.json"),

@@ -104,6 +104,7 @@ TEST(Budget, TextSaysThatItIsAnEstimate) {
     const std::string text = trace_text(workload, budget());
     EXPECT_THAT(text,
                 testing::AllOf(HasSubstr("An estimated"), HasSubstr("ESTIMATED"), HasSubstr("+-")));
+    EXPECT_THAT(text, HasSubstr("(estimated)"));
     EXPECT_TRUE(fits_terminal(text));
 }
 

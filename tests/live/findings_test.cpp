@@ -36,6 +36,27 @@ TEST(Findings, SmallIoInDd) {
               "");
 }
 
+// Neither a buffer nor keeping it open would help.
+TEST(Findings, AShortFileThatIsDearToMakeUpIsACostlyCall) {
+    const Json report = trace_command({"bash", "-c",
+                                       "printf -v heap %20000000s x; for i in {1..8000}; do "
+                                       "mapfile </proc/self/smaps_rollup; done"});
+    EXPECT_THAT(finding_ids(report), testing::ElementsAre("costly-call"));
+    EXPECT_THAT(finding(report, "costly-call"),
+                AllOf(HasSubstr("smaps_rollup"), HasSubstr("less often")));
+}
+
+TEST(Findings, FaultsThatGetNoReadaheadAreToldOfMadvise) {
+    const Disk disk;
+    run_checked(
+        {"dd", "if=/dev/zero", "of=" + disk.path("data"), "bs=1M", "count=32", "oflag=direct"});
+    const Json report = systoll_json({"gen", "io", "--filename=" + disk.path("data"),
+                                      "--ioengine=mmap", "--rw=randread", "--bs=4k"});
+    EXPECT_THAT(
+        finding(report, "disk-bound"),
+        AllOf(HasSubstr("page faults on " + disk.path("data")), HasSubstr("MADV_WILLNEED")));
+}
+
 TEST(Findings, UnbatchedAsyncInFio) {
     EXPECT_THAT(finding(trace_fio("1"), "unbatched-async"), HasSubstr("1.0 I/O in each"));
     EXPECT_EQ(finding(trace_fio("4"), "unbatched-async"), "");

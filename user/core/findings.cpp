@@ -39,11 +39,13 @@ void note_trouble(Interval& interval) {
 }  // namespace
 
 std::string Finding::text() const {
+    const std::string claim =
+        fmt::format("{} {}{}", program.text(), evidence, is_estimated ? " (estimated)" : "");
     if (gain_ns > 0 && !gain)
-        return fmt::format("{} {}. {}. Expected gain: up to {}.", program.text(), evidence, remedy,
+        return fmt::format("{}. {}. Expected gain: up to {}.", claim, remedy,
                            format_time(*gain_ns));
-    std::string text = fmt::format("{} {}. That is {} of its active time. {}.", program.text(),
-                                   evidence, percent_text(share_pct), remedy);
+    std::string text = fmt::format("{}. That is {} of its active time. {}.", claim,
+                                   percent_text(share_pct), remedy);
     if (!gain) return text;
     return text + fmt::format(" Expected gain: {:.0f} to {:.0f}% of its {} time.", gain->low_pct,
                               gain->high_pct, gain->is_of_wall ? "wall" : "CPU");
@@ -82,8 +84,10 @@ void diagnose(Interval& interval) {
     for (const Subject* subject : subjects() | std::views::reverse) {
         const std::size_t first = findings.size();
         subject->diagnose(interval, findings);
-        for (Finding& finding : std::span(findings).subspan(first))
+        for (Finding& finding : std::span(findings).subspan(first)) {
             if (finding.tab.empty()) finding.tab = subject->about.tab;
+            finding.is_estimated = interval.is_estimated();
+        }
     }
     std::ranges::sort(findings, std::greater{}, [](const Finding& finding) {
         return std::tuple(finding.cost_ns, finding.id, finding.program.sum->id);

@@ -102,6 +102,7 @@ struct Finding {
     std::string object = {};          // the file, socket or path that it is mostly about
     Figure share_pct = std::nullopt;  // of the program's active time
     std::optional<Gain> gain = std::nullopt;
+    bool is_estimated = false;  // under a budget
 
     [[nodiscard]] std::string text() const;
 };

@@ -297,6 +297,26 @@ def own_smaps(sick):
         yield
 
 
+def memory_guard(sick):
+    heap = bytearray(b"x") * (200 << 20)
+    while heap:
+        with open("/proc/self/smaps_rollup" if sick else "/proc/self/statm") as sizes:
+            sizes.read()
+        sum(range(20000))
+        yield
+
+
+def mapped_scan(sick):
+    with open(os.environ["LARGE_FILE"], "rb") as file:
+        while True:
+            os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+            with mmap.mmap(file.fileno(), 0, prot=mmap.PROT_READ) as pages:
+                pages.madvise(mmap.MADV_RANDOM if sick else mmap.MADV_SEQUENTIAL)
+                for start in range(0, len(pages), mmap.PAGESIZE):
+                    sum(pages[start : start + mmap.PAGESIZE])
+                    yield
+
+
 def spool_folder(sick):
     os.makedirs("spool", exist_ok=True)
     for number in range(5000):

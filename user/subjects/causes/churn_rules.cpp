@@ -159,6 +159,8 @@ void find_repeated_lookups(Ledger& ledger) {
     ledger.take_uses(claim, [&](const ObjectRow& row, const CallUse& use) {
         const auto opened = opens.find(last_part(row.object->name));
         if (row.object->kind == "path" || opened == opens.end()) return false;
+        // Keeping it open would not save what the kernel spends on making up its content.
+        if (is_made_up(row.object->name) && use.total.cost_ns() > 3 * lookups.cpu_ns) return false;
         return is_named(use.call, kWithOpens) ||
                (is_named(use.call, "read write") && real(use.total.calls()) <= 3 * opened->second &&
                 use.total.sums[USE_BYTES] < 4096 * use.total.calls());

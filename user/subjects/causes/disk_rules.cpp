@@ -26,7 +26,8 @@ bool is_on_disk(const WaitRow& row) {
 std::string device_text(const Claim& claim) {
     double device_ns = 0;
     for (const WaitRow* row : claim.waits) device_ns += row->device_ns.value_or(0);
-    if (device_ns == 0) return "";
+    // A wait for writeback has next to none of its own.
+    if (100 * device_ns <= claim.wait_ns) return "";
     return fmt::format(", {:.0f}% of it in the device", 100 * device_ns / claim.wait_ns);
 }
 
@@ -43,7 +44,7 @@ bool flushes_on_writing(const Ledger& ledger, const WaitRow& row) {
            flushes >= std::min(calls->costs.sum(SUM_COUNT), real(row.count)) / 4;
 }
 
-std::string remedy_for_disk(const Ledger& ledger, const Claim& claim) {
+std::string remedy_for_disk(const Ledger& ledger, const Claim& claim, const WaitRow& longest) {
     if (ledger.rows.devices.empty())
         return "Read and write less, or in larger pieces, or use faster storage";
     const DeviceRow& device = *ledger.rows.devices.front();
@@ -72,6 +73,12 @@ std::string remedy_for_disk(const Ledger& ledger, const Claim& claim) {
     if (device.queue_ns > device.device_ns)
         return facts +
                "They wait longer in the queue, so look for a limit (io.max) or a full queue";
+    if (longest.call >= CALL_COUNT && longest.object && bytes / requests < kSmallRequestBytes &&
+        2 * real(device.requests[REQUEST_READ]) > requests)
+        return facts +
+               "Its faults get no read-ahead. For a scan, use madvise(MADV_SEQUENTIAL) in place "
+               "of MADV_RANDOM; otherwise ask for pages early with MADV_WILLNEED, or keep the "
+               "data in memory";
     if (2 * real(device.device_ns) < claim.wait_ns)
         return facts + "The rest is the filesystem's, so change its files and folders less often";
     if (bytes / requests >= kSmallRequestBytes)
@@ -170,7 +177,7 @@ void find_disk_waits(Ledger& ledger) {
             if (row.program == &ledger.program) places.add(row.object, real(row.sums[USE_WAIT_NS]));
         }
     }
-    const std::string remedy = remedy_for_disk(ledger, claim);
+    const std::string remedy = remedy_for_disk(ledger, claim, longest);
     std::string evidence =
         fmt::format("waited {} for the disk, mostly in {}{}{}", format_time(claim.wait_ns),
                     longest.call < CALL_COUNT ? call_label(longest.call) : "page faults",
@@ -186,6 +193,9 @@ void find_disk_waits(Ledger& ledger) {
     ledger.take_uses(claim, [&](const ObjectRow&, const CallUse& use) {
         return real(use.total.sums[USE_WAIT_NS]) > use.total.cost_ns() && calls.contains(use.call);
     });
+    if (claim.cpu_ns >= kLeastShare * claim.ns())
+        evidence +=
+            fmt::format(", and spent {} of CPU time on that I/O", format_time(claim.cpu_ns));
     if (ledger.has_found(ledger.program,
                          [](const Finding& finding) { return finding.id == "cache-thrash"; }))
         return ledger.settle(claim);

@@ -18,11 +18,6 @@ constexpr double kLeastRereadBytes = 64 << 20;
 // With no known remedy, it has to be long to be worth a finding.
 constexpr double kShortestCostNs = 100 * kMillisecond;
 
-bool is_made_up(std::string_view name) {
-    return name.starts_with("/proc/") || name.starts_with("/sys/") || name == "/dev/urandom" ||
-           name == "/dev/random";
-}
-
 // By any program. A file that is followed as it grows is read only once.
 double written_to(const Ledger& ledger, const Object& file) {
     double bytes = 0;
@@ -101,7 +96,7 @@ void find_costly_work(Ledger& ledger) {
     const Places places = ledger.places_of(claim, USE_SPENT_NS);
     const std::string remedy =
         is_made_up(places.object()) && (call_traits(dearest) & TRAIT_BYTES) != 0
-            ? "The kernel makes up its content each time, so read less of it"
+            ? "The kernel makes up its content each time, so read less of it, less often"
             : remedy_for(dearest);
     ledger.raise(
         "costly-call", claim, places,

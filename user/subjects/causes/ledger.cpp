@@ -193,8 +193,10 @@ std::string Ledger::take_queue(Claim& claim) const {
         return (row.rule == RULE_MUTEX || row.rule == RULE_TURN || row.rule == RULE_KERNEL_LOCK) &&
                real(row.wait_ns) >= claim.each_wait_ns() / 4 * real(row.count);
     });
+    // Less than one thread on average is no queue, and may be a runtime's own hand-offs.
+    const bool is_queue = queued.wait_ns >= claim.wait_ns;
     for (const WaitRow* row : queued.waits) claim.add(*row);
-    if (queued.wait_ns < kLeastShare * claim.wait_ns) return "";
+    if (!is_queue) return "";
     return fmt::format("; others waited {} for a lock meanwhile", format_time(queued.wait_ns));
 }
 

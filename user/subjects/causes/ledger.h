@@ -39,10 +39,14 @@ inline bool is_sync(Call call) {
 inline bool is_socket(const ObjectRef& object) {
     return object && (object->kind == "tcp" || object->kind == "udp" || object->kind == "unix");
 }
+// Whether the kernel makes up the file's content at each read.
+inline bool is_made_up(std::string_view name) {
+    return name.starts_with("/proc/") || name.starts_with("/sys/") || name == "/dev/urandom" ||
+           name == "/dev/random";
+}
 inline bool is_socket_call(Call call) {
     return class_of(call) == CLASS_RECEIVE || call_name(call).starts_with("send");
 }
-// By which a path, as the program gave it, is matched with a file.
 // Of the syscall's calls, which under a budget may be estimated at fewer.
 inline double share_of(const Costs& costs, double calls) {
     return calls / std::max({1.0, calls, costs.sum(SUM_COUNT)});

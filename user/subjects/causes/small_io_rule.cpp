@@ -36,12 +36,25 @@ Sizes sizes_of(const Costs& costs) {
     return sizes;
 }
 
+// A short file is read whole, and again after each open. One of the kernel's is read anew each
+// time.
+bool is_read_whole(const ObjectRow& row, const CallUse& use) {
+    const double calls = real(use.total.moving_calls);
+    double closes = 0;
+    for (const CallUse& other : row.calls)
+        closes += is_named(other.call, "close") ? real(other.total.calls()) : 0;
+    return calls < kCallsForAMessage * closes ||
+           (is_made_up(row.object->name) && !row.object->name.starts_with("/dev/") &&
+            real(use.total.read_bytes) > kPiecemealReadBytes * calls);
+}
+
 // Whether a buffer could gather the calls. It cannot gather wake-ups, requests that each await
 // their reply, or what is written to a journal to survive a crash.
 bool could_be_buffered(const ObjectRow& row, const CallUse& use) {
     if (row.object->kind == "anonymous") return false;
     if (!is_socket(row.object))
-        return !call_writes(use.call) || std::ranges::none_of(row.calls, is_sync, &CallUse::call);
+        return call_writes(use.call) ? std::ranges::none_of(row.calls, is_sync, &CallUse::call)
+                                     : !is_read_whole(row, use);
     double opposite = 0;
     for (const CallUse& other : row.calls) {
         if (call_writes(other.call) != call_writes(use.call))
