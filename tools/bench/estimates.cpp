@@ -174,7 +174,7 @@ void run_awk(Session& session) {
 }
 
 void run_python(Session& session) {
-    constexpr const char* kLoop = R"(
+    static constexpr const char* kLoop = R"(
 import os, sys, time
 print(flush=True)
 sys.stdin.read()
