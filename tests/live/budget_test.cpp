@@ -108,6 +108,21 @@ TEST(Budget, TextSaysThatItIsAnEstimate) {
     EXPECT_TRUE(fits_terminal(text));
 }
 
+TEST(Budget, AProcessThatDiesBetweenWindowsDoesNotLiveOn) {
+    const Scratch scratch;
+    const std::string path = scratch.path("trace");
+    run_checked(
+        systoll({"record", "-o", path, "--interval", "100ms", "--budget", "0.5%", "--", "sh", "-c",
+                 "for i in $(seq 1000); do sleep 0.002; done; exec sleep 0.3"}));
+    const Json report = systoll_json({"report", path});
+    EXPECT_GT(report["budget"]["windows"], 0);
+    // A row with no CPU time is that of a file's owner. The shell may be freed after the trace.
+    const auto is_alive = [](const Json& row) {
+        return row["exited"] == false && row["cpu_ns"] > 0;
+    };
+    EXPECT_LE(std::ranges::count_if(report["processes"], is_alive), 1);
+}
+
 TEST(Budget, AChildBornBetweenWindowsIsFound) {
     Workload workload({"late-child", "4000"});
     const Json report = trace(workload, budget());

@@ -242,6 +242,22 @@ TEST_F(Estimates, SleepsShareOutTheBlockedTimeAndPayACrossing) {
     EXPECT_FALSE(waits.tally.percentile_ns(0.5));
 }
 
+TEST(EarlierWindows, AForkStormIsThinnedAndCostsNoOtherProgramItsWindows) {
+    std::vector<Window> windows(kWindowsKept + 10);
+    std::uint32_t pid = 100;
+    for (Window& window : windows) {
+        add_process(window.seen, 7, "storm", 1);
+        add_process(window.seen, pid++, "seldom", 1).exited = true;
+        for (int i = 0; i < 100; i++) add_process(window.seen, pid++, "storm", 1).exited = true;
+    }
+    thin_earlier(windows);
+    ASSERT_EQ(windows.size(), kWindowsKept);
+    for (std::size_t age = 0; age < windows.size(); age++) {
+        EXPECT_EQ(windows.rbegin()[static_cast<std::ptrdiff_t>(age)].seen.processes.size(),
+                  age < kFewestWindowsOfDead ? 102 : 2);
+    }
+}
+
 // The mean of two values has a standard error of half their difference, and t is 12.71.
 TEST(Ratio, TwoWindowsGiveStudentsWideBar) {
     const std::array counts{99.0, 101.0};

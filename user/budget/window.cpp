@@ -1,6 +1,7 @@
 #include "budget/window.h"
 
 #include <algorithm>
+#include <map>
 
 #include "core/uses.h"
 
@@ -53,6 +54,32 @@ Window Window::from_exact(const Sample& stretch, std::uint64_t duration_ns) {
         if (kept.threads.empty()) kept.threads[{}] = static_cast<const Activity&>(process);
     }
     return window;
+}
+
+void thin_earlier(std::vector<Window>& windows) {
+    if (windows.size() > kWindowsKept) windows.erase(windows.begin(), windows.end() - kWindowsKept);
+    struct Kept {
+        std::size_t processes = 0;
+        std::size_t windows = 0;
+    };
+    std::map<TaskId, Kept> kept;
+    const auto is_surplus = [&](const auto& row) {
+        if (!row.second.exited) return false;
+        const Kept& newer = kept[TaskId::exited(row.second.comm, row.second.cgroup)];
+        return newer.processes >= kDeadKeptOfAProgram && newer.windows >= kFewestWindowsOfDead;
+    };
+    for (auto window = windows.rbegin(); window != windows.rend(); ++window) {
+        std::erase_if(window->seen.processes, is_surplus);
+        std::erase_if(window->lead_in.processes, is_surplus);
+        std::map<TaskId, std::size_t> dead;
+        for (const auto& [id, process] : window->seen.processes) {
+            if (process.exited) dead[TaskId::exited(process.comm, process.cgroup)]++;
+        }
+        for (const auto& [program, count] : dead) {
+            kept[program].processes += count;
+            kept[program].windows++;
+        }
+    }
 }
 
 Drag drag_on(const Activity& thread, const Sample& stretch) {

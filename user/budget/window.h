@@ -3,6 +3,7 @@
 
 #include <array>
 #include <cstdint>
+#include <vector>
 
 #include "core/sample.h"
 
@@ -35,6 +36,15 @@ struct Window {
     // An exact stretch shows what the programs do as well as a window would.
     static Window from_exact(const Sample& stretch, std::uint64_t duration_ns);
 };
+
+// Earlier windows are kept for the spread of each ratio, and for tasks that are seldom caught.
+constexpr std::size_t kWindowsKept = 64;
+// Dead processes only lend their ratios to others of their name, and a fork storm has thousands.
+constexpr std::size_t kDeadKeptOfAProgram = 256;
+constexpr std::size_t kFewestWindowsOfDead = 8;
+
+// Drops the oldest windows, and the oldest dead processes of each program that has enough.
+void thin_earlier(std::vector<Window>& windows);
 
 // What the probes did to one thread in one window, or in its lead-in.
 struct Drag {

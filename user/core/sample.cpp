@@ -96,6 +96,9 @@ void append(ProcessSample& into, const ProcessSample& later) {
     if (!later.script.empty() || (!later.comm.empty() && later.comm != into.comm))
         into.script = later.script;
     into.end_waits();
+    if (later.exited && !into.exited) {
+        for (auto& [id, thread] : into.threads) thread.exited = true;
+    }
     append(static_cast<Activity&>(into), later);
     if (!later.names.empty() || (!later.cgroup.empty() && later.cgroup != into.cgroup))
         into.names = later.names;

@@ -10,8 +10,6 @@
 namespace systoll {
 namespace {
 
-// Earlier windows that are kept, for the spread of each ratio and for tasks that are seldom caught.
-constexpr std::size_t kWindowsKept = 64;
 constexpr std::size_t kUsesKeptOfAWindow = 1024;
 // The accounts of dead processes are kept until then.
 constexpr std::uint64_t kLongestSpan = 30 * kSecond;
@@ -90,6 +88,7 @@ void BudgetController::note_drop(const WindowSwitch::Report& report) {
         next_window_ns_ = next_census_ns_ = now_ns();
         next_window_ns_ += pacer_.draw_gap_ns();
         parts_.harvester.harvest_exact_stretch(into);
+        parts_.harvester.note_shown(into);
         if (parts_.calibrator.current().tick_share == 0) parts_.calibrator.measure_tick_share();
         windows_.clear();
         remember(
@@ -232,8 +231,8 @@ void BudgetController::estimate_span(std::uint64_t time_ns) {
     sleeps_.move_to(span_);
     if (parts_.probes.wanted().objects != 0) estimate_uses(span_, sightings);
     parts_.pending.extend(std::exchange(span_, {}));
-    if (windows_.size() > kWindowsKept)
-        windows_.erase(windows_.begin(), windows_.end() - kWindowsKept);
+    parts_.harvester.note_shown(parts_.pending);
+    thin_earlier(windows_);
     witnessed_windows_ = earlier_windows_ = windows_.size();
     coverage_.carried_ns += reported_at_ns_ - std::min(reported_at_ns_, span_start_ns_);
     span_start_ns_ = time_ns;

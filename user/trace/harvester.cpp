@@ -153,7 +153,8 @@ Harvester::Harvester(const Tables& tables, Mailbox& mailbox, UseReader& uses, bo
       uses_(uses),
       by_thread_(by_thread),
       compact_(std::move(compact)),
-      seen_rows_(tables.rows.size()) {}
+      seen_rows_(tables.rows.size()),
+      shown_processes_(tables.processes.size()) {}
 
 void Harvester::recycle(Sample& into) {
     find_new_threads();
@@ -232,6 +233,25 @@ void Harvester::note_in_flight(Sample& into, bool exact) {
         destination.apply([&](Activity& activity) { activity.in_flight.push_back(flight); });
         destination.add_wait_on(thread.asleep_on, flight.call,
                                 flight.blocked_ns + flight.runnable_ns);
+    }
+}
+
+void Harvester::note_shown(const Sample& sample) {
+    for (const LiveThread& live : threads_) {
+        const thread_slot& thread = tables_.threads[live.id];
+        if (load(thread.state) == THREAD_UNSET) continue;
+        const process_slot& process = tables_.processes[thread.process];
+        const auto row = sample.processes.find({process.pid, process.start_ns});
+        if (row == sample.processes.end() || row->first.id == 0) continue;
+        shown_processes_[thread.process] = !row->second.exited;
+    }
+}
+
+void Harvester::add_ends_of_shown(Sample& into) {
+    for (const auto& [id, ended] : std::exchange(ended_.processes, {})) {
+        ProcessSample& row = into.processes.try_emplace(id, ended).first->second;
+        row.exited |= ended.exited;
+        row.left |= !ended.exited;
     }
 }
 
@@ -489,6 +509,8 @@ void Harvester::leave_process(std::uint32_t id, Sample& into) {
     process_slot& process = tables_.processes[id];
     if (id == OVERFLOW_PROCESS || std::atomic_ref(process.threads).fetch_sub(1) != 1) return;
     harvest_process(id, into, true);
+    if (shown_processes_[id]) Destination(*this, ended_, id, nullptr).process();
+    shown_processes_[id] = false;
     process = {};
     mailbox_.forget_script(id);
     tables_.give_back(POOL_PROCESSES, id);

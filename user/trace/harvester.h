@@ -33,6 +33,10 @@ public:
     void harvest_exact_stretch(Sample& into);
     // Calls that have not returned, with their waits. Follows a census: one of waits if `exact`.
     void note_in_flight(Sample& into, bool exact);
+    // The last counts of a process may be folded into its name's row. It would then live for ever
+    // in a sum with an earlier Sample that showed it, so an empty row tells of its end.
+    void note_shown(const Sample& sample);
+    void add_ends_of_shown(Sample& into);
     // Whether a task has exited and its CPU time is not yet final.
     [[nodiscard]] bool awaits_teardown() const;
     // How many threads have been recycled.
@@ -97,6 +101,8 @@ private:
     bool only_counted_io_ = false;
     std::vector<LiveThread> threads_;
     std::vector<std::unique_ptr<SeenRow>> seen_rows_;
+    std::vector<bool> shown_processes_;  // by slot
+    Sample ended_;                       // those of them whose end is still to be told
     Tally scratch_;
 };
 

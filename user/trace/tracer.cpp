@@ -240,6 +240,8 @@ Sample Tracer::close_sample(const Totals& totals) {
     pending_.add_subjects(subjects_.harvest(totals.counters));
     harvester_.note_in_flight(pending_, exact);
     fold_exited(pending_);
+    harvester_.add_ends_of_shown(pending_);
+    harvester_.note_shown(pending_);
     round_calibrated_sums(pending_);
     cgroups_.add_names(pending_);
     Sample sample = std::exchange(pending_, {});
