@@ -41,11 +41,14 @@ void note_trouble(Interval& interval) {
 std::string Finding::text() const {
     const std::string claim =
         fmt::format("{} {}{}", program.text(), evidence, is_estimated ? " (estimated)" : "");
-    if (gain_ns > 0 && !gain)
+    if (gain_ns > 0 && !gain && !gain_pct)
         return fmt::format("{}. {}. Expected gain: up to {}.", claim, remedy,
                            format_time(*gain_ns));
     std::string text = fmt::format("{}. That is {} of its active time. {}.", claim,
                                    percent_text(share_pct), remedy);
+    if (!gain && gain_pct)
+        return text +
+               fmt::format(" Expected gain: about {:.0f}% of its CPU time or more.", *gain_pct);
     if (!gain) return text;
     return text + fmt::format(" Expected gain: {:.0f} to {:.0f}% of its {} time.", gain->low_pct,
                               gain->high_pct, gain->is_of_wall ? "wall" : "CPU");

@@ -69,7 +69,7 @@ void find_busy_polls(Ledger& ledger) {
         yields |= !is_poll(row.call) && 2 * calls > claim.calls;
     }
     if (claim.calls < std::max(kFewestCalls, claim.cpu_ns / kShortestRestNs) ||
-        !ledger.matters(claim, kLargeShare))
+        !ledger.matters(claim) || !ledger.matters(ledger.with_own_work(claim), kLargeShare))
         return;
     const char* remedy =
         reads_end ? "A read of 0 bytes means the end, so close that descriptor or stop polling it"
@@ -96,7 +96,9 @@ void find_error_loops(Ledger& ledger) {
             (worst == nullptr || claim.part(row.call).cpu_ns > claim.part(worst->call).cpu_ns))
             worst = &row;
     }
-    if (worst == nullptr || claim.calls < kFewestCalls || !ledger.matters(claim)) return;
+    if (worst == nullptr || claim.calls < kFewestCalls ||
+        !(ledger.matters(claim) || ledger.matters(ledger.with_own_work(claim), kLargeShare)))
+        return;
     const std::vector<NamedCount> errnos = worst->costs.errnos();
     const std::string name = std::ranges::max_element(errnos, {}, &NamedCount::count)->name;
     const Places places = name == "EBADF" ? Places() : ledger.places_of(claim, USE_ERRORS);

@@ -183,11 +183,12 @@ void find_disk_waits(Ledger& ledger) {
                     longest.call < CALL_COUNT ? call_label(longest.call) : "page faults",
                     places.text(), device_text(claim));
     evidence += ledger.take_queue(claim);
-    if (!ledger.matters(claim, kLargeShare)) return;
-    // The calls and faults that wait are part of the same cause.
+    if (!ledger.matters(claim)) return;
+    // The faults and calls that wait are part of the same cause.
     for (const MappingRow* row : ledger.rows.mappings) {
         if (row->wait_ns >= kLeastShare * claim.wait_ns) claim.add_outside(row->cpu_ns.value_or(0));
     }
+    if (!ledger.matters(claim, kLargeShare)) return;
     std::set<Call> calls;
     for (const WaitRow* row : claim.waits) calls.insert(row->call);
     ledger.take_uses(claim, [&](const ObjectRow&, const CallUse& use) {

@@ -126,7 +126,9 @@ void find_rereads(Ledger& ledger) {
         return true;
     });
     // Most of the cost is the program's own, in making room for each block.
-    if (read_bytes < kLeastRereadBytes || !ledger.matters(claim, kLeastShare / 3)) return;
+    if (read_bytes < kLeastRereadBytes ||
+        !ledger.matters(ledger.with_own_work(claim), kLeastShare / 3))
+        return;
     ledger
         .raise("costly-call", claim, places,
                fmt::format("reread {} from the page cache in {}{}, which held only {} at first",

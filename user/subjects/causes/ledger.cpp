@@ -24,6 +24,8 @@ constexpr double kShortestWaitNs = 50 * kMillisecond;
 // the refilling of its caches, which can come to as much again.
 constexpr double kLeastGain = 0.8;
 constexpr double kMostGain = 2 * kLeastGain;
+// About what an interpreter takes to make a call and deal with its result.
+constexpr double kOwnWorkOfACallNs = kMicrosecond;
 
 std::string phrase_for(const Object& object) {
     std::string name = clip_front(printable(object.name), kLongestName);
@@ -242,6 +244,12 @@ bool Ledger::matters(const Claim& claim, double least_share) const {
            (claim.ns() >= least_share * work_ns() || fills_a_cpu);
 }
 
+Claim Ledger::with_own_work(Claim claim) const {
+    const double own_ns = *costs.cpu_ns - costs.cpu_cost_ns() - fault_ns_left();
+    claim.add_outside(std::min(claim.calls * kOwnWorkOfACallNs, std::max(0.0, own_ns)));
+    return claim;
+}
+
 std::string Ledger::code_of(const Claim& claim, bool by_held) const {
     std::vector<Call> calls = claim.dearest_calls();
     if (by_held) {
@@ -299,11 +307,15 @@ void Ledger::expect_gain(Finding& finding, const Claim& claim) const {
     // Only if it runs one thing at a time, and all the time, is its wall time its active time.
     if (is_of_wall && std::abs(costs.active_ns() / span_ns() - 1) > 1 - kLeastGain) return;
     const double ns = is_of_wall ? claim.ns() : claim.cpu_ns;
-    const double pct =
-        100 * ns / std::max({1.0, ns, is_of_wall ? costs.active_ns() : *costs.cpu_ns});
-    finding.gain = {kLeastGain * pct, std::min(100.0, kMostGain * pct), is_of_wall};
+    const double whole_ns = std::max({1.0, ns, is_of_wall ? costs.active_ns() : *costs.cpu_ns});
+    const double pct = 100 * ns / whole_ns;
     finding.gain_ns = ns;
     if (!is_of_wall) finding.gain_pct = pct;
+    const double most_ns = std::max(kMostGain * ns, is_of_wall ? 0 : with_own_work(claim).cpu_ns);
+    const double high = std::min(100.0, 100 * most_ns / whole_ns);
+    const double low = std::max(kLeastGain * pct, high / 2);
+    // A range that is narrow enough to be of use must not promise more than was measured.
+    if (low <= pct) finding.gain = {low, high, is_of_wall};
 }
 
 }  // namespace systoll

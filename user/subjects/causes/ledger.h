@@ -138,6 +138,9 @@ public:
     // Its active time, less the wait for a CPU, which says more of the host than of the program.
     [[nodiscard]] double work_ns() const;
     [[nodiscard]] bool matters(const Claim& claim, double least_share = kLeastShare) const;
+    // With the most that the program itself may spend on making those calls. Where a crossing is
+    // cheap, that is the larger part of a tight loop.
+    [[nodiscard]] Claim with_own_work(Claim claim) const;
     // The caller behind the claim's calls if stacks were sampled, or else how to find it.
     [[nodiscard]] std::string code_of(const Claim& claim, bool by_held = false) const;
 
