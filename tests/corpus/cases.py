@@ -237,7 +237,7 @@ CASES = [
             ["shared_buffers=1MB"] if sick else [],
             "-c",
             "2",
-            script="select count(*) from pgbench_accounts",
+            script="select max(abalance) from pgbench_accounts",
         ),
     ),
     Case("java-lock", "lock-contention", "", java_service),

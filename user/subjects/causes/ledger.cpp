@@ -245,8 +245,8 @@ bool Ledger::matters(const Claim& claim, double least_share) const {
 }
 
 Claim Ledger::with_own_work(Claim claim) const {
-    const double own_ns = *costs.cpu_ns - costs.cpu_cost_ns() - fault_ns_left();
-    claim.add_outside(std::min(claim.calls * kOwnWorkOfACallNs, std::max(0.0, own_ns)));
+    const double rest_ns = std::max(0.0, *costs.cpu_ns - claim.cpu_ns);
+    claim.add_outside(std::min(claim.calls * kOwnWorkOfACallNs, rest_ns));
     return claim;
 }
 
