@@ -205,7 +205,7 @@ TEST(Causes, AHungCallShowsItsFileAndAgeInEveryOutput) {
     terminal.enter(systoll({"top", "--replay", recording}));
     EXPECT_THAT(terminal.wait_for("workload"), HasSubstr("held"));
     terminal.press({"w"});
-    EXPECT_THAT(terminal.wait_for("<i>lock"), HasSubstr("CAUSE"));
+    EXPECT_THAT(terminal.wait_for("CAUSE"), HasSubstr("<i>lock"));
 }
 
 TEST(Causes, AnEventLoopWhosePeerNeverAnswersIsHeldUpByIt) {

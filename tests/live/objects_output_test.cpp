@@ -12,7 +12,8 @@ TEST(ObjectOutput, FindingsNameTheirObject) {
     EXPECT_THAT(finding(report, "small-io"), HasSubstr("/dev/zero"));
     EXPECT_THAT(finding(report, "small-io"), HasSubstr("/dev/null"));
     const Json looping = trace_command(
-        {"bash", "-c", "for ((i = 0; i < 30000; i++)); do [ -e /absent/x ]; done; :"});
+        {"bash", "-c",
+         "for i in {1..30000}; do [[ -e $0 || -e $0 || -e $0 || -e $0 ]]; done; :", "/absent/x"});
     EXPECT_EQ(one_with(looping["findings"], {{"id", "error-loop"}})["object"], "/absent/x");
 }
 
