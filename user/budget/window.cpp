@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <ranges>
 
 #include "core/uses.h"
 
@@ -68,11 +69,11 @@ void thin_earlier(std::vector<Window>& windows) {
         const Kept& newer = kept[TaskId::exited(row.second.comm, row.second.cgroup)];
         return newer.processes >= kDeadKeptOfAProgram && newer.windows >= kFewestWindowsOfDead;
     };
-    for (auto window = windows.rbegin(); window != windows.rend(); ++window) {
-        std::erase_if(window->seen.processes, is_surplus);
-        std::erase_if(window->lead_in.processes, is_surplus);
+    for (Window& window : windows | std::views::reverse) {
+        std::erase_if(window.seen.processes, is_surplus);
+        std::erase_if(window.lead_in.processes, is_surplus);
         std::map<TaskId, std::size_t> dead;
-        for (const auto& [id, process] : window->seen.processes) {
+        for (const auto& [id, process] : window.seen.processes) {
             if (process.exited) dead[TaskId::exited(process.comm, process.cgroup)]++;
         }
         for (const auto& [program, count] : dead) {

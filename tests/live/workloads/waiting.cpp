@@ -61,6 +61,11 @@ std::uint64_t queued_ns() {
     return std::stoull(std::string(text.data()).substr(std::string(text.data()).find(' ')));
 }
 
+// An emulated CPU can stop for many milliseconds between two reads of a clock.
+std::uint64_t planted_turn_ns() {
+    return secure_getenv("SYSTOLL_GUEST") != nullptr ? 5 * kTurnNs : kTurnNs;
+}
+
 // The kernel may miscount the queueing of a thread that it moves, so this one stays on one CPU.
 void plant(const std::function<void()>& body) {
     pin(allowed_cpus().front());
@@ -143,7 +148,7 @@ char* map(std::size_t size, int fd = -1) {
 }
 
 void await_timer() {
-    plant([] { in_turns([] { pause_for(kTurnNs); }); });
+    plant([] { in_turns([] { pause_for(planted_turn_ns()); }); });
 }
 
 void await_mutex() {
@@ -155,7 +160,7 @@ void await_mutex() {
             while (taken < held) sched_yield();
             pthread_mutex_lock(&planted_lock);
             held++;
-            pause_for(kTurnNs);
+            pause_for(planted_turn_ns());
             pthread_mutex_unlock(&planted_lock);
         });
     });
@@ -173,7 +178,7 @@ void await_file_lock(const std::string& path) {
     const int theirs = open(path.c_str(), O_RDWR | O_CREAT, 0600);
     require(flock(theirs, LOCK_EX) == 0, "flock");
     helper("holder", [&] {
-        pause_for(kTurns * kTurnNs);
+        pause_for(kTurns * planted_turn_ns());
         flock(theirs, LOCK_UN);
     });
     plant([&] { require(flock(open(path.c_str(), O_RDWR), LOCK_EX) == 0, "flock"); });
@@ -193,7 +198,8 @@ void await_kernel_lock() {
     });
     char* page = map(1);
     plant([&] {
-        for (const std::uint64_t end_ns = clock_ns() + kTurns * kTurnNs; clock_ns() < end_ns;)
+        for (const std::uint64_t end_ns = clock_ns() + kTurns * planted_turn_ns();
+             clock_ns() < end_ns;)
             mprotect(page, 1, PROT_READ);
     });
     done = true;
@@ -201,25 +207,25 @@ void await_kernel_lock() {
 
 void await_child() {
     plant([] {
-        in_turns([] { waitpid(helper("worker", [] { pause_for(kTurnNs); }), nullptr, 0); });
+        in_turns(
+            [] { waitpid(helper("worker", [] { pause_for(planted_turn_ns()); }), nullptr, 0); });
     });
 }
 
 void await_cpu() {
-    pin(allowed_cpus().front());
-    helper("rival", [] { spin_for(kTurns * kTurnNs); });
-    plant([] { spin_for(kTurns * kTurnNs); });
+    helper("rival", [] { spin_for(kTurns * planted_turn_ns()); });
+    plant([] { spin_for(kTurns * planted_turn_ns()); });
 }
 
 void await_continuation() {
     const pid_t self = getpid();
     helper("stopper", [&] {
-        pause_for(2 * kTurnNs);
+        pause_for(2 * planted_turn_ns());
         kill(self, SIGSTOP);
-        pause_for(2 * kTurns * kTurnNs);
+        pause_for(2 * kTurns * planted_turn_ns());
         kill(self, SIGCONT);
     });
-    plant([] { spin_for((2 * kTurns + 4) * kTurnNs); });
+    plant([] { spin_for((2 * kTurns + 4) * planted_turn_ns()); });
 }
 
 // await WHAT FILE: and then goes back to the gate.
@@ -231,7 +237,9 @@ void await(const Arguments& arguments) {
     const int fd = is_disk ? file_of_blocks(path, kBlocks, what == "disk" ? O_DIRECT : 0) : -1;
     name_thread(what.c_str());
     std::optional<Upstream> upstream;
-    if (what == "reply") upstream.emplace("server", [] { pause_for(kTurnNs); });
+    if (what == "reply") upstream.emplace("server", [] { pause_for(planted_turn_ns()); });
+    // The test reads its queueing from the gate on, so it must not be moved as it wakes there.
+    if (what == "cpu") pin(allowed_cpus().front());
     ready();
     const auto bystanders = is_disk || what == "timer" ? occupy_cpus() : std::vector<pid_t>();
     if (what == "timer") await_timer();
