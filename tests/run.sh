@@ -42,7 +42,16 @@ in_guest() {
     mkdir -p "$share"
     suite "$name-$kernel" "$guest_runner" --kernel "$kernel" --share "$share" \
         --timeout "$guest_seconds" --disk 3G --module overlay "$@" -- \
-        env SYSTOLL="$SYSTOLL" SYSTOLL_GUEST_SHARE="$share" "tests/$program" --gtest_filter="$filter"
+        env SYSTOLL="$SYSTOLL" SYSTOLL_GUEST_SHARE="$share" GTEST_TOTAL_SHARDS="${boots:-1}" \
+        GTEST_SHARD_INDEX="${boot:-0}" "tests/$program" --gtest_filter="$filter"
+}
+
+# in_guests BOOTS NAME ...: in_guest, for a list that would outlast one guest's time-out. A fault of
+# the emulator then repeats only one guest's share.
+in_guests() {
+    local boots=$1 boot
+    if ((boots == 1)); then in_guest "${@:2}" && return; fi
+    for ((boot = 0; boot < boots; boot++)); do in_guest "$2$boot" "${@:3}"; done
 }
 
 run_unit() {
@@ -70,12 +79,13 @@ run_live() {
 # `make soak` sets SYSTOLL_EVERY_TEST, which runs everything on both.
 run_kernel() {
     local kernel=$1 live small large='' xen='' kvm='' budget='Trial.EachStep*' lockdown='' pti=''
+    local live_boots=1 large_boots=1
     live='Counts.RestartsAre*:Cache.WritesDirty*:Causes.Planted*:Rings.Multishot*'
     if [ -n "${SYSTOLL_EVERY_TEST:-}" ]; then
         live='-RedisServer.*:Strace.Compiler:*AgreeWithStrace*:Budget.*:Top*:Html.*:Serve*:Package.*'
         live+=':GenFio.*:GenJobs.*:Programs.The*:Programs.Eight*:Findings.*:Record.*:History.*:Compare.*:Waits.TheSpan*:Waits.ASleeper*'
         live+=':ObjectOutput.*:Objects.ABudget*:Causes.AHung*:Causes.Each*:Causes.AnEvent*:Budgets/*:Rings.AreEst*'
-        live+=':Trial.*'
+        live+=':Trial.*' live_boots=10 large_boots=3
         small='Mglru/*:Stalls.*:SmallHost.*' xen='Xen.*' kvm='Kvm.*' lockdown='Lockdown.*' pti='PtiOn.*'
         large="-$small:$xen:$kvm:$lockdown:$pti"
         budget+=':Budget.AFlatOut*:Budget.AStopped*:Trial.TheDelay*:Trial.Says*:Trial.Refuses*'
@@ -89,14 +99,14 @@ run_kernel() {
         large='Cgroup.Named*:Cgroup.ACpuLimit*:Cgroup.AThreadOver*:Cpus.OneComes*:Devices.*'
         large+=':BlockDevices.RequestsThrough*:Kernel.Missing*:PtiOff.*'
     fi
-    in_guest live "$kernel" live-tests "$live" --module tcp_diag # by which strace names sockets
+    in_guests "$live_boots" live "$kernel" live-tests "$live" --module tcp_diag # by which strace names sockets
     in_guest reclaim "$kernel" guest-tests "$small" --memory 256
     in_guest xen "$kernel" guest-tests "$xen" --xen --cpus 1
     in_guest kvm "$kernel" guest-tests "$kvm" --module kvm_amd --cpus 1
     # Windows and trials patch kernel code all the time, which QEMU survives only with one CPU.
     in_guest budget "$kernel" live-tests "$budget" --cpus 1
     in_guest lockdown "$kernel" guest-tests "$lockdown" --append lockdown=confidentiality --cpus 1
-    in_guest guest "$kernel" guest-tests "$large" \
+    in_guests "$large_boots" guest "$kernel" guest-tests "$large" \
         --append "pti=off maxcpus=3" --cpus 4 --module "null_blk nr_devices=4 gb=1" \
         --module vhost_net --module xfs --module loop --module dm_mod
     in_guest pti "$kernel" guest-tests "$pti" --append pti=on

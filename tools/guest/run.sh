@@ -56,7 +56,8 @@ linux=$("$here/fetch-kernel.sh" "$kernel")
 work=$(mktemp -d "${TMPDIR:-/var/tmp}/systoll-guest.XXXXXX")
 trap 'rm -rf "$work"' EXIT
 image=$work/initramfs
-qemu=(qemu-system-x86_64 -accel tcg -cpu 'max,-smap' -smp "$cpus" -m "$memory" -nodefaults
+# Xen crashes with SMAP. With ERMS the kernel copies by bytes, and QEMU emulates them one at a time.
+qemu=(qemu-system-x86_64 -accel tcg -cpu 'max,-smap,-erms' -smp "$cpus" -m "$memory" -nodefaults
     -display none -nic none -no-reboot -serial "file:$work/console" -device virtio-serial-pci)
 
 add_modules() {
