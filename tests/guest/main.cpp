@@ -3,7 +3,7 @@
 #include "../support/tracing.h"
 
 int main(int argc, char** argv) {
-    if (systoll::test::environment("SYSTOLL_GUEST") != "1") {
+    if (!systoll::test::in_test_guest()) {
         std::cerr << "These tests change the whole kernel. Run them with `make test-guest`.\n";
         return 2;
     }

@@ -11,7 +11,7 @@ namespace {
 
 // Large enough for several windows a second under emulation too.
 Argv budget() {
-    return {"--budget", environment("SYSTOLL_GUEST").empty() ? "1%" : "10%"};
+    return {"--budget", in_test_guest() ? "10%" : "1%"};
 }
 
 pid_t switch_of(const Child& systoll) {
@@ -92,8 +92,7 @@ TEST(Budget, IntervalsWithNoWindowLoseNoCalls) {
 
 TEST(Budget, AForkStormIsCountedByItsExits) {
     Workload workload({"fork-storm", "4000"});
-    const Json report =
-        trace(workload, {"--budget", environment("SYSTOLL_GUEST").empty() ? "2%" : "10%"});
+    const Json report = trace(workload, {"--budget", in_test_guest() ? "10%" : "2%"});
     EXPECT_TRUE(
         near(calls_of(report, "getppid"), static_cast<double>(workload.count("calls")), 10));
     EXPECT_EQ(report.at("lost").at("total"), 0);

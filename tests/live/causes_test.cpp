@@ -142,7 +142,9 @@ TEST_P(HotLock, IsHeldUpAndThePoolBesideItIsIdle) {
 INSTANTIATE_TEST_SUITE_P(Budgets, HotLock, testing::Values("off", "0.2%"));
 
 TEST(Causes, StacksByHeldUpTimeLeaveThePoolOut) {
-    Workload workload({"hot-lock", "500"});
+    // Stacks are cut short until the unwinder has read the program, which is slow under emulation.
+    const int milliseconds = in_test_guest() ? 5000 : 500;
+    Workload workload({"hot-lock", std::to_string(milliseconds)});
     const Json stacks = trace(workload, {"--stacks-by", "held"})["stacks"];
     EXPECT_EQ(stacks["weight"], "held");
     double under_lock_ns = 0;
@@ -151,7 +153,7 @@ TEST(Causes, StacksByHeldUpTimeLeaveThePoolOut) {
             under_lock_ns += stack["cost_ns"].get<double>();
     }
     EXPECT_GT(under_lock_ns, 0.9 * sum_of(stacks["folded"], "cost_ns"));
-    EXPECT_GT(under_lock_ns, 0.8 * 7 * 5e8);
+    EXPECT_GT(under_lock_ns, 0.8 * 7 * milliseconds * 1e6);
 }
 
 class Upstreams : public testing::TestWithParam<std::string> {};
@@ -266,12 +268,15 @@ TEST(Causes, AreServedAsMetrics) {
     serve.wait_for(Stream::kErr, "systoll: tracing");
     workload.finish();
     serve.wait();
-    EXPECT_THAT(
-        scratch.read("m.prom"),
-        testing::AllOf(
-            testing::ContainsRegex(
-                R"(systoll_wait_seconds_total.comm="flock",cause="lock",state="held". 0.[12])"),
-            testing::ContainsRegex(R"(systoll_held_up_seconds_total.comm="flock".* 0.[12])")));
+    const double asleep_s = workload.time_ns("asleep_ns") / 1e9;
+    const auto value_of = [metrics = scratch.read("m.prom")](const char* series) {
+        return std::stod(field_of(metrics, series).value());
+    };
+    const double lock_s =
+        value_of(R"(systoll_wait_seconds_total{comm="flock",cause="lock",state="held"})");
+    EXPECT_TRUE(near(lock_s, asleep_s, 10));
+    EXPECT_TRUE(between(value_of(R"(systoll_held_up_seconds_total{comm="flock"})"), lock_s,
+                        1.5 * asleep_s));
 }
 
 TEST(Causes, CanBeLeftOut) {

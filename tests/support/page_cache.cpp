@@ -20,7 +20,7 @@ Mapping map_file(const std::string& path) {
 
 }  // namespace
 
-Disk::Disk() : Scratch(environment("SYSTOLL_GUEST") == "1" ? "/scratch" : "/var/tmp") {}
+Disk::Disk() : Scratch(in_test_guest() ? "/scratch" : "/var/tmp") {}
 
 std::string Disk::cold_file(const std::string& name, std::uint64_t mib) const {
     std::string file = path(name);

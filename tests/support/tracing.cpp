@@ -25,6 +25,10 @@ std::string environment(const char* name) {
     return value != nullptr ? value : "";
 }
 
+bool in_test_guest() {
+    return environment("SYSTOLL_GUEST") == "1";
+}
+
 std::string systoll_path() {
     const std::string chosen = environment("SYSTOLL");
     return chosen.empty() ? (tests_folder().parent_path() / "systoll").string() : chosen;

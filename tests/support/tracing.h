@@ -11,6 +11,8 @@ namespace systoll::test {
 
 // The variable's value, or "".
 std::string environment(const char* name);
+// Whether this is a guest of tools/guest/run.sh, and so emulated.
+bool in_test_guest();
 // $SYSTOLL, or else the binary of the same build.
 std::string systoll_path();
 std::string workload_path();
