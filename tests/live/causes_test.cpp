@@ -264,7 +264,8 @@ TEST(Causes, EachIntervalHasItsShareOfALongWait) {
 TEST(Causes, AreServedAsMetrics) {
     const Scratch scratch;
     Workload workload({"await", "flock", scratch.path("lock")});
-    Child serve(systoll({"serve", "--textfile", scratch.path("m.prom")}) + workload.as_target());
+    Child serve(systoll({"serve", "--budget", "off", "--textfile", scratch.path("m.prom")}) +
+                workload.as_target());
     serve.wait_for(Stream::kErr, "systoll: tracing");
     workload.finish();
     serve.wait();
