@@ -6,7 +6,8 @@ namespace {
 
 std::string clock_finding_under(const std::string& clocksource) {
     write_file("/sys/devices/system/clocksource/clocksource0/current_clocksource", clocksource);
-    return finding(trace_command({"fio", "--name=job", "--filename=/dev/nullb0", "--size=16M",
+    // Enough I/O that fio's start, which is slow under emulation, is a small part of its time.
+    return finding(trace_command({"fio", "--name=job", "--filename=/dev/nullb0", "--size=256M",
                                   "--direct=1", "--clocksource=clock_gettime"}),
                    "clock-fallback");
 }

@@ -84,6 +84,7 @@ TEST_P(Reclaim, AStreamBesideARereaderMatchesTheKernelAndNamesBoth) {
     const Kernel settled;
     const double lost = 8 * kPagesPerMib - resident_pages(small_path);
     rereader.round();
+    const double resident_at_end = resident_pages(stream_path);
     const Kernel after;
     const std::string output = stat.interrupt();
     const double refaults_at_exit = vmstat("workingset_refault_file");
@@ -102,8 +103,10 @@ TEST_P(Reclaim, AStreamBesideARereaderMatchesTheKernelAndNamesBoth) {
         has(reclaim["nodes"][0], {{"node", 0}, {"kswapd_wakeups", reclaim["kswapd_wakeups"]}}));
 
     const Json streamed = file_of(report, stream_path);
-    EXPECT_TRUE(near(streamed["evicted_pages"],
-                     streamed["added_pages"].get<double>() - resident_pages(stream_path), 1));
+    // As it ends, systoll evicts more of the stream, partly before the probes are detached.
+    const double added = streamed["added_pages"];
+    EXPECT_TRUE(between(streamed["evicted_pages"], 0.99 * (added - resident_at_end),
+                        1.01 * (added - resident_pages(stream_path))));
     EXPECT_TRUE(
         near(process_of(report, stream.own_pid())["evicted_pages"], streamed["evicted_pages"], 1));
     EXPECT_LT(cache["sampled"]["reread_pct"], 10);
