@@ -264,7 +264,9 @@ TEST(Causes, EachIntervalHasItsShareOfALongWait) {
 TEST(Causes, AreServedAsMetrics) {
     const Scratch scratch;
     Workload workload({"await", "flock", scratch.path("lock")});
-    Child serve(systoll({"serve", "--budget", "off", "--textfile", scratch.path("m.prom")}) +
+    // Emulated probes would cost more than the default budget.
+    const Argv budget = in_test_guest() ? Argv{"--budget", "off"} : Argv{};
+    Child serve(systoll({"serve", "--textfile", scratch.path("m.prom")}) + budget +
                 workload.as_target());
     serve.wait_for(Stream::kErr, "systoll: tracing");
     workload.finish();
