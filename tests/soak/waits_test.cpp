@@ -139,8 +139,12 @@ TEST_P(OneRow, BackendsAreHeldUpByBackends) {
 
 INSTANTIATE_TEST_SUITE_P(Postgres, OneRow, testing::Values("off", "1%"));
 
+// On a fast disk Postgres spends longer on a CPU than in its syncs, so a neighbour slows the disk.
 TEST(Chains, LeadFromAClientToTheLogThatItsDatabaseSyncs) {
     const Postgres postgres;
+    Child neighbour({"fio", "--name=neighbour", "--directory=" + postgres.folder().path(),
+                     "--rw=write", "--size=64M", "--bs=4M", "--direct=1", "--fdatasync=1",
+                     "--thread", "--time_based", "--runtime=30"});
     const std::string script = postgres.folder().path("script");
     write_file(script, "UPDATE pgbench_branches SET bbalance = bbalance + 1;\n");
     Child client(postgres.client("pgbench") +
