@@ -1,10 +1,12 @@
 // `trial`, against programs that time their own calls.
+#include <sched.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 
 #include <atomic>
 #include <csignal>
+#include <thread>
 
 #include "../support/sandbox.h"
 #include "../support/tracing.h"
@@ -87,6 +89,33 @@ TEST(Trial, EachStepTakesLongerByTheDose) {
     EXPECT_TRUE(between(step_ns("delayed_progress_per_second") - step_ns("progress_per_second"),
                         0.7 * kDoseNs, 5 * kDoseNs));
     EXPECT_GT(trial.at("low_pct"), 0);
+}
+
+// Takes 100 us of a CPU, ahead of whatever else runs there, after each 300 us.
+void keep_interrupting(const std::stop_token& stop, int cpu) {
+    cpu_set_t only{};
+    CPU_SET(cpu, &only);
+    ASSERT_EQ(sched_setaffinity(0, sizeof(only), &only), 0);
+    // Where that is refused, a thread that wakes still comes first most of the time.
+    const sched_param lowest{1};
+    sched_setscheduler(0, SCHED_FIFO, &lowest);
+    while (!stop.stop_requested()) {
+        sleep_for(300 * kMicrosecond);
+        for (const std::uint64_t end_ns = now_ns() + 100 * kMicrosecond; now_ns() < end_ns;) {
+        }
+    }
+}
+
+TEST(Trial, TheDoseIsRightThoughSystollSharesItsCpu) {
+    const Caller target;
+    const int cpu = sched_getcpu();
+    const std::jthread neighbour(keep_interrupting, cpu);
+    const Outcome outcome = run_checked(
+        Argv{"taskset", "-c", std::to_string(cpu)} +
+        systoll(target.trial({"--json", "--add", "20us", "-d", "1", "--max-loss", "100"})));
+    const Json trial = Json::parse(outcome.out).at("trial");
+    EXPECT_TRUE(between(trial.at("added_ns"), 0.9 * kDoseNs, 1.1 * kDoseNs));
+    EXPECT_LT(trial.at("delayed_progress_per_second"), 1e9 / (0.9 * kDoseNs));
 }
 
 TEST(Trial, MeasuresABusyProgramOnItsMainObject) {

@@ -219,12 +219,15 @@ void run_nothing(Session& session) {
 void run_dose(Session& session) {
     const test::Child loop({systoll_path(), "gen", "null", "--no-trace", "--runtime", "600"});
     for (const double asked_ns : {100, 300, 1000, 5000}) {
-        const nlohmann::json trial = trial_of(
-            loop.pid(), {"--add", fmt::format("{}ns", asked_ns), "-d", "5", "--turn", "5ms"});
-        const double added_ns = 1e9 / trial.at("delayed_progress_per_second").get<double>() -
-                                1e9 / trial.at("progress_per_second").get<double>();
-        session.judge(fmt::format("added / {} ns", asked_ns), "x", {added_ns / asked_ns},
-                      within_percent(10));
+        Series ratios;
+        session.repeat_times(9, [&] {
+            const nlohmann::json trial = trial_of(
+                loop.pid(), {"--add", fmt::format("{}ns", asked_ns), "-d", "1", "--turn", "5ms"});
+            const double added_ns = 1e9 / trial.at("delayed_progress_per_second").get<double>() -
+                                    1e9 / trial.at("progress_per_second").get<double>();
+            ratios.push_back(added_ns / asked_ns);
+        });
+        session.judge(fmt::format("added / {} ns", asked_ns), "x", ratios, within_percent(10));
     }
 }
 

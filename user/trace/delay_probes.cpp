@@ -2,7 +2,6 @@
 
 #include <fcntl.h>
 
-#include "trace/stopwatch.h"
 #include "trace/use_reader.h"
 
 // The skeletons name abi.h's types, so they come after it.
@@ -60,8 +59,8 @@ DelayProbes::DelayProbes(const Probes& probes, ProgressPlan plan)
 
 DelayProbes::~DelayProbes() = default;
 
-double DelayProbes::time_own(std::uint32_t spin_ns, void (*call)(int), int fd) {
-    static const Stopwatch stopwatch;
+double DelayProbes::time_own(const Stopwatch& stopwatch, std::uint32_t spin_ns, void (*call)(int),
+                             int fd) {
     run_program(loaded_->renew, DELAY_OWN_THREAD | spin_ns);
     return stopwatch.time([&] { call(fd); });
 }
@@ -72,15 +71,17 @@ void DelayProbes::measure_standing_cost() {
     progress_plan& plan = *loaded_->plan;
     plan.on_object = plan_.object ? 1 : 0;
     plan.rules[own_call(SYS_write)] = PROGRESS_RESULT;
+    const Stopwatch stopwatch;
     std::vector<double> call_ns;
     std::vector<double> lookup_ns;
     for (int round = 0; round < kAttachRounds; round++) {
         links_.clear();
-        const double plain_ns = time_own(0, plain_call, -1);
-        const double on_file_ns = time_own(0, call_on_file, sink.get());
+        const double plain_ns = time_own(stopwatch, 0, plain_call, -1);
+        const double on_file_ns = time_own(stopwatch, 0, call_on_file, sink.get());
         links_ = loaded_->object->attach_tracepoints();
-        call_ns.push_back(time_own(0, plain_call, -1) - plain_ns);
-        lookup_ns.push_back(time_own(0, call_on_file, sink.get()) - on_file_ns - call_ns.back());
+        call_ns.push_back(time_own(stopwatch, 0, plain_call, -1) - plain_ns);
+        lookup_ns.push_back(time_own(stopwatch, 0, call_on_file, sink.get()) - on_file_ns -
+                            call_ns.back());
     }
     plan.rules[own_call(SYS_write)] = PROGRESS_NONE;
     standing_ = {std::max(0.0, median(call_ns)), std::max(0.0, median(lookup_ns))};
@@ -89,12 +90,15 @@ void DelayProbes::measure_standing_cost() {
 // Reading the clock takes time that the clock does not show, so the spin is shorter than the dose.
 Dose DelayProbes::measure_dose(double asked_ns) {
     Dose dose{asked_ns};
+    if (asked_ns <= 0) return dose;
+    const Stopwatch stopwatch(asked_ns);
     double spin_ns = asked_ns;
-    for (int correction = 0; correction < kCorrections && asked_ns > 0; correction++) {
+    for (int correction = 0; correction < kCorrections; correction++) {
         dose.spin_ns = static_cast<std::uint32_t>(std::clamp(spin_ns, 1.0, 2 * asked_ns));
         std::vector<double> added_ns(kRounds);
         for (double& added : added_ns)
-            added = time_own(dose.spin_ns, plain_call, -1) - time_own(0, plain_call, -1);
+            added = time_own(stopwatch, dose.spin_ns, plain_call, -1) -
+                    time_own(stopwatch, 0, plain_call, -1);
         dose.added_ns = std::max(0.0, median(added_ns));
         spin_ns = dose.spin_ns + asked_ns - dose.added_ns;
     }

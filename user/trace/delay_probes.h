@@ -10,6 +10,7 @@
 #include "core/object.h"
 #include "delay_abi.h"
 #include "trace/probes.h"
+#include "trace/stopwatch.h"
 
 namespace systoll {
 
@@ -56,7 +57,7 @@ private:
     struct Loaded;
 
     void measure_standing_cost();
-    double time_own(std::uint32_t spin_ns, void (*call)(int), int fd);
+    double time_own(const Stopwatch& stopwatch, std::uint32_t spin_ns, void (*call)(int), int fd);
 
     const Probes& probes_;
     ProgressPlan plan_;

@@ -27,9 +27,13 @@ public:
             read = static_cast<double>(now_ns() - start);
         }
         clock_ns_ = median(reads);
-        constexpr double kBatchNs = 8000;
-        batch_ = static_cast<int>(
-            std::clamp(std::max(kBatchNs, 10 * clock_ns_) / time([] { null_call(); }), 8.0, 128.0));
+        batch_ = static_cast<int>(std::clamp(batch_ns() / time([] { null_call(); }), 8.0, 128.0));
+    }
+
+    // For an operation that is known to take `least_ns` or more. A long batch would also time
+    // whatever else a busy CPU runs.
+    explicit Stopwatch(double least_ns) : Stopwatch() {
+        batch_ = static_cast<int>(std::clamp<double>(batch_ns() / least_ns, 1, batch_));
     }
 
     // Nanoseconds per run, over one batch.
@@ -54,6 +58,8 @@ public:
     static constexpr int kBatches = 5;
 
 private:
+    [[nodiscard]] double batch_ns() const { return std::max(8000.0, 10 * clock_ns_); }
+
     double clock_ns_ = 0;
     int batch_ = 16;
 };
