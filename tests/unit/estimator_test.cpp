@@ -113,6 +113,21 @@ TEST_F(Estimates, ProbesThatCostThisProcessMoreAreInTheBarAndTicksLessenTheError
               0.7 * std::abs(alone.sum(SUM_COUNT) - truth));
 }
 
+// Here it also passes for time in the calls, so the ticks agree with the wrong figure.
+TEST_F(Estimates, TicksThatShareTheProbesErrorDoNotNarrowTheBar) {
+    constexpr std::uint64_t kOwnNs = 3 * kCrossingNs;
+    constexpr std::uint64_t kSeenNs = kOwnNs + kCountingNs * 3 / 10;
+    double probe_ns = 0;
+    for (Window& window : windows_) {
+        probe_ns += run_through(window, kSeenNs);
+        Tally& timed = thread_in(window.seen, 7).rows[kGetppid];
+        timed = timed_calls(timed.sums[SUM_COUNT], kSeenNs);
+    }
+    Usage& usage = used(7, kSpanNs);
+    usage[USAGE_TICKS] = usage[USAGE_TICKS_IN_CALLS] = scaled(1, kSpanNs / kTickNs);
+    EXPECT_TRUE(holds(estimate().total, (kSpanNs - probe_ns) / kOwnNs));
+}
+
 TEST_F(Estimates, ReadsAreTheKernelsCountAndOtherCallsGoByThem) {
     for (Window& window : windows_) {
         Activity& seen = thread_in(window.seen, 7);

@@ -11,9 +11,9 @@ namespace {
 
 // The accuracy that docs/overhead.md promises of a calibrated cost.
 constexpr double kCalibrationDoubt = 0.1;
-// The same probes cost one process up to a fifth more or less than another. Both doses share that,
-// so their difference does not show it.
-constexpr double kProbeDoubt = 0.2;
+// The same probe can cost one process a third more than another: even one loop may hold at 123 ns
+// for a while, and then at 160. Both doses share that, so their difference does not show it.
+constexpr double kProbeDoubt = 1.0 / 3;
 constexpr std::array kAnyCounter{kReads, kWrites, kSleeps, kSwitches,
                                  kExits, kCalls,  kCpu,    kInCalls};
 constexpr std::array kTimeCounters{kCpu, kInCalls};
@@ -146,9 +146,9 @@ double Evidence::Fit::error() const {
 Evidence::Fit Evidence::Fit::joined(const Fit& other) const {
     const double theirs = std::pow(error() / std::hypot(error(), other.error()), 2);
     const double ours = 1 - theirs;
-    // Both rest on the same windows, so they share their luck.
+    // Both rest on the same windows and the same calibration, so they err together.
     return {counter, ours * value + theirs * other.value, ours * chance + theirs * other.chance,
-            std::hypot(ours * bias, theirs * other.bias), scatter};
+            ours * bias + theirs * other.bias, scatter};
 }
 
 // The ratio itself, with no bias.
@@ -220,7 +220,7 @@ std::optional<Evidence::Fit> Evidence::best_fit(const Series& series, double see
         if (next && (!best || next->error() < best->error())) best = next;
     }
     if (!best || (best->counter != kCpu && best->counter != kCalls)) return best;
-    // That rests on the probes' cost, and the ticks do not. Together they are surer than either.
+    // That rests on the probes' whole cost, and the ticks only on the part within the calls.
     const std::optional<Fit> by_ticks = fit(series, seen, kInCalls, unwatched);
     return by_ticks ? best->joined(*by_ticks) : best;
 }
