@@ -49,11 +49,14 @@ public:
     virtual void reap(std::size_t least, std::size_t most, std::vector<Request*>& done) = 0;
 };
 
-// An engine that finishes each request as it is queued.
+// An engine that finishes each request as it is queued, in `Derived::perform`. That is not virtual,
+// since after a syscall a mitigated CPU mispredicts the return from each function that is under
+// way.
+template <typename Derived>
 class SynchronousEngine : public Engine {
 public:
     void queue(Request& request) final {
-        request.result = perform(request);
+        request.result = static_cast<Derived*>(this)->perform(request);
         last_ = &request;
     }
     void reap(std::size_t /*least*/, std::size_t /*most*/, std::vector<Request*>& done) final {
@@ -61,7 +64,8 @@ public:
     }
 
 private:
-    virtual long perform(const Request& request) = 0;
+    friend Derived;
+    SynchronousEngine() = default;
 
     Request* last_ = nullptr;
 };

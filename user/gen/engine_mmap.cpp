@@ -9,7 +9,7 @@ namespace systoll {
 namespace {
 
 // The mappings last until the job's process ends.
-class MmapEngine final : public SynchronousEngine {
+class MmapEngine final : public SynchronousEngine<MmapEngine> {
 public:
     explicit MmapEngine(const EngineSetup& setup) : dialect_(setup.options.dialect) {
         const int protection = PROT_READ | (setup.options.writes() ? PROT_WRITE : 0);
@@ -29,14 +29,14 @@ public:
                         MS_SYNC);
     }
 
-private:
-    long perform(const Request& request) override {
+    long perform(const Request& request) {
         char* place = &mappings_[request.file][request.offset];
         std::memcpy(request.writes() ? place : request.buffer,
                     request.writes() ? request.buffer : place, request.bytes);
         return std::ssize(request.data());
     }
 
+private:
     Dialect dialect_;
     std::vector<std::span<char>> mappings_;
 };

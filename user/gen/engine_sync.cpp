@@ -14,7 +14,7 @@ ByDirection<long> calls_of(const std::string& engine) {
                                : ByDirection<long>{SYS_pread64, SYS_pwrite64};
 }
 
-class SyncEngine final : public SynchronousEngine {
+class SyncEngine final : public SynchronousEngine<SyncEngine> {
 public:
     explicit SyncEngine(const EngineSetup& setup)
         : setup_(setup),
@@ -23,8 +23,7 @@ public:
           flags_(setup.options.rw_flags()),
           positions_(setup.options.engine == "sync" ? setup.files.size() : 0) {}
 
-private:
-    long perform(const Request& request) override {
+    long perform(const Request& request) {
         const int fd = setup_.files[request.file].get();
         if (!positions_.empty() &&
             std::exchange(positions_[request.file], request.offset + request.bytes) !=
@@ -39,6 +38,7 @@ private:
         return result < 0 ? -errno : result;
     }
 
+private:
     EngineSetup setup_;
     ByDirection<long> calls_;
     bool vectored_;

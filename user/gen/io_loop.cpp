@@ -152,7 +152,8 @@ void IoLoop::read_back(std::uint64_t writes) {
     drain();
 }
 
-void IoLoop::issue(const IoStep& step) {
+// Inlined, for the reason that SynchronousEngine gives.
+[[gnu::always_inline]] inline void IoLoop::issue(const IoStep& step) {
     Request& request = *idle_.back();
     idle_.pop_back();
     static_cast<IoStep&>(request) = step;
