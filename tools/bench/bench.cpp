@@ -26,7 +26,7 @@ std::string describe(std::string_view label, std::string_view unit, const Series
 }  // namespace
 
 Target at_most(double limit) {
-    return {std::numeric_limits<double>::lowest(), limit, fmt::format("<= {}", limit)};
+    return {std::numeric_limits<double>::lowest(), limit, fmt::format("<= {:.4g}", limit)};
 }
 
 Target at_least(double limit) {
@@ -56,7 +56,7 @@ void Session::judge(std::string_view label, std::string_view unit, const Series&
     const double figure = median(series);
     const bool met = figure >= target.low && figure <= target.high;
     if (!met) ++misses_;
-    fmt::print("{}{:<9}{}\n", describe(label, unit, series), target.text, met ? "met" : "MISSED");
+    fmt::print("{}{:<8} {}\n", describe(label, unit, series), target.text, met ? "met" : "MISSED");
 }
 
 Benchmark::Benchmark(std::string_view name, std::string_view summary, void (*run)(Session&))
