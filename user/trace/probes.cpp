@@ -1,6 +1,7 @@
 #include "trace/probes.h"
 
 #include <bpf/bpf.h>
+#include <malloc.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -123,6 +124,9 @@ void Probes::Parts::load_tasks(const Targets& targets, const settings& wanted) {
 Probes::Probes(const Targets& targets) {
     settings wanted = settings_for(targets);
     require_tracing();
+    // Each load copies the kernel's types. Left to itself, glibc soon takes blocks of that size
+    // from the loading thread's own heap, and keeps them when they are freed.
+    mallopt(M_MMAP_THRESHOLD, 1 << 20);
     parts_ = std::make_unique<Parts>();
     wanted.word_type = kernel_types().id_of_struct("rb_node");
     parts_->load_tasks(targets, wanted);
