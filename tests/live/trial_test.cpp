@@ -8,6 +8,7 @@
 #include <csignal>
 #include <thread>
 
+#include "../support/cpus.h"
 #include "../support/sandbox.h"
 #include "../support/tracing.h"
 
@@ -93,9 +94,7 @@ TEST(Trial, EachStepTakesLongerByTheDose) {
 
 // Takes 100 us of a CPU, ahead of whatever else runs there, after each 300 us.
 void keep_interrupting(const std::stop_token& stop, int cpu) {
-    cpu_set_t only{};
-    CPU_SET(cpu, &only);
-    ASSERT_EQ(sched_setaffinity(0, sizeof(only), &only), 0);
+    pin_to(cpu);
     // Where that is refused, a thread that wakes still comes first most of the time.
     const sched_param lowest{1};
     sched_setscheduler(0, SCHED_FIFO, &lowest);

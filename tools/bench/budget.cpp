@@ -1,6 +1,5 @@
 // What does a program lose under --budget 1%?
 #include <fmt/core.h>
-#include <sched.h>
 
 #include <csignal>
 #include <filesystem>
@@ -10,6 +9,7 @@
 #include "base/text.h"
 #include "bench.h"
 #include "loop.h"
+#include "support/cpus.h"
 #include "tracer.h"
 
 namespace systoll::bench {
@@ -65,9 +65,7 @@ void run_forks(Session& session) {
     Series target, non_target, claimed;
     const auto forks = [&](const std::function<pid_t(const Job&)>& traced) {
         Job job({"fork-storm", "2000"});
-        cpu_set_t one{};
-        CPU_SET(pick_cpus(1).front(), &one);
-        sched_setaffinity(job.pid(), sizeof one, &one);
+        test::pin_to(pick_cpus(1).front(), job.pid());
         std::optional<Trace> trace;
         if (traced) trace.emplace(traced(job), kBudget);
         job.start();

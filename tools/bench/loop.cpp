@@ -18,6 +18,7 @@
 
 #include "base/error.h"
 #include "base/quantile.h"
+#include "support/cpus.h"
 
 namespace systoll::bench {
 namespace {
@@ -105,9 +106,7 @@ private:
 
 [[noreturn]] void obey(int cpu, const Pipe& commands, const Pipe& replies) {
     try {
-        cpu_set_t only{};
-        CPU_SET(cpu, &only);
-        if (sched_setaffinity(0, sizeof only, &only) != 0) throw Error::system("cannot pin");
+        test::pin_to(cpu);
         Caller caller;
         for (Command command{}; receive(commands, command);) {
             if (command.start_ns != 0) sleep_until(command.start_ns);

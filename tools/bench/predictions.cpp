@@ -1,11 +1,11 @@
 // Do the predictions of --what-if come true?
 #include <fmt/core.h>
-#include <sched.h>
 
 #include <future>
 
 #include "bench.h"
 #include "loop.h"
+#include "support/cpus.h"
 #include "tracer.h"
 
 namespace systoll::bench {
@@ -42,9 +42,7 @@ double under_filter(const Body& body) {
 template <typename Body>
 void on_one_cpu(const Body& body) {
     std::async(std::launch::async, [&] {
-        cpu_set_t only{};
-        CPU_SET(pick_cpus(1)[0], &only);
-        sched_setaffinity(0, sizeof(only), &only);
+        test::pin_to(pick_cpus(1)[0]);
         body();
     }).get();
 }

@@ -1,6 +1,5 @@
 // Does `trial` find what a real added cost does, and add what it says?
 #include <fmt/core.h>
-#include <sched.h>
 
 #include <csignal>
 #include <future>
@@ -10,6 +9,7 @@
 #include "bench.h"
 #include "core/tally.h"
 #include "loop.h"
+#include "support/cpus.h"
 #include "support/servers.h"
 #include "trace/stopwatch.h"
 #include "tracer.h"
@@ -22,13 +22,6 @@ using test::operator+;
 
 constexpr std::size_t kFilterSteps = 1500;
 constexpr std::uint64_t kRound = 100 * kMillisecond;
-
-// The processes that the calling thread starts stay there too.
-void pin_to(int cpu) {
-    cpu_set_t only{};
-    CPU_SET(cpu, &only);
-    sched_setaffinity(0, sizeof(only), &only);
-}
 
 nlohmann::json trial_of(pid_t pid, const Argv& options) {
     const Argv command{systoll_path(), "trial", "--json",           "--max-loss",
@@ -131,7 +124,7 @@ struct Outcomes {
 // each round has its own pair, and its own calibration.
 void take_round(const Case& tried, Outcomes& outcomes) {
     const std::vector<int> cpus = pick_cpus(2);
-    pin_to(cpus[0]);
+    test::pin_to(cpus[0]);
     const double added_ns = outcomes.added_ns.emplace_back(filter_ns());
     std::array<Instance, 2> pair;
     const auto start = [&](Instance& instance) {
@@ -140,7 +133,7 @@ void take_round(const Case& tried, Outcomes& outcomes) {
     };
     start(pair[0]);
     const FilteredThread filtered([&] { start(pair[1]); });
-    pin_to(cpus[1]);
+    test::pin_to(cpus[1]);
     for (Instance& instance : pair) {
         if (instance.server) instance.driver.emplace(instance.command);
     }
