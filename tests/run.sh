@@ -34,24 +34,20 @@ suite() {
     echo "$passed $failed" >>"$logs/counts"
 }
 
-# in_guest NAME KERNEL PROGRAM FILTER [RUNNER OPTION]...: with no filter, it does nothing.
-in_guest() {
-    local name=$1 kernel=$2 program=$3 filter=$4 share=$logs/share-$2
-    shift 4
+# in_guests BOOTS NAME KERNEL PROGRAM FILTER [RUNNER OPTION]...: with no filter, it does nothing.
+# Several boots share a list that would outlast one guest's time-out. A fault of the emulator then
+# repeats only one guest's share.
+in_guests() {
+    local boots=$1 name=$2 kernel=$3 program=$4 filter=$5 share=$logs/share-$3 boot
+    shift 5
     [ -n "$filter" ] || return 0
     mkdir -p "$share"
-    suite "$name-$kernel" "$guest_runner" --kernel "$kernel" --share "$share" \
-        --timeout "$guest_seconds" --disk 3G --module overlay "$@" -- \
-        env SYSTOLL="$SYSTOLL" SYSTOLL_GUEST_SHARE="$share" GTEST_TOTAL_SHARDS="${boots:-1}" \
-        GTEST_SHARD_INDEX="${boot:-0}" "tests/$program" --gtest_filter="$filter"
-}
-
-# in_guests BOOTS NAME ...: in_guest, for a list that would outlast one guest's time-out. A fault of
-# the emulator then repeats only one guest's share.
-in_guests() {
-    local boots=$1 boot
-    if ((boots == 1)); then in_guest "${@:2}" && return; fi
-    for ((boot = 0; boot < boots; boot++)); do in_guest "$2$boot" "${@:3}"; done
+    for ((boot = 0; boot < boots; boot++)); do
+        suite "$name-$kernel-$boot" "$guest_runner" --kernel "$kernel" --share "$share" \
+            --timeout "$guest_seconds" --disk 3G --module overlay "$@" -- \
+            env SYSTOLL="$SYSTOLL" SYSTOLL_GUEST_SHARE="$share" GTEST_TOTAL_SHARDS="$boots" \
+            GTEST_SHARD_INDEX="$boot" "tests/$program" --gtest_filter="$filter"
+    done
 }
 
 run_unit() {
@@ -100,16 +96,16 @@ run_kernel() {
         large+=':BlockDevices.RequestsThrough*:Kernel.Missing*:PtiOff.*'
     fi
     in_guests "$live_boots" live "$kernel" live-tests "$live" --module tcp_diag # by which strace names sockets
-    in_guest reclaim "$kernel" guest-tests "$small" --memory 256
-    in_guest xen "$kernel" guest-tests "$xen" --xen --cpus 1
-    in_guest kvm "$kernel" guest-tests "$kvm" --module kvm_amd --cpus 1
+    in_guests 1 reclaim "$kernel" guest-tests "$small" --memory 256
+    in_guests 1 xen "$kernel" guest-tests "$xen" --xen --cpus 1
+    in_guests 1 kvm "$kernel" guest-tests "$kvm" --module kvm_amd --cpus 1
     # Windows and trials patch kernel code all the time, which QEMU survives only with one CPU.
-    in_guest budget "$kernel" live-tests "$budget" --cpus 1
-    in_guest lockdown "$kernel" guest-tests "$lockdown" --append lockdown=confidentiality --cpus 1
+    in_guests 1 budget "$kernel" live-tests "$budget" --cpus 1
+    in_guests 1 lockdown "$kernel" guest-tests "$lockdown" --append lockdown=confidentiality --cpus 1
     in_guests "$large_boots" guest "$kernel" guest-tests "$large" \
         --append "pti=off maxcpus=3" --cpus 4 --module "null_blk nr_devices=4 gb=1" \
         --module vhost_net --module xfs --module loop --module dm_mod
-    in_guest pti "$kernel" guest-tests "$pti" --append pti=on
+    in_guests 1 pti "$kernel" guest-tests "$pti" --append pti=on
 }
 
 run_guest() {
