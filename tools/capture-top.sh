@@ -5,7 +5,7 @@ set -euo pipefail
 here=$(dirname "$(realpath "$0")")
 systoll=${SYSTOLL:-$here/../build/systoll}
 [ $$ -eq 1 ] || exec unshare --pid --fork --mount-proc --kill-child "$0" "$@"
-size=${1:-100x16}
+size=${1:-100x17}
 shift || true
 
 folder=$(mktemp -d /var/tmp/demo.XXX)
