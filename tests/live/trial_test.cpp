@@ -94,7 +94,7 @@ TEST(Trial, EachStepTakesLongerByTheDose) {
 
 // Takes 100 us of a CPU, ahead of whatever else runs there, after each 300 us.
 void keep_interrupting(const std::stop_token& stop, int cpu) {
-    pin_to(cpu);
+    ASSERT_NO_THROW(pin_to(cpu));
     // Where that is refused, a thread that wakes still comes first most of the time.
     const sched_param lowest{1};
     sched_setscheduler(0, SCHED_FIFO, &lowest);
