@@ -49,6 +49,9 @@ PCH_FLAGS = -fpch-instantiate-templates -MD -MP -x c++-header
 # An upgrade changes headers without making them newer, and clang refuses a header that is stale.
 PACKAGES := $(wildcard /var/lib/dpkg/status)
 
+# On huge pages, clang and clang-tidy are 5 to 10% faster.
+$(BUILD)/%.o $(BUILD)/tidy/%.ok: export GLIBC_TUNABLES := glibc.malloc.hugetlb=1:glibc.malloc.top_pad=0x4000000
+
 $(BUILD)/%.o: %.cpp | $(PCH)
 	@echo "  CXX   $<"
 	@mkdir -p $(@D)

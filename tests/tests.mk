@@ -44,9 +44,10 @@ $(TESTS)/unit-tests: $(UNIT_OBJECTS) $(TESTS)/support/scratch.o $(LIBRARY)
 $(TESTS)/live-tests: $(LIVE_OBJECTS) $(SUPPORT_OBJECTS) $(LIBRARY)
 $(TESTS)/guest-tests: $(GUEST_OBJECTS) $(SUPPORT_OBJECTS) $(LIBRARY)
 $(TESTS)/soak-tests: $(SOAK_OBJECTS) $(SUPPORT_OBJECTS) $(LIBRARY)
-$(TESTS)/unit-tests $(TESTS)/live-tests $(TESTS)/guest-tests $(TESTS)/soak-tests:
+# The linker must drop the unused code of precompiled.o: some calls what the libraries do not export.
+$(addprefix $(TESTS)/,unit-tests live-tests guest-tests soak-tests): $(TESTS)/precompiled.o
 	@echo "  LINK  $@"
-	@$(CXX) $(CXXFLAGS) $^ -lgtest_main -lgmock -lgtest $(LDLIBS) -o $@
+	@$(CXX) $(CXXFLAGS) -Wl,--gc-sections $^ -lgtest_main -lgmock -lgtest $(LDLIBS) -o $@
 
 # Static, so that no dynamic loader adds calls to the known counts.
 $(TESTS)/workload: $(WORKLOAD_OBJECTS)
@@ -121,11 +122,16 @@ $(BUILD)/seeds: $(TESTS)/fuzz/seeds.o $(TESTS)/support/scratch.o $(LIBRARY)
 	@echo "  LINK  $@"
 	@$(CXX) $(CXXFLAGS) $^ $(LDLIBS) -o $@
 
-$(GTEST_OBJECTS): | $(TESTS)/precompiled.pch
+# These objects call the code that is compiled with the header, so they change with it.
+$(GTEST_OBJECTS): $(TESTS)/precompiled.pch
 $(GTEST_OBJECTS): private CXXFLAGS += -O0
 $(GTEST_OBJECTS): private PCH = $(TESTS)/precompiled.pch
 
 $(TESTS)/precompiled.pch: tests/support/precompiled.h $(PACKAGES)
 	@echo "  PCH   $<"
 	@mkdir -p $(@D)
-	@$(CXX) $(CPPFLAGS) $(CXXFLAGS) -O0 $(PCH_FLAGS) $< -o $@
+	@$(CXX) $(CPPFLAGS) $(CXXFLAGS) -O0 -fpch-codegen $(PCH_FLAGS) $< -o $@
+
+$(TESTS)/precompiled.o: $(TESTS)/precompiled.pch
+	@echo "  CXX   $<"
+	@$(CXX) $(CXXFLAGS) -O0 -c $< -o $@
