@@ -201,6 +201,31 @@ TEST(Budget, InstancesRunSideBySide) {
 }
 
 // Attaching every group is dear, so windows are seconds apart and the run must hold several.
+// The threads live for much less than the gap between two censuses, and then for about as long.
+TEST(Budget, ThreadsThatEndSleepNoLonger) {
+    for (const char* sleep_us : {"1000", "10000"}) {
+        SCOPED_TRACE(sleep_us);
+        Workload jobs({"thread-for-each-job", "2500", sleep_us});
+        Workload flood({"calls", "2000000000"});
+        Stat stat(jobs.as_target() + flood.as_target() + Argv{"--json", "--budget", "1%"});
+        flood.write("x");
+        jobs.finish();
+        const Json report = Json::parse(stat.interrupt());
+        ASSERT_EQ(report.at("estimated"), true);
+        const auto waited_in = [&](const char* syscall) {
+            double ns = 0;
+            for (const Json& row : all_with(report.at("waits"), {{"syscall", syscall}}))
+                ns += row.at("wait_ns").get<double>();
+            return ns;
+        };
+        // Each census stands for a part of the span, so chance is a share of that.
+        const double span_ns = report.at("duration_ns");
+        EXPECT_NEAR(waited_in("clock_nanosleep"), jobs.time_ns("slept_ns"), 0.3 * span_ns);
+        // The first thread awaits each of the others.
+        EXPECT_TRUE(between(waited_in("futex"), 0.5 * span_ns, 1.5 * span_ns));
+    }
+}
+
 TEST(Budget, HeavyPageTrafficIsSampledToo) {
     const Disk disk;
     const Json report =

@@ -8,6 +8,7 @@
 
 #include <array>
 #include <atomic>
+#include <chrono>
 #include <csignal>
 #include <latch>
 #include <thread>
@@ -38,6 +39,23 @@ void short_threads(const Arguments& arguments) {
     for (int i = 0; i < number(arguments, 0); i++) {
         std::thread(null_calls, number(arguments, 1)).join();
     }
+}
+
+// thread-for-each-job MS SLEEP_US: one at a time. Each sleeps once, unless that is 0.
+void thread_for_each_job(const Arguments& arguments) {
+    using Clock = std::chrono::steady_clock;
+    const std::chrono::microseconds sleep(number(arguments, 1));
+    std::chrono::nanoseconds slept{};
+    ready();
+    const Clock::time_point end = Clock::now() + std::chrono::milliseconds(number(arguments, 0));
+    while (Clock::now() < end) {
+        std::thread([&] {
+            const Clock::time_point start = Clock::now();
+            std::this_thread::sleep_for(sleep);
+            slept += Clock::now() - start;
+        }).join();
+    }
+    report("slept_ns", slept.count());
 }
 
 // every-cpu COUNT: a thread pinned to each CPU that is online when the gate opens.
@@ -196,6 +214,7 @@ void thread_exec(const Arguments& arguments) {
 Jobs process_jobs() {
     return {{"racers", racers},
             {"short-threads", short_threads},
+            {"thread-for-each-job", thread_for_each_job},
             {"every-cpu", every_cpu},
             {"two-threads", two_threads},
             {"forks", forks},

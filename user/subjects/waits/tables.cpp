@@ -262,8 +262,8 @@ Section wait_section(const Interval& interval, const WaitReport& report, const F
     section.tables.push_back(metrics_of(report));
     if (interval.coverage.is_estimated())
         section.notes.push_back(
-            {"Time asleep is measured. Its causes and wakers are sampled, and the counts of waits "
-             "are estimates."});
+            {"Time asleep is measured, except for short-lived threads. Theirs is an estimate, as "
+             "are the counts of waits. Causes and wakers are sampled."});
     return section;
 }
 
