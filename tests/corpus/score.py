@@ -120,6 +120,8 @@ def main():
     )
     options = parser.parse_args()
     checks = options.checks.split(",")
+    if options.keep:
+        options.keep.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir="/var/tmp") as shared:
         os.environ["GOCACHE"] = f"{shared}/go"
         large = os.environ["LARGE_FILE"] = f"{shared}/large"

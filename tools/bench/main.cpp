@@ -18,7 +18,7 @@ void print_usage(std::FILE* out) {
                "Needs root. --quick runs one round of each, only to check that it works.\n"
                "The part of a name before a dash stands for all that share it.\n\n");
     for (const Benchmark* each : benchmarks())
-        fmt::print(out, "  {:<14}{}\n", each->name, each->summary);
+        fmt::print(out, "  {:<17}{}\n", each->name, each->summary);
 }
 
 // One benchmark's failure does not stop the others.
