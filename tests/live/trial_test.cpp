@@ -131,17 +131,30 @@ TEST(Trial, MeasuresABusyProgramOnItsMainObject) {
     EXPECT_GT(trial.at("low_pct"), 100);
 }
 
+// The program has to sleep between its calls. fio spins for part of each pause, for as long as it
+// found the host's shortest sleep to be, so its CPU time can hide the delay.
 TEST(Trial, APacedProgramIsNotSlowedThoughItUsesMoreCpu) {
+    Workload paced({"paced", "300000", "2500", "10"});
+    paced.close_input();
+    const Json trial =
+        systoll_json(Argv{"trial", "--add", "20us", "-d", "2", "--progress", "getppid"} +
+                     paced.as_target())
+            .at("trial");
+    EXPECT_TRUE(between(trial.at("progress_per_second"), 3200, 4800));
+    EXPECT_TRUE(between(trial.at("slowdown_pct"), -20, 20));
+    EXPECT_GT(trial.at("cpu_change_pct"), 30);
+    EXPECT_GT(trial.at("predicted_pct"), 30);
+    EXPECT_THAT(trial.at("explanation").get<std::string>(), HasSubstr("less than predicted"));
+}
+
+TEST(Trial, CountsCallsOnAnObject) {
     const Child fio({"fio", "--name=paced", "--thread", "--filename=/dev/zero", "--size=1G",
                      "--rate_iops=2000", "--time_based", "--runtime=300", "--minimal"});
     sleep_for(500 * kMillisecond);
-    const Json trial = systoll_json({"trial", "-p", std::to_string(fio.pid()), "--add", "20us",
-                                     "-d", "2", "--progress", "calls:/dev/zero"})
+    const Json trial = systoll_json({"trial", "-p", std::to_string(fio.pid()), "--add", "0", "-d",
+                                     "1", "--progress", "calls:/dev/zero"})
                            .at("trial");
     EXPECT_TRUE(between(trial.at("progress_per_second"), 1600, 2400));
-    EXPECT_TRUE(between(trial.at("slowdown_pct"), -20, 20));
-    EXPECT_GT(trial.at("predicted_pct"), 30);
-    EXPECT_THAT(trial.at("explanation").get<std::string>(), HasSubstr("less than predicted"));
 }
 
 TEST(Trial, CountsRingOperations) {
