@@ -1,4 +1,5 @@
 // Kernel time outside calls, against getrusage; and faults on files, against mincore.
+#include "../support/account.h"
 #include "../support/page_cache.h"
 #include "../support/tracing.h"
 
@@ -40,12 +41,12 @@ TEST(Faults, OnAFileHaveWhatWasReadBesideWhatWasTouched) {
         const Json file = one_with(report["mapped_files"], {{"name", path}});
         EXPECT_TRUE(near(file["read_bytes"], 4096 * resident_pages(path), 5));
         EXPECT_TRUE(near(file["touched_bytes"], touched > 0 ? touched * 4096 : kMib << 20, 15));
-        std::uint64_t wait_ns = 0;
-        for (const Json& wait : all_with(report["waits"], {{"object", path}, {"rule", "io"}}))
-            wait_ns += wait["wait_ns"].get<std::uint64_t>();
-        EXPECT_EQ(file["wait_ns"], wait_ns);
-        // In order, readahead may stay ahead of every fault.
-        EXPECT_TRUE(wait_ns > 0 || touched == 0);
+        const auto waits = all_with(report["waits"], {{"object", path}, {"rule", "io"}});
+        EXPECT_EQ(file["wait_ns"], sum_of(waits, "wait_ns"));
+        // Not every fault sleeps: readahead, or an emulated disk, may have the page there first.
+        const std::uint64_t sleeps = workload.count("sleeps");
+        EXPECT_TRUE(near(sum_of(waits, "count"), static_cast<double>(sleeps), 10));
+        EXPECT_EQ(file["wait_ns"] > 0, sleeps > 0);
         EXPECT_GE(report["outside_calls"][0]["fault_wait_ns"], file["wait_ns"]);
     }
 }

@@ -27,6 +27,12 @@ std::uint64_t system_ns() {
     return ns;
 }
 
+std::uint64_t sleeps() {
+    rusage usage{};
+    getrusage(RUSAGE_SELF, &usage);
+    return usage.ru_nvcsw;
+}
+
 void measure(const std::function<void()>& work) {
     ready();
     const std::uint64_t before_ns = system_ns();
@@ -68,8 +74,10 @@ void fault_in(const Arguments& arguments) {
     const std::size_t count = number(arguments, 1);
     measure([&] {
         std::minstd_rand random(1);  // NOLINT(bugprone-random-generator-seed): a known pattern
+        const std::uint64_t earlier = sleeps();
         for (std::size_t i = 0; i < (count > 0 ? count : pages); i++)
             (void)file[(count > 0 ? random() % pages : i) * kPage];
+        report("sleeps", sleeps() - earlier);
         filled_memory(kPage);
     });
 }

@@ -305,7 +305,7 @@ void upstreams(const Arguments& arguments) {
         const int theirs = open(path.c_str(), O_RDWR | O_CREAT, 0600);
         const int ours = open(path.c_str(), O_RDWR);
         flock(theirs, LOCK_EX);
-        const std::jthread holder([&] { pause_for(kTurnNs), close(theirs); });
+        const std::jthread holder([&] { pause_for(planted_turn_ns()), close(theirs); });
         flock(ours, LOCK_EX);
         close(ours);
     };
