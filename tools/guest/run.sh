@@ -9,6 +9,7 @@ usage: tools/guest/run.sh [OPTION]... [--] COMMAND [ARGUMENT]...
   --kernel 6.1|6.12   the Debian kernel to boot (6.12)
   --append TEXT       boot options, such as "pti=on"
   --cpus N            processors (2), or QEMU's -smp syntax
+  --take-turns        run them in turns, on one thread: slower, but no stale code
   --memory MB         memory (1024)
   --disk SIZE         an empty ext4 disk on /scratch, such as 2G
   --module "NAME [PARAMETER]..."   a module to load; repeatable
@@ -27,6 +28,7 @@ END
 here=$(dirname "$(realpath "$0")")
 project=$(realpath "$here/../..")
 kernel=6.12 append='' cpus=2 memory=1024 disk='' timeout=900 xen='' systemd='' layer=''
+accel=tcg
 modules=(virtio_pci virtio_console 9pnet_virtio 9p)
 writable=()
 while [ $# -gt 0 ]; do
@@ -42,6 +44,7 @@ while [ $# -gt 0 ]; do
     --layer) layer=$(realpath "$2") ;;
     --systemd) systemd=yes && modules+=(overlay) && shift && continue ;;
     --xen) xen=yes && shift && continue ;;
+    --take-turns) accel=tcg,thread=single && shift && continue ;;
     -h | --help) usage && exit 0 ;;
     --) shift && break ;;
     -*) echo "unknown option $1" >&2 && usage >&2 && exit 2 ;;
@@ -57,7 +60,7 @@ work=$(mktemp -d "${TMPDIR:-/var/tmp}/systoll-guest.XXXXXX")
 trap 'rm -rf "$work"' EXIT
 image=$work/initramfs
 # Xen crashes with SMAP. With ERMS the kernel copies by bytes, and QEMU emulates them one at a time.
-qemu=(qemu-system-x86_64 -accel tcg -cpu 'max,-smap,-erms' -smp "$cpus" -m "$memory" -nodefaults
+qemu=(qemu-system-x86_64 -accel "$accel" -cpu 'max,-smap,-erms' -smp "$cpus" -m "$memory" -nodefaults
     -display none -nic none -no-reboot -serial "file:$work/console" -device virtio-serial-pci)
 
 add_modules() {
