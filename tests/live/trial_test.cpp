@@ -147,25 +147,23 @@ TEST(Trial, APacedProgramIsNotSlowedThoughItUsesMoreCpu) {
     EXPECT_THAT(trial.at("explanation").get<std::string>(), HasSubstr("less than predicted"));
 }
 
-TEST(Trial, CountsCallsOnAnObject) {
+// The rate that a trial finds for fio, which reads /dev/zero 2,000 times a second.
+Json rate_of_paced_fio(const std::string& engine, const std::string& progress) {
     const Child fio({"fio", "--name=paced", "--thread", "--filename=/dev/zero", "--size=1G",
-                     "--rate_iops=2000", "--time_based", "--runtime=300", "--minimal"});
+                     "--ioengine=" + engine, "--rate_iops=2000", "--time_based", "--runtime=300",
+                     "--minimal"});
     sleep_for(500 * kMillisecond);
-    const Json trial = systoll_json({"trial", "-p", std::to_string(fio.pid()), "--add", "0", "-d",
-                                     "1", "--progress", "calls:/dev/zero"})
-                           .at("trial");
-    EXPECT_TRUE(between(trial.at("progress_per_second"), 1600, 2400));
+    const Json report = systoll_json({"trial", "-p", std::to_string(fio.pid()), "--add", "0", "-d",
+                                      "1", "--progress", progress});
+    return report.at("trial").at("progress_per_second");
+}
+
+TEST(Trial, CountsCallsOnAnObject) {
+    EXPECT_TRUE(between(rate_of_paced_fio("psync", "calls:/dev/zero"), 1600, 2400));
 }
 
 TEST(Trial, CountsRingOperations) {
-    const Child fio({"fio", "--name=ring", "--thread", "--filename=/dev/zero", "--size=1G",
-                     "--ioengine=io_uring", "--rate_iops=2000", "--time_based", "--runtime=300",
-                     "--minimal"});
-    sleep_for(500 * kMillisecond);
-    const Json trial = systoll_json({"trial", "-p", std::to_string(fio.pid()), "--add", "0", "-d",
-                                     "1", "--progress", "ring"})
-                           .at("trial");
-    EXPECT_TRUE(between(trial.at("progress_per_second"), 1600, 2400));
+    EXPECT_TRUE(between(rate_of_paced_fio("io_uring", "ring"), 1600, 2400));
 }
 
 TEST(Trial, SaysWhenThereIsNoProgress) {
