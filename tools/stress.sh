@@ -7,15 +7,7 @@ systoll=build/systoll workload=build/tests/workload report=/tmp/report.json
 
 if [ -z "${SYSTOLL_GUEST:-}" ]; then
     for kernel in "${@:-6.12}"; do
-        guest=(--kernel "$kernel" --cpus 3 --memory 2048 --disk 8G --timeout 3600 -- tools/stress.sh)
-        status=0
-        tools/guest/retry.sh "${guest[@]}" || status=$?
-        if ((status == 122)); then
-            echo "stress: QEMU failed in every boot, so the CPUs now take turns, which tests fewer races"
-            tools/guest/run.sh --take-turns "${guest[@]}"
-        elif ((status != 0)); then
-            exit "$status"
-        fi
+        tools/guest/retry.sh --kernel "$kernel" --cpus 3 --memory 2048 --disk 8G --timeout 3600 -- tools/stress.sh
     done
     exit
 fi
