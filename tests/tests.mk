@@ -40,7 +40,8 @@ programs-live: $(BUILD)/systoll $(TESTS)/workload $(TESTS)/live-tests $(TESTS)/l
 	$(TESTS)/callers-omit $(TESTS)/callers-no-omit
 programs-guest: programs-live $(TESTS)/guest-tests
 
-$(TESTS)/unit-tests: $(UNIT_OBJECTS) $(TESTS)/support/scratch.o $(LIBRARY)
+$(TESTS)/unit-tests: $(UNIT_OBJECTS) $(TESTS)/support/scratch.o \
+	$(addprefix $(BUILD)/tools/bench/,bench.o page.o) $(LIBRARY)
 $(TESTS)/live-tests: $(LIVE_OBJECTS) $(SUPPORT_OBJECTS) $(LIBRARY)
 $(TESTS)/guest-tests: $(GUEST_OBJECTS) $(SUPPORT_OBJECTS) $(LIBRARY)
 $(TESTS)/soak-tests: $(SOAK_OBJECTS) $(SUPPORT_OBJECTS) $(LIBRARY)

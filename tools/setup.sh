@@ -24,7 +24,7 @@ packages_of() {
     lint) echo "${build[@]}" "${test_headers[@]}" clang-format-19 clang-22 clang-tidy-22 shellcheck \
         libuv1-dev python3-venv ;;
     bench) echo "${build[@]}" "${test_headers[@]}" libbpf-tools bpftrace linux-perf strace fio \
-        "${servers[@]}" redis-tools wrk tmux time ;;
+        "${servers[@]}" redis-tools wrk tmux time default-jdk-headless gcc git golang-go jq ;;
     cross) echo "${build[@]}" lld-19 qemu-system-arm cpio jq ;;
     deb) echo dpkg-dev ;;
     image) echo jq ncurses-base ;;

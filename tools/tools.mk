@@ -78,20 +78,22 @@ soak-fresh:
 	$(SUDO) tools/fresh-root.sh $(BUILD)/systoll_*.deb
 	$(SUDO) tools/fresh-root.sh
 
-# Benchmarks. BENCH="truth overhead" picks some; BENCH=--help lists them.
+# Benchmarks. BENCH="truth overhead" picks some; BENCH=--help lists them. Each rewrites its section
+# of the page FIGURES, unless that is empty.
 
 BENCH_SKELETON := $(BUILD)/tools/bench/empty_pair.skel.h
 BENCH_FLAGS := -Itests -isystem $(BUILD)/tools/bench
 BENCH_OBJECTS := $(patsubst %.cpp,$(BUILD)/%.o,$(wildcard tools/bench/*.cpp))
 SYSTOLL ?= $(BUILD)/systoll
+FIGURES ?= docs/figures.md
 
 bench:
 	@tools/setup.sh bench
 	@$(MAKE) all $(BUILD)/systoll-bench $(BUILD)/tests/workload
-	@$(SUDO) env SYSTOLL=$(SYSTOLL) $(BUILD)/systoll-bench $(BENCH)
+	@$(SUDO) env SYSTOLL=$(SYSTOLL) $(BUILD)/systoll-bench --page=$(FIGURES) $(BENCH)
 
 $(BENCH_OBJECTS): private CPPFLAGS += $(BENCH_FLAGS)
-$(BENCH_OBJECTS): | $(BENCH_SKELETON)
+$(BUILD)/tools/bench/overhead.o: | $(BENCH_SKELETON)
 
 $(BUILD)/systoll-bench: $(BENCH_OBJECTS) $(PLAIN_SUPPORT_OBJECTS) $(LIBRARY)
 	@echo "  LINK  $@"

@@ -3,27 +3,39 @@
 #include <fmt/core.h>
 
 #include <limits>
+#include <numeric>
 
 #include "base/clock.h"
+#include "base/error.h"
+#include "base/text.h"
 
 namespace systoll::bench {
 namespace {
 
-std::vector<const Benchmark*>& registry() {
-    static std::vector<const Benchmark*> all;
+Benchmarks& registry() {
+    static Benchmarks all;
     return all;
 }
 
-std::string describe(std::string_view label, std::string_view unit, const Series& series) {
-    const Spread spread = spread_of(series);
-    const int digits = unit == "ns" || unit == "ms" ? 0 : 2;
-    const std::string range =
-        fmt::format("{:.{}f}..{:.{}f}", spread.low, digits, spread.high, digits);
-    return fmt::format("  {:<28}{:>7.{}f} {:<4}{:<13} n={:<4}", label, spread.median, digits, unit,
-                       range, series.size());
+std::string spread_text(const Measurement& measured, int digits) {
+    if (measured.samples == 1) return "measured once";
+    if (!measured.spread) return "one value for all";
+    return fmt::format("{:.{}f} to {:.{}f}", measured.spread->low, digits, measured.spread->high,
+                       digits);
 }
 
 }  // namespace
+
+Measurement::Measurement(const Series& rounds) : samples(rounds.size()) {
+    if (rounds.empty()) throw Error("a figure has no samples");
+    spread = spread_of(rounds);
+    value = spread->median;
+}
+
+Measurement mean_of(const Series& series) {
+    return {std::reduce(series.begin(), series.end()) / static_cast<double>(series.size()),
+            series.size()};
+}
 
 Target at_most(double limit) {
     return {std::numeric_limits<double>::lowest(), limit, fmt::format("<= {:.4g}", limit)};
@@ -47,25 +59,56 @@ void Session::repeat_times(int times, const std::function<void()>& round) const 
     for (int done = 0; done < (quick_ ? 1 : times); ++done) round();
 }
 
-void Session::show(std::string_view label, std::string_view unit, const Series& series) {
-    fmt::print("{}\n", describe(label, unit, series));
+std::string Session::keep(std::string_view label, std::string_view unit,
+                          const Measurement& measured) {
+    const int digits = unit == "ns" || unit == "ms" || unit == "/s" ? 0 : 2;
+    const std::string value = fmt::format("{:.{}f} {}", measured.value, digits, unit);
+    results_.push_back({std::string(label), std::string(trim(value)), spread_text(measured, digits),
+                        measured.samples});
+    const Result& result = results_.back();
+    return fmt::format("  {:<50}{:>11}  {:<17} n={:<4}", label, result.value, result.spread,
+                       result.samples);
 }
 
-void Session::judge(std::string_view label, std::string_view unit, const Series& series,
+void Session::show(std::string_view label, std::string_view unit, const Measurement& measured) {
+    fmt::print("{}\n", keep(label, unit, measured));
+}
+
+void Session::judge(std::string_view label, std::string_view unit, const Measurement& measured,
                     const Target& target) {
-    const double figure = median(series);
-    const bool met = figure >= target.low && figure <= target.high;
+    const bool met = measured.value >= target.low && measured.value <= target.high;
     if (!met) ++misses_;
-    fmt::print("{}{:<8} {}\n", describe(label, unit, series), target.text, met ? "met" : "MISSED");
+    fmt::print("{}{:<8} {}\n", keep(label, unit, measured), target.text, met ? "met" : "MISSED");
 }
 
-Benchmark::Benchmark(std::string_view name, std::string_view summary, void (*run)(Session&))
-    : name(name), summary(summary), run(run) {
+Benchmark::Benchmark(std::string_view name, std::string_view summary, std::string_view method,
+                     void (*run)(Session&))
+    : name(name), summary(summary), method(method), run(run) {
     registry().push_back(this);
 }
 
-const std::vector<const Benchmark*>& benchmarks() {
+const Benchmarks& benchmarks() {
     return registry();
+}
+
+bool run_all(const Benchmarks& chosen, bool quick, const Publish& publish) {
+    int misses = 0;
+    int failures = 0;
+    fmt::print("Columns: median, its 10th to 90th percentile, number of samples, target.\n");
+    for (const Benchmark* each : chosen) {
+        fmt::print("\n{}: {}\n", each->name, each->summary);
+        Session session(quick);
+        try {
+            each->run(session);
+            publish(*each, session.results());
+        } catch (const std::exception& error) {
+            fmt::print("  FAILED: {}\n", error.what());
+            ++failures;
+        }
+        misses += session.misses();
+    }
+    fmt::print("\n{} missed, {} failed to run\n", misses, failures);
+    return misses + failures == 0;
 }
 
 }  // namespace systoll::bench

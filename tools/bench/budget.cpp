@@ -20,10 +20,7 @@ using test::Stream;
 
 const Argv kBudget{"--budget", "1%"};
 
-// A CPU's speed wanders by far more than 1% between runs, so one run is compared with itself. Each
-// burst is held against the undisturbed batches around it, which makes everything else a loss:
-// windows and attaching, but also interrupts and the hypervisor. A run with no tracer gives the
-// part that is not ours.
+// Every disturbance counts: windows and attaching, but also interrupts and the hypervisor.
 double loss_pct(Loop& loop, std::uint64_t length_ns) {
     double lost_ns = 0;
     double all_ns = 0;
@@ -53,13 +50,12 @@ void run_loop(Session& session) {
         target.push_back(as_target - background.back());
         non_target.push_back(traced_loss(other.pid()) - background.back());
     });
-    Session::show("lost with no tracer", "%", background);
-    Session::show("systoll says it took", "%", claimed);
+    session.show("lost with no tracer", "%", background);
+    session.show("systoll says it took", "%", claimed);
     session.judge("a target loses", "%", target, at_most(1.5));
     session.judge("a non-target loses", "%", non_target, at_most(1.5));
 }
 
-// Its cost is spread over every fork, so no run can be compared with itself.
 void run_forks(Session& session) {
     Loop other;
     Series target, non_target, claimed;
@@ -82,13 +78,11 @@ void run_forks(Session& session) {
         target.push_back(100 * (1 - as_target / untraced));
         non_target.push_back(100 * (1 - as_other / untraced));
     });
-    Session::show("systoll says it took", "%", claimed);
+    session.show("systoll says it took", "%", claimed);
     session.judge("a target loses", "%", target, at_most(1.5));
     session.judge("a non-target loses", "%", non_target, at_most(1.5));
 }
 
-// The probes add too little to a round trip for single batches to stand out. So each burst is held
-// against the usual one around it, and a run with no tracer gives the part that is not ours.
 double switching_loss_pct(Loop& loop, std::uint64_t length_ns) {
     constexpr std::ptrdiff_t kNeighbours = 4;
     Series means, typicals;
@@ -118,8 +112,8 @@ void run_switches(Session& session) {
         background.push_back(switching_loss_pct(loop, 2 * kSecond));
         lost.push_back(traced_pct - background.back());
     });
-    Session::show("lost with no tracer", "%", background);
-    Session::show("systoll says it took", "%", claimed);
+    session.show("lost with no tracer", "%", background);
+    session.show("systoll says it took", "%", claimed);
     session.judge("a target loses", "%", lost, at_most(1.5));
 }
 
@@ -165,18 +159,35 @@ void run_redis(Session& session) {
     });
     server.signal(SIGTERM);
     server.wait();
-    Session::show("untraced GETs", "k/s", untraced);
-    Session::show("with --budget 1%", "x", budgeted);
-    Session::show("with --budget off", "x", exact);
-    Session::show("with syscount -L", "x", rival);
+    session.show("untraced GETs", "k/s", untraced);
+    session.show("with --budget 1% / untraced", "x", budgeted);
+    session.show("with --budget off / untraced", "x", exact);
+    session.show("with syscount -L / untraced", "x", rival);
 }
 
-const Benchmark kLoop("budget-loop", "throughput that a flat-out getppid loop loses at 1%",
-                      run_loop);
-const Benchmark kForks("budget-forks", "forks that a fork storm loses at 1%", run_forks);
-const Benchmark kSwitches("budget-switches", "round trips that two threads on a pipe lose at 1%",
-                          run_switches);
-const Benchmark kRedis("redis", "redis-server's throughput under each tracer", run_redis);
+const Benchmark kLoop(
+    "budget-loop", "throughput that a flat-out getppid loop loses at 1%",
+    "A pinned loop of null calls runs for 4 s under `--budget 1%`, as the target and beside it. A "
+    "CPU's speed wanders by more than 1% between runs, so the loop's disturbed stretches are held "
+    "against the undisturbed ones around them. What it loses that way with no tracer is taken off.",
+    run_loop);
+const Benchmark kForks(
+    "budget-forks", "forks that a fork storm loses at 1%",
+    "A pinned process forks for 2 s under `--budget 1%`, as the target and beside it. The cost is "
+    "spread over every fork, so each run is held against untraced runs before and after.",
+    run_forks);
+const Benchmark kSwitches(
+    "budget-switches", "round trips that two threads on a pipe lose at 1%",
+    "Two threads pass a byte back and forth on one CPU for 4 s, under `--budget 1%`. The probes "
+    "add too little for single round trips to stand out, so each 10 ms is held against the usual "
+    "speed around it. What they lose that way with no tracer is taken off, and can hide what the "
+    "tracer takes.",
+    run_switches);
+const Benchmark kRedis(
+    "redis", "redis-server's throughput under each tracer",
+    "`redis-benchmark` sends 150,000 GETs over a Unix socket, with the server and the client on a "
+    "CPU each. Each traced rate is held against untraced runs before and after.",
+    run_redis);
 
 }  // namespace
 }  // namespace systoll::bench

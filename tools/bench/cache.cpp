@@ -70,12 +70,17 @@ void run(Session& session) {
         every_probe.push_back(traced / untraced_ms.back());
         cache_probes.push_back(traced / without_cache_probes_ms(file));
     });
-    Session::show("64 MiB cold, untraced", "ms", untraced_ms);
-    session.judge("  traced / --no-cache", "x", cache_probes, at_most(1.03));
-    session.judge("  traced / untraced", "x", every_probe, at_most(1.03));
+    session.show("64 MiB cold, untraced", "ms", untraced_ms);
+    session.judge("traced / --no-cache", "x", cache_probes, at_most(1.03));
+    session.judge("traced / untraced", "x", every_probe, at_most(1.03));
 }
 
-const Benchmark kCache("cache", "slowdown of a cold sequential read", run);
+const Benchmark kCache(
+    "cache", "slowdown of a cold sequential read",
+    "A 64 MiB file on disk is dropped from the page cache and read in blocks of 128 KiB: untraced, "
+    "with every probe, and with `--no-cache`. Each timing is the middle of three passes. The "
+    "benchmark checks that the probes saw every page.",
+    run);
 
 }  // namespace
 }  // namespace systoll::bench

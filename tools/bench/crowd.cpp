@@ -43,15 +43,18 @@ void run(Session& session) {
         memory_growth.push_back(many.resident_mib.back() / few.resident_mib.back());
     });
     session.judge("1,000: share of a core", "%", few.cpu_pct, at_most(2));
-    Session::show("1,000: resident", "MiB", few.resident_mib);
-    Session::show("10,000: share of a core", "%", many.cpu_pct);
-    Session::show("10,000: resident", "MiB", many.resident_mib);
-    session.judge("  CPU, 10,000 / 1,000", "x", cpu_growth, at_most(10));
-    session.judge("  memory, 10,000 / 1,000", "x", memory_growth, at_most(10));
+    session.show("1,000: resident", "MiB", few.resident_mib);
+    session.show("10,000: share of a core", "%", many.cpu_pct);
+    session.show("10,000: resident", "MiB", many.resident_mib);
+    session.judge("CPU, 10,000 / 1,000", "x", cpu_growth, at_most(10));
+    session.judge("memory, 10,000 / 1,000", "x", memory_growth, at_most(10));
 }
 
 const Benchmark kCrowd("crowd",
                        "systoll's own CPU and memory, reporting many active processes each second",
+                       "`stat -i 1` follows 1,000 active processes, and then 10,000, with "
+                       "`--max-threads` at three times their number. Its CPU time is taken over "
+                       "four reports, and its resident size after them.",
                        run);
 
 }  // namespace

@@ -5,7 +5,6 @@
 #include <csignal>
 #include <filesystem>
 #include <map>
-#include <numeric>
 
 #include "base/error.h"
 #include "base/text.h"
@@ -36,14 +35,10 @@ constexpr Kind kReadsAndWrites{2, true};
 constexpr Kind kSteady{5, true};
 constexpr Kind kUneven{15, false};
 
-// For every workload so far, 100 for each bar that held the truth and 0 for each that did not.
-Series& all_hits() {
-    static Series hits;
+// By workload, 100 for each bar that held the truth and 0 for each that did not.
+std::map<std::string, Series>& all_hits() {
+    static std::map<std::string, Series> hits;
     return hits;
-}
-
-double mean_of(const Series& series) {
-    return std::accumulate(series.begin(), series.end(), 0.0) / static_cast<double>(series.size());
 }
 
 // Keeps the windows that systoll saved, with the truth, as tests/fixtures/windows has them.
@@ -75,15 +70,15 @@ void judge(Session& session, const std::string& name, Kind kind,
             hits.push_back(low <= truth && truth <= high ? 100 : 0);
         }
     });
-    Session::show("estimate less the truth", "%", signed_errors);
+    session.show("estimate less the truth", "%", signed_errors);
     session.judge("error", "%", errors, at_most(kind.error_pct));
     if (kind.is_steady) {
         session.judge("half of the bar", "%", half_widths, at_most(10));
     } else {
-        Session::show("half of the bar", "%", half_widths);
+        session.show("half of the bar", "%", half_widths);
     }
-    session.judge("bars that hold the truth", "%", {mean_of(hits)}, at_least(80));
-    all_hits().insert(all_hits().end(), hits.begin(), hits.end());
+    session.judge("bars that hold the truth", "%", mean_of(hits), at_least(80));
+    all_hits()[name] = hits;
 }
 
 nlohmann::json trace_to_the_end(Job& job) {
@@ -208,7 +203,20 @@ void run_rare(Session& session) {
         }
         return run;
     });
-    if (!hits.empty()) session.judge("  for the rare call", "%", {mean_of(hits)}, at_least(80));
+    if (!hits.empty())
+        session.judge("bars that hold the truth, for the rare call", "%", mean_of(hits),
+                      at_least(80));
+}
+
+void run_total(Session& session) {
+    Series hits;
+    for (const Benchmark* each : benchmarks()) {
+        if (!each->name.starts_with("est-")) continue;
+        const auto found = all_hits().find(std::string(each->name.substr(4)));
+        if (found == all_hits().end()) throw Error(fmt::format("{} has no figures", each->name));
+        hits.insert(hits.end(), found->second.begin(), found->second.end());
+    }
+    session.judge("bars that hold the truth", "%", mean_of(hits), at_least(90));
 }
 
 void run_waits(Session& session) {
@@ -223,55 +231,78 @@ void run_waits(Session& session) {
         mixed.push_back(sleep_ratio("20"));
     });
     session.judge("one call, estimate / true", "x", alone, within_percent(20));
-    session.judge("one of two that alternate", "x", mixed, within_percent(20));
+    session.judge("one of two that alternate, estimate / true", "x", mixed, within_percent(20));
 }
 
-const Benchmark kRedis("est-redis", "estimates for redis under redis-benchmark", run_redis);
-const Benchmark kNginx("est-nginx", "estimates for nginx under wrk", run_nginx);
-const Benchmark kPostgres("est-postgres", "estimates for Postgres under pgbench -S", run_postgres);
-const Benchmark kAwk("est-awk", "estimates for awk with printf and fflush", run_awk);
-const Benchmark kPython("est-python", "estimates for a Python loop with one call a turn",
+constexpr std::string_view kOwnCount =
+    "As in [est](#est). The truth is the program's own count of its null calls.";
+
+const Benchmark kRedis("est-redis", "estimates for redis under redis-benchmark",
+                       "As in [est](#est), with GETs and SETs. The truth is the server's reads and "
+                       "writes in `/proc/PID/io`.",
+                       run_redis);
+const Benchmark kNginx("est-nginx", "estimates for nginx under wrk",
+                       "As in [est](#est), with eight connections. The truth is the requests "
+                       "served, each of which makes one `openat`, `pread64`, `writev` and `write`.",
+                       run_nginx);
+const Benchmark kPostgres("est-postgres", "estimates for Postgres under pgbench -S",
+                          "As in [est](#est), with four clients. The truth is pgbench's count of "
+                          "transactions, each of which gets one `sendto`.",
+                          run_postgres);
+const Benchmark kAwk("est-awk", "estimates for awk with printf and fflush",
+                     "As in [est](#est). The truth is awk's writes in `/proc/PID/io`.", run_awk);
+const Benchmark kPython("est-python", "estimates for a Python loop with one call a turn", kOwnCount,
                         run_python);
-const Benchmark kFlatOut("est-flat", "estimates for a loop of null calls", [](Session& session) {
-    judge_job(session, "flat", kSteady, {"flat-out", "5000"});
-});
-const Benchmark kLight("est-light", "estimates with 100 multiplications between calls",
+const Benchmark kFlatOut("est-flat", "estimates for a loop of null calls", kOwnCount,
+                         [](Session& session) {
+                             judge_job(session, "flat", kSteady, {"flat-out", "5000"});
+                         });
+const Benchmark kLight("est-light", "estimates with 100 multiplications between calls", kOwnCount,
                        [](Session& session) {
                            judge_job(session, "light", kSteady, {"computes", "5000", "100"});
                        });
-const Benchmark kHeavy("est-heavy", "estimates with 700 multiplications between calls",
+const Benchmark kHeavy("est-heavy", "estimates with 700 multiplications between calls", kOwnCount,
                        [](Session& session) {
                            judge_job(session, "heavy", kSteady, {"computes", "5000", "700"});
                        });
-const Benchmark kPaced("est-paced", "estimates for 100 calls every 1 ms", [](Session& session) {
-    judge_job(session, "paced", kSteady, {"paced", "5000", "1000", "100"});
-});
+const Benchmark kPaced("est-paced", "estimates for 100 calls every 1 ms", kOwnCount,
+                       [](Session& session) {
+                           judge_job(session, "paced", kSteady, {"paced", "5000", "1000", "100"});
+                       });
 const Benchmark kRare("est-rare", "estimates for 50 getuid calls a second in a flood of others",
-                      run_rare);
-const Benchmark kForks("est-forks", "estimates for a fork storm", [](Session& session) {
+                      kOwnCount, run_rare);
+const Benchmark kForks("est-forks", "estimates for a fork storm", kOwnCount, [](Session& session) {
     judge_job(session, "forks", kSteady, {"fork-storm", "5000"});
 });
-const Benchmark kBursts("est-bursts", "estimates for 40,000 calls every 100 ms",
+const Benchmark kBursts("est-bursts", "estimates for 40,000 calls every 100 ms", kOwnCount,
                         [](Session& session) {
                             judge_job(session, "bursts", kUneven,
                                       {"paced", "5000", "100000", "40000"});
                         });
 const Benchmark kShort("est-short", "estimates for 80,000 calls and 80 ms of computing in turn",
-                       [](Session& session) {
+                       kOwnCount, [](Session& session) {
                            judge_job(session, "short", kUneven,
                                      {"alternates", "5000", "80000", "80"});
                        });
 const Benchmark kLong("est-long", "estimates for 800,000 calls and 800 ms of computing in turn",
-                      [](Session& session) {
+                      kOwnCount, [](Session& session) {
                           judge_job(session, "long", kUneven,
                                     {"alternates", "4500", "800000", "800"});
                       });
-const Benchmark kBars("est-total", "error bars of all the estimates above", [](Session& session) {
-    if (!all_hits().empty())
-        session.judge("bars that hold the truth", "%", {mean_of(all_hits())}, at_least(90));
-});
-const Benchmark kWaits("waits", "estimated wait of 20 ms calls beside a flat-out caller",
-                       run_waits);
+// Its name picks all those above, and it runs after them.
+const Benchmark kBars(
+    "est", "error bars of all the estimates under a budget",
+    "Each `est-` benchmark traces a program 20 times for about 5 s under `--budget 1%`, and "
+    "compares the estimates of its main calls with a true count. A sample is one kind of call in "
+    "one run. The error is the difference without its sign, and the bar is the report's 95% error "
+    "bar. This figure is for all of them together.",
+    run_total);
+const Benchmark kWaits(
+    "waits", "estimated wait of 20 ms calls beside a flat-out caller",
+    "One thread sleeps for 20 ms at a time while another calls flat out, for 4 s under `--budget "
+    "1%`. The estimated wait in `nanosleep` is held against the program's own timing. In the "
+    "second case the sleeps alternate with polls of the same length.",
+    run_waits);
 
 }  // namespace
 }  // namespace systoll::bench

@@ -1,5 +1,4 @@
-// Is gen io as lean as fio? Untraced, one core, 4 KiB random reads from tmpfs, both recording
-// latency.
+// Is gen io as lean as fio?
 #include <fmt/core.h>
 #include <unistd.h>
 
@@ -53,9 +52,9 @@ void compare(Session& session, const TmpfsFile& file, const std::string& engine,
                            .at("ops_per_second"));
         ratio.push_back(ours.back() / theirs.back());
     });
-    Session::show(engine + ", fio", "/s", theirs);
-    Session::show(engine + ", gen io", "/s", ours);
-    session.judge("  gen io / fio", "x", ratio, at_least(least));
+    session.show(engine + ", fio", "/s", theirs);
+    session.show(engine + ", gen io", "/s", ours);
+    session.judge(engine + ", gen io / fio", "x", ratio, at_least(least));
 }
 
 void run(Session& session) {
@@ -65,7 +64,12 @@ void run(Session& session) {
     compare(session, file, "io_uring", 16, 1.05);
 }
 
-const Benchmark kFio("fio", "reads a second of gen io, beside fio", run);
+const Benchmark kFio("fio", "reads a second of gen io, beside fio",
+                     "Both make 4 KiB random reads from tmpfs by turns, untraced, pinned to one "
+                     "core and recording latency. The asynchronous engines run at depth 16. "
+                     "io_uring hands tmpfs reads to kernel workers, whose scheduling takes most of "
+                     "the time for both. The dearer the call, the less a lean loop can gain.",
+                     run);
 
 }  // namespace
 }  // namespace systoll::bench

@@ -127,18 +127,21 @@ void time_reports(Session& session, const std::string& folder, std::uint64_t len
         seconds.push_back(real(now_ns() - start_ns) / 1e9);
         peak_mib.push_back(std::stod(split(outcome.err, "\n").back()) / 1024);
     }
-    Session::show("report of " + length_text(length_ns), "s", seconds);
-    session.judge("  the slowest", "s", {std::ranges::max(seconds)}, at_most(limit_s));
-    session.judge("  most resident", "MiB", {std::ranges::max(peak_mib)}, at_most(256));
+    const std::string report = "report of " + length_text(length_ns);
+    session.show(report, "s", seconds);
+    session.judge(report + ", the slowest", "s", {std::ranges::max(seconds), starts.size()},
+                  at_most(limit_s));
+    session.judge(report + ", most resident", "MiB", {std::ranges::max(peak_mib), starts.size()},
+                  at_most(256));
 }
 
 void run(Session& session) {
     const test::Scratch folder("/var/tmp");
-    session.judge("recording", "% CPU", record_a_day(folder.path()), at_most(1));
+    session.judge("writing: share of a CPU", "%", record_a_day(folder.path()), at_most(1));
     double bytes = 0;
     for (const auto& file : std::filesystem::directory_iterator(folder.path()))
         bytes += real(file.file_size());
-    session.judge("a day", "MB", {bytes / 1e6}, at_most(400));
+    session.judge("the day's size", "MB", once(bytes / 1e6), at_most(400));
     time_reports(session, folder.path(), 5 * kMinute, 1);
     time_reports(session, folder.path(), kHour, 5);
     time_reports(session, folder.path(), kDay, 30);
@@ -146,16 +149,21 @@ void run(Session& session) {
         test::run_checked(report_of(folder.path(), kStormNs, kStormLengthNs) + test::Argv{"--json"})
             .out);
     const nlohmann::json& first = storm.at("findings").at(0);
-    session.judge("the storm is named first", "",
-                  {first.at("id") == "sync-bound" && first.at("object") == kStormFile ? 1.0 : 0.0},
+    session.judge("the storm is named first (1 for yes)", "",
+                  once(first.at("id") == "sync-bound" && first.at("object") == kStormFile ? 1 : 0),
                   at_least(1));
-    Session::show("  at a resolution of", "s",
-                  {storm.at("span").at("resolution_ns").get<double>() / 1e9});
+    session.show("the storm's resolution", "s",
+                 once(storm.at("span").at("resolution_ns").get<double>() / 1e9));
 }
 
 const Benchmark kHistory(
-    "history",
-    "a day of 1 s samples from 300 simulated programs, with a 20 s sync storm six hours back", run);
+    "history", "a day's history of a busy host: its size, and the time to write and report it",
+    "A day of 1 s samples from a simulated host with 300 active programs, each in a container, is "
+    "summed, compressed and written. Each hour gives a sample of the share of a CPU, which leaves "
+    "out the trace itself. Reports are of spans at random times and in each level of detail. A "
+    "sync storm of 20 s is planted six hours before the end, and should be the first finding for "
+    "its time, with its file.",
+    run);
 
 }  // namespace
 }  // namespace systoll::bench

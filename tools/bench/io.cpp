@@ -55,8 +55,8 @@ private:
 
 // The share of the rate that is lost, against the untraced runs on both sides.
 Series loss_pct(
-    Session& session, const Reader& reader, const Argv& options, const char* time,
-    const std::function<void()>& after = [] {}) {
+    Session& session, const std::string& label, const Reader& reader, const Argv& options,
+    const char* time, const std::function<void()>& after = [] {}) {
     Series rates, lost;
     double before = reader.rate({}, time);
     session.repeat(40 * kSecond, [&] {
@@ -66,7 +66,7 @@ Series loss_pct(
         rates.push_back(before);
         lost.push_back(100 - 200 * traced / (earlier + before));
     });
-    Session::show("untraced", "/s", rates);
+    session.show(label + ": untraced", "/s", rates);
     return lost;
 }
 
@@ -75,31 +75,42 @@ const Argv kBatched{"--iodepth=32", "--iodepth_batch_submit=32", "--iodepth_batc
 
 void run_cached(Session& session) {
     const Reader reader(kBatched);
-    session.judge("  exact tracing costs", "%", loss_pct(session, reader, kExact, "200ms"),
-                  at_most(10));
+    session.judge("exact tracing costs", "%",
+                  loss_pct(session, "depth 32", reader, kExact, "200ms"), at_most(10));
 }
 
 void run_direct(Session& session) {
     for (const Argv& depth : {kBatched, Argv{"--iodepth=1"}}) {
         const Reader reader(depth + Argv{"--direct=1"});
-        session.judge(fmt::format("  at {}, exact tracing costs", depth[0]), "%",
-                      loss_pct(session, reader, kExact, "200ms"), at_most(3));
+        const std::string label = depth == kBatched ? "depth 32" : "depth 1";
+        session.judge(label + ": exact tracing costs", "%",
+                      loss_pct(session, label, reader, kExact, "200ms"), at_most(3));
     }
 }
 
 void run_budget(Session& session) {
     const Reader reader(kBatched);
     Series used;
-    const Series lost = loss_pct(session, reader, {"--budget", "1%"}, "3s", [&] {
+    const Series lost = loss_pct(session, "depth 32", reader, {"--budget", "1%"}, "3s", [&] {
         used.push_back(reader.report().at("overhead").at("busiest_cpu_pct"));
     });
-    Session::show("  a 1% budget costs", "%", lost);
-    session.judge("  and by its own account", "%", used, at_most(1.2));
+    session.show("a 1% budget costs", "%", lost);
+    session.judge("systoll says it took", "%", used, at_most(1.2));
 }
 
-const Benchmark kCached("io-cached", "batched io_uring reads of cached data", run_cached);
-const Benchmark kDirect("io-direct", "direct io_uring reads", run_direct);
-const Benchmark kBudget("io-budget", "the cached reads under a budget", run_budget);
+const Benchmark kCached(
+    "io-cached", "rate that batched io_uring reads of cached data lose",
+    "A pinned fio makes 4 KiB random reads of a cached file through io_uring, in batches of 32, "
+    "traced and untraced by turns of 200 ms. The cost is the share of its rate that it loses. The "
+    "benchmark checks that the trace counted every read.",
+    run_cached);
+const Benchmark kDirect("io-direct", "rate that direct io_uring reads lose",
+                        "As in [io-cached](#io-cached), with direct reads from disk: in batches of "
+                        "32, and one at a time.",
+                        run_direct);
+const Benchmark kBudget("io-budget", "rate that the cached reads lose under a budget",
+                        "As in [io-cached](#io-cached), under `--budget 1%` and by turns of 3 s.",
+                        run_budget);
 
 }  // namespace
 }  // namespace systoll::bench

@@ -156,17 +156,17 @@ void run_core(Session& session) {
         measure_systoll(loop, target, bystander, non_target);
         measure_peer(peer, loop, rival);
     });
-    Session::show("untraced getppid", "ns", target.untraced_ns);
-    Session::show("empty pair adds", "ns", empty.added_ns);
-    Session::show("systoll, non-target, adds", "ns", non_target.added_ns);
-    Session::show("two clock reads add", "ns", clocks.added_ns);
-    Session::show("systoll adds", "ns", target.added_ns);
-    Session::show("syscount -L adds", "ns", rival.added_ns);
+    session.show("untraced getppid", "ns", target.untraced_ns);
+    session.show("empty pair adds", "ns", empty.added_ns);
+    session.show("systoll, non-target, adds", "ns", non_target.added_ns);
+    session.show("two clock reads add", "ns", clocks.added_ns);
+    session.show("systoll adds", "ns", target.added_ns);
+    session.show("syscount -L adds", "ns", rival.added_ns);
     // Empty programs count nothing, so their cost is the only sign that they ran.
     if (median(empty.added_ns) <= 0) throw Error("the empty pair added nothing");
-    Session::show("  clock reads / syscount -L", "x", clocks.over(rival));
-    session.judge("  systoll / syscount -L", "x", target.over(rival), at_most(0.6));
-    session.judge("  non-target / empty pair", "x", non_target.over(empty), at_most(1.2));
+    session.show("clock reads / syscount -L", "x", clocks.over(rival));
+    session.judge("systoll / syscount -L", "x", target.over(rival), at_most(0.6));
+    session.judge("non-target / empty pair", "x", non_target.over(empty), at_most(1.2));
 }
 
 // One kind of call, beside the two programs that only read the clock.
@@ -211,12 +211,13 @@ void run_objects(Session& session) {
         }
     });
     for (const Beside& each : cases) {
-        Session::show(fmt::format("{}: systoll adds", each.label), "ns", each.systoll.added_ns);
+        session.show(fmt::format("{}: systoll adds", each.label), "ns", each.systoll.added_ns);
+        const std::string label = fmt::format("{}: systoll / two clock reads", each.label);
         const Series ratios = each.systoll.over(each.clocks);
         if (each.most) {
-            session.judge("  / two clock reads", "x", ratios, at_most(*each.most));
+            session.judge(label, "x", ratios, at_most(*each.most));
         } else {
-            Session::show("  / two clock reads", "x", ratios);
+            session.show(label, "x", ratios);
         }
     }
 }
@@ -226,15 +227,29 @@ void run_peers(Session& session) {
     for (const Peer& peer : slow_peers(std::to_string(loop.pid()))) {
         Overhead overhead;
         session.repeat(4 * kSecond, [&] { measure_peer(peer, loop, overhead); });
-        Session::show(fmt::format("{} adds", peer.name), "ns", overhead.added_ns);
+        session.show(fmt::format("{} adds", peer.name), "ns", overhead.added_ns);
     }
 }
 
-const Benchmark kOverhead("overhead", "added to a getppid, beside syscount and the floor",
-                          run_core);
-const Benchmark kObjects("objects", "added to calls with objects, beside only reading the clock",
-                         run_objects);
-const Benchmark kPeers("peers", "added to a getppid by bpftrace, perf and strace", run_peers);
+const Benchmark kOverhead(
+    "overhead", "time added to a getppid, beside syscount and the floor",
+    "A pinned loop makes null calls, with each tracer attached in turn and limited to the loop's "
+    "process. The benchmark checks that it saw the calls. A pair of empty programs is the floor "
+    "for any syscall tracer, and a pair that only reads the clock is the floor for timing a call. "
+    "`syscount` is that of libbpf-tools. A ratio is of what two tracers add within a round, each "
+    "relative to its own untraced call.",
+    run_core);
+const Benchmark kObjects(
+    "objects", "time added to calls with objects, beside only reading the clock",
+    "As in [overhead](#overhead), for calls that have an [object](objects.md): a read of "
+    "`/dev/zero`, a read from the page cache, and a `stat`, whose path is copied and hashed. "
+    "`getppid` has none. Each is held against the two programs that only read the clock.",
+    run_objects);
+const Benchmark kPeers(
+    "peers", "time added to a getppid by bpftrace, perf and strace",
+    "As in [overhead](#overhead). bpftrace keeps a latency histogram for each syscall. `perf "
+    "trace` drops events when its buffer fills, so it need only count half the calls.",
+    run_peers);
 
 }  // namespace
 }  // namespace systoll::bench

@@ -60,11 +60,11 @@ void judge_slowdown(Session& session, const char* name, const Argv& job, double 
         const double filtered_ns = under_filter([&] { return cpu_ns_of_run(job); });
         measured.push_back(100 * (2 * filtered_ns / (before_ns + cpu_ns_of_run(job)) - 1));
     });
-    Session::show(fmt::format("{}: toll", name), "%", toll);
-    Session::show("  predicted slowdown", "%", predicted);
-    Session::show("  measured", "%", measured);
-    session.judge("  predicted / measured", "x", {median(predicted) / median(measured)},
-                  within_percent(20));
+    session.show(fmt::format("{}: toll", name), "%", toll);
+    session.show(fmt::format("{}: predicted slowdown", name), "%", predicted);
+    session.show(fmt::format("{}: measured slowdown", name), "%", measured);
+    session.judge(fmt::format("{}: predicted / measured", name), "x",
+                  {median(predicted) / median(measured), measured.size()}, within_percent(20));
 }
 
 void run_what_if(Session& session) {
@@ -72,13 +72,17 @@ void run_what_if(Session& session) {
     session.repeat(8 * kSecond, [&] {
         filter_ns.push_back(under_filter(calibrated_crossing_ns) - calibrated_crossing_ns());
     });
-    Session::show("the filter, by calibrate", "ns", filter_ns);
+    session.show("the filter, by calibrate", "ns", filter_ns);
     judge_slowdown(session, "busy caller", {"working", "40000", "300"}, median(filter_ns));
     judge_slowdown(session, "light caller", {"working", "15000", "2500"}, median(filter_ns));
 }
 
-const Benchmark kWhatIf("what-if", "the slowdown predicted for a seccomp filter",
-                        [](Session& session) { on_one_cpu([&] { run_what_if(session); }); });
+const Benchmark kWhatIf(
+    "what-if", "the slowdown predicted for a seccomp filter",
+    "`calibrate` gives the cost of a seccomp filter, and `--what-if` predicts from it the slowdown "
+    "of two programs that compute between calls. The measured slowdown is the growth of their CPU "
+    "time under that filter. Everything runs on one CPU.",
+    [](Session& session) { on_one_cpu([&] { run_what_if(session); }); });
 
 }  // namespace
 }  // namespace systoll::bench

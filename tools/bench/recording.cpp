@@ -61,19 +61,22 @@ void run(Session& session) {
         writer.write(minute[second % minute.size()]);
     // Left without its end, so that more can follow. A header in the middle would be damage.
     const Cost hour = cost_of("cat " + path);
-    session.judge("an hour", "MB", {real(writer.bytes()) / 1e6}, at_most(200));
-    session.judge("its report", "s", {hour.seconds}, at_most(60));
-    Session::show("  resident", "MiB", {hour.peak_mib});
+    session.judge("an hour's size", "MB", once(real(writer.bytes()) / 1e6), at_most(200));
+    session.judge("an hour's report", "s", once(hour.seconds), at_most(60));
+    session.show("an hour's report, most resident", "MiB", once(hour.peak_mib));
     const Cost ten = cost_of(fmt::format(
         "(zcat {0} | head -1; for i in 0 1 2 3 4 5 6 7 8 9; do zcat {0} | tail -n +2; done)",
         path));
     std::filesystem::remove(path);
-    Session::show("ten hours' report", "s", {ten.seconds});
-    session.judge("  resident, against one", "x", {ten.peak_mib / hour.peak_mib}, at_most(1.05));
+    session.show("ten hours' report", "s", once(ten.seconds));
+    session.judge("most resident, ten hours / one", "x", once(ten.peak_mib / hour.peak_mib),
+                  at_most(1.05));
 }
 
 const Benchmark kRecording(
-    "recording", "an hour of 1 s samples from 200 simulated processes with five syscalls each",
+    "recording", "a long recording's size, and the time and memory to report it",
+    "The recording holds an hour of 1 s samples from 200 simulated processes with five syscalls "
+    "each. `report` reads it from a pipe, and then the same samples ten times over.",
     run);
 
 }  // namespace

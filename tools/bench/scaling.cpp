@@ -36,15 +36,20 @@ void measure(Session& session, Call call, std::string_view syscall) {
         untraced.push_back((before + slowdown(loop, call, unseen_calls)) / 2);
         ratio.push_back(traced.back() / untraced.back());
     });
-    Session::show("two CPUs / one, untraced", "x", untraced);
-    Session::show("two CPUs / one, traced", "x", traced);
-    session.judge("  traced / untraced", "x", ratio, at_most(1.15));
+    session.show("two CPUs / one, untraced", "x", untraced);
+    session.show("two CPUs / one, traced", "x", traced);
+    session.judge("traced / untraced", "x", ratio, at_most(1.15));
 }
 
 const Benchmark kNull("scaling-null", "cost of getppid with two CPUs calling, against one",
+                      "Two pinned threads of one process make null calls, alone and then both at "
+                      "once. Two CPUs may share a core, which slows untraced loops too, so the "
+                      "traced ratio is held against the untraced one.",
                       [](Session& session) { measure(session, Call::kGetppid, "getppid"); });
-const Benchmark kFile("scaling-file", "the same for pread of one file",
-                      [](Session& session) { measure(session, Call::kPread, "pread64"); });
+const Benchmark kFile(
+    "scaling-file", "cost of pread of one file with two CPUs calling, against one",
+    "As in [scaling-null](#scaling-null), with both threads reading 4 KiB of one cached file.",
+    [](Session& session) { measure(session, Call::kPread, "pread64"); });
 
 }  // namespace
 }  // namespace systoll::bench

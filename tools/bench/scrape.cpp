@@ -32,7 +32,10 @@ void run(Session& session) {
     session.judge("a scrape", "ms", scrapes, at_most(100));
 }
 
-const Benchmark kScrape("scrape", "serve, with 1,000 active processes, each with a name of its own",
+const Benchmark kScrape("scrape", "time until serve has figures, and for a scrape",
+                        "`serve` follows 1,000 active processes, each with a name of its own. The "
+                        "first figures are timed from its launch. Scrapes are over loopback and "
+                        "1.1 s apart, so that each finds new figures.",
                         run);
 
 }  // namespace

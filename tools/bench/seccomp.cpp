@@ -20,12 +20,12 @@ void run_filtered(Session& session, Loop& unfiltered) {
         timed_ns.push_back((before + filtered.run(Call::kGetppid).typical_ns) / 2);
         ratio.push_back(calibrated_ns.back() / timed_ns.back());
     });
-    Session::show("getppid, no filter", "ns", plain_ns);
-    Session::show("getppid, heavy filter", "ns", timed_ns);
-    Session::show("calibrate, heavy filter", "ns", calibrated_ns);
+    session.show("getppid, no filter", "ns", plain_ns);
+    session.show("getppid, heavy filter", "ns", timed_ns);
+    session.show("calibrate, heavy filter", "ns", calibrated_ns);
     if (median(timed_ns) < 1.5 * median(plain_ns))
         throw Error("the filter is too light to prove anything");
-    session.judge("  calibrate / getppid", "x", ratio, within_percent(15));
+    session.judge("calibrate / getppid", "x", ratio, within_percent(15));
 }
 
 void run(Session& session) {
@@ -34,7 +34,11 @@ void run(Session& session) {
     std::async(std::launch::async, [&] { run_filtered(session, unfiltered); }).get();
 }
 
-const Benchmark kSeccomp("seccomp", "calibrate against a timing, both under a heavy filter", run);
+const Benchmark kSeccomp(
+    "seccomp", "calibrate against a timing, both under a heavy filter",
+    "A seccomp filter of 3,000 steps makes every call dear. What `calibrate` reports under it is "
+    "held against a loop's own timing of a null call, before and after.",
+    run);
 
 }  // namespace
 }  // namespace systoll::bench

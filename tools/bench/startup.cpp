@@ -47,13 +47,17 @@ void run(Session& session) {
         trace.finish().check_getppid(calls);
     });
     session.judge("until tracing", "ms", start_ms, at_most(300));
-    Session::show("resident", "MiB", resident);
-    Session::show("BPF maps", "MiB", maps);
-    // An overestimate: the pages of a mapped map count on both sides.
-    session.judge("  resident + maps", "MiB", total, at_most(32));
+    session.show("resident", "MiB", resident);
+    session.show("BPF maps", "MiB", maps);
+    session.judge("resident + maps", "MiB", total, at_most(32));
 }
 
-const Benchmark kStartup("startup", "time until tracing, and memory with one target", run);
+const Benchmark kStartup(
+    "startup", "time until tracing, and memory with one target",
+    "`stat -p` is timed from its launch until its probes are live. The maps' size is the kernel's "
+    "own figure. The pages of the maps that systoll has read count as resident too, and on some "
+    "kernels most of the others, so the sum overstates the truth.",
+    run);
 
 }  // namespace
 }  // namespace systoll::bench

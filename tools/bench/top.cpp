@@ -15,7 +15,6 @@
 namespace systoll::bench {
 namespace {
 
-// Includes tmux's own time to pass the input on and to show the screen.
 template <typename Input>
 double milliseconds_until(const test::Tmux& terminal, const Input& input, const std::string& text) {
     const std::uint64_t start_ns = now_ns();
@@ -57,8 +56,9 @@ void run(Session& session) {
     });
     terminal.press({"q"});
     session.judge("first figures", "ms", first, at_most(1500));
-    Session::show("a key, with 10,000 rows", "ms", keys);
-    session.judge("  its 95th percentile", "ms", {quantile(keys, 0.95)}, at_most(50));
+    session.show("a key, with 10,000 rows", "ms", keys);
+    session.judge("a key, the 95th percentile", "ms", {quantile(keys, 0.95), keys.size()},
+                  at_most(50));
 }
 
 // The error bars of the rows with at least that many calls a second, by name.
@@ -119,12 +119,21 @@ void run_servers(Session& session) {
         terminal.enter("q");
         terminal.wait_for("ready$");
     });
-    for (const auto& [name, bars] : by_name) Session::show(name, "%", bars);
+    for (const auto& [name, bars] : by_name) session.show(name, "%", bars);
     session.judge("the widest bar", "%", widest, at_most(15));
 }
 
-const Benchmark kServers("six-servers", "error bars after 3 s of the live view", run_servers);
-const Benchmark kTop("top", "time until the live view shows figures, and answers a key", run);
+const Benchmark kServers("six-servers", "error bars after 3 s of the live view",
+                         "`top` watches memcached, nginx, Postgres, Prometheus, Python and redis, "
+                         "each under a paced load. After 3 s, the error bars of the rows with at "
+                         "least 1,000 calls a second are read from the screen.",
+                         run_servers);
+const Benchmark kTop(
+    "top", "time until the live view shows figures, and answers a key",
+    "`top` runs in tmux, whose own time to pass input on and show the screen is included. The "
+    "first figures are timed from the launch, with 100 active processes. The keys sort and change "
+    "the view, with 10,000 and `--budget off`.",
+    run);
 
 }  // namespace
 }  // namespace systoll::bench

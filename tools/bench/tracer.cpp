@@ -23,11 +23,20 @@ SyscallRow parse_row(const nlohmann::json& row) {
     return parsed;
 }
 
+std::filesystem::path beside_benchmarks(const char* name) {
+    return std::filesystem::read_symlink("/proc/self/exe").replace_filename(name);
+}
+
 }  // namespace
 
 std::string systoll_path() {
     if (const char* chosen = std::getenv("SYSTOLL")) return chosen;
-    return std::filesystem::read_symlink("/proc/self/exe").replace_filename("systoll");
+    return beside_benchmarks("systoll");
+}
+
+bool is_this_builds_systoll() {
+    std::error_code absent;
+    return std::filesystem::equivalent(systoll_path(), beside_benchmarks("systoll"), absent);
 }
 
 const SyscallRow& Report::checked_row(const std::vector<std::string_view>& names,
@@ -70,9 +79,7 @@ test::Argv with_tracefs(test::Argv command) {
 }
 
 Job::Job(const test::Argv& job)
-    : Child(test::operator+(
-          {std::filesystem::read_symlink("/proc/self/exe").replace_filename("tests/workload")},
-          job)) {
+    : Child(test::operator+({beside_benchmarks("tests/workload")}, job)) {
     result("pid");
 }
 

@@ -13,6 +13,7 @@ namespace systoll::bench {
 
 // $SYSTOLL, or else the binary of the same build.
 std::string systoll_path();
+bool is_this_builds_systoll();
 
 struct SyscallRow {
     std::string name;

@@ -3,7 +3,6 @@
 
 #include <csignal>
 #include <future>
-#include <numeric>
 
 #include "base/text.h"
 #include "bench.h"
@@ -153,12 +152,13 @@ void judge_case(Session& session, const Case& tried) {
     session.repeat_times(
         9, [&] { std::async(std::launch::async, [&] { take_round(tried, outcomes); }).get(); });
     const double truth_pct = median(outcomes.truth_pct);
-    Session::show(fmt::format("{}: under the filter", tried.name), "%", outcomes.truth_pct);
-    Session::show("  the filter", "ns", outcomes.added_ns);
-    Session::show("  trial", "%", outcomes.found_pct);
-    Session::show("  --what-if", "%", outcomes.predicted_pct);
-    session.judge("  trial's error in points", "",
-                  {std::abs(median(outcomes.found_pct) - truth_pct)},
+    const std::string name = tried.name;
+    session.show(name + ": slowdown under the filter", "%", outcomes.truth_pct);
+    session.show(name + ": the filter adds", "ns", outcomes.added_ns);
+    session.show(name + ": slowdown by trial", "%", outcomes.found_pct);
+    session.show(name + ": slowdown by --what-if", "%", outcomes.predicted_pct);
+    session.judge(name + ": trial's error", "points",
+                  {std::abs(median(outcomes.found_pct) - truth_pct), outcomes.found_pct.size()},
                   at_most(std::max(2.0, std::round(1.5 * truth_pct) / 10)));
 }
 
@@ -204,11 +204,9 @@ void run_nothing(Session& session) {
         const nlohmann::json trial = trial_of(dd.pid(), {"--add", "0", "-d", "0.8"});
         holds.push_back(trial.at("low_pct") <= 0 && trial.at("high_pct") >= 0 ? 100 : 0);
     });
-    session.judge("intervals that hold 0", "%",
-                  {std::reduce(holds.begin(), holds.end()) / real(holds.size())}, at_least(90));
+    session.judge("intervals that hold 0", "%", mean_of(holds), at_least(90));
 }
 
-// The rates of a loop of null calls, with and without the delay, give the delay.
 void run_dose(Session& session) {
     const test::Child loop({systoll_path(), "gen", "null", "--no-trace", "--runtime", "600"});
     for (const double asked_ns : {100, 300, 1000, 5000}) {
@@ -243,15 +241,29 @@ void run_bystander(Session& session) {
         stat_ns.push_back(added_by({"stat"}, "tracing"));
         trial_ns.push_back(added_by({"trial", "--add", "5us"}, "adding"));
     });
-    Session::show("under stat", "ns", stat_ns);
-    session.judge("under trial", "ns", trial_ns, at_most(quantile(stat_ns, 0.9)));
+    session.show("added under stat", "ns", stat_ns);
+    session.judge("added under trial", "ns", trial_ns, at_most(quantile(stat_ns, 0.9)));
 }
 
-const Benchmark kTruth("trial-truth", "trial against the slowdown that a seccomp filter causes",
-                       run_truth);
-const Benchmark kNothing("trial-zero", "100 trials that add nothing", run_nothing);
-const Benchmark kDose("trial-dose", "the delay that is really added", run_dose);
+const Benchmark kTruth(
+    "trial-truth", "trial against the slowdown that a seccomp filter causes",
+    "Two copies of a program take turns, one of them under a seccomp filter. A [trial](trial.md) "
+    "then adds as much to the other as the filter adds to a null call. Each round has a new pair. "
+    "The programs are dd, redis running a script, nginx, a paced fio, and a fio that the disk "
+    "holds up. Both the filter and the probe are timed in a loop, and probably cost a large "
+    "program more; either makes the trial's figure low. Where the slowdown under the filter "
+    "scatters widely, the error says little about the trial.",
+    run_truth);
+const Benchmark kNothing(
+    "trial-zero", "100 trials that add nothing",
+    "Each trial adds nothing to dd for 0.8 s, so its 95% interval should hold zero.", run_nothing);
+const Benchmark kDose("trial-dose", "the delay that is really added",
+                      "The rates of a loop of null calls, with and without the delay, give the "
+                      "delay that is added. It is held against the one that was asked for.",
+                      run_dose);
 const Benchmark kBystander("trial-others", "what a call costs a process that is no target",
+                           "A loop makes null calls while `stat`, or a trial that adds 5 µs, is "
+                           "attached to an idle process.",
                            run_bystander);
 
 }  // namespace

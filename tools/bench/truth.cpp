@@ -62,13 +62,19 @@ void run(Session& session) {
     Loop loop;
     session.repeat(45 * kSecond, [&] { run_round(loop, cases); });
     for (const Case& each : cases) {
-        Session::show(fmt::format("{}, untraced", each.label), "ns", each.untraced_ns);
-        Session::show(fmt::format("{}, reported", each.label), "ns", each.reported_ns);
-        session.judge("  reported / untraced", "x", each.ratio, within_percent(10));
+        session.show(fmt::format("{}, untraced", each.label), "ns", each.untraced_ns);
+        session.show(fmt::format("{}, reported", each.label), "ns", each.reported_ns);
+        session.judge(fmt::format("{}, reported / untraced", each.label), "x", each.ratio,
+                      within_percent(10));
     }
 }
 
-const Benchmark kTruth("truth", "reported cost against the loop's own untraced time", run);
+const Benchmark kTruth(
+    "truth", "reported cost against the loop's own untraced time",
+    "A pinned loop makes four kinds of call in turn. The reported cost is (crossing + kernel + "
+    "wait) / calls, with objects on. The truth is the loop's own timing while nothing is attached. "
+    "The benchmark checks that the counts are exact.",
+    run);
 
 }  // namespace
 }  // namespace systoll::bench

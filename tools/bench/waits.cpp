@@ -7,13 +7,10 @@
 namespace systoll::bench {
 namespace {
 
-// Both ends of the pipe share a CPU, where a round trip is cheapest and so the probes weigh most.
 void run_waits(Session& session) {
     constexpr int kTurns = 9;
     Loop loop;
     Loop bystander;
-    // A CPU's speed wanders between traces, so each time is held against a bystander's null calls
-    // on both sides of it. Those cost the same with waits and without.
     struct Times {
         double trip_ns;
         double trip;
@@ -52,15 +49,19 @@ void run_waits(Session& session) {
         trip_pct.push_back(200 * with.trip / (earlier.trip + before.trip) - 100);
         call_pct.push_back(200 * with.call / (earlier.call + before.call) - 100);
     });
-    Session::show("a pipe round trip, untraced", "ns", untraced);
-    Session::show("with --no-waits", "ns", without);
-    session.judge("  waits add", "%", trip_pct, at_most(3));
-    session.judge("to a plain read they add", "%", call_pct, at_most(1));
+    session.show("a pipe round trip, untraced", "ns", untraced);
+    session.show("a pipe round trip, with --no-waits", "ns", without);
+    session.judge("waits add to a round trip", "%", trip_pct, at_most(3));
+    session.judge("waits add to a read that does not sleep", "%", call_pct, at_most(1));
 }
 
-const Benchmark kWaits("causes",
-                       "what waits add to a pipe round trip, and to a call that does not sleep",
-                       run_waits);
+const Benchmark kWaits(
+    "causes", "what waits add to a pipe round trip, and to a call that does not sleep",
+    "Two threads pass a byte back and forth on one CPU, where a round trip is cheapest and so the "
+    "probes weigh most. Traces with waits and with `--no-waits` take turns. A CPU's speed wanders "
+    "between traces, so each time is held against a bystander's null calls on both sides of it, "
+    "which cost the same in both.",
+    run_waits);
 
 }  // namespace
 }  // namespace systoll::bench

@@ -9,7 +9,7 @@
 namespace systoll {
 namespace {
 
-// The accuracy that docs/overhead.md promises of a calibrated cost.
+// The accuracy that the `truth` benchmark asks of a calibrated cost.
 constexpr double kCalibrationDoubt = 0.1;
 // The same probe can cost one process a third more than another: even one loop may hold at 123 ns
 // for a while, and then at 160. Both doses share that, so their difference does not show it.
