@@ -7,6 +7,33 @@ cd "$(dirname "$0")/.."
 project=$PWD
 out=$project/tests/fixtures/releases/${1:?usage: $0 NAME}
 systoll=$project/build/systoll
+export TZ=UTC
+
+# A container as Kubernetes makes it under Docker, app in the pod prod/shop-0; and a service.
+container_id=$(printf 'c%.0s' {1..64})
+container=/sys/fs/cgroup/kubepods/pod11111111-2222-3333-4444-555555555555/$container_id
+service=/sys/fs/cgroup/system.slice/shop.service
+
+# in_cgroup FOLDER COMMAND...
+in_cgroup() {
+    (exec </dev/null >/dev/null && echo "$BASHPID" >"$1/cgroup.procs" && exec "${@:2}")
+}
+
+# record_services OPTION...: the container syncs; the service waits for a lock, a peer and a child.
+record_services() {
+    local recorder line=''
+    mkdir -p "$container" "$service" "/var/lib/docker/containers/$container_id"
+    echo '{"Name":"/k8s_app_shop-0_prod_uid_0"}' >"/var/lib/docker/containers/$container_id/config.v2.json"
+    coproc ./systoll record --cgroup "$container" --cgroup "$service" "$@" 2>&1
+    recorder=$COPROC_PID
+    until [[ $line == *tracing* ]]; do read -r line <&"${COPROC[0]}"; done
+    in_cgroup "$container" dd if=/dev/zero of=journal bs=4k count=1500 oflag=dsync status=none
+    in_cgroup "$service" ./workload hot-lock 1000
+    for what in reply child; do in_cgroup "$service" ./workload await "$what" "$what"; done
+    sleep 11
+    kill -TERM "$recorder"
+    wait "$recorder"
+}
 
 # In a guest, so that the recordings say nothing of the machine that made them.
 record() {
@@ -24,6 +51,14 @@ record() {
     truncate -s 400M stream
     ./systoll record -o "$out/churn.gz" -i 1h -- sh -c 'exec >/dev/null; cat index; cat stream; cat index'
     ./systoll calibrate --json -o "$out/calibration.json"
+    ./systoll trial --add 10us,20us -d 3 --max-loss 100 --progress getppid --json -o "$out/trial.json" -- \
+        ./workload flat-out 10000 </dev/null >/dev/null
+    record_services -o "$out/services.gz" -i 5s
+    # Twice, for a gap, and both exact and estimated samples.
+    date -s '2026-12-24 03:00' >/dev/null
+    record_services --history history --budget off
+    record_services --history history
+    cp -r history "$out"
 }
 
 if [ -n "${SYSTOLL_GUEST:-}" ]; then record && exit; fi
@@ -34,8 +69,9 @@ tools/guest/retry.sh --cpus 1 --memory 256 --disk 1G --share "$out" -- tools/fre
 cd "$out"
 # Made-up samples, for the subjects that no single host has.
 seeds=$(mktemp -d)
+mkdir "$seeds"/{reader,history,jobs}
 "$project/build/seeds" "$seeds"
-cp "$seeds/random-8.gz" every-subject.gz
+cp "$seeds/reader/random-8.gz" every-subject.gz
 rm -r "$seeds"
 
 cat >reports.txt <<'END'
@@ -48,6 +84,13 @@ what-if-calibration report budget.gz --what-if calibration.json
 what-if-recording report budget.gz --what-if gen-1.gz
 what-if-change report budget.gz --what-if crossing=+200ns
 compare compare gen-1.gz gen-2.gz
+services report services.gz
+container report services.gz --container app
+pod report services.gz --pod prod/shop-0
+unit report services.gz --unit shop
+history report history
+history-span report history --from 5s --to 15s
+history-compare compare history --last 10s --against 30s
 END
 while read -r -a words; do "$systoll" "${words[@]:1}" --json >"${words[0]}.json"; done <reports.txt
 
@@ -64,6 +107,11 @@ list_keys() {
     list_keys report inspected.gz --threads --json
     list_keys gen null --ops=100 --no-trace --rounds=1 --sweep numjobs=1 --json
     list_keys compare gen-1.gz gen-2.gz --json
+    list_keys report services.gz --json
+    list_keys report history --json
+    list_keys compare history --last 10s --against 30s --json
+    list_keys trial --add 10us,20us -d 500ms --max-loss 100 --json -o - -- \
+        fio --name=reads --filename=/dev/zero --size=1G --time_based --runtime=2 --output=/dev/null
     list_keys calibrate --json
     list_keys doctor --json
 } >keys.txt

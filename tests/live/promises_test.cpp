@@ -4,6 +4,7 @@
 #include <regex>
 #include <set>
 
+#include "../support/scratch.h"
 #include "../support/tracing.h"
 #include "base/text.h"
 
@@ -53,8 +54,12 @@ protected:
         return paths;
     }
 
+    static Argv histories() {
+        return fs::exists(path("history")) ? Argv{path("history")} : Argv{};
+    }
+
     static Outcome run_there(const Argv& arguments) {
-        return run_checked(Argv{"env", "--chdir", path("")} + systoll(arguments));
+        return run_checked(Argv{"env", "--chdir", path(""), "TZ=UTC"} + systoll(arguments));
     }
 
     // A line of corrections.txt is a report's name, a pattern of JSON pointers, and the reason.
@@ -84,10 +89,10 @@ TEST_P(Promises, WhatItStoredGivesTheSameReports) {
 }
 
 TEST_P(Promises, WhatItStoredOpensInEveryOutput) {
-    for (const std::string& recording : recordings()) {
-        EXPECT_THAT(run_there({"report", recording}).out, HasSubstr("SYSCALL"));
-        EXPECT_THAT(run_there({"report", recording, "--html"}).out, HasSubstr("SYSCALL"));
-        EXPECT_THAT(run_there({"top", "--replay", recording}).out, HasSubstr("SYSCALL"));
+    for (const std::string& stored : recordings() + histories()) {
+        EXPECT_THAT(run_there({"report", stored}).out, HasSubstr("SYSCALL"));
+        EXPECT_THAT(run_there({"report", stored, "--html"}).out, HasSubstr("SYSCALL"));
+        EXPECT_THAT(run_there({"top", "--replay", stored}).out, HasSubstr("SYSCALL"));
     }
 }
 
@@ -126,6 +131,31 @@ TEST_P(Promises, ItsMetricsAreAllThere) {
     const Outcome listed = run_checked(
         Argv{fs::path(workload_path()).replace_filename("list-metrics")} + recordings());
     EXPECT_THAT(split(listed.out, "\n"), testing::IsSupersetOf(lines("metrics.txt")));
+}
+
+TEST(Upgrade, AReleasesHistoryKeepsItsPastWhenItIsContinued) {
+    int continued = 0;
+    for (const std::string& release : releases()) {
+        const std::string frozen = source_path("tests/fixtures/releases/" + release + "/history");
+        if (!fs::exists(frozen)) continue;
+        const Scratch scratch;
+        const std::string folder = scratch.path("history");
+        fs::copy(frozen, folder);
+        Workload workload({"calls", "1000"});
+        Child recorder(systoll({"record", "--history", folder, "--budget", "off"}) +
+                       workload.as_target());
+        recorder.wait_for(Stream::kErr, "tracing");
+        workload.finish();
+        EXPECT_THAT(recorder.wait().err, Not(HasSubstr("warning: " + folder)));
+
+        const Json before = systoll_json({"report", frozen});
+        const Json after = systoll_json({"report", folder});
+        EXPECT_EQ(after.at("span").at("from"), before.at("span").at("from"));
+        EXPECT_EQ(calls_of(after, "write"), calls_of(before, "write"));
+        EXPECT_EQ(calls_of(after, "getppid"), calls_of(before, "getppid") + 1000);
+        continued++;
+    }
+    EXPECT_GT(continued, 0);
 }
 
 INSTANTIATE_TEST_SUITE_P(Release, Promises, testing::ValuesIn(releases()),

@@ -44,7 +44,8 @@ void list_recording(const std::string& path, const char* by, std::set<std::strin
 int main(int argc, char** argv) {
     std::set<std::string> found;
     for (int i = 1; i < argc; i++) {
-        for (const char* by : {"comm", "cgroup"}) systoll::list_recording(argv[i], by, found);
+        for (const char* by : {"comm", "cgroup", "container", "pod", "unit"})
+            systoll::list_recording(argv[i], by, found);
     }
     for (const std::string& series : found) fmt::print("{}\n", series);
     return 0;
