@@ -19,7 +19,7 @@ spec:
         - operator: Exists
       containers:
         - name: systoll
-          image: localhost/systoll:0.1.0
+          image: localhost/systoll:0.2.0
           args: [serve, --listen, "0.0.0.0:9714", --by, pod, --history, /history, --keep, 1G]
           ports:
             - {name: metrics, containerPort: 9714}
