@@ -49,7 +49,10 @@ std::optional<std::string_view> Lines::next() {
         start_ = end + 1;
         number_++;
         if (line.starts_with(kByteOrderMark)) line.remove_prefix(kByteOrderMark.size());
-        if (!trim(line).empty()) return trim(line);
+        if (const std::string_view trimmed = trim(line); !trimmed.empty()) {
+            indent_ = trimmed.data() - line.data();
+            return trimmed;
+        }
         blank_bytes += std::exchange(searched, 0) + 1;
     }
 }

@@ -29,6 +29,8 @@ public:
     // Skips blank lines and a BOM. Valid until the next call. Throws at damage.
     std::optional<std::string_view> next();
     [[nodiscard]] std::uint64_t number() const { return number_; }
+    // How much white space was taken from its start.
+    [[nodiscard]] std::size_t indent() const { return indent_; }
 
 private:
     bool read_more();
@@ -42,6 +44,7 @@ private:
     std::string text_;
     std::size_t start_ = 0;
     std::uint64_t number_ = 0;
+    std::size_t indent_ = 0;
 };
 
 }  // namespace systoll
