@@ -130,6 +130,35 @@ TEST(Recording, PlainTextWithWindowsHabitsReadsTheSame) {
               read_back(packed));
 }
 
+// As the first release wrote: no line numbers, no rows for slow calls, and no calls at all for a
+// second in which no window caught the task.
+TEST(Recording, TheFirstReleasesEstimatesAndSlowCallsAreMigrated) {
+    RecordingReader reader(
+        file_holding(R"({"format":"systoll-recording","version":1,"host":{"page_bytes":4096}}
+{"type":"part","tasks":[{"pid":7,"start_ns":1,"usage":[3000],"rows":[{"sums":[600],"estimated":true}]}]}
+{"type":"part","slow_calls":[{"pid":7},{"pid":7}]}
+{"type":"sample","duration_ns":1000,"slow_ns":10,"unlisted_slow_calls":3}
+{"type":"part","tasks":[{"pid":7,"usage":[1000],"unseen_cpu_ns":1000}]}
+{"type":"sample","duration_ns":1000,"slow_ns":10}
+{"type":"end"})"),
+        "input");
+    Sample total;
+    while (const std::optional<Sample> sample = reader.next()) total.extend(*sample);
+    EXPECT_EQ(reader.warning(), std::nullopt);
+    EXPECT_DOUBLE_EQ(total.processes.at({7, 1}).rows[kRead].error.bias, 200);
+    EXPECT_EQ(report_inspection(total, {}).slow_count, 5);
+}
+
+TEST(Recording, SlowCallsLeftOffTheListAreNotCountedUnderAnotherSyscall) {
+    Sample sample;
+    add_process(sample, 7, "reader").rows[make_row_key(ROW_SLOW_CALL, 0, kRead)].sums[SUM_COUNT] =
+        3;
+    sample.of<Inspection>().data.emplace().slow_ns = 10;
+    sample.losses[LOSS_SLOW_CALL] = 3;
+    EXPECT_EQ(report_inspection(sample, CallFilter({"read"})).slow_count, 3);
+    EXPECT_EQ(report_inspection(sample, CallFilter({"write"})).slow_count, 0);
+}
+
 TEST(Recording, WhatIsNotOneIsRefusedWithTheReason) {
     const std::string header = split(gunzip(record({})), "\n")[0] + '\n';
     EXPECT_THAT(refusal_of(""), HasSubstr("empty"));

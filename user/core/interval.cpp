@@ -37,14 +37,6 @@ double most_missed(const Activity& activity, double crossing_ns) {
                     3 * stretches + real(activity.unseen_cpu_ns) / crossing_ns);
 }
 
-// The first release recorded only the CPU time that no window caught. That may hold as many calls
-// as the rest did.
-double unseen_for_each_seen(const Activity& activity) {
-    const double unseen_ns = real(activity.unseen_cpu_ns);
-    if (unseen_ns == 0 || activity.unwatched_cpu_ns > 0) return 0;
-    return unseen_ns / std::max(real(activity.usage[USAGE_CPU_NS]) - unseen_ns, unseen_ns / 9);
-}
-
 // The kernel's own count of the family leaves only so much room.
 double room_in_family(const SyscallRow& row, const Usage& usage) {
     const unsigned traits = call_traits(row.call);
@@ -116,8 +108,6 @@ public:
         for (SyscallRow& syscall : row.syscalls) {
             syscall.costs.missed_squared =
                 std::pow(std::min(missed, room_in_family(syscall, activity.usage)), 2);
-            syscall.costs.tally.error.bias +=
-                syscall.costs.sum(SUM_COUNT) * unseen_for_each_seen(activity);
             row.costs.add(syscall.costs);
             chance += std::sqrt(syscall.costs.tally.error.chance_squared);
         }

@@ -101,6 +101,7 @@ std::optional<Sample> RecordingReader::read_sample() {
         numbered |= number.has_value();
         if (type == "part") {
             decoder_.add_part(json, line->size());
+            if (!numbered) migration_.add_part(json);
         } else if (type == "point") {
             Decoder(json).fields_of(series_.emplace_back());
             if (series_.size() > kMostPoints) series_ = condense(series_, kMostPoints / 2);
@@ -117,8 +118,11 @@ std::optional<Sample> RecordingReader::read_sample() {
             Decoder(json).fields_of(ending_.emplace());
             return std::nullopt;
         } else if (type == "sample") {
-            if (!numbered && decoder_.has_a_task_twice()) gaps_.note_unnumbered(elapsed_ns_);
-            return close_sample(json);
+            if (numbered) return close_sample(json);
+            if (decoder_.has_a_task_twice()) gaps_.note_unnumbered(elapsed_ns_);
+            Sample sample = close_sample(json);
+            migration_.close_sample(json, sample);
+            return sample;
         } else if (!warning_) {
             warning_ = fmt::format("line {} of {} is of no known type, and is skipped",
                                    lines_->number(), name_);

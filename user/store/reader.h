@@ -8,6 +8,7 @@
 #include "store/gaps.h"
 #include "store/line_decoder.h"
 #include "store/lines.h"
+#include "store/migration.h"
 
 namespace systoll {
 
@@ -46,6 +47,7 @@ private:
     std::optional<Lines> lines_;
     RecordingHeader header_;
     LineDecoder decoder_;
+    Migration migration_;
     Gaps gaps_;
     std::uint64_t elapsed_ns_ = 0;
     std::uint64_t samples_ = 0;

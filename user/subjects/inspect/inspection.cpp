@@ -80,12 +80,8 @@ InspectionReport report_inspection(const Sample& sample, const CallFilter& filte
     std::erase_if(report.slow_calls,
                   [&](const SlowCall& call) { return !filter.picks(call.call); });
     sort_slowest_first(report.slow_calls);
-    const std::uint64_t lost = sample.losses[LOSS_SLOW_CALL];
-    report.misses_slow_calls = lost > 0;
+    report.misses_slow_calls = sample.losses[LOSS_SLOW_CALL] > 0;
     if (report.slow_ns > 0) report.slow_count = count_slow_calls(sample, filter);
-    // Older recordings have no rows for them.
-    if (report.slow_count == 0)
-        report.slow_count = report.slow_calls.size() + report.unlisted + lost;
     report.slow_count = std::max<std::uint64_t>(report.slow_count, report.slow_calls.size());
     report.unlisted = report.slow_count - report.slow_calls.size();
     double total_ns = 0;

@@ -1,0 +1,50 @@
+// Brings the Samples of a recording by the first release (844be9a) to today's form. Its lines have
+// no numbers. What it did not measure at all stays absent, as on a kernel that cannot.
+#pragma once
+
+#include <map>
+#include <optional>
+#include <vector>
+
+#include "base/json_reader.h"
+#include "core/sample.h"
+
+namespace systoll {
+
+class Migration {
+public:
+    // Each line of a Sample, after the LineDecoder has taken it.
+    void add_part(JsonValue line);
+    void close_sample(JsonValue line, Sample& sample);
+
+private:
+    struct SlowCall {
+        std::uint32_t pid = 0;
+        Call call = 0;
+
+        friend void describe(auto& io, SlowCall& slow) {
+            io.field("pid", slow.pid);
+            io.field("call", slow.call);
+        }
+    };
+    // Since the recording began.
+    struct Task {
+        struct Row {
+            double calls = 0;
+            double bias = 0;
+        };
+
+        double cpu_ns = 0;
+        double unseen_cpu_ns = 0;
+        std::map<RowKey, Row> rows;
+    };
+    using Key = std::pair<TaskId, std::optional<TaskId>>;
+
+    void count_slow_calls(std::uint64_t unlisted, Sample& sample);
+    void widen_error_bars(const Key& key, Activity& activity);
+
+    std::vector<SlowCall> slow_calls_;
+    std::map<Key, Task> tasks_;
+};
+
+}  // namespace systoll
