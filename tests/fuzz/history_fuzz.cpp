@@ -20,7 +20,7 @@ void lay_out(std::string_view input, const test::Scratch& folder) {
         std::memcpy(&label, input.data(), sizeof(label));
         const std::string_view lines = input.substr(sizeof(label), label.packed_bytes);
         if (label.series == kHeaderSeries) files.emplace_back();
-        files.back() += label.unused == 0
+        files.back() += label.is_thinned <= 1
                             ? pack_entry(label, lines)
                             : std::string(input.substr(0, sizeof(label) + lines.size()));
         input.remove_prefix(sizeof(label) + lines.size());

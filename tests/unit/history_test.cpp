@@ -7,6 +7,7 @@
 
 #include "../support/scratch.h"
 #include "base/error.h"
+#include "burst.h"
 #include "history/span_reader.h"
 #include "history/thinning.h"
 #include "history/writer.h"
@@ -93,6 +94,17 @@ protected:
         std::vector<std::string_view> causes;
         for (const Span::Gap& gap : read().span.gaps) causes.push_back(gap.cause);
         return causes;
+    }
+
+    // Of those whose names have that part, in the order of their places.
+    [[nodiscard]] std::vector<fs::path> files(const std::string& part) const {
+        std::vector<fs::path> paths;
+        for (const auto& file : fs::directory_iterator(folder_.path())) {
+            if (file.path().filename().string().find(part) != std::string::npos)
+                paths.push_back(file);
+        }
+        std::ranges::sort(paths);
+        return paths;
     }
 
     test::Scratch folder_{"/dev/shm"};
@@ -208,6 +220,87 @@ TEST_F(LongHistory, ItKeepsToItsSizeAndDeletesOnlyItsOwn) {
     for (const std::string& name : others) EXPECT_EQ(folder_.read(name), "mine");
 }
 
+TEST_F(LongHistory, ABurstIsThinnedAndSummedEarlyAndThePastStays) {
+    keep_ = {.bytes = 1 << 20};
+    HistoryWriter writer = open();
+    write(writer, 0, 13);
+    std::mt19937_64 random(5);
+    std::uint64_t reads = 0;
+    // Whole minutes follow, so that the hour's sum has to be written before it is complete.
+    std::uint64_t end_ns = at(13);
+    for (int i = 0; i < 70; i++) {
+        Sample sample;
+        const std::uint32_t processes = i < 2 ? 1100 : 28;
+        add_burst(sample, processes, random);
+        reads += processes;
+        sample.duration_ns = i < 40 ? kSecond / 5 : 5 * kMinute;
+        writer.add(sample, end_ns += sample.duration_ns);
+        ASSERT_LE(bytes(), keep_.bytes);
+        if (i == 0) EXPECT_TRUE(read({at(13), end_ns}, 0).span.is_thinned);
+    }
+    const Read all = read();
+    EXPECT_EQ(all.span.from_unix_ns, at(0));
+    EXPECT_EQ(count_calls(all.total, kGetppid), calls_between(0, 13));
+    EXPECT_EQ(count_calls(all.total, kRead), reads);
+    EXPECT_EQ(all.warning, std::nullopt);
+}
+
+TEST_F(History, AMissingNewestFileIsAGapAndAWarning) {
+    write(0, 35);
+    fs::remove(files("-raw-").back());
+    const Read all = read({at(0), at(30)});
+    EXPECT_THAT(all.warning.value_or(""), HasSubstr("a file is missing"));
+    ASSERT_EQ(all.span.gaps.size(), 1);
+    EXPECT_EQ(all.span.gaps[0].from_unix_ns, all.span.to_unix_ns);
+    EXPECT_EQ(all.span.gaps[0].to_unix_ns, at(35));
+    EXPECT_EQ(read({at(0), at(20)}).warning, std::nullopt);
+    write(35, 40);
+    EXPECT_THAT(gap_causes(), ElementsAre("unreadable"));
+}
+
+TEST_F(History, AMissingOldestSumIsAGapAndAWarningEvenAfterARestart) {
+    write(0, 2400);
+    for (const char* level : {"-1m-", "-5m-", "-1h-"}) {
+        for (const fs::path& file : files(level)) fs::remove(file);
+    }
+    write(2400, 2410);
+    const Read all = read();
+    EXPECT_THAT(all.warning.value_or(""), HasSubstr("a file is missing"));
+    EXPECT_EQ(all.span.gaps.at(0).from_unix_ns, at(0));
+    EXPECT_EQ(all.span.gaps.at(0).to_unix_ns, all.span.from_unix_ns);
+}
+
+TEST_F(History, SamplesStayWhileTheirOwnSumIsMissing) {
+    write(0, 20);
+    write(20, 40, "two");
+    write(40, 60, "three");
+    for (const char* level : {"-10s-", "-1m-", "-5m-", "-1h-"}) fs::remove(files(level).at(0));
+    write(60, 500, "four");
+    EXPECT_EQ(read().calls(), calls_between(0, 500));
+}
+
+TEST_F(History, ADamagedFileNeitherBlocksItsNameNorEscapesTheLimit) {
+    keep_ = {.bytes = 1 << 20};
+    write(0, 25);
+    const fs::path sums = files("-10s-").at(0);
+    fs::resize_file(sums, 20);
+    fs::resize_file(sums, 100);
+    write(25, 30);
+    EXPECT_EQ(read().calls(), calls_between(0, 30));
+    fs::resize_file(sums, keep_.bytes);
+    write(30, 32);
+    EXPECT_LE(bytes(), keep_.bytes);
+    EXPECT_EQ(read().calls(), calls_between(0, 32));
+}
+
+TEST_F(History, AFileDeletedWhileOpenIsNotWrittenOn) {
+    HistoryWriter writer = open();
+    write(writer, 0, 2);
+    fs::remove(files("-raw-").at(0));
+    write(writer, 2, 5);
+    EXPECT_EQ(read().calls(), calls_between(2, 5));
+}
+
 TEST_F(History, ItKeepsToItsTime) {
     keep_ = {.time_ns = 100 * kSecond};
     write(0, 400);
@@ -216,6 +309,7 @@ TEST_F(History, ItKeepsToItsTime) {
     EXPECT_GE(seconds, 100);
     EXPECT_LE(seconds, 130);
     EXPECT_EQ(got.calls(), calls_between(400 - seconds, 400));
+    EXPECT_EQ(got.warning, std::nullopt);
 }
 
 TEST_F(History, RestartsRebootsAndClockStepsAreGaps) {

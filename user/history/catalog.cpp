@@ -16,13 +16,6 @@ namespace fs = std::filesystem;
 
 constexpr const char* kOwnerOnly = "a history can be read only by its owner";
 
-std::string read_at(const Fd& fd, std::uint64_t offset, std::size_t size) {
-    std::string bytes(size, '\0');
-    const ssize_t got = pread(fd.get(), bytes.data(), size, static_cast<off_t>(offset));
-    bytes.resize(std::max<ssize_t>(0, got));
-    return bytes;
-}
-
 std::vector<std::string> file_names_in(const std::string& folder) {
     std::vector<std::string> names;
     std::error_code failed;
@@ -44,7 +37,7 @@ std::map<std::string, Fd> open_files_in(const std::string& folder) {
         for (const std::string& name : file_names_in(folder)) {
             if (files.contains(name)) continue;
             const std::string path = fs::path(folder) / name;
-            Fd fd(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY));
+            Fd fd(open(path.c_str(), kHistoryReadFlags));
             if (const int code = errno; !fd && code != ENOENT && code != ELOOP)
                 throw Error::system("cannot open " + path, code, kOwnerOnly);
             files[name] = std::move(fd);
@@ -55,6 +48,13 @@ std::map<std::string, Fd> open_files_in(const std::string& folder) {
 }
 
 }  // namespace
+
+std::string read_at(const Fd& fd, std::uint64_t offset, std::size_t size) {
+    std::string bytes(size, '\0');
+    const ssize_t got = pread(fd.get(), bytes.data(), size, static_cast<off_t>(offset));
+    bytes.resize(std::max<ssize_t>(0, got));
+    return bytes;
+}
 
 std::string Entry::lines() const {
     return unpack_lines(read_at(file->fd, offset, packed_bytes));
@@ -76,7 +76,8 @@ Catalog::Catalog(const std::string& folder) {
     }
     for (Entries* entries : {&samples_, &findings_}) {
         std::ranges::sort(*entries, {}, [](const Entry* entry) {
-            return std::tuple(entry->first_ns, -entry->series, entry->index);
+            return std::tuple(entry->first_ns, -entry->series, kNever - entry->end_ns,
+                              entry->index);
         });
     }
 }

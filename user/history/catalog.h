@@ -2,6 +2,8 @@
 // them meanwhile.
 #pragma once
 
+#include <fcntl.h>
+
 #include <deque>
 #include <string>
 #include <vector>
@@ -10,6 +12,12 @@
 #include "history/label.h"
 
 namespace systoll {
+
+constexpr int kHistoryReadFlags = O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY;
+constexpr int kHistoryCreateFlags = O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC;
+
+// Fewer bytes at the file's end, and none if it cannot be read.
+std::string read_at(const Fd& fd, std::uint64_t offset, std::size_t size);
 
 struct HistoryFile;
 
@@ -41,7 +49,8 @@ public:
 
     // Only those that systoll wrote.
     [[nodiscard]] const std::deque<HistoryFile>& files() const { return files_; }
-    // By place. Each is followed by the finer ones that it is the sum of.
+    // By place. Each is followed by the finer ones that it is the sum of, and by any partial sum
+    // that it replaces.
     [[nodiscard]] const Entries& samples() const { return samples_; }
     [[nodiscard]] const Entries& findings() const { return findings_; }
     // The files that cannot be read to their ends. One that is only unfinished is not among them.

@@ -15,7 +15,7 @@ public:
         while (!entries.empty()) {
             const Entry& whole = *entries.front();
             entries = entries.subspan(1);
-            if (whole.series >= levels) continue;  // from a copy of a file
+            if (whole.series >= levels) continue;  // a copy, or a replaced partial sum
             const auto end = std::ranges::find_if(
                 entries, [&](const Entry* entry) { return entry->first_ns >= whole.end_ns; });
             const std::span parts(entries.begin(), end);

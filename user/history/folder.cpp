@@ -14,8 +14,12 @@
 namespace systoll {
 namespace {
 
-constexpr int kNewFile = O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC;
 constexpr const char* kGiveAFolder = "give --history a folder that you may write, or may make";
+
+bool is_deleted(const Fd& file) {
+    struct stat about{};
+    return fstat(file.get(), &about) == 0 && about.st_nlink == 0;
+}
 
 }  // namespace
 
@@ -34,7 +38,7 @@ HistoryFolder::HistoryFolder(std::string path, Keep keep)
 
 // Unlike flock's, this lock is not shared with children, which may outlive a writer.
 void HistoryFolder::lock() {
-    lock_ = Fd(openat(folder_.get(), kLockName, kNewFile, 0600));
+    lock_ = Fd(openat(folder_.get(), kLockName, kHistoryCreateFlags, 0600));
     if (lock_) give_to_caller(lock_.get());
     if (!lock_ && errno == EEXIST)
         lock_ =
@@ -53,17 +57,26 @@ void HistoryFolder::lock() {
         "stop that one, or give another folder");
 }
 
-void HistoryFolder::adopt(const Catalog& catalog) {
+std::uint64_t HistoryFolder::adopt(const Catalog& catalog) {
+    bounds_ = read_bounds(path_);
+    for (const Entry* sample : catalog.samples()) widen_bounds(*sample);
+    std::uint64_t end_ns = bounds_ ? bounds_->newest.end_ns : 0;
+    for (const Entry* finding : catalog.findings()) end_ns = std::max(end_ns, finding->end_ns);
     for (const HistoryFile& file : catalog.files()) {
         if (file.entries.size() > 1) {
-            retention_.note_file({file.name, file.entries[1].series, file.entries[1].first_ns,
+            const Entry& first = file.entries[1];
+            retention_.note_file({file.name, first.series, first.first_ns,
                                   std::ranges::max(file.entries, {}, &Entry::end_ns).end_ns,
-                                  file.bytes});
-        } else if (std::ranges::count(catalog.damaged(), file.name) == 0) {
+                                  first.from_unix_ns, file.bytes});
+        } else if (std::ranges::count(catalog.damaged(), file.name) > 0) {
+            // It holds no span that can be read, so it takes up room and expires as findings do.
+            retention_.note_file({file.name, kFindingSeries, 0, end_ns, 0, file.bytes});
+        } else {
             remove(file.name);  // a kill came before its first entry
         }
     }
     for (const Entry* finding : catalog.findings()) retention_.note_finding(*finding);
+    return end_ns;
 }
 
 void HistoryFolder::set_header(const RecordingHeader& header) {
@@ -73,45 +86,97 @@ void HistoryFolder::set_header(const RecordingHeader& header) {
     for (OpenFile& file : open_) file.fd.reset();
 }
 
-void HistoryFolder::append(const Label& label, std::string_view lines) {
+bool HistoryFolder::begins_file(const Label& label) const {
+    const OpenFile& file = open_.at(label.series);
+    if (!file.fd || is_deleted(file.fd)) return true;
+    // Findings of one time stay together. A file of samples has no hole, so its ends say what it
+    // holds.
+    if (label.series == kFindingSeries)
+        return label.end_ns > file.end_ns && retention_.is_complete(file);
+    return label.first_ns != file.end_ns || retention_.is_complete(file);
+}
+
+void HistoryFolder::append(const Label& label, std::string entry) {
     OpenFile& file = open_.at(label.series);
-    std::string bytes = pack_entry(label, lines);
-    // Findings of one time stay together, since a file is named by its first place.
-    if (label.series == kFindingSeries && label.end_ns > file.end_ns &&
-        retention_.is_complete(file))
-        file.fd.reset();
-    if (!file.fd) {
+    if (begins_file(label)) file = create(label, false);
+    write_entry(file, label, std::move(entry));
+    if (label.series == kFindingSeries) retention_.note_finding(label);
+    if (label.series != 0) return;
+    widen_bounds(label);
+    bounds_file_.write(folder_, bounds_);
+}
+
+void HistoryFolder::add_partial_sum(const Label& label, std::string entry) {
+    OpenFile file = create(label, true);
+    write_entry(file, label, std::move(entry));
+}
+
+HistoryFolder::OpenFile HistoryFolder::create(const Label& first, bool is_partial) const {
+    // A damaged file may have the name.
+    for (const bool is_long : {is_partial, !is_partial}) {
+        OpenFile file{{file_name_for(first, is_long), first.series, first.first_ns, first.end_ns,
+                       first.from_unix_ns},
+                      {}};
+        file.fd = Fd(openat(folder_.get(), file.name.c_str(), kHistoryCreateFlags, 0600));
+        if (const int code = errno; !file.fd && code != EEXIST)
+            throw Error::system("cannot write to " + path_, code);
+        if (!file.fd) continue;
+        give_to_caller(file.fd.get());
+        return file;
+    }
+    throw Error::system("cannot write " + file_name_for(first) + " in " + path_, EEXIST);
+}
+
+void HistoryFolder::write_entry(OpenFile& file, const Label& label, std::string entry) {
+    if (file.bytes == 0) {
         Label header = label;
         header.series = kHeaderSeries;
-        bytes.insert(0, pack_entry(header, header_line_));
-        const std::string name = file_name_for(label);
-        file = {{name, label.series, label.first_ns},
-                Fd(openat(folder_.get(), name.c_str(), kNewFile, 0600))};
-        if (const int code = errno; !file.fd) throw Error::system("cannot write to " + path_, code);
-        give_to_caller(file.fd.get());
+        entry.insert(0, pack_entry(header, header_line_));
     }
     try {
-        write_all(file.fd.get(), bytes, path_);
+        write_all(file.fd.get(), entry, path_);
     } catch (const Error&) {
         (void)!ftruncate(file.fd.get(), static_cast<off_t>(file.bytes));
         file.fd.reset();
         if (file.bytes == 0) remove(file.name);
         throw;
     }
-    file.bytes += bytes.size();
+    file.bytes += entry.size();
     file.end_ns = label.end_ns;
     retention_.note_file(file);
-    if (label.series == kFindingSeries) retention_.note_finding(label);
-    if (label.series != kFindingSeries && retention_.is_complete(file)) file.fd.reset();
 }
 
-void HistoryFolder::expire(std::uint64_t now_ns) {
-    for (const std::string& name : retention_.expire(now_ns)) {
+void HistoryFolder::widen_bounds(const Label& sample) {
+    if (!bounds_) bounds_ = {sample, sample};
+    if (sample.first_ns < bounds_->oldest.first_ns) bounds_->oldest = sample;
+    if (sample.end_ns > bounds_->newest.end_ns) bounds_->newest = sample;
+}
+
+std::optional<std::uint8_t> HistoryFolder::expire(std::uint64_t now_ns,
+                                                  const PendingSums& pending) {
+    const StoredFile* oldest = retention_.oldest();
+    const std::uint64_t first_ns = oldest != nullptr ? oldest->first_ns : kNever;
+    const Retention::Verdict verdict = retention_.expire(now_ns, pending);
+    has_dropped_past_ |= verdict.drops_past;
+    oldest = retention_.oldest();
+    if (bounds_ && (oldest != nullptr ? oldest->first_ns : kNever) != first_ns) {
+        if (oldest == nullptr) {
+            bounds_.reset();
+        } else {
+            bounds_->oldest = {.first_ns = oldest->first_ns,
+                               .end_ns = oldest->end_ns,
+                               .from_unix_ns = oldest->from_unix_ns,
+                               .to_unix_ns = oldest->from_unix_ns};
+        }
+        bounds_file_.write(folder_, bounds_);
+    }
+    for (const std::string& name : verdict.names) {
         for (OpenFile& file : open_) {
             if (file.name == name) file.fd.reset();
         }
         remove(name);
     }
+    return verdict.sum_early;
 }
 
 void HistoryFolder::remove(const std::string& name) const {

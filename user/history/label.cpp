@@ -35,6 +35,11 @@ bool makes_sense(const Label& label) {
 
 }  // namespace
 
+std::string pack_label(Label label) {
+    label.checksum = checksum_of(label);
+    return {reinterpret_cast<const char*>(&label), sizeof(label)};
+}
+
 std::string pack_entry(Label label, std::string_view lines) {
     thread_local const std::unique_ptr<ZSTD_CCtx, std::size_t (*)(ZSTD_CCtx*)> zstd(
         ZSTD_createCCtx(), ZSTD_freeCCtx);
@@ -47,8 +52,7 @@ std::string pack_entry(Label label, std::string_view lines) {
     if (ZSTD_isError(packed) != 0) throw std::bad_alloc();
     entry.resize(sizeof(label) + packed);
     label.packed_bytes = static_cast<std::uint32_t>(packed);
-    label.checksum = checksum_of(label);
-    std::memcpy(entry.data(), &label, sizeof(label));
+    entry.replace(0, sizeof(label), pack_label(label));
     return entry;
 }
 
@@ -79,10 +83,10 @@ std::string unpack_lines(std::string_view packed) {
     return lines;
 }
 
-std::string file_name_for(const Label& first) {
-    return fmt::format("systoll-{}-{:019}.zst",
+std::string file_name_for(const Label& first, bool is_long) {
+    return fmt::format("systoll-{}-{:019}{}.zst",
                        first.series == kFindingSeries ? "findings" : kLevels.at(first.series).name,
-                       first.first_ns);
+                       first.first_ns, is_long ? fmt::format("-{:019}", first.end_ns) : "");
 }
 
 bool is_history_file_name(const std::string& name) {

@@ -57,8 +57,8 @@ struct Label {
     std::uint32_t intervals = 1;
     std::uint8_t series = 0;
     Break cause = Break::kNone;
-    std::uint8_t is_full = 1;  // or else it needs the entry before it
-    std::uint8_t unused = 0;
+    std::uint8_t is_full = 1;     // or else it needs the entry before it
+    std::uint8_t is_thinned = 0;  // to fit the size limit, beyond what its level does
     std::uint32_t checksum = 0;
 
     [[nodiscard]] std::uint64_t length_ns() const { return end_ns - first_ns; }
@@ -75,6 +75,7 @@ struct Label {
     }
 };
 
+std::string pack_label(Label label);
 std::string pack_entry(Label label, std::string_view lines);
 // Absent if it is damaged. Throws if a later release wrote it.
 std::optional<Label> read_label(std::string_view bytes);
@@ -83,7 +84,8 @@ bool begins_like_an_entry(std::string_view bytes);
 // Throws at damage.
 std::string unpack_lines(std::string_view packed);
 
-std::string file_name_for(const Label& first);
+// The long form, which has the entry's end too, is for files that may begin at the same place.
+std::string file_name_for(const Label& first, bool is_long = false);
 bool is_history_file_name(const std::string& name);
 
 }  // namespace systoll

@@ -3,7 +3,11 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <functional>
 #include <numeric>
+#include <ranges>
+#include <tuple>
+#include <utility>
 
 #include "base/calendar.h"
 #include "base/error.h"
@@ -21,9 +25,31 @@ constexpr std::uint64_t kDetailBytesADay = 64 << 20;
 // Files go whole, so each is a small part of what is kept.
 constexpr std::uint64_t kFilesInSize = 32;
 constexpr std::uint64_t kFilesInTime = 8;
+// So is each entry. The floor leaves room for a host's totals.
+constexpr std::uint64_t kEntriesInSize = 64;
+constexpr std::uint64_t kLeastEntryBytes = 32 << 10;
+constexpr std::uint64_t kMostEntryBytes = 8 << 20;
+// Room is kept free for a sample, the four sums that it may close, headers and findings, and the
+// early sums that are written before their parts can go.
+constexpr std::uint64_t kSpareEntries = 8;
+// When sums alone fill the folder, this part of it is cleared, so that there is detail again.
+constexpr std::uint64_t kClearedPart = 8;
 
-// Files compete for room by class: that of their series, or this.
-constexpr std::size_t kDetailClass = kFindingSeries + 1;
+// Detail competes for room by class: that of its series, or this.
+constexpr std::size_t kNearFindingClass = kFindingSeries + 1;
+
+bool holds_samples(const StoredFile& file) {
+    return file.series < kLevels.size();
+}
+
+bool spans(const StoredFile& outer, const StoredFile& inner) {
+    return outer.first_ns <= inner.first_ns && inner.end_ns <= outer.end_ns;
+}
+
+// The least is the first to go: the oldest, but that around the least costly finding before others.
+auto worth_of(const StoredFile& file) {
+    return std::tuple(!file.is_summed, file.finding_ns, file.first_ns);
+}
 
 void weigh(StoredFile& file, const Label& finding) {
     if (file.series == 0 && file.end_ns + kAroundFinding > finding.first_ns &&
@@ -66,12 +92,25 @@ std::uint8_t Keep::top_level() const {
     return level;
 }
 
+std::uint64_t Keep::entry_bytes() const {
+    return std::clamp(bytes / kEntriesInSize, kLeastEntryBytes, kMostEntryBytes);
+}
+
 void Retention::note_file(const StoredFile& grown) {
     const auto known =
         std::ranges::find(files_.rbegin(), files_.rend(), grown.name, &StoredFile::name);
     StoredFile& file = known != files_.rend() ? *known : files_.emplace_back(grown);
     file.end_ns = grown.end_ns;
     file.bytes = grown.bytes;
+    file.is_summed = file.is_replaced = false;
+    for (StoredFile& other : files_) {
+        if (&other == &file || other.series != file.series || !holds_samples(file)) continue;
+        if (spans(file, other)) {
+            other.is_replaced = true;
+        } else if (spans(other, file)) {
+            file.is_replaced = true;
+        }
+    }
     ends_ns_.at(file.series) = std::max(ends_ns_.at(file.series), file.end_ns);
     for (const Label& finding : recent_findings_) weigh(file, finding);
 }
@@ -91,64 +130,100 @@ bool Retention::is_complete(const StoredFile& file) const {
            file.bytes >= keep_.bytes / kFilesInSize;
 }
 
-// Whether a coarser level has all that it has.
-bool Retention::is_summed(const StoredFile& file) const {
-    for (std::size_t level = file.series + 1; level < kLevels.size(); level++) {
-        if (ends_ns_.at(level) >= file.end_ns) return true;
+const StoredFile* Retention::oldest() const {
+    auto samples = files_ | std::views::filter(holds_samples);
+    const auto found = std::ranges::min_element(samples, {}, &StoredFile::first_ns);
+    return found != samples.end() ? &*found : nullptr;
+}
+
+// Having later sums is not enough, since the file with its own may be missing or damaged.
+bool Retention::has_sums_for(const StoredFile& file) const {
+    const auto is_behind = [&](std::uint64_t end_ns) { return end_ns < file.end_ns; };
+    if (!holds_samples(file) ||
+        std::all_of(&ends_ns_.at(file.series + 1), &ends_ns_.at(kLevels.size()), is_behind))
+        return false;
+    for (std::uint64_t place_ns = file.first_ns; place_ns < file.end_ns;) {
+        const auto sums = std::ranges::find_if(files_, [&](const StoredFile& other) {
+            return holds_samples(other) && other.series > file.series &&
+                   other.first_ns <= place_ns && place_ns < other.end_ns;
+        });
+        if (sums == files_.end()) return false;
+        place_ns = sums->end_ns;
     }
-    return false;
+    return true;
 }
 
-bool Retention::is_past_its_level(const StoredFile& file) const {
-    return is_summed(file) && now_ns_ - file.end_ns > kLevels.at(file.series).kept_ns;
+std::uint64_t Retention::bytes() const {
+    return std::transform_reduce(files_.begin(), files_.end(), std::uint64_t{0}, std::plus{},
+                                 std::mem_fn(&StoredFile::bytes));
 }
 
-std::size_t Retention::class_of(const StoredFile& file) const {
-    return file.finding_ns > 0 && is_summed(file) ? kDetailClass : file.series;
-}
-
-// The oldest, but of the detail that around the least costly finding.
-const StoredFile* Retention::least_wanted_in(std::size_t wanted_class) const {
-    const auto rank = [](const StoredFile* file) {
-        return std::pair(file->finding_ns, file->first_ns);
+// Of the largest class. Detail is whatever can go, now or once summed, with no span lost.
+const StoredFile* Retention::least_wanted_detail(const PendingSums& pending) const {
+    struct Class {
+        std::uint64_t bytes = 0;
+        const StoredFile* least = nullptr;
     };
-    const StoredFile* least = nullptr;
+    std::array<Class, kNearFindingClass + 1> classes{};
     for (const StoredFile& file : files_) {
-        if (class_of(file) == wanted_class && (least == nullptr || rank(&file) < rank(least)))
-            least = &file;
+        if (holds_samples(file) && !file.is_summed && file.end_ns <= pending.at(file.series))
+            continue;
+        Class& its =
+            classes.at(file.is_summed && file.finding_ns > 0 ? kNearFindingClass : file.series);
+        its.bytes += file.bytes;
+        if (its.least == nullptr || worth_of(file) < worth_of(*its.least)) its.least = &file;
     }
-    return least;
+    return std::ranges::max(classes, {}, &Class::bytes).least;
 }
 
-const StoredFile* Retention::next_to_go() const {
-    std::array<std::uint64_t, kDetailClass + 1> bytes{};
-    std::uint64_t old_detail_bytes = 0;
-    const StoredFile* oldest = nullptr;
-    for (const StoredFile& file : files_) {
-        if (now_ns_ - file.end_ns >= keep_.time_ns) return &file;
-        if (is_past_its_level(file) && file.finding_ns == 0) return &file;
-        if (is_past_its_level(file)) old_detail_bytes += file.bytes;
-        bytes.at(class_of(file)) += file.bytes;
-        if (oldest == nullptr || file.end_ns < oldest->end_ns) oldest = &file;
+void Retention::expire_by_age(std::uint64_t now_ns, Verdict& verdict) {
+    const auto is_past_its_level = [&](const StoredFile& file) {
+        return file.is_summed && now_ns - file.end_ns > kLevels.at(file.series).kept_ns;
+    };
+    std::erase_if(files_, [&](const StoredFile& file) {
+        const bool goes = file.is_replaced || now_ns - file.end_ns >= keep_.time_ns ||
+                          (is_past_its_level(file) && file.finding_ns == 0);
+        if (goes) verdict.names.push_back(file.name);
+        return goes;
+    });
+    if (keep_.bytes != kNever) return;
+    const std::uint64_t room = kDetailBytesADay * std::max<std::uint64_t>(1, keep_.time_ns / kDay);
+    for (;;) {
+        auto near_findings = files_ | std::views::filter(is_past_its_level);
+        std::uint64_t taken = 0;
+        for (const StoredFile& file : near_findings) taken += file.bytes;
+        if (taken <= room) return;
+        forget(*std::ranges::min_element(near_findings, {}, worth_of), verdict);
     }
-    if (keep_.bytes == kNever &&
-        old_detail_bytes > kDetailBytesADay * std::max<std::uint64_t>(1, keep_.time_ns / kDay))
-        return least_wanted_in(kDetailClass);
-    if (std::reduce(bytes.begin(), bytes.end()) <= keep_.bytes) return nullptr;
-    // The largest class gives way. If that would leave a hole, the history gets shorter instead.
-    const StoredFile* least = least_wanted_in(std::ranges::max_element(bytes) - bytes.begin());
-    if (is_summed(*least) || least->series == kFindingSeries) return least;
-    return oldest->end_ns < now_ns_ ? oldest : nullptr;
 }
 
-std::vector<std::string> Retention::expire(std::uint64_t now_ns) {
-    now_ns_ = now_ns;
-    std::vector<std::string> names;
-    while (const StoredFile* file = next_to_go()) {
-        names.push_back(file->name);
-        files_.erase(files_.begin() + (file - files_.data()));
+void Retention::expire_by_size(const PendingSums& pending, Verdict& verdict) {
+    std::uint64_t room = keep_.bytes - kSpareEntries * keep_.entry_bytes();
+    while (bytes() > room) {
+        const StoredFile* detail = least_wanted_detail(pending);
+        if (detail == nullptr) {
+            if (!std::exchange(verdict.drops_past, true)) room -= keep_.bytes / kClearedPart;
+            forget(*std::ranges::min_element(files_, {}, &StoredFile::end_ns), verdict);
+        } else if (detail->is_summed || !holds_samples(*detail)) {
+            forget(*detail, verdict);
+        } else {
+            verdict.sum_early = detail->series;
+            return;
+        }
     }
-    return names;
+}
+
+void Retention::forget(const StoredFile& file, Verdict& verdict) {
+    verdict.names.push_back(file.name);
+    files_.erase(files_.begin() + (&file - files_.data()));
+}
+
+Retention::Verdict Retention::expire(std::uint64_t now_ns, const PendingSums& pending) {
+    for (StoredFile& file : files_) file.is_summed = file.is_summed || has_sums_for(file);
+    Verdict verdict;
+    expire_by_age(now_ns, verdict);
+    expire_by_size(pending, verdict);
+    return verdict;
 }
 
 }  // namespace systoll

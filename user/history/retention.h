@@ -1,7 +1,11 @@
 // Decides which files of a history go. No I/O.
+//
+// A file goes once its sums are written. The only copy of a span goes when it is past the time
+// limit, or when the size limit is still not met after all detail has been summed and deleted.
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -21,6 +25,8 @@ struct Keep {
     [[nodiscard]] std::string text() const;
     // The coarsest whose samples are short beside that time.
     [[nodiscard]] std::uint8_t top_level() const;
+    // A sample that would take more is thinned, so that a burst cannot crowd out the past.
+    [[nodiscard]] std::uint64_t entry_bytes() const;
 };
 
 struct StoredFile {
@@ -28,12 +34,25 @@ struct StoredFile {
     std::uint8_t series = 0;
     std::uint64_t first_ns = 0;
     std::uint64_t end_ns = 0;
+    std::uint64_t from_unix_ns = 0;
     std::uint64_t bytes = 0;
     std::uint64_t finding_ns = 0;  // the cost of the dearest new finding near it
+    bool is_summed = false;        // coarser files have all of its span
+    bool is_replaced = false;      // another file of its level has
 };
+
+// For each level, the place from which its samples are in a sum that is still only in memory.
+using PendingSums = std::array<std::uint64_t, kLevels.size()>;
 
 class Retention {
 public:
+    struct Verdict {
+        std::vector<std::string> names;  // to delete, in this order
+        // There is still too little room, and this level's pending sum must be written first.
+        std::optional<std::uint8_t> sum_early;
+        bool drops_past = false;  // the size limit cost a span
+    };
+
     explicit Retention(Keep keep) : keep_(keep) {}
 
     // A new file, or more in a known one.
@@ -41,21 +60,23 @@ public:
     void note_finding(const Label& finding);
     // Whether a file that has grown so far should be followed by another.
     [[nodiscard]] bool is_complete(const StoredFile& file) const;
-    // Returns the names of the files to delete, and forgets them.
-    std::vector<std::string> expire(std::uint64_t now_ns);
+    // The file of samples that begins first.
+    [[nodiscard]] const StoredFile* oldest() const;
+    // Makes room for all that the next sample can cause to be written. Forgets the files that go.
+    Verdict expire(std::uint64_t now_ns, const PendingSums& pending);
 
 private:
-    [[nodiscard]] bool is_summed(const StoredFile& file) const;
-    [[nodiscard]] bool is_past_its_level(const StoredFile& file) const;
-    [[nodiscard]] std::size_t class_of(const StoredFile& file) const;
-    [[nodiscard]] const StoredFile* least_wanted_in(std::size_t wanted_class) const;
-    [[nodiscard]] const StoredFile* next_to_go() const;
+    [[nodiscard]] bool has_sums_for(const StoredFile& file) const;
+    [[nodiscard]] std::uint64_t bytes() const;
+    [[nodiscard]] const StoredFile* least_wanted_detail(const PendingSums& pending) const;
+    void expire_by_age(std::uint64_t now_ns, Verdict& verdict);
+    void expire_by_size(const PendingSums& pending, Verdict& verdict);
+    void forget(const StoredFile& file, Verdict& verdict);
 
     Keep keep_;
     std::vector<StoredFile> files_;
     std::vector<Label> recent_findings_;  // near which a file may yet begin
     std::array<std::uint64_t, kFindingSeries + 1> ends_ns_{};
-    std::uint64_t now_ns_ = 0;
 };
 
 }  // namespace systoll

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "base/error.h"
+#include "base/text.h"
 #include "base/units.h"
 #include "history/cover.h"
 
@@ -13,10 +14,18 @@ namespace {
 constexpr std::array<std::string_view, 5> kCauses{"unreadable", "not recording", "reboot",
                                                   "clock step", "write failed"};
 
+// Only a failed write leaves a hole in the places. An earlier writer could skip 1 ns at a restart.
+std::string_view cause_between(const Label& before, const Label& after) {
+    const bool lacks_files =
+        after.cause != Break::kWriteFailed && after.first_ns > before.end_ns + 1;
+    return kCauses.at(lacks_files ? 0 : static_cast<std::size_t>(after.cause));
+}
+
 }  // namespace
 
 SpanReader::SpanReader(std::string folder)
     : folder_(std::move(folder)),
+      bounds_before_(read_bounds(folder_)),
       catalog_(folder_),
       samples_(catalog_.samples()),
       outermost_(cover(samples_, {}, kNever)),
@@ -26,11 +35,35 @@ SpanReader::SpanReader(std::string folder)
                     "give a folder that systoll record --history has written for a while");
     extent_ = {std::ranges::min(outermost_, {}, &Entry::from_unix_ns)->from_unix_ns,
                outermost_.back()->to_unix_ns};
+    find_missing_ends();
     try {
         header_ = reader_.header_of(*outermost_.back());
     } catch (const Error&) {
         damaged_.insert(outermost_.back()->file->name);
     }
+}
+
+// A writer moves both bounds forward meanwhile, so the newest is from before the catalog and the
+// oldest from after it.
+void SpanReader::find_missing_ends() {
+    const Entry& first = *outermost_.front();
+    const Entry& last = *outermost_.back();
+    if (const auto after = read_bounds(folder_); after && after->oldest.first_ns < first.first_ns)
+        missing_ends_.push_back({std::min(after->oldest.from_unix_ns, first.from_unix_ns),
+                                 first.from_unix_ns, kCauses[0]});
+    if (bounds_before_ && bounds_before_->newest.end_ns > last.end_ns)
+        missing_ends_.push_back({last.to_unix_ns,
+                                 std::max(bounds_before_->newest.to_unix_ns, last.to_unix_ns),
+                                 kCauses[0]});
+}
+
+// A span that stops at one would have gone on into it.
+std::vector<Span::Gap> SpanReader::missing_ends_in(UnixRange range) const {
+    std::vector<Span::Gap> gaps;
+    std::ranges::copy_if(missing_ends_, std::back_inserter(gaps), [&](const Span::Gap& gap) {
+        return gap.to_unix_ns >= range.from_ns && gap.from_unix_ns <= range.to_ns;
+    });
+    return gaps;
 }
 
 UnixRange SpanReader::every_time() const {
@@ -90,14 +123,13 @@ void SpanReader::pass_over(const Entry& damaged) {
 }
 
 std::vector<Span::Gap> SpanReader::gaps_in(UnixRange range) const {
-    std::vector<Span::Gap> gaps;
+    std::vector<Span::Gap> gaps = missing_ends_in(range);
     for (std::size_t i = 1; i < outermost_.size(); i++) {
         const Entry& before = *outermost_[i - 1];
         const Entry& after = *outermost_[i];
         const auto [low_ns, high_ns] = std::minmax(before.to_unix_ns, after.from_unix_ns);
         if (!before.is_followed_by(after) && high_ns > range.from_ns && low_ns < range.to_ns)
-            gaps.push_back({before.to_unix_ns, after.from_unix_ns,
-                            kCauses.at(static_cast<std::size_t>(after.cause))});
+            gaps.push_back({before.to_unix_ns, after.from_unix_ns, cause_between(before, after)});
     }
     return gaps;
 }
@@ -130,7 +162,9 @@ Span SpanReader::take_span(const Selection& selection) {
     span.to_unix_ns = std::ranges::max(taken, {}, &Entry::to_unix_ns)->to_unix_ns;
     span.asked_from_unix_ns = std::exchange(untaken_from_ns_, span.to_unix_ns);
     span.asked_to_unix_ns = waiting_.empty() ? range_.to_ns : span.to_unix_ns;
-    span.is_thinned = std::ranges::max(taken, {}, &Entry::series)->series >= kFirstThinnedLevel;
+    span.is_thinned = std::ranges::any_of(taken, [](const Entry* entry) {
+        return entry->series >= kFirstThinnedLevel || entry->is_thinned != 0;
+    });
     const UnixRange got{span.from_unix_ns, span.to_unix_ns};
     for (const Entry* finest : cover(samples_, got, 0))
         span.resolution_ns = std::max(span.resolution_ns, finest->resolution_ns());
@@ -150,10 +184,18 @@ Span SpanReader::take_span(const Selection& selection) {
 }
 
 std::optional<std::string> SpanReader::warning() const {
-    if (damaged_.empty()) return std::nullopt;
-    return fmt::format("{} in {} {} damaged, and only what could be read is used",
-                       damaged_.size() == 1 ? *damaged_.begin() : plural(damaged_.size(), "file"),
-                       folder_, damaged_.size() == 1 ? "is" : "are");
+    std::vector<std::string> faults;
+    if (!damaged_.empty()) {
+        faults.push_back(
+            fmt::format("{} in {} {} damaged, and only what could be read is used",
+                        damaged_.size() == 1 ? *damaged_.begin() : plural(damaged_.size(), "file"),
+                        folder_, damaged_.size() == 1 ? "is" : "are"));
+    }
+    for (const Span::Gap& gap : missing_ends_in(range_)) {
+        faults.push_back(fmt::format("{} should also hold {}, but a file is missing or cut short",
+                                     folder_, range_text(gap.from_unix_ns, gap.to_unix_ns)));
+    }
+    return faults.empty() ? std::nullopt : std::optional(join(faults, "; "));
 }
 
 }  // namespace systoll

@@ -9,6 +9,7 @@
 #include "base/time_range.h"
 #include "core/selection.h"
 #include "core/span.h"
+#include "history/bounds.h"
 #include "history/entry_reader.h"
 
 namespace systoll {
@@ -44,10 +45,13 @@ public:
     [[nodiscard]] std::optional<std::string> warning() const;
 
 private:
+    void find_missing_ends();
+    [[nodiscard]] std::vector<Span::Gap> missing_ends_in(UnixRange range) const;
     void pass_over(const Entry& damaged);
     [[nodiscard]] std::vector<Span::Gap> gaps_in(UnixRange range) const;
 
     std::string folder_;
+    std::optional<Bounds> bounds_before_;  // the catalog was made
     Catalog catalog_;
     Entries samples_;    // but those found damaged
     Entries outermost_;  // that cover all of it
@@ -55,6 +59,7 @@ private:
     EntryReader reader_;
     RecordingHeader header_;
     std::set<std::string> damaged_;
+    std::vector<Span::Gap> missing_ends_;
 
     UnixRange range_;
     std::uint64_t untaken_from_ns_ = 0;

@@ -9,13 +9,25 @@
 namespace systoll {
 namespace {
 
-constexpr std::size_t kDeadKept = 32;
-constexpr std::size_t kProcessesKept = 512;
-constexpr std::size_t kFilesKept = 64;
-// Of each kind of use, a process keeps that many by time and as many by calls.
-constexpr std::size_t kUsesKept = 2;
-constexpr std::size_t kHeavyProcesses = 32;
-constexpr std::size_t kUsesKeptIfHeavy = 16;
+struct Kept {
+    std::size_t dead;
+    std::size_t processes;
+    std::size_t files;
+    // Of each kind of use, a process keeps that many by time and as many by calls.
+    std::size_t uses;
+    std::size_t heavy_processes;
+    std::size_t uses_if_heavy;
+    bool threads;  // their rows, and their calls in flight
+    bool cgroups;  // a row for each one's light processes
+};
+
+constexpr std::array<Kept, kThinningDegrees> kDegrees{{
+    {32, 512, 64, 2, 32, 16, true, true},
+    {8, 128, 16, 1, 8, 4, false, true},
+    {4, 32, 4, 0, 4, 2, false, true},
+    {2, 8, 1, 0, 2, 2, false, false},
+    {0, 0, 0, 0, 0, 0, false, false},
+}};
 
 // The heaviest first.
 std::vector<TaskId> by_active_time(const Sample& sample) {
@@ -31,10 +43,14 @@ std::vector<TaskId> by_active_time(const Sample& sample) {
     return ids;
 }
 
-void fold_into_others(Sample& sample, TaskId id) {
-    const TaskId others = TaskId::others(sample.processes.at(id).cgroup);
+void fold_into_others(Sample& sample, TaskId id, bool by_cgroup) {
+    const TaskId others = TaskId::others(by_cgroup ? sample.processes.at(id).cgroup : "");
     if (id == others) return;
     ProcessSample light = std::move(sample.processes.extract(id).mapped());
+    if (!by_cgroup) {
+        light.cgroup.clear();
+        light.names = {};
+    }
     light.comm = "(other)";
     light.script.clear();
     light.threads.clear();
@@ -68,21 +84,27 @@ void thin_uses(ProcessSample& process, std::size_t kept, Folded& most_folded) {
 
 }  // namespace
 
-void thin(Sample& sample) {
-    fold_exited(sample, kDeadKept);
+void thin(Sample& sample, std::size_t degree) {
+    const Kept& kept = kDegrees.at(degree);
+    if (!kept.threads) {
+        sample.end_flights();
+        for (auto& [id, process] : sample.processes) process.threads.clear();
+    }
+    fold_exited(sample, kept.dead);
     std::vector<TaskId> order = by_active_time(sample);
-    if (order.size() > kProcessesKept) {
-        for (const TaskId light : std::span(order).subspan(kProcessesKept))
-            fold_into_others(sample, light);
+    if (order.size() > kept.processes) {
+        for (const TaskId light : std::span(order).subspan(kept.processes))
+            fold_into_others(sample, light, kept.cgroups);
         order = by_active_time(sample);
     }
+    if (sample.processes.contains(TaskId{})) order.emplace_back();  // the overflow has uses too
     Folded most_folded{};
     for (std::size_t rank = 0; rank < order.size(); rank++)
         thin_uses(sample.processes.at(order[rank]),
-                  rank < kHeavyProcesses ? kUsesKeptIfHeavy : kUsesKept, most_folded);
+                  rank < kept.heavy_processes ? kept.uses_if_heavy : kept.uses, most_folded);
     std::ranges::transform(sample.most_folded, most_folded, sample.most_folded.begin(),
                            std::plus{});
-    for (const Subject* subject : subjects()) subject->thin(sample, kFilesKept);
+    for (const Subject* subject : subjects()) subject->thin(sample, kept.files);
 }
 
 }  // namespace systoll

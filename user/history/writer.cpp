@@ -21,21 +21,18 @@ HistoryWriter::HistoryWriter(const std::string& path, Keep keep, RecordingHeader
     : folder_(path, keep),
       header_(std::move(header)),
       top_level_(keep.top_level()),
+      entry_bytes_(keep.entry_bytes()),
       earlier_(std::make_unique<Catalog>(path)) {
-    folder_.adopt(*earlier_);
+    last_.end_ns = folder_.adopt(*earlier_);
     find_unsummed();
     if (earlier_->samples().empty()) return;
     const Entry& last = *std::ranges::max(earlier_->samples(), {}, &Entry::end_ns);
-    last_ = static_cast<const Label&>(last);
     try {
         if (EntryReader().header_of(last).host.boot_id != header_.host.boot_id)
             cause_ = Break::kReboot;
     } catch (const Error&) {
         cause_ = Break::kRestart;
     }
-    last_.end_ns = std::max(last_.end_ns, diagnosed_ns_);
-    // A damaged file keeps its name, which is that of its place.
-    if (!earlier_->damaged().empty()) last_.end_ns++;
 }
 
 // The coarsest first, which is the order of time.
@@ -90,14 +87,60 @@ void HistoryWriter::add(const Sample& sample, std::uint64_t end_unix_ns) {
     if (sample.duration_ns == 0) return;
     Label label = last_ = label_for(sample, end_unix_ns);
     cause_ = Break::kWriteFailed;
-    if (label.cause == Break::kWriteFailed) folder_.expire(label.end_ns);  // which may make room
-    if (earlier_) catch_up();
+    if (earlier_) {
+        folder_.expire(label.first_ns, {});  // any file may yet be summed
+        catch_up();
+    }
+    make_room(label.first_ns);
     make_way(1, label);
-    if (folder_.begins_file(0)) label.is_full = 1;
-    folder_.append(label, encoder_.lines_of(sample, label.is_full != 0));
+    if (folder_.begins_file(label)) label.is_full = 1;
+    folder_.append(label, pack_to_fit(label, sample, encoder_));
     cause_ = Break::kNone;
     add_to_sum(1, label, sample);
-    folder_.expire(label.end_ns);
+}
+
+PendingSums HistoryWriter::pending_sums() const {
+    PendingSums pending;
+    pending.fill(kNever);
+    for (std::uint8_t level = 1; level <= top_level_; level++) {
+        const std::optional<Sum>& sum = sums_.at(level);
+        if (sum && (level < top_level_ || sum->label.end_ns != partial_end_ns_))
+            pending.at(level - 1) = sum->label.first_ns;
+    }
+    return pending;
+}
+
+// A sum that is written early ends there. That of the top level goes on instead, and is replaced:
+// nothing would ever merge its pieces, so they would crowd out the past.
+void HistoryWriter::make_room(std::uint64_t now_ns) {
+    while (const std::optional<std::uint8_t> parts = folder_.expire(now_ns, pending_sums())) {
+        if (*parts + 1 < top_level_) {
+            write_sum(*parts + 1);
+        } else if (std::optional<Sum> partial = sums_.at(top_level_)) {
+            folder_.add_partial_sum(partial->label, pack_sum(*partial));
+            partial_end_ns_ = partial->label.end_ns;
+        }
+    }
+}
+
+std::string HistoryWriter::pack_to_fit(Label label, const Sample& sample,
+                                       LineEncoder& encoder) const {
+    std::string entry = pack_entry(label, encoder.lines_of(sample, label.is_full != 0));
+    if (entry.size() <= entry_bytes_) return entry;
+    Sample thinner = sample;
+    label.is_full = label.is_thinned = 1;
+    for (std::size_t degree = 0; degree < kThinningDegrees && entry.size() > entry_bytes_;
+         degree++) {
+        thin(thinner, degree);
+        entry = pack_entry(label, encoder.lines_of(thinner, true));
+    }
+    return entry;
+}
+
+std::string HistoryWriter::pack_sum(Sum& sum) const {
+    if (sum.label.series >= kFirstThinnedLevel) thin(sum.sample);
+    LineEncoder encoder(false);
+    return pack_to_fit(sum.label, sum.sample, encoder);
 }
 
 // Writes the sums, from that level up, that `next` has no place in.
@@ -127,6 +170,7 @@ void HistoryWriter::add_to_sum(std::uint8_t level, const Label& label, const Sam
     sum->label.end_ns = label.end_ns;
     sum->label.to_unix_ns = std::max(sum->label.to_unix_ns, label.to_unix_ns);
     sum->label.intervals += label.intervals;
+    sum->label.is_thinned |= label.is_thinned;
 }
 
 // Nothing is forgotten before it is written, so it can be tried again.
@@ -136,8 +180,7 @@ void HistoryWriter::write_sum(std::uint8_t level) {
     if (!sum) return;
     make_way(level + 1, sum->label);
     if (level == kDiagnosedLevel) note_findings(*sum);
-    if (level >= kFirstThinnedLevel) thin(sum->sample);
-    folder_.append(sum->label, LineEncoder(false).lines_of(sum->sample, true));
+    folder_.append(sum->label, pack_sum(*sum));
     add_to_sum(level + 1, sum->label, sum->sample);
     sum.reset();
 }
@@ -161,13 +204,15 @@ void HistoryWriter::note_findings(const Sum& sum) {
         Label label = sum.label;
         label.series = kFindingSeries;
         label.cost_ns = scaled(1, finding.cost_ns);
-        folder_.append(
-            label, LineEncoder(false).line_of(
-                       "finding",
-                       FindingRecord{std::string(finding.id), finding.program.name, finding.object,
-                                     row.id.id, row.comm, row.cgroup,
-                                     process != sum.sample.processes.end() ? process->second.names
-                                                                           : RuntimeNames{}}));
+        const FindingRecord record{
+            std::string(finding.id),
+            finding.program.name,
+            finding.object,
+            row.id.id,
+            row.comm,
+            row.cgroup,
+            process != sum.sample.processes.end() ? process->second.names : RuntimeNames{}};
+        folder_.append(label, pack_entry(label, LineEncoder(false).line_of("finding", record)));
     }
 }
 

@@ -23,6 +23,8 @@ public:
 
     // If it throws, as on a full disk, that Sample is a gap and the next may be tried.
     void add(const Sample& sample, std::uint64_t end_unix_ns);
+    // Whether the size limit has cost a span, and not only detail.
+    [[nodiscard]] bool has_dropped_past() const { return folder_.has_dropped_past(); }
 
 private:
     struct Sum {
@@ -37,6 +39,11 @@ private:
     void find_unsummed();
     void catch_up();
     Label label_for(const Sample& sample, std::uint64_t end_unix_ns);
+    [[nodiscard]] PendingSums pending_sums() const;
+    void make_room(std::uint64_t now_ns);
+    [[nodiscard]] std::string pack_to_fit(Label label, const Sample& sample,
+                                          LineEncoder& encoder) const;
+    [[nodiscard]] std::string pack_sum(Sum& sum) const;
     void make_way(std::uint8_t level, const Label& next);
     void add_to_sum(std::uint8_t level, const Label& label, const Sample& sample);
     void write_sum(std::uint8_t level);
@@ -45,8 +52,10 @@ private:
     HistoryFolder folder_;
     RecordingHeader header_;
     std::uint8_t top_level_;
+    std::uint64_t entry_bytes_;
     std::array<std::optional<Sum>, kLevels.size()> sums_;
-    LineEncoder encoder_{false};  // of the finest level
+    std::uint64_t partial_end_ns_ = 0;  // how far the top level's unfinished sum is on disk
+    LineEncoder encoder_{false};        // of the finest level
     Label last_;
     Break cause_ = Break::kRestart;
     std::map<std::string, Seen> findings_;  // by id and program

@@ -36,6 +36,10 @@ void HistoryRecorder::add(const Sample& sample) {
     try {
         writer_->add(sample, now_ns(CLOCK_REALTIME) - (now - end_ns_));
         has_written_ = true;
+        if (writer_->has_dropped_past() && !std::exchange(has_told_full_, true))
+            notify(
+                "warning: sums alone fill the history, so its oldest part is deleted; raise --keep "
+                "to hold more");
         if (lost_ > 0)
             notify("the history goes on, after a gap of " +
                    plural(std::exchange(lost_, 0), "interval"));

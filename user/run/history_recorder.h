@@ -31,6 +31,7 @@ private:
     std::uint64_t end_ns_ = 0;  // of the last Sample, on the monotonic clock
     std::uint64_t lost_ = 0;
     bool has_written_ = false;
+    bool has_told_full_ = false;
 };
 
 }  // namespace systoll

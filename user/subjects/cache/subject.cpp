@@ -29,9 +29,12 @@ public:
     }
 
     void thin(Sample& sample, std::size_t kept) const override {
-        if (auto& cache = sample.of<CacheSample>().data)
-            keep_heaviest(
-                cache->files, [](const FileSample& file) { return file.pages.weight(); }, kept);
+        constexpr std::size_t kCgroupsPerFile = 64;  // their totals are the last to go
+        std::optional<CacheSample>& cache = sample.of<CacheSample>().data;
+        if (!cache) return;
+        const auto weigh = [](const FileSample& file) { return file.pages.weight(); };
+        keep_heaviest(cache->files, weigh, kept);
+        keep_heaviest(cache->cgroups, weigh, kept * kCgroupsPerFile);
     }
 
     std::uint64_t scale(Sample& window, const Scaling& scaling) const override {
