@@ -5,7 +5,7 @@
 #include <string>
 #include <string_view>
 
-#include "base/fd.h"
+#include "base/private_file.h"
 #include "run/argv.h"
 
 namespace systoll {
@@ -20,8 +20,7 @@ void choose_html_output(OutputOptions& output, std::vector<std::string>& operand
 
 class Output {
 public:
-    // Opens the file at once, so that a bad path is found before a long trace. What the file holds
-    // stays until there is a report to put in its place.
+    // "-" is standard output.
     Output(const std::string& path, int default_fd);
 
     // Returns false once the reader has gone away.
@@ -30,10 +29,7 @@ public:
     [[nodiscard]] std::size_t width() const;
 
 private:
-    Fd file_;
-    int fd_;
-    std::string name_;
-    bool written_ = false;
+    PrivateFile file_;
 };
 
 }  // namespace systoll

@@ -12,6 +12,7 @@ int run_stat(SessionOptions session, const ReportOptions& report, const Argv& co
     session.targets.inspected = report.view.filter;
     session.targets.stacks |= !report.folded_path.empty();
     record.check_beside(report.output.path);
+    record.check_beside(report.folded_path);
     Session trace(session, command);
     const std::unique_ptr<RecordingWriter> writer = record.open(command, report.view.by_thread);
     Printer printer(report, command.empty() ? STDOUT_FILENO : STDERR_FILENO);

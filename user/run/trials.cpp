@@ -10,6 +10,7 @@
 #include <set>
 
 #include "base/clock.h"
+#include "base/private_file.h"
 #include "core/subject.h"
 #include "gen/scratch.h"
 #include "host/perf_counters.h"
@@ -155,7 +156,7 @@ std::array<Side, 2> Trials::run() const {
     const ScratchFolder scratch(temporary_directory());
     const std::string folder = keep.empty() ? scratch.path() : keep;
     for (const char* side : {"/a", "/b"}) {
-        fs::create_directories(folder + side);
+        create_private_folders(folder + side);
         if (!fs::is_empty(folder + side))
             throw Error(folder + side + " is not empty", "give --keep a new folder");
     }

@@ -1,13 +1,10 @@
 #include "store/writer.h"
 
-#include <fcntl.h>
-#include <sys/stat.h>
 #include <unistd.h>
 #include <zlib.h>
 
 #include <csignal>
 
-#include "base/caller.h"
 #include "base/error.h"
 
 namespace systoll {
@@ -33,42 +30,18 @@ std::string gzip(const std::string& text) {
     return packed;
 }
 
-bool is_regular(int fd) {
-    struct stat about{};
-    return fstat(fd, &about) == 0 && S_ISREG(about.st_mode);
+PrivateFile open_to_record(const std::string& path, bool overwrite) {
+    if (path != "-") return {path, overwrite};
+    if (isatty(STDOUT_FILENO) != 0)
+        throw Error::usage("a recording is not for a terminal", "give a file");
+    return PrivateFile(STDOUT_FILENO);
 }
 
 }  // namespace
 
-RecordingWriter::RecordingWriter(std::string path, bool overwrite, RecordingHeader header)
-    : path_(std::move(path)), header_(std::move(header)) {
+RecordingWriter::RecordingWriter(const std::string& path, bool overwrite, RecordingHeader header)
+    : header_(std::move(header)), file_(open_to_record(path, overwrite)) {
     (void)std::signal(SIGXFSZ, SIG_IGN);  // a limit on file size is then an error like a full disk
-    if (path_ == "-") {
-        if (isatty(STDOUT_FILENO) != 0)
-            throw Error::usage("a recording is not for a terminal", "give a file");
-        file_ = Fd(fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0));
-        return;
-    }
-    file_ = Fd(open(path_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600));
-    created_ = static_cast<bool>(file_);
-    if (!created_ && errno == EEXIST) {
-        struct stat about{};
-        const bool is_stream =
-            stat(path_.c_str(), &about) == 0 && !S_ISREG(about.st_mode) && !S_ISBLK(about.st_mode);
-        if (!overwrite && !is_stream)
-            throw Error(path_ + " exists", "choose another name, or add --force");
-        file_ = Fd(open(path_.c_str(), O_WRONLY | O_CLOEXEC | O_NOCTTY));
-    }
-    if (!file_) {
-        const int code = errno;
-        throw Error::system("cannot write to " + path_, code,
-                            "give a file in a folder that you may write");
-    }
-    if (created_) give_to_caller(file_.get());
-}
-
-RecordingWriter::~RecordingWriter() {
-    if (created_ && bytes_ == 0) unlink(path_.c_str());
 }
 
 void RecordingWriter::write(const Sample& sample) {
@@ -89,11 +62,8 @@ void RecordingWriter::finish(const Ending& ending) {
 }
 
 void RecordingWriter::begin() {
-    if (path_ != "-" && is_regular(file_.get()) &&
-        (fchmod(file_.get(), 0600) != 0 || ftruncate(file_.get(), 0) != 0))
-        throw Error::system("cannot replace " + path_);
     const std::string packed = gzip(LineEncoder::header_line(kFormatName, kFormatVersion, header_));
-    write_all(file_.get(), packed, path_);
+    file_.write(packed);
     bytes_ = packed.size();
 }
 
@@ -101,9 +71,9 @@ void RecordingWriter::append(const std::string& lines) {
     if (bytes_ == 0) begin();
     const std::string packed = gzip(lines);
     try {
-        write_all(file_.get(), packed, path_);
+        file_.write(packed);
     } catch (const Error& error) {
-        if (path_ != "-") (void)!ftruncate(file_.get(), static_cast<off_t>(bytes_));
+        file_.cut_to(bytes_);
         throw Error(std::string(error.what()) + "; the intervals before this one are saved",
                     "make room, or record elsewhere");
     }

@@ -5,7 +5,7 @@
 #include <cstdint>
 #include <string>
 
-#include "base/fd.h"
+#include "base/private_file.h"
 #include "store/line_encoder.h"
 
 namespace systoll {
@@ -14,11 +14,7 @@ class RecordingWriter {
 public:
     // Refuses a file that exists, unless `overwrite`. Even then it keeps what it holds until there
     // is something to put in its place. "-" is standard output.
-    RecordingWriter(std::string path, bool overwrite, RecordingHeader header);
-    RecordingWriter(const RecordingWriter&) = delete;
-    RecordingWriter& operator=(const RecordingWriter&) = delete;
-    // Removes a new file to which nothing was written.
-    ~RecordingWriter();
+    RecordingWriter(const std::string& path, bool overwrite, RecordingHeader header);
 
     void write(const Sample& sample);
     void write(const SeriesPoint& point);
@@ -32,10 +28,8 @@ private:
     void begin();
     void append(const std::string& lines);
 
-    std::string path_;
     RecordingHeader header_;
-    Fd file_;
-    bool created_ = false;
+    PrivateFile file_;
     LineEncoder encoder_{true};
     std::uint64_t samples_ = 0;
     std::uint64_t bytes_ = 0;
