@@ -38,10 +38,9 @@ Mounts::Mounts(std::string_view mountinfo) {
         const std::vector<std::string> fields = split(line, " ");
         const std::vector<std::string> numbers = split(fields.size() > 4 ? fields[2] : "", ":");
         if (numbers.size() != 2) continue;
-        const std::uint64_t device =
-            to_number(numbers[0]).value_or(0) << kMinorBits | to_number(numbers[1]).value_or(0);
         mounts_.push_back(
-            {static_cast<std::uint32_t>(device), unescape(fields[3]), unescape(fields[4])});
+            {device_number(to_number(numbers[0]).value_or(0), to_number(numbers[1]).value_or(0)),
+             unescape(fields[3]), unescape(fields[4])});
     }
     // The mount of the whole filesystem is preferred to a bind mount of a part.
     std::ranges::sort(mounts_, {}, [](const Mount& mount) {
@@ -56,6 +55,10 @@ std::optional<std::string> Mounts::resolve(std::uint32_t device,
             return mount.point + inner_path.substr(mount.root.size());
     }
     return std::nullopt;
+}
+
+std::uint32_t device_number(std::uint64_t major, std::uint64_t minor) {
+    return static_cast<std::uint32_t>(major << kMinorBits | minor);
 }
 
 std::string device_name(std::uint64_t device) {

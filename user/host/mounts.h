@@ -27,6 +27,8 @@ private:
     std::vector<Mount> mounts_;
 };
 
+// As the kernel keeps it, which is not how stat gives it.
+std::uint32_t device_number(std::uint64_t major, std::uint64_t minor);
 // "254:0".
 std::string device_name(std::uint64_t device);
 // Joins the parts that the probes write: the last one first, each ending in a NUL.

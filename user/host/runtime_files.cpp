@@ -1,7 +1,5 @@
 #include "host/runtime_files.h"
 
-#include <fcntl.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include <filesystem>
@@ -11,13 +9,14 @@
 #include "base/fd.h"
 #include "base/json_reader.h"
 #include "base/text.h"
+#include "host/untrusted_file.h"
 
 namespace systoll {
 namespace {
 
 namespace fs = std::filesystem;
 
-constexpr off_t kLargestFile = 16 << 20;
+constexpr std::uint64_t kLargestFile = 16 << 20;
 constexpr std::size_t kLongestName = 320;  // a pod's, with its namespace
 constexpr std::size_t kMostRemembered = 8192;
 constexpr std::uint64_t kFirstRetry = 5 * kMillisecond;
@@ -61,24 +60,20 @@ public:
 private:
     // Those of a rootless runtime are its user's, who could make one a pipe or endless.
     std::optional<JsonValue> document(const std::string& path) {
-        const Fd file(open((root_ + path).c_str(),
-                           O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOFOLLOW | O_NOCTTY));
-        struct stat about{};
-        if (!file || fstat(file.get(), &about) != 0 || !S_ISREG(about.st_mode) ||
-            about.st_size > kLargestFile)
-            return std::nullopt;
-        std::string text(about.st_size, '\0');
-        if (read(file.get(), text.data(), text.size()) != about.st_size) return std::nullopt;
-        return parser_.parse(text);
+        const auto text = read_regular(open_regular(root_ + path), kLargestFile);
+        return text ? parser_.parse(*text) : std::nullopt;
     }
 
-    // Where a rootless runtime keeps `name`, if the cgroup is a user's.
+    // Where a rootless runtime keeps `name`, if the cgroup is a user's. Only the first such part
+    // counts, since the user names those below it.
     void add_users_folder(std::vector<std::string>& folders, const char* name) const {
         for (const std::string& part : parts_) {
             const std::vector<std::string> words = split(part, "@.");
             const auto uid =
                 words.size() == 3 && words[0] == "user" ? to_number(words[1]) : std::nullopt;
-            if (uid) folders.push_back(home_of(static_cast<uid_t>(*uid)) + "/.local/share/" + name);
+            if (!uid) continue;
+            folders.push_back(home_of(static_cast<uid_t>(*uid)) + "/.local/share/" + name);
+            return;
         }
     }
 

@@ -10,6 +10,7 @@
 
 #include "base/error.h"
 #include "base/fd.h"
+#include "host/untrusted_file.h"
 
 namespace systoll {
 
@@ -20,7 +21,7 @@ Textfile::Textfile(std::string path) : path_(std::move(path)) {
     struct stat about{};
     if (stat(path_.c_str(), &about) != 0 || (S_ISREG(about.st_mode) && about.st_size == 0)) return;
     std::string start(kStart.size(), '\0');
-    const Fd file(S_ISREG(about.st_mode) ? open(path_.c_str(), O_RDONLY | O_CLOEXEC) : -1);
+    const Fd file = open_regular(path_, true);
     if (read(file.get(), start.data(), start.size()) < 0 || start != kStart)
         throw Error(path_ + " exists, and does not hold systoll's metrics",
                     "give --textfile a new file, such as FOLDER/systoll.prom");

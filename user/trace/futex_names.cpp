@@ -37,7 +37,7 @@ std::string FutexNames::variable_at(std::uint32_t pid, std::uint64_t address) {
         [&](const MappedArea& each) { return each.offset == 0 && each.path == area->path; });
     if (first == areas.rend()) return {};
     if (files_.size() >= kMostFiles) files_.clear();
-    const std::pair key(first->inode, first->path);
+    const std::pair key(first->file, first->path);
     if (!files_.contains(key)) files_.try_emplace(key, open_area(pid, *first));
     return files_.at(key).name_at(address - first->start);
 }

@@ -22,7 +22,7 @@ private:
     // A program can contend on thousands of locks a second, so these are kept for a while.
     std::map<std::uint32_t, std::vector<MappedArea>> areas_;
     std::uint64_t areas_since_ns_ = 0;
-    std::map<std::pair<std::uint64_t, std::string>, Variables> files_;  // by inode and path
+    std::map<std::pair<FileId, std::string>, Variables> files_;  // with its path
 };
 
 }  // namespace systoll

@@ -164,6 +164,7 @@ private:
     }
 
     void take_stack(const stack_event& event) {
+        symboliser_.learn_process(event.head);
         for (std::uint32_t depth = 0; depth < std::min<std::uint32_t>(event.depth, MOST_FRAMES);
              depth++) {
             if ((event.unruled >> depth & 1) == 0) continue;

@@ -1,9 +1,5 @@
 #include "subjects/inspect/symboliser.h"
 
-#include <fcntl.h>
-#include <fmt/core.h>
-#include <sys/stat.h>
-
 #include <algorithm>
 #include <cstdlib>
 #include <filesystem>
@@ -12,6 +8,7 @@
 #include "base/text.h"
 #include "host/mappings.h"
 #include "host/mounts.h"
+#include "host/untrusted_file.h"
 #include "trace/tables.h"
 
 namespace systoll {
@@ -19,7 +16,6 @@ namespace {
 
 constexpr std::size_t kMostFiles = 512;
 constexpr std::size_t kLongestName = 200;
-constexpr off_t kLargestPerfMap = 256 << 20;
 constexpr std::uint64_t kPerfMapAge = 200 * kMillisecond;
 
 FileId id_of(const file_key& key) {
@@ -29,31 +25,20 @@ FileId id_of(const file_key& key) {
 Fd open_mapped(std::uint32_t pid, const stack_frame& frame, const std::string& name) {
     for (const MappedArea& area : areas_of(pid)) {
         if (!area.holds(frame.address) || area.path.empty()) continue;
-        // It may have gone on to run another program.
-        if (area.path.find(name) != std::string::npos || area.inode == frame.place.file.inode)
-            return open_area(pid, area);
+        // It may have mapped something else there since, and the file will stand for every process.
+        Fd file = open_area(pid, area);
+        if (is_same_file(file, id_of(frame.place.file)) ||
+            (is_on_overlay(file) && area.path.find(name) != std::string::npos))
+            return file;
     }
     return {};
 }
 
-Fd open_perf_map(std::uint32_t pid) {
-    const auto ids = split(
-        field_of(read_file(fmt::format("/proc/{}/status", pid)).value_or(""), "NSpid").value_or(""),
-        " \t");
-    const std::string path = ids.empty()
-                                 ? fmt::format("/tmp/perf-{}.map", pid)
-                                 : fmt::format("/proc/{}/root/tmp/perf-{}.map", pid, ids.back());
-    return open_regular(path, O_NOFOLLOW, std::nullopt);
-}
-
-std::vector<Symbol> read_perf_map(const Fd& file) {
-    struct stat about{};
+std::vector<Symbol> parse_perf_map(const std::string& text) {
     std::vector<Symbol> symbols;
-    if (fstat(file.get(), &about) != 0 || about.st_size > kLargestPerfMap) return symbols;
     // Code that is compiled again may reuse an address, and then the later line counts.
     std::map<std::uint64_t, Symbol> by_start;
-    for (const std::string& line :
-         split(read_file(fmt::format("/proc/self/fd/{}", file.get())).value_or(""), "\n")) {
+    for (const std::string& line : split(text, "\n")) {
         char* rest = nullptr;
         const std::uint64_t start = std::strtoull(line.c_str(), &rest, 16);
         const std::uint64_t size = std::strtoull(rest, &rest, 16);
@@ -83,17 +68,22 @@ const CodeFile& Symboliser::file_of(const stack_frame& frame, std::uint32_t pid)
     if (!file) {
         const auto path =
             Mounts(read_file("/proc/self/mountinfo").value_or("")).resolve(id.device, inner);
-        if (path) file = open_regular(*path, 0, id.inode);
+        if (path) file = open_regular(*path);
+        if (!is_same_file(file, id)) file.reset();
     }
     return files_.try_emplace(id, std::move(file), name).first->second;
 }
 
+Symboliser::PerfMap& Symboliser::perf_map_of(const event_head& process) {
+    const TaskId id{process.pid, process.start_ns};
+    if (perf_maps_.size() >= kMostFiles && !perf_maps_.contains(id)) perf_maps_.clear();
+    return perf_maps_.try_emplace(id, process.pid).first->second;
+}
+
 std::string Symboliser::jit_function(const event_head& process, std::uint64_t address) {
-    if (perf_maps_.size() >= kMostFiles) perf_maps_.clear();
-    PerfMap& map = perf_maps_[{process.pid, process.start_ns}];
+    PerfMap& map = perf_map_of(process);
     if (symbol_at(map.symbols, address) == nullptr && now_ns() > map.read_at_ns + kPerfMapAge) {
-        if (!map.file) map.file = open_perf_map(process.pid);
-        if (map.file) map.symbols = read_perf_map(map.file);
+        map.symbols = parse_perf_map(map.file.read());
         map.read_at_ns = now_ns();
     }
     const Symbol* symbol = symbol_at(map.symbols, address);
