@@ -145,6 +145,7 @@ TEST(Trial, APacedProgramIsNotSlowedThoughItUsesMoreCpu) {
     EXPECT_GT(trial.at("cpu_change_pct"), 30);
     EXPECT_GT(trial.at("predicted_pct"), 30);
     EXPECT_THAT(trial.at("explanation").get<std::string>(), HasSubstr("less than predicted"));
+    EXPECT_THAT(trial.at("explanation").get<std::string>(), Not(HasSubstr("thread")));
 }
 
 // The rate that a trial finds for fio, which reads /dev/zero 2,000 times a second.
@@ -172,6 +173,16 @@ TEST(Trial, SaysWhenThereIsNoProgress) {
         systoll_json(Argv{"trial", "--add", "1us", "-d", "200ms"} + idle.as_target()).at("trial");
     EXPECT_TRUE(has(trial, {{"slowdown_pct", nullptr}, {"low_pct", nullptr}}));
     EXPECT_THAT(trial.at("unavailable").get<std::string>(), HasSubstr("progress"));
+}
+
+TEST(Trial, OneThatHadNoRoundAdvisesALengthThatItAccepts) {
+    const Caller target;
+    Child trial(systoll(target.trial({"--json", "--add", "1us", "--turn", "10s", "-d", "1m"})));
+    trial.wait_for(Stream::kErr, "adding");
+    trial.signal(SIGINT);
+    const Json report = Json::parse(trial.wait().out).at("trial");
+    EXPECT_TRUE(between(report.at("needed_ns"), 8 * 20e9, 600e9));
+    EXPECT_THAT(report.at("unavailable").get<std::string>(), HasSubstr("needs 8 rounds"));
 }
 
 TEST(Trial, TakesAnotherHostsCalibrationAndWritesTextAndHtml) {

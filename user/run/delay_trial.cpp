@@ -98,22 +98,19 @@ Watch::Event DelayTrial::try_on(const Probes& probes, Watch& watch, const Interv
         if (turns.rounds().size() % kRoundsBetweenChecks != 0 ||
             100 * least_loss(turns.rounds()) <= most_loss_pct)
             continue;
-        result.stopped =
-            fmt::format("the delay cost over {:.0f}% of all progress (--max-loss)", most_loss_pct);
+        result.stop = TrialStop::kLoss;
         break;
     }
     delay.apply({});
-    if (event == Watch::Event::kSignal) result.stopped = "it was interrupted";
-    if (event == Watch::Event::kAllExited) result.stopped = "the targets ended";
+    if (event == Watch::Event::kSignal) result.stop = TrialStop::kSignal;
+    if (event == Watch::Event::kAllExited) result.stop = TrialStop::kTargetsEnded;
+    result.most_loss_pct = most_loss_pct;
     result.progress = measure.name;
     result.unit = measure.unit;
     result.duration_ns = now_ns() - start_ns;
     result.turn_ns = turn_ns;
+    if (!session.targets.tids.empty()) result.no_cpu = "it is read for whole processes, not for -t";
     add_effects(result, measured, turns, delay.standing_cost(), survey);
-    // A process's clock has its other threads' time too.
-    for (DoseResult& each : result.doses) {
-        if (!session.targets.tids.empty()) each.cpu_change_pct.reset();
-    }
     return event;
 }
 
@@ -128,7 +125,8 @@ int DelayTrial::run(const Argv& command) {
     Interval survey;
     TrialResult result;
     Session::Hooks hooks{[&](const Sample& sample) {
-        survey = make_interval(sample, {.filter = {}, .sort = "cpu", .what_if = WhatIf{1, true}});
+        survey = make_interval(
+            sample, {.filter = {}, .sort = "cpu", .by_thread = true, .what_if = WhatIf{1, true}});
         return true;
     }};
     hooks.then = [&](const Probes& probes, Watch& watch) {
@@ -142,7 +140,7 @@ int DelayTrial::run(const Argv& command) {
                   : output.json ? trial_json(result)
                                 : trial_text(result, out.width()));
     };
-    const int status = trace.run(false, hooks);
+    const int status = trace.run(true, hooks);
     return status == kExitSuccess && result.doses.empty() ? kExitFailure : status;
 }
 

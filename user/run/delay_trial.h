@@ -12,7 +12,6 @@ struct TrialResult;
 struct DelayTrial {
     static constexpr std::uint64_t kLongestDose = 20 * kMicrosecond;
     static constexpr std::size_t kMostDoses = 5;
-    static constexpr std::uint64_t kLongestTrial = 10 * kMinute;
 
     SessionOptions session;
     std::vector<WhatIf> doses;  // each a change, or another host's crossing

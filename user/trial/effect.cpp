@@ -10,7 +10,6 @@ namespace {
 
 constexpr double kAlpha = 0.05;
 constexpr double kCarryAlpha = 0.01;
-constexpr double kFewestRounds = 8;
 constexpr double kFewestSteps = 100;  // with each dose
 // An interval is close if it is within this many points, or this share of its figure.
 constexpr double kClosePoints = 0.02;
@@ -71,7 +70,7 @@ std::optional<LogRatio> among(const std::vector<Round>& rounds, std::size_t dose
             if (round[side].follows_its_like == follows_its_like)
                 rates.push_back(round[side].progress);
         }
-        if (static_cast<double>(rates.size()) < kFewestRounds) return std::nullopt;
+        if (rates.size() < kFewestRounds) return std::nullopt;
         const Mean mean(rates);
         if (mean.value <= 0) return std::nullopt;
         ratio.value += (side == 0 ? 1 : -1) * std::log(mean.value);
@@ -94,9 +93,13 @@ Effect effect_of(const std::vector<Round>& rounds, std::size_t dose) {
     const auto count = static_cast<double>(rounds.size());
     const double steps =
         count * std::min(effect.without.steps, effect.with.steps) * effect.with.seconds;
+    if (rounds.empty()) {
+        effect.longer = kSpare * kFewestRounds;
+        return effect;
+    }
     if (count < kFewestRounds || steps < kFewestSteps) {
         effect.longer =
-            2 * std::max(kFewestRounds / std::max(1.0, count), kFewestSteps / std::max(1.0, steps));
+            kSpare * std::max(kFewestRounds / count, kFewestSteps / std::max(1.0, steps));
         return effect;
     }
     // Work that a queue carries over makes a turn depend on the dose before it.
@@ -121,7 +124,7 @@ Slowdown without_probes(const Slowdown& measured, double added_ns, double standi
 }
 
 double least_loss(const std::vector<Round>& rounds) {
-    if (static_cast<double>(rounds.size()) < kFewestRounds) return 0;
+    if (rounds.size() < kFewestRounds) return 0;
     const std::size_t doses = rounds[0].size();
     double loss = 0;
     for (std::size_t dose = 1; dose < doses; dose++) {

@@ -2,12 +2,17 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <optional>
 #include <vector>
 
 #include "core/figure.h"
 
 namespace systoll {
+
+constexpr std::uint64_t kFewestRounds = 8;
+// A trial that had too little for a figure is told to run this many times as long as just enough.
+constexpr std::uint64_t kSpare = 2;
 
 // All but the first two are for each second.
 struct Turn {
@@ -36,7 +41,8 @@ struct Effect {
     // Absent if there was too little progress.
     std::optional<Slowdown> measured;
     bool carries_over = false;  // so only turns that follow their like are used
-    // How many times as long the trial would have to be: for any figure, or for a close one.
+    // How many times as many rounds it would take, for any figure or for a close one. With no round
+    // at all, it is how many.
     double longer = 1;
 };
 

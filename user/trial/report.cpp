@@ -7,7 +7,7 @@
 #include "render/json.h"
 #include "render/text.h"
 #include "render/text_columns.h"
-#include "trial/result.h"
+#include "trial/advice.h"
 
 namespace systoll {
 namespace {
@@ -49,15 +49,24 @@ Layout<DoseResult> dose_layout() {
              [](const DoseResult& row) { return row.effect.carries_over; });
 }
 
+// Empty if it ran for its whole time.
+std::string stop_text(const TrialResult& result) {
+    switch (result.stop) {
+        case TrialStop::kLoss:
+            return fmt::format("the delay cost over {:.0f}% of all progress (--max-loss)",
+                               result.most_loss_pct);
+        case TrialStop::kSignal:
+            return "it was interrupted";
+        case TrialStop::kTargetsEnded:
+            return "the targets ended";
+        case TrialStop::kOnTime:
+            break;
+    }
+    return {};
+}
+
 std::string shortage_text(const TrialResult& result) {
-    const Effect& effect = result.doses.back().effect;
-    if (result.rounds > 0 && effect.without.steps == 0)
-        return fmt::format(
-            "There was no progress, in {}. Try again under load, or choose another measure with "
-            "--progress.",
-            result.progress);
-    return fmt::format("There was too little progress to tell, in {}. Run it for about {}.",
-                       result.progress, length_text(scaled(1, result.needed_ns().value_or(0))));
+    return shortage_of(result) + ' ' + advice_on(result);
 }
 
 std::string verdict_of(const TrialResult& result) {
@@ -95,7 +104,8 @@ std::string line_text(const TrialResult& result) {
 std::vector<std::string> notes_on(const TrialResult& result) {
     const DoseResult& last = result.doses.back();
     std::vector<std::string> notes;
-    if (!result.stopped.empty()) notes.push_back("It stopped early: " + result.stopped + '.');
+    if (result.stop != TrialStop::kOnTime)
+        notes.push_back("It stopped early: " + stop_text(result) + '.');
     if (!last.slowdown) return notes;
     if (result.doses.size() > 1) notes.push_back(line_text(result));
     const double rate = last.effect.without.progress;
@@ -104,22 +114,17 @@ std::vector<std::string> notes_on(const TrialResult& result) {
         result.progress,
         std::string_view(result.unit) == "byte" ? format_bytes(rate) : format_count(rate),
         plural(result.rounds, "round"), length_text(result.turn_ns),
-        length_text(result.duration_ns),
-        result.spoiled_rounds > 0
-            ? fmt::format("; {} more were lost while systoll was held up", result.spoiled_rounds)
-            : ""));
-    if (const Figure needed = result.needed_ns())
-        notes.push_back(fmt::format("For a closer figure, run it for about {}.",
-                                    length_text(scaled(1, *needed))));
+        length_text(result.duration_ns), result.spoiled_text()));
+    if (const std::string advice = advice_on(result); !advice.empty()) notes.push_back(advice);
     if (std::ranges::any_of(result.doses,
                             [](const DoseResult& each) { return each.effect.carries_over; }))
         notes.emplace_back(
             "Work carries over from one turn to the next, so only turns that follow their like are "
             "used. If its queues are longer than a turn, raise --turn.");
     if (!last.cpu_change_pct)
-        notes.emplace_back(
-            "CPU is absent: the targets are too many or too short-lived to follow, or are single "
-            "threads.");
+        notes.push_back(fmt::format(
+            "CPU is absent: {}.",
+            result.no_cpu != nullptr ? result.no_cpu : "it is too small beside the probes' cost"));
     notes.push_back(
         fmt::format("The probes cost about {} a call in every turn. PROBED includes that; SLOWER "
                     "takes it out as if it acted like the delay. "
@@ -152,8 +157,9 @@ std::string trial_json(const TrialResult& result) {
             json.field("explanation", unless_empty(result.explanation));
             json.field("unavailable",
                        unless_empty(result.doses.back().slowdown ? "" : shortage_text(result)));
+            json.field("advice", unless_empty(advice_on(result)));
             json.field("needed_ns", result.needed_ns());
-            json.field("stopped", unless_empty(result.stopped));
+            json.field("stopped", unless_empty(stop_text(result)));
             json.field("duration_ns", result.duration_ns);
             json.field("turn_ns", result.turn_ns);
             json.field("rounds", result.rounds);

@@ -2,14 +2,10 @@
 
 #include <fmt/core.h>
 
-#include "base/units.h"
+#include "trial/advice.h"
 
 namespace systoll {
 namespace {
-
-// Two figures agree if they are within this many points, or this share of the prediction.
-constexpr double kAgreeingPoints = 2;
-constexpr double kAgreeingShare = 0.2;
 
 double standing_ns_of(const Turn& turn, const StandingCost& standing) {
     return standing.call_ns + (turn.calls > 0 ? standing.lookup_ns * turn.lookups / turn.calls : 0);
@@ -23,47 +19,21 @@ Figure cpu_change_pct(const Effect& effect, const StandingCost& standing) {
     return 100 * (cpu_for_each(effect.with) / cpu_for_each(effect.without) - 1);
 }
 
-std::string why_less(const Effect& effect, const Costs& total) {
-    const double fewer = 1 - (effect.with.calls / effect.with.progress) /
-                                 (effect.without.calls / effect.without.progress);
-    if (fewer > kAgreeingShare / 2)
-        return fmt::format(
-            "when it is slowed it makes {} fewer calls for the same work, by batching or by "
-            "polling less",
-            format_percent(100 * fewer));
-    const double cpu_ns = total.cpu_ns.value_or(0);
-    const double held_up_ns = total.account.value_or(Account{}).held_up_ns;
-    if (held_up_ns > cpu_ns)
-        return fmt::format(
-            "it is held up for {} of its active time, and the delay does not lengthen that",
-            format_percent(100 * held_up_ns / (held_up_ns + cpu_ns)));
-    return "its CPU time is not all that limits it; its clients, a timer or another thread set the "
-           "pace";
-}
-
-std::string explain(const DoseResult& result, const Costs& total) {
-    if (!result.slowdown) return {};
-    if (!result.predicted_pct)
-        return "--what-if predicts nothing here, since the targets' CPU time is not known.";
-    const double predicted = *result.predicted_pct;
-    const double slack = std::max(kAgreeingPoints, kAgreeingShare * predicted);
-    if (100 * result.slowdown->high < predicted - slack)
-        return fmt::format("That is less than predicted: {}.", why_less(result.effect, total));
-    if (100 * result.slowdown->low > predicted + slack)
-        return "That is more than predicted: the calls are made by the thread that others wait "
-               "for, or while a lock is held.";
-    if (predicted < kAgreeingPoints)
-        return "That agrees with the prediction: its calls are too few for this delay to matter.";
-    if (result.slowdown->low <= 0) return "The interval holds both the prediction and no change.";
-    return "That agrees with the prediction: the CPU time that its calls take sets its pace.";
-}
-
 }  // namespace
 
 Figure TrialResult::needed_ns() const {
     const Effect& effect = doses.back().effect;
-    if (effect.longer <= 1) return std::nullopt;
-    return std::ceil(effect.longer * real(duration_ns) / 1e9) * 1e9;
+    if (effect.longer <= 1 || stop == TrialStop::kLoss) return std::nullopt;
+    if (rounds > 0 && effect.without.steps == 0) return std::nullopt;
+    const double so_far_ns = real(rounds > 0 ? duration_ns : turn_ns * (doses.size() + 1));
+    const double ns = std::ceil(effect.longer * so_far_ns / 1e9) * 1e9;
+    return ns <= real(kLongestTrial) ? Figure(ns) : std::nullopt;
+}
+
+std::string TrialResult::spoiled_text() const {
+    if (spoiled_rounds == 0) return {};
+    return fmt::format("; {} more {} lost while systoll was held up", spoiled_rounds,
+                       spoiled_rounds == 1 ? "was" : "were");
 }
 
 void add_effects(TrialResult& result, const std::vector<Dose>& doses, const Turns& turns,
@@ -72,13 +42,15 @@ void add_effects(TrialResult& result, const std::vector<Dose>& doses, const Turn
     result.spoiled_rounds = turns.spoiled_rounds();
     result.crossing_ns = survey.calibration.crossing_ns;
     const Figure pct_for_each_ns = survey.total.slowdown_pct(false);
+    if (result.no_cpu == nullptr && !turns.knows_cpu())
+        result.no_cpu = "the targets are too many or too short-lived to follow";
     std::vector<DosePoint> points;
     for (std::size_t i = 1; i < doses.size(); i++) {
         DoseResult dose{doses[i], effect_of(turns.rounds(), i), std::nullopt, std::nullopt,
                         std::nullopt};
         result.standing_ns = standing_ns_of(dose.effect.without, standing);
         if (pct_for_each_ns) dose.predicted_pct = *pct_for_each_ns * dose.dose.added_ns;
-        if (turns.knows_cpu()) dose.cpu_change_pct = cpu_change_pct(dose.effect, standing);
+        if (result.no_cpu == nullptr) dose.cpu_change_pct = cpu_change_pct(dose.effect, standing);
         if (dose.effect.measured) {
             dose.slowdown =
                 without_probes(*dose.effect.measured, dose.dose.added_ns, result.standing_ns);
@@ -87,7 +59,7 @@ void add_effects(TrialResult& result, const std::vector<Dose>& doses, const Turn
         result.doses.push_back(dose);
     }
     if (points.size() > 1) result.slope = slope_of(points);
-    result.explanation = explain(result.doses.back(), survey.total);
+    result.explanation = explanation_of(result.doses.back(), survey);
 }
 
 }  // namespace systoll

@@ -4,10 +4,15 @@
 #include <string>
 #include <vector>
 
+#include "base/clock.h"
 #include "trial/progress.h"
 #include "trial/turns.h"
 
 namespace systoll {
+
+constexpr std::uint64_t kLongestTrial = 10 * kMinute;
+
+enum class TrialStop : std::uint8_t { kOnTime, kLoss, kSignal, kTargetsEnded };
 
 struct DoseResult {
     Dose dose;
@@ -24,18 +29,23 @@ struct TrialResult {
     std::uint64_t turn_ns = 0;
     std::uint64_t rounds = 0;
     std::uint64_t spoiled_rounds = 0;
-    std::string stopped;  // why, if it was before its time
+    TrialStop stop = TrialStop::kOnTime;
+    double most_loss_pct = 0;
+    const char* no_cpu = nullptr;  // why the targets' CPU time cannot be read
     double crossing_ns = 0;
     double standing_ns = 0;         // for each call
     std::vector<DoseResult> doses;  // the largest last
     std::optional<Slowdown> slope;  // for each ns
     std::string explanation;        // of the largest
 
-    // How long it would have to run for a figure, or for a close one. Absent if it has that.
+    // How long it would have to run for a figure, or for a close one. Absent if it has that, or if
+    // no trial would go on for so long.
     [[nodiscard]] Figure needed_ns() const;
+    // The end of a sentence about its rounds. Empty if none was spoiled.
+    [[nodiscard]] std::string spoiled_text() const;
 };
 
-// The survey's --what-if is for 1 ns.
+// The survey's --what-if is for 1 ns, and it keeps threads apart.
 void add_effects(TrialResult& result, const std::vector<Dose>& doses, const Turns& turns,
                  const StandingCost& standing, const Interval& survey);
 
