@@ -104,6 +104,43 @@ TEST_F(Simulation, ACountThatNeverVariesDiffersUnlessItIsTiny) {
     EXPECT_EQ(verdict_on(1, 2), std::pair(Verdict::kNoEvidence, 0UL));
 }
 
+Comparison of_counts(const std::vector<double>& a, const std::vector<double>& b) {
+    std::array<Side, 2> sides;
+    for (const double count : a)
+        sides[0].runs.emplace_back().values[{Metric::kCalls, "brk"}] = count;
+    for (const double count : b)
+        sides[1].runs.emplace_back().values[{Metric::kCalls, "brk"}] = count;
+    return compare(sides, 1);
+}
+
+TEST(SmallCounts, SpeedIsAOverBAndItsIntervalAgreesWithTheVerdict) {
+    std::mt19937_64 random(3);
+    const auto counts = [&] {
+        std::poisson_distribution<int> count(std::exp2(static_cast<double>(random() % 8) - 2));
+        std::vector<double> runs{1};
+        while (runs.size() < 5) runs.push_back(count(random));
+        return runs;
+    };
+    int intervals = 0;
+    for (int trial = 0; trial < 100; trial++) {
+        const std::vector<double> a = counts();
+        const ComparedRow row = of_counts(a, counts()).rows.at(0);
+        ASSERT_DOUBLE_EQ(row.speed, row.a / row.b);
+        if (!row.low) continue;
+        intervals++;
+        EXPECT_TRUE(row.low < row.speed && row.speed < row.high);
+        EXPECT_EQ(row.low > 1 || row.high < 1, row.verdict == Verdict::kDifferent);
+    }
+    EXPECT_GT(intervals, 50);
+}
+
+TEST(SmallCounts, AVastChangeIsGivenAsItsTwoFigures) {
+    const Comparison comparison = of_counts({3, 3, 3, 3}, {11293, 11293, 11293, 11293});
+    EXPECT_THAT(comparison_text(comparison, 200),
+                testing::HasSubstr("In B: brk calls from 3 to 11293."));
+    EXPECT_EQ(comparison_cells(comparison, comparison.rows.at(0)).at(3), "<0.01");
+}
+
 // Each unit lands in one of a few states, as a count does that depends on where memory lies.
 struct States {
     std::vector<double> values;

@@ -145,7 +145,17 @@ public:
     [[nodiscard]] ComparedRow row(const MetricKey& key, const Splits::Split& split) const {
         const Group a = group_of(split, true);
         const Group b = group_of(split, false);
-        return {key, value_of(a), value_of(b), std::exp(a.mean - b.mean)};
+        ComparedRow row{key, value_of(a), value_of(b), std::exp(a.mean - b.mean)};
+        if (row.has_ratio()) row.speed = row.a / row.b;
+        return row;
+    }
+
+    // The half step draws the ratio of small counts towards 1. This is the factor that takes a
+    // difference of these logarithms back to one of the row's own figures.
+    [[nodiscard]] double stretch(const ComparedRow& row) const {
+        if (!row.has_ratio()) return 1;
+        const double shifted = std::log((row.a + step_ / 2) / (row.b + step_ / 2));
+        return std::abs(shifted) > 1e-9 ? std::log(row.speed) / shifted : 1 + step_ / 2 / row.a;
     }
 
 private:
@@ -213,7 +223,7 @@ public:
         row.verdict = row.p < kAlpha ? Verdict::kDifferent : Verdict::kNoEvidence;
         if (!metric.varies()) return row;
         const double alpha = kAlpha / tests_;
-        const double margin = difference.margin(alpha);
+        const double margin = difference.margin(alpha) * metric.stretch(row);
         row.low = row.speed * std::exp(-margin);
         row.high = row.speed * std::exp(margin);
         row.detectable_pct = 100 * std::expm1(difference.detectable(alpha));

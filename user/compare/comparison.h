@@ -23,7 +23,7 @@ struct ComparedRow {
     MetricKey key;
     double a = 0;
     double b = 0;
-    double speed = 1;  // of B, relative to A
+    double speed = 1;  // a / b. If either is zero, it only tells which way and roughly how far
     Verdict verdict = Verdict::kTooFewRuns;
     // These need enough units for a verdict. A row that has only `p` could be a lucky split.
     Figure low = std::nullopt;
@@ -31,6 +31,8 @@ struct ComparedRow {
     Figure p = std::nullopt;  // corrected for the number of rows
     Figure detectable_pct = std::nullopt;
     Figure more_needed = std::nullopt;  // units on each side, to detect the difference asked for
+
+    [[nodiscard]] bool has_ratio() const { return a > 0 && b > 0; }
 };
 
 struct Comparison {

@@ -14,14 +14,25 @@ namespace systoll {
 namespace {
 
 constexpr std::size_t kMostNamed = 6;
+// Past this ratio, the two figures say more than a percentage does.
+constexpr double kLargestInPercent = 10;
 
 std::string speed_text(double speed) {
     if (speed >= 999.5) return ">999";
+    if (speed < 0.01) return "<0.01";
     return fmt::format("{:.{}f}", speed, speed >= 9.995 ? 0 : 2);
 }
 
 std::string reach_text(double pct) {
     return pct >= 999.5 ? ">999%" : format_percent(pct);
+}
+
+std::string change_text(const ComparedRow& row) {
+    if (!row.has_ratio()) return row.a == 0 ? "only in B" : "only in A";
+    if (std::max(row.speed, 1 / row.speed) <= kLargestInPercent)
+        return fmt::format("{:+.1f}%", 100 * (row.b / row.a - 1));
+    const Unit unit = unit_of(row.key.metric);
+    return fmt::format("from {} to {}", format_figure(row.a, unit), format_figure(row.b, unit));
 }
 
 std::string differences_with(Verdict verdict, const Comparison& comparison) {
@@ -32,11 +43,7 @@ std::string differences_with(Verdict verdict, const Comparison& comparison) {
         if (parts.size() == kMostNamed) {
             more++;
         } else {
-            parts.push_back(fmt::format("{} {}", metric_label(row.key, comparison.basis),
-                                        row.a == 0 ? "only in B"
-                                        : row.b == 0
-                                            ? "only in A"
-                                            : fmt::format("{:+.1f}%", 100 * (row.b / row.a - 1))));
+            parts.push_back(metric_label(row.key, comparison.basis) + ' ' + change_text(row));
         }
     }
     return join(parts, ", ") + (more > 0 ? fmt::format(", and {} more", more) : "");
@@ -64,12 +71,11 @@ std::vector<std::string> comparison_headings() {
 
 std::vector<std::string> comparison_cells(const Comparison& comparison, const ComparedRow& row) {
     const Unit unit = unit_of(row.key.metric);
-    const bool has_ratio = row.a > 0 && row.b > 0;
     return {metric_label(row.key, comparison.basis),
             format_figure(row.a, unit),
             format_figure(row.b, unit),
-            has_ratio ? speed_text(row.speed) : "-",
-            row.low && has_ratio ? speed_text(*row.low) + ".." + speed_text(*row.high) : "-",
+            row.has_ratio() ? speed_text(row.speed) : "-",
+            row.low && row.has_ratio() ? speed_text(*row.low) + ".." + speed_text(*row.high) : "-",
             row.detectable_pct ? reach_text(*row.detectable_pct) : "-",
             std::string(verdict_name(row.verdict))};
 }
@@ -160,7 +166,7 @@ std::string comparison_json(const Comparison& comparison) {
         json.key("changes").objects(comparison.changes, write_change);
         json.key("rows").objects(comparison.rows, [&](const ComparedRow& row) {
             const auto if_ratio = [&](Figure figure) {
-                return row.a > 0 && row.b > 0 ? figure : std::nullopt;
+                return row.has_ratio() ? figure : std::nullopt;
             };
             json.field("metric", metric_id(row.key.metric));
             json.field("name", row.key.name.empty() ? std::nullopt : std::optional(row.key.name));
