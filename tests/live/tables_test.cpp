@@ -1,4 +1,6 @@
 // Totals stay exact across intervals, full tables and reused pids.
+#include <csignal>
+
 #include "../support/sandbox.h"
 #include "../support/tracing.h"
 
@@ -65,6 +67,34 @@ TEST(Tables, OverflowKeepsTextExact) {
     EXPECT_THAT(text_row(text, "getppid"), testing::Contains("5000"));
     EXPECT_THAT(text, HasSubstr("(overflow)"));
     EXPECT_TRUE(fits_terminal(text));
+}
+
+TEST(Tables, ThreadsThatStartWhileTheProbesLoadGetRoom) {
+    Workload workload({"thread-pool", "5000"});
+    Child stat(systoll(Argv{"stat", "--json"} + workload.as_target()));
+    // The tables have their size once they are mapped.
+    const std::string maps = "/proc/" + std::to_string(stat.pid()) + "/maps";
+    for (const std::uint64_t deadline_ns = now_ns() + kPatience;
+         read_file(maps).value().find("bpf-map") == std::string::npos; sleep_for(kMillisecond))
+        ASSERT_LT(now_ns(), deadline_ns);
+    stat.signal(SIGSTOP);
+    workload.round();
+    stat.signal(SIGCONT);
+    stat.wait_for(Stream::kErr, "tracing");
+    workload.finish();
+    const Json report = Json::parse(stat.wait().out);
+    EXPECT_TRUE(counted(report, "getppid", 5000));
+    EXPECT_GT(process_of(report, workload.own_pid()).at("toll_pct"), 0);
+}
+
+TEST(Tables, FullTablesNameAMaxThreadsThatIsEnough) {
+    Workload first(crowd());
+    Stat stat(first.as_target() + Argv{"--max-threads", "64"});
+    first.finish();
+    stat.wait_for(Stream::kErr, "trace again with --max-threads ");
+    const std::string advised = stat.read_line(Stream::kErr);
+    EXPECT_THAT(stat.output(), HasSubstr("a larger --max-threads"));
+    EXPECT_TRUE(counted(trace(crowd(), {"--max-threads", advised}), "getppid", 5000));
 }
 
 TEST(Tables, FullTablesLeaveRoomForCalibration) {

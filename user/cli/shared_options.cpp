@@ -9,6 +9,7 @@
 #include "base/units.h"
 #include "core/columns.h"
 #include "store/saved_crossing.h"
+#include "trace/room.h"
 
 namespace systoll {
 namespace {
@@ -17,9 +18,9 @@ Option max_threads_option(std::optional<std::uint32_t>& target) {
     return {"--max-threads", "N", "Size the tables for this many threads at once",
             [&target](const std::string& text) {
                 const std::uint64_t count = parse_count(text);
-                if (count < 16 || count > 1'000'000)
+                if (count < 16 || count > kMostThreads)
                     throw Error::usage(fmt::format("'{}' is out of range", text),
-                                       "give 16 to 1000000");
+                                       fmt::format("give 16 to {}", kMostThreads));
                 target = count;
             }};
 }

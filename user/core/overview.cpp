@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "core/cost_tables.h"
+#include "core/full_tables.h"
 #include "core/groups.h"
 #include "core/subject.h"
 
@@ -170,6 +171,8 @@ std::vector<Note> trust_notes(const Interval& interval) {
             notes.push_back(
                 {fmt::format("Lost: {} {}.", format_exact(loss.count), loss.meaning), kAlways});
     }
+    if (ran_out_of_room(interval))
+        notes.push_back({"The tables were full: trace with a larger --max-threads.", kAlways});
     return notes;
 }
 

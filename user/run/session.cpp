@@ -8,8 +8,10 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "core/full_tables.h"
 #include "host/perf_counters.h"
 #include "run/recorder.h"
+#include "trace/room.h"
 #include "trace/tracer.h"
 
 namespace systoll {
@@ -32,6 +34,20 @@ Tracer::Witness window_recorder() {
     if (path == nullptr) return {};
     const std::shared_ptr<RecordingWriter> writer = RecordOptions{path}.open({}, true);
     return [writer](const Sample& sample) { writer->write(sample); };
+}
+
+// The tables cannot grow. A program that is starting up may outgrow them while they are loaded, and
+// then they are loaded again.
+std::unique_ptr<Tracer> start_tracer(const SessionOptions& options, bool by_thread) {
+    const auto on_cost =
+        options.owns_terminal || options.quiet ? Tracer::CostListener() : warn_of_cost;
+    const Tracer::Witness witness = window_recorder();
+    Targets targets = options.targets;
+    auto tracer = std::make_unique<Tracer>(targets, by_thread, on_cost, witness);
+    targets.max_threads = room_after_growth(targets, tracer->probes().tables().threads.size());
+    if (!targets.max_threads) return tracer;
+    tracer.reset();
+    return std::make_unique<Tracer>(targets, by_thread, on_cost, witness);
 }
 
 std::uint64_t after(std::uint64_t start_ns, std::uint64_t span_ns) {
@@ -80,12 +96,17 @@ int Session::run(bool by_thread, const Hooks& hooks) {
 }
 
 bool Session::trace(bool by_thread, const Hooks& hooks) {
-    Tracer tracer(options_.targets, by_thread,
-                  options_.owns_terminal || options_.quiet ? Tracer::CostListener() : warn_of_cost,
-                  window_recorder());
+    const std::unique_ptr<Tracer> owned = start_tracer(options_, by_thread);
+    Tracer& tracer = *owned;
     std::optional<PerfCounters> counters;
     if (launch_) counters.emplace(std::vector{launch_->pid()}, true, !traces_just_the_command_);
+    bool may_warn_of_room = !options_.owns_terminal;
     const auto hand_over = [&](Sample sample) {
+        if (ran_out_of_room(sample) && std::exchange(may_warn_of_room, false))
+            notify(
+                fmt::format("warning: the tables are full, so some figures are incomplete; "
+                            "trace again with --max-threads {}",
+                            tracer.threads_wanted()));
         if (launch_) launch_->trim_output();
         if (counters) sample.counters = counters->take();
         if (counters && traces_just_the_command_)

@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "base/units.h"
+#include "core/full_tables.h"
 #include "top/panels.h"
 
 namespace systoll {
@@ -80,6 +81,7 @@ Line tracer_line(const Interval& interval) {
     const std::uint64_t lost = interval.lost_total();
     line.add(", ").add(lost > 0 ? "lost " + format_count(real(lost)) : "no loss",
                        lost > 0 ? Role::kWarning : Role::kPlain);
+    if (ran_out_of_room(interval)) line.add(" (see --max-threads)", Role::kWarning);
     if (overhead.bystander_calls > 0 && interval.coverage_pct() > 0) {
         const double seen_ns = real(interval.duration_ns) * interval.coverage_pct() / 100;
         line.add("  others ", Role::kLabel)

@@ -13,6 +13,7 @@
 #include "core/script.h"
 #include "core/syscall_table.h"
 #include "host/cgroups.h"
+#include "trace/room.h"
 
 namespace systoll {
 namespace {
@@ -33,11 +34,6 @@ bool memory_is_in_cgroup_v1() {
                                    const std::string controllers = line.substr(0, line.find(":/"));
                                    return controllers.find("memory") != std::string::npos;
                                });
-}
-
-std::uint32_t threads_on_host() {
-    const std::vector<std::string> words = split(read_line("/proc/loadavg"), " /");
-    return words.size() > 4 ? static_cast<std::uint32_t>(to_number(words[4]).value_or(0)) : 0;
 }
 
 }  // namespace
@@ -92,10 +88,7 @@ std::map<std::uint32_t, std::uint32_t> roots_for(const Targets& targets) {
 }
 
 Capacity capacity_for(const Targets& targets) {
-    const auto cpus = static_cast<std::uint32_t>(sysconf(_SC_NPROCESSORS_ONLN));
-    const std::uint32_t fewest = targets.everything ? 16384 : 4096;
-    const std::uint32_t threads = targets.max_threads.value_or(
-        std::clamp(std::max(2 * threads_on_host(), 128 * cpus), fewest, 32768U));
+    const std::uint32_t threads = targets.max_threads.value_or(room_for_threads(targets));
     const std::uint32_t rows = std::max(3 * threads, 2048U);
     return {.threads = threads,
             .processes = threads,

@@ -13,6 +13,7 @@
 #include "core/rounding.h"
 #include "host/facts.h"
 #include "trace/budget_controller.h"
+#include "trace/room.h"
 
 namespace systoll {
 namespace {
@@ -142,6 +143,8 @@ void Tracer::keep_up() {
 
 // Returns whether to come back soon.
 bool Tracer::tidy(bool draining) {
+    if (probes_.tables().is_short_of_room())
+        most_threads_ = std::max(most_threads_.load(), threads_on_host());
     harvester_.read_letters(destination());
     if (now_ns() >= next_harvest_ns_) {
         harvester_.harvest(destination());
@@ -171,6 +174,11 @@ void Tracer::report_cost() {
     const std::uint64_t since_ns = std::exchange(costed_at_ns_, now_ns());
     if (busiest_ns >= kLeastCostNs)
         on_cost_(std::min(100.0, 100 * busiest_ns / real(costed_at_ns_ - since_ns)));
+}
+
+std::uint32_t Tracer::threads_wanted() const {
+    const auto room = static_cast<std::uint32_t>(probes_.tables().threads.size());
+    return std::min(2 * std::max(room, most_threads_.load()), kMostThreads);
 }
 
 Sample& Tracer::destination() {

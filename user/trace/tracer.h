@@ -2,6 +2,7 @@
 // that none of those waits on whoever reads the output.
 #pragma once
 
+#include <atomic>
 #include <cstdint>
 #include <exception>
 #include <functional>
@@ -43,6 +44,8 @@ public:
     Sample finish();
     // After that, they go on telling which tasks are targets.
     [[nodiscard]] const Probes& probes() const { return probes_; }
+    // A --max-threads for the next trace, should this one have run out of room.
+    [[nodiscard]] std::uint32_t threads_wanted() const;
 
 private:
     // Counters that only grow.
@@ -74,7 +77,8 @@ private:
     std::optional<std::string> platform_;
     Pipe stop_;
     std::thread upkeep_thread_;
-    std::optional<Calibrator> calibrator_;  // the upkeep thread's alone
+    std::optional<Calibrator> calibrator_;         // the upkeep thread's alone
+    std::atomic<std::uint32_t> most_threads_ = 0;  // on the host, while room was short
 
     std::mutex mutex_;  // guards what follows
     Harvester harvester_;

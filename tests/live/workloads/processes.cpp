@@ -33,6 +33,22 @@ private:
     std::array<int, 2> ends_{};
 };
 
+// thread-pool THREADS: they start when the gate opens. When it opens again, each makes one call.
+void thread_pool(const Arguments& arguments) {
+    std::latch go(1);
+    std::vector<std::jthread> pool;
+    ready();
+    while (std::ssize(pool) < number(arguments, 0)) {
+        pool.emplace_back([&] {
+            go.wait();
+            null_calls(1);
+        });
+    }
+    report("round", 1);
+    gate();
+    go.count_down();
+}
+
 // short-threads THREADS COUNT
 void short_threads(const Arguments& arguments) {
     ready();
@@ -215,6 +231,7 @@ Jobs process_jobs() {
     return {{"racers", racers},
             {"short-threads", short_threads},
             {"thread-for-each-job", thread_for_each_job},
+            {"thread-pool", thread_pool},
             {"every-cpu", every_cpu},
             {"two-threads", two_threads},
             {"forks", forks},
