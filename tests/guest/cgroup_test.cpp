@@ -154,6 +154,23 @@ TEST(Cgroup, VersionOneIsRefusedByName) {
     EXPECT_THAT(outcome.err, HasSubstr("cgroup v1"));
 }
 
+TEST(Cgroup, APodInVersionOneGetsAWarning) {
+    const Scratch hierarchy;
+    const Scratch scratch;
+    run_checked({"mount", "-t", "cgroup", "-o", "none,name=pods", "pods", hierarchy.path()});
+    const std::string pod = hierarchy.path("kubepods/pod" + std::string(32, 'a'));
+    Workload workload({"calls", "1"});
+    move_to(pod + '/' + std::string(64, 'b'), workload);
+    const Outcome by_pod =
+        run(systoll({"serve", "--by", "pod", "-d", "100ms", "--textfile", scratch.path("a.prom")}));
+    const Outcome of_pod = run(systoll({"stat", "-d", "100ms", "--pod", "aaaaaaaa"}));
+    workload.finish();
+    run_checked({"umount", hierarchy.path()});
+    EXPECT_EQ(by_pod.status, 0);
+    EXPECT_THAT(by_pod.err, HasSubstr("warning: --by pod needs cgroup v2"));
+    EXPECT_THAT(of_pod.err, HasSubstr("cgroup v1"));
+}
+
 TEST(Cgroup, AbsentPathIsNamed) {
     const Outcome outcome =
         run(systoll({"stat", "-d", "100ms", "--cgroup", "/sys/fs/cgroup/absent"}));

@@ -3,6 +3,7 @@
 
 #include "../support/scratch.h"
 #include "core/interval.h"
+#include "host/cgroup_v1.h"
 #include "host/runtime_files.h"
 #include "samples.h"
 
@@ -57,6 +58,23 @@ TEST_F(Containers, HaveTheirShortIdWhereOnlyThePathTells) {
     }
     EXPECT_EQ(CgroupLabels("/user.slice/user@1000.service/app.slice/sync.service/x").unit,
               "sync.service");
+}
+
+TEST_F(Containers, AreOutOfSightOnlyWhereCgroupV2DoesNotHaveThem) {
+    const auto is_v1 = [&](const char* own, const char* other) {
+        const test::Scratch proc;
+        for (const auto& [name, content] : {std::pair("self", own), {"7", own}, {"8", other}}) {
+            std::filesystem::create_directory(proc.path(name));
+            test::write_file(proc.path(name) + "/cgroup", filled(content));
+        }
+        return groups_in_cgroup_v1(proc.path());
+    };
+    const char* hybrid = "2:cpu:/\n1:name=systemd:/a.service\n0::/a.service\n";
+    EXPECT_TRUE(is_v1("1:name=systemd:/a.service\n", "1:name=systemd:/b.service\n"));
+    EXPECT_TRUE(is_v1("1:cpu:/a.service\n0::/\n", "1:cpu:/b.service\n0::/\n"));
+    EXPECT_TRUE(is_v1(hybrid, "2:cpu:/kubepods/pod$UID/$ID\n0::/containerd.service\n"));
+    EXPECT_FALSE(is_v1(hybrid, "2:cpu:/docker/$ID\n0::/docker/$ID\n"));
+    EXPECT_FALSE(is_v1("0::/\n", "0::/\n"));
 }
 
 TEST_F(Containers, AreNamedFromEachRuntimesFiles) {

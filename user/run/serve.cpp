@@ -4,6 +4,7 @@
 #include <mutex>
 
 #include "base/error.h"
+#include "host/cgroup_v1.h"
 #include "host/facts.h"
 #include "render/metrics.h"
 #include "run/session.h"
@@ -56,6 +57,7 @@ int Serve::run(const Argv& command) const {
         listener.emplace(address.empty() ? kDefaultAddress : address);
     std::optional<Textfile> textfile;
     if (!textfile_path.empty()) textfile.emplace(textfile_path);
+    if (metrics.by != "comm") warn_of_cgroup_v1("--by " + metrics.by);
     Session trace(session, command);
     HistoryRecorder recorder(history, false, false);
     Exporter exporter(metrics);

@@ -7,6 +7,7 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/text.h"
+#include "host/cgroup_v1.h"
 
 namespace systoll {
 namespace {
@@ -53,6 +54,7 @@ CgroupFollower::CgroupFollower(const Targets& targets, chosen_cgroups& chosen, M
 void CgroupFollower::begin() {
     for (const std::string& path : targets_.cgroups) choose(given_.emplace_back(cgroup_id(path)));
     if (targets_.named.empty()) return;
+    warn_of_cgroup_v1("choosing a container, pod or unit");
     for (const std::string& unit : targets_.named.units) choose(key_of(full_unit_name(unit)));
     const std::vector<LiveCgroup> live = live_cgroups();
     for (const LiveCgroup& cgroup : live) {
