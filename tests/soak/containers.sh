@@ -94,8 +94,7 @@ ln -s nowhere "/var/log/containers/shop-0_prod_app-$(docker inspect -f '{{.Id}}'
 image=localhost/systoll:$("$build/systoll" --version | cut -d' ' -f2)
 for engine in docker podman; do
     "$engine" load -q -i "$build/systoll-image.tar" >/dev/null
-    # Kubernetes sets no filter unless asked, and Podman's own refuses bpf(). Debian's Docker is too
-    # old to know the two capabilities.
+    # Podman's filter refuses bpf(). Debian's Docker is too old to know the two capabilities.
     granted=(--cap-add BPF --cap-add PERFMON --security-opt seccomp=unconfined)
     [ "$engine" = podman ] || granted=(--cap-add SYS_ADMIN)
     trace "$engine" "$engine" run --name tracer "${unconfined[@]}" --pid host --read-only \

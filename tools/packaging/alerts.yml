@@ -1,3 +1,4 @@
+# A series has one of comm, cgroup, container, pod and unit: the one that `serve --by` chose.
 groups:
   - name: systoll
     rules:
@@ -10,7 +11,7 @@ groups:
         for: 15m
         labels: {severity: info}
         annotations:
-          summary: "{{ $labels.comm }}{{ $labels.cgroup }} spends over 20% of its CPU time crossing into the kernel"
+          summary: "{{ or $labels.comm $labels.cgroup $labels.unit $labels.pod $labels.container }} spends over 20% of its CPU time crossing into the kernel"
       - alert: SystollCrossingRose
         expr: avg_over_time(systoll_crossing_seconds[1h]) > 1.5 * avg_over_time(systoll_crossing_seconds[1h] offset 1d)
         for: 1h
@@ -22,7 +23,7 @@ groups:
         for: 10m
         labels: {severity: warning}
         annotations:
-          summary: "{{ $labels.comm }}{{ $labels.cgroup }} stalls for memory over 5% of the time"
+          summary: "{{ or $labels.comm $labels.cgroup $labels.unit $labels.pod $labels.container }} stalls for memory over 5% of the time"
       - alert: SystollKswapdBusy
         expr: rate(systoll_kswapd_cpu_seconds_total[5m]) > 0.2
         for: 10m
@@ -30,7 +31,7 @@ groups:
         annotations:
           summary: kswapd takes over 20% of a core; something is churning the page cache
       - alert: SystollLosingEvents
-        expr: rate(systoll_lost_events_total{cause!="recursion"}[5m]) > 0
+        expr: rate(systoll_lost_events_total{cause=~"no_thread_slot|no_process_row|no_row|no_cell"}[5m]) > 0
         for: 15m
         labels: {severity: info}
         annotations:

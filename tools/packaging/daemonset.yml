@@ -1,5 +1,6 @@
 # systoll on every node: metrics on port 9714, and a history in /var/lib/systoll.
 # Push the image of `make image` to your registry, and put its name below.
+# podmonitor.yml has the Prometheus Operator scrape it.
 apiVersion: apps/v1
 kind: DaemonSet
 metadata:
@@ -34,6 +35,8 @@ spec:
             runAsUser: 0
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true
+            # A node may apply its runtime's filter by default, and some refuse bpf() with CAP_BPF.
+            seccompProfile: {type: Unconfined}
             capabilities:
               drop: [ALL]
               add: [BPF, PERFMON]

@@ -19,4 +19,4 @@ zsh_folder=site-functions
 sed "s|@PREFIX@|$prefix|" "$here/systoll.service" | put lib/systemd/system/systoll.service
 install -D -m 644 -t "$root/share/doc/systoll" "$project/README.md"
 install -D -m 644 -t "$root/share/doc/systoll/docs" "$project"/docs/*
-install -D -m 644 -t "$root/share/systoll" "$here"/{alerts.yml,daemonset.yml,dashboard.json}
+install -D -m 644 -t "$root/share/systoll" "$here"/{alerts.yml,daemonset.yml,dashboard.json,podmonitor.yml}
