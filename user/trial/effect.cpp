@@ -99,7 +99,7 @@ Effect effect_of(const std::vector<Round>& rounds, std::size_t dose) {
     }
     if (count < kFewestRounds || steps < kFewestSteps) {
         effect.longer =
-            kSpare * std::max(kFewestRounds / count, kFewestSteps / std::max(1.0, steps));
+            kSpare * std::max(kFewestRounds / count, kFewestSteps / (steps > 0 ? steps : 1));
         return effect;
     }
     // Work that a queue carries over makes a turn depend on the dose before it.
