@@ -4,6 +4,7 @@
 #include "../support/fio_pairs.h"
 #include "../support/page_cache.h"
 #include "../support/tracing.h"
+#include "base/text.h"
 
 namespace systoll::test {
 namespace {
@@ -52,6 +53,29 @@ TEST(GenFio, DoesWhatFioDoes) {
     });
 }
 
+TEST(GenFio, SeveralJobFilesDoWhatFioDoes) {
+    expect_same_as_fio({
+        "[global] rw=write bs=16k fsync=2 numjobs=2 [a] size=64k | [b] size=64k",
+        "[global] filename=one directory=sub size=64k [a] rw=write | [b] size=32k filename=two",
+        "--bs=16k --rw=write [a] size=64k | [b] size=64k",
+        "--size=64k --name=line --rw=write [global] bs=8k [a] | [global] size=128k [b] rw=randrw",
+        "[global] filename=here size=64k [a] directory=sub rw=write",
+        "[a] filename=there directory=sub:. numjobs=2 size=64k",
+    });
+}
+
+TEST(GenFio, LinesWithANameDoWhatFioDoes) {
+    expect_same_as_fio({
+        "--name=a --size=256k --bs=4KiB --runtime=3",
+        "--name=a --size=64k --number_ios=1k --name=b --size=8m --number_ios=1k",
+        "--size=64k --rw=write --name=a --fsync=4 --name=global --bs=8k --name=b --stonewall",
+        "--name=a --size=256k --rw=randrw --ioengine=libaio --iodepth_batch=8 --direct=1",
+        "--size=64k --name=a --filename=here --directory=sub --name=b --directory=sub --filename=b",
+        "--name=a --size=64k --directory=sub --filename=/there --rw=write --ioengine=mmap "
+        "--fsync=4",
+    });
+}
+
 class GenJobs : public testing::Test {
 protected:
     Json workload_of(const Argv& options) {
@@ -83,7 +107,7 @@ TEST_F(GenJobs, EachNameIsAJobAndOneDashWillDo) {
 TEST_F(GenJobs, AStonewallWaitsAndARampIsNotCounted) {
     const std::string file = job_file(
         "[global]\nsize=64k\nrate_iops=100\ntime_based\nruntime=300ms\n[a]\nramp_time=300ms\n[b]"
-        "\nstonewall\nstartdelay=200ms\n");
+        "\nstonewall\n[c]\nstonewall\n");
     const Json report = systoll_json(
         {"gen", "io", "--directory", disk_.path(), "--record", disk_.path("trace"), file});
     const Json& workload = report.at("workload");
@@ -95,6 +119,78 @@ TEST_F(GenJobs, AStonewallWaitsAndARampIsNotCounted) {
               workload.at("ops").get<int>() + workload.at("ramp_ops").get<int>());
     EXPECT_THAT(finding_ids(report), testing::IsEmpty());
     EXPECT_EQ(systoll_json({"report", disk_.path("trace")}).at("workload"), workload);
+}
+
+TEST_F(GenJobs, ExitallAnywhereEndsEveryGroupWithItsFirstJob) {
+    const Json jobs =
+        workload_of({"--no-trace", job_file("[global]\nsize=400k\n[first]\nexitall\n"
+                                            "[quick]\nstonewall\n[slow]\nrate_iops=10\n"
+                                            "[late]\nstartdelay=10\n")})
+            .at("job_results");
+    const auto reads_of = [&](const char* name) {
+        return one_with(jobs, {{"name", name}}).at("read").at("count");
+    };
+    EXPECT_EQ(reads_of("first"), 100);
+    EXPECT_EQ(reads_of("quick"), 100);
+    EXPECT_LT(reads_of("slow"), 100);
+    EXPECT_EQ(reads_of("late"), 0);
+}
+
+TEST_F(GenJobs, AStartdelayCountsFromTheStartOfTheRun) {
+    const Json jobs =
+        workload_of({"--no-trace", job_file("[global]\nsize=4k\ntime_based\nrate_iops=100\n"
+                                            "exitall\n[first]\nruntime=500ms\n"
+                                            "[brief]\nstonewall\nruntime=400ms\n"
+                                            "[delayed]\nstartdelay=500ms\nruntime=9\n")})
+            .at("job_results");
+    EXPECT_GT(one_with(jobs, {{"name", "delayed"}}).at("read").at("count"), 0);
+}
+
+TEST_F(GenJobs, ALaterJobLeavesTheCacheAloneUntilItStarts) {
+    const Json workload = workload_of(
+        {"--no-trace",
+         job_file("[global]\nsize=1m\nfilename=data\n[a]\nstart=warm\n[b]\nstonewall\n")});
+    EXPECT_GT(workload.at("residency").at("start_pages"), kPagesPerMib / 2);
+}
+
+TEST_F(GenJobs, ShorthandIsExpandedForEachValueOfASweep) {
+    const Json variants =
+        systoll_json({"gen", "io", "--no-trace", "--directory", disk_.path(), "--size=64KiB",
+                      "--ioengine=libaio", "--rounds=1", "--sweep", "batch=8,1"})
+            .at("sweep")
+            .at("variants");
+    EXPECT_THAT(variants.at(0).at("workload").at("description"), HasSubstr("at depth 8"));
+    EXPECT_THAT(variants.at(1).at("workload").at("description"), Not(HasSubstr("at depth")));
+}
+
+TEST_F(GenJobs, AJobHoldsOnlyItsOwnFiles) {
+    Child gen(systoll({"gen", "io", "--no-trace", "--directory", disk_.path(), "--size=4k",
+                       "--numjobs=20", "--rate_iops=10", "--runtime=100"}));
+    Argv jobs;
+    for (const std::uint64_t deadline = now_ns() + kPatience;
+         jobs.size() < 20 && now_ns() < deadline; sleep_for(10 * kMillisecond))
+        jobs = split(run({"pgrep", "-P", std::to_string(gen.pid())}).out, "\n");
+    ASSERT_EQ(jobs.size(), 20U);
+    for (const std::string& job : jobs)
+        EXPECT_EQ(std::distance(std::filesystem::directory_iterator("/proc/" + job + "/fd"), {}),
+                  4);
+}
+
+TEST_F(GenJobs, EachJobInTurnCostsTheSameCalls) {
+    constexpr std::uint64_t kJobs = 100;
+    std::string text = "[global]\nsize=4k\nfilename=data\nstonewall\ninvalidate=0\n";
+    for (std::uint64_t job = 0; job < kJobs; job++) text += "[job]\n";
+    const Json report = trace_command(
+        systoll({"gen", "io", "--no-trace", "--directory", disk_.path(), job_file(text)}));
+    // One sees that it is ready, and one collects it.
+    EXPECT_EQ(calls_of(report, "wait4"), 2 * kJobs);
+}
+
+TEST_F(GenJobs, TheSeriesHasNoSliverAtItsEnd) {
+    const Json series =
+        workload_of({"--no-trace", "--size=64k", "--runtime=400ms", "-i", "200ms"}).at("series");
+    EXPECT_GE(series.back().at("end_ns"), 4e8);
+    for (const Json& point : series) EXPECT_GE(point.at("duration_ns"), 1e8);
 }
 
 TEST_F(GenJobs, EachDirectionHasItsOwnRate) {
@@ -121,12 +217,14 @@ TEST_F(GenJobs, AFileToBeWrittenIsOnlyAllocated) {
 }
 
 TEST_F(GenJobs, NothingDiffersInSilence) {
+    const std::string file = job_file("[a]\n");
     const Outcome noted =
-        run_checked(systoll({"gen", "io", "--name=x", "--bs=4KiB", "--output-format=json",
-                             "--thread", "--runtime=1", "--parse-only"}));
-    EXPECT_THAT(noted.err, testing::AllOf(HasSubstr("4,096 on this command line, and 4,000 in fio"),
-                                          HasSubstr("--output-format"), HasSubstr("--thread"),
-                                          HasSubstr("past one pass")));
+        run_checked(systoll({"gen", "io", "--output-format=json", "--thread", "--filename=x",
+                             "--directory=y", "--exitall=0", "--parse-only", file, file}));
+    EXPECT_THAT(noted.err,
+                testing::AllOf(HasSubstr("--output-format"), HasSubstr("--thread"),
+                               HasSubstr("only the first job file gets --filename, --directory"),
+                               HasSubstr("does not move a filename"), HasSubstr("even with =0")));
     const std::string mark = disk_.path("ran");
     const Outcome refused = run(systoll(
         {"gen", "io", "--flow", "3",
@@ -136,6 +234,16 @@ TEST_F(GenJobs, NothingDiffersInSilence) {
                                             HasSubstr("refuses exec_prerun"), HasSubstr("'trim'"),
                                             HasSubstr("'1.5g'")));
     EXPECT_FALSE(std::filesystem::exists(mark));
+}
+
+TEST_F(GenJobs, OneFilesGlobalsNeverWriteWhatAnotherReads) {
+    const std::string precious(8192, 'p');
+    write_file(disk_.path("mine"), precious);
+    write_file(disk_.path("reader.fio"), "[b]\nfilename=" + disk_.path("mine") + '\n');
+    systoll_json({"gen", "io", "--no-trace", "--destroy-data",
+                  job_file("[global]\nrw=write\n[a]\nsize=8k\nfilename=" + disk_.path("new")),
+                  disk_.path("reader.fio")});
+    EXPECT_TRUE(disk_.read("mine") == precious);
 }
 
 TEST_F(GenJobs, AJobFileCannotDestroyData) {

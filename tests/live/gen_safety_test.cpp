@@ -40,9 +40,7 @@ protected:
         };
         for (const std::uint64_t deadline = now_ns() + kPatience; now_ns() < deadline;
              sleep_for(10 * kMillisecond)) {
-            const std::string self = std::to_string(gen.pid());
-            const auto jobs =
-                split(read_line("/proc/" + self + "/task/" + self + "/children"), " ");
+            const auto jobs = split(run({"pgrep", "-P", std::to_string(gen.pid())}).out, "\n");
             if (!jobs.empty() && to_number(calls(jobs[0]).value_or("")) > 20)
                 return std::stoi(jobs[0]);
         }

@@ -62,7 +62,7 @@ TEST(Gen, AnFioCommandLineWorksAsTyped) {
     const Json workload =
         workload_of({"io", "--name=test", "--bs=4k", "--size=1M", "--rw=randread", "--norandommap",
                      "--direct=1", "--ioengine=libaio", "--iodepth=64", "--numjobs=4",
-                     "--runtime=1", "--time_based", "--group_reporting",
+                     "--runtime=1", "--time_based", "--group_reporting", "--unlink=1",
                      "--filename=" + disk.path("a") + ":" + disk.path("b"), "-i", "250ms"});
     EXPECT_TRUE(has(workload, {{"name", "test"}, {"jobs", 4}}));
     EXPECT_GE(workload["series"].back()["end_ns"], 1e9);
@@ -82,12 +82,14 @@ TEST(Gen, OnePassReadsEveryBlockOfEveryFileOnce) {
 
 TEST(Gen, MixSyncAndSeedAreHonoured) {
     const Argv mixed{"io",        "--rw=randrw",       "--rwmixread=75",
-                     "--size=1M", "--number_ios=2000", "--fsync=100",
-                     "--verify"};
+                     "--size=1M", "--number_ios=2000", "--verify"};
     const Json workload = workload_of(mixed);
     const std::uint64_t writes = own_calls(workload, "pwrite64");
     EXPECT_TRUE(between(writes, 420, 580));
-    EXPECT_EQ(own_calls(workload, "fsync"), writes / 100);
+    // A sync comes before the next I/O, so none follows the last write.
+    const Argv synced{"io", "--rw=write", "--size=1M", "--number_ios=500", "--fsync=100"};
+    EXPECT_EQ(own_calls(workload_of(synced), "fsync"), 4);
+    EXPECT_EQ(own_calls(workload_of(synced + Argv{"--end_fsync=1"}), "fsync"), 5);
     EXPECT_EQ(own_calls(workload_of(mixed), "pwrite64"), writes);
     EXPECT_NE(own_calls(workload_of(mixed + Argv{"--randseed=7"}), "pwrite64"), writes);
 }

@@ -54,5 +54,22 @@ TEST(GenFio, MixesOfOptionsDoWhatFioDoes) {
     expect_same_as_fio(jobs);
 }
 
+TEST(GenFio, MixesOnLinesAndInSeveralFilesDoWhatFioDoes) {
+    Mixer mixer(~to_number(environment("SYSTOLL_TEST_SEED")).value_or(1));
+    const auto options = [&] { return " --" + join(split(mixer.job(), " "), " --"); };
+    std::vector<std::string> runs;
+    for (int round = 0; round < 24; round++) {
+        // One draw to a statement, so that a seed gives the same runs with any compiler.
+        runs.push_back("--name=a" + options());
+        runs.push_back("--name=a" + options());
+        runs.back() += " --name=b" + options();
+        runs.push_back("[global] " + mixer.job());
+        runs.back() += " [a] | [b] " + mixer.job();
+        runs.push_back(options());
+        runs.back() += " --name=a [b] | [c] " + mixer.job();
+    }
+    expect_same_as_fio(runs);
+}
+
 }  // namespace
 }  // namespace systoll::test

@@ -29,10 +29,8 @@ class Side {
 public:
     Side(const std::vector<std::string>& jobs, bool is_fio) : count_(jobs.size()), is_fio_(is_fio) {
         for (std::size_t i = 0; i < count_; i++) {
-            std::string text = jobs[i].starts_with('[') ? jobs[i] : "[job] " + jobs[i];
-            text = std::regex_replace(text, std::regex(R"(\[(?!global))"), "[" + tag(i));
-            fs::create_directories(folder(i));
-            write_file(disk_.path(tag(i) + ".fio"), join(split(text, " "), "\n") + '\n');
+            fs::create_directories(folder(i) + "sub");
+            write_case(i, jobs[i]);
             fs::create_symlink(is_fio ? "/usr/bin/fio" : systoll_path(),
                                disk_.path(tag(i) + (is_fio ? "fio" : "main")));
         }
@@ -100,20 +98,38 @@ private:
     static std::string tag(std::size_t i) { return "c" + std::to_string(i) + "_"; }
     [[nodiscard]] std::string folder(std::size_t i) const { return disk_.path(tag(i)) + '/'; }
 
+    void write_case(std::size_t i, const std::string& text) const {
+        const std::string tagged =
+            std::regex_replace(text, std::regex(R"((\[|--name=)(?!global))"), "$01" + tag(i));
+        Argv arguments;
+        for (int number = 0; const std::string& part : split(tagged, "|")) {
+            Argv lines;
+            for (const std::string& word : split(part, " "))
+                (word.starts_with("--") ? arguments : lines).push_back(word);
+            if (lines.empty()) continue;
+            if (!lines[0].starts_with('[')) lines.insert(lines.begin(), '[' + tag(i) + "job]");
+            const std::string name = tag(i) + std::to_string(number++) + ".fio";
+            write_file(disk_.path(name), join(lines, "\n") + '\n');
+            arguments.push_back("../" + name);
+        }
+        write_file(disk_.path(tag(i) + "arguments"), join(arguments, " ") + '\n');
+    }
+
     [[nodiscard]] Argv each(const std::string& launcher) const {
         const std::string command = is_fio_ ? "../$0fio --minimal" : "../$0main gen io --no-trace";
         return {"sh", "-c",
                 "cd \"$0\" && ls -d c*_ | xargs -n1 -P6 sh -c 'cd $0 && " + launcher + ' ' +
                     command +
-                    " ../$0.fio >../$0log 2>&1 || { cat ../$0.fio ../$0log >&2; exit 1; }'",
+                    " $(cat ../$0arguments) >../$0log 2>&1 || "
+                    "{ cat ../$0arguments ../$0*.fio ../$0log >&2; exit 1; }'",
                 disk_.path()};
     }
 
     [[nodiscard]] std::map<std::string, std::uint64_t> files_in(std::size_t i) const {
         std::map<std::string, std::uint64_t> sizes;
-        for (const fs::directory_entry& file : fs::directory_iterator(folder(i))) {
-            if (file.path().extension() != kFiosOwnFile)
-                sizes[file.path().filename()] = file.file_size();
+        for (const fs::directory_entry& file : fs::recursive_directory_iterator(folder(i))) {
+            if (file.is_regular_file() && file.path().extension() != kFiosOwnFile)
+                sizes[file.path().lexically_relative(folder(i))] = file.file_size();
         }
         return sizes;
     }

@@ -15,6 +15,16 @@ protected:
         return list_jobs(read_job_file(folder_.path("job.fio")));
     }
 
+    [[nodiscard]] std::vector<IoOptions> jobs_of(Settings line,
+                                                 std::initializer_list<const char*> files,
+                                                 const std::optional<Setting>& swept = {}) const {
+        for (const char* text : files) {
+            test::write_file(folder_.path("job.fio"), text);
+            std::ranges::move(read_job_file(folder_.path("job.fio")), std::back_inserter(line));
+        }
+        return list_jobs(line, {}, swept).jobs;
+    }
+
     test::Scratch folder_;
 };
 
@@ -44,6 +54,32 @@ TEST_F(JobFile, HasFiosUnits) {
     EXPECT_THAT(job.rate_iops, testing::ElementsAre(1024, 0));
     EXPECT_EQ(job.think_ns, 50 * kMicrosecond);
     EXPECT_EQ(job.runtime_ns, 2 * kMinute);
+}
+
+TEST_F(JobFile, OnlyTheFirstGoesOnFromTheCommandLine) {
+    const auto jobs = jobs_of({{Setting::Kind::kOption, "bs", "8k"}},
+                              {"[global]\nrw=write\nfilename=x\nunlink=1\n[a]\n", "[b]\n[c]\n"});
+    EXPECT_EQ(jobs.at(0).least_block(), 8192);
+    EXPECT_EQ(jobs_json({jobs.at(1), jobs.at(2)}), jobs_json(list_of("[b]\n[c]\n").jobs));
+    EXPECT_THAT(jobs.at(1).filenames, testing::IsEmpty());
+    EXPECT_FALSE(jobs.at(1).unlink);
+    EXPECT_THAT(groups_of(jobs), testing::ElementsAre(0, 1, 1));
+}
+
+TEST_F(JobFile, ExitallIsForTheWholeRun) {
+    for (const char* second : {"[b]\n[c]\nexitall\n", "[b]\n[global]\nexitall\n"}) {
+        for (const IoOptions& job : jobs_of({}, {"[a]\n", second}))
+            EXPECT_TRUE(job.exit_all) << second;
+    }
+    EXPECT_FALSE(jobs_of({}, {"[a]\n"}).at(0).exit_all);
+}
+
+TEST_F(JobFile, ASweptValueIsOverEveryJobsOwn) {
+    const auto jobs =
+        jobs_of({}, {"[global]\ndirectory=own\nfilename=x\n[a]\n", "[b]\nfilename=y\n"},
+                Setting{Setting::Kind::kOption, "directory", "swept"});
+    EXPECT_THAT(jobs.at(0).filenames, testing::ElementsAre("swept/x"));
+    EXPECT_THAT(jobs.at(1).filenames, testing::ElementsAre("swept/y"));
 }
 
 TEST_F(JobFile, WhatCannotBeReadSaysWhy) {

@@ -82,10 +82,10 @@ Command switch_command() {
     const auto gen = untimed_options();
     const auto pin = std::make_shared<bool>(true);
     const Options own{flag("--no-pin", "Let the two processes run on any CPUs", *pin, false)};
-    return workload_command(
-        "switch", "Pass a byte back and forth between two processes", gen,
-        own + variable_options(*gen),
-        [pin](std::uint32_t jobs, const Progress&) { return make_switch_workload(jobs, *pin); });
+    return workload_command("switch", "Pass a byte back and forth between two processes", gen,
+                            own + variable_options(*gen), [pin](std::uint32_t, const Progress&) {
+                                return make_switch_workload(*pin);
+                            });
 }
 
 }  // namespace

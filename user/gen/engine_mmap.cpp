@@ -11,7 +11,7 @@ namespace {
 // The mappings last until the job's process ends.
 class MmapEngine final : public SynchronousEngine<MmapEngine> {
 public:
-    explicit MmapEngine(const EngineSetup& setup) : dialect_(setup.options.dialect) {
+    explicit MmapEngine(const EngineSetup& setup) {
         const int protection = PROT_READ | (setup.options.writes() ? PROT_WRITE : 0);
         for (const Fd& file : setup.files) {
             const std::uint64_t bytes = setup.ranges[mappings_.size()].file_bytes;
@@ -23,8 +23,7 @@ public:
         }
     }
 
-    long sync(Job& job, const IoStep& step, int fd) override {
-        if (dialect_ == Dialect::kOwn) return Engine::sync(job, step, fd);
+    long sync(Job& job, const IoStep& step, int /*fd*/) override {
         return job.call(SYS_msync, mappings_[step.file].data(), mappings_[step.file].size(),
                         MS_SYNC);
     }
@@ -37,7 +36,6 @@ public:
     }
 
 private:
-    Dialect dialect_;
     std::vector<std::span<char>> mappings_;
 };
 

@@ -44,15 +44,20 @@ std::vector<IoOptions> all_completed(std::vector<IoOptions> options) {
 
 class IoWorkload final : public Workload {
 public:
-    IoWorkload(const std::vector<IoOptions>& options, IoFiles& files, const Progress& progress)
-        : options_(all_completed(options)), jobs_(files.provide(options_, progress)) {
+    IoWorkload(std::vector<IoOptions> options, IoFiles& files, const Progress& progress)
+        : options_(all_completed(std::move(options))), jobs_(files.provide(options_, progress)) {
         plan_jobs();
         std::map<const IoFile*, const IoOptions*> last_users;
-        for (const IoJob& job : jobs_) {
+        for (std::size_t i = 0; i < jobs_.size(); i++) {
+            const IoJob& job = jobs_[i];
             for (const FileRange& range : job.ranges) {
                 std::uint64_t& end = ends_[range.file];
                 end = std::max(end, std::min(range.offset + range.bytes, range.file_bytes));
-                if (std::exchange(last_users[range.file], job.options) != job.options)
+                const IoOptions* before = std::exchange(last_users[range.file], job.options);
+                if (before == job.options) continue;
+                probe_cache_mode(*range.file, *job.options);
+                // A job that starts late must not change the cache that an earlier one starts with.
+                if (before == nullptr || !plans_[i].starts_late())
                     prepare(*range.file, end, *job.options, progress);
             }
         }
@@ -63,6 +68,9 @@ public:
         return {options_[0].name, description(), {"read", "write", "fsync"}, 1, plans_};
     }
 
+    [[nodiscard]] std::vector<Fd> open_files(std::uint32_t job) const override {
+        return open_files_of(jobs_[job]);
+    }
     void set_up(Job& job) override {
         loop_.emplace(job, jobs_[job.index()], plans_[job.index()].starts_late());
     }
@@ -83,7 +91,6 @@ public:
 private:
     static void prepare(const IoFile& file, std::uint64_t end, const IoOptions& options,
                         const Progress& progress) {
-        probe_cache_mode(file, options);
         if (options.start == "cold") make_cold(file, progress);
         if (options.start == "warm") make_warm(file, end, progress);
     }
@@ -135,9 +142,9 @@ private:
 
 }  // namespace
 
-std::unique_ptr<Workload> make_io_workload(const std::vector<IoOptions>& options, IoFiles& files,
+std::unique_ptr<Workload> make_io_workload(std::vector<IoOptions> options, IoFiles& files,
                                            const Progress& progress) {
-    return std::make_unique<IoWorkload>(options, files, progress);
+    return std::make_unique<IoWorkload>(std::move(options), files, progress);
 }
 
 }  // namespace systoll

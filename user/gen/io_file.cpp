@@ -18,9 +18,11 @@ namespace {
 
 constexpr std::size_t kSignatureBytes = 512;
 
-bool begins_with_pattern(int fd) {
+// The user's own file, which begins with the pattern.
+bool is_made_by_gen(int fd, const struct stat& about) {
     std::array<char, kSignatureBytes> start{};
-    return pread(fd, start.data(), start.size(), 0) == std::ssize(start) && !find_damage(start, 0);
+    return S_ISREG(about.st_mode) && about.st_uid == geteuid() &&
+           pread(fd, start.data(), start.size(), 0) == std::ssize(start) && !find_damage(start, 0);
 }
 
 Error cannot(const std::string& what, const std::string& name, const std::string& remedy = {}) {
@@ -29,6 +31,15 @@ Error cannot(const std::string& what, const std::string& name, const std::string
 }
 
 }  // namespace
+
+std::uint64_t foreign_bytes_at(const std::string& path) {
+    struct stat about{};
+    if (stat(path.c_str(), &about) != 0 || !(S_ISREG(about.st_mode) || S_ISBLK(about.st_mode)))
+        return 0;
+    const Fd file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
+    if (is_made_by_gen(file.get(), about)) return 0;
+    return static_cast<std::uint64_t>(std::max<off_t>(0, lseek(file.get(), 0, SEEK_END)));
+}
 
 IoFile IoFile::nameless(const std::string& directory) {
     IoFile file;
@@ -79,7 +90,7 @@ void IoFile::open_existing(const FileUse& use) {
     fd_ = Fd(open(label_.c_str(), O_RDONLY | O_CLOEXEC));
     if (!fd_) throw cannot("open", label_);
 
-    scratch_ = !device_ && about.st_uid == geteuid() && begins_with_pattern(fd());
+    scratch_ = is_made_by_gen(fd(), about);
     if (scratch_) {
         fd_ = reopen(O_RDWR);
         if (flock(fd(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {

@@ -17,6 +17,9 @@ struct FileUse {
     bool destroy_data = false;
 };
 
+// The size of a device, or of a file that systoll did not make. 0 for anything else.
+std::uint64_t foreign_bytes_at(const std::string& path);
+
 class IoFile {
 public:
     // A scratch file with no name, which goes away however systoll ends.
@@ -36,7 +39,8 @@ public:
     [[nodiscard]] bool is_new() const { return is_new_; }
     [[nodiscard]] int fd() const { return fd_.get(); }
     [[nodiscard]] std::uint64_t bytes() const;
-    // A descriptor with a file position and read-ahead state of its own.
+    // A descriptor with a file position and read-ahead state of its own. It works in a thread with
+    // its own table of descriptors too, since /proc/self shows the main thread's.
     [[nodiscard]] Fd reopen(int flags) const;
 
     // Extends a scratch file with the pattern.

@@ -14,16 +14,18 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr std::uint64_t kDefaultBytes = 64 << 20;
+const std::string& folder_of(const IoOptions& options, std::uint64_t copy) {
+    return options.directories[copy % options.directories.size()];
+}
 
-std::string formatted_name(const IoJob& job, std::uint64_t file) {
-    std::string name = job.options->filename_format;
+std::string formatted_name(const IoOptions& options, std::uint64_t copy, std::uint64_t file) {
+    std::string name = options.filename_format;
     if (name.empty()) name = "$jobname.$jobnum.$filenum";
     for (const auto& [word, value] :
          std::initializer_list<std::pair<std::string_view, std::string>>{
-             {"$jobnum", std::to_string(job.copy)},
+             {"$jobnum", std::to_string(copy)},
              {"$filenum", std::to_string(file)},
-             {"$jobname", job.options->file_stem}}) {
+             {"$jobname", options.file_stem}}) {
         for (std::size_t at = 0; (at = name.find(word, at)) != std::string::npos;
              at += value.size())
             name.replace(at, word.size(), value);
@@ -42,31 +44,15 @@ std::uint64_t start_in(const IoJob& job, std::uint64_t file_bytes) {
     return (offset + unit - 1) / unit * unit;
 }
 
-// On a command line with no size, files that exist are used up to the length of the shortest.
-std::optional<std::uint64_t> default_end_of(const IoJob& job) {
-    const IoOptions& options = *job.options;
-    if (options.dialect == Dialect::kJobFile || options.size.amount > 0 || options.file_bytes > 0)
-        return std::nullopt;
-    std::optional<std::uint64_t> shortest;
-    for (const FileRange& range : job.ranges) {
-        if (!range.file->is_scratch())
-            shortest = std::min(shortest.value_or(UINT64_MAX), range.file->bytes());
-    }
-    return shortest.value_or(start_in(job, 0) +
-                             std::max(kDefaultBytes / options.files, options.least_block()));
-}
-
 // The bytes from its offset on that the options give to a file, which may not have them yet.
-std::uint64_t wanted_in(const IoJob& job, std::size_t index,
-                        std::optional<std::uint64_t> default_end) {
+std::uint64_t wanted_in(const IoJob& job, std::size_t index) {
     const IoOptions& options = *job.options;
     const FileRange& range = job.ranges[index];
     const std::uint64_t block = options.least_block();
     if (options.file_bytes == 0 && options.size.amount > 0 && !options.size.is_percent)
         return options.size.amount / options.files +
                (index < options.size.amount % options.files / block ? block : 0);
-    const std::uint64_t end =
-        default_end.value_or(options.file_bytes > 0 ? options.file_bytes : range.file_bytes);
+    const std::uint64_t end = options.file_bytes > 0 ? options.file_bytes : range.file_bytes;
     const std::uint64_t rest = end - std::min(end, range.offset);
     return options.size.is_percent ? std::min(rest, options.size.of(end)) / block * block : rest;
 }
@@ -88,32 +74,29 @@ bool needs_laying_out(const IoOptions& options) {
 
 }  // namespace
 
+std::vector<std::string> paths_of(const IoOptions& options, std::uint64_t copy) {
+    if (!options.filenames.empty()) return options.filenames;
+    const std::string folder = options.directories.empty() ? "" : folder_of(options, copy) + '/';
+    if (std::error_code unknown; options.filename_format.empty() && options.files == 1 &&
+                                 fs::is_block_file(options.file_stem, unknown))
+        return {folder + options.file_stem};
+    std::vector<std::string> paths;
+    paths.reserve(options.files);
+    for (std::uint64_t file = 0; file < options.files; file++)
+        paths.push_back(folder + formatted_name(options, copy, file));
+    return paths;
+}
+
 std::vector<IoFiles::Name> IoFiles::names_of(const IoJob& job) {
-    const IoOptions& options = *job.options;
-    const bool is_default = options.filenames.empty() && options.filename_format.empty();
-    const std::string folder = options.directories.empty()
-                                   ? ""
-                                   : options.directories[job.copy % options.directories.size()];
-    std::error_code unknown;
-    const bool names_device =
-        is_default && options.files == 1 && fs::is_block_file(options.file_stem, unknown);
-    const bool is_nameless = is_default && !names_device && options.dialect != Dialect::kJobFile &&
-                             options.unlink != false;
     std::vector<Name> names;
-    for (std::uint64_t file = 0; file < options.files; file++) {
-        const std::string name = names_device                ? options.file_stem
-                                 : options.filenames.empty() ? formatted_name(job, file)
-                                                             : options.filenames[file];
-        // fio puts the folder before any name, even one that begins with a slash.
-        const std::string path = options.dialect == Dialect::kJobFile && !folder.empty()
-                                     ? fs::path(fmt::format("{}/{}", folder, name))
-                                     : fs::path(folder) / name;
-        if (is_nameless) {
-            names.push_back({'\n' + path, folder.empty() ? temporary_directory() : folder, true});
-        } else {
-            const fs::path key = fs::weakly_canonical(fs::absolute(path), unknown);
-            names.push_back({unknown ? path : key.string(), path, false});
+    for (const std::string& path : paths_of(*job.options, job.copy)) {
+        if (job.options->is_nameless) {
+            names.push_back({'\n' + path, folder_of(*job.options, job.copy), true});
+            continue;
         }
+        std::error_code unknown;
+        const fs::path key = fs::weakly_canonical(fs::absolute(path), unknown);
+        names.push_back({unknown ? path : key.string(), path, false});
     }
     return names;
 }
@@ -129,7 +112,7 @@ void IoFiles::open_all(std::vector<IoJob>& jobs) {
             FileUse& use =
                 uses.try_emplace(name.key, FileUse{"", true, destroy_data_}).first->second;
             if (options.writes()) use.writing_pattern = options.pattern;
-            use.keep &= keep_ || !options.unlink.value_or(options.dialect != Dialect::kJobFile);
+            use.keep &= keep_ || !options.unlink;
         }
         if (job.copy == 0) purpose += fmt::format("{} {}\n", names.back()[0].key, options.writes());
     }
@@ -150,7 +133,6 @@ void IoFiles::open_all(std::vector<IoJob>& jobs) {
 
 void IoFiles::measure_out(IoJob& job) {
     const IoOptions& options = *job.options;
-    const std::optional<std::uint64_t> default_end = default_end_of(job);
     for (std::size_t index = 0; index < job.ranges.size(); index++) {
         FileRange& range = job.ranges[index];
         IoFile& file = *range.file;
@@ -161,7 +143,7 @@ void IoFiles::measure_out(IoJob& job) {
             sizes_.try_emplace(&file, file.is_new() ? 0 : file.bytes()).first->second;
         range.file_bytes = size;
         range.offset = start_in(job, size);
-        range.bytes = wanted_in(job, index, default_end);
+        range.bytes = wanted_in(job, index);
         const std::uint64_t end = range.offset + range.bytes;
         // Only whole blocks are needed; and a device ends where it ends, as in fio.
         const std::uint64_t needed = file.is_device()

@@ -31,6 +31,9 @@ struct IoJob {
     std::uint64_t io_bytes = 0;  // in each loop
 };
 
+// Of the files that one copy of a job uses.
+std::vector<std::string> paths_of(const IoOptions& options, std::uint64_t copy);
+
 class IoFiles {
 public:
     IoFiles(bool keep, bool destroy_data) : keep_(keep), destroy_data_(destroy_data) {}
@@ -65,7 +68,7 @@ private:
 };
 
 // `files` must outlive the workload.
-std::unique_ptr<Workload> make_io_workload(const std::vector<IoOptions>& options, IoFiles& files,
+std::unique_ptr<Workload> make_io_workload(std::vector<IoOptions> options, IoFiles& files,
                                            const Progress& progress);
 
 }  // namespace systoll

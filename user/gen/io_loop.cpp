@@ -50,21 +50,24 @@ void keep_to_cpus(const IoJob& spec) {
 
 }  // namespace
 
+std::vector<Fd> open_files_of(const IoJob& spec) {
+    std::vector<Fd> files;
+    for (const FileRange& range : spec.ranges)
+        advise(files.emplace_back(range.file->reopen(open_flags(*spec.options))), *spec.options);
+    return files;
+}
+
 IoLoop::IoLoop(Job& job, const IoJob& spec, bool starts_late)
     : job_(job),
       options_(*spec.options),
       ranges_(spec.ranges),
       starts_late_(starts_late),
       drops_behind_(options_.cache == "fadvise"),
-      // A bare --runtime on a command line empties the cache only once, as it always has.
-      invalidates_(options_.start == "cold" && options_.cache != "direct" &&
-                   (options_.time_based || !options_.is_endless())),
+      invalidates_(options_.invalidates && options_.start == "cold" && options_.cache != "direct"),
       order_(spec),
-      unsynced_(ranges_.size()),
+      fds_(job.files()),
       requests_(options_.depth) {
     keep_to_cpus(spec);
-    for (const FileRange& range : ranges_)
-        advise(fds_.emplace_back(range.file->reopen(open_flags(options_))), options_);
     const std::uint64_t page = host_page_bytes();
     const std::uint64_t stride = (options_.most_block() + page - 1) / page * page;
     buffers_.resize(stride * requests_.size() + page);
@@ -130,7 +133,6 @@ void IoLoop::run_pass() {
         if (step->starts_over && invalidates_) invalidate(step->file);
         paced_bytes_[step->kind] += step->bytes;
         issue(*step);
-        if (step->kind == IoStep::kWrite && options_.dialect == Dialect::kOwn) sync_as_released();
         if (options_.think_ns > 0 && ++started_ % options_.think_every == 0) {
             drain();
             pause_until(now_ns() + options_.think_ns);
@@ -162,7 +164,6 @@ void IoLoop::read_back(std::uint64_t writes) {
         // Someone else's file must never come to look like scratch, which a later run would remove.
         if (request.offset == 0 && !ranges_[request.file].file->is_scratch())
             request.buffer[0] = '-';
-        unsynced_[request.file] = true;
         writes_++;
     }
     request.start_ns = job_.read_clock();
@@ -171,7 +172,7 @@ void IoLoop::read_back(std::uint64_t writes) {
 }
 
 void IoLoop::sync(const IoStep& step) {
-    if (engine_->queues_syncs() && options_.dialect != Dialect::kOwn) return issue(step);
+    if (engine_->queues_syncs()) return issue(step);
     commit();
     job_.timed(IoStep::kFsync, [&] {
         if (engine_->sync(job_, step, fds_[step.file].get()) == 0) return;
@@ -179,18 +180,6 @@ void IoLoop::sync(const IoStep& step) {
         throw Error::system("cannot sync " + ranges_[step.file].file->label(), code);
     });
     job_.count_io(IoStep::kFsync, 0);
-}
-
-// Once after every so many writes, on each file that they went to.
-void IoLoop::sync_as_released() {
-    const bool is_whole = options_.fsync_every > 0 && writes_ % options_.fsync_every == 0;
-    if (!is_whole && (options_.fdatasync_every == 0 || writes_ % options_.fdatasync_every != 0))
-        return;
-    drain();
-    for (std::size_t file = 0; file < fds_.size(); file++) {
-        if (unsynced_[file]) sync({is_whole ? IoStep::kFsync : IoStep::kFdatasync, file});
-        unsynced_[file] = false;
-    }
 }
 
 void IoLoop::commit() {

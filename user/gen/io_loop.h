@@ -10,9 +10,12 @@
 
 namespace systoll {
 
+// A descriptor for each of its ranges.
+std::vector<Fd> open_files_of(const IoJob& spec);
+
 class IoLoop {
 public:
-    // Does all the opening and allocating, so that run() makes no syscall but the workload's own.
+    // Does all the allocating, so that run() makes no syscall but the workload's own.
     // A job that starts late empties the cache of its files then.
     IoLoop(Job& job, const IoJob& spec, bool starts_late);
 
@@ -24,7 +27,6 @@ private:
     bool make_room();
     void issue(const IoStep& step);
     void sync(const IoStep& step);
-    void sync_as_released();
     void commit();
     void reap(std::size_t least, std::size_t most);
     void drain();
@@ -45,8 +47,7 @@ private:
     bool invalidates_;
     IoOrder order_;
     std::optional<IoOrder> replay_;  // of a pass, to read it back
-    std::vector<Fd> fds_;
-    std::vector<bool> unsynced_;
+    std::span<const Fd> fds_;
     std::vector<char> buffers_;
     std::vector<Request> requests_;
     std::vector<Request*> idle_;

@@ -19,8 +19,6 @@ void complete_cache(IoOptions& options) {
 
 // As in fio: a synchronous engine has a depth of 1, and a batch is no larger than the depth.
 void complete_depth(IoOptions& options) {
-    if (options.depth == 0 && options.dialect != Dialect::kJobFile)
-        options.depth = std::max(options.submit_batch, options.reap_min);
     if (options.depth == 0 || (options.engine != "libaio" && options.engine != "io_uring"))
         options.depth = 1;
     if (options.submit_batch == 0) options.submit_batch = options.depth;
@@ -60,7 +58,7 @@ std::vector<std::string> conflicts_in(const IoOptions& options) {
              {job.engine == "mmap" && job.cache != "buffered",
               "the mmap engine works only through the page cache"},
              {job.sq_poll && job.engine != "io_uring", "sqthread_poll needs ioengine=io_uring"},
-             {job.time_based && job.runtime_ns == 0, "time_based needs a runtime"},
+             {job.time_based && job.runtime_ns == 0 && job.ops == 0, "time_based needs a runtime"},
              {job.files != 1 && job.files != files,
               "nrfiles disagrees with the files that filename names"},
              {has_size && bytes_each < job.least_block(),

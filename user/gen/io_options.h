@@ -20,13 +20,6 @@ enum Direction : std::uint8_t { kReading, kWriting };
 template <typename T>
 using ByDirection = std::array<T, 2>;
 
-// Whose meanings hold where fio's differ from those that were released. docs/fio.md lists them.
-enum class Dialect : std::uint8_t {
-    kOwn,      // a command line that fio could not run, since it has no --name
-    kFioLine,  // one that has
-    kJobFile,
-};
-
 // A number of bytes, or a percentage of a file's.
 struct Extent {
     std::uint64_t amount = 0;
@@ -50,19 +43,18 @@ struct BlockSizes {
 };
 
 struct IoOptions {
-    Dialect dialect = Dialect::kOwn;
-    std::string name = "io";
-    std::string file_stem = "io";  // the name that it began with
+    std::string name;
+    std::string file_stem;  // the name that it began with
     std::uint64_t copies = 1;
     bool stonewall = false;
     bool new_group = false;
     bool group_reporting = false;
-    bool exit_all = false;
+    bool exit_all = false;  // the same in every job of a run
     std::vector<int> cpus;
     bool splits_cpus = false;
 
     std::vector<std::string> directories;
-    std::vector<std::string> filenames;
+    std::vector<std::string> filenames;  // with the directory that held when each was given
     std::string filename_format;
     std::uint64_t files = 1;
     Extent size;  // for each copy, over all its files
@@ -72,7 +64,8 @@ struct IoOptions {
     Extent offset_increment;
     std::string allocation = "native";
     bool overwrite = false;
-    std::optional<bool> unlink;
+    bool unlink = false;
+    bool is_nameless = false;
     bool one_file_at_a_time = false;
 
     std::string pattern = "read";
@@ -83,7 +76,8 @@ struct IoOptions {
     bool repeats_draws = true;
 
     std::uint64_t loops = 1;
-    std::uint64_t ops = 0;  // 0 for no limit, as with the next three
+    std::uint64_t ops = 0;         // in all; 0 for no limit, as with the next four
+    std::uint64_t number_ios = 0;  // for each loop, unless it is time_based
     std::uint64_t runtime_ns = 0;
     ByDirection<std::uint64_t> rate_iops{};
     ByDirection<std::uint64_t> rate_bytes{};
@@ -103,7 +97,7 @@ struct IoOptions {
 
     std::string engine;  // empty for the simplest that fits the cache mode
     bool sq_poll = false;
-    std::uint64_t depth = 0;  // 0 for the default
+    std::uint64_t depth = 0;  // 0 if it is not given
     std::uint64_t submit_batch = 1;
     std::uint64_t reap_min = 1;
     std::uint64_t reap_max = 0;  // 0 for the same as reap_min
@@ -112,6 +106,7 @@ struct IoOptions {
     std::string cache;  // empty for what --direct says
     std::optional<bool> direct;
     std::string start = "cold";
+    bool invalidates = true;  // before each later pass, if it starts cold
     std::string advice = "1";
 
     [[nodiscard]] bool is_random() const { return pattern.starts_with("rand"); }
@@ -127,11 +122,6 @@ struct IoOptions {
     // Of the directions that it uses.
     [[nodiscard]] std::uint64_t least_block() const;
     [[nodiscard]] std::uint64_t most_block() const;
-    // On a command line, --runtime and --number_ios go on past one pass.
-    [[nodiscard]] bool is_endless() const {
-        return time_based || (dialect != Dialect::kJobFile && (runtime_ns > 0 || ops > 0) &&
-                              loops == 1 && io_size.amount == 0);
-    }
 };
 
 // Every reason why the options cannot work together.

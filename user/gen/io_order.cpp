@@ -8,8 +8,7 @@ namespace {
 std::uint64_t seed_of(const IoOptions& options) {
     constexpr std::uint64_t kFiosSeed = 0x89;
     if (options.seed) return *options.seed;
-    if (!options.repeats_draws) return std::random_device{}();
-    return options.dialect == Dialect::kOwn ? 1 : kFiosSeed;
+    return options.repeats_draws ? kFiosSeed : std::random_device{}();
 }
 
 Direction other_than(Direction direction) {
@@ -20,8 +19,7 @@ std::uint64_t pass_limit_of(const IoJob& job) {
     const IoOptions& options = *job.options;
     // fio holds a pass to its size only where I/O is queued. Otherwise the files' ends stop it.
     const bool is_queued = options.engine == "libaio" || options.engine == "io_uring";
-    const bool is_held = is_queued || options.dialect == Dialect::kOwn;
-    if (options.is_endless() ? !options.reads_back() : !is_held) return UINT64_MAX;
+    if (options.time_based ? !options.reads_back() : !is_queued) return UINT64_MAX;
     const bool may_revisit = options.writes() && options.is_random() && !options.random_map;
     return may_revisit ? std::max(job.pass_bytes, job.io_bytes) : job.pass_bytes;
 }
@@ -31,7 +29,6 @@ std::uint64_t pass_limit_of(const IoJob& job) {
 IoOrder::IoOrder(const IoJob& job)
     : job_(job),
       options_(*job.options),
-      is_endless_(options_.is_endless()),
       is_random_(options_.is_random()),
       is_mixed_(options_.is_mixed()),
       writes_(options_.writes()),
@@ -74,26 +71,25 @@ void IoOrder::start_over(std::size_t file) {
 }
 
 bool IoOrder::has_done_enough() const {
-    const bool counts_ops =
-        options_.ops > 0 && !(options_.time_based && options_.dialect == Dialect::kJobFile);
-    if (counts_ops && (issued_[kReading] + issued_[kWriting]) / options_.loops >= options_.ops)
-        return true;
-    return !is_endless_ && bytes_ / options_.loops >= job_.io_bytes;
+    const std::uint64_t issued = issued_[kReading] + issued_[kWriting];
+    if (options_.ops > 0 && issued >= options_.ops) return true;
+    if (options_.time_based) return false;
+    if (options_.number_ios > 0 && issued / options_.loops >= options_.number_ios) return true;
+    return bytes_ / options_.loops >= job_.io_bytes;
 }
 
 bool IoOrder::begin_pass() {
     if (passes_++ == 0) return true;
-    const bool is_own = options_.dialect == Dialect::kOwn;
     // fio begins one of its loops even with nothing left to do, and makes its end_fsync.
     const bool is_a_loop = passes_ <= options_.loops;
-    if (pass_bytes_ == 0 || (has_done_enough() && (is_own || !is_a_loop))) return false;
-    if (!is_endless_ && !is_a_loop) {
+    if (pass_bytes_ == 0 || (has_done_enough() && !is_a_loop)) return false;
+    if (!options_.time_based && !is_a_loop) {
         // Only what io_size still asks for, and only if a block of any size would fit in that.
         const bool is_short = bytes_ + options_.most_block() <= job_.io_bytes;
         const bool has_io_size = options_.io_size.amount > 0 && !options_.io_size.is_percent;
         if (!is_short || (files_done_ == places_.size() && !has_io_size)) return false;
     }
-    if (options_.repeats_draws && (is_own || !options_.seed)) draws_ = first_draws();
+    if (options_.repeats_draws && !options_.seed) draws_ = first_draws();
     if (options_.one_file_at_a_time) file_ = (file_ + 1) % places_.size();
     for (std::size_t file = 0; file < places_.size(); file++) start_over(file);
     files_done_ = pass_bytes_ = next_draw_at_ = 0;
@@ -113,7 +109,7 @@ std::size_t IoOrder::next_file() {
 // for each read that follows such a write.
 std::optional<IoStep::Kind> IoOrder::due_sync() const {
     const std::uint64_t writes = issued_[kWriting];
-    if (writes == 0 || has_just_synced_ || options_.dialect == Dialect::kOwn) return std::nullopt;
+    if (writes == 0 || has_just_synced_) return std::nullopt;
     if (options_.fsync_every > 0 && writes % options_.fsync_every == 0) return IoStep::kFsync;
     if (options_.fdatasync_every > 0 && writes % options_.fdatasync_every == 0)
         return IoStep::kFdatasync;
@@ -133,7 +129,8 @@ Direction IoOrder::next_direction() {
 std::optional<std::uint64_t> IoOrder::sequential_offset(IoStep& step) {
     const FileRange& range = job_.ranges[step.file];
     std::uint64_t& next = places_[step.file].next[step.kind];
-    step.starts_over = is_endless_ && places_.size() == 1 && next >= range.offset + range.bytes;
+    step.starts_over =
+        options_.time_based && places_.size() == 1 && next >= range.offset + range.bytes;
     if (step.starts_over) next = range.offset;
     return next < range.offset + range.bytes ? std::optional(next) : std::nullopt;
 }
@@ -153,7 +150,7 @@ std::optional<std::uint64_t> IoOrder::random_offset(IoStep& step) {
         return free ? std::optional(*free * least_block_) : std::nullopt;
     };
     std::optional<std::uint64_t> offset = draw();
-    step.starts_over = !offset && is_endless_;
+    step.starts_over = !offset && options_.time_based;
     if (step.starts_over) {
         start_over(step.file);
         offset = draw();

@@ -61,7 +61,6 @@ private:
 
     const IoJob& job_;
     const IoOptions& options_;
-    bool is_endless_;
     bool is_random_;
     bool is_mixed_;
     bool writes_;

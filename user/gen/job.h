@@ -8,10 +8,12 @@
 #include <array>
 #include <atomic>
 #include <cstdint>
+#include <span>
 #include <string_view>
 
 #include "abi.h"
 #include "base/clock.h"
+#include "base/fd.h"
 
 namespace systoll {
 
@@ -48,10 +50,12 @@ struct alignas(64) Board {
 
 class Job {
 public:
-    Job(std::uint32_t index, std::uint64_t limit, Clock clock, Board& board)
-        : index_(index), limit_(limit), clock_(clock), board_(board) {}
+    Job(std::uint32_t index, std::uint64_t limit, Clock clock, Board& board,
+        std::span<const Fd> files)
+        : index_(index), limit_(limit), clock_(clock), board_(board), files_(files) {}
 
     [[nodiscard]] std::uint32_t index() const { return index_; }
+    [[nodiscard]] std::span<const Fd> files() const { return files_; }
     [[nodiscard]] bool wants_more() const {
         return done_ < limit_ && !board_.stop.load(std::memory_order_relaxed);
     }
@@ -110,6 +114,7 @@ private:
     std::uint64_t done_ = 0;
     Clock clock_;
     Board& board_;
+    std::span<const Fd> files_;
 };
 
 }  // namespace systoll

@@ -4,6 +4,7 @@
 #include <fmt/core.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <filesystem>
 
 #include "base/error.h"
@@ -140,10 +141,24 @@ private:
 
 }  // namespace
 
+void put_filenames_last(Settings& settings) {
+    Settings filenames;
+    const auto end_section = [&] {
+        std::ranges::move(std::exchange(filenames, {}), std::back_inserter(settings));
+    };
+    for (Setting& setting : std::exchange(settings, {})) {
+        if (setting.kind == kSection) end_section();
+        const bool is_filename = setting.kind == kOption && setting.key == "filename";
+        (is_filename ? filenames : settings).push_back(std::move(setting));
+    }
+    end_section();
+}
+
 Settings read_job_file(const std::string& path) {
     JobFileReader reader;
     reader.settings.push_back({kFile, path});
     reader.read(path, 0);
+    put_filenames_last(reader.settings);
     return std::move(reader.settings);
 }
 

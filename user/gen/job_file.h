@@ -27,6 +27,9 @@ struct Setting {
 
 using Settings = std::vector<Setting>;
 
+// Puts `filename` after the other options of its section, so that it gets the section's directory.
+void put_filenames_last(Settings& settings);
+
 // "-" is standard input. Throws if it cannot be read, is too large, or is not text.
 Settings read_job_file(const std::string& path);
 

@@ -46,16 +46,11 @@ std::string as_typed(const Setting& setting) {
     return (setting.place.empty() ? "--" : "") + clip(printable(setting.key), kLongestQuote);
 }
 
-Dialect dialect_of(const Settings& settings) {
-    if (std::ranges::count(settings, kFile, &Setting::kind) > 0) return Dialect::kJobFile;
-    return std::ranges::count(settings, kSection, &Setting::kind) > 0 ? Dialect::kFioLine
-                                                                      : Dialect::kOwn;
-}
-
 class Lister {
 public:
-    Lister(Dialect dialect, const std::vector<std::string>& sections) : sections_(sections) {
-        defaults_.dialect = dialect;
+    Lister(const std::vector<std::string>& sections, const std::optional<Setting>& swept)
+        : sections_(sections), swept_(swept) {
+        take_swept();
     }
 
     void take(const Setting& setting) {
@@ -63,32 +58,52 @@ public:
             case kSection:
                 return begin_section(setting);
             case kFile:
-                end_job();
-                follows_a_file_ = std::exchange(has_file_, true);
-                return;
+                return begin_file(setting.key);
             case kMistake:
                 return mistakes_.add(setting.key, setting.place);
             case kRemark:
                 return notes_.add(setting.key, setting.place);
             case kOption:
-                if (!is_skipping_) take_option(setting);
+                if (is_skipping_) return;
+                if (!job_ && !has_file_ && setting.key != "exitall" &&
+                    find_job_option(setting.key) != nullptr)
+                    from_line_.add(as_typed(setting));
+                take_option(setting);
+                take_swept();
         }
     }
 
     JobList finish() {
-        // Options alone are one job.
-        if (!has_file_ && !has_job_) job_ = defaults_;
         end_job();
         if (jobs_.empty() && mistakes_.empty())
-            mistakes_.add(sections_.empty() ? "there is no job; add a [section] for one"
+            mistakes_.add(sections_.empty() ? "there is no job; add a [section] or a --name for one"
                                             : "no job has the name that --section gives");
         refuse_if_need_be();
         if (!output_.empty())
             notes_.add("these only shape fio's output, and do nothing here: " + output_.text());
+        for (IoOptions& job : jobs_) job.exit_all = exit_all_;
         return {std::move(jobs_), notes_.list()};
     }
 
 private:
+    // As in fio, the first file goes on from the command line. Each later one starts from the
+    // defaults, and waits for the jobs before it.
+    void begin_file(const std::string& path) {
+        end_job();
+        follows_a_file_ = std::exchange(has_file_, true);
+        if (!follows_a_file_) return;
+        if (!from_line_.empty())
+            notes_.add("as in fio, only the first job file gets " + from_line_.text(),
+                       "not " + path);
+        defaults_ = {};
+        take_swept();
+    }
+
+    // After every option, so that it overrides each, and a later filename gets a swept directory.
+    void take_swept() {
+        if (swept_) take_option(*swept_);
+    }
+
     void begin_section(const Setting& setting) {
         end_job();
         const bool is_global = setting.key.starts_with("global");
@@ -96,7 +111,6 @@ private:
             copies_ > kMostJobs || files_ > kMostFiles ||
             (!is_global && !sections_.empty() && std::ranges::count(sections_, setting.key) == 0);
         if (is_global || is_skipping_) return;
-        has_job_ = true;
         IoOptions& job = job_.emplace(defaults_);
         job.name = job.file_stem = setting.key;
         job.stonewall |= std::exchange(follows_a_file_, false);
@@ -115,40 +129,29 @@ private:
         if (setting.key == "ioengine" && (value == "exec" || value.starts_with("external")))
             return commands_.add(name + '=' + value, setting.place);
         std::vector<std::string> notes;
+        IoOptions& target = job_ ? *job_ : defaults_;
         try {
-            option->take(job_ ? *job_ : defaults_, {setting.value, defaults_.dialect, notes});
+            option->take(target, {setting.value, notes});
         } catch (const Error& error) {
             mistakes_.add(fmt::format("{}: {}{}", name, error.what(),
                                       error.remedy().empty() ? "" : ", so " + error.remedy()),
                           setting.place);
         }
-        for (const std::string& note : notes) notes_.add(note);
+        for (const std::string& note : notes) notes_.add(note, setting.place);
+        exit_all_ |= target.exit_all;
     }
 
     void end_job() {
         if (!job_) return;
         IoOptions job = *std::exchange(job_, std::nullopt);
         for (const std::string& conflict : conflicts_in(job))
-            mistakes_.add(conflict, job.dialect != Dialect::kOwn ? "job " + job.name : "");
-        if (job.dialect == Dialect::kFioLine) note_released_meanings(job);
+            mistakes_.add(conflict, "job " + job.name);
         copies_ += job.copies;
         files_ += job.filenames.empty() ? job.copies * job.files : job.filenames.size();
         if (copies_ > kMostJobs || files_ > kMostFiles)
             mistakes_.add(fmt::format("there are at most {} jobs and {} files in all", kMostJobs,
                                       kMostFiles));
         jobs_.push_back(std::move(job));
-    }
-
-    void note_released_meanings(const IoOptions& job) {
-        if (job.is_endless() && !job.time_based)
-            notes_.add(
-                "on a command line, --runtime and --number_ios go on past one pass, where fio "
-                "would stop");
-        if (job.time_based && job.ops > 0)
-            notes_.add("on a command line, --number_ios also ends a --time_based job");
-        if (job.depth == 0 && std::max(job.submit_batch, job.reap_min) > 1)
-            notes_.add(
-                "on a command line, --iodepth is one batch unless it is given; in fio it is 1");
     }
 
     void refuse_if_need_be() const {
@@ -159,12 +162,15 @@ private:
             reasons.push_back("gen io never runs commands or loads code, so it refuses " +
                               commands_.text());
         if (!mistakes_.empty()) reasons.push_back(mistakes_.text("; "));
-        if (!reasons.empty())
-            throw Error::usage(join(reasons, "; "),
-                               "nothing was run; systoll gen io --help lists the options");
+        if (reasons.empty()) return;
+        // A sweep goes on with its other values.
+        throw Error::usage(
+            join(reasons, "; "),
+            swept_ ? "" : "nothing was run; systoll gen io --help lists the options");
     }
 
     const std::vector<std::string>& sections_;
+    const std::optional<Setting>& swept_;
     IoOptions defaults_;
     std::optional<IoOptions> job_;
     std::vector<IoOptions> jobs_;
@@ -172,8 +178,9 @@ private:
     std::uint64_t files_ = 0;
     bool has_file_ = false;
     bool follows_a_file_ = false;
-    bool has_job_ = false;
+    bool exit_all_ = false;  // fio has one switch for the whole run, wherever it is set
     bool is_skipping_ = false;
+    Remarks from_line_;  // the options before the first --name
     Remarks unsupported_;
     Remarks commands_;
     Remarks mistakes_;
@@ -183,8 +190,9 @@ private:
 
 }  // namespace
 
-JobList list_jobs(const Settings& settings, const std::vector<std::string>& sections) {
-    Lister lister(dialect_of(settings), sections);
+JobList list_jobs(const Settings& settings, const std::vector<std::string>& sections,
+                  const std::optional<Setting>& swept) {
+    Lister lister(sections, swept);
     for (const Setting& setting : settings) lister.take(setting);
     return lister.finish();
 }

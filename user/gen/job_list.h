@@ -1,6 +1,7 @@
 // Turns the settings of a command line and its job files into jobs.
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -15,7 +16,9 @@ struct JobList {
 };
 
 // Throws one usage Error with every reason why they cannot run. With `sections`, only those jobs.
-JobList list_jobs(const Settings& settings, const std::vector<std::string>& sections = {});
+// `swept` is a sweep's value, which holds for every job, over its own.
+JobList list_jobs(const Settings& settings, const std::vector<std::string>& sections = {},
+                  const std::optional<Setting>& swept = {});
 
 // What they are, for --parse-only.
 std::string jobs_text(const std::vector<IoOptions>& jobs);

@@ -150,10 +150,35 @@ void take_block(IoOptions& job, Value value) {
     }
 }
 
+// fio puts the first folder that it has by then before any name, even one that begins with a slash.
+void take_filenames(IoOptions& job, Value value) {
+    for (const std::string& path : value.paths())
+        job.filenames.push_back(job.directories.empty() ? path : job.directories[0] + '/' + path);
+    if (job.filenames.size() <= kMostFilesOfJob) return;
+    job.filenames.clear();
+    throw Error::usage(fmt::format("a job has at most {} files", kMostFilesOfJob));
+}
+
+void take_directories(IoOptions& job, Value value) {
+    job.directories = value.paths();
+    if (!job.filenames.empty())
+        value.note("as in fio, directory does not move a filename that was given before it");
+}
+
+void take_exit_all(IoOptions& job, Value value) {
+    job.exit_all = true;
+    if (!value.flag()) value.note("as in fio, exitall is on even with =0; leave it out for off");
+}
+
+void take_invalidate(IoOptions& job, Value value) {
+    job.invalidates = value.flag();
+    job.start = job.invalidates ? "cold" : "as-is";
+}
+
 Options job_table() {
     using O = IoOptions;
     return {
-        {"name", "NAME", "Begin a job; what comes before the first is for all",
+        {"name", "NAME", "Begin a job, as in fio; a line with none and no FILE is shorthand",
          [](O& job, Value value) { job.name = value.text(); }},
         count("numjobs", "Copies of the job to run at once (1)", &O::copies, 1, kMostJobs),
         flag("stonewall,wait_for_previous", "Wait for the jobs before it, and begin a group",
@@ -161,13 +186,14 @@ Options job_table() {
         flag("new_group", "Begin a group", &O::new_group),
         flag("group_reporting", "Print the group's results, and not each job's",
              &O::group_reporting),
-        flag("exitall", "End the group's other jobs when this one ends", &O::exit_all),
+        {"exitall", "", "In every group, end all jobs when one ends", take_exit_all},
         length("runtime,timeout", "Run for this long", &O::runtime_ns),
         flag("time_based", "Make pass after pass, each with a cold cache", &O::time_based),
         length("ramp_time", "Run this long before counting", &O::ramp_ns),
-        length("startdelay", "Wait this long before starting", &O::delay_ns),
+        length("startdelay", "Start no sooner than this after the run does", &O::delay_ns),
         count("loops", "Passes to make (1)", &O::loops, 1, 1'000'000'000),
-        count("ops,number_ios", "Stop after this many operations in each job", &O::ops),
+        count("number_ios", "Most I/Os for each loop, unless time_based", &O::number_ios),
+        count("ops", "Stop after this many operations in each job", &O::ops),
         {"cpus_allowed", "LIST", "Run on these CPUs: 0-3,8", take_cpus},
         choice("cpus_allowed_policy", "Whether each copy gets one of them (shared)",
                {"shared", "split"},
@@ -181,23 +207,13 @@ Options job_table() {
 Options file_table() {
     using O = IoOptions;
     return {
-        {"filename", "PATH[:PATH]", "Files or devices, shared by the job's copies",
-         [](O& job, Value value) {
-             for (const std::string& path : value.paths()) job.filenames.push_back(path);
-             if (job.filenames.size() <= kMostFilesOfJob) return;
-             job.filenames.clear();
-             throw Error::usage(fmt::format("a job has at most {} files", kMostFilesOfJob));
-         }},
-        {"directory", "FOLDER", "Where files go ($TMPDIR, or /var/tmp)",
-         [](O& job, Value value) {
-             job.directories =
-                 value.dialect() == Dialect::kOwn ? std::vector{value.text()} : value.paths();
-         }},
+        {"filename", "PATH[:PATH]", "Files or devices, shared by the job's copies", take_filenames},
+        {"directory", "FOLDER", "Where files go (here; in shorthand, $TMPDIR or /var/tmp)",
+         take_directories},
         {"filename_format", "FORMAT", "Their names, from $jobname, $jobnum and $filenum",
          [](O& job, Value value) { job.filename_format = value.text(); }},
         count("nrfiles,nr_files", "Files to spread it over (1)", &O::files, 1, kMostFilesOfJob),
-        extent("size",
-               "Data for each job (64M, or the whole file); 50%, or 10xram for ten times memory",
+        extent("size", "Data for each job (its whole files); 50%, or 10xram for ten times memory",
                &O::size),
         extent("io_size,io_limit", "I/O to do, if not the same as that", &O::io_size),
         {"filesize", "SIZE", "Size of each file",
@@ -211,7 +227,7 @@ Options file_table() {
         choice("fallocate", "How a file to be written is made (native)",
                {"native", "posix", "keep", "truncate", "none", "0", "1"}, &O::allocation),
         flag("overwrite", "Lay such a file out first", &O::overwrite, "0|1"),
-        flag("unlink", "Remove the files that systoll creates (1; in a job file, 0)", &O::unlink,
+        flag("unlink", "Remove the files that systoll creates (0; in shorthand, 1)", &O::unlink,
              "0|1"),
     };
 }
@@ -259,7 +275,8 @@ Options engine_table() {
     return {
         choice("ioengine", "How I/O is done (psync)",
                {"psync", "pvsync2", "libaio", "io_uring", "mmap", "sync", "pvsync"}, &O::engine),
-        count("iodepth", "I/Os under way at once (one batch)", &O::depth, 1, kDeepest),
+        count("iodepth", "I/Os under way at once (1; in shorthand, one batch)", &O::depth, 1,
+              kDeepest),
         count("iodepth_batch,iodepth_batch_submit", "I/Os to submit at once (1)", &O::submit_batch,
               0, kDeepest),
         count("iodepth_batch_complete,iodepth_batch_complete_min", "Fewest to reap at once (1)",
@@ -276,8 +293,7 @@ Options engine_table() {
          [](O& job, Value value) { job.direct = !value.flag(); }},
         choice("start", "The files' cache at the start (cold)", {"cold", "warm", "as-is"},
                &O::start),
-        {"invalidate", "0|1", "0 is --start=as-is",
-         [](O& job, Value value) { job.start = value.flag() ? "cold" : "as-is"; }},
+        {"invalidate", "0|1", "Empty the files' cache before each pass (1)", take_invalidate},
         choice("fadvise_hint", "What the kernel is told of the pattern (1)",
                {"0", "1", "random", "sequential"}, &O::advice),
         choice("kb_base", "The meaning of k", {"1024"}, [](O&, const std::string&) {}),

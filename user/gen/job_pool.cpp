@@ -1,12 +1,15 @@
 #include "gen/job_pool.h"
 
 #include <fmt/core.h>
+#include <sys/epoll.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
 
+#include <condition_variable>
 #include <csignal>
 #include <cstring>
+#include <future>
 
 #include "base/error.h"
 #include "gen/job_results.h"
@@ -16,8 +19,6 @@ namespace {
 
 // After a failure, a job may be waiting for a partner that is gone.
 constexpr std::uint64_t kPatienceAfterFailure = kSecond;
-// How soon the end of a job is noticed, when others wait for that.
-constexpr std::uint64_t kWatchPeriod = 5 * kMillisecond;
 // A job that waits for this is idle to the tracer. One that stayed stopped would be held up.
 constexpr int kLateStart = SIGUSR1;
 constexpr long kSignalSetBytes = 8;
@@ -56,9 +57,17 @@ JobPool::JobPool(Workload& workload, std::vector<JobPlan> jobs)
       boards_(sizeof(Board) * jobs_.size() * plan_.processes_per_job) {
     (void)std::signal(SIGCHLD,
                       SIG_DFL);  // were it ignored, the jobs' statuses would be thrown away
+    std::packaged_task<void()> hiring([this] { hire_all(); });
+    std::future<void> hired = hiring.get_future();
+    parent_ = std::jthread([hiring = std::move(hiring)](const std::stop_token& dismissal) mutable {
+        hiring();
+        std::mutex unshared;
+        std::unique_lock lock(unshared);
+        std::condition_variable_any().wait(lock, dismissal, [] { return false; });
+    });
     try {
-        for (std::uint32_t index = 0; index < jobs_.size() * plan_.processes_per_job; index++)
-            hire(index);
+        hired.get();
+        watch_exits();
     } catch (const Error&) {
         kill_all();
         throw;
@@ -69,13 +78,35 @@ JobPool::~JobPool() {
     kill_all();
 }
 
-void JobPool::hire(std::uint32_t index) {
+// A fork copies every descriptor, and systoll holds one for each file of every job. So the thread
+// that forks takes a table of its own, with only one job's files in it at a time.
+void JobPool::hire_all() {
+    close_range(STDERR_FILENO + 1, ~0U, CLOSE_RANGE_UNSHARE);
+    for (std::uint32_t job = 0; job < jobs_.size(); job++) {
+        const std::vector<Fd> files = workload_.open_files(job);
+        for (std::uint32_t process = 0; process < plan_.processes_per_job; process++)
+            hire(job * plan_.processes_per_job + process, files);
+    }
+}
+
+void JobPool::watch_exits() {
+    exits_ = Fd(epoll_create1(EPOLL_CLOEXEC));
+    for (std::size_t index = 0; index < members_.size(); index++) {
+        Member& member = members_[index];
+        member.pidfd = Fd(static_cast<int>(syscall(SYS_pidfd_open, member.pid, 0)));
+        epoll_event exit{EPOLLIN | EPOLLONESHOT, {.u64 = index}};
+        if (!member.pidfd || epoll_ctl(exits_.get(), EPOLL_CTL_ADD, member.pidfd.get(), &exit) != 0)
+            throw Error::system("cannot watch a job", errno, "lower --numjobs, or raise ulimit -n");
+    }
+}
+
+void JobPool::hire(std::uint32_t index, std::span<const Fd> files) {
     const JobPlan& plan = jobs_[index / plan_.processes_per_job];
     Board& board = boards_.as<Board>()[index];
     const pid_t self = getpid();
     const pid_t pid = fork();
     if (pid < 0) throw Error::system("cannot start a job", errno, "lower --numjobs");
-    if (pid == 0) work({index, plan.ops, plan.clock, board}, board, plan, self);
+    if (pid == 0) work({index, plan.ops, plan.clock, board, files}, board, plan, self);
     Member& member = members_.emplace_back(Member{pid, board, plan});
     int status = 0;
     wait_for(pid, status, WUNTRACED, set_up_cpu_ns_);
@@ -113,13 +144,21 @@ std::vector<pid_t> JobPool::pids() const {
     return pids;
 }
 
-std::uint64_t JobPool::tend(Member& member, std::uint64_t now_ns) const {
+void JobPool::start(Member& member, std::uint64_t now_ns) {
+    if (member.started_ns || !member.running) return;
+    member.started_ns = now_ns;
+    if (member.plan.starts_late()) kill(member.pid, kLateStart);
+}
+
+// One that has yet to start must do so to end.
+void JobPool::stop(Member& member) {
+    member.board.stop = true;
+    start(member, now_ns());
+}
+
+std::uint64_t JobPool::tend(Member& member, std::uint64_t now_ns) {
     const JobPlan& plan = member.plan;
-    if (!member.started_ns) {
-        if (now_ns < stage_start_ns_ + plan.delay_ns) return stage_start_ns_ + plan.delay_ns;
-        member.started_ns = now_ns;
-        if (plan.starts_late()) kill(member.pid, kLateStart);
-    }
+    start(member, now_ns);
     const std::uint64_t ramp_end_ns = *member.started_ns + plan.ramp_ns;
     if (now_ns < ramp_end_ns) return ramp_end_ns;
     if (plan.ramp_ns > 0 && !std::exchange(member.has_ramped, true))
@@ -130,22 +169,27 @@ std::uint64_t JobPool::tend(Member& member, std::uint64_t now_ns) const {
     return kNever;
 }
 
-std::uint64_t JobPool::tend() {
-    const auto first = std::ranges::find_if(members_, &Member::running);
-    if (first == members_.end()) return kNever;
-    const std::uint64_t now = now_ns();
-    if (!stage_) {
+void JobPool::begin_stage(std::uint64_t now_ns) {
+    if (first_waiting_ == 0) {
+        start_ns_ = now_ns;
         for (const Member& member : members_) kill(member.pid, SIGCONT);
     }
-    if (std::exchange(stage_, first->plan.stage) != first->plan.stage) stage_start_ns_ = now;
-    std::uint64_t due_ns = kNever;
-    for (Member& member : members_) {
-        if (member.running && member.plan.stage == stage_)
-            due_ns = std::min(due_ns, tend(member, now));
-        if (member.plan.stage > stage_ || member.plan.ends_group)
-            due_ns = std::min(due_ns, now + kWatchPeriod);
+    const std::uint32_t stage = members_[first_waiting_].plan.stage;
+    while (first_waiting_ < members_.size() && members_[first_waiting_].plan.stage == stage) {
+        Member& member = members_[first_waiting_++];
+        agenda_.emplace(start_ns_ + member.plan.delay_ns, &member);
     }
-    return due_ns;
+}
+
+std::uint64_t JobPool::tend() {
+    if (is_over()) return kNever;
+    const std::uint64_t now = now_ns();
+    if (first_running_ >= first_waiting_) begin_stage(now);
+    while (!agenda_.empty() && agenda_.begin()->first <= now) {
+        Member* member = agenda_.extract(agenda_.begin()).mapped();
+        if (member->running) agenda_.emplace(tend(*member, now), member);
+    }
+    return agenda_.empty() ? kNever : agenda_.begin()->first;
 }
 
 std::uint64_t JobPool::ops_so_far() const {
@@ -154,22 +198,26 @@ std::uint64_t JobPool::ops_so_far() const {
     return ops;
 }
 
-bool JobPool::has_failed() {
-    for (Member& member : members_) {
-        int status = 0;
-        if (member.running && wait_for(member.pid, status, WNOHANG, ended_cpu_ns_) != 0)
-            note_end(member, status);
-    }
-    return failure_.has_value();
+void JobPool::collect(int timeout_ms) {
+    for (epoll_event exit{}; epoll_wait(exits_.get(), &exit, 1, std::exchange(timeout_ms, 0)) == 1;)
+        reap(members_[exit.data.u64]);
+}
+
+void JobPool::reap(Member& member) {
+    int status = 0;
+    wait_for(member.pid, status, 0, ended_cpu_ns_);
+    note_end(member, status);
 }
 
 // The first failure is the cause; later ones may be its effects.
 void JobPool::note_end(Member& member, int status) {
     member.running = false;
     if (member.board.end_ns == 0) member.board.end_ns = now_ns();
-    for (const Member& other : members_) {
-        if (member.plan.ends_group && other.plan.group == member.plan.group)
-            other.board.stop = true;
+    while (first_running_ < members_.size() && !members_[first_running_].running) first_running_++;
+    if (member.plan.ends_group && ended_groups_.insert(member.plan.group).second) {
+        const auto group_of = [](const Member& each) { return each.plan.group; };
+        for (Member& other : std::ranges::equal_range(members_, member.plan.group, {}, group_of))
+            stop(other);
     }
     if (failure_ || status == 0) return;
     const std::string job = fmt::format(
@@ -186,23 +234,17 @@ void JobPool::note_end(Member& member, int status) {
 void JobPool::kill_all() {
     for (Member& member : members_) {
         if (!member.running) continue;
-        int status = 0;
         kill(member.pid, SIGKILL);
-        wait_for(member.pid, status, 0, ended_cpu_ns_);
-        note_end(member, status);
+        reap(member);
     }
 }
 
 WorkloadResult JobPool::finish() {
-    for (const Member& member : members_) {
-        member.board.stop = true;
-        if (member.running && !member.started_ns) kill(member.pid, kLateStart);
-    }
+    for (Member& member : members_) stop(member);
     const std::uint64_t asked_ns = now_ns();
-    while (!(has_failed() && now_ns() > asked_ns + kPatienceAfterFailure) &&
-           std::ranges::any_of(members_, &Member::running)) {
-        sleep_for(kMillisecond);
-    }
+    while (first_running_ < members_.size() &&
+           !(failure_ && now_ns() > asked_ns + kPatienceAfterFailure))
+        collect(kPatienceAfterFailure / kMillisecond);
     kill_all();
 
     WorkloadResult result;

@@ -67,7 +67,7 @@ std::optional<std::uint64_t> fio_number(const std::string& text) {
 }  // namespace
 
 OptionValue OptionValue::with(std::string_view text) const {
-    return {std::string(trim(text)), dialect_, notes_};
+    return {std::string(trim(text)), notes_};
 }
 
 const std::string& OptionValue::text() const {
@@ -82,23 +82,14 @@ bool OptionValue::flag() const {
     return is_on || (plain != "false" && plain != "off" && plain != "no" && parse_switch(plain));
 }
 
-std::uint64_t OptionValue::number(std::uint64_t (*parse_own)(std::string_view)) const {
-    const std::optional<std::uint64_t> fios = fio_number(text());
-    if (dialect_ == Dialect::kJobFile || (fios && lowercase(text()).starts_with("0x"))) {
-        if (fios) return *fios;
-        throw Error::usage(
-            fmt::format("'{}' is not a whole number with one of fio's suffixes", text()),
-            "write it like 1536M");
-    }
-    const std::uint64_t own = parse_own(text());
-    if (fios && *fios != own)
-        note(fmt::format("{} is {} on this command line, and {} in fio", text(), format_exact(own),
-                         format_exact(*fios)));
-    return own;
+std::uint64_t OptionValue::number() const {
+    if (const std::optional<std::uint64_t> value = fio_number(text())) return *value;
+    throw Error::usage(fmt::format("'{}' is not a whole number with one of fio's suffixes", text()),
+                       "write it like 1536M");
 }
 
 std::uint64_t OptionValue::count(std::uint64_t least, std::uint64_t most) const {
-    const std::uint64_t value = number(parse_count);
+    const std::uint64_t value = number();
     if (value >= least && value <= most) return value;
     throw Error::usage(fmt::format("'{}' is out of range", text()),
                        value < least ? fmt::format("give at least {}", least)
@@ -106,7 +97,7 @@ std::uint64_t OptionValue::count(std::uint64_t least, std::uint64_t most) const 
 }
 
 std::uint64_t OptionValue::bytes() const {
-    const std::uint64_t value = number(parse_bytes);
+    const std::uint64_t value = number();
     if (value > kLargest / kMostJobs)
         throw Error::usage(fmt::format("'{}' is too large", text()), "give at most 1024T");
     return value;
@@ -145,11 +136,8 @@ std::uint64_t OptionValue::time_ns(std::uint64_t bare_ns) const {
                                                              : 0;
         if (unit_ns > 0 && value <= kLongest / unit_ns) return value * unit_ns;
     }
-    if (dialect_ == Dialect::kJobFile)
-        throw Error::usage(fmt::format("'{}' is not a time as fio reads them", text()),
-                           "give a whole number of us, ms, s, m, h or d");
-    const bool is_bare = text().find_first_not_of("0123456789.") == std::string::npos;
-    return std::min(kLongest, parse_time_ns(text()) / (is_bare ? kSecond / bare_ns : 1));
+    throw Error::usage(fmt::format("'{}' is not a time as fio reads them", text()),
+                       "give a whole number of us, ms, s, m, h or d");
 }
 
 std::vector<std::string> OptionValue::paths() const {

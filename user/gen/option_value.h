@@ -1,4 +1,4 @@
-// The value of one of gen io's options. The readers throw a usage Error.
+// The value of one of gen io's options, in fio's units. The readers throw a usage Error.
 #pragma once
 
 #include <optional>
@@ -11,11 +11,9 @@ namespace systoll {
 
 class OptionValue {
 public:
-    // A command line's numbers have systoll's suffixes. Where fio's would differ, that is noted.
-    OptionValue(std::optional<std::string> text, Dialect dialect, std::vector<std::string>& notes)
-        : text_(std::move(text)), dialect_(dialect), notes_(notes) {}
+    OptionValue(std::optional<std::string> text, std::vector<std::string>& notes)
+        : text_(std::move(text)), notes_(notes) {}
 
-    [[nodiscard]] Dialect dialect() const { return dialect_; }
     [[nodiscard]] bool is_given() const { return text_.has_value(); }
     [[nodiscard]] const std::string& text() const;
     // 0 or 1. With no value, it is on.
@@ -36,10 +34,9 @@ public:
 
 private:
     [[nodiscard]] OptionValue with(std::string_view text) const;
-    [[nodiscard]] std::uint64_t number(std::uint64_t (*parse_own)(std::string_view)) const;
+    [[nodiscard]] std::uint64_t number() const;
 
     std::optional<std::string> text_;
-    Dialect dialect_;
     std::vector<std::string>& notes_;
 };
 

@@ -23,7 +23,7 @@ void pin_to_nth_cpu(std::uint32_t nth) {
 // Process 2N serves, and process 2N+1 returns.
 class SwitchWorkload final : public Workload {
 public:
-    SwitchWorkload(std::uint32_t jobs, bool pin) : inboxes_(std::size_t{2} * jobs), pin_(pin) {}
+    explicit SwitchWorkload(bool pin) : pin_(pin) {}
 
     [[nodiscard]] Plan plan() const override {
         return {"switch",
@@ -31,6 +31,16 @@ public:
                      : "a byte back and forth between two processes",
                 {"round_trip"},
                 2};
+    }
+
+    // Each process's end to read from, and then its end to write to.
+    [[nodiscard]] std::vector<Fd> open_files(std::uint32_t /*job*/) const override {
+        Pipe there;
+        Pipe back;
+        std::vector<Fd> ends;
+        for (Fd* end : {&back.reader, &there.reader, &there.writer, &back.writer})
+            ends.push_back(std::move(*end));
+        return ends;
     }
 
     void set_up(Job& job) override {
@@ -55,26 +65,25 @@ private:
     static constexpr char kBall = 'o';
     static constexpr char kGoodbye = '.';
 
-    void send(Job& job, char byte) {
-        if (job.call(SYS_write, inboxes_[job.index() ^ 1].writer.get(), &byte, 1UL) != 1)
+    static void send(Job& job, char byte) {
+        if (job.call(SYS_write, job.files()[2 + job.index() % 2].get(), &byte, 1UL) != 1)
             throw Error::system("write to the pipe");
     }
 
-    char receive(Job& job) {
+    static char receive(Job& job) {
         char byte = 0;
-        if (job.call(SYS_read, inboxes_[job.index()].reader.get(), &byte, 1UL) != 1)
+        if (job.call(SYS_read, job.files()[job.index() % 2].get(), &byte, 1UL) != 1)
             throw Error::system("read from the pipe");
         return byte;
     }
 
-    std::vector<Pipe> inboxes_;
     bool pin_;
 };
 
 }  // namespace
 
-std::unique_ptr<Workload> make_switch_workload(std::uint32_t jobs, bool pin) {
-    return std::make_unique<SwitchWorkload>(jobs, pin);
+std::unique_ptr<Workload> make_switch_workload(bool pin) {
+    return std::make_unique<SwitchWorkload>(pin);
 }
 
 }  // namespace systoll

@@ -23,7 +23,7 @@ struct JobPlan {
     std::uint64_t ops = UINT64_MAX;
     std::uint32_t stage = 0;  // it starts when those of earlier stages have ended
     std::uint32_t group = 0;
-    std::uint64_t delay_ns = 0;
+    std::uint64_t delay_ns = 0;  // from the start of the run, whatever its stage
     std::uint64_t ramp_ns = 0;
     std::uint64_t runtime_ns = kNever;
     bool ends_group = false;
@@ -50,6 +50,9 @@ public:
     virtual ~Workload() = default;
 
     [[nodiscard]] virtual Plan plan() const = 0;
+    // All the descriptors that a job's processes inherit, but for the standard three. It is called
+    // in a thread that has none of systoll's others.
+    [[nodiscard]] virtual std::vector<Fd> open_files(std::uint32_t /*job*/) const { return {}; }
     // These two run in the job's own process. Only the second is traced and timed.
     virtual void set_up(Job& /*job*/) {}
     virtual void run(Job& job) = 0;
@@ -72,6 +75,6 @@ struct MmapOptions {
 };
 std::unique_ptr<Workload> make_mmap_workload(const MmapOptions& options);
 
-std::unique_ptr<Workload> make_switch_workload(std::uint32_t jobs, bool pin);
+std::unique_ptr<Workload> make_switch_workload(bool pin);
 
 }  // namespace systoll

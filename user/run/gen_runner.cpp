@@ -7,6 +7,7 @@
 #include "base/units.h"
 #include "gen/job_pool.h"
 #include "gen/report.h"
+#include "gen/series.h"
 #include "host/perf_counters.h"
 #include "host/requirements.h"
 #include "run/session.h"
@@ -119,7 +120,6 @@ void GenRunner::run_variant(SweepVariant& variant, const Variable& option) {
 }
 
 std::unique_ptr<Workload> GenRunner::prepare() {
-    watch_.forget_tasks();
     return make_(static_cast<std::uint32_t>(options_.jobs), [this](const std::string& text) {
         progress_.show(stage_ + text);
         interrupted_ = watch_.wait_until(0) == Watch::Event::kSignal;
@@ -140,7 +140,6 @@ WorkloadRun GenRunner::run_once(Workload& workload) {
     Targets targets;
     targets.pids = pool.pids();
     targets.budget_pct = options_.budget_pct;
-    for (const pid_t pid : targets.pids) watch_.add_process(pid);
     const std::unique_ptr<Tracer> tracer =
         options_.trace ? std::make_unique<Tracer>(targets, false, warn_of_cost) : nullptr;
     progress_.clear();
@@ -172,32 +171,32 @@ void GenRunner::keep(const Sample& sample, Sample& total) {
 // Starts the jobs, and returns when it is time to stop it.
 std::vector<SeriesPoint> GenRunner::follow(JobPool& pool, Tracer* tracer, std::uint64_t runtime_ns,
                                            Sample& total) {
-    std::vector<SeriesPoint> series;
+    Series series(options_.interval_ns, [this](const SeriesPoint& point) {
+        if (writer_) writer_->write(point);
+    });
     const std::uint64_t start_ns = now_ns();
-    std::uint64_t ops_before = 0;
+    std::uint64_t tick_ns = kTick;
     for (bool over = false; !over;) {
-        const std::uint64_t due_ns =
-            std::min(runtime_ns, (series.size() + 1) * options_.interval_ns);
-        const Watch::Event event =
-            watch_.wait_until(std::min({start_ns + due_ns, now_ns() + kTick, pool.tend()}));
+        const std::uint64_t due_ns = std::min(runtime_ns, series.due_ns());
+        interrupted_ =
+            watch_.wait_until(std::min(start_ns + std::min(due_ns, tick_ns), pool.tend()),
+                              pool.exits_fd()) == Watch::Event::kSignal;
+        pool.collect();
         const std::uint64_t elapsed_ns = now_ns() - start_ns;
-        const std::uint64_t ops = pool.ops_so_far();
-        interrupted_ = event == Watch::Event::kSignal;
-        over = event != Watch::Event::kDeadline || elapsed_ns >= runtime_ns || pool.has_failed();
-        progress_.show(fmt::format("{}{}, {}", stage_, format_time(static_cast<double>(elapsed_ns)),
-                                   plural(ops, "operation")));
+        over = interrupted_ || elapsed_ns >= runtime_ns || pool.is_over();
+        if (elapsed_ns >= tick_ns) {
+            tick_ns = elapsed_ns + kTick;
+            progress_.show(fmt::format("{}{}, {}", stage_, format_time(real(elapsed_ns)),
+                                       plural(pool.ops_so_far(), "operation")));
+        }
         if (!over && elapsed_ns < due_ns) continue;
 
+        const std::uint64_t ops = pool.ops_so_far();
         const Sample sample = tracer != nullptr ? tracer->take_sample() : Sample{};
         if (tracer != nullptr) keep(sample, total);
-        SeriesPoint point = point_of(sample);
-        point.end_ns = elapsed_ns;
-        point.duration_ns = elapsed_ns - (series.empty() ? 0 : series.back().end_ns);
-        point.ops = ops - std::exchange(ops_before, ops);
-        series.push_back(point);
-        if (writer_) writer_->write(point);
+        series.add(point_of(sample), elapsed_ns, ops);
     }
-    return series;
+    return series.finish();
 }
 
 }  // namespace systoll

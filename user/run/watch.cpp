@@ -80,14 +80,15 @@ void Watch::forget_tasks() {
     watching_ = false;
 }
 
-Watch::Event Watch::wait_until(std::uint64_t deadline_ns) {
+Watch::Event Watch::wait_until(std::uint64_t deadline_ns, int fd) {
     for (;;) {
         std::erase_if(threads_, has_exited);
         if (watching_ && processes_.empty() && threads_.empty()) return Event::kAllExited;
         // All of them must exit, so it is enough to wait for one at a time.
-        std::array<pollfd, 2> events{
+        std::array<pollfd, 3> events{
             {{signals_.get(), POLLIN, 0},
-             {processes_.empty() ? -1 : processes_.back().get(), POLLIN, 0}}};
+             {processes_.empty() ? -1 : processes_.back().get(), POLLIN, 0},
+             {fd, POLLIN, 0}}};
         const timespec timeout = time_until(
             threads_.empty() ? deadline_ns : std::min(deadline_ns, now_ns() + kThreadPoll));
         ppoll(events.data(), events.size(), &timeout, nullptr);
@@ -100,6 +101,7 @@ Watch::Event Watch::wait_until(std::uint64_t deadline_ns) {
                     : static_cast<int>(signal.ssi_signo);
             return Event::kSignal;
         }
+        if (events[2].revents != 0) return Event::kReadable;
         if (events[1].revents != 0) {
             processes_.pop_back();
         } else if (now_ns() >= deadline_ns) {

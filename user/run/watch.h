@@ -12,7 +12,7 @@ namespace systoll {
 
 class Watch {
 public:
-    enum class Event : std::uint8_t { kDeadline, kSignal, kAllExited };
+    enum class Event : std::uint8_t { kDeadline, kSignal, kAllExited, kReadable };
 
     // Blocks SIGINT, SIGTERM, SIGHUP and SIGPIPE for good. Make it before any thread.
     Watch();
@@ -23,7 +23,8 @@ public:
     // From now on, exits end nothing.
     void forget_tasks();
 
-    Event wait_until(std::uint64_t deadline_ns);
+    // With a descriptor, it also returns when that is readable.
+    Event wait_until(std::uint64_t deadline_ns, int fd = -1);
     // Passes the last signal on, unless the terminal sent it and the process has it already.
     void forward_signal(pid_t pid) const;
     // As Ctrl-C would, from any thread. A process group that is not systoll's own is left alone.
