@@ -6,23 +6,30 @@
 
 // The dentry, its mount and the task's root decide the path. The other fields change when the file
 // is renamed, or when its memory or its inode number goes to another file.
-static __always_inline __u64 identify_file(struct task_struct *task, struct file *file,
-                                           struct inode *inode, enum desk_id desk_id) {
+static __always_inline __u64 identify_file_at(struct task_struct *task, struct file *file,
+                                              struct path *path, struct inode *inode,
+                                              enum desk_id desk_id) {
     __u64 hash = PEEK(inode, i_ino);
     hash = mix(hash ^ (__u64)PEEK(inode, i_generation) << 32, (__u64)PEEK(file, f_op));
     barrier_var(
         hash);  // or the compiler keeps every field, on a stack that Linux 6.1 finds too deep
-    struct dentry *dentry = PEEK(file, f_path.dentry);
+    struct dentry *dentry = PEEK(path, dentry);
     hash = mix(hash + (__u64)dentry, PEEK(dentry, d_name.hash_len));
     barrier_var(hash);
     struct dentry *parent = PEEK(dentry, d_parent);
-    struct mount *mount = mount_of(PEEK(file, f_path.mnt));
+    struct mount *mount = mount_of(PEEK(path, mnt));
     hash = mix(hash + (__u64)mount, PEEK(parent, d_name.hash_len));
     barrier_var(hash);
     struct fs_struct *fs = (struct fs_struct *)peek(&task->fs);
     hash += (__u64)PEEK(mount, mnt_mountpoint);
     const __u64 id = object_id(mix(hash, (__u64)PEEK(fs, root.dentry)));
-    return likely(is_named(id)) ? id : name_open_file(id, (__u64)file, (__u64)fs, desk_id);
+    return likely(is_named(id)) ? id
+                                : name_open_file(id, (__u64)file, (__u64)path, (__u64)fs, desk_id);
+}
+
+static __always_inline __u64 identify_file(struct task_struct *task, struct file *file,
+                                           struct inode *inode, enum desk_id desk_id) {
+    return identify_file_at(task, file, &file->f_path, inode, desk_id);
 }
 
 // Null unless the file is an open socket.

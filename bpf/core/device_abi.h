@@ -5,7 +5,7 @@
 
 // A ROW_DEVICE has the call that made the requests. Its SUM_SPENT_NS is their time in the device,
 // and its SUM_RUNNABLE_NS that in the queue. SUM_BLOCKED_NS is the time in which a thread had any
-// in the device.
+// in the device, and SUM_RESTARTS counts the requests that io.max held back.
 enum request_kind { REQUEST_READ, REQUEST_WRITE, REQUEST_FLUSH, REQUEST_OTHER, REQUEST_KINDS };
 
 enum { DEVICE_BITS = 30 };  // no major number needs more

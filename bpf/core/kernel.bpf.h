@@ -10,9 +10,11 @@
 #include <bpf/bpf_helpers.h>
 
 // Macros in the kernel, so absent from BTF.
+#define HUGETLBFS_MAGIC 0x958458f6U
 enum {
     PF_EXITING = 0x4,
     PF_IO_WORKER = 0x10,
+    PF_WQ_WORKER = 0x20,
     PF_MEMALLOC = 0x800,
     PF_USER_WORKER = 0x4000,
     PF_KSWAPD = 0x20000,
@@ -208,6 +210,7 @@ struct mm_struct {
     unsigned long arg_start;
     unsigned long arg_end;
     unsigned long env_end;
+    struct task_struct *owner;
 };
 
 struct task_struct {
@@ -240,6 +243,7 @@ struct task_struct {
     struct reclaim_state *reclaim_state;
     struct nsproxy *nsproxy;
     struct io_uring_task *io_uring;
+    void *worker_private;
 };
 
 struct hlist_head {
@@ -380,6 +384,8 @@ struct vm_area_struct {
     unsigned long vm_flags;
     unsigned long vm_pgoff;
     struct file *vm_file;
+    struct mm_struct *vm_mm;
+    struct anon_vma *anon_vma;
 };
 
 struct file {
@@ -390,6 +396,10 @@ struct file {
     unsigned int f_flags;
     unsigned int f_mode;
     struct address_space *f_mapping;
+};
+
+struct backing_file {
+    struct path user_path;
 };
 
 struct fdtable {
@@ -404,6 +414,7 @@ struct files_struct {
 struct gendisk {
     int major;
     int first_minor;
+    char disk_name[32];
 };
 
 struct block_device {
@@ -424,6 +435,7 @@ struct bio {
     struct bvec_iter bi_iter;
     unsigned short bi_max_vecs;
     struct bio_vec *bi_io_vec;
+    struct blkcg_gq *bi_blkg;
 };
 
 struct request_queue {
@@ -434,6 +446,7 @@ struct request {
     struct request_queue *q;
     unsigned int cmd_flags;
     unsigned int __data_len;
+    __u64 __sector;
     struct bio *bio;
 };
 

@@ -176,7 +176,7 @@ __noinline int climb(__u32 desk_id) {
 }
 
 // `fs` is the fs_struct of the task that has the file open.
-__noinline __u64 name_open_file(__u64 id, __u64 address, __u64 fs, __u32 desk_id) {
+__noinline __u64 name_open_file(__u64 id, __u64 address, __u64 path, __u64 fs, __u32 desk_id) {
     struct desk *desk = entry(&desks, desk_id);
     if (!desk || !has_room_for_names())
         return OBJECT_UNNAMED;
@@ -191,8 +191,8 @@ __noinline __u64 name_open_file(__u64 id, __u64 address, __u64 fs, __u32 desk_id
     desk->letter.file.size = PEEK(inode, i_size);
     desk->letter.file.mode = PEEK(inode, i_mode);
     desk->letter.file.magic = PEEK(filesystem, s_magic);
-    desk->dentry = PEEK(file, f_path.dentry);
-    desk->mount = mount_of(PEEK(file, f_path.mnt));
+    desk->dentry = PEEK((struct path *)path, dentry);
+    desk->mount = mount_of(PEEK((struct path *)path, mnt));
     desk->root = PEEK((struct fs_struct *)fs, root.dentry);
     desk->root_mount = mount_of(PEEK((struct fs_struct *)fs, root.mnt));
     for (int depth = 0; depth < DEEPEST_NAME && climb(desk_id); depth++)

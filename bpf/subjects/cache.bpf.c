@@ -6,7 +6,7 @@
 #include "owners.bpf.h"
 #include "page_history.bpf.h"
 
-enum { FILL_TAGS = 1 << 17, HUGETLBFS_MAGIC = 0x958458f6 };
+enum { FILL_TAGS = 1 << 17 };
 
 // Files that a target was the last to add to. This outlasts their slots, for far less memory.
 struct fill_tags {
@@ -109,6 +109,7 @@ __noinline int note_filler(const struct event *event) {
         if (*tag != tag_of(event))
             return 0;
         *tag = 0;
+        forget_owner(event->inode);
         struct file_slot *file = file_at(known_file_id(&event->key));
         if (file)
             file->owner = (struct file_owner){};
@@ -119,6 +120,8 @@ __noinline int note_filler(const struct event *event) {
     if (!thread || !event->actor.thread_id)
         return 0;
     thread->in_flight.added_pages += event->range.pages;
+    if (settings.io)
+        claim_ownership(event->inode, thread->process, event->actor.thread_id, event->actor.call);
     struct process_slot *process = entry(&processes, thread->process);
     struct file_slot *file = file_at(event->file_id);
     if (file && process) {
@@ -157,7 +160,7 @@ int on_dirty(__u64 *ctx) {
         count_action(&event);
     const struct thread_slot *thread = entry(&threads, event.actor.thread_id);
     if (settings.io && event.actor.thread_id && thread)
-        claim_ownership(address_of((void *)ctx[1]), thread->process);
+        claim_ownership(address_of((void *)ctx[1]), thread->process, 0, CALL_NONE);
     finish_probe(&event.actor);
     return 0;
 }

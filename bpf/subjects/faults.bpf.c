@@ -35,7 +35,9 @@ __noinline __u32 find_or_admit_mapping(__u32 process, __u64 object) {
 // It changes with each call. Between the budget's windows, only with those that the kernel counts.
 static __always_inline __u32 mark_of_calls(const struct thread_slot *thread,
                                            struct task_struct *task) {
-    return thread->in_flight.start_ns + task->ioac.syscr;
+    __u64 io[IO_FIELDS] = {};
+    read_io(task, io);
+    return thread->in_flight.start_ns + io[IO_READS];
 }
 
 // If the thread has made a call meanwhile, that may have gone to the disk too.
@@ -81,7 +83,8 @@ __noinline int begin_fault(__u32 thread_id, __u64 address, __u64 page) {
     struct file *file = (struct file *)address;
     if (!thread || !fault)
         return 0;
-    const __u64 object = identify_file(task, file, PEEK(file, f_inode), DESK_FAULT);
+    const __u64 object =
+        identify_file_at(task, file, path_of_mapped(file), PEEK(file, f_inode), DESK_FAULT);
     const __u64 touched = step_to(fault, object, page);
     fault->at_ns = begin_spending();
     fault->read_bytes = task->ioac.read_bytes;

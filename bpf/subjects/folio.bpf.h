@@ -4,7 +4,7 @@
 #include "compat.bpf.h"
 
 enum pageflags { PG_head };
-enum cgroup_subsys_id { memory_cgrp_id };
+enum cgroup_subsys_id { io_cgrp_id, memory_cgrp_id };
 
 #pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
 
@@ -46,6 +46,16 @@ static __always_inline __u64 folio_pages(struct folio *folio) {
     return 1ULL << (folio->_flags_1 & 31);
 }
 
+// The second word of a tail page is odd. It holds the address of the head, which is below the tail,
+// or in the newest kernels a mask that gives that address.
+static __always_inline struct folio *folio_of_page(__u64 page) {
+    __u64 head = 0;
+    bpf_probe_read_kernel(&head, sizeof(head), (void *)page + sizeof(head));
+    if (!(head & 1))
+        return (struct folio *)page;
+    return (struct folio *)(head < page ? head - 1 : page & head);
+}
+
 static __always_inline struct dentry *first_dentry(struct inode *inode) {
     void *alias = BPF_CORE_READ(inode, i_dentry.first);
     if (!alias)
@@ -55,15 +65,21 @@ static __always_inline struct dentry *first_dentry(struct inode *inode) {
     return alias - bpf_core_field_offset(struct dentry___union, d_u.d_alias);
 }
 
-// The memory controller's cgroup, which on a host with cgroup v1 is not the unified one.
-static __always_inline struct cgroup *memory_cgroup_of_task(struct task_struct *task) {
-    if (!bpf_core_enum_value_exists(enum cgroup_subsys_id, memory_cgrp_id))
-        return NULL;
+// The task's place in a controller's hierarchy, which with cgroup v1 is not the unified one.
+static __always_inline struct cgroup_subsys_state *cgroup_state_of(struct task_struct *task,
+                                                                   __u32 controller) {
     struct cgroup_subsys_state **states =
         (void *)BPF_CORE_READ(task, cgroups) + bpf_core_field_offset(struct css_set, subsys);
     struct cgroup_subsys_state *state = NULL;
-    bpf_probe_read_kernel(&state, sizeof(void *),
-                          states + bpf_core_enum_value(enum cgroup_subsys_id, memory_cgrp_id));
+    bpf_probe_read_kernel(&state, sizeof(void *), states + controller);
+    return state;
+}
+
+static __always_inline struct cgroup *memory_cgroup_of_task(struct task_struct *task) {
+    if (!bpf_core_enum_value_exists(enum cgroup_subsys_id, memory_cgrp_id))
+        return NULL;
+    struct cgroup_subsys_state *state =
+        cgroup_state_of(task, bpf_core_enum_value(enum cgroup_subsys_id, memory_cgrp_id));
     return BPF_CORE_READ(state, cgroup);
 }
 

@@ -38,3 +38,17 @@ static __always_inline __u64 find_mapping(__u64 address) {
     }
     return 0;
 }
+
+// An overlay maps the file of one of its layers. Since Linux 6.7 that file has the layer's path,
+// and a backing_file around it has the one that the program opened. FMODE_BACKING is a macro, and
+// has been either of two bits, so what lies there is checked to be a path.
+static __always_inline struct path *path_of_mapped(struct file *file) {
+    const __u32 maybe_backing = 1 << 24 | 1 << 25;
+    if (!bpf_core_field_exists(struct backing_file, user_path) ||
+        !(PEEK(file, f_mode) & maybe_backing))
+        return &file->f_path;
+    struct path *path = &((struct backing_file *)file)->user_path;
+    const struct super_block *filesystem = BPF_CORE_READ(path, dentry, d_sb);
+    const bool is_path = filesystem && filesystem == BPF_CORE_READ(path, mnt, mnt_root, d_sb);
+    return is_path ? path : &file->f_path;
+}

@@ -1,4 +1,5 @@
 // Block requests, against /proc/diskstats and a device of known delay.
+#include "devices.h"
 #include "../support/page_cache.h"
 #include "../support/tracing.h"
 #include "base/text.h"
@@ -13,15 +14,9 @@ std::array<std::uint64_t, 3> load_on(const std::string& name) {
     return {at(0), at(4), 512 * (at(2) + at(6))};
 }
 
-// Returns its name.
 std::string add_slow_device(const std::string& label, std::uint64_t delay_ns) {
-    Child maker({"sh", "-ec", R"(
-        mount -t configfs none /sys/kernel/config 2>/dev/null || true
-        mkdir /sys/kernel/config/nullb/$0; cd /sys/kernel/config/nullb/$0
-        echo 2 >irqmode; echo $1 >completion_nsec; echo 2048 >hw_queue_depth; echo 1 >power
-        ls /sys/block | grep -x -e $0 -e nullb$(cat index))",
-                 label, std::to_string(delay_ns)});
-    return maker.read_line();
+    return add_null_device(label, "echo 2 >irqmode; echo 2048 >hw_queue_depth; echo " +
+                                      std::to_string(delay_ns) + " >completion_nsec");
 }
 
 TEST(BlockDevices, RequestsInTheirThousandsAtOnceAreAllCounted) {
@@ -29,15 +24,26 @@ TEST(BlockDevices, RequestsInTheirThousandsAtOnceAreAllCounted) {
     const Json report =
         systoll_json({"gen", "io", "--filename=/dev/" + name, "--direct=1", "--ioengine=libaio",
                       "--rw=randread", "--bs=4k", "--iodepth=2000", "--number_ios=4000"});
-    EXPECT_EQ(one_with(report["devices"], {{"name", name}})["read_bytes"], 4000 * 4096);
+    EXPECT_TRUE(has(one_with(report["devices"], {{"name", name}}),
+                    {{"read_bytes", 4000 * 4096}, {"untimed", 0}}));
     EXPECT_EQ(report["lost"]["total"], 0);
+}
+
+TEST(BlockDevices, ThousandsThatWaitForTheDriverKeepTheirOwner) {
+    const std::string name = add_null_device(
+        "narrow", "echo 2 >irqmode; echo 64 >hw_queue_depth; echo 100000000 >completion_nsec");
+    write_file("/sys/block/" + name + "/queue/scheduler", "mq-deadline");
+    write_file("/sys/block/" + name + "/queue/nr_requests", "2048");
+    const Json report =
+        systoll_json({"gen", "io", "--filename=/dev/" + name, "--direct=1", "--ioengine=libaio",
+                      "--rw=randread", "--bs=4k", "--iodepth=2000", "--number_ios=3000"});
+    EXPECT_EQ(one_with(report["devices"], {{"name", name}})["read_bytes"], 3000 * 4096);
 }
 
 TEST(BlockDevices, RequestsThroughAStackAreCountedOnceAndTimed) {
     constexpr double kDelayNs = 1e7;
     const std::string name = add_slow_device("slow", kDelayNs);
-    run_checked({"/usr/sbin/dmsetup", "create", "stacked", "--noudevsync", "--table",
-                 "0 65536 linear /dev/" + name + " 0"});
+    add_mapped_device("stacked", "linear /dev/" + name + " 0");
     const auto before = load_on(name);
     const Json report = trace_command({"dd", "if=/dev/dm-0", "of=/dev/dm-0", "bs=16k", "count=50",
                                        "iflag=direct", "oflag=direct"});
@@ -53,6 +59,53 @@ TEST(BlockDevices, RequestsThroughAStackAreCountedOnceAndTimed) {
     const Json wait = one_with(report["waits"],
                                {{"syscall", "read"}, {"object", "/dev/dm-0"}, {"cause", "disk"}});
     EXPECT_TRUE(near(wait["device_ns"], 50 * kDelayNs, 10));
+}
+
+// The driver hands requests back while it is over its rate, and they are issued again.
+TEST(BlockDevices, MultipathAndRetriesCountEachRequestOnce) {
+    const std::string settings = "echo 1 >memory_backed; echo 16 >cache_size; echo 1 >mbps";
+    const std::string path = add_null_device("path", settings);
+    const std::string busy = add_null_device("busy", settings);
+    add_mapped_device("paths", multipath_to(path));
+    const Json report = trace_command({"sh", "-ec", R"(
+        for disk in mapper/paths nvme0n1 $0; do for turn in 1 2 3; do
+            dd if=/dev/$disk of=/dev/$disk bs=16k count=10 iflag=direct oflag=direct conv=fsync
+        done; done)",
+                                       busy});
+    run_checked({"/usr/sbin/dmsetup", "remove", "paths", "--noudevsync"});
+    for (const std::string& name : {path, std::string("nvme0c0n1"), busy}) {
+        EXPECT_TRUE(has(one_with(report["devices"], {{"name", name}}),
+                        {{"reads", 30}, {"writes", 30}, {"flushes", 3}, {"bytes", 60 << 14}}));
+    }
+    for (const auto& [kind, count] : {std::pair{"reads", 90}, {"writes", 90}, {"flushes", 9}})
+        EXPECT_EQ(sum_of(report["devices"], kind), count) << report["devices"];
+    EXPECT_EQ(report["lost"]["total"], 0);
+}
+
+// The limit is on the cgroup's parent, and a process that is not traced shares it.
+TEST(BlockDevices, WhatIoMaxHoldsBackIsTheTargetsAndTheLimitIsNamed) {
+    const std::string direct = add_null_device("direct");
+    const std::string buffered = add_null_device("buffered");
+    run_checked({"sh", "-ec", R"(
+        cd /sys/fs/cgroup; echo +io >cgroup.subtree_control; mkdir -p slow/job
+        for disk; do echo $(cat /sys/block/$disk/dev) rbps=1048576 wiops=20 >slow/io.max; done)",
+                 "sh", direct, buffered});
+    const std::string enter = "echo $$ >/sys/fs/cgroup/slow/job/cgroup.procs; ";
+    const std::uint64_t earlier_bytes = load_on(buffered)[2];
+    const Child neighbour(
+        {"sh", "-ec", enter + "exec dd if=/dev/$0 of=/dev/null bs=64k iflag=direct", direct});
+    const Json report = trace_command({"sh", "-ec", enter + R"(
+        dd if=/dev/$0 of=/dev/$0 bs=64k count=16 iflag=direct oflag=direct
+        dd if=/dev/$1 of=/dev/null bs=64k count=8)",
+                                       direct, buffered});
+    const Json first = one_with(report["devices_by_program"], {{"name", direct}});
+    EXPECT_TRUE(has(first, {{"comm", "dd"}, {"read_bytes", 16 << 16}, {"write_bytes", 16 << 16}}));
+    const Json second = one_with(report["devices"], {{"name", buffered}});
+    EXPECT_TRUE(has(second, {{"bytes", load_on(buffered)[2] - earlier_bytes}, {"other_bytes", 0}}));
+    EXPECT_TRUE(between(first.value("throttled", Json()), 8, 32));
+    EXPECT_THAT(finding(report, "disk-bound"),
+                testing::AllOf(HasSubstr("rbps=1048576 wiops=20 in /sys/fs/cgroup/slow/io.max"),
+                               Not(HasSubstr("Others"))));
 }
 
 TEST(BlockDevices, ASyncHasItsJournalsWritesAndFlushes) {

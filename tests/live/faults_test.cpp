@@ -51,6 +51,18 @@ TEST(Faults, OnAFileHaveWhatWasReadBesideWhatWasTouched) {
     }
 }
 
+TEST(Faults, OnAnOverlaysFileHaveThePathThatTheProgramSees) {
+    const Disk disk;
+    const std::string script =
+        "cd " + disk.path() +
+        "; mkdir -p lower/srv upper work root; cp $0 lower/job; truncate -s 1M lower/srv/data; "
+        "mount -t overlay -o lowerdir=lower,upperdir=upper,workdir=work none root; "
+        "exec root/job fault-in root/srv/data 0 </dev/null";
+    const Json report = trace_command({"unshare", "--mount", "sh", "-ec", script, workload_path()});
+    EXPECT_GT(one_with(report["mapped_files"], {{"name", disk.path("root/srv/data")}})["faults"],
+              0);
+}
+
 // Closing a packet socket waits for the kernel's readers to finish with it.
 TEST(Faults, AnExitThatSleepsIsHeldUp) {
     const Json report =

@@ -12,6 +12,7 @@ usage: tools/guest/run.sh [OPTION]... [--] COMMAND [ARGUMENT]...
   --take-turns        run them in turns, on one thread: slower, but no stale code
   --memory MB         memory (1024)
   --disk SIZE         an empty ext4 disk on /scratch, such as 2G
+  --nvme              an NVMe disk with multipath, /dev/nvme0n1, that keeps no data
   --module "NAME [PARAMETER]..."   a module to load; repeatable
   --share FOLDER      a folder that the guest may write; repeatable
   --systemd           systemd is process 1, and /usr and /etc take writes, which are not kept
@@ -28,7 +29,7 @@ END
 here=$(dirname "$(realpath "$0")")
 project=$(realpath "$here/../..")
 kernel=6.12 append='' cpus=2 memory=1024 disk='' timeout=900 xen='' systemd='' layer=''
-accel=tcg
+accel=tcg nvme=''
 modules=(virtio_pci virtio_console 9pnet_virtio 9p)
 writable=()
 while [ $# -gt 0 ]; do
@@ -43,6 +44,7 @@ while [ $# -gt 0 ]; do
     --timeout) timeout=$2 ;;
     --layer) layer=$(realpath "$2") ;;
     --systemd) systemd=yes && modules+=(overlay) && shift && continue ;;
+    --nvme) nvme=yes && modules+=(nvme) && shift && continue ;;
     --xen) xen=yes && shift && continue ;;
     --take-turns) accel=tcg,thread=single && shift && continue ;;
     -h | --help) usage && exit 0 ;;
@@ -106,6 +108,8 @@ if [ -n "$disk" ]; then
     mkfs.ext4 -q -E lazy_itable_init=0,lazy_journal_init=0 "$work/disk"
     qemu+=(-drive "file=$work/disk,format=raw,if=virtio,cache=unsafe")
 fi
+[ -z "$nvme" ] || qemu+=(-device 'nvme-subsys,id=paths' -device 'nvme,serial=1,subsys=paths'
+    -blockdev 'null-co,node-name=nvme,read-zeroes=on' -device 'nvme-ns,drive=nvme,shared=on')
 (cd "$image" && find . | cpio --quiet -o -H newc -R 0:0) >"$work/initrd"
 
 touch "$work"/{stdout,stderr,status}

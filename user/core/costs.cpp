@@ -109,7 +109,7 @@ double Costs::cheapest_cpu_cost_ns(double share) const {
 
 Figure Costs::toll_pct() const {
     if (!cpu_ns || *cpu_ns <= 0 || incomplete) return std::nullopt;
-    return std::min(100.0, 100 * sum(SUM_CROSSING_NS) / *cpu_ns);
+    return 100 * sum(SUM_CROSSING_NS) / *cpu_ns;
 }
 
 // The fewer calls were seen, the further above the estimate the truth can lie, and the less far
@@ -147,7 +147,7 @@ Figure Costs::slowdown_pct(bool with_traps) const {
                                     ? (*usage)[USAGE_MINOR_FAULTS] + (*usage)[USAGE_MAJOR_FAULTS] +
                                           (*usage)[USAGE_INTERRUPTS]
                                     : 0;
-    return std::max(-100.0, 100 * change_ns * real(calls() + traps) / *cpu_ns);
+    return 100 * change_ns * real(calls() + traps) / *cpu_ns;
 }
 
 // Bytes that read-ahead brought in are misses even though the read that uses them does not wait.

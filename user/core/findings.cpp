@@ -44,8 +44,9 @@ std::string Finding::text() const {
     if (gain_ns > 0 && !gain && !gain_pct)
         return fmt::format("{}. {}. Expected gain: up to {}.", claim, remedy,
                            format_time(*gain_ns));
-    std::string text = fmt::format("{}. That is {} of its active time. {}.", claim,
-                                   percent_text(share_pct), remedy);
+    const std::string share =
+        share_pct ? fmt::format(" That is {} of its active time.", format_percent(*share_pct)) : "";
+    std::string text = fmt::format("{}.{} {}.", claim, share, remedy);
     if (!gain && gain_pct)
         return text +
                fmt::format(" Expected gain: about {:.0f}% of its CPU time or more.", *gain_pct);
@@ -56,9 +57,10 @@ std::string Finding::text() const {
 
 Finding& add_finding(Findings& findings, std::string_view id, const ProgramRow& program,
                      double cost_ns) {
-    const double share = cost_ns / std::max({1.0, cost_ns, program.costs().active_ns()});
+    const double active_ns = program.costs().active_ns();
+    const Figure share_pct = active_ns > 0 ? Figure(100 * (cost_ns / active_ns)) : std::nullopt;
     return findings.emplace_back(
-        Finding{.id = id, .program = program, .cost_ns = cost_ns, .share_pct = 100 * share});
+        Finding{.id = id, .program = program, .cost_ns = cost_ns, .share_pct = share_pct});
 }
 
 void examine_programs(const Interval& interval, Findings& findings,

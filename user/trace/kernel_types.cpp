@@ -1,6 +1,7 @@
 #include "trace/kernel_types.h"
 
 #include <bpf/btf.h>
+#include <fmt/core.h>
 
 #include <algorithm>
 #include <queue>
@@ -32,6 +33,16 @@ std::vector<__u32*> references_in(btf_type* type) {
             references.push_back(&member.type);
     }
     return references;
+}
+
+// It may lie in an unnamed struct or union.
+bool has_member(const btf& types, __u32 id, std::string_view name) {
+    const btf_type* type = btf__type_by_id(&types, btf__resolve_type(&types, id));
+    if (type == nullptr || !btf_is_composite(type)) return false;
+    return std::ranges::any_of(std::span(btf_members(type), btf_vlen(type)), [&](const auto& each) {
+        return each.name_off == 0 ? has_member(types, each.type, name)
+                                  : name == btf__name_by_offset(&types, each.name_off);
+    });
 }
 
 class Excerpt {
@@ -89,10 +100,6 @@ std::optional<int> KernelTypes::arguments_of(const std::string& tracepoint) cons
     return btf_vlen(btf__type_by_id(types_.get(), pointer->type)) - 1;
 }
 
-bool KernelTypes::has_struct(const char* name) const {
-    return id_of_struct(name) > 0;
-}
-
 int KernelTypes::id_of_struct(const char* name) const {
     return btf__find_by_name_kind(types_.get(), name, BTF_KIND_STRUCT);
 }
@@ -101,13 +108,19 @@ bool KernelTypes::has_function(const char* name) const {
     return btf__find_by_name_kind(types_.get(), name, BTF_KIND_FUNC) > 0;
 }
 
-bool KernelTypes::has_member(const char* structure, std::string_view name) const {
-    const int id = btf__find_by_name_kind(types_.get(), structure, BTF_KIND_STRUCT);
-    if (id <= 0) return false;
-    const btf_type* type = btf__type_by_id(types_.get(), id);
-    return std::ranges::any_of(std::span(btf_members(type), btf_vlen(type)), [&](const auto& each) {
-        return name == btf__name_by_offset(types_.get(), each.name_off);
-    });
+bool KernelTypes::has_field(std::string_view field) const {
+    const std::size_t dot = field.find('.');
+    const int id = id_of_struct(std::string(field.substr(0, dot)).c_str());
+    return id > 0 && has_member(*types_, id, field.substr(dot + 1));
+}
+
+void KernelTypes::require(std::initializer_list<std::string_view> fields,
+                          std::string_view release) const {
+    for (const std::string_view field : fields) {
+        if (!has_field(field))
+            throw Error(fmt::format("this kernel has no {}", field),
+                        fmt::format("use Linux {} or later", release));
+    }
 }
 
 bool KernelTypes::has_page_flag(std::string_view name) const {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <initializer_list>
 #include <memory>
 #include <optional>
 #include <string>
@@ -17,11 +18,14 @@ public:
 
     // The number of arguments of a tracepoint, if this kernel has it.
     [[nodiscard]] std::optional<int> arguments_of(const std::string& tracepoint) const;
-    [[nodiscard]] bool has_struct(const char* name) const;
     // Negative if there is none.
     [[nodiscard]] int id_of_struct(const char* name) const;
     [[nodiscard]] bool has_function(const char* name) const;
-    [[nodiscard]] bool has_member(const char* structure, std::string_view name) const;
+    // As "mm_struct.mm_mt". Distributions backport types without the fields that use them, so a
+    // test names the field that a program reads.
+    [[nodiscard]] bool has_field(std::string_view field) const;
+    // Throws, naming the first that is missing and the `release` that has them all.
+    void require(std::initializer_list<std::string_view> fields, std::string_view release) const;
     [[nodiscard]] bool has_page_flag(std::string_view name) const;
     // Of a variable, within each CPU's own area.
     [[nodiscard]] std::optional<std::int64_t> per_cpu_offset(std::string_view name) const;

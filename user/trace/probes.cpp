@@ -64,7 +64,7 @@ struct Probes::Parts {
     Link signal_link;
     Link exit_link;
     Link tick_link;
-    bool counts_io = kernel->has_member("task_io_accounting", "syscr");
+    bool counts_io = kernel->has_field("task_io_accounting.syscr");
     std::uint32_t generation = 0;
     std::uint32_t own_probes = 0;  // on the syscall tracepoints
 
@@ -89,7 +89,8 @@ void Probes::Parts::load_tasks(const Targets& targets, const settings& wanted) {
                                                 capacity.chunks + capacity.files);
     bpf_map__set_max_entries(maps.roots, roots.size() + 1);
     bpf_map__set_max_entries(maps.thread_waits, targets.waits ? capacity.threads : 1);
-    bpf_map__set_max_entries(maps.owners, targets.io ? 1 << OWNER_BITS : 1);
+    for (bpf_map* map : {maps.owners, maps.displaced_owners})
+        bpf_map__set_max_entries(map, targets.io ? 1 << OWNER_BITS : 1);
     const bool has_uses = targets.objects || targets.waits;
     bpf_map__set_max_entries(maps.uses, has_uses ? possible_cpus() * USES_PER_CPU : 1);
     if (!has_uses) bpf_map__set_max_entries(maps.use_ring, host_page_bytes());

@@ -172,8 +172,7 @@ void Tracer::report_cost() {
                             real(costed_[cpu].bystander_probe_ns - before[cpu].bystander_probe_ns));
     }
     const std::uint64_t since_ns = std::exchange(costed_at_ns_, now_ns());
-    if (busiest_ns >= kLeastCostNs)
-        on_cost_(std::min(100.0, 100 * busiest_ns / real(costed_at_ns_ - since_ns)));
+    if (busiest_ns >= kLeastCostNs) on_cost_(100 * busiest_ns / real(costed_at_ns_ - since_ns));
 }
 
 std::uint32_t Tracer::threads_wanted() const {

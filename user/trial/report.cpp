@@ -91,9 +91,7 @@ std::string line_text(const TrialResult& result) {
     if (!result.slope)
         return "The doses do not lie on a line, so nothing is extrapolated: the program may have "
                "slack for a small delay and not for a large one.";
-    const auto gain = [&](double slope) {
-        return std::clamp(100 * slope * result.crossing_ns / 2, 0.0, 100.0);
-    };
+    const auto gain = [&](double slope) { return 100 * slope * result.crossing_ns / 2; };
     return fmt::format(
         "Each 100ns costs {:.2f}%. Extrapolated: a crossing of half today's {} would save {:.1f}% "
         "of its time ({:.1f}% to {:.1f}%).",

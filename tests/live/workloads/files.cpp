@@ -4,6 +4,7 @@
 #include <sys/uio.h>
 #include <unistd.h>
 
+#include <array>
 #include <cerrno>
 
 #include "workload.h"
@@ -67,11 +68,19 @@ void touch_mapped(int fd) {
     for (off_t at = 0; at < size; at += kPage) (void)static_cast<volatile char*>(mapping)[at];
 }
 
+void read_directly(int fd) {
+    alignas(kPage) static std::array<char, kPage> page;
+    require(fcntl(fd, F_SETFL, O_DIRECT) == 0, "fcntl");
+    for (off_t at = 0, size = size_of(fd); at < size; at += kPage)
+        require(pread(fd, page.data(), kPage, at) == kPage, "pread");
+}
+
 // file PATH STEP...
 void file(const Arguments& arguments) {
     const std::string& path = arguments.at(0);
     const std::map<std::string, std::function<void(int)>> steps{
         {"read", read_all},
+        {"direct", read_directly},
         {"sparse", read_sparsely},
         {"dontcache", read_without_caching},
         {"write", overwrite},

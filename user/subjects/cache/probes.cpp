@@ -113,9 +113,13 @@ private:
 std::shared_ptr<SubjectProbes> load_cache_probes(const Probes& probes) {
     if (probes.wanted().page_cache == 0) throw Error("turned off by --no-cache");
     const KernelTypes& kernel = probes.kernel_types();
-    if (!kernel.has_struct("folio") || !kernel.arguments_of("writeback_dirty_folio")) {
-        throw Error("this kernel's page-cache tracepoints are older than folios");
-    }
+    if (!kernel.arguments_of("writeback_dirty_folio"))
+        throw Error("this kernel's page-cache tracepoints are older than folios",
+                    "use Linux 6.1 or later");
+    kernel.require(
+        {"folio.mapping", "folio.index",
+         kernel.has_field("folio._folio_order") ? "folio._folio_order" : "folio._flags_1"},
+        "6.1");
     return std::make_shared<CacheProbes>(probes, kernel.has_page_flag("PG_dropbehind"));
 }
 

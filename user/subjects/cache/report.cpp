@@ -44,8 +44,7 @@ std::vector<Culprit> find_culprits(const CacheSample& cache, const Interval& int
     std::vector<Culprit> culprits;
     const auto blame = [&](const ProgramRow& program) {
         const std::uint64_t added = program.costs().pages.value()[PAGES_ADDED];
-        const double share_pct =
-            std::min(100.0, ratio(100, added, cache.host[PAGES_ADDED]).value_or(0));
+        const double share_pct = ratio(100, added, cache.host[PAGES_ADDED]).value_or(0);
         if (share_pct >= kCulpritSharePct && added >= kFewestEvictions)
             culprits.push_back({program, added, share_pct});
     };
@@ -100,8 +99,8 @@ CacheReport report_cache(const Sample& sample, const Interval& interval) {
     if (report.follows_pages) {
         report.age_p50_ns = cache.eviction_ages.percentile_ns(0.5);
         report.age_p99_ns = cache.eviction_ages.percentile_ns(0.99);
-        const std::uint64_t evicted = cache.targets[PAGES_EVICTED];
-        report.reread_pct = ratio(100, std::min(evicted, cache.targets[PAGES_REFAULTED]), evicted);
+        report.reread_pct =
+            ratio(100, cache.targets[PAGES_REFAULTED], cache.targets[PAGES_EVICTED]);
     }
     if (cache.host[PAGES_EVICTED] == 0) return report;
     if (cache.cached_pages)

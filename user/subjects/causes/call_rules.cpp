@@ -194,8 +194,7 @@ void find_high_toll(Ledger& ledger) {
     Finding& finding = ledger.raise(
         "high-toll", all, places,
         fmt::format("made {}{}, and crossing alone takes {} of its CPU time", all.calls_text(),
-                    places.text(),
-                    format_percent(std::min(100.0, 100 * all.crossing_ns / *costs.cpu_ns))),
+                    places.text(), format_percent(100 * all.crossing_ns / *costs.cpu_ns)),
         fmt::format("{}. {}. {}",
                     cpu_bound ? "It is CPU-bound, so that costs throughput"
                               : "It mostly waits, so that costs CPU but little throughput",

@@ -134,7 +134,7 @@ void examine_family(const Family& family) {
             ? "Keep a pool of processes; if each serves one connection, pool the connections"
             : "Give each command many items at once, or do the work in the program itself");
     finding.cost_ns = cost_ns;
-    finding.share_pct = 100 * cost_ns / std::max(cost_ns, all_ns + others.wait_ns);
+    finding.share_pct = 100 * cost_ns / std::max(1.0, all_ns + others.wait_ns);
     finding.object = name;
 }
 

@@ -2,8 +2,10 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <numeric>
 #include <set>
 
+#include "base/text.h"
 #include "base/units.h"
 #include "subjects/causes/rules.h"
 #include "subjects/rings/report.h"
@@ -25,10 +27,20 @@ bool is_on_disk(const WaitRow& row) {
 
 std::string device_text(const Claim& claim) {
     double device_ns = 0;
-    for (const WaitRow* row : claim.waits) device_ns += row->device_ns.value_or(0);
+    double calls_ns = 0;
+    bool is_in_calls = true;
+    for (const WaitRow* row : claim.waits) {
+        device_ns += row->device_ns.value_or(0);
+        calls_ns += row->call_ns.value_or(real(row->wait_ns));
+        is_in_calls &= row->call_ns || 100 * row->device_ns.value_or(0) <= claim.wait_ns;
+    }
     // A wait for writeback has next to none of its own.
     if (100 * device_ns <= claim.wait_ns) return "";
-    return fmt::format(", {:.0f}% of it in the device", 100 * device_ns / claim.wait_ns);
+    // Faults are not timed, and read-ahead goes on after its call has returned.
+    if (!is_in_calls || device_ns > calls_ns)
+        return fmt::format(", with the device busy for {}", format_time(device_ns));
+    return fmt::format(", with {:.0f}% of those calls' time in the device",
+                       100 * device_ns / calls_ns);
 }
 
 // Writes to a file that was opened with O_SYNC flush the disk without a call of their own.
@@ -44,6 +56,24 @@ bool flushes_on_writing(const Ledger& ledger, const WaitRow& row) {
            flushes >= std::min(calls->costs.sum(SUM_COUNT), real(row.count)) / 4;
 }
 
+// Empty unless io.max is behind the wait. The time for which it holds a request is not seen, and a
+// few long holds can stand for many requests that pass at once.
+std::string remedy_for_limit(const Ledger& ledger, const Claim& claim) {
+    for (const DeviceRow* device : ledger.rows.devices) {
+        const std::uint64_t requests =
+            std::reduce(device->requests.begin(), device->requests.end());
+        const bool is_unexplained = 2 * real(device->device_ns + device->queue_ns) < claim.wait_ns;
+        if (device->throttled == 0 || (2 * device->throttled < requests && !is_unexplained))
+            continue;
+        const std::string limit = device->limit();
+        return fmt::format(
+            "Its cgroup's limit ({}) held back {} of its {} on {}, so raise that, or do less I/O",
+            limit.empty() ? "io.max" : printable(limit), format_exact(device->throttled),
+            plural(requests, "request", "requests"), device->host.name);
+    }
+    return "";
+}
+
 std::string remedy_for_disk(const Ledger& ledger, const Claim& claim, const WaitRow& longest) {
     if (ledger.rows.devices.empty())
         return "Read and write less, or in larger pieces, or use faster storage";
@@ -51,9 +81,12 @@ std::string remedy_for_disk(const Ledger& ledger, const Claim& claim, const Wait
     const double bytes = real(device.bytes[REQUEST_READ] + device.bytes[REQUEST_WRITE]);
     const double requests =
         std::max(1.0, real(device.requests[REQUEST_READ] + device.requests[REQUEST_WRITE]));
-    const std::string facts =
-        fmt::format("Its requests to {} average {} and take {}. ", device.host.name,
-                    format_bytes(bytes / requests), format_time(real(device.device_ns) / requests));
+    const std::string facts = fmt::format(
+        "Its requests to {} average {} and take {}. ", device.host.name,
+        format_bytes(bytes / requests),
+        format_time(real(device.device_ns) / std::max(1.0, requests - real(device.untimed))));
+    if (const std::string limit = remedy_for_limit(ledger, claim); !limit.empty())
+        return facts + limit;
     // Some of its own writes may have reached the disk with no known owner.
     const double own_bytes =
         std::max(bytes + real(device.host.writeback_bytes), ledger.costs.sum(SUM_WRITTEN_BYTES));
@@ -117,10 +150,13 @@ void find_syncs(Ledger& ledger) {
     ledger.take_uses(with_them, [&](const ObjectRow& row, const CallUse&) {
         return synced.contains(last_part(row.object->name));
     });
+    const std::string limit = remedy_for_limit(ledger, claim);
     Finding& finding = ledger.raise(
         "sync-bound", with_them, places, evidence,
-        "Commit many changes with each sync, or use a disk with a protected write cache. Syncing "
-        "on a timer is as fast, but a crash then loses the latest changes");
+        !limit.empty() ? limit
+                       : "Commit many changes with each sync, or use a disk with a protected write "
+                         "cache. Syncing on a timer is as fast, but a crash then loses the latest "
+                         "changes");
     ledger.expect_gain(finding, with_them);
 }
 

@@ -307,9 +307,10 @@ void Ledger::expect_gain(Finding& finding, const Claim& claim) const {
     // Only if it runs one thing at a time, and all the time, is its wall time its active time.
     if (is_of_wall && std::abs(costs.active_ns() / span_ns() - 1) > 1 - kLeastGain) return;
     const double ns = is_of_wall ? claim.ns() : claim.cpu_ns;
-    const double whole_ns = std::max({1.0, ns, is_of_wall ? costs.active_ns() : *costs.cpu_ns});
+    const double whole_ns = std::max(1.0, is_of_wall ? costs.active_ns() : *costs.cpu_ns);
     const double pct = 100 * ns / whole_ns;
     finding.gain_ns = ns;
+    if (ns > whole_ns) return;  // a time, but no share of the whole
     if (!is_of_wall) finding.gain_pct = pct;
     const double most_ns = std::max(kMostGain * ns, is_of_wall ? 0 : with_own_work(claim).cpu_ns);
     const double high = std::min(100.0, 100 * most_ns / whole_ns);

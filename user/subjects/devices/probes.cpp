@@ -3,6 +3,8 @@
 #include <bpf/bpf.h>
 
 #include "base/text.h"
+#include "subjects/charges.h"
+#include "subjects/devices/io_limits.h"
 #include "subjects/devices/report.h"
 #include "trace/subject_probes.h"
 
@@ -30,10 +32,8 @@ enum Column : std::uint8_t {
 class DeviceProbes final : public ProbesOf<devices_bpf, DeviceSample> {
 public:
     explicit DeviceProbes(const Probes& probes) {
-        if (!probes.kernel_types().has_struct("folio") ||
-            !probes.kernel_types().has_member("request_queue", "disk"))
-            throw Error("this kernel's block requests have an older form",
-                        "use Linux 6.1 or later");
+        probes.kernel_types().require({"request_queue.disk", "bio.bi_bdev", "folio.mapping"},
+                                      "5.16");
         load_beside(probes, "block device");
     }
 
@@ -55,6 +55,14 @@ public:
             load.writeback_bytes -= earlier.writeback_bytes;
             grown.devices[device] = load;
         }
+        for_each_row(sample, ROW_DEVICE,
+                     [&](TaskId, const ProcessSample& process, RowKey key, const Tally& tally) {
+                         const auto load = grown.devices.find(device_in(key));
+                         if (tally.sums[SUM_RESTARTS] == 0 || load == grown.devices.end()) return;
+                         const auto [limit, is_new] =
+                             load->second.limits.try_emplace(process.cgroup);
+                         if (is_new) limit->second = io_limits_of(process.cgroup, load->first);
+                     });
     }
 
 private:

@@ -8,15 +8,20 @@
 namespace systoll {
 namespace {
 
+// The host's count is read a moment after the targets', so over a span it can fall this far short.
+constexpr double kSkewOfHostBytes = 0.01;
+
 using Rows = std::map<std::uint32_t, DeviceRow>;
 
 void add_row(Rows& rows, RowKey key, const Tally& tally) {
-    DeviceRow& row = rows[detail_of(key) % (1U << DEVICE_BITS)];
+    DeviceRow& row = rows[device_in(key)];
     const std::uint32_t kind = detail_of(key) >> DEVICE_BITS;
     row.requests.at(kind) += tally.sums[SUM_COUNT];
     row.bytes.at(kind) += tally.sums[SUM_AMOUNT];
     row.queue_ns += tally.sums[SUM_RUNNABLE_NS];
     row.device_ns += tally.sums[SUM_SPENT_NS];
+    row.untimed += tally.sums[SUM_UNTIMED];
+    row.throttled += tally.sums[SUM_RESTARTS];
 }
 
 void list_rows(Rows& rows, const DeviceSample& host, const ProgramRow* program,
@@ -38,7 +43,23 @@ void DeviceSample::extend(const DeviceSample& later) {
         std::ranges::transform(load.requests, more.requests, load.requests.begin(), std::plus{});
         load.bytes += more.bytes;
         load.writeback_bytes += more.writeback_bytes;
+        for (const auto& [cgroup, limit] : more.limits) load.limits[cgroup] = limit;
     }
+}
+
+std::string DeviceRow::limit() const {
+    if (program == nullptr || throttled == 0) return {};
+    for (const ProcessRow* member : program->members) {
+        if (const auto found = host.limits.find(member->cgroup); found != host.limits.end())
+            return found->second;
+    }
+    return {};
+}
+
+Figure DeviceRow::other_bytes() const {
+    const double others = real(host.bytes) - real(bytes[REQUEST_READ] + bytes[REQUEST_WRITE]);
+    if (others < -kSkewOfHostBytes * real(host.bytes)) return std::nullopt;
+    return std::max(0.0, others);
 }
 
 DeviceReport report_devices(const Sample& sample, const View& /*view*/, const Interval& interval) {

@@ -16,6 +16,7 @@ struct DeviceLoad {
     std::array<std::uint64_t, REQUEST_KINDS> requests{};
     std::uint64_t bytes = 0;
     std::uint64_t writeback_bytes = 0;  // that no living target is known to have dirtied
+    std::map<std::string, std::string> limits = {};  // by cgroup, the io.max that held it back
 };
 
 struct DeviceSample {
@@ -29,6 +30,7 @@ void describe(auto& io, DeviceLoad& load) {
     io.field("requests", load.requests);
     io.field("bytes", load.bytes);
     io.field("writeback_bytes", load.writeback_bytes);
+    io.field("limits", load.limits);
 }
 
 void describe(auto& io, DeviceSample& sample) {
@@ -42,7 +44,18 @@ struct DeviceRow {
     std::array<std::uint64_t, REQUEST_KINDS> bytes{};
     std::uint64_t queue_ns = 0;
     std::uint64_t device_ns = 0;
+    std::uint64_t untimed = 0;    // requests that are in neither time
+    std::uint64_t throttled = 0;  // requests that io.max held back
+
+    // As "rbps=1048576 in /sys/fs/cgroup/db/io.max". Empty if it is not known.
+    [[nodiscard]] std::string limit() const;
+    // Absent if the host's count of bytes cannot include the targets'.
+    [[nodiscard]] Figure other_bytes() const;
 };
+
+inline std::uint32_t device_in(RowKey key) {
+    return detail_of(key) % (1U << DEVICE_BITS);
+}
 
 // Each list has the most time in the device first.
 struct DeviceReport {

@@ -1,5 +1,6 @@
 // The targets' requests to block devices.
 #include <numeric>
+#include <ranges>
 
 #include "subjects/charges.h"
 #include "subjects/devices/probes.h"
@@ -17,7 +18,7 @@ std::uint64_t bytes_of(const DeviceRow& row) {
 }
 
 // With `served`, they are metrics too.
-void add_requests(Layout<DeviceRow>& layout, bool served) {
+void add_requests(Layout<DeviceRow>& layout, const DeviceReport& report, bool served) {
     const auto metric = [=](const char* name) { return MetricSpec{served ? name : nullptr}; };
     const auto count = [](request_kind kind) {
         return [=](const DeviceRow& row) { return row.requests.at(kind); };
@@ -51,19 +52,24 @@ void add_requests(Layout<DeviceRow>& layout, bool served) {
         .add(Field::figure("device_ns", "IN-DEV", "Time from then until they completed.",
                            Unit::kTime)
                  .served(metric("device_seconds_total")),
-             &DeviceRow::device_ns);
+             &DeviceRow::device_ns)
+        .add(Field::figure("untimed", "UNTIMED", "Requests that are counted, but in neither time.")
+                 .shown_if(std::ranges::any_of(report.devices, &DeviceRow::untimed))
+                 .ranked(2),
+             &DeviceRow::untimed)
+        .add(Field::figure("throttled", "THROTTLED", "Requests that a cgroup's io.max held back.")
+                 .shown_if(std::ranges::any_of(report.devices, &DeviceRow::throttled)),
+             &DeviceRow::throttled);
 }
 
 Layout<DeviceRow> device_layout(const Interval& interval) {
     Layout<DeviceRow> layout;
-    add_requests(layout, false);
+    add_requests(layout, *interval.of<DeviceReport>(), false);
     const bool is_exact = !interval.coverage.is_estimated(GROUP_IO);
     return layout
         .add(Field::figure("other_bytes", "OTHERS", "Bytes that the rest of the host moved on it.",
                            Unit::kBytes),
-             [](const DeviceRow& row) {
-                 return row.host.bytes - std::min(row.host.bytes, bytes_of(row));
-             })
+             &DeviceRow::other_bytes)
         .add(Field::figure("writeback_bytes", "WRITEBACK", "Of those, what the kernel wrote back.",
                            Unit::kBytes)
                  .ranked(3),
@@ -75,10 +81,10 @@ Layout<DeviceRow> device_layout(const Interval& interval) {
         });
 }
 
-Layout<DeviceRow> program_layout() {
+Layout<DeviceRow> program_layout(const DeviceReport& report) {
     auto layout = by_program<DeviceRow>("The program that asked, or that dirtied the file.");
-    add_requests(layout, true);
-    return layout;
+    add_requests(layout, report, true);
+    return layout.add(Field::json("limit"), &DeviceRow::limit);
 }
 
 class Devices final : public StoredSubject<DeviceSample> {
@@ -111,18 +117,19 @@ public:
             return {.absences = {{"devices", "devices", "block devices", report.unavailable},
                                  {"devices_by_program", "devices_by_program", "",
                                   report.unavailable, Shown::kNever}}};
-        const auto notable = static_cast<std::size_t>(
-            std::ranges::count_if(report->devices, [&](const DeviceRow& row) {
-                return real(row.device_ns + row.queue_ns) >=
-                       kNotableShareOfSpan * real(interval.duration_ns);
-            }));
+        const auto last_notable =
+            std::ranges::find_if(report->devices | std::views::reverse, [&](const DeviceRow& row) {
+                return row.throttled > 0 || real(row.device_ns + row.queue_ns) >=
+                                                kNotableShareOfSpan * real(interval.duration_ns);
+            });
+        const auto notable = static_cast<std::size_t>(report->devices.rend() - last_notable);
         constexpr const char* kNone = "No request of the targets reached a disk in this span.";
         return {{device_layout(interval)
                      .over(report->devices)
                      .at("devices")
                      .looking({"Block devices", "devices", briefly_if(notable > 0), "IN-DEV", kNone,
                                notable}),
-                 program_layout()
+                 program_layout(*report)
                      .over(report->by_program)
                      .at("devices_by_program")
                      .looking({"Block devices by program", "devices by program", Shown::kInFull,

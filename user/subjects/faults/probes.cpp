@@ -17,8 +17,9 @@ std::string why_not_by_file(const Probes& probes) {
     const KernelTypes& kernel = probes.kernel_types();
     if (probes.wanted().objects == 0) return "turned off by --no-objects";
     if (!kernel.arguments_of("page_fault_user")) return "this kernel has no tracepoint on faults";
-    if (!kernel.has_struct("maple_tree")) return "they need Linux 6.1 or later";
-    if (!kernel.has_member("task_io_accounting", "read_bytes"))
+    if (!kernel.has_field("mm_struct.mm_mt"))
+        return "this kernel has no mm_struct.mm_mt; use Linux 6.1 or later";
+    if (!kernel.has_field("task_io_accounting.read_bytes"))
         return "this kernel was built without CONFIG_TASK_IO_ACCOUNTING";
     return {};
 }

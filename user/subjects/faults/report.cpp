@@ -33,9 +33,8 @@ void add_program(FaultReport& report, const ProgramRow& program, const Sample& s
     const Usage usage = costs.usage.value_or(Usage{});
     for (auto& [name, row] : mappings) {
         if (const Figure all_ns = costs.sampled_ns(USAGE_FAULT_SAMPLES))
-            row.cpu_ns = std::min(
-                *all_ns,
-                ratio(*all_ns, row.sums[MAPPING_SAMPLES], usage[USAGE_FAULT_SAMPLES]).value_or(0));
+            row.cpu_ns =
+                ratio(*all_ns, row.sums[MAPPING_SAMPLES], usage[USAGE_FAULT_SAMPLES]).value_or(0);
         report.mappings.push_back(row);
     }
     if (outside.time_ns() > 0) report.programs.push_back(outside);

@@ -24,6 +24,7 @@ public:
         if ((arguments != 3 && arguments != 7) || kernel.arguments_of("io_uring_task_add") != 2)
             throw Error("this kernel's io_uring tracepoints have an unknown form",
                         "use Linux 6.0 or later");
+        kernel.require({"io_kiocb.cqe", "io_kiocb.file"}, "6.0");
         skeleton_->rodata->passes_completion = arguments == 3 ? 1 : 0;
         for (std::uint32_t opcode = 0; opcode < RING_OPCODES; opcode++)
             skeleton_->rodata->opcode_traits[opcode] = opcode_traits(opcode);

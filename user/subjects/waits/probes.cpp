@@ -17,7 +17,7 @@ std::int64_t preempt_count_offset([[maybe_unused]] const KernelTypes& kernel) {
     // From 6.2 to 6.14 it follows the running task's address in a struct.
     if (const auto hot = count ? std::nullopt : kernel.per_cpu_offset("pcpu_hot"))
         count = *hot + sizeof(void*);
-    if (!run_queue || !count || !kernel.has_member("sched_entity", "cfs_rq"))
+    if (!run_queue || !count || !kernel.has_field("sched_entity.cfs_rq"))
         throw Error("this kernel gives no way to tell an interrupt from the task that it lands on",
                     "use one with CONFIG_FAIR_GROUP_SCHED, and per-CPU variables in its BTF");
     return *count - *run_queue;

@@ -142,17 +142,23 @@ private:
     std::map<std::size_t, std::uint64_t> of_member_;
 };
 
-// A call's time in the device is shared out among its waits for a disk.
-void add_device_time(std::span<WaitRow> rows, const std::map<Call, double>& device_ns) {
+// A call's time in the device, and its time awake, are shared out among its waits for a disk.
+void add_device_time(std::span<WaitRow> rows, const ProgramRow& program,
+                     const std::map<Call, double>& device_ns) {
     std::map<Call, double> waited_ns;
     for (const WaitRow& row : rows)
         waited_ns[row.call] += cause_of_rule(row.rule) == CAUSE_DISK ? real(row.wait_ns) : 0;
+    const std::vector<SyscallRow>& syscalls = program.sum->syscalls;
     for (WaitRow& row : rows) {
         const auto found = device_ns.find(row.call);
         // An asynchronous request is made in one call, and awaited in another.
-        if (cause_of_rule(row.rule) == CAUSE_DISK && found != device_ns.end())
-            row.device_ns =
-                whole(real(row.wait_ns) * std::min(1.0, found->second / waited_ns[row.call]));
+        if (cause_of_rule(row.rule) != CAUSE_DISK || found == device_ns.end()) continue;
+        const double share = real(row.wait_ns) / waited_ns[row.call];
+        row.device_ns = whole(share * found->second);
+        const auto calls = std::ranges::find(syscalls, row.call, &SyscallRow::call);
+        if (calls == syscalls.end()) continue;
+        const double awake_ns = calls->costs.cpu_cost_ns() + calls->costs.sum(SUM_RUNNABLE_NS);
+        row.call_ns = whole(real(row.wait_ns) + share * awake_ns);
     }
 }
 
@@ -183,7 +189,7 @@ WaitReport report_waits(const Sample& sample, const View& view, const Interval& 
         ProgramWaits waits(report, program, programs, view.filter);
         for (const ProcessRow* member : program.members)
             waits.add(*member, sample.processes.at(member->id));
-        add_device_time(std::span(report.rows).subspan(first),
+        add_device_time(std::span(report.rows).subspan(first), program,
                         device_time_by_call(sample, program));
     }
     for (WaitRow& row : report.rows)

@@ -35,8 +35,11 @@ struct WaitRow {
     std::uint64_t count = 0;
     std::uint64_t wait_ns = 0;
     std::uint64_t unfinished_ns = 0;
-    Figure device_ns = {};  // of a wait for a disk
-    TaskId longest = {};    // of the program's processes, the one that waited the most
+    // Of a wait for a disk. A device starts before its caller sleeps, so its time compares not with
+    // the wait but with `call_ns`, which adds the calls' time on a CPU and in its queue.
+    Figure device_ns = {};
+    Figure call_ns = {};
+    TaskId longest = {};  // of the program's processes, the one that waited the most
     std::uint64_t longest_ns = 0;
     std::vector<WakerRow> wakers = {};  // the one that ended the most first
 

@@ -110,12 +110,19 @@ Layout<WaitRow> wait_layout(const Interval& interval, bool has_devices) {
              [span_ns = interval.duration_ns](const WaitRow& row) {
                  return ratio(1, row.wait_ns, span_ns);
              })
-        .add(Field::figure("device_ns", "IN-DEV",
-                           "Of a wait for a disk, the time that its requests were in the device.",
-                           Unit::kTime)
+        .add(Field::figure(
+                 "device_ns", "IN-DEV",
+                 "For how long the calls' requests kept a disk busy. Compare it with IN-CALL.",
+                 Unit::kTime)
                  .shown_if(has_devices)
                  .ranked(1),
              &WaitRow::device_ns)
+        .add(Field::figure("call_ns", "IN-CALL",
+                           "A wait for a disk, plus its calls' time on a CPU or waiting for one.",
+                           Unit::kTime)
+                 .shown_if(has_devices)
+                 .ranked(1),
+             &WaitRow::call_ns)
         .add(Field::json("unfinished_ns"), &WaitRow::unfinished_ns)
         .add(Field::name("", "WOKEN BY", "Who ended most of that time; of a lock, who released it.")
                  .ranked(1),
