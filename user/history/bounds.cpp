@@ -3,7 +3,7 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-#include "base/caller.h"
+#include "base/private_file.h"
 #include "history/catalog.h"
 
 namespace systoll {
@@ -28,8 +28,7 @@ void BoundsWriter::write(const Fd& folder, const std::optional<Bounds>& bounds) 
     // Root writes only to a file of its own making, since the folder may be a user's.
     if (bounds && !file_) {
         remove_bounds(folder);
-        file_ = Fd(openat(folder.get(), kBoundsName, kHistoryCreateFlags, 0600));
-        if (file_) give_to_caller(file_.get());
+        file_ = create_private_file(folder.get(), kBoundsName);
     }
     if (bounds) {
         const std::string bytes = pack_label(bounds->oldest) + pack_label(bounds->newest);

@@ -14,7 +14,6 @@
 namespace systoll {
 
 constexpr int kHistoryReadFlags = O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY;
-constexpr int kHistoryCreateFlags = O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC;
 
 // Fewer bytes at the file's end, and none if it cannot be read.
 std::string read_at(const Fd& fd, std::uint64_t offset, std::size_t size);

@@ -9,6 +9,7 @@
 
 #include "base/caller.h"
 #include "base/error.h"
+#include "base/private_file.h"
 #include "store/line_encoder.h"
 
 namespace systoll {
@@ -38,8 +39,7 @@ HistoryFolder::HistoryFolder(std::string path, Keep keep)
 
 // Unlike flock's, this lock is not shared with children, which may outlive a writer.
 void HistoryFolder::lock() {
-    lock_ = Fd(openat(folder_.get(), kLockName, kHistoryCreateFlags, 0600));
-    if (lock_) give_to_caller(lock_.get());
+    lock_ = create_private_file(folder_.get(), kLockName);
     if (!lock_ && errno == EEXIST)
         lock_ =
             Fd(openat(folder_.get(), kLockName, O_WRONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK));
@@ -117,12 +117,10 @@ HistoryFolder::OpenFile HistoryFolder::create(const Label& first, bool is_partia
         OpenFile file{{file_name_for(first, is_long), first.series, first.first_ns, first.end_ns,
                        first.from_unix_ns},
                       {}};
-        file.fd = Fd(openat(folder_.get(), file.name.c_str(), kHistoryCreateFlags, 0600));
+        file.fd = create_private_file(folder_.get(), file.name);
         if (const int code = errno; !file.fd && code != EEXIST)
             throw Error::system("cannot write to " + path_, code);
-        if (!file.fd) continue;
-        give_to_caller(file.fd.get());
-        return file;
+        if (file.fd) return file;
     }
     throw Error::system("cannot write " + file_name_for(first) + " in " + path_, EEXIST);
 }
