@@ -1,6 +1,8 @@
 # `make` builds build/systoll. See the README for the other targets.
 
 BUILD ?= build
+# Builds that differ only in their C++ flags can share one.
+BPF_BUILD ?= $(BUILD)
 ARCH ?= $(shell uname -m)
 CLANG ?= clang-19
 CXX := clang++-19
@@ -12,7 +14,8 @@ MAKEFLAGS += -j$(shell nproc)
 endif
 
 WARNINGS := -Wall -Wextra -Werror
-CPPFLAGS += -Iuser -Ibpf/core -Ibpf/subjects -isystem $(BUILD)/bpf/core -isystem $(BUILD)/bpf/subjects
+CPPFLAGS += -Iuser -Ibpf/core -Ibpf/subjects \
+	-isystem $(BPF_BUILD)/bpf/core -isystem $(BPF_BUILD)/bpf/subjects
 CXXFLAGS += -std=c++20 $(OPTIMIZE) $(WARNINGS) -fstack-protector-strong -pthread
 SIMDJSON := -lsimdjson
 LDLIBS += -lbpf -ldw -lelf -lz -lzstd $(SIMDJSON) -laio -luring -lncursesw -ltinfo -levent_extra -levent_core
@@ -24,15 +27,19 @@ BPF_FLAGS := -Ibpf/core -target bpf -mcpu=v3 -O2 -g $(WARNINGS) -D__TARGET_ARCH_
 	-idirafter /usr/include/$(shell uname -m)-linux-gnu -fdebug-prefix-map=$(CURDIR)=.
 
 BPF_SOURCES := $(wildcard bpf/*/*.bpf.c)
-SKELETONS := $(BPF_SOURCES:%.bpf.c=$(BUILD)/%.skel.h)
-SOURCES := $(wildcard user/*.cpp user/*/*.cpp user/*/*/*.cpp)
-OBJECTS := $(SOURCES:%.cpp=$(BUILD)/%.o)
+SKELETONS := $(BPF_SOURCES:%.bpf.c=$(BPF_BUILD)/%.skel.h)
+# A folder's sources compile as one unit, since each would instantiate the same templates again.
+# So two of them cannot give one name to different local things.
+FOLDERS := $(patsubst %/,%,$(sort $(dir $(wildcard user/*.cpp user/*/*.cpp user/*/*/*.cpp))))
+OBJECTS := $(FOLDERS:%=$(BUILD)/%/unity.o)
 
-.PHONY: all clean
+.PHONY: all skeletons clean
 .DELETE_ON_ERROR:
 .SECONDARY:
+.SECONDEXPANSION:
 
 all: $(BUILD)/systoll
+skeletons: $(SKELETONS)
 
 $(BUILD)/systoll: $(OBJECTS)
 	@echo "  LINK  $@"
@@ -40,7 +47,7 @@ $(BUILD)/systoll: $(OBJECTS)
 
 # For the tests and benchmarks.
 LIBRARY := $(BUILD)/libsystoll.a
-$(LIBRARY): $(filter-out $(BUILD)/user/main.o $(BUILD)/user/cli/%,$(OBJECTS))
+$(LIBRARY): $(filter-out $(BUILD)/user/unity.o $(BUILD)/user/cli/%,$(OBJECTS))
 	@rm -f $@
 	@$(AR) rcsTP $@ $^
 
@@ -52,10 +59,22 @@ PACKAGES := $(wildcard /var/lib/dpkg/status)
 # On huge pages, clang and clang-tidy are 5 to 10% faster.
 $(BUILD)/%.o $(BUILD)/tidy/%.ok: export GLIBC_TUNABLES := glibc.malloc.hugetlb=1:glibc.malloc.top_pad=0x4000000
 
+COMPILE = $(CXX) $(CROSS) $(CPPFLAGS) $(CXXFLAGS) -include-pch $(PCH) -MD -MP -c $< -o $@
+
 $(BUILD)/%.o: %.cpp | $(PCH)
 	@echo "  CXX   $<"
 	@mkdir -p $(@D)
-	@$(CXX) $(CROSS) $(CPPFLAGS) $(CXXFLAGS) -include-pch $(PCH) -MD -MP -c $< -o $@
+	@$(COMPILE)
+
+$(BUILD)/%/unity.o: $(BUILD)/%/unity.cpp | $(PCH)
+	@echo "  CXX   $*"
+	@$(COMPILE) -iquote $*
+
+# Joined, not included, since clang warns of unused constants only in the main file. The folder
+# itself changes when a source is deleted.
+$(BUILD)/%/unity.cpp: $$(sort $$(wildcard $$*/*.cpp)) %/.
+	@mkdir -p $(@D)
+	@awk 'FNR == 1 { print "#line 1 \"" FILENAME "\"" } 1' $(filter %.cpp,$^) >$@
 
 $(PCH): tools/precompiled.h $(PACKAGES)
 	@echo "  PCH   $<"
@@ -64,17 +83,17 @@ $(PCH): tools/precompiled.h $(PACKAGES)
 
 $(filter $(BUILD)/user/trace/% $(BUILD)/user/subjects/%,$(OBJECTS)): | $(SKELETONS)
 
-$(BUILD)/bpf/core/syscalls_by_cast.bpf.o: bpf/core/syscalls.bpf.c
-$(BUILD)/bpf/subjects/waits_by_cast.bpf.o: bpf/subjects/waits.bpf.c
-$(BUILD)/bpf/subjects/rings_by_cast.bpf.o: bpf/subjects/rings.bpf.c
-$(BUILD)/bpf/subjects/delay_by_cast.bpf.o: bpf/subjects/delay.bpf.c
-$(BUILD)/%.bpf.o: %.bpf.c $(wildcard bpf/*/*.h)
+$(BPF_BUILD)/bpf/core/syscalls_by_cast.bpf.o: bpf/core/syscalls.bpf.c
+$(BPF_BUILD)/bpf/subjects/waits_by_cast.bpf.o: bpf/subjects/waits.bpf.c
+$(BPF_BUILD)/bpf/subjects/rings_by_cast.bpf.o: bpf/subjects/rings.bpf.c
+$(BPF_BUILD)/bpf/subjects/delay_by_cast.bpf.o: bpf/subjects/delay.bpf.c
+$(BPF_BUILD)/%.bpf.o: %.bpf.c $(wildcard bpf/*/*.h)
 	@echo "  BPF   $<"
 	@mkdir -p $(@D)
 	@$(CLANG) $(BPF_FLAGS) -c $< -o $@.debug
 	@$(BPFTOOL) gen object $@ $@.debug
 
-$(BUILD)/%.skel.h: $(BUILD)/%.bpf.o
+$(BPF_BUILD)/%.skel.h: $(BPF_BUILD)/%.bpf.o
 	@$(BPFTOOL) gen skeleton $< name $(notdir $*)_bpf >$@
 
 clean:

@@ -1,18 +1,34 @@
 #!/usr/bin/env bash
-# Runs test programs that are already built, and ends with "N passed, N failed".
-# usage: tests/run.sh BUILD [unit] [live] [guest]
+# Builds and runs tests, and ends with "N passed, N failed".
+# usage: tests/run.sh BUILD [unit] [live] [guest] [every-guest] [more-sanitized]
 # Each suite's whole output is kept in BUILD/tests/logs.
 set -euo pipefail
 
-guest_runner=$(realpath "$(dirname "$0")/../tools/guest/run.sh")
-# Guests see the current folder, so a build outside the project works too.
-cd "${1:?usage: $0 BUILD [unit] [live] [guest]}"
+project=$(realpath "$(dirname "$0")/..")
+build=${1:?usage: $0 BUILD [unit] [live] [guest] [every-guest] [more-sanitized]}
 shift
+declare -A wanted
+for part; do
+    [[ $part =~ ^(unit|live|guest|every-guest|more-sanitized)$ ]] || { echo "no tests called '$part'" >&2 && exit 2; }
+    wanted[$part]=yes
+done
+# Guests see the current folder, so a build outside the project works too.
+mkdir -p "$build" && cd "$build"
 logs=$PWD/tests/logs
 rm -rf "$logs" && mkdir -p "$logs"
 export SYSTOLL=${SYSTOLL:-$PWD/systoll}
-guest_seconds=1500
-[ -z "${SYSTOLL_EVERY_TEST:-}" ] || guest_seconds=3600
+cpus=$(nproc)
+
+# The live tests that hold on a busy host, beside other tracers. The rest compare times, or depend
+# on how many calls the host makes, so each has the host to itself. So does a suite that is new.
+side_by_side=(Backports Cache Compare Counts Each/GenCounts Endings Fleet Gen GenFio GenJobs GenLayout
+    GenSafety History Host Html Launch Neighbours ObjectOutput Objects ObjectsOfStrace Output OutputFiles
+    Package Paths Programs Record RedisServer Release/Promises Serve Slow Strace Tables Targets Top
+    TopLaunch TrustedFiles Upgrade)
+except=(Compare.Timing GenJobs.AStonewall GenJobs.EachDirection GenJobs.EachTimed Objects.ABudget
+    Output.Intervals Output.Duration Record.ReportTakes Tables.ShortIntervals Tables.ThreadsThatStart)
+
+wants() { [ -n "${wanted[$1]:-}" ]; }
 
 # suite NAME COMMAND...: runs a googletest program, shows its failures and records its counts.
 suite() {
@@ -34,95 +50,129 @@ suite() {
     echo "$passed $failed" >>"$logs/counts"
 }
 
-# in_guests BOOTS NAME KERNEL PROGRAM FILTER [RUNNER OPTION]...: with no filter, it does nothing.
+# in_shards COUNT NAME COMMAND...: starts that many processes, each with a share of the tests.
+in_shards() {
+    local count=$1 name=$2 index
+    for ((index = 0; index < count; index++)); do
+        GTEST_TOTAL_SHARDS=$count GTEST_SHARD_INDEX=$index suite "$name-$index" "${@:3}" &
+    done
+}
+
+# With sudo's own variables, systoll would run the tests' commands as the caller.
+as_root() {
+    if ((EUID == 0)); then
+        "$@"
+    else
+        sudo --preserve-env=SYSTOLL,GTEST_TOTAL_SHARDS,GTEST_SHARD_INDEX \
+            env -u SUDO_UID -u SUDO_GID -u SUDO_USER "$@"
+    fi
+}
+
+run_unit() {
+    in_shards "$cpus" unit tests/unit-tests
+    # The simulations are arithmetic, which the sanitizers only make slow.
+    in_shards $((2 * cpus)) unit-sanitized sanitize/tests/unit-tests \
+        --gtest_filter='-Simulation.*:Luck.*:LongHistory.*:*RandomRetention.*'
+}
+
+run_live_alone() {
+    suite live-alone as_root tests/live-tests --gtest_filter="-$(printf '%s.*:' "${side_by_side[@]}")"
+    suite live-exceptions as_root tests/live-tests --gtest_filter="$(printf '%s*:' "${except[@]}")"
+    wait "$1"
+    SYSTOLL=$PWD/sanitize/systoll suite live-alone-sanitized as_root tests/live-tests \
+        --gtest_filter='Objects.ABudget*:Stacks.NameA*:Trial.Measures*'
+}
+
+run_live_side_by_side() {
+    # They spend about a third of their time asleep.
+    in_shards $((cpus + 1)) live as_root tests/live-tests \
+        --gtest_filter="$(printf '%s.*:' "${side_by_side[@]}")-$(printf '%s*:' "${except[@]}")"
+    # One for each way through trace/ and run/.
+    local some='Counts.Errnos*:Paths.Hostile*:Targets.Threads*:Slow.Lists*:GenJobs.EachName*'
+    some+=':History.GoesOn*:Record.ReportEquals*:Compare.Copies*:Serve.ATextfile*'
+    SYSTOLL=$PWD/sanitize/systoll in_shards 1 live-sanitized as_root tests/live-tests --gtest_filter="$some"
+}
+
+# Those that reach the most of trace/ and run/, and do not depend on systoll's speed.
+run_more_sanitized() {
+    local more='Counts.*:Tables.*:Targets.*:Paths.*:Slow.Lists*:Launch.*:History.Top*:Programs.Scripts*'
+    more+=':Objects.Each*:Objects.Listeners*:Stacks.Reach*:Waits.ASleeper*:Workers.*:Causes.AHung*'
+    more+=':Calls/Upstreams*/2:OutputFiles.*:TrustedFiles.*-Counts.ShortThreads*'
+    SYSTOLL=$PWD/sanitize/systoll suite live-sanitized as_root tests/live-tests --gtest_filter="$more"
+    suite unit-sanitized sanitize/tests/unit-tests --gtest_filter='*RandomRetention.*'
+}
+
+# in_guests BOOTS NAME KERNEL PROGRAM FILTER [RUNNER OPTION]...
 # Several boots share a list that would outlast one guest's time-out. A fault of the emulator then
 # repeats only one guest's share.
 in_guests() {
     local boots=$1 name=$2 kernel=$3 program=$4 filter=$5 share=$logs/share-$3 boot
     shift 5
-    [ -n "$filter" ] || return 0
     mkdir -p "$share"
     for ((boot = 0; boot < boots; boot++)); do
-        suite "$name-$kernel-$boot" "$guest_runner" --kernel "$kernel" --share "$share" \
-            --timeout "$guest_seconds" --disk 3G --module overlay "$@" -- \
+        suite "$name-$kernel-$boot" "$project/tools/guest/run.sh" --kernel "$kernel" --share "$share" \
+            --timeout 3600 --disk 3G --module overlay "$@" -- \
             env SYSTOLL="$SYSTOLL" SYSTOLL_GUEST_SHARE="$share" GTEST_TOTAL_SHARDS="$boots" \
             GTEST_SHARD_INDEX="$boot" "tests/$program" --gtest_filter="$filter"
     done
 }
 
-run_unit() {
-    suite unit tests/unit-tests
-    # The simulations are arithmetic, which the sanitizers only make slow.
-    suite unit-sanitized sanitize/tests/unit-tests --gtest_filter='-Simulation.*:Luck.*:LongHistory.*'
+# Every BPF program, loaded and counting.
+run_probes_on() {
+    in_guests 1 probes "$1" guest-tests 'Probes.*' --memory 256 --cpus 3 --take-turns \
+        --module kvm_amd --module msr --module null_blk --module dm_round_robin
+    in_guests 1 xen-probes "$1" guest-tests 'XenProbes.*' --xen --cpus 1
 }
 
-# With sudo's own variables, systoll would run the tests' commands as the caller.
-as_root() {
-    if ((EUID == 0)); then "$@"; else sudo env -u SUDO_UID -u SUDO_GID -u SUDO_USER "$@"; fi
-}
-
-run_live() {
-    suite live as_root env SYSTOLL="$SYSTOLL" tests/live-tests
-    # Those that reach the most of trace/ and run/, and do not depend on systoll's speed.
-    local some='Counts.*:Tables.*:Targets.*:Workers.*:Paths.*:Slow.Lists*:Stacks.NameA*:Stacks.Reach*:Launch.*'
-    some+=':GenJobs.EachName*:Trial.Measures*:History.GoesOn*:History.Top*:Record.ReportEquals*:Compare.Copies*:Serve.ATextfile*:Waits.ASleeper*:Programs.Scripts*'
-    some+=':Objects.Each*:Objects.Listeners*:Objects.ABudget*:Causes.AHung*:Calls/Upstreams*/2-Counts.ShortThreads*'
-    suite live-sanitized as_root env SYSTOLL="$PWD/sanitize/systoll" tests/live-tests --gtest_filter="$some"
-}
-
-# Under emulation each start of systoll takes ten seconds, and a reclaim test about a minute. So
-# `make test` takes each subject's probes through both kernels, and shares out a few other tests.
-# `make soak` sets SYSTOLL_EVERY_TEST, which runs everything on both.
-run_kernel() {
-    local kernel=$1 live small large='' xen='' kvm='' budget='Trial.EachStep*' lockdown='' pti=''
-    local live_boots=1 large_boots=1
-    live='Counts.RestartsAre*:Cache.WritesDirty*:Causes.Planted*:Rings.Multishot*'
-    if [ -n "${SYSTOLL_EVERY_TEST:-}" ]; then
-        live='-RedisServer.*:Strace.Compiler:*AgreeWithStrace*:Budget.*:Top*:Html.*:Serve*:Package.*'
-        live+=':GenFio.*:GenJobs.*:Programs.The*:Programs.Eight*:Findings.*:Record.*:History.*:Compare.*:Waits.TheSpan*:Waits.ASleeper*'
-        live+=':ObjectOutput.*:Objects.ABudget*:Causes.AHung*:Causes.Each*:Causes.AnEvent*:Budgets/*:Rings.AreEst*'
-        live+=':Trial.*' live_boots=10 large_boots=3
-        small='Mglru/*:Stalls.*:SmallHost.*' xen='Xen.*' kvm='Kvm.*' lockdown='Lockdown.*' pti='PtiOn.*'
-        large="-$small:$xen:$kvm:$lockdown:$pti"
-        budget+=':Budget.AFlatOut*:Budget.AStopped*:Trial.TheDelay*:Trial.Says*:Trial.Refuses*'
-    elif [ "$kernel" = 6.1 ]; then
-        live+=':Objects.Each*:Faults.OnAFile*:Stacks.UseAJit*'
-        small='*AStream*/0' xen='Xen.Changing*' kvm='Kvm.ExitsAre*' budget+=':Budget.AFlatOut*'
-        lockdown='Lockdown.*'
-    else
-        live+=':Cache.DontCache*:Objects.AContainer*'
-        small='*ACgroupLimit*/1:Stalls.Dirty*' pti='PtiOn.*'
-        large='Cgroup.Named*:Cgroup.ACpuLimit*:Cgroup.AThreadOver*:Cpus.OneComes*:Devices.*'
-        large+=':BlockDevices.RequestsThrough*:Kernel.Missing*:PtiOff.*'
-    fi
-    in_guests "$live_boots" live "$kernel" live-tests "$live" --module tcp_diag # by which strace names sockets
+# The other guest tests, and the live tests that suit emulation.
+run_the_rest_on() {
+    local kernel=$1 live budget small='Mglru/*:Stalls.*:SmallHost.*'
+    live='-RedisServer.*:Strace.Compiler:*AgreeWithStrace*:Budget.*:Top*:Html.*:Serve*:Package.*'
+    live+=':GenFio.*:GenJobs.*:Programs.The*:Programs.Eight*:Findings.*:Record.*:History.*:Compare.*:Waits.TheSpan*:Waits.ASleeper*'
+    live+=':ObjectOutput.*:Objects.ABudget*:Causes.AHung*:Causes.Each*:Causes.AnEvent*:Budgets/*:Rings.AreEst*:Trial.*'
+    budget='Budget.AFlatOut*:Budget.AStopped*:Trial.EachStep*:Trial.TheDelay*:Trial.Says*:Trial.Refuses*'
+    in_guests 10 live "$kernel" live-tests "$live" --module tcp_diag # by which strace names sockets
     in_guests 1 reclaim "$kernel" guest-tests "$small" --memory 256
-    in_guests 1 xen "$kernel" guest-tests "$xen" --xen --cpus 1
-    in_guests 1 kvm "$kernel" guest-tests "$kvm" --module kvm_amd --cpus 1
+    in_guests 1 xen "$kernel" guest-tests 'Xen.*' --xen --cpus 1
+    in_guests 1 kvm "$kernel" guest-tests 'Kvm.*' --module kvm_amd --cpus 1
     # Windows and trials patch kernel code all the time, which QEMU survives only with one CPU.
     in_guests 1 budget "$kernel" live-tests "$budget" --cpus 1
-    in_guests 1 lockdown "$kernel" guest-tests "$lockdown" --append lockdown=confidentiality --cpus 1
-    in_guests "$large_boots" guest "$kernel" guest-tests "$large" \
+    in_guests 1 lockdown "$kernel" guest-tests 'Lockdown.*' --append lockdown=confidentiality --cpus 1
+    in_guests 3 guest "$kernel" guest-tests "-$small:*Probes.*:Xen.*:Kvm.*:Lockdown.*:PtiOn.*" \
         --append "pti=off maxcpus=3" --cpus 4 --module "null_blk nr_devices=4 gb=1" \
-        --module vhost_net --module xfs --module loop --module dm_mod
-    in_guests 1 pti "$kernel" guest-tests "$pti" --append pti=on
+        --module vhost_net --module xfs --module loop --module dm_round_robin --nvme
+    in_guests 1 pti "$kernel" guest-tests 'PtiOn.*' --append pti=on
 }
 
-run_guest() {
-    local older
-    run_kernel 6.1 &
-    older=$!
-    run_kernel 6.12
-    wait "$older"
+on_both_kernels() {
+    "$1" 6.1 &
+    "$1" 6.12 &
 }
 
-for part in "$@"; do
-    case $part in
-    unit) run_unit ;;
-    live) run_live ;;
-    guest) run_guest ;;
-    *) echo "no tests called '$part'" >&2 && exit 2 ;;
-    esac
-done
+make=("${MAKE:-make}" -C "$project" BUILD="$build")
+goals=() sanitized=()
+if wants unit; then goals+=(programs-unit programs-sanitized) sanitized+=(tests/unit-tests); fi
+if wants live; then goals+=(programs-sanitized) sanitized+=(systoll); fi
+if wants guest; then goals+=(programs-guest); fi
+if wants every-guest; then goals+=(programs-guest programs-live); fi
+if wants more-sanitized; then goals+=(programs-live programs-sanitized) sanitized=(systoll tests/unit-tests); fi
+goals+=(SANITIZED="${sanitized[*]}")
+
+if wants live; then
+    "${make[@]}" programs-live
+    # The rest is built in the CPU time that these tests leave.
+    chrt --idle 0 "${make[@]}" "${goals[@]}" &
+    run_live_alone $!
+    run_live_side_by_side
+    wait
+else
+    "${make[@]}" "${goals[@]}"
+fi
+if wants guest; then on_both_kernels run_probes_on; fi
+if wants unit; then run_unit; fi
+wait
+if wants every-guest; then on_both_kernels run_the_rest_on; fi
+wait
+if wants more-sanitized; then run_more_sanitized; fi
 awk '{ passed += $1; failed += $2 }
     END { print passed " passed, " failed " failed"; exit failed > 0 }' "$logs/counts"

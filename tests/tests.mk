@@ -1,14 +1,11 @@
 # `make test`, or one of its parts: test-unit, test-live, test-guest.
 
 TESTS := $(BUILD)/tests
-objects_in = $(patsubst %.cpp,$(BUILD)/%.o,$(wildcard $(addsuffix /*.cpp,$(1))))
-
-UNIT_OBJECTS := $(call objects_in,tests/unit)
-LIVE_OBJECTS := $(call objects_in,tests/live)
-GUEST_OBJECTS := $(call objects_in,tests/guest)
-SOAK_OBJECTS := $(call objects_in,tests/soak)
-SUPPORT_OBJECTS := $(call objects_in,tests/support)
-WORKLOAD_OBJECTS := $(call objects_in,tests/live/workloads)
+UNIT_OBJECTS := $(TESTS)/unit/unity.o
+LIVE_OBJECTS := $(TESTS)/live/unity.o
+GUEST_OBJECTS := $(TESTS)/guest/unity.o
+SOAK_OBJECTS := $(TESTS)/soak/unity.o
+SUPPORT_OBJECTS := $(patsubst %.cpp,$(BUILD)/%.o,$(wildcard tests/support/*.cpp))
 # Benchmarks link these too, and have no use for googletest.
 PLAIN_SUPPORT_OBJECTS = $(addprefix $(BUILD)/tests/support/,process.o scratch.o servers.o tmux.o)
 GTEST_OBJECTS := $(UNIT_OBJECTS) $(LIVE_OBJECTS) $(GUEST_OBJECTS) $(SOAK_OBJECTS) \
@@ -18,27 +15,22 @@ SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all
 .PHONY: test test-unit test-live test-guest programs-unit programs-live programs-guest \
 	programs-sanitized
 
-# Packages must be in place before anything compiles, hence the second make.
+# The script builds what it runs, some of it while other tests run. Packages must come first.
 test test-unit test-live test-guest:
 	@tools/setup.sh test
-	@$(MAKE) $(addprefix programs-,$(TEST_PARTS)) \
-		$(if $(filter unit live,$(TEST_PARTS)),programs-sanitized)
-	@tests/run.sh $(BUILD) $(TEST_PARTS)
-
-test: TEST_PARTS := unit live guest
-test-unit: TEST_PARTS := unit
-test-live: TEST_PARTS := live
-test-guest: TEST_PARTS := guest
+	+@tests/run.sh $(BUILD) $(if $(filter test,$@),unit live guest,$(@:test-%=%))
 
 programs-unit: $(TESTS)/unit-tests
-# One make builds both, since they share objects. Checks that are calls compile faster.
-programs-sanitized:
-	@$(MAKE) BUILD=$(BUILD)/sanitize \
-		OPTIMIZE="-O0 -g1 $(SANITIZERS) -fsanitize-address-outline-instrumentation" \
-		$(addprefix $(BUILD)/sanitize/,systoll tests/unit-tests)
 programs-live: $(BUILD)/systoll $(TESTS)/workload $(TESTS)/live-tests $(TESTS)/list-metrics \
 	$(TESTS)/callers-omit $(TESTS)/callers-no-omit
-programs-guest: programs-live $(TESTS)/guest-tests
+programs-guest: $(BUILD)/systoll $(TESTS)/workload $(TESTS)/guest-tests
+
+# One make builds them, since they share objects. Checks that are calls compile faster.
+SANITIZED ?= systoll tests/unit-tests
+programs-sanitized: $(SKELETONS)
+	@$(MAKE) BUILD=$(BUILD)/sanitize BPF_BUILD=$(BPF_BUILD) \
+		OPTIMIZE="-O0 -g1 $(SANITIZERS) -fsanitize-address-outline-instrumentation" \
+		$(addprefix $(BUILD)/sanitize/,$(SANITIZED))
 
 $(TESTS)/unit-tests: $(UNIT_OBJECTS) $(TESTS)/support/scratch.o \
 	$(addprefix $(BUILD)/tools/bench/,bench.o page.o) $(LIBRARY)
@@ -51,7 +43,7 @@ $(addprefix $(TESTS)/,unit-tests live-tests guest-tests soak-tests): $(TESTS)/pr
 	@$(CXX) $(CXXFLAGS) -Wl,--gc-sections $^ -lgtest_main -lgmock -lgtest $(LDLIBS) -o $@
 
 # Static, so that no dynamic loader adds calls to the known counts.
-$(TESTS)/workload: $(WORKLOAD_OBJECTS)
+$(TESTS)/workload: $(TESTS)/live/workloads/unity.o
 	@echo "  LINK  $@"
 	@$(CXX) $(CXXFLAGS) -static $^ -luring -o $@
 
@@ -94,9 +86,7 @@ $(TESTS)/bare-omit $(TESTS)/bare-no-omit: $(TESTS)/bare-%: $(CALLERS)/bare.cpp
 	@$(CXX) $(CXXFLAGS) -f$*-frame-pointer -fno-exceptions -fno-asynchronous-unwind-tables \
 		-nostartfiles $< -o $@
 
-READ_SOURCE := support/tracing unit/replay_test unit/golden_test unit/programs_test unit/corpus_test
-$(READ_SOURCE:%=$(TESTS)/%.o) $(READ_SOURCE:%=$(BUILD)/tidy/tests/%.cpp.ok): \
-	private CPPFLAGS += -DSYSTOLL_SOURCE='"$(CURDIR)"'
+$(TESTS)/%.o $(BUILD)/tidy/tests/%.ok: private CPPFLAGS += -DSYSTOLL_SOURCE='"$(CURDIR)"'
 
 # `make fuzz`. It starts from the fixtures and seeds, also as plain text, and keeps what it finds in
 # the build.

@@ -11,16 +11,18 @@ demo:
 	$(SUDO) $(BUILD)/systoll gen null --runtime 1
 	$(SUDO) $(BUILD)/systoll gen io --size 64M --rw randread --runtime 2
 
-# `make soak` runs every part, one after another; `make soak-stress` runs one.
-SOAK_PARTS := files waits fio corpus guests analyzer fuzz stress investigations churn static containers service fresh
+# `make soak` runs every part, one after another, and ends by listing those that failed.
+# `make soak-stress` runs one.
+SOAK_PARTS := files waits fio corpus guests sanitized analyzer fuzz stress investigations churn static containers service fresh
 .PHONY: $(SOAK_PARTS:%=soak-%) soak-programs
 
 soak:
-	@for part in $(SOAK_PARTS); do $(MAKE) soak-$$part || exit; done
+	@failed=; for part in $(SOAK_PARTS); do $(MAKE) soak-$$part || failed="$$failed soak-$$part"; done; \
+		[ -z "$$failed" ] || { echo "soak failed:$$failed" >&2; exit 1; }; echo "soak passed"
 
 soak-programs:
 	@tools/setup.sh soak test
-	@$(MAKE) programs-guest
+	@$(MAKE) programs-live programs-guest
 
 soak-files: soak-programs
 	$(SUDO) env SYSTOLL_TEST_FILES=1000000 SYSTOLL_TEST_CONNECTIONS=100000 $(BUILD)/tests/live-tests \
@@ -42,10 +44,13 @@ soak-corpus:
 	$(SUDO) env SYSTOLL=$(SYSTOLL) /usr/bin/python3 -B tests/corpus/score.py $(CORPUS)
 
 soak-guests: soak-programs
-	SYSTOLL_EVERY_TEST=1 tests/run.sh $(BUILD) guest
+	+tests/run.sh $(BUILD) guest every-guest
+
+soak-sanitized: soak-programs
+	+tests/run.sh $(BUILD) more-sanitized
 
 soak-analyzer:
-	$(MAKE) lint BUILD=$(BUILD)/analyzed TIDY_CHECKS=
+	$(MAKE) lint BUILD=$(BUILD)/analyzed TIDY_CHECKS= TIDY_FOLDERS=
 
 soak-fuzz:
 	$(MAKE) fuzz
@@ -81,8 +86,8 @@ soak-fresh:
 # Benchmarks. BENCH="truth overhead" picks some; BENCH=--help lists them. Each rewrites its section
 # of the page FIGURES, unless that is empty.
 
-BENCH_SKELETON := $(BUILD)/tools/bench/empty_pair.skel.h
-BENCH_FLAGS := -Itests -isystem $(BUILD)/tools/bench
+BENCH_SKELETON := $(BPF_BUILD)/tools/bench/empty_pair.skel.h
+BENCH_FLAGS := -Itests -isystem $(BPF_BUILD)/tools/bench
 BENCH_OBJECTS := $(patsubst %.cpp,$(BUILD)/%.o,$(wildcard tools/bench/*.cpp))
 SYSTOLL ?= $(BUILD)/systoll
 FIGURES ?= docs/figures.md
@@ -101,11 +106,14 @@ $(BUILD)/systoll-bench: $(BENCH_OBJECTS) $(PLAIN_SUPPORT_OBJECTS) $(LIBRARY)
 
 # Lint. A stamp records that a file, with the headers it includes, passed clang-tidy.
 
-# The path-sensitive analyzer would take CI past half an hour, so `make soak` runs it.
+# `make soak` adds the slow path-sensitive analyzer, and takes each file alone, which finds one
+# that lacks an include. Here the folders that compile as one unit are checked as one.
 TIDY_CHECKS ?= -clang-analyzer-*
+TIDY_FOLDERS ?= $(FOLDERS) $(addprefix tests/,unit live live/workloads guest soak support) tools/bench
 # Version 22 is the first that does not search system headers, which makes it several times faster.
 TIDY := clang-tidy-22 --quiet --checks='$(TIDY_CHECKS)'
-TIDY_SOURCES := $(shell find bpf user tests tools -name '*.c' -o -name '*.cpp')
+TIDY_SOURCES := $(filter-out $(wildcard $(TIDY_FOLDERS:%=%/*.cpp)), \
+	$(shell find bpf user tests tools -name '*.c' -o -name '*.cpp'))
 TIDY_CONFIGS := $(wildcard .clang-tidy */.clang-tidy */*/.clang-tidy)
 
 lint:
@@ -122,7 +130,7 @@ $(BUILD)/ruff/bin/ruff:
 	@/usr/bin/python3 -m venv $(BUILD)/ruff
 	@$(BUILD)/ruff/bin/pip install --quiet ruff==0.8.4
 
-lint-tidy: $(TIDY_SOURCES:%=$(BUILD)/tidy/%.ok)
+lint-tidy: $(TIDY_FOLDERS:%=$(BUILD)/tidy/%/unity.cpp.ok) $(TIDY_SOURCES:%=$(BUILD)/tidy/%.ok)
 
 $(BUILD)/tidy/%.c.ok: private TIDY_FLAGS = $(WARNINGS)
 $(BUILD)/tidy/%.bpf.c.ok: private TIDY_FLAGS = $(BPF_FLAGS)
@@ -137,8 +145,25 @@ $(BUILD)/tidy/%.pch: %.h $(PACKAGES)
 	@mkdir -p $(@D)
 	@clang++-22 $(TIDY_CXXFLAGS) $(PCH_FLAGS) $< -o $@
 
+TIDY_NEEDS = $(TIDY_CONFIGS) | $(SKELETONS) $(BENCH_SKELETON) $(TIDY_PCH) $(TIDY_TESTS_PCH)
 # The count of warnings that clang-tidy hid in system headers is all that a clean file prints.
-$(BUILD)/tidy/%.ok: % $(TIDY_CONFIGS) | $(SKELETONS) $(BENCH_SKELETON) $(TIDY_PCH) $(TIDY_TESTS_PCH)
+CHECK = $(TIDY) $< -- $(TIDY_FLAGS) -Wp,-MMD,$(@:.ok=.d) -Wp,-MP,-MT,$@ >$@ 2>&1 || \
+	{ grep -v 'warnings generated' $@; false; }
+
+$(BUILD)/tidy/%.ok: % $(TIDY_NEEDS)
 	@echo "  TIDY  $<"
 	@mkdir -p $(@D)
-	@$(TIDY) $< -- $(TIDY_FLAGS) -Wp,-MMD,$(@:.ok=.d) -Wp,-MP,-MT,$@ >$@ 2>&1 || { grep -v 'warnings generated' $@; false; }
+	@$(CHECK)
+
+$(BUILD)/tidy/%/unity.cpp.ok: $(BUILD)/tidy/%/unity.cpp $(TIDY_CONFIGS:%=$(BUILD)/tidy/%) $(TIDY_NEEDS)
+	@echo "  TIDY  $*"
+	@$(CHECK)
+
+# Included, not joined, since clang-tidy's messages ignore #line.
+$(BUILD)/tidy/%/unity.cpp: %/.
+	@mkdir -p $(@D)
+	@printf '#include "%s"  // NOLINT(bugprone-suspicious-include)\n' $(abspath $(sort $(wildcard $*/*.cpp))) >$@
+
+# It looks for its settings above the file that it is given.
+$(TIDY_CONFIGS:%=$(BUILD)/tidy/%): $(BUILD)/tidy/%: %
+	@install -D -m 644 $< $@

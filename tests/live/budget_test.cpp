@@ -32,15 +32,6 @@ bool holds_syscall_probes(pid_t pid) {
     return false;
 }
 
-template <typename Condition>
-bool eventually(const Condition& condition) {
-    for (const std::uint64_t deadline_ns = now_ns() + kPatience; now_ns() < deadline_ns;
-         sleep_for(10 * kMillisecond)) {
-        if (condition()) return true;
-    }
-    return false;
-}
-
 TEST(Budget, ALightLoadStaysExact) {
     const Json report = trace({"paced", "1000", "100000", "20"}, {"--budget", "20%"});
     EXPECT_TRUE(counted(report, "getppid", 200));

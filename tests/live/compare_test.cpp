@@ -27,10 +27,11 @@ TEST(Compare, TheSameCommandTwiceGivesNoEvidence) {
     EXPECT_GT(wall.at("more_needed"), 0);
 }
 
+// Three runs a side can be too few to rule out luck.
 TEST(Compare, TwiceTheSyscallsIsDifferentAndNamed) {
     const Scratch scratch;
     const Outcome outcome =
-        run(systoll({"compare", "--runs", "3", "--keep", scratch.path(), "--fail-on-regression",
+        run(systoll({"compare", "--runs", "5", "--keep", scratch.path(), "--fail-on-regression",
                      "--run", calls(5000), "--run", calls(10'000)}));
     EXPECT_EQ(outcome.status, 1);
     EXPECT_THAT(outcome.err, HasSubstr("regression: getppid calls"));
@@ -39,7 +40,7 @@ TEST(Compare, TwiceTheSyscallsIsDifferentAndNamed) {
 
     const Json folders = systoll_json({"compare", scratch.path("a"), scratch.path("b")});
     EXPECT_EQ(folders.at("verdict"), "different");
-    EXPECT_EQ(folders.at("sides").at(1).at("runs"), 3);
+    EXPECT_EQ(folders.at("sides").at(1).at("runs"), 5);
     const Json single =
         systoll_json({"compare", scratch.path("a/0001.gz"), scratch.path("b/0001.gz")});
     EXPECT_EQ(single.at("verdict"), "too-few-runs");

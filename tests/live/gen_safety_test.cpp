@@ -47,6 +47,14 @@ protected:
         throw std::runtime_error("the job never began");
     }
 
+    // Its files are closed only by the time that it is a zombie.
+    static void wait_until_dead(pid_t job) {
+        ASSERT_TRUE(eventually([&] {
+            const std::string stat = read_line("/proc/" + std::to_string(job) + "/stat");
+            return stat.empty() || stat.find(") Z ") != std::string::npos;
+        }));
+    }
+
     Disk disk_;
     std::string path_ = disk_.path("file");
 };
@@ -115,7 +123,7 @@ TEST_F(GenSafety, AFileLeftByAKillIsRecognised) {
     expect_refusal(run(io({"--rw=write"})), 1, "in use");
     gen.signal(SIGKILL);
     gen.wait();
-    while (!read_line("/proc/" + std::to_string(job) + "/cmdline").empty()) sleep_for(kMillisecond);
+    wait_until_dead(job);
     EXPECT_THAT(run_checked(io({"--size=2M", "--rw=rw", "--verify"})).err,
                 HasSubstr("earlier run"));
     EXPECT_FALSE(std::filesystem::exists(path_));
@@ -127,7 +135,7 @@ TEST_F(GenSafety, AFolderLeftByAKillIsRemovedAndOthersAreNot) {
     const pid_t job = wait_until_working(gen);
     gen.signal(SIGKILL);
     gen.wait();
-    while (!read_line("/proc/" + std::to_string(job) + "/cmdline").empty()) sleep_for(kMillisecond);
+    wait_until_dead(job);
     std::filesystem::create_directory(disk_.path("systoll-scratch.mine"));
     EXPECT_THAT(run_checked(meta + Argv{"--ops=10"}).err, HasSubstr("earlier run"));
     EXPECT_EQ(run_checked({"ls", disk_.path()}).out, "systoll-scratch.mine\n");

@@ -91,7 +91,11 @@ TEST(Gen, MixSyncAndSeedAreHonoured) {
     EXPECT_EQ(own_calls(workload_of(synced), "fsync"), 4);
     EXPECT_EQ(own_calls(workload_of(synced + Argv{"--end_fsync=1"}), "fsync"), 5);
     EXPECT_EQ(own_calls(workload_of(mixed), "pwrite64"), writes);
-    EXPECT_NE(own_calls(workload_of(mixed + Argv{"--randseed=7"}), "pwrite64"), writes);
+    // Two seeds can give the same count by chance.
+    const auto with_seed = [&](const char* seed) {
+        return own_calls(workload_of(mixed + Argv{"--randseed", seed}), "pwrite64");
+    };
+    EXPECT_THAT((std::array{with_seed("7"), with_seed("8")}), Not(testing::Each(writes)));
 }
 
 TEST(Gen, TheRateLimitIsNeverExceeded) {

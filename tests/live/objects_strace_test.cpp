@@ -16,10 +16,10 @@ using Table =
     std::map<std::pair<std::string, std::string>, std::pair<std::uint64_t, std::uint64_t>>;
 
 constexpr const char* kMoving = "read,write,pread64,pwrite64,writev,recvfrom";
-const std::string kCalls = std::string(kMoving) + ",fsync,fdatasync,lseek,getdents64,accept4";
+const std::string kFileCalls = std::string(kMoving) + ",fsync,fdatasync,lseek,getdents64,accept4";
 
 Argv strace_into(const Scratch& logs) {
-    return {"strace", "-ff", "-yy", "-s0", "-e", "trace=" + kCalls, "-o", logs.path("log")};
+    return {"strace", "-ff", "-yy", "-s0", "-e", "trace=" + kFileCalls, "-o", logs.path("log")};
 }
 
 // "TCP:[A->B]" and "TCP:[A]" are A here, since the program is a server.
@@ -57,7 +57,7 @@ Table table_in(const Json& report, const std::string& comm) {
 
 void expect_agreement(const Argv& command, std::size_t fewest_rows) {
     const Scratch logs;
-    const Json report = trace_command(strace_into(logs) + command, {"-e", kCalls});
+    const Json report = trace_command(strace_into(logs) + command, {"-e", kFileCalls});
     const Table expected = table_in(logs);
     EXPECT_GE(expected.size(), fewest_rows);
     EXPECT_THAT(table_in(report, command[0]), testing::ContainerEq(expected));
@@ -97,7 +97,7 @@ TEST(ObjectsOfStrace, NginxUnderLoad) {
     const Scratch logs;
     Child strace(strace_into(logs) + Argv{"-p", worker});
     strace.wait_for(Stream::kErr, "attached");
-    Stat stat({"-p", worker, "-e", kCalls, "--json"});
+    Stat stat({"-p", worker, "-e", kFileCalls, "--json"});
     load(requests);
     const Json report = Json::parse(stat.interrupt());
     strace.signal(SIGINT);

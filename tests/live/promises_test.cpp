@@ -54,9 +54,7 @@ protected:
         return paths;
     }
 
-    static Argv histories() {
-        return fs::exists(path("history")) ? Argv{path("history")} : Argv{};
-    }
+    static Argv histories() { return fs::exists(path("history")) ? Argv{path("history")} : Argv{}; }
 
     static Outcome run_there(const Argv& arguments) {
         return run_checked(Argv{"env", "--chdir", path(""), "TZ=UTC"} + systoll(arguments));
@@ -151,7 +149,7 @@ TEST(Upgrade, AReleasesHistoryKeepsItsPastWhenItIsContinued) {
         const Json before = systoll_json({"report", frozen});
         const Json after = systoll_json({"report", folder});
         EXPECT_EQ(after.at("span").at("from"), before.at("span").at("from"));
-        EXPECT_EQ(calls_of(after, "write"), calls_of(before, "write"));
+        EXPECT_EQ(calls_of(after, "write"), calls_of(before, "write") + 1);  // the job's results
         EXPECT_EQ(calls_of(after, "getppid"), calls_of(before, "getppid") + 1000);
         continued++;
     }

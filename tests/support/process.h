@@ -26,6 +26,16 @@ inline Argv operator+(Argv front, const Argv& back) {
 // Only a hang should reach this, even under emulation.
 constexpr std::uint64_t kPatience = 120 * kSecond;
 
+// Whether the condition comes to hold within that time.
+template <typename Condition>
+bool eventually(const Condition& condition) {
+    for (const std::uint64_t deadline_ns = now_ns() + kPatience; now_ns() < deadline_ns;
+         sleep_for(10 * kMillisecond)) {
+        if (condition()) return true;
+    }
+    return false;
+}
+
 enum class Stream : std::uint8_t { kOut, kErr };
 
 struct Outcome {

@@ -16,7 +16,7 @@ using Estimates = std::map<Call, Amounts>;
 constexpr std::size_t kMostApart = 16;
 
 // One process in one window.
-struct Seen {
+struct WeightedSighting {
     const ProcessSample* process;
     double weight;
 };
@@ -49,9 +49,9 @@ void add_weighted(Amounts& into, const Amounts& more, double weight) {
     for (std::size_t i = 0; i < into.size(); i++) into[i] += weight * more[i];
 }
 
-SharesByCall shares_in(const std::vector<Seen>& sightings) {
+SharesByCall shares_in(const std::vector<WeightedSighting>& sightings) {
     SharesByCall shares;
-    for (const Seen& seen : sightings) {
+    for (const WeightedSighting& seen : sightings) {
         for_each_use(*seen.process, [&](RowKey key, const ObjectRef& object, const UseSums& sums) {
             if (!is_use_by_calls(key)) return;
             Shares& of_call = shares[call_of(key)];
@@ -136,8 +136,8 @@ void give_to_other(const Estimates& left, ProcessSample& into) {
 }
 
 struct Program {
-    std::vector<Seen> in_span;
-    std::vector<Seen> earlier;
+    std::vector<WeightedSighting> in_span;
+    std::vector<WeightedSighting> earlier;
     // Its processes, with the calls that no window of the span saw them make.
     std::vector<std::pair<ProcessSample*, Estimates>> members;
 
@@ -166,7 +166,7 @@ struct Program {
 
 void estimate_uses(Sample& span, const Sightings& sightings) {
     std::map<TaskId, Program> programs;
-    std::map<TaskId, std::vector<Seen>> processes;
+    std::map<TaskId, std::vector<WeightedSighting>> processes;
     for (std::size_t i = 0; i < sightings.windows.size(); i++) {
         const Window& window = sightings.windows[i];
         const double weight = std::max(1.0, window.weight(GROUP_SYSCALLS));

@@ -81,7 +81,7 @@ Watch::Event DelayTrial::try_on(const Probes& probes, Watch& watch, const Interv
     if (std::ranges::any_of(survey.processes, [](const ProcessRow& row) { return row.id.id == 1; }))
         throw refusal_of_init();
     const std::vector<double> delays = delays_ns(survey.calibration.crossing_ns);
-    const Progress measure = choose_progress(survey, progress, [&](const Object& object) {
+    const ProgressMeasure measure = choose_progress(survey, progress, [&](const Object& object) {
         return probes.uses().ids_of(object).size() <= MOST_PROGRESS_OBJECTS / 2;
     });
     notify(plan_text(delays, survey, duration_ns) + "; progress is " + measure.name);

@@ -19,7 +19,6 @@ namespace {
 // As in a shell.
 constexpr int kCannotRun = 126;
 constexpr int kNotFound = 127;
-constexpr int kKilled = 128;
 
 // Searching here keeps failed execve calls out of the command's report.
 std::string find_program(const std::string& name) {
@@ -131,7 +130,7 @@ int Launch::wait_for_status() {
     int status = 0;
     if (waitpid(pid_, &status, 0) < 0) throw Error::system("cannot wait for the command");
     if (kept_output_) print_kept(kept_output_.get());
-    return WIFSIGNALED(status) ? kKilled + WTERMSIG(status) : WEXITSTATUS(status);
+    return WIFSIGNALED(status) ? kExitSignalled + WTERMSIG(status) : WEXITSTATUS(status);
 }
 
 }  // namespace systoll

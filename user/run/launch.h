@@ -9,6 +9,9 @@
 
 namespace systoll {
 
+// As in the shell, a command that signal N kills has this status plus N.
+constexpr int kExitSignalled = 128;
+
 class Launch {
 public:
     // Forks, and holds the child back. Do this before changing any signal setting, so that the

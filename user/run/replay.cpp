@@ -13,7 +13,7 @@
 namespace systoll {
 namespace {
 
-constexpr std::uint64_t kTick = 20 * kMillisecond;
+constexpr std::uint64_t kReplayStep = 20 * kMillisecond;
 constexpr std::uint64_t kLongestFrame = 2 * kSecond;
 
 // From the view's thread to the one that reads.
@@ -70,7 +70,7 @@ void replay(const std::string& path, const std::string& terminal_type, const Vie
                   {[&] { over = true; }, [&](const Browser::Move& move) { moves.add(move); },
                    [&](bool now) { paused = now; }});
     for (std::uint64_t shown_ns = now_ns();
-         !over && watch.wait_until(now_ns() + kTick) != Watch::Event::kSignal;) {
+         !over && watch.wait_until(now_ns() + kReplayStep) != Watch::Event::kSignal;) {
         moves.apply(*tape, feed);
         if (paused || now_ns() < shown_ns + std::min(kLongestFrame, length_ns.value_or(0)))
             continue;

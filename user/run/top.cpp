@@ -7,6 +7,7 @@
 
 #include "base/error.h"
 #include "host/facts.h"
+#include "run/launch.h"
 #include "run/playback.h"
 #include "run/replay.h"
 #include "run/stat.h"
@@ -15,7 +16,7 @@
 namespace systoll {
 namespace {
 
-constexpr int kInterrupted = 128 + SIGINT;
+constexpr int kInterrupted = kExitSignalled + SIGINT;
 
 Argv demo_command(const std::string& workload, std::uint64_t duration_ns) {
     const std::string runtime = duration_ns == kNever ? "1h" : std::to_string(duration_ns) + "ns";

@@ -25,8 +25,6 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr std::uint32_t kKilled = 128;
-
 volatile std::sig_atomic_t interrupted = 0;
 volatile std::sig_atomic_t running = 0;
 
@@ -44,7 +42,7 @@ RunSummary load_run(const std::string& path) {
     while (const std::optional<Sample> sample = reader.next()) total.extend(*sample);
     // Part of a command's run would pass for a fast run.
     const Ending ending = reader.ending().value_or(Ending{0, true});
-    const bool unfinished = ending.cut_short || ending.status > kKilled ||
+    const bool unfinished = ending.cut_short || ending.status > kExitSignalled ||
                             (reader.workload() && reader.workload()->failure);
     if (unfinished && !reader.header().program.empty())
         throw Error(path + " is of a run that did not finish", "remove it, or record it again");

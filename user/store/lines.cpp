@@ -10,7 +10,6 @@ namespace systoll {
 namespace {
 
 constexpr std::size_t kChunk = std::size_t{1} << 16;
-constexpr int kGzipWindow = 15 + 16;
 constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
 
 }  // namespace

@@ -6,12 +6,12 @@
 #include <csignal>
 
 #include "base/error.h"
+#include "store/lines.h"
 
 namespace systoll {
 namespace {
 
 constexpr std::uint64_t kFullEvery = 60;
-constexpr int kGzipWindow = 15 + 16;
 
 std::string gzip(const std::string& text) {
     z_stream stream{};

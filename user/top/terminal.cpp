@@ -64,15 +64,15 @@ bool choose_locale() {
     return std::string_view(nl_langinfo(CODESET)) == "UTF-8";
 }
 
-enum class Entry : std::uint8_t { kMissing, kDumb, kUsable };
+enum class Terminfo : std::uint8_t { kMissing, kDumb, kUsable };
 
-Entry look_up(const std::string& type) {
+Terminfo look_up(const std::string& type) {
     int status = 0;
     if (type.empty() || setupterm(type.c_str(), STDOUT_FILENO, &status) != OK)
-        return Entry::kMissing;
+        return Terminfo::kMissing;
     const bool can_move = tigetstr("cup") != nullptr;
     del_curterm(cur_term);
-    return can_move ? Entry::kUsable : Entry::kDumb;
+    return can_move ? Terminfo::kUsable : Terminfo::kDumb;
 }
 
 std::optional<int> wheel_key() {
@@ -124,9 +124,9 @@ std::optional<std::string> Terminal::find_type() {
     // A terminal that is newer than the host's database nearly always imitates these.
     for (const std::string& type :
          {environment("TERM"), std::string("xterm"), std::string("vt100")}) {
-        const Entry entry = look_up(type);
-        if (entry != Entry::kMissing)
-            return entry == Entry::kUsable ? std::optional(type) : std::nullopt;
+        const Terminfo entry = look_up(type);
+        if (entry != Terminfo::kMissing)
+            return entry == Terminfo::kUsable ? std::optional(type) : std::nullopt;
     }
     return std::nullopt;
 }

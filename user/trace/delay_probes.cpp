@@ -12,7 +12,7 @@ namespace systoll {
 namespace {
 
 // The machine's speed drifts, so each figure is the median of differences between neighbours.
-constexpr int kRounds = 15;
+constexpr int kDoseRounds = 15;
 constexpr int kAttachRounds = 9;
 constexpr int kCorrections = 3;
 
@@ -95,7 +95,7 @@ Dose DelayProbes::measure_dose(double asked_ns) {
     double spin_ns = asked_ns;
     for (int correction = 0; correction < kCorrections; correction++) {
         dose.spin_ns = static_cast<std::uint32_t>(std::clamp(spin_ns, 1.0, 2 * asked_ns));
-        std::vector<double> added_ns(kRounds);
+        std::vector<double> added_ns(kDoseRounds);
         for (double& added : added_ns)
             added = time_own(stopwatch, dose.spin_ns, plain_call, -1) -
                     time_own(stopwatch, 0, plain_call, -1);

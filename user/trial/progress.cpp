@@ -61,8 +61,8 @@ std::uint64_t calls_in(const std::vector<Traffic>& traffic) {
     return calls;
 }
 
-Progress of_bytes(const ObjectRef& object, bool by_calls) {
-    Progress progress{{{}, object}, "", by_calls ? "call" : "byte"};
+ProgressMeasure of_bytes(const ObjectRef& object, bool by_calls) {
+    ProgressMeasure progress{{{}, object}, "", by_calls ? "call" : "byte"};
     for (Call call = 0; call < CALL_COUNT; call++) {
         if ((call_traits(call) & TRAIT_BYTES) != 0)
             progress.plan.rules[call] = by_calls ? PROGRESS_MOVING : PROGRESS_RESULT;
@@ -72,17 +72,17 @@ Progress of_bytes(const ObjectRef& object, bool by_calls) {
     return progress;
 }
 
-Progress of_ring() {
+ProgressMeasure of_ring() {
     return {{.rules = {}, .object = {}, .counts_ring = true},
             "completed io_uring operations",
             "operation"};
 }
 
-Progress of_syscall(const std::string& name) {
+ProgressMeasure of_syscall(const std::string& name) {
     const bool reaps = name == "io_getevents" || name == "io_pgetevents";
-    Progress progress{{},
-                      reaps ? "completed AIO operations" : name + " calls that succeed",
-                      reaps ? "operation" : "call"};
+    ProgressMeasure progress{{},
+                             reaps ? "completed AIO operations" : name + " calls that succeed",
+                             reaps ? "operation" : "call"};
     for (Call call = 0; call < CALL_COUNT; call++) {
         if (call_name(call) != name) continue;
         if (polls(call))
@@ -136,8 +136,8 @@ ProgressChoice ProgressChoice::parse(const std::string& text) {
     return {kSyscall, word};
 }
 
-Progress choose_progress(const Interval& survey, const ProgressChoice& choice,
-                         const std::function<bool(const Object&)>& is_lasting) {
+ProgressMeasure choose_progress(const Interval& survey, const ProgressChoice& choice,
+                                const std::function<bool(const Object&)>& is_lasting) {
     if (choice.kind == kRing) return of_ring();
     if (choice.kind == kSyscall) return of_syscall(choice.name);
     const std::vector<Traffic> traffic = traffic_in(survey);

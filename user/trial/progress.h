@@ -20,14 +20,14 @@ struct ProgressChoice {
     std::string name = {};  // of the object or the syscall; empty for the main object
 };
 
-struct Progress {
+struct ProgressMeasure {
     ProgressPlan plan;
     std::string name;  // as "bytes on /data/log"
     const char* unit = "call";
 };
 
 // `is_lasting` says whether the probes can go on recognising an object.
-Progress choose_progress(const Interval& survey, const ProgressChoice& choice,
-                         const std::function<bool(const Object&)>& is_lasting);
+ProgressMeasure choose_progress(const Interval& survey, const ProgressChoice& choice,
+                                const std::function<bool(const Object&)>& is_lasting);
 
 }  // namespace systoll

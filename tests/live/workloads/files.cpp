@@ -12,11 +12,10 @@
 namespace systoll::workload {
 namespace {
 
-constexpr off_t kPage = 4096;
-constexpr off_t kBlock = 128 << 10;
+constexpr off_t kStreamBlock = 128 << 10;
 constexpr int kDontCache = 0x80;
 
-char block[kBlock];
+char stream_block[kStreamBlock];
 
 int open_file(const std::string& path, int flags = O_RDWR) {
     const int fd = open(path.c_str(), flags, 0600);
@@ -29,14 +28,14 @@ off_t size_of(int fd) {
 }
 
 void read_all(int fd) {
-    for (off_t at = 0; pread(fd, block, kBlock, at) > 0;) at += kBlock;
+    for (off_t at = 0; pread(fd, stream_block, kStreamBlock, at) > 0;) at += kStreamBlock;
 }
 
 // Two pages in a row look like a stream, so the kernel reads far ahead of them.
 void read_sparsely(int fd) {
     for (off_t at = 0, size = size_of(fd); at < size; at += 1 << 20) {
         for (const off_t page : {at, at + kPage})
-            require(pread(fd, block, kPage, page) > 0, "pread");
+            require(pread(fd, stream_block, kPage, page) > 0, "pread");
     }
 }
 
@@ -51,14 +50,15 @@ void read_without_caching(int fd) {
 }
 
 void overwrite(int fd) {
-    for (off_t at = 0, size = size_of(fd); at < size; at += kBlock)
-        require(pwrite(fd, block, kBlock, at) == kBlock, "pwrite");
+    for (off_t at = 0, size = size_of(fd); at < size; at += kStreamBlock)
+        require(pwrite(fd, stream_block, kStreamBlock, at) == kStreamBlock, "pwrite");
 }
 
 // 256 small writes, each made durable.
 void commit(int fd) {
     for (off_t at = 0; at < 512 * kPage; at += 2 * kPage)
-        require(pwrite(fd, block, 2 * kPage, at) == 2 * kPage && fdatasync(fd) == 0, "pwrite");
+        require(pwrite(fd, stream_block, 2 * kPage, at) == 2 * kPage && fdatasync(fd) == 0,
+                "pwrite");
 }
 
 void touch_mapped(int fd) {
@@ -114,7 +114,7 @@ void small_files(const Arguments& arguments) {
         if (i == count / 3) read_all(open_file(arguments.at(2)));
         const std::string path = arguments.at(0) + "/" + std::to_string(i);
         const int fd = open_file(path, O_RDWR | O_CREAT);
-        require(ftruncate(fd, kPage) == 0 && pread(fd, block, kPage, 0) == kPage, "pread");
+        require(ftruncate(fd, kPage) == 0 && pread(fd, stream_block, kPage, 0) == kPage, "pread");
         require(unlink(path.c_str()) == 0 && close(fd) == 0, "unlink");
     }
 }

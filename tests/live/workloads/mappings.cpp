@@ -13,7 +13,6 @@
 namespace systoll::workload {
 namespace {
 
-constexpr std::size_t kPage = 4096;
 constexpr std::size_t kMib = 1 << 20;
 
 // Its children's included.

@@ -11,7 +11,7 @@
 namespace systoll::workload {
 namespace {
 
-char bytes[64];
+char payload[64];
 
 struct Address {
     // An IP address, a path, or "@" and an abstract name.
@@ -64,8 +64,8 @@ void connections(const Arguments& arguments) {
             ready();
             require(listen(listener, number(arguments, 2)) == 0, "listen");
         }
-        require(send(client, bytes, 5, 0) == 5 && recv(served, bytes, 5, 0) == 5, "send");
-        require(send(served, bytes, 9, 0) == 9 && recv(client, bytes, 9, 0) == 9, "send");
+        require(send(client, payload, 5, 0) == 5 && recv(served, payload, 5, 0) == 5, "send");
+        require(send(served, payload, 9, 0) == 9 && recv(client, payload, 9, 0) == 9, "send");
         const linger reset{1, 0};  // which leaves no port in TIME_WAIT
         setsockopt(client, SOL_SOCKET, SO_LINGER, &reset, sizeof reset);
         close(client);
@@ -80,16 +80,16 @@ void datagrams(const Arguments& /*arguments*/) {
     const int holds_the_port = socket(AF_INET, SOCK_STREAM, 0);
     require(bind(holds_the_port, &peer.any, peer.size) == 0, "bind");
     ready();
-    iovec part{bytes, 5};
+    iovec part{payload, 5};
     const msghdr message{&peer.any, peer.size, &part, 1, nullptr, 0, 0};
     for (int i = 0; i < 4; i++) {
         const int client = socket(AF_INET, SOCK_DGRAM, 0);
         require((i == 0 ? sendmsg(client, &message, 0)
-                        : sendto(client, bytes, 5, 0, &peer.any, peer.size)) == 5,
+                        : sendto(client, payload, 5, 0, &peer.any, peer.size)) == 5,
                 "sendto");
         Address from("127.0.0.1");
-        require(recvfrom(server, bytes, 5, 0, &from.any, &from.size) == 5, "recvfrom");
-        require(sendto(server, bytes, 1, 0, &from.any, from.size) == 1, "sendto");
+        require(recvfrom(server, payload, 5, 0, &from.any, &from.size) == 5, "recvfrom");
+        require(sendto(server, payload, 1, 0, &from.any, from.size) == 1, "sendto");
     }
     require(connect(socket(AF_INET, SOCK_STREAM, 0), &peer.any, peer.size) != 0, "connect");
 }

@@ -19,7 +19,7 @@
 namespace systoll::workload {
 namespace {
 
-void compute(int steps) {
+void spin_for_steps(int steps) {
     std::uint64_t state = 1;
     for (int i = 0; i < steps; i++) {
         state = state * 6364136223846793005 + 1;
@@ -41,7 +41,7 @@ void working(const Arguments& arguments) {
     const int steps = number(arguments, 1);
     timed([&] {
         for (int i = 0; i < calls; i++) {
-            compute(steps);
+            spin_for_steps(steps);
             null_calls(1);
         }
     });
@@ -73,7 +73,7 @@ void rivals(const Arguments& arguments) {
     std::vector<std::jthread> threads(number(arguments, 0));
     for (std::jthread& thread : threads) {
         thread = std::jthread([end_ns] {
-            while (now_ns() < end_ns) compute(100'000);
+            while (now_ns() < end_ns) spin_for_steps(100'000);
         });
     }
 }

@@ -14,8 +14,6 @@
 namespace systoll::workload {
 namespace {
 
-constexpr std::size_t kPage = 4096;
-
 char* map_pages(std::size_t pages, int fd = -1) {
     void* region = mmap(nullptr, pages * kPage, PROT_READ | PROT_WRITE,
                         fd < 0 ? MAP_PRIVATE | MAP_ANONYMOUS : MAP_SHARED, fd, 0);

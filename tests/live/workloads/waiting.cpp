@@ -253,10 +253,13 @@ void await(const Arguments& arguments) {
         plant([&] { in_turns([&] { upstream->ask(), Upstream::hear(upstream->fd); }); });
     if (what == "disk") {
         char* buffer = map(kBlock);
+        // On a quick disk one pass would wait hardly longer than a tick of steal time.
         plant([&] {
-            for (std::size_t i = 0; i < 64 * kBlocks; i++)
-                require(pread(fd, buffer, kBlock / 64, static_cast<off_t>(i * kBlock / 64)) > 0,
-                        "pread");
+            const std::uint64_t end_ns = clock_ns() + 500'000'000;
+            for (std::size_t i = 0; i < 64 * kBlocks || clock_ns() < end_ns; i++) {
+                const auto offset = static_cast<off_t>(i % (64 * kBlocks) * kBlock / 64);
+                require(pread(fd, buffer, kBlock / 64, offset) > 0, "pread");
+            }
         });
     }
     if (what == "fault") {

@@ -18,8 +18,8 @@
 namespace systoll::workload {
 namespace {
 
-constexpr unsigned kBlock = 64 << 10;
-char block[kBlock];
+constexpr unsigned kRingBlock = 64 << 10;
+char ring_block[kRingBlock];
 
 // ring async|sqpoll PATH MIB: writes a new file through io_uring. The ring is made after the gate.
 void ring(const Arguments& arguments) {
@@ -30,13 +30,14 @@ void ring(const Arguments& arguments) {
     const bool polled = arguments.at(0) == "sqpoll";
     io_uring ring{};
     require(io_uring_queue_init(8, &ring, polled ? IORING_SETUP_SQPOLL : 0) == 0, "io_uring_setup");
-    for (std::uint64_t at = 0; at < std::uint64_t{1} * number(arguments, 2) << 20; at += kBlock) {
+    for (std::uint64_t at = 0; at < std::uint64_t{1} * number(arguments, 2) << 20;
+         at += kRingBlock) {
         io_uring_sqe* request = io_uring_get_sqe(&ring);
-        io_uring_prep_write(request, fd, block, kBlock, at);
+        io_uring_prep_write(request, fd, ring_block, kRingBlock, at);
         io_uring_sqe_set_flags(request, polled ? 0 : IOSQE_ASYNC);
         io_uring_cqe* done = nullptr;
         require(io_uring_submit(&ring) >= 0 && io_uring_wait_cqe(&ring, &done) == 0 &&
-                    done->res == static_cast<int>(kBlock),
+                    done->res == static_cast<int>(kRingBlock),
                 "io_uring_enter");
         io_uring_cqe_seen(&ring, done);
     }
@@ -55,16 +56,17 @@ void nowait(const Arguments& arguments) {
     const int fd = open(arguments.at(0).c_str(), O_WRONLY);
     require(fd >= 0, "open");
     const off_t size = lseek(fd, 0, SEEK_END);
-    const iovec vector{block, kBlock};
+    const iovec vector{ring_block, kRingBlock};
     ready();
     std::uint64_t written = 0;
-    for (off_t at = 0, refusals = 0; refusals < 100; at = (at + kBlock) % size) {
+    for (off_t at = 0, refusals = 0; refusals < 100; at = (at + kRingBlock) % size) {
         if (pwritev2(fd, &vector, 1, at, RWF_NOWAIT) > 0) {
             written++;
             continue;
         }
         require(errno == EAGAIN, "pwritev2");
-        // Updating the file's times would block, so a refusal that follows no write says nothing.
+        // Updating the file's times would ring_block, so a refusal that follows no write says
+        // nothing.
         refusals += written > 0 ? 1 : 0;
         futimens(fd, nullptr);
     }

@@ -12,6 +12,8 @@
 
 namespace systoll::workload {
 
+constexpr long kPage = 4096;
+
 using Arguments = std::vector<std::string>;
 using Jobs = std::map<std::string, void (*)(const Arguments&)>;
 

@@ -15,10 +15,10 @@ constexpr double kFewestPages = 2048;
 constexpr double kThrashShare = 0.3;
 constexpr double kLeastShareOfSpan = 0.002;
 constexpr std::size_t kFilesNamed = 3;
-constexpr std::size_t kLongestPath = 72;
+constexpr std::size_t kLongestPathInFinding = 72;
 
 std::string short_path(const FileSample& file) {
-    return clip_front(printable(file.path), kLongestPath);
+    return clip_front(printable(file.path), kLongestPathInFinding);
 }
 
 // The first of them becomes the finding's object.
