@@ -71,8 +71,8 @@ TEST(GenFio, LinesWithANameDoWhatFioDoes) {
         "--size=64k --rw=write --name=a --fsync=4 --name=global --bs=8k --name=b --stonewall",
         "--name=a --size=256k --rw=randrw --ioengine=libaio --iodepth_batch=8 --direct=1",
         "--size=64k --name=a --filename=here --directory=sub --name=b --directory=sub --filename=b",
-        "--name=a --size=64k --directory=sub --filename=/there --rw=write --ioengine=mmap "
-        "--fsync=4",
+        "--name=a --size=64k --directory=sub --filename=/there --rw=write",
+        "--name=a --size=64k --rw=write --ioengine=mmap --fsync=4",
     });
 }
 
@@ -243,6 +243,17 @@ TEST_F(GenJobs, OneFilesGlobalsNeverWriteWhatAnotherReads) {
     systoll_json({"gen", "io", "--no-trace", "--destroy-data",
                   job_file("[global]\nrw=write\n[a]\nsize=8k\nfilename=" + disk_.path("new")),
                   disk_.path("reader.fio")});
+    EXPECT_TRUE(disk_.read("mine") == precious);
+}
+
+TEST_F(GenJobs, AFileOutsideALateDirectoryIsNotDestroyed) {
+    const std::string precious(8192, 'p');
+    write_file(disk_.path("mine"), precious);
+    const Outcome outcome = run(
+        systoll({"gen", "io", "--no-trace", "--destroy-data", "--name=a", "--rw=write",
+                 "--filename", std::filesystem::relative(disk_.path("mine")), "--directory=b"}));
+    EXPECT_EQ(outcome.status, 2);
+    EXPECT_THAT(outcome.err, HasSubstr("give the directory first"));
     EXPECT_TRUE(disk_.read("mine") == precious);
 }
 

@@ -55,6 +55,7 @@ struct IoOptions {
 
     std::vector<std::string> directories;
     std::vector<std::string> filenames;  // with the directory that held when each was given
+    bool has_late_directory = false;     // it came after a filename, which it does not move
     std::string filename_format;
     std::uint64_t files = 1;
     Extent size;  // for each copy, over all its files

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <map>
+#include <utility>
 
 #include "base/error.h"
 #include "base/text.h"
@@ -160,9 +161,11 @@ void take_filenames(IoOptions& job, Value value) {
 }
 
 void take_directories(IoOptions& job, Value value) {
-    job.directories = value.paths();
-    if (!job.filenames.empty())
-        value.note("as in fio, directory does not move a filename that was given before it");
+    const bool is_new = std::exchange(job.directories, value.paths()) != value.paths();
+    if (!is_new || job.filenames.empty()) return;
+    job.has_late_directory = std::ranges::any_of(
+        job.filenames, [](const std::string& path) { return !path.starts_with('/'); });
+    value.note("as in fio, directory does not move a filename that was given before it");
 }
 
 void take_exit_all(IoOptions& job, Value value) {

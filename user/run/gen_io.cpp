@@ -60,6 +60,12 @@ int GenIo::run() {
         const auto writer = std::ranges::find_if(jobs, &IoOptions::writes);
         if (read_only && writer != jobs.end())
             throw Error::usage("job " + writer->name + " writes, and --readonly forbids that");
+        for (const IoOptions& job : jobs) {
+            if (destroy_data && job.writes() && job.has_late_directory)
+                throw Error::usage("job " + job.name + " would overwrite " + job.filenames[0] +
+                                       ", which is not in the directory that is given after it",
+                                   "give the directory first, or the whole path in filename");
+        }
         return make_io_workload(std::move(jobs), io_files, progress);
     };
     return GenRunner(gen, variables_of(swept, is_short), make).run();
