@@ -245,6 +245,20 @@ TEST_F(LongHistory, ABurstIsThinnedAndSummedEarlyAndThePastStays) {
     EXPECT_EQ(all.warning, std::nullopt);
 }
 
+TEST_F(History, ABurstCostsNoSpanEvenIfTheTimeIsShort) {
+    keep_ = {.bytes = 1 << 20, .time_ns = kMinute};
+    HistoryWriter writer = open();
+    write(writer, 0, 13);
+    std::mt19937_64 random(5);
+    for (std::uint64_t i = 1; i <= 50; i++) {
+        Sample sample;
+        add_burst(sample, 28, random);
+        sample.duration_ns = kSecond / 5;
+        writer.add(sample, at(13) + i * sample.duration_ns);
+    }
+    EXPECT_EQ(count_calls(read().total, kGetppid), calls_between(0, 13));
+}
+
 TEST_F(History, AMissingNewestFileIsAGapAndAWarning) {
     write(0, 35);
     fs::remove(files("-raw-").back());

@@ -89,7 +89,8 @@ std::string Keep::text() const {
 std::uint8_t Keep::top_level() const {
     std::uint8_t level = kLevels.size() - 1;
     while (kLevels.at(level).period_ns > time_ns / kFilesInTime) level--;
-    return level;
+    // Under a size, a burst needs sums to give way to.
+    return std::max<std::uint8_t>(level, bytes != kNever ? 1 : 0);
 }
 
 std::uint64_t Keep::entry_bytes() const {
