@@ -27,8 +27,9 @@ Fd open_mapped(std::uint32_t pid, const stack_frame& frame, const std::string& n
         if (!area.holds(frame.address) || area.path.empty()) continue;
         // It may have mapped something else there since, and the file will stand for every process.
         Fd file = open_area(pid, area);
+        const std::string mapped = std::filesystem::path(area.path).filename();
         if (is_same_file(file, id_of(frame.place.file)) ||
-            (is_on_overlay(file) && area.path.find(name) != std::string::npos))
+            (is_on_overlay(file) && (mapped == name || mapped == name + " (deleted)")))
             return file;
     }
     return {};
