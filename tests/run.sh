@@ -1,20 +1,20 @@
 #!/usr/bin/env bash
 # Builds and runs tests, and ends with "N passed, N failed".
-# usage: tests/run.sh BUILD [unit] [live] [guest] [every-guest] [more-sanitized]
-# Each suite's whole output is kept in BUILD/tests/logs.
+# usage: tests/run.sh BUILD [unit] [live] [guest] [every-guest] [long]
+# Each suite's whole output is kept in BUILD/tests/logs, in a folder named after the parts.
 set -euo pipefail
 
 project=$(realpath "$(dirname "$0")/..")
-build=${1:?usage: $0 BUILD [unit] [live] [guest] [every-guest] [more-sanitized]}
+build=${1:?usage: $0 BUILD [unit] [live] [guest] [every-guest] [long]}
 shift
 declare -A wanted
 for part; do
-    [[ $part =~ ^(unit|live|guest|every-guest|more-sanitized)$ ]] || { echo "no tests called '$part'" >&2 && exit 2; }
+    [[ $part =~ ^(unit|live|guest|every-guest|long)$ ]] || { echo "no tests called '$part'" >&2 && exit 2; }
     wanted[$part]=yes
 done
 # Guests see the current folder, so a build outside the project works too.
 mkdir -p "$build" && cd "$build"
-logs=$PWD/tests/logs
+logs=$PWD/tests/logs/$(IFS=+ && echo "$*")
 rm -rf "$logs" && mkdir -p "$logs"
 export SYSTOLL=${SYSTOLL:-$PWD/systoll}
 cpus=$(nproc)
@@ -26,9 +26,30 @@ side_by_side=(Backports Cache Compare Counts Each/GenCounts Endings Fleet Gen Ge
     Package Paths Programs Record RedisServer Release/Promises Serve Slow Strace Tables Targets Top
     TopLaunch TrustedFiles Upgrade)
 except=(Compare.Timing GenJobs.AStonewall GenJobs.EachDirection GenJobs.EachTimed Objects.ABudget
-    Output.Intervals Output.Duration Record.ReportTakes Tables.ShortIntervals Tables.ThreadsThatStart)
+    Output.Intervals Output.Duration Programs.TheReport Record.ReportTakes Tables.ShortIntervals
+    Tables.ThreadsThatStart TopLaunch.WithNoTerminal)
+# Left to `make soak`. Each takes many traces or many seconds, and its suite has shorter tests.
+long=$(printf '%s*:' Budget.HeavyPageTraffic Compare.TheSameCommand Compare.TwiceTheSyscalls GenFio.DoesWhat)
+# Likewise, but only under the sanitizers.
+long_sanitized=$(printf '%s*:' '*RandomRetention.' Corpus.TheFirst Recording.EverySample Recording.IdleTasks \
+    Recording.NoChanged Windows/Replay.)
 
 wants() { [ -n "${wanted[$1]:-}" ]; }
+
+started=()
+start() {
+    "$@" &
+    started+=($!)
+}
+
+# A job that dies before it has recorded its counts is a failure too.
+finish() {
+    local job
+    for job in "${started[@]}"; do
+        wait "$job" || { echo "a job ended with status $?" && echo "0 1" >>"$logs/counts"; }
+    done
+    started=()
+}
 
 # suite NAME COMMAND...: runs a googletest program, shows its failures and records its counts.
 suite() {
@@ -54,7 +75,7 @@ suite() {
 in_shards() {
     local count=$1 name=$2 index
     for ((index = 0; index < count; index++)); do
-        GTEST_TOTAL_SHARDS=$count GTEST_SHARD_INDEX=$index suite "$name-$index" "${@:3}" &
+        GTEST_TOTAL_SHARDS=$count GTEST_SHARD_INDEX=$index start suite "$name-$index" "${@:3}"
     done
 }
 
@@ -71,12 +92,12 @@ as_root() {
 run_unit() {
     in_shards "$cpus" unit tests/unit-tests
     # The simulations are arithmetic, which the sanitizers only make slow.
-    in_shards $((2 * cpus)) unit-sanitized sanitize/tests/unit-tests \
-        --gtest_filter='-Simulation.*:Luck.*:LongHistory.*:*RandomRetention.*'
+    in_shards "$cpus" unit-sanitized sanitize/tests/unit-tests \
+        --gtest_filter="-Simulation.*:Luck.*:LongHistory.*:$long_sanitized"
 }
 
 run_live_alone() {
-    suite live-alone as_root tests/live-tests --gtest_filter="-$(printf '%s.*:' "${side_by_side[@]}")"
+    suite live-alone as_root tests/live-tests --gtest_filter="-$long$(printf '%s.*:' "${side_by_side[@]}")"
     suite live-exceptions as_root tests/live-tests --gtest_filter="$(printf '%s*:' "${except[@]}")"
     wait "$1"
     SYSTOLL=$PWD/sanitize/systoll suite live-alone-sanitized as_root tests/live-tests \
@@ -84,22 +105,23 @@ run_live_alone() {
 }
 
 run_live_side_by_side() {
-    # They spend about a third of their time asleep.
-    in_shards $((cpus + 1)) live as_root tests/live-tests \
-        --gtest_filter="$(printf '%s.*:' "${side_by_side[@]}")-$(printf '%s*:' "${except[@]}")"
+    # They spend about half of their time asleep.
+    in_shards $((2 * cpus)) live as_root tests/live-tests \
+        --gtest_filter="$(printf '%s.*:' "${side_by_side[@]}")-$long$(printf '%s*:' "${except[@]}")"
     # One for each way through trace/ and run/.
     local some='Counts.Errnos*:Paths.Hostile*:Targets.Threads*:Slow.Lists*:GenJobs.EachName*'
     some+=':History.GoesOn*:Record.ReportEquals*:Compare.Copies*:Serve.ATextfile*'
     SYSTOLL=$PWD/sanitize/systoll in_shards 1 live-sanitized as_root tests/live-tests --gtest_filter="$some"
 }
 
-# Those that reach the most of trace/ and run/, and do not depend on systoll's speed.
-run_more_sanitized() {
+run_long() {
+    suite live-long as_root tests/live-tests --gtest_filter="$long"
+    # Those that reach the most of trace/ and run/, and do not depend on systoll's speed.
     local more='Counts.*:Tables.*:Targets.*:Paths.*:Slow.Lists*:Launch.*:History.Top*:Programs.Scripts*'
     more+=':Objects.Each*:Objects.Listeners*:Stacks.Reach*:Waits.ASleeper*:Workers.*:Causes.AHung*'
     more+=':Calls/Upstreams*/2:OutputFiles.*:TrustedFiles.*-Counts.ShortThreads*'
     SYSTOLL=$PWD/sanitize/systoll suite live-sanitized as_root tests/live-tests --gtest_filter="$more"
-    suite unit-sanitized sanitize/tests/unit-tests --gtest_filter='*RandomRetention.*'
+    suite unit-sanitized sanitize/tests/unit-tests --gtest_filter="$long_sanitized"
 }
 
 # in_guests BOOTS NAME KERNEL PROGRAM FILTER [RUNNER OPTION]...
@@ -145,8 +167,8 @@ run_the_rest_on() {
 }
 
 on_both_kernels() {
-    "$1" 6.1 &
-    "$1" 6.12 &
+    start "$1" 6.1
+    start "$1" 6.12
 }
 
 make=("${MAKE:-make}" -C "$project" BUILD="$build")
@@ -155,7 +177,7 @@ if wants unit; then goals+=(programs-unit programs-sanitized) sanitized+=(tests/
 if wants live; then goals+=(programs-sanitized) sanitized+=(systoll); fi
 if wants guest; then goals+=(programs-guest); fi
 if wants every-guest; then goals+=(programs-guest programs-live); fi
-if wants more-sanitized; then goals+=(programs-live programs-sanitized) sanitized=(systoll tests/unit-tests); fi
+if wants long; then goals+=(programs-live programs-sanitized) sanitized=(systoll tests/unit-tests); fi
 goals+=(SANITIZED="${sanitized[*]}")
 
 if wants live; then
@@ -164,15 +186,15 @@ if wants live; then
     chrt --idle 0 "${make[@]}" "${goals[@]}" &
     run_live_alone $!
     run_live_side_by_side
-    wait
+    finish
 else
     "${make[@]}" "${goals[@]}"
 fi
 if wants guest; then on_both_kernels run_probes_on; fi
 if wants unit; then run_unit; fi
-wait
+finish
 if wants every-guest; then on_both_kernels run_the_rest_on; fi
-wait
-if wants more-sanitized; then run_more_sanitized; fi
+finish
+if wants long; then run_long; fi
 awk '{ passed += $1; failed += $2 }
     END { print passed " passed, " failed " failed"; exit failed > 0 }' "$logs/counts"

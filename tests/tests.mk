@@ -25,11 +25,13 @@ programs-live: $(BUILD)/systoll $(TESTS)/workload $(TESTS)/live-tests $(TESTS)/l
 	$(TESTS)/callers-omit $(TESTS)/callers-no-omit
 programs-guest: $(BUILD)/systoll $(TESTS)/workload $(TESTS)/guest-tests
 
-# One make builds them, since they share objects. Checks that are calls compile faster.
+# One make builds them, since they share objects. Checks that are calls compile faster. For line
+# numbers in ASan's stacks, remove build/sanitize and add SANITIZED_DEBUG=-g1.
 SANITIZED ?= systoll tests/unit-tests
 programs-sanitized: $(SKELETONS)
 	@$(MAKE) BUILD=$(BUILD)/sanitize BPF_BUILD=$(BPF_BUILD) \
-		OPTIMIZE="-O0 -g1 $(SANITIZERS) -fsanitize-address-outline-instrumentation" \
+		OPTIMIZE="-O0 $(SANITIZED_DEBUG) $(SANITIZERS) -fsanitize-address-outline-instrumentation \
+		-fsanitize-ignorelist=tests/sanitizer-ignorelist.txt" \
 		$(addprefix $(BUILD)/sanitize/,$(SANITIZED))
 
 $(TESTS)/unit-tests: $(UNIT_OBJECTS) $(TESTS)/support/scratch.o \

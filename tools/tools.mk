@@ -13,7 +13,7 @@ demo:
 
 # `make soak` runs every part, one after another, and ends by listing those that failed.
 # `make soak-stress` runs one.
-SOAK_PARTS := files waits fio corpus guests sanitized analyzer fuzz stress investigations churn static containers service fresh
+SOAK_PARTS := files waits fio corpus guests long analyzer fuzz stress investigations churn static containers service fresh
 .PHONY: $(SOAK_PARTS:%=soak-%) soak-programs
 
 soak:
@@ -46,8 +46,8 @@ soak-corpus:
 soak-guests: soak-programs
 	+tests/run.sh $(BUILD) guest every-guest
 
-soak-sanitized: soak-programs
-	+tests/run.sh $(BUILD) more-sanitized
+soak-long: soak-programs
+	+tests/run.sh $(BUILD) long
 
 soak-analyzer:
 	$(MAKE) lint BUILD=$(BUILD)/analyzed TIDY_CHECKS= TIDY_FOLDERS=

@@ -18,8 +18,6 @@ namespace {
 using test::Argv;
 using test::Stream;
 
-const Argv kBudget{"--budget", "1%"};
-
 // Every disturbance counts: windows and attaching, but also interrupts and the hypervisor.
 double loss_pct(Loop& loop, std::uint64_t length_ns) {
     double lost_ns = 0;
@@ -124,7 +122,7 @@ double requests_per_second(const std::string& socket) {
     return std::stod(split(split(outcome.out, "\n").at(1), "\",").at(1));
 }
 
-void run_redis(Session& session) {
+void measure_redis_loss(Session& session) {
     const std::string socket =
         std::filesystem::temp_directory_path() / fmt::format("systoll-redis-{}", getpid());
     test::Child server({"taskset", "-c", std::to_string(pick_cpus(2)[0]), "redis-server", "--port",
@@ -171,7 +169,7 @@ const Benchmark kLoop(
     "CPU's speed wanders by more than 1% between runs, so the loop's disturbed stretches are held "
     "against the undisturbed ones around them. What it loses that way with no tracer is taken off.",
     run_loop);
-const Benchmark kForks(
+const Benchmark kForksLoss(
     "budget-forks", "forks that a fork storm loses at 1%",
     "A pinned process forks for 2 s under `--budget 1%`, as the target and beside it. The cost is "
     "spread over every fork, so each run is held against untraced runs before and after.",
@@ -183,11 +181,11 @@ const Benchmark kSwitches(
     "speed around it. What they lose that way with no tracer is taken off, and can hide what the "
     "tracer takes.",
     run_switches);
-const Benchmark kRedis(
+const Benchmark kRedisLoss(
     "redis", "redis-server's throughput under each tracer",
     "`redis-benchmark` sends 150,000 GETs over a Unix socket, with the server and the client on a "
     "CPU each. Each traced rate is held against untraced runs before and after.",
-    run_redis);
+    measure_redis_loss);
 
 }  // namespace
 }  // namespace systoll::bench

@@ -60,7 +60,7 @@ double without_cache_probes_ms(ColdFile& file) {
     return traced;
 }
 
-void run(Session& session) {
+void measure_cache(Session& session) {
     ColdFile file;
     Series untraced_ms, every_probe, cache_probes;
     session.repeat(90 * kSecond, [&] {
@@ -80,7 +80,7 @@ const Benchmark kCache(
     "A 64 MiB file on disk is dropped from the page cache and read in blocks of 128 KiB: untraced, "
     "with every probe, and with `--no-cache`. Each timing is the middle of three passes. The "
     "benchmark checks that the probes saw every page.",
-    run);
+    measure_cache);
 
 }  // namespace
 }  // namespace systoll::bench

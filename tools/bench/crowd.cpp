@@ -33,7 +33,7 @@ void follow(int processes, Usage& usage) {
     tracer.wait();
 }
 
-void run(Session& session) {
+void measure_crowd(Session& session) {
     Usage few, many;
     Series cpu_growth, memory_growth;
     session.repeat_times(5, [&] {
@@ -55,7 +55,7 @@ const Benchmark kCrowd("crowd",
                        "`stat -i 1` follows 1,000 active processes, and then 10,000, with "
                        "`--max-threads` at three times their number. Its CPU time is taken over "
                        "four reports, and its resident size after them.",
-                       run);
+                       measure_crowd);
 
 }  // namespace
 }  // namespace systoll::bench

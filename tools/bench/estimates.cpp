@@ -19,7 +19,6 @@ using test::Argv;
 using test::operator+;
 
 constexpr int kRuns = 20;
-const Argv kBudget{"--budget", "1%"};
 
 // One traced run of 5 s, and how many of its main calls it really made.
 struct Run {
@@ -219,7 +218,7 @@ void run_total(Session& session) {
     session.judge("bars that hold the truth", "%", mean_of(hits), at_least(90));
 }
 
-void run_waits(Session& session) {
+void estimate_waits(Session& session) {
     const auto sleep_ratio = [](const char* poll_ms) {
         Job job({"blocking", "4000", poll_ms});
         const nlohmann::json report = trace_to_the_end(job);
@@ -297,12 +296,12 @@ const Benchmark kBars(
     "one run. The error is the difference without its sign, and the bar is the report's 95% error "
     "bar. This figure is for all of them together.",
     run_total);
-const Benchmark kWaits(
+const Benchmark kWaitEstimates(
     "waits", "estimated wait of 20 ms calls beside a flat-out caller",
     "One thread sleeps for 20 ms at a time while another calls flat out, for 4 s under `--budget "
     "1%`. The estimated wait in `nanosleep` is held against the program's own timing. In the "
     "second case the sleeps alternate with polls of the same length.",
-    run_waits);
+    estimate_waits);
 
 }  // namespace
 }  // namespace systoll::bench

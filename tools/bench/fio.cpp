@@ -57,7 +57,7 @@ void compare(Session& session, const TmpfsFile& file, const std::string& engine,
     session.judge(engine + ", gen io / fio", "x", ratio, at_least(least));
 }
 
-void run(Session& session) {
+void measure_fio(Session& session) {
     const TmpfsFile file;
     compare(session, file, "psync", 1, 1.15);
     compare(session, file, "libaio", 16, 1.05);
@@ -69,7 +69,7 @@ const Benchmark kFio("fio", "reads a second of gen io, beside fio",
                      "core and recording latency. The asynchronous engines run at depth 16. "
                      "io_uring hands tmpfs reads to kernel workers, whose scheduling takes most of "
                      "the time for both. The dearer the call, the less a lean loop can gain.",
-                     run);
+                     measure_fio);
 
 }  // namespace
 }  // namespace systoll::bench

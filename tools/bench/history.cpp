@@ -25,14 +25,14 @@ constexpr std::uint64_t kStormLengthNs = 20 * kSecond;
 
 // It reads one of 20 files at a time, writes to a socket, and waits for work.
 void add_uses(ProcessSample& process, std::mt19937_64& random) {
-    const auto use = [&](Call call, const ObjectRef& object) {
+    const auto use = [&](systoll::Call call, const ObjectRef& object) {
         const auto& sums = process.rows[call].sums;
         add_use(process, make_row_key(ROW_OBJECT, END_FIRST, call), object,
                 {sums[SUM_COUNT], 0, sums[SUM_AMOUNT], sums[SUM_SPENT_NS], sums[SUM_INNER_NS]});
     };
     const ObjectRef file =
         make_object("file", fmt::format("/srv/{}/data/{}.db", process.comm, random() % 20));
-    for (const Call call : {0, 3}) use(call, file);
+    for (const systoll::Call call : {0, 3}) use(call, file);
     use(1, make_object("tcp", "10.0.3.17:8080", "listener"));
     const auto& waits = process.rows[kEpollWait].sums;
     add_wait(process, wait_key(RULE_EVENTS, kEpollWait), nullptr, waits[SUM_COUNT],
@@ -41,7 +41,7 @@ void add_uses(ProcessSample& process, std::mt19937_64& random) {
 }
 
 // Each program has a container of its own.
-Sample simulated_second(std::mt19937_64& random) {
+Sample simulated_host_second(std::mt19937_64& random) {
     Sample sample;
     sample.duration_ns = kSecond;
     sample.of<ObjectSample>().data.emplace();
@@ -79,7 +79,7 @@ Series record_a_day(const std::string& folder) {
     std::mt19937_64 random(1);
     // Each is compressed by itself, so reusing them saves no room.
     std::vector<Sample> seconds(101);
-    for (Sample& sample : seconds) sample = simulated_second(random);
+    for (Sample& sample : seconds) sample = simulated_host_second(random);
     Series cpu_pct;
     std::uint64_t cpu_ns = now_ns(CLOCK_PROCESS_CPUTIME_ID);
     for (std::uint64_t end_ns = kSecond; end_ns <= kDay; end_ns += kSecond) {
@@ -135,7 +135,7 @@ void time_reports(Session& session, const std::string& folder, std::uint64_t len
                   at_most(256));
 }
 
-void run(Session& session) {
+void measure_history(Session& session) {
     const test::Scratch folder("/var/tmp");
     session.judge("writing: share of a CPU", "%", record_a_day(folder.path()), at_most(1));
     double bytes = 0;
@@ -163,7 +163,7 @@ const Benchmark kHistory(
     "out the trace itself. Reports are of spans at random times and in each level of detail. A "
     "sync storm of 20 s is planted six hours before the end, and should be the first finding for "
     "its time, with its file.",
-    run);
+    measure_history);
 
 }  // namespace
 }  // namespace systoll::bench

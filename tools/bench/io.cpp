@@ -108,9 +108,9 @@ const Benchmark kDirect("io-direct", "rate that direct io_uring reads lose",
                         "As in [io-cached](#io-cached), with direct reads from disk: in batches of "
                         "32, and one at a time.",
                         run_direct);
-const Benchmark kBudget("io-budget", "rate that the cached reads lose under a budget",
-                        "As in [io-cached](#io-cached), under `--budget 1%` and by turns of 3 s.",
-                        run_budget);
+const Benchmark kIoBudget("io-budget", "rate that the cached reads lose under a budget",
+                          "As in [io-cached](#io-cached), under `--budget 1%` and by turns of 3 s.",
+                          run_budget);
 
 }  // namespace
 }  // namespace systoll::bench

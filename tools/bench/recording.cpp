@@ -48,7 +48,7 @@ Cost cost_of(const std::string& script) {
     return {real(now_ns() - start_ns) / 1e9, std::stod(split(outcome.err, "\n").back()) / 1024};
 }
 
-void run(Session& session) {
+void measure_recording(Session& session) {
     const std::string path = fmt::format("/var/tmp/systoll-bench-{}", getpid());
     RecordingHeader header;
     header.host.page_bytes = 4096;
@@ -77,7 +77,7 @@ const Benchmark kRecording(
     "recording", "a long recording's size, and the time and memory to report it",
     "The recording holds an hour of 1 s samples from 200 simulated processes with five syscalls "
     "each. `report` reads it from a pipe, and then the same samples ten times over.",
-    run);
+    measure_recording);
 
 }  // namespace
 }  // namespace systoll::bench

@@ -6,12 +6,12 @@
 namespace systoll::bench {
 namespace {
 
-constexpr int kTurns = 5;
+constexpr int kScalingTurns = 5;
 
 // The cost of a call when both CPUs are calling, over its cost when one is. Adds to `calls`.
 double slowdown(Loop& loop, Call call, std::uint64_t& calls) {
     Series ratios;
-    for (int turn = 0; turn < kTurns; ++turn) {
+    for (int turn = 0; turn < kScalingTurns; ++turn) {
         const Timing first = loop.run(call, 0);
         const std::vector<Timing> both = loop.run_together(call);
         const Timing second = loop.run(call, 1);

@@ -13,7 +13,7 @@ double scrape_ms(int port, std::uint64_t start_ns) {
     return static_cast<double>(now_ns() - start_ns) / kMillisecond;
 }
 
-void run(Session& session) {
+void measure_scrape(Session& session) {
     const Job job({"tickers", "1000"});
     Series first, scrapes;
     session.repeat_times(3, [&] {
@@ -36,7 +36,7 @@ const Benchmark kScrape("scrape", "time until serve has figures, and for a scrap
                         "`serve` follows 1,000 active processes, each with a name of its own. The "
                         "first figures are timed from its launch. Scrapes are over loopback and "
                         "1.1 s apart, so that each finds new figures.",
-                        run);
+                        measure_scrape);
 
 }  // namespace
 }  // namespace systoll::bench

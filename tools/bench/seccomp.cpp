@@ -28,7 +28,7 @@ void run_filtered(Session& session, Loop& unfiltered) {
     session.judge("calibrate / getppid", "x", ratio, within_percent(15));
 }
 
-void run(Session& session) {
+void measure_seccomp(Session& session) {
     Loop unfiltered;
     // A filter cannot be removed, so it gets a thread of its own.
     std::async(std::launch::async, [&] { run_filtered(session, unfiltered); }).get();
@@ -38,7 +38,7 @@ const Benchmark kSeccomp(
     "seccomp", "calibrate against a timing, both under a heavy filter",
     "A seccomp filter of 3,000 steps makes every call dear. What `calibrate` reports under it is "
     "held against a loop's own timing of a null call, before and after.",
-    run);
+    measure_seccomp);
 
 }  // namespace
 }  // namespace systoll::bench

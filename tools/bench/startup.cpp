@@ -33,7 +33,7 @@ double maps_mib(pid_t pid) {
     return bytes / (1 << 20);
 }
 
-void run(Session& session) {
+void measure_startup(Session& session) {
     Loop loop;
     Series start_ms, resident, maps, total;
     session.repeat(8 * kSecond, [&] {
@@ -57,7 +57,7 @@ const Benchmark kStartup(
     "`stat -p` is timed from its launch until its probes are live. The maps' size is the kernel's "
     "own figure. The pages of the maps that systoll has read count as resident too, and on some "
     "kernels most of the others, so the sum overstates the truth.",
-    run);
+    measure_startup);
 
 }  // namespace
 }  // namespace systoll::bench

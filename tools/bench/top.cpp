@@ -28,7 +28,7 @@ test::Argv top_of(const Job& job) {
     return {systoll_path(), "top", "-p", std::to_string(job.pid()), "--max-threads", "16384"};
 }
 
-void run(Session& session) {
+void measure_top(Session& session) {
     const test::Tmux terminal(200, 50);
     Series first, keys;
     {
@@ -133,7 +133,7 @@ const Benchmark kTop(
     "`top` runs in tmux, whose own time to pass input on and show the screen is included. The "
     "first figures are timed from the launch, with 100 active processes. The keys sort and change "
     "the view, with 10,000 and `--budget off`.",
-    run);
+    measure_top);
 
 }  // namespace
 }  // namespace systoll::bench

@@ -31,6 +31,8 @@ struct Report {
     std::vector<SyscallRow> rows;
 };
 
+inline const test::Argv kBudget{"--budget", "1%"};
+
 // `systoll stat -p TARGET`. Its probes are live when the constructor returns.
 class Trace {
 public:

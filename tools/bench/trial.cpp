@@ -93,13 +93,13 @@ struct Instance {
     }
 };
 
-struct Case {
+struct TrialCase {
     const char* name;
     std::function<void(Instance&)> prepare;
     bool is_paced = false;  // so it would catch up after a pause, and needs none
 };
 
-double true_slowdown_pct(const Case& tried, const std::array<Instance, 2>& pair) {
+double true_slowdown_pct(const TrialCase& tried, const std::array<Instance, 2>& pair) {
     std::array<double, 2> sums{};
     for (int round = 0; round < 6; round++) {
         for (const std::size_t side : {1, 0}) {
@@ -121,7 +121,7 @@ struct Outcomes {
 
 // Two processes of one program differ in speed, and the filter's cost follows the machine's. So
 // each round has its own pair, and its own calibration.
-void take_round(const Case& tried, Outcomes& outcomes) {
+void take_round(const TrialCase& tried, Outcomes& outcomes) {
     const std::vector<int> cpus = pick_cpus(2);
     test::pin_to(cpus[0]);
     const double added_ns = outcomes.added_ns.emplace_back(filter_ns());
@@ -146,7 +146,7 @@ void take_round(const Case& tried, Outcomes& outcomes) {
     pair[1].server.reset();
 }
 
-void judge_case(Session& session, const Case& tried) {
+void judge_case(Session& session, const TrialCase& tried) {
     Outcomes outcomes;
     // Pinning is not undone, so it has a thread of its own.
     session.repeat_times(
@@ -173,7 +173,7 @@ void run_truth(Session& session) {
                    "--runtime=600",
                    "--minimal",
                    "--filename=" + disk.path("data")};
-    const std::vector<Case> cases{
+    const std::vector<TrialCase> cases{
         {"dd", [](Instance& it) { it.command = {"dd", "if=/dev/zero", "of=/dev/null", "bs=32k"}; }},
         {"redis",
          [](Instance& it) {
@@ -194,7 +194,7 @@ void run_truth(Session& session) {
         {"disk-bound",
          [&](Instance& it) { it.command = fio + Argv{"--direct=1", "--rw=randread", "--bs=1M"}; }},
     };
-    for (const Case& tried : cases) judge_case(session, tried);
+    for (const TrialCase& tried : cases) judge_case(session, tried);
 }
 
 void run_nothing(Session& session) {
@@ -245,7 +245,7 @@ void run_bystander(Session& session) {
     session.judge("added under trial", "ns", trial_ns, at_most(quantile(stat_ns, 0.9)));
 }
 
-const Benchmark kTruth(
+const Benchmark kTrialTruth(
     "trial-truth", "trial against the slowdown that a seccomp filter causes",
     "Two copies of a program take turns, one of them under a seccomp filter. A [trial](trial.md) "
     "then adds as much to the other as the filter adds to a null call. Each round has a new pair. "

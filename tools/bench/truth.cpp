@@ -52,7 +52,7 @@ void run_round(Loop& loop, std::vector<Case>& cases) {
     }
 }
 
-void run(Session& session) {
+void measure_truth(Session& session) {
     std::vector<Case> cases{
         {"getppid", Call::kGetppid, {"getppid"}},
         {"read 1 B", Call::kRead, {"read"}},
@@ -74,7 +74,7 @@ const Benchmark kTruth(
     "A pinned loop makes four kinds of call in turn. The reported cost is (crossing + kernel + "
     "wait) / calls, with objects on. The truth is the loop's own timing while nothing is attached. "
     "The benchmark checks that the counts are exact.",
-    run);
+    measure_truth);
 
 }  // namespace
 }  // namespace systoll::bench
