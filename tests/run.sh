@@ -36,8 +36,10 @@ long_sanitized=$(printf '%s*:' '*RandomRetention.' Corpus.TheFirst Recording.Eve
 
 wants() { [ -n "${wanted[$1]:-}" ]; }
 
+# start COMMAND...: in the background, once there is room. Live tests sleep about half of the time.
 started=()
 start() {
+    while (($(jobs -rp | wc -l) > 2 * cpus)); do wait -n || true; done
     "$@" &
     started+=($!)
 }
@@ -105,13 +107,12 @@ run_live_alone() {
 }
 
 run_live_side_by_side() {
-    # They spend about half of their time asleep.
-    in_shards $((2 * cpus)) live as_root tests/live-tests \
-        --gtest_filter="$(printf '%s.*:' "${side_by_side[@]}")-$long$(printf '%s*:' "${except[@]}")"
     # One for each way through trace/ and run/.
     local some='Counts.Errnos*:Paths.Hostile*:Targets.Threads*:Slow.Lists*:GenJobs.EachName*'
     some+=':History.GoesOn*:Record.ReportEquals*:Compare.Copies*:Serve.ATextfile*'
     SYSTOLL=$PWD/sanitize/systoll in_shards 1 live-sanitized as_root tests/live-tests --gtest_filter="$some"
+    in_shards $((4 * cpus)) live as_root tests/live-tests \
+        --gtest_filter="$(printf '%s.*:' "${side_by_side[@]}")-$long$(printf '%s*:' "${except[@]}")"
 }
 
 run_long() {
@@ -143,6 +144,9 @@ in_guests() {
 run_probes_on() {
     in_guests 1 probes "$1" guest-tests 'Probes.*' --memory 256 --cpus 3 --take-turns \
         --module kvm_amd --module msr --module null_blk --module dm_round_robin
+}
+
+run_xen_probes_on() {
     in_guests 1 xen-probes "$1" guest-tests 'XenProbes.*' --xen --cpus 1
 }
 
@@ -186,11 +190,13 @@ if wants live; then
     chrt --idle 0 "${make[@]}" "${goals[@]}" &
     run_live_alone $!
     run_live_side_by_side
-    finish
 else
     "${make[@]}" "${goals[@]}"
 fi
-if wants guest; then on_both_kernels run_probes_on; fi
+if wants guest; then
+    on_both_kernels run_probes_on
+    on_both_kernels run_xen_probes_on
+fi
 if wants unit; then run_unit; fi
 finish
 if wants every-guest; then on_both_kernels run_the_rest_on; fi
