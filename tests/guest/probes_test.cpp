@@ -182,17 +182,24 @@ TEST(Probes, OfEverySubjectRunAndCount) {
 
 TEST(Probes, OfTheBudgetRunAndItsWindowsCount) {
     const BpfPrograms programs({"window"});
-    Workload workload({"read-loop", "2000"});
-    Stat stat(workload.as_target() + Argv{"--json", "--budget", "10%", "--no-cache", "--no-io"});
-    const Workload flood({"calls", "2000000000"});
-    flood.write("x");
-    EXPECT_TRUE(eventually([&] { return programs.not_run().empty(); }))
-        << testing::PrintToString(programs.not_run());
-    flood.signal(SIGKILL);
+    Workload workload({"read-loop", "1000000"});
+    // Intervals are so short that one ends while the probes are being detached.
+    Stat stat(workload.as_target() +
+              Argv{"--json", "-i", "100ms", "--budget", "10%", "--no-cache", "--no-io"});
+    workload.write("x");
+    // Only the probes see this call, and the first interval that is estimated begins exact.
+    int estimated = 0;
+    EXPECT_TRUE(eventually([&] {
+        const Json interval = Json::parse(stat.read_line());
+        estimated += interval.at("estimated") == true && calls_of(interval, "getppid") > 0 ? 1 : 0;
+        return estimated >= 2 && programs.not_run().empty();
+    })) << testing::PrintToString(programs.not_run());
+    workload.signal(SIGUSR1);
+    const auto truth = static_cast<double>(workload.count("reads"));
     workload.finish();
-    const Json report = Json::parse(stat.output());
-    EXPECT_EQ(report.at("estimated"), true);
-    EXPECT_TRUE(near(calls_of(report, "pread64"), static_cast<double>(workload.count("reads")), 2));
+    std::uint64_t reads = 0;
+    for (const Json& interval : parse_lines(stat.output())) reads += calls_of(interval, "pread64");
+    EXPECT_TRUE(near(reads, truth, 2));
 }
 
 TEST(Probes, OfATrialRunAndCountItsProgress) {

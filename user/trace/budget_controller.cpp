@@ -71,7 +71,10 @@ void BudgetController::act() {
 }
 
 void BudgetController::take_news() {
-    for (pollfd news{switch_.fd(), POLLIN, 0}; poll(&news, 1, 0) > 0;) note_drop(switch_.receive());
+    // Counting stops at once, but the news comes only after the detaching, which can be slow.
+    for (pollfd news{switch_.fd(), POLLIN, 0};
+         poll(&news, 1, 0) > 0 || (attached_ & ~parts_.windows.counting()) != 0;)
+        note_drop(switch_.receive());
 }
 
 // Whatever was counted until then is exact, and must be read before any window adds to it.

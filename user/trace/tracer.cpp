@@ -191,9 +191,10 @@ void Tracer::stop_upkeep() {
 
 Sample Tracer::take_sample() {
     const std::scoped_lock lock(mutex_);
-    if (controller_ && !failure_) controller_->take_news();
     const Totals totals = read_totals();
     take_closing_census();
+    // After the census, or an interval that lacks its last calls could pass for exact.
+    if (controller_ && !failure_) controller_->take_news();
     return close_sample(totals);
 }
 

@@ -40,6 +40,13 @@ void WindowProbes::close(Groups groups) {
     run_program(parts_->skeleton->progs.close_groups, groups);
 }
 
+Groups WindowProbes::counting() const {
+    Groups groups = 0;
+    for (int group = 0; group < GROUP_STANDING; group++)
+        groups |= load(budget_.since_ns[group]) != 0 ? bit(static_cast<probe_group>(group)) : 0;
+    return groups;
+}
+
 void WindowProbes::set_leading_in(bool on) {
     store(budget_.leading_in, on ? 1 : 0);
 }

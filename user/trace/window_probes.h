@@ -25,6 +25,7 @@ public:
     // Groups start and stop counting at one instant.
     void open(Groups groups, std::uint32_t generation, bool as_window);
     void close(Groups groups);
+    [[nodiscard]] Groups counting() const;
     // While it is set, a window only counts calls.
     void set_leading_in(bool on);
     // Follows the close of a window, and returns its length.

@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include <array>
+#include <csignal>
 #include <latch>
 #include <thread>
 
@@ -84,12 +85,15 @@ void alternates(const Arguments& arguments) {
     report("calls", calls);
 }
 
-// read-loop MS: flat out, a read of 8 bytes and then two null calls.
+// read-loop MS: flat out, a read of 8 bytes and then two null calls. SIGUSR1 ends it early.
 void reads(const Arguments& arguments) {
+    static volatile std::sig_atomic_t is_ended = 0;
+    (void)std::signal(SIGUSR1, [](int) { is_ended = 1; });
     const int zero = open("/dev/zero", O_RDONLY);
     ready();
     std::uint64_t turns = 0;
-    for (const std::uint64_t end_ns = now_ns() + milliseconds(arguments, 0); now_ns() < end_ns;) {
+    const std::uint64_t end_ns = now_ns() + milliseconds(arguments, 0);
+    while (now_ns() < end_ns && is_ended == 0) {
         for (int i = 0; i < 100; i++, turns++) {
             std::uint64_t word = 0;
             require(pread(zero, &word, sizeof word, 0) == sizeof word, "pread");
