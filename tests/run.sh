@@ -29,7 +29,8 @@ except=(Compare.Timing GenJobs.AStonewall GenJobs.EachDirection GenJobs.EachTime
     Output.Intervals Output.Duration Programs.TheReport Record.ReportTakes Tables.ShortIntervals
     Tables.ThreadsThatStart TopLaunch.WithNoTerminal)
 # Left to `make soak`. Each takes many traces or many seconds, and its suite has shorter tests.
-long=$(printf '%s*:' Budget.HeavyPageTraffic Compare.TheSameCommand Compare.TwiceTheSyscalls GenFio.DoesWhat)
+long=$(printf '%s*:' Budget.HeavyPageTraffic Budget.ThreadsThatEnd Compare.TheSameCommand \
+    Compare.TwiceTheSyscalls GenFio.DoesWhat)
 # Likewise, but only under the sanitizers.
 long_sanitized=$(printf '%s*:' '*RandomRetention.' Corpus.TheFirst Recording.EverySample Recording.IdleTasks \
     Recording.NoChanged Windows/Replay.)

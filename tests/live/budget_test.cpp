@@ -196,7 +196,7 @@ TEST(Budget, InstancesRunSideBySide) {
 TEST(Budget, ThreadsThatEndSleepNoLonger) {
     for (const char* sleep_us : {"1000", "10000"}) {
         SCOPED_TRACE(sleep_us);
-        Workload jobs({"thread-for-each-job", "2500", sleep_us});
+        Workload jobs({"thread-for-each-job", "8000", sleep_us});
         Workload flood({"calls", "2000000000"});
         Stat stat(jobs.as_target() + flood.as_target() + Argv{"--json", "--budget", "1%"});
         flood.write("x");
