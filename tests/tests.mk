@@ -25,8 +25,7 @@ programs-live: $(BUILD)/systoll $(TESTS)/workload $(TESTS)/live-tests $(TESTS)/l
 	$(TESTS)/callers-omit $(TESTS)/callers-no-omit
 programs-guest: $(BUILD)/systoll $(TESTS)/workload $(TESTS)/guest-tests
 
-# One make builds them, since they share objects. Checks that are calls compile faster. For line
-# numbers in ASan's stacks, remove build/sanitize and add SANITIZED_DEBUG=-g1.
+# One make builds them, since they share objects. Checks that are calls compile faster.
 SANITIZED ?= systoll tests/unit-tests
 programs-sanitized: $(SKELETONS)
 	@$(MAKE) BUILD=$(BUILD)/sanitize BPF_BUILD=$(BPF_BUILD) \

@@ -8,7 +8,7 @@
 enum {
     LOOP_MAJOR = 7,
     FLIGHT_BITS = 12,
-    MOST_SPILLED = 1024,
+    MOST_SPILLED = 1 << FLIGHT_BITS,  // addresses at some strides nearly all collide
     MOST_DEVICES = 256,
     BUSY_THREADS = 4096,
 };
