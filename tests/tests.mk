@@ -100,7 +100,8 @@ fuzz:
 	@$(MAKE) BUILD=$(BUILD)/fuzz OPTIMIZE="-O1 -g1 $(SANITIZERS) -fsanitize=fuzzer-no-link" \
 		$(addprefix $(BUILD)/fuzz/,$(FUZZERS:%=%-fuzz) seeds)
 	@mkdir -p $(FUZZERS:%=$(BUILD)/fuzz/corpus/%)
-	@cp tests/fixtures/releases/*/*.gz $(BUILD)/fuzz/corpus/reader
+	@for each in tests/fixtures/releases/*/*.gz; do \
+		cp $$each $(BUILD)/fuzz/corpus/reader/$$(echo $$each | tr / -) || exit; done
 	@$(BUILD)/fuzz/seeds $(BUILD)/fuzz/corpus
 	@gunzip --keep --force $(BUILD)/fuzz/corpus/reader/*.gz
 	for each in $(FUZZ); do $(BUILD)/fuzz/$$each-fuzz -max_total_time=$(FUZZ_SECONDS) -max_len=16384 \
