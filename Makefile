@@ -14,8 +14,8 @@ MAKEFLAGS += -j$(shell nproc)
 endif
 
 WARNINGS := -Wall -Wextra -Werror
-CPPFLAGS += -Iuser -Ibpf/core -Ibpf/subjects \
-	-isystem $(BPF_BUILD)/bpf/core -isystem $(BPF_BUILD)/bpf/subjects
+BPF_FOLDERS := $(patsubst %/,%,$(wildcard bpf/*/ bpf/subjects/*/))
+CPPFLAGS += -Iuser $(BPF_FOLDERS:%=-I%) $(BPF_FOLDERS:%=-isystem $(BPF_BUILD)/%)
 CXXFLAGS += -std=c++20 $(OPTIMIZE) $(WARNINGS) -fstack-protector-strong -pthread
 SIMDJSON := -lsimdjson
 LDLIBS += -lbpf -ldw -lelf -lz -lzstd $(SIMDJSON) -laio -luring -lncursesw -ltinfo -levent_extra -levent_core
@@ -23,10 +23,12 @@ LDLIBS += -lbpf -ldw -lelf -lz -lzstd $(SIMDJSON) -laio -luring -lncursesw -ltin
 BPF_ARCH_x86_64 := x86
 BPF_ARCH_aarch64 := arm64
 # The host's headers supply only fixed-width types and BPF's own constants.
-BPF_FLAGS := -Ibpf/core -target bpf -mcpu=v3 -O2 -g $(WARNINGS) -D__TARGET_ARCH_$(BPF_ARCH_$(ARCH)) \
+BPF_FLAGS := -Ibpf/core -Ibpf/time -Ibpf/subjects -target bpf -mcpu=v3 -O2 -g $(WARNINGS) \
+	-D__TARGET_ARCH_$(BPF_ARCH_$(ARCH)) \
 	-idirafter /usr/include/$(shell uname -m)-linux-gnu -fdebug-prefix-map=$(CURDIR)=.
 
-BPF_SOURCES := $(wildcard bpf/*/*.bpf.c)
+BPF_SOURCES := $(wildcard $(BPF_FOLDERS:%=%/*.bpf.c))
+BPF_HEADERS := $(wildcard $(BPF_FOLDERS:%=%/*.h))
 SKELETONS := $(BPF_SOURCES:%.bpf.c=$(BPF_BUILD)/%.skel.h)
 # A folder's sources compile as one unit, since each would instantiate the same templates again.
 # So two of them cannot give one name to different local things.
@@ -83,11 +85,8 @@ $(PCH): tools/precompiled.h $(PACKAGES)
 
 $(filter $(BUILD)/user/trace/% $(BUILD)/user/subjects/%,$(OBJECTS)): | $(SKELETONS)
 
-$(BPF_BUILD)/bpf/core/syscalls_by_cast.bpf.o: bpf/core/syscalls.bpf.c
-$(BPF_BUILD)/bpf/subjects/waits_by_cast.bpf.o: bpf/subjects/waits.bpf.c
-$(BPF_BUILD)/bpf/subjects/rings_by_cast.bpf.o: bpf/subjects/rings.bpf.c
-$(BPF_BUILD)/bpf/subjects/delay_by_cast.bpf.o: bpf/subjects/delay.bpf.c
-$(BPF_BUILD)/%.bpf.o: %.bpf.c $(wildcard bpf/*/*.h)
+# An object called NAME_by_cast includes NAME's source.
+$(BPF_BUILD)/%.bpf.o: %.bpf.c $$(subst _by_cast,,$$*).bpf.c $(BPF_HEADERS)
 	@echo "  BPF   $<"
 	@mkdir -p $(@D)
 	@$(CLANG) $(BPF_FLAGS) -c $< -o $@.debug

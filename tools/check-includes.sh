@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Checks that includes under user/ point one way:
-#   cli -> run -> {top, serve, compare, gen, doctor, history, trial} -> subjects -> trace
-#       -> {host, store, budget, render, symbols} -> core -> base
+#   cli -> run -> {top, serve, compare, gen, doctor, history, trial} -> diagnose -> subjects
+#       -> trace -> {host, store, budget, render, symbols} -> account -> core -> base
 # Anything above base may include abi.h. Only trace and subjects may include libbpf or a skeleton.
 # No files, and no subjects' folders, include each other in a circle.
 # usage: check-includes.sh [PROJECT]
@@ -15,7 +15,7 @@ find user -type f \( -name '*.cpp' -o -name '*.h' -o -name '*.inc' \) -print0 | 
         failed = 1
     }
     BEGIN {
-        count = split("base;core;host store budget render symbols;trace;subjects;" \
+        count = split("base;core;account;host store budget render symbols;trace;subjects;diagnose;" \
             "top serve compare gen doctor history trial;run;cli;main.cpp", layers, ";")
         for (i = 1; i <= count; i++) {
             split(layers[i], folders, " ")
@@ -31,7 +31,7 @@ find user -type f \( -name '*.cpp' -o -name '*.h' -o -name '*.inc' \) -print0 | 
         split(header, path, "/"); to = path[1]
         if (to == "bpf" || header ~ /\.skel\.h$/) {
             if (from != "trace" && from != "subjects") complain("only trace and subjects may include " header)
-        } else if (header ~ /^((use_|wait_|ring_|device_|delay_)?abi|thread_waits|chosen_cgroups|subject_list|wait_rule_list)\.h$/) {
+        } else if (header ~ /^(([a-z]+_)?abi|thread_waits|chosen_cgroups|subject_list|wait_rule_list)\.h$/) {
             if (from == "base") complain("base may not include abi.h")
         } else if (to in level && to != header) {
             if (to != from && level[to] >= level[from]) complain(from " may not include " header)
@@ -43,6 +43,6 @@ find user -type f \( -name '*.cpp' -o -name '*.h' -o -name '*.inc' \) -print0 | 
 
 # Each line is an includer and what it includes. tsort fails on a circle, and names it.
 edges=$(grep -rHo '^#include "[^"]*"' bpf user |
-    sed -E 's|^bpf/[a-z]+/||; s|^user/||; s|:#include "(.*)"| \1|')
+    sed -E 's|^bpf/([a-z]+/)+||; s|^user/||; s|:#include "(.*)"| \1|')
 tsort <<<"$edges" >/dev/null
 sed -nE 's|^(subjects/[a-z_]+)/.* (subjects/[a-z_]+)/.*|\1 \2|p' <<<"$edges" | tsort >/dev/null

@@ -226,7 +226,7 @@ struct call_in_flight {
 
 enum wait_part { WAIT_BLOCKED, WAIT_RUNNABLE, WAIT_PARTS };
 
-// What the last booking census found of a call that has not returned. See waits.bpf.h.
+// What the last booking census found of a call that has not returned. See booking.bpf.h.
 struct unfinished_call {
     __u32 call;  // CALL_NONE if there is none
     __u32 timed;
@@ -299,12 +299,12 @@ struct thread_slot {
     __u64 exit_row;
     struct window_usage window;
     __u32 returned_in;  // the generation in which its last call returned
-    __u32 stands_in;    // for many dead tasks; see stand_ins.bpf.h
+    __u32 sums_dead;    // for many dead tasks; see dead_tasks.bpf.h
     __u64 ticked_ns;    // the CPU time that ticks had charged to it at the last look
     struct counted_io io;
     struct lead_in_usage lead_in;
     __u64 asleep_on;            // the object of `asleep_in`
-    __u64 false_queue_from_ns;  // see waits.bpf.h
+    __u64 false_queue_from_ns;  // see booking.bpf.h
     __u64 false_queue_ns;
     __u32 ticked_system_ns;  // the low half of the part of `ticked_ns` that was in the kernel
     __u32 ticked_faults;
@@ -319,7 +319,7 @@ struct thread_slot {
 enum process_flag {
     PROCESS_SECCOMP = 1 << 0,
     PROCESS_EXITED = 1 << 1,
-    PROCESS_STANDS_IN = 1 << 2,
+    PROCESS_SUMS_DEAD = 1 << 2,
 };
 
 struct process_slot {
@@ -335,27 +335,9 @@ struct process_slot {
     __u32 chains[ROW_CHAINS];
 };
 
-// ---- The page cache and reclaim ----
+// ---- Files ----
 
-enum page_counter {
-    PAGES_ADDED,
-    PAGES_EVICTED,  // by reclaim
-    PAGES_DROPPED,  // on purpose
-    PAGES_DIRTIED,
-    PAGES_REFAULTED,  // added again after eviction; scaled up from a sample
-    PAGES_TMPFS_FREED,
-    PAGE_COUNTERS,
-};
-
-enum stall_cause { STALL_DIRECT, STALL_CGROUP, STALL_COMPACTION, STALL_DIRTY, STALL_CAUSES };
-
-enum {
-    CGROUP_DEVICE = 0,  // no filesystem has it: a cgroup's slot is a file's with this device
-    NAME_PART_SIZE = 256,
-    NAME_LAST_OFFSET = 384,
-    PAGE_HISTORY_ENTRIES = 1 << 18,
-    MAX_NODES = 64,
-};
+enum { NAME_PART_SIZE = 256, NAME_LAST_OFFSET = 384 };
 
 struct file_key {
     __u64 inode;
@@ -371,154 +353,7 @@ enum file_flag {
     FILE_BLOCK_DEVICE = 1 << 4,  // the key's inode is the device's number
 };
 
-// The target that last added pages to a file. The pid is 0 if there is none.
-struct file_owner {
-    __u64 start_ns;
-    __u32 pid;
-    __u32 padding;
-    __u64 cgroup_id;
-    char comm[COMM_SIZE];
-};
-
-struct file_slot {
-    struct file_key key;
-    __u32 flags;
-    __u32 name_size;
-    __u64 pages[PAGE_COUNTERS];
-    __u64 dropped_behind_pages;  // of PAGES_DROPPED, those that the kernel dropped for the owner
-    struct file_owner owner;
-    __u64 padding;
-    // The parts of the path within its filesystem, last one first, each ending in a NUL.
-    char name[NAME_LAST_OFFSET + NAME_PART_SIZE];
-};
-
-struct eviction_ages {
-    __u64 buckets[TIME_BUCKETS];
-};
-
-struct kswapd {
-    __u64 task;
-    __u64 base_cpu_ns;  // when it was first seen
-    __u64 cpu_ns;       // since then
-    __u64 wakeups;
-    __u64 evicted_pages;
-    __u64 probe_ns;
-    __u64 padding[2];
-};
-
-struct kswapd_nodes {
-    struct kswapd nodes[MAX_NODES];
-};
-
 enum { OWNER_BITS = 13 };  // see owners.bpf.h
-
-// ---- Hypervisors ----
-
-enum exit_proxy { PROXY_TIMER_WRITE, PROXY_IPI_WRITE, PROXY_REMOTE_TLB_FLUSH, EXIT_PROXIES };
-
-enum xen_event {
-    XEN_BATCH,  // one hypercall; the operations in it are in SUM_AMOUNT and the size cells
-    XEN_PTE_WRITE,
-    XEN_BATCHED_PTE_WRITE,  // of XEN_PTE_WRITE
-    XEN_TLB_FLUSH,
-    XEN_DESCRIPTOR_WRITE,
-    XEN_EVENTS,
-};
-
-enum name_table {
-    NAMES_INTEL_EXITS,
-    NAMES_AMD_EXITS,
-    NAMES_KVM_HYPERCALLS,
-    NAMES_HYPERV_HYPERCALLS,
-    NAMES_XEN_HYPERCALLS,
-    NAME_TABLES,
-};
-
-enum { NAMED_LIMIT = 0x120 };  // stands for every hypercall number from here up
-
-ABI_INLINE __u32 make_named(__u32 table, __u32 number) {
-    return table << 16 | number;
-}
-
-// Offsets within the records of KVM's tracepoints, from their formats in tracefs.
-struct kvm_fields {
-    __u32 exit_reason;
-    __u32 exit_isa;
-    __u32 exit_vcpu;
-    __u32 kvm_number;
-    __u32 hyperv_code;
-    __u32 xen_number;
-};
-
-// ---- Stacks and slow calls ----
-
-enum { MOST_FRAMES = 48, STACK_PERIOD_NS = 500000 };
-
-enum stack_weight { NO_STACKS, STACKS_BY_COST, STACKS_BY_HELD };
-
-// A place in a program's code. Code that no file backs has a key of zeros.
-struct code_place {
-    struct file_key file;
-    __u64 offset;
-};
-
-enum unwind_kind { UNWIND_FROM_SP, UNWIND_FROM_FP, UNWIND_OUTERMOST, UNWIND_IMPOSSIBLE };
-
-// How to find the caller at one place. The last two offsets are from the frame's address.
-struct unwind_rule {
-    __u32 kind;
-    __s32 frame_offset;
-    __s32 return_offset;  // 0 if the return address is still in the link register
-    __s32 fp_offset;      // 0 if the frame pointer has not been saved
-};
-
-struct stack_frame {
-    struct code_place place;
-    __u64 address;
-};
-
-// As in file_slot.
-struct path_parts {
-    __u32 device;
-    __u32 flags;
-    __u32 size;
-    __u32 padding;
-    char text[NAME_LAST_OFFSET + NAME_PART_SIZE];
-};
-
-enum event_kind { EVENT_STACK, EVENT_CODE_FILE, EVENT_SLOW_CALL };
-
-struct event_head {
-    __u32 kind;
-    __u32 call;
-    __u32 pid;
-    __u32 tid;
-    __u64 start_ns;  // of the process
-    char comm[COMM_SIZE];
-};
-
-struct stack_event {
-    struct event_head head;
-    __u64 cost_ns;  // that it stands for
-    __u32 depth;
-    __u32 whole;
-    __u64 unruled;                           // a bit for each frame that has no unwind rule yet
-    struct stack_frame frames[MOST_FRAMES];  // the innermost first
-};
-
-// For EVENT_CODE_FILE, only the key and path.
-struct file_event {
-    struct event_head head;
-    struct finished_call times;
-    __u64 at_ns;  // since tracing began
-    __s64 result;
-    __s32 fd;  // negative if the call has none
-    __u32 mode;
-    __u32 socket_family;
-    __u32 socket_type;
-    struct file_key key;
-    struct path_parts path;
-};
 
 // ---- The overhead budget ----
 
@@ -551,7 +386,7 @@ struct budget {
     __u64 leading_in;  // sys_enter alone is attached, and only counts
 };
 
-enum { STAND_INS = 8 };
+enum { DEAD_SUMS = 8 };
 
 struct cpu_budget {
     __u64 spent_ns[PROBE_GROUPS];
@@ -562,7 +397,7 @@ struct cpu_budget {
     __u64 slice_start_ns;  // of the running task
     __u64 slice_cpu_ns;    // its CPU time then
     __u64 slice_task;      // its address
-    __u32 stand_ins[STAND_INS];
+    __u32 dead_sums[DEAD_SUMS];
 };
 
 // ---- Control ----
@@ -579,23 +414,23 @@ struct pool {
 };
 
 // What the probes tell user space outside the tables.
-enum letter_kind {
-    LETTER_POOL_DRAINING,
-    LETTER_UNUSED_ID,  // taken from a pool by the loser of a race
-    LETTER_CGROUP,
-    LETTER_COMMAND,
-    LETTER_USES_WAITING,  // in their own ring
+enum message_kind {
+    MESSAGE_POOL_DRAINING,
+    MESSAGE_UNUSED_ID,  // taken from a pool by the loser of a race
+    MESSAGE_CGROUP,
+    MESSAGE_COMMAND,
+    MESSAGE_USES_WAITING,  // in their own ring
 };
 
-struct letter {
+struct message {
     __u32 kind;
     __u32 pool;
     __u64 id;
 };
 
 // It is sent only as far as the end of the name.
-struct cgroup_letter {
-    struct letter head;
+struct cgroup_message {
+    struct message head;
     __u64 parent_id;  // 0 for the root
     char name[NAME_PART_SIZE];
 };
@@ -603,8 +438,8 @@ struct cgroup_letter {
 enum { MAILBOX_BYTES = 1 << 19, COMMAND_BYTES = 1024 };
 
 // The start of an interpreter's arguments, for the name of its script. The id is its process slot.
-struct command_letter {
-    struct letter head;
+struct command_message {
+    struct message head;
     char comm[COMM_SIZE];
     __u64 size;
     char words[COMMAND_BYTES];  // each ends in a NUL
@@ -662,10 +497,6 @@ struct control {
 struct cpu_counters {
     __u64 bystander_calls;     // made by tasks that are not targets
     __u64 bystander_probe_ns;  // their time in probes other than the syscall ones
-    __u64 host_pages[PAGE_COUNTERS];
-    __u64 target_pages[PAGE_COUNTERS];
-    __u64 host_stalls[STALL_CAUSES];
-    __u64 host_stall_ns[STALL_CAUSES];
 };
 
 // ---- Targets ----
@@ -677,6 +508,8 @@ enum root_flag {
 };
 
 enum { MAX_MATCHES = 8, INTERPRETERS = 12 };
+
+enum stack_weight { NO_STACKS, STACKS_BY_COST, STACKS_BY_HELD };
 
 struct comm_match {
     __u64 words[2];
@@ -720,4 +553,3 @@ ABI_ASSERT(sizeof(struct row) == 192, "row");
 ABI_ASSERT(sizeof(struct thread_slot) == 960, "thread_slot");
 ABI_ASSERT(sizeof(struct process_slot) == 192, "process_slot");
 ABI_ASSERT(sizeof(struct control) == 640, "control");
-ABI_ASSERT(sizeof(struct file_slot) == 768, "file_slot");

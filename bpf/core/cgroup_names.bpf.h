@@ -8,18 +8,18 @@ enum { DEEPEST_NAMED_CGROUP = 32 };
 
 ARRAY_MAP(named_cgroups, struct named_cgroups, 1, BPF_F_MMAPABLE);
 
-// Returns the parent's address. A letter that finds no room is sent at the next occasion.
+// Returns the parent's address. A message that finds no room is sent at the next occasion.
 static __always_inline __u64 name_one_cgroup(struct named_cgroups *named, struct cgroup *cgroup) {
     struct cgroup *parent = BPF_CORE_READ(cgroup, self.parent, cgroup);
     struct kernfs_node *node = BPF_CORE_READ(cgroup, kn);
     const __u64 id = BPF_CORE_READ(node, id);
     if (named->ids[id % NAMED_CGROUPS] == id)
         return (__u64)parent;
-    struct cgroup_letter letter = {{LETTER_CGROUP, 0, id}, BPF_CORE_READ(parent, kn, id), {}};
+    struct cgroup_message message = {{MESSAGE_CGROUP, 0, id}, BPF_CORE_READ(parent, kn, id), {}};
     const __u64 size =
-        bpf_probe_read_kernel_str(letter.name, sizeof(letter.name), BPF_CORE_READ(node, name));
+        bpf_probe_read_kernel_str(message.name, sizeof(message.name), BPF_CORE_READ(node, name));
     if (size <= NAME_PART_SIZE &&
-        !bpf_ringbuf_output(&mailbox, &letter, offsetof(struct cgroup_letter, name) + size, 0))
+        !bpf_ringbuf_output(&mailbox, &message, offsetof(struct cgroup_message, name) + size, 0))
         named->ids[id % NAMED_CGROUPS] = id;
     return (__u64)parent;
 }

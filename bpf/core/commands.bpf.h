@@ -13,7 +13,7 @@ static __always_inline bool is_interpreter(struct task_struct *task) {
     return false;
 }
 
-// For the running task. These letters leave half the mailbox to the others, and wait to be read
+// For the running task. These messages leave half the mailbox to the others, and wait to be read
 // until there are many.
 __noinline int announce_command(__u32 process_id) {
     struct task_struct *task = bpf_get_current_task_btf();
@@ -21,18 +21,19 @@ __noinline int announce_command(__u32 process_id) {
     if (!memory || !is_interpreter(task))
         return 0;
     const __u64 unread = bpf_ringbuf_query(&mailbox, BPF_RB_AVAIL_DATA);
-    struct command_letter *letter =
-        unread < MAILBOX_BYTES / 2 ? bpf_ringbuf_reserve(&mailbox, sizeof(*letter), 0) : NULL;
-    if (!letter)
+    struct command_message *message =
+        unread < MAILBOX_BYTES / 2 ? bpf_ringbuf_reserve(&mailbox, sizeof(*message), 0) : NULL;
+    if (!message)
         return 0;
     const __u64 start = BPF_CORE_READ(memory, arg_start);
     __u64 size = BPF_CORE_READ(memory, arg_end) - start;
     barrier_var(size);
     if (size > COMMAND_BYTES)
         size = COMMAND_BYTES;
-    letter->head = (struct letter){LETTER_COMMAND, 0, process_id};
-    bpf_probe_read_kernel(letter->comm, COMM_SIZE, task->group_leader->comm);
-    letter->size = bpf_probe_read_user(letter->words, size, (void *)start) ? 0 : size;
-    bpf_ringbuf_submit(letter, unread > MAILBOX_BYTES / 4 ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP);
+    message->head = (struct message){MESSAGE_COMMAND, 0, process_id};
+    bpf_probe_read_kernel(message->comm, COMM_SIZE, task->group_leader->comm);
+    message->size = bpf_probe_read_user(message->words, size, (void *)start) ? 0 : size;
+    bpf_ringbuf_submit(message,
+                       unread > MAILBOX_BYTES / 4 ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP);
     return 0;
 }

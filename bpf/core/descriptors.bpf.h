@@ -8,7 +8,7 @@
 // is renamed, or when its memory or its inode number goes to another file.
 static __always_inline __u64 identify_file_at(struct task_struct *task, struct file *file,
                                               struct path *path, struct inode *inode,
-                                              enum desk_id desk_id) {
+                                              enum scratch_id scratch_id) {
     __u64 hash = PEEK(inode, i_ino);
     hash = mix(hash ^ (__u64)PEEK(inode, i_generation) << 32, (__u64)PEEK(file, f_op));
     barrier_var(
@@ -23,13 +23,14 @@ static __always_inline __u64 identify_file_at(struct task_struct *task, struct f
     struct fs_struct *fs = (struct fs_struct *)peek(&task->fs);
     hash += (__u64)PEEK(mount, mnt_mountpoint);
     const __u64 id = object_id(mix(hash, (__u64)PEEK(fs, root.dentry)));
-    return likely(is_named(id)) ? id
-                                : name_open_file(id, (__u64)file, (__u64)path, (__u64)fs, desk_id);
+    return likely(is_named(id))
+               ? id
+               : name_open_file(id, (__u64)file, (__u64)path, (__u64)fs, scratch_id);
 }
 
 static __always_inline __u64 identify_file(struct task_struct *task, struct file *file,
-                                           struct inode *inode, enum desk_id desk_id) {
-    return identify_file_at(task, file, &file->f_path, inode, desk_id);
+                                           struct inode *inode, enum scratch_id scratch_id) {
+    return identify_file_at(task, file, &file->f_path, inode, scratch_id);
 }
 
 // Null unless the file is an open socket.
@@ -38,18 +39,18 @@ static __always_inline struct socket *socket_of(struct file *file, struct inode 
 }
 
 static __always_inline __u64 identify_descriptor(struct task_struct *task, __u32 fd,
-                                                 enum desk_id desk_id) {
+                                                 enum scratch_id scratch_id) {
     struct file *file = file_of_task(task, fd);
     if (unlikely(!file))
         return OBJECT_NOT_OPEN;
     struct inode *inode = PEEK(file, f_inode);
     struct socket *socket = socket_of(file, inode);
-    return socket ? identify_socket((__u64)socket, desk_id, 0, 0, false)
-                  : identify_file(task, file, inode, desk_id);
+    return socket ? identify_socket((__u64)socket, scratch_id, 0, 0, false)
+                  : identify_file(task, file, inode, scratch_id);
 }
 
-__noinline __u64 identify_own_descriptor(__u32 fd, __u32 desk_id) {
-    return identify_descriptor(bpf_get_current_task_btf(), fd, desk_id);
+__noinline __u64 identify_own_descriptor(__u32 fd, __u32 scratch_id) {
+    return identify_descriptor(bpf_get_current_task_btf(), fd, scratch_id);
 }
 
 // The argument whose place is in that field of `roles`.
@@ -64,7 +65,7 @@ static __always_inline __u64 argument_for(struct pt_regs *regs, __u32 call, __u3
 }
 
 // For a call that has a peer's address among its arguments. OBJECT_NONE unless it is on a socket.
-__noinline __u64 identify_addressed(__u32 call, __u32 desk_id) {
+__noinline __u64 identify_addressed(__u32 call, __u32 scratch_id) {
     struct task_struct *task = bpf_get_current_task_btf();
     struct pt_regs *regs = (struct pt_regs *)bpf_task_pt_regs(task);
     const __u32 roles = roles_of(call);
@@ -86,30 +87,30 @@ __noinline __u64 identify_addressed(__u32 call, __u32 desk_id) {
         given = has_short_pointers(call) ? head[0] : (__u64)head[1] << 32 | head[0];
         size = has_short_pointers(call) ? head[1] : head[2];
     }
-    return identify_socket((__u64)socket, desk_id, given, size, roles & ROLE_CONNECTS);
+    return identify_socket((__u64)socket, scratch_id, given, size, roles & ROLE_CONNECTS);
 }
 
 // For any call of the running task.
-__noinline int find_objects(__u32 call, __u32 desk_id, struct call_objects *found) {
+__noinline int find_objects(__u32 call, __u32 scratch_id, struct call_objects *found) {
     struct pt_regs *regs = (struct pt_regs *)bpf_task_pt_regs(bpf_get_current_task_btf());
     const __u32 roles = roles_of(call);
     if (!found)
         return 0;
     *found = (struct call_objects){};
     if (roles & (ROLE_CONNECTS | ROLE_SENDS_TO | ROLE_MESSAGE))
-        found->first = identify_addressed(call, desk_id);
+        found->first = identify_addressed(call, scratch_id);
     else if (roles & ROLE_PATH)
-        found->first = identify_path(argument_for(regs, call, roles, ROLE_PATH), desk_id);
+        found->first = identify_path(argument_for(regs, call, roles, ROLE_PATH), scratch_id);
     if (found->first || !(roles & ROLE_FD) ||
         (roles & ROLE_MAPS && saved_argument(regs, call, 3) & MAP_ANONYMOUS))
         return 0;
     const int fd = (int)argument_for(regs, call, roles, ROLE_FD);
     // With an empty path, a negative one stands for the current folder.
     if (fd >= 0 || !(roles & ROLE_PATH))
-        found->first = identify_own_descriptor(fd, desk_id);
+        found->first = identify_own_descriptor(fd, scratch_id);
     if (roles & ROLE_SECOND_FD)
         found->second =
-            identify_own_descriptor(argument_for(regs, call, roles, ROLE_SECOND_FD), desk_id);
+            identify_own_descriptor(argument_for(regs, call, roles, ROLE_SECOND_FD), scratch_id);
     return 0;
 }
 
@@ -118,9 +119,9 @@ static __always_inline void note_objects(struct thread_slot *thread, struct task
     const __u32 roles = roles_of(call);
     if (roles == ROLE_FD_IN_ARG0)
         thread->objects.first =
-            identify_descriptor(task, saved_argument(regs, call, 0), DESK_ENTRY);
+            identify_descriptor(task, saved_argument(regs, call, 0), SCRATCH_ENTRY);
     else if (roles)
-        find_objects(call, DESK_ENTRY, &thread->objects);
+        find_objects(call, SCRATCH_ENTRY, &thread->objects);
     else
         thread->objects.first = OBJECT_NONE;
 }
@@ -132,6 +133,6 @@ static __always_inline __u64 object_of_sleeper(struct task_struct *task, __u32 c
         return OBJECT_NONE;
     struct pt_regs *regs = (struct pt_regs *)bpf_task_pt_regs(task);
     const __u64 id =
-        identify_descriptor(task, argument_for(regs, call, roles, ROLE_FD), DESK_CENSUS);
+        identify_descriptor(task, argument_for(regs, call, roles, ROLE_FD), SCRATCH_CENSUS);
     return id == OBJECT_NOT_OPEN ? OBJECT_UNNAMED : id;  // it has been closed since
 }

@@ -44,7 +44,6 @@ ARRAY_MAP(free_ids, __u64, 1, BPF_F_MMAPABLE);
 ARRAY_MAP(hints, struct hints, 1, 0);
 ARRAY_MAP(membership, struct membership, 1, 0);
 ARRAY_MAP(chosen_cgroups, struct chosen_cgroups, 1, BPF_F_MMAPABLE);
-ARRAY_MAP(kswapds, struct kswapd_nodes, 1, BPF_F_MMAPABLE);
 KEYED_MAP(thread_of_task, BPF_MAP_TYPE_HASH, __u64, __u32, 1);
 KEYED_MAP(cpu_counters, BPF_MAP_TYPE_PERCPU_ARRAY, __u32, struct cpu_counters, 1);
 

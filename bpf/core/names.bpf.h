@@ -6,11 +6,19 @@
 
 enum { DEEPEST_NAME = 256, HASH_BLOCK = 128 };
 
-// Where a name is put together. One program can preempt another, so each has a desk of its own.
-enum desk_id { DESK_ENTRY, DESK_RETURN, DESK_CENSUS, DESK_LOCK, DESK_RING, DESK_FAULT, DESKS };
+// Where a name is put together. One program can preempt another, so each has a buffer of its own.
+enum scratch_id {
+    SCRATCH_ENTRY,
+    SCRATCH_RETURN,
+    SCRATCH_CENSUS,
+    SCRATCH_LOCK,
+    SCRATCH_RING,
+    SCRATCH_FAULT,
+    SCRATCH_BUFFERS
+};
 
-struct desk {
-    struct name_letter letter;
+struct scratch_buffer {
+    struct name_message message;
     // How far a walk to the root has come, and where it ends.
     struct dentry *dentry;
     struct mount *mount;
@@ -18,7 +26,8 @@ struct desk {
     struct mount *root_mount;
 };
 
-KEYED_MAP(desks, BPF_MAP_TYPE_PERCPU_ARRAY, __u32, struct desk, DESKS);
+KEYED_MAP(scratch_buffers, BPF_MAP_TYPE_PERCPU_ARRAY, __u32, struct scratch_buffer,
+          SCRATCH_BUFFERS);
 ARRAY_MAP(named_objects, struct named_objects, 1, BPF_F_MMAPABLE);
 
 struct {
@@ -46,12 +55,12 @@ static __always_inline bool is_named(__u64 id) {
            (named->ids[place_of_name(id)] == id || named->ids[place_of_name(id) + 1] == id);
 }
 
-// Follows a letter of that size. Waking user space costs the target an interrupt, so it is done
+// Follows a message of that size. Waking user space costs the target an interrupt, so it is done
 // only as the ring passes each eighth.
-static __always_inline void tell_of_letters(__u64 size) {
+static __always_inline void wake_reader_if_due(__u64 size) {
     const __u64 unread = bpf_ringbuf_query(&use_ring, BPF_RB_AVAIL_DATA);
     if (unread >= USE_RING_BYTES / 8 && unread % (USE_RING_BYTES / 8) < size + 16)
-        post(LETTER_USES_WAITING, 0, 0);
+        post(MESSAGE_USES_WAITING, 0, 0);
 }
 
 // Names leave some of the ring to uses, whose objects have been named already.
@@ -59,20 +68,20 @@ static __always_inline bool has_room_for_names(void) {
     return bpf_ringbuf_query(&use_ring, BPF_RB_AVAIL_DATA) < USE_RING_BYTES / 4 * 3;
 }
 
-// Sends the letter on the desk. Returns the id, or the one that stands for all without a name.
-__noinline __u64 send_name(__u32 desk_id, __u64 id) {
-    struct desk *desk = entry(&desks, desk_id);
+// Submits the name in this CPU's scratch buffer. Returns the id, or an unnamed one if it is lost.
+__noinline __u64 send_name(__u32 scratch_id, __u64 id) {
+    struct scratch_buffer *scratch = entry(&scratch_buffers, scratch_id);
     struct named_objects *named = entry(&named_objects, 0);
     const __u64 unnamed = OBJECT_UNNAMED | (id & ID_OF_PATH);
-    if (!desk || !named || !has_room_for_names())
+    if (!scratch || !named || !has_room_for_names())
         return unnamed;
-    __u64 size = desk->letter.size + offsetof(struct name_letter, text);
+    __u64 size = scratch->message.size + offsetof(struct name_message, text);
     barrier_var(size);
-    desk->letter.id = id;
-    if (size > sizeof(desk->letter) ||
-        bpf_ringbuf_output(&use_ring, &desk->letter, size, BPF_RB_NO_WAKEUP))
+    scratch->message.id = id;
+    if (size > sizeof(scratch->message) ||
+        bpf_ringbuf_output(&use_ring, &scratch->message, size, BPF_RB_NO_WAKEUP))
         return unnamed;
-    tell_of_letters(size);
+    wake_reader_if_due(size);
     named->ids[place_of_name(id) + 1] = named->ids[place_of_name(id)];
     named->ids[place_of_name(id)] = id;
     return id;
@@ -99,41 +108,42 @@ __noinline int book_time_since(__u64 start_ns) {
     return 0;
 }
 
-// Of one block of the text on the desk. A function of its own is verified once, not for each block.
-__noinline __u64 hash_block(__u32 desk_id, __u64 offset, __u64 hash) {
-    struct desk *desk = entry(&desks, desk_id);
-    if (!desk || offset >= LONGEST_PATH)
+// Of one block of the scratch buffer. A function of its own is verified once, not for each block.
+__noinline __u64 hash_block(__u32 scratch_id, __u64 offset, __u64 hash) {
+    struct scratch_buffer *scratch = entry(&scratch_buffers, scratch_id);
+    if (!scratch || offset >= LONGEST_PATH)
         return 0;
-    const __u64 *words = (const __u64 *)&desk->letter.text[offset];
-    __s64 left = (__s64)(desk->letter.size - offset);
+    const __u64 *words = (const __u64 *)&scratch->message.text[offset];
+    __s64 left = (__s64)(scratch->message.size - offset);
     for (int i = 0; i < HASH_BLOCK / 8 && left > 0; i++, left -= 8)
         hash = mix(hash, words[i]);
     return hash;
 }
 
 // Pads the text to whole words, for hashing.
-static __always_inline void end_text(struct name_letter *letter, __u64 size) {
-    letter->size = size;
-    *(__u64 *)&letter->text[size] = 0;
+static __always_inline void end_text(struct name_message *message, __u64 size) {
+    message->size = size;
+    *(__u64 *)&message->text[size] = 0;
 }
 
 // A path as the running task gave it. OBJECT_NONE if it is empty.
-__noinline __u64 identify_path(__u64 address, __u32 desk_id) {
-    struct desk *desk = entry(&desks, desk_id);
-    if (!desk || !address)
+__noinline __u64 identify_path(__u64 address, __u32 scratch_id) {
+    struct scratch_buffer *scratch = entry(&scratch_buffers, scratch_id);
+    if (!scratch || !address)
         return OBJECT_NONE;
     const __u64 start_ns = bpf_ktime_get_ns();
-    const long size = bpf_probe_read_user_str(desk->letter.text, LONGEST_PATH + 1, (void *)address);
+    const long size =
+        bpf_probe_read_user_str(scratch->message.text, LONGEST_PATH + 1, (void *)address);
     if (size <= 1 || size > LONGEST_PATH + 1)
         return size < 0 ? PATH_UNREADABLE : OBJECT_NONE;
-    desk->letter.kind = LETTER_PATH;
-    end_text(&desk->letter, size - 1);
+    scratch->message.kind = MESSAGE_PATH;
+    end_text(&scratch->message, size - 1);
     __u64 id = 0;
-    for (__u32 at = 0; at < LONGEST_PATH && at < READ_ONCE(desk->letter.size); at += HASH_BLOCK)
-        id = hash_block(desk_id, at, id);
+    for (__u32 at = 0; at < LONGEST_PATH && at < READ_ONCE(scratch->message.size); at += HASH_BLOCK)
+        id = hash_block(scratch_id, at, id);
     id = object_id(id) | ID_OF_PATH;
     if (!is_named(id))
-        id = send_name(desk_id, id);
+        id = send_name(scratch_id, id);
     book_time_since(start_ns);
     return id;
 }
@@ -144,60 +154,60 @@ static __always_inline struct mount *mount_of(struct vfsmount *inner) {
 
 // One step towards the root. Returns whether there are more. No lock is held, so a rename during
 // the walk can give a mixed path; each read is safe.
-__noinline int climb(__u32 desk_id) {
-    struct desk *desk = entry(&desks, desk_id);
-    if (!desk)
+__noinline int climb(__u32 scratch_id) {
+    struct scratch_buffer *scratch = entry(&scratch_buffers, scratch_id);
+    if (!scratch)
         return false;
-    struct name_letter *letter = &desk->letter;
-    struct dentry *dentry = desk->dentry;
-    struct mount *mount = desk->mount;
-    if (dentry == desk->root && mount == desk->root_mount) {
-        letter->file.flags = NAME_WHOLE;
+    struct name_message *message = &scratch->message;
+    struct dentry *dentry = scratch->dentry;
+    struct mount *mount = scratch->mount;
+    if (dentry == scratch->root && mount == scratch->root_mount) {
+        message->file.flags = NAME_WHOLE;
         return false;
     }
     if (dentry == PEEK(mount, mnt.mnt_root)) {
-        desk->dentry = PEEK(mount, mnt_mountpoint);
-        desk->mount = PEEK(mount, mnt_parent);
-        letter->file.flags = desk->mount == mount ? NAME_WHOLE : 0;
-        return desk->mount != mount;
+        scratch->dentry = PEEK(mount, mnt_mountpoint);
+        scratch->mount = PEEK(mount, mnt_parent);
+        message->file.flags = scratch->mount == mount ? NAME_WHOLE : 0;
+        return scratch->mount != mount;
     }
     const void *part = PEEK(dentry, d_name.name);
-    __u64 used = letter->size;
+    __u64 used = message->size;
     barrier_var(used);
     if (used > LONGEST_PATH)
         return false;
-    const long size = bpf_probe_read_kernel_str(&letter->text[used], NAME_PART_SIZE, part);
+    const long size = bpf_probe_read_kernel_str(&message->text[used], NAME_PART_SIZE, part);
     if (size <= 0)
         return false;
-    letter->size = used + size;
-    desk->dentry = PEEK(dentry, d_parent);
-    letter->file.flags = desk->dentry == dentry ? NAME_ROOTLESS : 0;
-    return desk->dentry != dentry;
+    message->size = used + size;
+    scratch->dentry = PEEK(dentry, d_parent);
+    message->file.flags = scratch->dentry == dentry ? NAME_ROOTLESS : 0;
+    return scratch->dentry != dentry;
 }
 
 // `fs` is the fs_struct of the task that has the file open.
-__noinline __u64 name_open_file(__u64 id, __u64 address, __u64 path, __u64 fs, __u32 desk_id) {
-    struct desk *desk = entry(&desks, desk_id);
-    if (!desk || !has_room_for_names())
+__noinline __u64 name_open_file(__u64 id, __u64 address, __u64 path, __u64 fs, __u32 scratch_id) {
+    struct scratch_buffer *scratch = entry(&scratch_buffers, scratch_id);
+    if (!scratch || !has_room_for_names())
         return OBJECT_UNNAMED;
     const __u64 start_ns = bpf_ktime_get_ns();
     struct file *file = (struct file *)address;
     struct inode *inode = PEEK(file, f_inode);
     struct super_block *filesystem = PEEK(inode, i_sb);
-    desk->letter.kind = LETTER_FILE;
-    desk->letter.size = desk->letter.file.flags = 0;
-    desk->letter.file.inode = PEEK(inode, i_ino);
-    desk->letter.file.device = PEEK(inode, i_rdev);
-    desk->letter.file.size = PEEK(inode, i_size);
-    desk->letter.file.mode = PEEK(inode, i_mode);
-    desk->letter.file.magic = PEEK(filesystem, s_magic);
-    desk->dentry = PEEK((struct path *)path, dentry);
-    desk->mount = mount_of(PEEK((struct path *)path, mnt));
-    desk->root = PEEK((struct fs_struct *)fs, root.dentry);
-    desk->root_mount = mount_of(PEEK((struct fs_struct *)fs, root.mnt));
-    for (int depth = 0; depth < DEEPEST_NAME && climb(desk_id); depth++)
+    scratch->message.kind = MESSAGE_FILE;
+    scratch->message.size = scratch->message.file.flags = 0;
+    scratch->message.file.inode = PEEK(inode, i_ino);
+    scratch->message.file.device = PEEK(inode, i_rdev);
+    scratch->message.file.size = PEEK(inode, i_size);
+    scratch->message.file.mode = PEEK(inode, i_mode);
+    scratch->message.file.magic = PEEK(filesystem, s_magic);
+    scratch->dentry = PEEK((struct path *)path, dentry);
+    scratch->mount = mount_of(PEEK((struct path *)path, mnt));
+    scratch->root = PEEK((struct fs_struct *)fs, root.dentry);
+    scratch->root_mount = mount_of(PEEK((struct fs_struct *)fs, root.mnt));
+    for (int depth = 0; depth < DEEPEST_NAME && climb(scratch_id); depth++)
         continue;
-    id = send_name(desk_id, id);
+    id = send_name(scratch_id, id);
     book_time_since(start_ns);
     return id;
 }

@@ -13,9 +13,9 @@ enum claim {
     CLAIM_THREAD_ROW = 8,
 };
 
-static __always_inline void post(enum letter_kind kind, __u32 pool_id, __u64 id) {
-    struct letter letter = {kind, pool_id, id};
-    bpf_ringbuf_output(&mailbox, &letter, sizeof(letter), BPF_RB_FORCE_WAKEUP);
+static __always_inline void post(enum message_kind kind, __u32 pool_id, __u64 id) {
+    struct message message = {kind, pool_id, id};
+    bpf_ringbuf_output(&mailbox, &message, sizeof(message), BPF_RB_FORCE_WAKEUP);
 }
 
 // Returns 0 if the pool has too few ids left for that claim.
@@ -38,7 +38,7 @@ __noinline __u32 pool_take(__u32 pool_id, int claim) {
         if (__sync_val_compare_and_swap(&pool->head, head, head + 1) != head)
             continue;
         if (head % (pool->capacity / 16 + 1) == 0)
-            post(LETTER_POOL_DRAINING, pool_id, 0);
+            post(MESSAGE_POOL_DRAINING, pool_id, 0);
         return id;
     }
     return 0;
@@ -77,7 +77,7 @@ static __always_inline __u32 find_or_add(__u32 *chain, __u64 key, bool shared, e
         if (__sync_val_compare_and_swap(chain, first, id) == first)
             return id;
     }
-    post(LETTER_UNUSED_ID, POOL_ROWS, id);
+    post(MESSAGE_UNUSED_ID, POOL_ROWS, id);
     return 0;
 }
 
@@ -121,7 +121,7 @@ __noinline int count_cell(__u32 id, __u32 cell) {
     __u32 *link = &row->chunks[cell / CHUNK_CELLS % ROW_CHUNKS];
     const __u32 new_id = READ_ONCE(*link) ? 0 : pool_take(POOL_CHUNKS, CLAIM_ANY);
     if (new_id && __sync_val_compare_and_swap(link, 0, new_id))
-        post(LETTER_UNUSED_ID, POOL_CHUNKS, new_id);
+        post(MESSAGE_UNUSED_ID, POOL_CHUNKS, new_id);
     const __u32 chunk_id = READ_ONCE(*link);
     struct chunk *chunk = entry(&chunks, chunk_id);
     if (chunk_id && chunk)

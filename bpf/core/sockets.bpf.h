@@ -77,25 +77,25 @@ static __always_inline struct unix_address *unix_address_of(struct sock *sk,
     return address;
 }
 
-static __always_inline void describe_unix_socket(struct name_letter *letter, struct sock *sk) {
-    struct unix_address *address = unix_address_of(sk, &letter->socket);
+static __always_inline void describe_unix_socket(struct name_message *message, struct sock *sk) {
+    struct unix_address *address = unix_address_of(sk, &message->socket);
     if (!address)
         return;
     __u64 size = PEEK(address, len) - sizeof(__u16);
     barrier_var(size);
     if (size > UNIX_PATH_MAX)
         size = UNIX_PATH_MAX;
-    end_text(letter, size);
+    end_text(message, size);
     bpf_probe_read_kernel(
-        letter->text, size,
+        message->text, size,
         (char *)address + bpf_core_field_offset(struct unix_address, name) + sizeof(__u16));
 }
 
 // `given` is the address in the call's arguments, with its size for a Unix one.
-static __always_inline void describe_given_peer(struct name_letter *letter, __u64 given,
+static __always_inline void describe_given_peer(struct name_message *message, __u64 given,
                                                 __u64 given_size) {
-    struct socket_facts *facts = &letter->socket;
-    __u16 *head = (__u16 *)letter->text;
+    struct socket_facts *facts = &message->socket;
+    __u16 *head = (__u16 *)message->text;
     if (bpf_probe_read_user(head, 2 * sizeof(__u16), (void *)given) ||
         (head[0] == AF_UNIX) != (facts->family == AF_UNIX))
         return;
@@ -103,9 +103,9 @@ static __always_inline void describe_given_peer(struct name_letter *letter, __u6
     if (family == AF_UNIX) {
         __u64 size = given_size - sizeof(__u16);
         barrier_var(size);
-        if (size > UNIX_PATH_MAX || bpf_probe_read_user(letter->text, size, (char *)given + 2))
+        if (size > UNIX_PATH_MAX || bpf_probe_read_user(message->text, size, (char *)given + 2))
             return;
-        end_text(letter, size);
+        end_text(message, size);
     } else if (family == AF_INET || family == AF_INET6) {
         facts->family = family;
         facts->port = head[1];
@@ -121,26 +121,26 @@ static __always_inline void describe_given_peer(struct name_letter *letter, __u6
 }
 
 // A socket that has a name keeps it, whatever address is given, unless the call `connects`.
-__noinline __u64 identify_socket(__u64 address, __u32 desk_id, __u64 given, __u32 given_size,
+__noinline __u64 identify_socket(__u64 address, __u32 scratch_id, __u64 given, __u32 given_size,
                                  bool connects) {
-    struct desk *desk = entry(&desks, desk_id);
-    if (!desk)
+    struct scratch_buffer *scratch = entry(&scratch_buffers, scratch_id);
+    if (!scratch)
         return OBJECT_UNNAMED;
-    struct name_letter *letter = &desk->letter;
-    struct socket_facts *facts = &letter->socket;
+    struct name_message *message = &scratch->message;
+    struct socket_facts *facts = &message->socket;
     struct sock *sk = PEEK((struct socket *)address, sk);
-    letter->kind = LETTER_SOCKET;
-    letter->size = 0;
+    message->kind = MESSAGE_SOCKET;
+    message->size = 0;
     *facts = (struct socket_facts){.family = PEEK((struct sock_common *)sk, skc_family),
                                    .type = PEEK(sk, sk_type)};
     if (facts->family == AF_INET || facts->family == AF_INET6)
         describe_ip_socket(facts, sk);
     else if (facts->family == AF_UNIX && bpf_core_type_exists(struct unix_sock))
-        describe_unix_socket(letter, sk);
+        describe_unix_socket(message, sk);
     if (given && (connects || READ_ONCE(facts->side) == SIDE_NONE))
-        describe_given_peer(letter, given, given_size);
+        describe_given_peer(message, given, given_size);
     const __u64 *words = (const __u64 *)facts;
-    const __u64 text_hash = READ_ONCE(letter->size) ? hash_block(desk_id, 0, letter->size) : 0;
+    const __u64 text_hash = READ_ONCE(message->size) ? hash_block(scratch_id, 0, message->size) : 0;
     const __u64 id = object_id(mix(mix(mix(text_hash, words[0]), words[1]), words[2]));
-    return is_named(id) ? id : send_name(desk_id, id);
+    return is_named(id) ? id : send_name(scratch_id, id);
 }

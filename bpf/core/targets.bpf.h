@@ -1,11 +1,11 @@
 // Which tasks are traced, and the slots that stand for them.
 #pragma once
 
+#include "booking.bpf.h"
 #include "budget.bpf.h"
 #include "commands.bpf.h"
 #include "peek.bpf.h"
 #include "rows.bpf.h"
-#include "waits.bpf.h"
 
 enum member_bits {
     MEMBER = 1,         // a target by id, by descent, or because everything is

@@ -1,6 +1,7 @@
 // Follows the targets through fork, exec and exit, and takes a census of them on request.
+#include "dead_tasks.bpf.h"
+#include "kswapd.bpf.h"
 #include "owners.bpf.h"
-#include "stand_ins.bpf.h"
 #include "ticks.bpf.h"
 #include "wait_census.bpf.h"
 
@@ -236,7 +237,7 @@ int on_free(__u64 *ctx) {
             count_outside_wait(id, thread, waits, task, ctl->generation, WRITER_FREE, false);
         retire(task, true);
     } else if (settings.budgeted && was_born_a_target(task)) {
-        add_to_stand_in(task);
+        add_to_dead_sum(task);
     }
     return spend_since(GROUP_STANDING, start_ns);
 }

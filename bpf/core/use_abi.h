@@ -1,8 +1,8 @@
 // What the probes and user space share about objects: files, sockets and paths.
 //
 // The kernel keeps no table of them. An object's id is a hash of what tells it from the others, and
-// its name goes to user space in a letter. Each CPU counts in a small cache of uses, where a use is
-// one process's calls of one kind on one object. A use that has to make room leaves in a letter
+// its name goes to user space in a message. Each CPU counts in a small cache of uses, where a use
+// is one process's calls of one kind on one object. A use that has to make room leaves in a message
 // too.
 #pragma once
 
@@ -12,7 +12,7 @@
 enum object_id {
     OBJECT_NONE,
     ID_OF_PATH,
-    OBJECT_UNNAMED,  // there was no room for its letter
+    OBJECT_UNNAMED,  // there was no room for its message
     PATH_UNNAMED,
     OBJECT_NOT_OPEN,
     PATH_UNREADABLE,
@@ -48,7 +48,7 @@ struct use {
     __u64 key;     // as a row's
     __u64 object;  // its id
     __u32 process;
-    __u32 ticket;  // grows by two with each new tenant, and is odd while one moves in
+    __u32 sequence;  // grows by two when the entry is reused, and is odd while it is rewritten
     __u64 sums[USE_SUMS];
     struct waker waker;  // of a ROW_WAIT, whose tag has it too
     __u64 padding;
@@ -70,16 +70,16 @@ struct named_objects {
     __u64 ids[NAMED_OBJECTS];
 };
 
-enum use_letter_kind {
-    LETTER_USE,
-    LETTER_FILE,
-    LETTER_SOCKET,
-    LETTER_PATH,
-    LETTER_FUTEX,
-    LETTER_KERNEL_LOCK
+enum use_message_kind {
+    MESSAGE_USE,
+    MESSAGE_FILE,
+    MESSAGE_SOCKET,
+    MESSAGE_PATH,
+    MESSAGE_FUTEX,
+    MESSAGE_KERNEL_LOCK
 };
 
-struct use_letter {
+struct use_message {
     __u32 kind;
     __u32 index;  // in the caches
     struct use use;
@@ -120,7 +120,7 @@ struct futex_facts {
 };
 
 // It is sent only as far as the end of its text.
-struct name_letter {
+struct name_message {
     __u32 kind;
     __u32 size;  // of the text
     __u64 id;

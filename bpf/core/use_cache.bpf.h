@@ -44,22 +44,22 @@ static __always_inline struct use *cached_use(__u64 tag) {
     return use && use->tag == tag ? use : NULL;
 }
 
-// Returns whether the place is free. Its ticket is then odd.
+// Returns whether the place is free. Its sequence is then odd.
 static __always_inline bool vacate(struct use *use, __u32 index) {
-    if (!use->ticket) {
-        use->ticket = 1;
+    if (!use->sequence) {
+        use->sequence = 1;
         return true;
     }
-    struct use_letter *letter = bpf_ringbuf_reserve(&use_ring, sizeof(*letter), 0);
-    if (!letter)
+    struct use_message *message = bpf_ringbuf_reserve(&use_ring, sizeof(*message), 0);
+    if (!message)
         return false;
-    letter->kind = LETTER_USE;
-    letter->index = index;
-    letter->use = *use;
-    // Once user space has the letter, it must not find the same use here too.
-    __sync_lock_test_and_set(&use->ticket, use->ticket + 1);
-    bpf_ringbuf_submit(letter, BPF_RB_NO_WAKEUP);
-    tell_of_letters(sizeof(*letter));
+    message->kind = MESSAGE_USE;
+    message->index = index;
+    message->use = *use;
+    // Once user space has the message, it must not find the same use here too.
+    __sync_lock_test_and_set(&use->sequence, use->sequence + 1);
+    bpf_ringbuf_submit(message, BPF_RB_NO_WAKEUP);
+    wake_reader_if_due(sizeof(*message));
     return true;
 }
 
@@ -87,7 +87,7 @@ static __always_inline __u32 find_or_admit(__u32 index, __u64 tag, __u32 process
     if (waker)
         use->waker = *waker;
     __builtin_memset(use->sums, 0, sizeof(use->sums));
-    __sync_lock_test_and_set(&use->ticket, use->ticket + 1 ?: 2);
+    __sync_lock_test_and_set(&use->sequence, use->sequence + 1 ?: 2);
     book_time_since(start_ns);
     return index;
 }

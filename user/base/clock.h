@@ -43,4 +43,11 @@ inline void sleep_for(std::uint64_t ns) {
     sleep_until(now_ns() + ns);
 }
 
+// The scheduler's period: the coarse clock moves once a tick.
+inline std::uint32_t tick_ns() {
+    timespec step{};
+    clock_getres(CLOCK_MONOTONIC_COARSE, &step);
+    return static_cast<std::uint32_t>(step.tv_nsec);
+}
+
 }  // namespace systoll

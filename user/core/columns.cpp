@@ -9,6 +9,7 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "core/subject.h"
 
 namespace systoll {
 namespace {
@@ -41,27 +42,9 @@ Figure wait(const Costs& costs) {
     return costs.if_waits_known(costs.sum(SUM_BLOCKED_NS) + costs.sum(SUM_RUNNABLE_NS));
 }
 
-template <page_counter kCounter>
-Figure pages(const Costs& costs) {
-    return costs.pages ? in_bytes((*costs.pages)[kCounter], costs.page_bytes) : std::nullopt;
-}
-
-template <std::uint64_t StallTotal::* kPart>
-Figure stalls(const Costs& costs) {
-    return costs.stalls ? Figure((*costs.stalls).*kPart) : std::nullopt;
-}
-
 template <usage_field... kFields>
 Figure usage(const Costs& costs) {
     return costs.usage ? Figure(((*costs.usage)[kFields] + ...)) : std::nullopt;
-}
-
-Figure refaults(const Costs& costs) {
-    return costs.counts_refaults ? pages<PAGES_REFAULTED>(costs) : std::nullopt;
-}
-
-Figure interrupts(const Costs& costs) {
-    return costs.counts_interrupts ? usage<USAGE_INTERRUPTS>(costs) : std::nullopt;
 }
 
 template <usage_field kField>
@@ -122,28 +105,6 @@ constexpr std::array kColumns{
     Column{"p99_ns", "P99", "The cost that 99 calls in 100 stay under.", kTime, false,
            percentile<99>},
     Column{"max_ns", "MAX", "The cost of the slowest call.", kTime, false, percentile<100>},
-    Column{"added_pages", "ADDED", "Data brought into the page cache.", kCachedBytes, false,
-           pages<PAGES_ADDED>, nullptr, "cache_added_bytes_total"},
-    Column{"evicted_pages", "EVICTED", "Cached data that reclaim took away.", kCachedBytes, true,
-           pages<PAGES_EVICTED>, nullptr, "cache_evicted_bytes_total"},
-    Column{"dropped_pages", "DROPPED", "Cached data removed on purpose, as by fadvise or truncate.",
-           kCachedBytes, false, pages<PAGES_DROPPED>, nullptr, "cache_dropped_bytes_total"},
-    Column{"dirtied_pages", "DIRTIED", "Clean cached data that was written to, in whole folios.",
-           kCachedBytes, false, pages<PAGES_DIRTIED>, nullptr, "cache_dirtied_bytes_total"},
-    Column{"written_bytes", "WRITTEN", "Bytes that syscalls wrote into the page cache.", kBytes,
-           false,
-           [](const Costs& c) {
-               return c.counts_written ? Figure(c.sum(SUM_WRITTEN_BYTES)) : std::nullopt;
-           },
-           nullptr, "cache_written_bytes_total"},
-    Column{"refaulted_pages", "REREAD", "Evicted data that had to be read again; sampled.",
-           kCachedBytes, true, refaults, nullptr, "cache_refaulted_bytes_total"},
-    Column{"read_hit_pct", "HIT", "The share of bytes read that were already cached; an estimate.",
-           kPercent, true, [](const Costs& c) { return c.read_hit_pct(); }},
-    Column{"stalls", "STALLS", "Times held up by reclaim, compaction or dirty throttling.", kCount,
-           false, stalls<&StallTotal::count>, nullptr, "memory_stalls_total"},
-    Column{"stall_ns", "STALLED", "Time lost in those stalls.", kTime, false,
-           stalls<&StallTotal::ns>, nullptr, "memory_stall_seconds_total"},
     Column{"faults", "FAULTS", "Page faults, each of which is a crossing too.", kCount, true,
            usage<USAGE_MINOR_FAULTS, USAGE_MAJOR_FAULTS>, nullptr, "page_faults_total"},
     Column{"major_faults", "MAJOR", "Page faults that needed I/O.", kCount, true,
@@ -161,8 +122,6 @@ constexpr std::array kColumns{
            io<USAGE_READ_BYTES>},
     Column{"write_bytes", "OUT", "Bytes that those writes took.", kBytes, true,
            io<USAGE_WRITE_BYTES>},
-    Column{"interrupts", "INTERRUPTS", "Interrupts that arrived while it ran.", kCount, true,
-           interrupts, nullptr, "interrupts_total"},
     Column{"cpu_ns", "CPU", "All its CPU time, less the probes'.", kTime, true,
            [](const Costs& c) { return c.cpu_ns; }, nullptr, "cpu_seconds_total"},
     Column{"other_kernel_ns", "OTHER",
@@ -226,12 +185,20 @@ std::string Column::text(const Costs& costs) const {
 }
 
 std::span<const Column> columns() {
-    return kColumns;
+    static const std::vector<Column> all = [] {
+        std::vector<Column> list(kColumns.begin(), kColumns.end());
+        for (const Subject* subject : subjects()) {
+            const std::span<const Column> own = subject->columns();
+            list.insert(std::ranges::find(list, "faults", &Column::key), own.begin(), own.end());
+        }
+        return list;
+    }();
+    return all;
 }
 
 const Column& column(std::string_view key) {
-    const auto* found = std::ranges::find(kColumns, key, &Column::key);
-    if (found == kColumns.end()) throw Error(fmt::format("no column is named '{}'", key));
+    const auto found = std::ranges::find(columns(), key, &Column::key);
+    if (found == columns().end()) throw Error(fmt::format("no column is named '{}'", key));
     return *found;
 }
 

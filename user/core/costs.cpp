@@ -15,16 +15,13 @@ void Costs::add(const Costs& part) {
     in_flight += part.in_flight;
     unfinished_wait_ns += part.unfinished_wait_ns;
     longest_in_flight_ns = std::max(longest_in_flight_ns, part.longest_in_flight_ns);
-    if (pages && part.pages) *pages += *part.pages;
-    read_in_pages += part.read_in_pages;
+    events.add(part.events);
     if (part.account) {
         const Account known = account.value_or(Account{});
         account = {known.held_up_ns + part.account->held_up_ns,
                    known.idle_ns + part.account->idle_ns,
                    known.unknown_ns + part.account->unknown_ns};
     }
-    if (stalls && part.stalls)
-        stalls = {stalls->count + part.stalls->count, stalls->ns + part.stalls->ns};
 }
 
 void Costs::add_usage(const Costs& task) {
@@ -148,14 +145,6 @@ Figure Costs::slowdown_pct(bool with_traps) const {
                                           (*usage)[USAGE_INTERRUPTS]
                                     : 0;
     return 100 * change_ns * real(calls() + traps) / *cpu_ns;
-}
-
-// Bytes that read-ahead brought in are misses even though the read that uses them does not wait.
-// Read-ahead that is never used would make more misses than reads, hence the limit.
-Figure Costs::read_hit_pct() const {
-    const double read_bytes = sum(SUM_BUFFERED_BYTES);
-    if (!pages || read_bytes == 0) return std::nullopt;
-    return 100 * (1 - std::min(1.0, static_cast<double>(read_in_pages * page_bytes) / read_bytes));
 }
 
 }  // namespace systoll

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <bitset>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -12,26 +13,30 @@
 
 namespace systoll {
 
-struct PageCounts : std::array<std::uint64_t, PAGE_COUNTERS> {
-    PageCounts() : array{} {}
+// The sums behind the subjects' own columns. A subject reserves a place for each of its sums, which
+// is absent unless it is turned on.
+class EventSums {
+public:
+    // Only while the program starts.
+    static std::size_t reserve(std::size_t count = 1) noexcept {
+        return std::exchange(reserved_, reserved_ + count);
+    }
 
-    PageCounts& operator+=(const PageCounts& other) {
-        for (std::size_t i = 0; i < size(); i++) (*this)[i] += other[i];
-        return *this;
+    void turn_on(std::size_t place, bool on = true) { known_.set(place, on); }
+    void add(std::size_t place, std::uint64_t amount) { sums_.at(place) += amount; }
+    void add(const EventSums& other) {
+        std::ranges::transform(sums_, other.sums_, sums_.begin(), std::plus{});
     }
-    [[nodiscard]] bool all_zero() const {
-        return std::ranges::all_of(*this, [](std::uint64_t pages) { return pages == 0; });
+    [[nodiscard]] bool is_empty() const { return sums_ == decltype(sums_){}; }
+    [[nodiscard]] Figure operator[](std::size_t place) const {
+        return known_.test(place) ? Figure(sums_.at(place)) : std::nullopt;
     }
-    // How much the file or cgroup matters.
-    [[nodiscard]] std::uint64_t weight() const {
-        return (*this)[PAGES_ADDED] + (*this)[PAGES_EVICTED] + (*this)[PAGES_DROPPED] +
-               (*this)[PAGES_DIRTIED];
-    }
-};
 
-struct StallTotal {
-    std::uint64_t count = 0;
-    std::uint64_t ns = 0;
+private:
+    static constexpr std::size_t kPlaces = 16;
+    static inline std::size_t reserved_ = 0;
+    std::array<std::uint64_t, kPlaces> sums_{};
+    std::bitset<kPlaces> known_;
 };
 
 // A task's time off the CPU. With its CPU time, that is all of its threads' time.
@@ -64,14 +69,9 @@ struct Costs {
     Figure measured_cpu_ns;     // with it left in
     bool incomplete = false;    // its calls are partly under (overflow), or mostly unseen
     double missed_squared = 0;  // calls of a kind that the windows can have missed altogether
-    std::optional<PageCounts> pages;
+    EventSums events;
     std::uint64_t page_bytes = 0;
-    std::uint64_t read_in_pages = 0;  // of the pages added, those that reads and read-ahead added
-    std::optional<StallTotal> stalls;
     std::optional<Usage> usage;  // of the process or thread
-    bool counts_interrupts = false;
-    bool counts_refaults = false;
-    bool counts_written = false;
     bool counts_io = false;
     bool counts_waits = false;
     bool samples_ticks = false;
@@ -112,7 +112,6 @@ struct Costs {
     // The growth in CPU time under `what_if`. Faults and interrupts cross too, but pay only some
     // costs.
     [[nodiscard]] Figure slowdown_pct(bool with_traps) const;
-    [[nodiscard]] Figure read_hit_pct() const;
 };
 
 }  // namespace systoll

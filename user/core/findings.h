@@ -8,7 +8,7 @@
 
 namespace systoll {
 
-// Fills in the findings, and each program's trouble.
+// Fills in the findings, and each program's trouble. diagnose/diagnose.cpp defines it.
 void diagnose(Interval& interval);
 
 // For the rules.

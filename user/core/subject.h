@@ -7,6 +7,7 @@
 #include <span>
 #include <string>
 
+#include "core/columns.h"
 #include "core/interval.h"
 #include "core/table.h"
 
@@ -90,7 +91,9 @@ public:
 
     // ---- Reports ----
 
-    // For a subject with columns of its own in core/columns.h: turns them on, and fills them.
+    // For a subject that adds columns to programs and syscalls: those, turning their sums on, and
+    // adding a row to the sums.
+    [[nodiscard]] virtual std::span<const Column> columns() const { return {}; }
     virtual void prepare(Costs& /*blank*/, const Sample& /*sample*/) const {}
     virtual void charge(Costs& /*costs*/, RowKey /*key*/, const Tally& /*tally*/) const {}
     virtual void add_gauges(const Sample& /*sample*/, std::vector<Gauge>& /*gauges*/) const {}

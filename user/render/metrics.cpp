@@ -135,8 +135,7 @@ std::string Metrics::name_of(const ProcessRow& process) const {
 
 void Metrics::add_process(const ProcessRow& process) {
     if (process.costs.calls() == 0 && process.costs.cpu_ns <= 0 &&
-        process.costs.sum(SUM_BLOCKED_NS) == 0 &&
-        process.costs.pages.value_or(PageCounts()).all_zero())
+        process.costs.sum(SUM_BLOCKED_NS) == 0 && process.costs.events.is_empty())
         return;
     std::string name = name_of(process);
     if (!groups_.contains(name) && series_ >= options_.most_series) name = kOther;

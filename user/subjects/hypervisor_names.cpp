@@ -5,8 +5,8 @@
 #include <array>
 #include <map>
 
-#include "abi.h"
 #include "base/text.h"
+#include "hypervisor_abi.h"
 
 namespace systoll {
 namespace {

@@ -7,8 +7,8 @@
 #include <string>
 #include <vector>
 
-#include "abi.h"
 #include "base/fd.h"
+#include "inspect_abi.h"
 #include "symbols/callers.h"
 #include "symbols/elf_file.h"
 #include "symbols/go_code.h"

@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <optional>
 
-#include "abi.h"
+#include "inspect_abi.h"
 #include "symbols/go_table.h"
 
 struct Elf;

@@ -3,6 +3,9 @@
 
 #include <bpf/libbpf.h>
 
+#include <algorithm>
+#include <array>
+#include <bit>
 #include <cstdint>
 #include <memory>
 #include <optional>
@@ -39,6 +42,16 @@ std::vector<T> read_per_cpu(const bpf_map* map) {
     std::vector<T> values(possible_cpus());
     read_per_cpu(map, values.data());
     return values;
+}
+
+// The same added up, for a struct of 64-bit counters.
+template <typename T>
+T sum_per_cpu(const bpf_map* map) {
+    using Words = std::array<std::uint64_t, sizeof(T) / sizeof(std::uint64_t)>;
+    Words total{};
+    for (const Words& words : read_per_cpu<Words>(map))
+        std::ranges::transform(total, words, total.begin(), std::plus{});
+    return std::bit_cast<T>(total);
 }
 
 // A ring buffer that only wakes whoever polls it.

@@ -101,7 +101,7 @@ void BudgetController::note_drop(const WindowSwitch::Report& report) {
     } else {
         parts_.harvester.harvest(into);
     }
-    into.add_subjects(parts_.subjects.harvest(parts_.probes.counters()));
+    into.add_subjects(parts_.subjects.harvest());
     for (const auto& [group, key, text] : kGroups) {
         if ((attached_ & ~report.attached & bit(group)) != 0)
             gaps_.at(group) = {report.time_ns, report.time_ns, report.time_ns, 0};
@@ -188,7 +188,7 @@ void BudgetController::take_window(const WindowSwitch::Report& report, Groups op
     parts_.harvester.harvest_window(window, parts_.probes.generation());
     window.recalibrate(parts_.calibrator.current(), report.calibration);
     if ((opened & (bit(GROUP_CACHE) | bit(GROUP_STALLS))) != 0)
-        seen.add_subjects(parts_.subjects.harvest(parts_.probes.counters()));
+        seen.add_subjects(parts_.subjects.harvest());
     remember(std::move(window));
 }
 

@@ -124,7 +124,7 @@ void CgroupFollower::choose_by_name(std::string_view name) {
     container_keys_.pop_front();
 }
 
-// One that is being made is not listed yet, but its letter is still to be read.
+// One that is being made is not listed yet, but its message is still to be read.
 void CgroupFollower::forget_dead() {
     std::set<std::uint64_t> live(given_.begin(), given_.end());
     for (const LiveCgroup& cgroup : live_cgroups()) live.insert(cgroup.id);

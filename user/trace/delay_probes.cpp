@@ -122,7 +122,7 @@ delay_counts DelayProbes::counts() const {
 
 void DelayProbes::follow_object() {
     if (!plan_.object) return;
-    probes_.uses().read_letters([](const auto&...) {});
+    probes_.uses().read_messages([](const auto&...) {});
     std::vector<std::uint64_t> ids = probes_.uses().ids_of(*plan_.object);
     ids.resize(MOST_PROGRESS_OBJECTS);
     std::ranges::copy(ids, std::begin(loaded_->plan->objects));

@@ -69,9 +69,9 @@ public:
         add_wait_on(sleep.object, sleep.call, scaled(1, sleep.sampled_ns));
     }
 
-    void note_stand_in_exits(std::uint64_t exits) {
+    void note_summed_exits(std::uint64_t exits) {
         find();
-        if ((process_slot_.flags & PROCESS_STANDS_IN) != 0) process_->exits += exits;
+        if ((process_slot_.flags & PROCESS_SUMS_DEAD) != 0) process_->exits += exits;
         if (thread_ == nullptr) return;
         thread_->exited = true;
         thread_->exits += exits;
@@ -91,7 +91,7 @@ public:
     }
 
     void note_process_exit() {
-        if (process_ == nullptr || (process_slot_.flags & PROCESS_STANDS_IN) != 0) return;
+        if (process_ == nullptr || (process_slot_.flags & PROCESS_SUMS_DEAD) != 0) return;
         process_->left |= !process_->exited;
         process_->exits += (process_slot_.flags & PROCESS_EXITED) != 0 || process_->left ? 1 : 0;
     }
@@ -103,7 +103,7 @@ public:
 
 private:
     [[nodiscard]] TaskId process_id() const {
-        if ((process_slot_.flags & PROCESS_STANDS_IN) == 0)
+        if ((process_slot_.flags & PROCESS_SUMS_DEAD) == 0)
             return {process_slot_.pid, process_slot_.start_ns};
         return TaskId::exited(std::string(name_in(process_slot_.comm)),
                               mailbox_.cgroup_path(process_slot_.cgroup_id));
@@ -111,7 +111,7 @@ private:
 
     [[nodiscard]] TaskId thread_id() const {
         if (thread_slot_ == nullptr) return {};
-        if (thread_slot_->stands_in != 0)
+        if (thread_slot_->sums_dead != 0)
             return TaskId::exited(std::string(name_in(thread_slot_->comm)));
         return {thread_slot_->tid, thread_slot_->start_ns};
     }
@@ -164,7 +164,7 @@ void Harvester::recycle(Sample& into) {
         gone.push_back(live);
         return true;
     });
-    mailbox_.read();  // so that no letter outlives its slot
+    mailbox_.read();  // so that no message outlives its slot
     if (!gone.empty()) take_uses(into, &UseReader::read_all);  // nor any use
     // A batch ends between processes, so that none is folded with some of its threads to come.
     std::ranges::sort(gone, {}, [&](const LiveThread& live) {
@@ -212,7 +212,7 @@ void Harvester::harvest_exact_stretch(Sample& into) {
 
 void Harvester::note_in_flight(Sample& into, bool exact) {
     find_new_threads();
-    read_letters(into);
+    read_messages(into);
     const std::uint64_t census_ns = load(tables_.ctl->census_ns);
     for (LiveThread& live : threads_) {
         thread_slot& thread = tables_.threads[live.id];
@@ -322,12 +322,12 @@ void Harvester::begin_sleep_sampling() {
 
 void Harvester::sample_sleepers(Sample& span, SleepLedger& ledger, bool at_once) {
     find_new_threads();
-    read_letters(span);
+    read_messages(span);
     const std::uint64_t census_ns = load(tables_.ctl->census_ns);
     for (LiveThread& live : threads_) {
         thread_slot& thread = tables_.threads[live.id];
         if (load(thread.state) == THREAD_UNSET || is_own(thread) || thread.dormant != 0) continue;
-        if (thread.stands_in != 0) continue;
+        if (thread.sums_dead != 0) continue;
         const SeenWait earlier = live.sleep.wait();
         std::optional<Sleep> sleep =
             live.sleep.sample(thread, seen_wait(live.id), last_census_ns_, census_ns, at_once);
@@ -410,8 +410,8 @@ void Harvester::harvest_thread(LiveThread& live, Sample& into, bool final) {
             only_counted_io_ && !final && io < IO_FIELDS)
             now = std::min<std::uint64_t>(now, thread.io.last[io]);
         if (now <= before) continue;
-        if (field == USAGE_EXITS && thread.stands_in != 0)
-            destination.note_stand_in_exits(now - before);
+        if (field == USAGE_EXITS && thread.sums_dead != 0)
+            destination.note_summed_exits(now - before);
         live.seen[field] = now;
         if (field == USAGE_EVENT_PROBE_NS) probe_ns += now - before;
         destination.apply([&](Activity& activity) { activity.usage[field] += now - before; });

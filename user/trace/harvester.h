@@ -23,8 +23,8 @@ public:
     Harvester(const Tables& tables, Mailbox& mailbox, UseReader& uses, bool by_thread,
               std::function<void()> compact);
 
-    // The uses that the probes have sent in letters.
-    void read_letters(Sample& into) { take_uses(into, &UseReader::read_letters); }
+    // The uses that the probes have sent in messages.
+    void read_messages(Sample& into) { take_uses(into, &UseReader::read_messages); }
     // Takes only from tasks that are gone.
     void recycle(Sample& into);
     void harvest(Sample& into);

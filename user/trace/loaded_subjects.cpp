@@ -78,9 +78,9 @@ bool LoadedSubjects::make_room(Sample& into) {
     return again_soon;
 }
 
-Sample LoadedSubjects::harvest(const cpu_counters& counters) {
+Sample LoadedSubjects::harvest() {
     Sample into;
-    for (const auto& [kind, subject] : loaded_) subject->harvest(into, counters);
+    for (const auto& [kind, subject] : loaded_) subject->harvest(into);
     for (std::size_t i = 0; i < unavailable_.size(); i++) {
         if (!unavailable_[i].empty()) subjects()[i]->excuse(into, unavailable_[i]);
     }

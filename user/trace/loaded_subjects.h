@@ -24,7 +24,7 @@ public:
     [[nodiscard]] std::vector<ProbeSet> probe_sets() const;
     bool make_room(Sample& into);
     // What they have counted since the last time.
-    Sample harvest(const cpu_counters& counters);
+    Sample harvest();
     void close_sample(Sample& sample);
 
     [[nodiscard]] std::uint64_t skipped_runs() const;

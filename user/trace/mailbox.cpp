@@ -11,7 +11,7 @@ namespace systoll {
 Mailbox::Mailbox(const bpf_map* ring, const Tables& tables, named_cgroups& named)
     : tables_(tables), named_(named), fd_(bpf_map__fd(ring)), ring_(nullptr, ring_buffer__free) {
     const auto open = [](void* mailbox, void* head, std::size_t) {
-        static_cast<Mailbox*>(mailbox)->open_letter(*static_cast<const letter*>(head));
+        static_cast<Mailbox*>(mailbox)->read_message(*static_cast<const message*>(head));
         return 0;
     };
     ring_.reset(ring_buffer__new(fd_, open, this, nullptr));
@@ -31,7 +31,7 @@ const std::string& Mailbox::cgroup_path(std::uint64_t id) {
     return cgroups_.path_of(id, root_id);
 }
 
-// No letter comes for a process that was running before the trace.
+// No message comes for a process that was running before the trace.
 std::string Mailbox::script_in(std::uint32_t slot) {
     const process_slot& process = tables_.processes[slot];
     const std::string_view comm = name_in(process.comm);
@@ -44,19 +44,19 @@ std::string Mailbox::script_in(std::uint32_t slot) {
     return known->second;
 }
 
-void Mailbox::open_letter(const letter& head) {
-    if (head.kind == LETTER_CGROUP) {
-        const auto& cgroup = reinterpret_cast<const cgroup_letter&>(head);
+void Mailbox::read_message(const message& head) {
+    if (head.kind == MESSAGE_CGROUP) {
+        const auto& cgroup = reinterpret_cast<const cgroup_message&>(head);
         cgroups_.learn(head.id, cgroup.parent_id, cgroup.name);
         new_cgroups_.push_back(head.id);
-    } else if (head.kind == LETTER_COMMAND) {
-        const auto& command = reinterpret_cast<const command_letter&>(head);
+    } else if (head.kind == MESSAGE_COMMAND) {
+        const auto& command = reinterpret_cast<const command_message&>(head);
         const auto slot = static_cast<std::uint32_t>(head.id);
         const std::string script = script_of(name_in(command.comm), {command.words, command.size});
         // Of one that was cut or could not be read, /proc may have more.
         if (script.empty() && command.size % COMMAND_BYTES == 0) return forget_script(slot);
         scripts_[slot] = script;
-    } else if (head.kind == LETTER_UNUSED_ID) {
+    } else if (head.kind == MESSAGE_UNUSED_ID) {
         if (head.pool == POOL_ROWS) tables_.rows[head.id] = {};
         tables_.give_back(static_cast<pool_id>(head.pool), static_cast<std::uint32_t>(head.id));
     }

@@ -1,4 +1,4 @@
-// Reads the letters that the probes send outside their tables.
+// Reads the messages that the probes send outside their tables.
 #pragma once
 
 #include <cstdint>
@@ -20,7 +20,7 @@ class Mailbox {
 public:
     Mailbox(const bpf_map* ring, const Tables& tables, named_cgroups& named);
 
-    // Readable when there are letters.
+    // Readable when there are messages.
     [[nodiscard]] int fd() const { return fd_; }
     // Puts unused ids back in their pools, and learns the names of cgroups and scripts.
     void read();
@@ -33,7 +33,7 @@ public:
     void forget_script(std::uint32_t slot) { scripts_.erase(slot); }
 
 private:
-    void open_letter(const letter& head);
+    void read_message(const message& head);
 
     const Tables& tables_;
     named_cgroups& named_;

@@ -79,13 +79,13 @@ ObjectRef socket_in(const socket_facts& socket, std::string_view text) {
 
 }  // namespace
 
-ObjectRef object_in(const name_letter& letter, FutexNames& futexes) {
-    const std::string_view text(static_cast<const char*>(letter.text), letter.size);
-    if (letter.kind == LETTER_FILE) return file_in(letter.file, text);
-    if (letter.kind == LETTER_SOCKET) return socket_in(letter.socket, text);
-    if (letter.kind == LETTER_FUTEX)
-        return make_object("futex", futexes.name(letter.futex.pid, letter.futex.address));
-    if (letter.kind == LETTER_KERNEL_LOCK)
+ObjectRef object_in(const name_message& message, FutexNames& futexes) {
+    const std::string_view text(static_cast<const char*>(message.text), message.size);
+    if (message.kind == MESSAGE_FILE) return file_in(message.file, text);
+    if (message.kind == MESSAGE_SOCKET) return socket_in(message.socket, text);
+    if (message.kind == MESSAGE_FUTEX)
+        return make_object("futex", futexes.name(message.futex.pid, message.futex.address));
+    if (message.kind == MESSAGE_KERNEL_LOCK)
         return make_object("kernel lock", std::string(text.substr(0, text.find('\0'))));
     return make_object("path", std::string(text));
 }

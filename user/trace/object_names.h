@@ -6,7 +6,7 @@
 
 namespace systoll {
 
-ObjectRef object_in(const name_letter& letter, FutexNames& futexes);
+ObjectRef object_in(const name_message& message, FutexNames& futexes);
 // For a wait.
 ObjectRef with_waker(const ObjectRef& object, const waker& by);
 // For an id without ID_HASHED.

@@ -6,7 +6,6 @@
 
 #include <algorithm>
 #include <array>
-#include <bit>
 #include <future>
 #include <vector>
 
@@ -315,12 +314,7 @@ std::vector<cpu_counters> Probes::counters_by_cpu() const {
 }
 
 cpu_counters Probes::counters() const {
-    using Words = std::array<__u64, sizeof(cpu_counters) / sizeof(__u64)>;
-    Words total{};
-    for (const cpu_counters& counters : counters_by_cpu()) {
-        std::ranges::transform(total, std::bit_cast<Words>(counters), total.begin(), std::plus{});
-    }
-    return std::bit_cast<cpu_counters>(total);
+    return sum_per_cpu<cpu_counters>(parts_->tasks->maps.cpu_counters);
 }
 
 std::uint64_t Probes::skipped_runs() const {

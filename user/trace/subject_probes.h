@@ -37,7 +37,7 @@ public:
     // Called now and then between Samples. Returns whether to call again soon.
     virtual bool make_room(Sample& /*into*/) { return false; }
     // What it has counted outside the rows since the last time: after a window, or for a Sample.
-    virtual void harvest(Sample& /*into*/, const cpu_counters& /*counters*/) {}
+    virtual void harvest(Sample& /*into*/) {}
     // The same, only for a Sample.
     virtual void close_sample(Sample& /*sample*/) {}
 
@@ -51,9 +51,7 @@ class NoProbes final : public SubjectProbes {
 public:
     [[nodiscard]] const BpfObject* object() const override { return nullptr; }
     void attach() override {}
-    void harvest(Sample& into, const cpu_counters& /*counters*/) override {
-        into.of<Data>().data.emplace();
-    }
+    void harvest(Sample& into) override { into.of<Data>().data.emplace(); }
 };
 
 // For a subject with one BPF object. `Data` is its part of a Sample.
@@ -61,9 +59,7 @@ template <typename Generated, typename Data>
 class ProbesOf : public SubjectProbes {
 public:
     [[nodiscard]] const BpfObject* object() const override { return &skeleton_; }
-    void harvest(Sample& into, const cpu_counters& /*counters*/) override {
-        into.of<Data>().data.emplace();
-    }
+    void harvest(Sample& into) override { into.of<Data>().data.emplace(); }
 
     // `what` names them in an error.
     void load_beside(const Probes& probes, const char* what) {

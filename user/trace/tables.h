@@ -9,6 +9,7 @@
 #include <utility>
 
 #include "chosen_cgroups.h"
+#include "kswapd_abi.h"
 #include "thread_waits.h"
 #include "trace/targets.h"
 

@@ -145,7 +145,7 @@ void Tracer::keep_up() {
 bool Tracer::tidy(bool draining) {
     if (probes_.tables().is_short_of_room())
         most_threads_ = std::max(most_threads_.load(), threads_on_host());
-    harvester_.read_letters(destination());
+    harvester_.read_messages(destination());
     if (now_ns() >= next_harvest_ns_) {
         harvester_.harvest(destination());
         report_cost();
@@ -245,7 +245,7 @@ Sample Tracer::close_sample(const Totals& totals) {
     const bool exact = !controller_ || controller_->is_exact();
     if (exact) harvester_.harvest(pending_);
     report_cost();
-    pending_.add_subjects(subjects_.harvest(totals.counters));
+    pending_.add_subjects(subjects_.harvest());
     harvester_.note_in_flight(pending_, exact);
     fold_exited(pending_);
     harvester_.add_ends_of_shown(pending_);

@@ -13,8 +13,8 @@ namespace {
 
 constexpr std::size_t kMostNames = NAMED_OBJECTS;
 
-std::uint64_t tenant(std::uint64_t index, std::uint32_t ticket) {
-    return index << 32 | ticket;
+std::uint64_t occupant_key(std::uint64_t index, std::uint32_t sequence) {
+    return index << 32 | sequence;
 }
 
 // A ring's first two pages begin with its positions, which libbpf 1.1 keeps to itself.
@@ -36,14 +36,14 @@ UseReader::UseReader(const bpf_map* ring, std::span<use> caches, named_objects& 
       ring_(nullptr, ring_buffer__free),
       consumed_(map_position(ring, 0)),
       produced_(map_position(ring, 1)) {
-    const auto open = [](void* reader, void* letter, std::size_t) {
-        return static_cast<UseReader*>(reader)->open_letter(letter);
+    const auto open = [](void* reader, void* message, std::size_t) {
+        return static_cast<UseReader*>(reader)->read_message(message);
     };
     ring_.reset(ring_buffer__new(bpf_map__fd(ring), open, this, nullptr));
     if (!ring_) throw Error::system("cannot map the BPF ring buffer");
 }
 
-void UseReader::read_letters(const Take& take) {
+void UseReader::read_messages(const Take& take) {
     drain(take);
     if (names_.size() >= kMostNames) read_all(take);
 }
@@ -72,7 +72,7 @@ std::vector<std::uint64_t> UseReader::ids_of(const Object& object) const {
     return ids;
 }
 
-// Reads all that is there now. Reading stops at a letter that a probe is still writing.
+// Reads all that is there now. Reading stops at a message that a probe is still writing.
 void UseReader::drain(const Take& take) {
     take_ = &take;
     drain_end_ = load(*produced_);
@@ -81,13 +81,13 @@ void UseReader::drain(const Take& take) {
     }
 }
 
-int UseReader::open_letter(const void* letter) {
-    if (const auto& left = *static_cast<const use_letter*>(letter); left.kind == LETTER_USE) {
-        auto seen = seen_.extract(tenant(left.index, left.use.ticket));
+int UseReader::read_message(const void* message) {
+    if (const auto& left = *static_cast<const use_message*>(message); left.kind == MESSAGE_USE) {
+        auto seen = seen_.extract(occupant_key(left.index, left.use.sequence));
         Seen never_seen;
         take_growth(left.use, seen ? seen.mapped() : never_seen, *take_);
     } else {
-        const auto& name = *static_cast<const name_letter*>(letter);
+        const auto& name = *static_cast<const name_message*>(message);
         names_[name.id] = object_in(name, futexes_);
     }
     return load(*consumed_) < drain_end_ ? 0 : -1;  // or a flood would never let it end
@@ -96,17 +96,17 @@ int UseReader::open_letter(const void* letter) {
 void UseReader::scan(const Take& take) {
     for (std::size_t index = 0; index < caches_.size(); index++) {
         use& shared = caches_[index];
-        const std::uint32_t ticket = load(shared.ticket);
-        if (ticket == 0 || ticket % 2 != 0) continue;
+        const std::uint32_t sequence = load(shared.sequence);
+        if (sequence == 0 || sequence % 2 != 0) continue;
         use now{};
         now.key = load(shared.key);
         now.object = load(shared.object);
         now.process = load(shared.process);
         now.waker = shared.waker;
         for (std::size_t i = 0; i < USE_SUMS; i++) now.sums[i] = load(shared.sums[i]);
-        if (load(shared.ticket) != ticket) continue;
-        Seen& seen = seen_[tenant(index, ticket)];
-        // Its name may have been sent since the letters were read.
+        if (load(shared.sequence) != sequence) continue;
+        Seen& seen = seen_[occupant_key(index, sequence)];
+        // Its name may have been sent since the messages were read.
         const bool awaits_name =
             !seen.object && (now.object & ID_HASHED) != 0 && !object(now.object);
         if (awaits_name && !std::exchange(seen.was_put_off, true)) continue;

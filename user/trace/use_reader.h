@@ -1,4 +1,4 @@
-// Reads what has grown in the CPUs' caches of uses, and the letters of use_abi.h.
+// Reads what has grown in the CPUs' caches of uses, and the messages of use_abi.h.
 #pragma once
 
 #include <cstdint>
@@ -26,10 +26,10 @@ public:
               const Tables& tables);
 
     // The uses that have left the caches.
-    void read_letters(const Take& take);
+    void read_messages(const Take& take);
     // Those, and the ones still there.
     void read_all(const Take& take);
-    // Null if its name is not known. It follows the reading of letters.
+    // Null if its name is not known. It follows the reading of messages.
     [[nodiscard]] ObjectRef object(std::uint64_t id) const;
     // A file that is renamed or made anew has several.
     [[nodiscard]] std::vector<std::uint64_t> ids_of(const Object& object) const;
@@ -43,7 +43,7 @@ private:
     using Names = std::unordered_map<std::uint64_t, ObjectRef>;
 
     void drain(const Take& take);
-    int open_letter(const void* letter);
+    int read_message(const void* message);
     void scan(const Take& take);
     void take_growth(const use& now, Seen& seen, const Take& take) const;
     void forget_old_names();
@@ -57,7 +57,7 @@ private:
     std::shared_ptr<unsigned long> produced_;
     const Take* take_ = nullptr;
     unsigned long drain_end_ = 0;
-    std::unordered_map<std::uint64_t, Seen> seen_;  // by place and ticket
+    std::unordered_map<std::uint64_t, Seen> seen_;  // by place and sequence
     Names names_;
     Names older_names_;
     FutexNames futexes_;

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "base/text.h"
+#include "subjects/cache/columns.h"
 #include "subjects/cache/report.h"
 #include "subjects/reclaim/report.h"
 
@@ -26,7 +27,7 @@ std::string files_of(const CacheReport& cache, Finding& finding) {
     const ProgramRow& program = finding.program;
     std::vector<std::string> paths;
     for (const FileSample& file : cache.files.rows) {
-        const bool large = file.pages[PAGES_ADDED] * 20 >= (*program.costs().pages)[PAGES_ADDED];
+        const bool large = file.pages[PAGES_ADDED] * 20 >= pages_of(program.costs())[PAGES_ADDED];
         if (!large || !file.owner || !program.includes(*file.owner, file.owner_comm)) continue;
         if (paths.empty()) finding.object = file.path;
         if (paths.size() < kFilesNamed) paths.push_back(short_path(file));
@@ -44,7 +45,7 @@ std::string modes_that_bypass(const CacheReport& cache) {
 
 void find_in_cache(const Interval& interval, const ProgramRow& program, Findings& findings) {
     const CacheReport& cache = *interval.of<CacheReport>();
-    const PageCounts& pages = *program.costs().pages;
+    const PageCounts pages = pages_of(program.costs());
     const double added = real(pages[PAGES_ADDED]);
     if (added < kFewestPages) return;
     const double share_of_host =
@@ -56,11 +57,11 @@ void find_in_cache(const Interval& interval, const ProgramRow& program, Findings
         reclaim ? share_of_host *
                       std::max(0.0, real(reclaim->kswapd.cpu_ns) - real(reclaim->kswapd.probe_ns))
                 : 0;
-    const double reclaim_ns = kswapd_ns + real(program.costs().stalls.value_or(StallTotal{}).ns);
+    const double reclaim_ns = kswapd_ns + column("stall_ns").read(program.costs()).value_or(0);
     if (reread >= kThrashShare * added) {
         double reading_ns = 0;
         for (const SyscallRow& row : program.sum->syscalls)
-            reading_ns += row.costs.read_in_pages > 0 ? row.costs.sum(SUM_BLOCKED_NS) : 0;
+            reading_ns += has_read_in(row.costs) ? row.costs.sum(SUM_BLOCKED_NS) : 0;
         Finding& finding = add_finding(findings, "cache-thrash", program,
                                        (reclaim_ns + reading_ns) * std::min(1.0, reread / added));
         finding.evidence = fmt::format(

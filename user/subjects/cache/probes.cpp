@@ -57,15 +57,16 @@ public:
 
     bool make_room(Sample& into) override { return files_->make_room(into); }
 
-    void harvest(Sample& into, const cpu_counters& counters) override {
+    void harvest(Sample& into) override {
         CacheSample& cache = into.of<CacheSample>().data.emplace();
         cache.whole_host = everything_ && tables_.ctl->pid_ns_level == 0;
         cache.knows_dontcache = knows_dontcache_;
         cache.counts_written = true;
         cache.sample_period = 1U << skeleton_->rodata->sample_bits;
+        const auto totals = sum_per_cpu<page_totals>(skeleton_->maps.page_totals);
         for (std::size_t i = 0; i < PAGE_COUNTERS; i++) {
-            cache.host[i] = growth(counters.host_pages[i], seen_.host_pages[i]);
-            cache.targets[i] = growth(counters.target_pages[i], seen_.target_pages[i]);
+            cache.host[i] = growth(totals.host[i], seen_.host[i]);
+            cache.targets[i] = growth(totals.targets[i], seen_.targets[i]);
         }
         files_->harvest(into);
         read_ages(cache.eviction_ages);
@@ -104,7 +105,7 @@ private:
     std::optional<FileTable> files_;
     eviction_ages* ages_ = nullptr;
     eviction_ages seen_ages_{};
-    cpu_counters seen_{};
+    page_totals seen_{};
     std::optional<std::uint64_t> refaults_;
 };
 

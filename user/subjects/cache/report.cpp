@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/programs.h"
+#include "subjects/cache/columns.h"
 
 namespace systoll {
 namespace {
@@ -43,7 +44,7 @@ Ranking rank(const std::map<FileId, FileSample>& files, const PageCounts& total)
 std::vector<Culprit> find_culprits(const CacheSample& cache, const Interval& interval) {
     std::vector<Culprit> culprits;
     const auto blame = [&](const ProgramRow& program) {
-        const std::uint64_t added = program.costs().pages.value()[PAGES_ADDED];
+        const std::uint64_t added = pages_of(program.costs())[PAGES_ADDED];
         const double share_pct = ratio(100, added, cache.host[PAGES_ADDED]).value_or(0);
         if (share_pct >= kCulpritSharePct && added >= kFewestEvictions)
             culprits.push_back({program, added, share_pct});
@@ -91,7 +92,7 @@ CacheReport report_cache(const Sample& sample, const Interval& interval) {
     report.host_refaulted_pages = cache.host_refaulted_pages;
     report.cached_pages = cache.cached_pages;
     report.tmpfs_pages = cache.tmpfs_pages;
-    report.read_hit_pct = interval.total.read_hit_pct();
+    report.read_hit_pct = read_hit_pct(interval.total);
     report.sample_period = cache.sample_period;
     report.files = rank(cache.files, cache.targets);
     report.cgroups = rank(cache.cgroups, cache.targets);

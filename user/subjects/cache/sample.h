@@ -9,10 +9,28 @@
 #include <string>
 #include <vector>
 
+#include "cache_abi.h"
 #include "core/costs.h"
 #include "core/file_id.h"
 
 namespace systoll {
+
+struct PageCounts : std::array<std::uint64_t, PAGE_COUNTERS> {
+    PageCounts() : array{} {}
+
+    PageCounts& operator+=(const PageCounts& other) {
+        for (std::size_t i = 0; i < size(); i++) (*this)[i] += other[i];
+        return *this;
+    }
+    [[nodiscard]] bool all_zero() const {
+        return std::ranges::all_of(*this, [](std::uint64_t pages) { return pages == 0; });
+    }
+    // How much the file or cgroup matters.
+    [[nodiscard]] std::uint64_t weight() const {
+        return (*this)[PAGES_ADDED] + (*this)[PAGES_EVICTED] + (*this)[PAGES_DROPPED] +
+               (*this)[PAGES_DIRTIED];
+    }
+};
 
 // A cgroup's pages are kept in the same form.
 struct FileSample {

@@ -1,3 +1,4 @@
+#include "subjects/cache/columns.h"
 #include "subjects/cache/findings.h"
 #include "subjects/cache/probes.h"
 #include "subjects/cache/tables.h"
@@ -74,21 +75,14 @@ public:
         return records.size();
     }
 
+    [[nodiscard]] std::span<const Column> columns() const override { return cache_columns(); }
+
     void prepare(Costs& blank, const Sample& sample) const override {
-        const Maybe<CacheSample>& cache = sample.of<CacheSample>();
-        if (cache) blank.pages.emplace();
-        blank.counts_written = cache && cache->counts_written;
-        blank.counts_refaults = !sample.coverage.is_estimated(GROUP_CACHE);
+        turn_on_cache_columns(blank, sample);
     }
 
     void charge(Costs& costs, RowKey key, const Tally& tally) const override {
-        if (!costs.pages) return;
-        costs.pages->at(detail_of(key)) += tally.sums[SUM_AMOUNT];
-        constexpr unsigned kReading = TRAIT_READS_ARG0 | TRAIT_READS_ARG1 | TRAIT_READS_AHEAD;
-        if (detail_of(key) == PAGES_ADDED && call_of(key) != CALL_NONE &&
-            (call_traits(call_of(key)) & kReading) != 0) {
-            costs.read_in_pages += tally.sums[SUM_AMOUNT];
-        }
+        charge_pages(costs, key, tally);
     }
 
     void add_gauges(const Sample& sample, std::vector<Gauge>& gauges) const override {

@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "core/columns.h"
+#include "subjects/cache/columns.h"
 
 namespace systoll {
 namespace {
@@ -86,8 +87,8 @@ Table users_table(const Interval& interval, const CacheReport& cache) {
     std::vector<User> users;
     for (const ProgramRow& program : interval.programs) {
         const Costs& costs = program.costs();
-        const PageCounts& pages = costs.pages.value();
-        if (pages.weight() == 0 && !costs.read_hit_pct() && costs.sum(SUM_WRITTEN_BYTES) == 0)
+        const PageCounts pages = pages_of(costs);
+        if (pages.weight() == 0 && !read_hit_pct(costs) && costs.sum(SUM_WRITTEN_BYTES) == 0)
             continue;
         users.push_back(
             {program.processes > 1 ? Value(fmt::format("x{}", program.processes)) : program.sum->id,

@@ -39,7 +39,7 @@ public:
 
     void begin() override { seen_ = read_loads(); }
 
-    void harvest(Sample& /*into*/, const cpu_counters& /*counters*/) override {}
+    void harvest(Sample& /*into*/) override {}
 
     void close_sample(Sample& sample) override {
         DeviceSample& grown = sample.of<DeviceSample>().data.emplace();

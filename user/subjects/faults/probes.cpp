@@ -40,9 +40,7 @@ public:
     void attach() override {
         if (no_files_.empty()) ProbesOf::attach();
     }
-    void harvest(Sample& into, const cpu_counters& /*counters*/) override {
-        into.of<FaultSample>().data = {no_files_};
-    }
+    void harvest(Sample& into) override { into.of<FaultSample>().data = {no_files_}; }
 
 private:
     std::string no_files_;

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "core/sample.h"
+#include "inspect_abi.h"
 
 namespace systoll {
 

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "core/sample.h"
+#include "kvm_abi.h"
 
 namespace systoll {
 

@@ -43,7 +43,7 @@ void add_figures(Layout<Row>& layout, const Interval& interval, bool with_bytes)
             .ranked(2),
         [](const UseTotal& total) { return ratio(1, total.sums[USE_BYTES], total.moving_calls); });
     add(Field::of_column("read_hit_pct").ranked(3), [&all = interval.total](const UseTotal& total) {
-        return all.pages ? total.read_hit_pct(all.page_bytes) : std::nullopt;
+        return column("added_pages").read(all) ? total.read_hit_pct(all.page_bytes) : std::nullopt;
     });
     add(Field::figure("read_bytes", "READ", "Bytes that came from it.", Unit::kBytes).ranked(5),
         &UseTotal::read_bytes);

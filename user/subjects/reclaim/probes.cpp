@@ -2,8 +2,7 @@
 
 #include <fmt/core.h>
 
-#include <ctime>
-
+#include "base/clock.h"
 #include "subjects/reclaim/report.h"
 #include "trace/subject_probes.h"
 
@@ -12,13 +11,6 @@
 
 namespace systoll {
 namespace {
-
-// The coarse clock moves once a tick.
-std::uint32_t tick_ns() {
-    timespec step{};
-    clock_getres(CLOCK_MONOTONIC_COARSE, &step);
-    return static_cast<std::uint32_t>(step.tv_nsec);
-}
 
 class ReclaimProbes final : public ProbesOf<reclaim_bpf, ReclaimSample> {
 public:
@@ -44,13 +36,12 @@ public:
         load_beside(probes, "reclaim");
     }
 
-    void harvest(Sample& into, const cpu_counters& counters) override {
+    void harvest(Sample& into) override {
         ReclaimSample& reclaim = into.of<ReclaimSample>().data.emplace();
+        const auto totals = sum_per_cpu<stall_totals>(skeleton_->maps.stall_totals);
         for (std::size_t cause = 0; cause < STALL_CAUSES; cause++) {
-            reclaim.host_stalls[cause] =
-                growth(counters.host_stalls[cause], seen_.host_stalls[cause]);
-            reclaim.host_stall_ns[cause] =
-                growth(counters.host_stall_ns[cause], seen_.host_stall_ns[cause]);
+            reclaim.host_stalls[cause] = growth(totals.counts[cause], seen_.counts[cause]);
+            reclaim.host_stall_ns[cause] = growth(totals.ns[cause], seen_.ns[cause]);
         }
         run_program(skeleton_->progs.read_kswapd_cpu);
         for (std::uint32_t node = 0; node < MAX_NODES; node++) {
@@ -70,7 +61,7 @@ public:
 private:
     kswapd_nodes& kswapds_;
     kswapd_nodes seen_kswapds_{};
-    cpu_counters seen_{};
+    stall_totals seen_{};
 };
 
 }  // namespace

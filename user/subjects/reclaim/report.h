@@ -7,6 +7,8 @@
 #include <vector>
 
 #include "core/costs.h"
+#include "kswapd_abi.h"
+#include "reclaim_abi.h"
 
 namespace systoll {
 
@@ -60,6 +62,11 @@ struct StallRow {
     stall_cause cause = STALL_DIRECT;
     Call call = CALL_NONE;
     Tally tally;
+};
+
+struct StallTotal {
+    std::uint64_t count = 0;
+    std::uint64_t ns = 0;
 };
 
 struct StallCause {

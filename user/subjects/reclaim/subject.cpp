@@ -14,6 +14,9 @@
 namespace systoll {
 namespace {
 
+const std::size_t kStallCount = EventSums::reserve();
+const std::size_t kStallNs = EventSums::reserve();
+
 void find_stalls(const Interval& interval, const ProgramRow& program, Findings& findings) {
     constexpr std::array<const char*, STALL_CAUSES> kRemedies{
         "Free some memory, or raise vm.watermark_scale_factor so that kswapd starts sooner",
@@ -21,7 +24,8 @@ void find_stalls(const Interval& interval, const ProgramRow& program, Findings& 
         "Set transparent_hugepage/defrag to defer, or reserve huge pages beforehand",
         "It writes faster than the device does; pace the writes, or raise vm.dirty_bytes to absorb "
         "bursts"};
-    const StallTotal& total = *program.costs().stalls;
+    const EventSums& events = program.costs().events;
+    const StallTotal total{scaled(1, *events[kStallCount]), scaled(1, *events[kStallNs])};
     if (total.ns < std::max(10 * kMillisecond, interval.duration_ns / 50)) return;
     const auto worst = std::ranges::find_if(
         interval.of<ReclaimReport>()->stalls,
@@ -70,14 +74,27 @@ public:
         return seen;
     }
 
+    [[nodiscard]] std::span<const Column> columns() const override {
+        using enum Unit;
+        static constexpr std::array kColumns{
+            Column{"stalls", "STALLS", "Times held up by reclaim, compaction or dirty throttling.",
+                   kCount, false, [](const Costs& c) { return c.events[kStallCount]; }, nullptr,
+                   "memory_stalls_total"},
+            Column{"stall_ns", "STALLED", "Time lost in those stalls.", kTime, false,
+                   [](const Costs& c) { return c.events[kStallNs]; }, nullptr,
+                   "memory_stall_seconds_total"},
+        };
+        return kColumns;
+    }
+
     void prepare(Costs& blank, const Sample& sample) const override {
-        if (sample.of<ReclaimSample>()) blank.stalls.emplace();
+        for (const std::size_t place : {kStallCount, kStallNs})
+            blank.events.turn_on(place, static_cast<bool>(sample.of<ReclaimSample>()));
     }
 
     void charge(Costs& costs, RowKey /*key*/, const Tally& tally) const override {
-        if (!costs.stalls) return;
-        costs.stalls->count += tally.sums[SUM_COUNT];
-        costs.stalls->ns += tally.sums[SUM_SPENT_NS];
+        costs.events.add(kStallCount, tally.sums[SUM_COUNT]);
+        costs.events.add(kStallNs, tally.sums[SUM_SPENT_NS]);
     }
 
     void add_gauges(const Sample& sample, std::vector<Gauge>& gauges) const override {

@@ -7,7 +7,6 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "core/cost_tables.h"
-#include "subjects/causes/causes.h"
 
 namespace systoll {
 namespace {
@@ -58,10 +57,6 @@ public:
 
     [[nodiscard]] bool accepts(RowKey key) const override {
         return call_of(key) < CALL_COUNT && detail_of(key) == 0;
-    }
-
-    void diagnose(const Interval& interval, Findings& findings) const override {
-        find_causes(interval, findings);
     }
 
     [[nodiscard]] Section publish(const Interval& interval) const override {

@@ -40,7 +40,7 @@ public:
         return total;
     }
 
-    void harvest(Sample& into, const cpu_counters& /*counters*/) override {
+    void harvest(Sample& into) override {
         into.of<InterruptSample>().data.emplace();
         into.of<ProxySample>().unavailable = no_proxies_;
         if (no_proxies_.empty())

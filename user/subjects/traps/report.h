@@ -2,6 +2,7 @@
 #pragma once
 
 #include "subjects/charges.h"
+#include "trap_abi.h"
 
 namespace systoll {
 

@@ -9,6 +9,14 @@
 namespace systoll {
 namespace {
 
+// It only says whether USAGE_INTERRUPTS was counted.
+const std::size_t kInterrupts = EventSums::reserve();
+
+Figure interrupts_of(const Costs& costs) {
+    if (!costs.usage || !costs.events[kInterrupts]) return std::nullopt;
+    return (*costs.usage)[USAGE_INTERRUPTS];
+}
+
 constexpr std::array<const char*, EXIT_PROXIES> kProxyNames{"timer_write", "ipi_write",
                                                             "remote_tlb_flush"};
 constexpr double kFewestEvents = 1000;
@@ -101,8 +109,17 @@ public:
         in.field("proxies", sample.of<ProxySample>());
     }
 
+    [[nodiscard]] std::span<const Column> columns() const override {
+        using enum Unit;
+        static constexpr std::array kColumns{
+            Column{"interrupts", "INTERRUPTS", "Interrupts that arrived while it ran.", kCount,
+                   true, interrupts_of, nullptr, "interrupts_total"},
+        };
+        return kColumns;
+    }
+
     void prepare(Costs& blank, const Sample& sample) const override {
-        blank.counts_interrupts = sample.of<InterruptSample>().data.has_value();
+        blank.events.turn_on(kInterrupts, sample.of<InterruptSample>().data.has_value());
     }
 
     void analyse(const Sample& sample, const View& /*view*/, Interval& into) const override {

@@ -4,6 +4,7 @@
 #include <array>
 
 #include "subjects/charges.h"
+#include "xen_abi.h"
 
 namespace systoll {
 

@@ -1,0 +1,109 @@
+// What the probes keep of each thread's waits. See wait_abi.h.
+#pragma once
+
+#include "wait_abi.h"
+
+enum waker_fact {
+    WAKER_IN_SOFTIRQ = 1 << 0,  // as when a packet arrives
+    WAKER_IS_CHILD = 1 << 1,
+    WAKER_IS_PARENT = 1 << 2,
+    WAKER_HAS_SAME_NAME = 1 << 3,  // a process of the same name, or a thread of the same pool
+    WAKER_SENT_SIGNAL = 1 << 4,
+    WAKER_IS_EXITING = 1 << 5,
+    WAKER_WAITED_ON_SAME_FUTEX = 1 << 6,
+    WAKER_ONCE_LOST_RACES = 1 << 7,        // it has been woken repeatedly only to find a lock taken
+    WAKER_JUST_LOST_RACES = 1 << 8,        // the same, in its latest waits
+    WAKER_REPEATED = 1 << 9,               // it woke no other thread since it last woke this one
+    WAKER_WAITED_AT_SAME_DEPTH = 1 << 10,  // of the stack, and so at the same place in the code
+};
+
+// What is known of one wait.
+struct wait_note {
+    __u32 rule;
+    __u32 call;  // CALL_NONE outside any
+    __u64 object;
+    struct waker waker;
+};
+
+// One of a thread's earlier waits, drawn in proportion to their lengths.
+struct past_wait {
+    struct wait_note note;
+    __u64 ns;
+    __u64 drawn_from_ns;  // the lengths of the latest, added up
+};
+
+enum past_kind { PAST_FUTEX, PAST_POLL, PAST_OTHER, PAST_KINDS };
+
+// The time that a thread has been asleep in all, on two clocks. The second includes the time that
+// was stolen from its CPU, and alone can be compared between run queues.
+struct sleep_clock {
+    __u64 run_queue;
+    __u64 own_ns;
+    __u64 common_ns;
+};
+
+enum { FUTEXES_KEPT = 4, PLACES_KEPT = 8 };
+
+struct known_futex {
+    __u64 address;
+    __u64 work_ns;  // when the work arrived that ended the last wait on it; 0 if that was held up
+};
+
+// What the last census found a thread waiting for.
+struct found_wait {
+    struct wait_note note;  // the waker is that of a past wait like it
+    __u64 typical_ns;       // the length of that one
+    __u64 earlier_ns;       // how long it had slept when the trace began
+    __u64 judged_ns;        // of the call's booked wait, what is in uses already
+    __u64 outside_ns;       // asleep outside any call; booked, and not yet taken by user space
+};
+
+// It has the same index as the thread's slot.
+struct thread_waits {
+    // The wait that the call's return will judge.
+    struct wait_note note;
+    __u64 woken_in;  // the start of the call that was last woken
+    __u64 taken_ns;  // of that call's unbooked wait, what earlier wake-ups have ended
+    __u64 saved_ns;  // of its wait, what those left for the return
+    struct past_wait past[PAST_KINDS];
+
+    // A wait that its wake-up has judged, and whose length is known only later.
+    struct wait_note ended;
+    struct sleep_clock clock;  // before the last sleep in no timed call
+    __u32 ended_generation;
+    __u32 clock_cpu_ns;       // the low half of its CPU time
+    __u64 outside_booked_ns;  // by censuses, of the present sleep
+
+    // A poll that the next calls will explain.
+    struct wait_note poll;
+    __u64 poll_ns;  // unbooked
+    __u64 poll_whole_ns;
+    __u64 poll_end_ns;
+
+    // What tells a lock from a queue of work. See wait_turns.bpf.h.
+    __u64 work_ns;           // when its present work arrived
+    __u64 turn_until_ns[2];  // the later first
+    __u64 waker_work_ns;
+    __u64 waker_turn_until_ns;
+    __u64 contended_futex;
+    __u64 contended_until_ns;
+    __u64 relayed_until_ns;  // its waker's turn, which it may pass on until it next sleeps
+    __u32 relayed_at_sleep;
+    __u32 last_woken_tid;
+    __u32 usual;  // the circumstances in which `note` holds again
+    __u8 places[PLACES_KEPT];
+    __u32 last_cpu_ns;  // the low half of its CPU time, when its last wait ended
+    __u16 lost_races;   // in a row: the futex was taken again before it could run
+    __u16 vain_wakes;   // in a row: it did next to nothing, and went back to the same wait
+    __u16 has_raced;
+    __u16 has_woken;  // another thread, since its last wait
+    struct known_futex futexes[FUTEXES_KEPT];
+
+    __u64 kernel_lock;  // that it is waiting for
+    __u64 kernel_lock_object;
+    __u64 kernel_lock_ns;
+    struct found_wait found;
+    __u64 searched_at_sleep;  // for a request of its own
+};
+
+ABI_ASSERT(sizeof(struct thread_waits) == 640, "thread_waits");

@@ -1,0 +1,85 @@
+// What the probes and user space share about waits.
+//
+// The probe on wake-ups notes who ended a sleep, in the sleeper's `thread_waits`. The sleeper's
+// return from its call then judges the wait by a rule, and counts it as a use whose detail is that
+// rule. A census judges the waits that are still going on.
+#pragma once
+
+#include "abi.h"
+
+// In the order of their usage fields.
+enum wait_state { STATE_HELD = 1, STATE_IDLE, STATE_UNKNOWN };
+
+enum wait_cause {
+    CAUSE_DISK,
+    CAUSE_LOCK,
+    CAUSE_NETWORK,
+    CAUSE_PROCESS,
+    CAUSE_TIMER,
+    CAUSE_CPU,
+    CAUSE_MEMORY,
+    CAUSE_OTHER,
+    WAIT_CAUSES,
+};
+
+// A rule's number holds its state and cause, so those of a later release can still be added up.
+enum wait_rule {
+    NO_RULE,
+#define RULE(name, state, cause, number, text) \
+    RULE_##name = STATE_##state << 12 | CAUSE_##cause << 8 | (number),
+#include "wait_rule_list.h"
+#undef RULE
+};
+
+ABI_INLINE __u32 state_of_rule(__u32 rule) {
+    return rule >> 12;
+}
+
+ABI_INLINE __u32 cause_of_rule(__u32 rule) {
+    return rule >> 8 & 15;
+}
+
+// What a call does, as far as its waits go.
+enum wait_class {
+    CLASS_OTHER,
+    CLASS_SLEEP,
+    CLASS_FUTEX,
+    CLASS_SEMAPHORE,
+    CLASS_POLL,    // its second argument counts its descriptors
+    CLASS_SELECT,  // its first bounds them
+    CLASS_EVENT_LOOP,
+    CLASS_AWAIT_CHILD,
+    CLASS_AWAIT_SIGNAL,
+    CLASS_AWAIT_MESSAGE,
+    CLASS_AWAIT_IO,
+    CLASS_RING,
+    CLASS_KILL,
+    CLASS_FILESYSTEM,
+    // From here on, the first argument is a descriptor.
+    CLASS_DESCRIPTOR,
+    CLASS_FILE_LOCK,
+    CLASS_ACCEPT,
+    CLASS_CONNECT,
+    CLASS_SOCKET_STATUS,
+    // From here on, a call is remembered as its thread's last exchange.
+    CLASS_READ,
+    CLASS_RECEIVE,
+    CLASS_WRITE,
+    CLASS_FORK,  // has no descriptor
+};
+
+enum waker_kind {
+    WAKER_UNKNOWN,
+    WAKER_INTERRUPT,
+    WAKER_PROCESS,
+    WAKER_THREAD,  // of the sleeper's own process; the name is the thread's
+};
+
+struct waker {
+    __u32 pid;  // 0 if it is outside systoll's pid namespace
+    __u16 kind;
+    __u16 facts;  // waker_fact bits
+    char comm[COMM_SIZE];
+};
+
+ABI_ASSERT(sizeof(struct waker) == 24, "waker");

@@ -1,0 +1,104 @@
+// A census's part in waits: those still going on, and those that no probe has yet counted.
+#pragma once
+
+#include "wait_guesses.bpf.h"
+#include "wait_requests.bpf.h"
+
+// A lower bound: the census's own clock lags by up to a tick.
+static __always_inline __u64 asleep_for(struct task_struct *task) {
+    struct rq *rq = run_queue_of(task);
+    struct rq *own = run_queue_of(bpf_get_current_task_btf());
+    if (!rq || !own)
+        return 0;
+    return less_by(own->clock, task->se.exec_start + rq->clock - rq->clock_task);
+}
+
+// A task's clock has its last sleep only once it has run again.
+static __always_inline void count_leftover_waits(__u32 thread_id, struct thread_slot *thread,
+                                                 struct thread_waits *waits,
+                                                 struct task_struct *task, __u32 generation,
+                                                 enum use_writer writer) {
+    const bool has_run =
+        task->flags & PF_EXITING || (__u32)task->se.sum_exec_runtime != waits->clock_cpu_ns;
+    if (waits->ended.rule && has_run)
+        count_outside_wait(thread_id, thread, waits, task, generation, writer, false);
+    if (thread->calls_after_poll && (task->__state || task->flags & PF_EXITING) &&
+        __sync_lock_test_and_set(&thread->calls_after_poll, 0))
+        count_wait(thread_id, &waits->poll, waits->poll_ns, waits->poll_whole_ns, writer);
+}
+
+static __always_inline void book_outside_wait(struct thread_waits *waits, __u64 age_ns,
+                                              const struct control *ctl) {
+    if (ctl->booking)
+        waits->found.outside_ns += less_by(age_ns, waits->outside_booked_ns);
+    waits->outside_booked_ns = age_ns;
+}
+
+// Gives the wait the waker and length of a past one like it.
+__noinline int compare_with_past(__u32 thread_id) {
+    struct thread_waits *waits = entry(&thread_waits, thread_id);
+    if (!waits)
+        return 0;
+    struct wait_note *note = &waits->found.note;
+    const struct past_wait *past = past_of(waits, class_of(note->call));
+    if (note->rule == RULE_KERNEL_LOCK && waits->kernel_lock_object)
+        note->object = waits->kernel_lock_object;
+    // While the probes on contention are detached, only the past can tell of a lock.
+    if (past->note.call == note->call && past->note.rule == RULE_KERNEL_LOCK &&
+        is_paused(GROUP_TRAPS) && (note->rule == RULE_KERNEL || note->rule == RULE_FILESYSTEM))
+        *note = past->note;
+    const bool is_alike = past->note.call == note->call && past->note.rule == note->rule &&
+                          (past->note.object == note->object || note->rule == RULE_IO);
+    waits->found.typical_ns = is_alike ? past->ns : 0;
+    if (is_alike)
+        note->waker = past->note.waker;
+    return 0;
+}
+
+// A search of its descriptors that finds nothing is not made again in the same sleep.
+static __always_inline void look_for_request(struct thread_waits *waits,
+                                             const struct thread_slot *thread,
+                                             struct task_struct *task, __u64 age_ns) {
+    struct wait_note *note = &waits->found.note;
+    if (awaits_own_request(note, thread, task, SCRATCH_CENSUS) || age_ns < SETTLED_NS ||
+        waits->searched_at_sleep == task->nvcsw || task->signal->live.counter != 1)
+        return;
+    struct fdtable *table = task->files->fdt;
+    if (!find_unanswered(note, (__u64)BPF_CORE_READ(table, fd), table->max_fds))
+        waits->searched_at_sleep = task->nvcsw;
+}
+
+// Follows the booking of the thread's wait.
+static __always_inline void find_wait(__u32 thread_id, struct thread_slot *thread,
+                                      struct task_struct *task, const struct control *ctl,
+                                      bool has_run) {
+    struct thread_waits *waits = entry(&thread_waits, thread_id);
+    if (!waits || thread->dormant)
+        return;
+    struct found_wait *found = &waits->found;
+    const bool is_asleep = thread->asleep_in != CALL_NONE;
+    const __u64 age_ns = is_asleep ? asleep_for(task) : thread->unfinished.waited_ns;
+    if (ctl->seeding || has_run)
+        found->earlier_ns = ctl->seeding && is_asleep ? age_ns : 0;
+    count_leftover_waits(thread_id, thread, waits, task, ctl->booking, WRITER_CENSUS);
+    if (ctl->booking && thread->unfinished.waited_ns)
+        found->judged_ns += __sync_lock_test_and_set(&waits->taken_ns, 0);
+    struct wait_note *note = &found->note;
+    const bool is_outside = thread->unfinished.call >= CALL_COUNT;
+    if (!is_asleep && (is_outside || !thread->unfinished.waited_ns))
+        return;
+    if (is_outside)
+        book_outside_wait(waits, age_ns, ctl);
+    *note = (struct wait_note){
+        .call = is_outside ? CALL_NONE : thread->unfinished.call,
+        .object = is_outside ? object_outside_calls(thread, task) : thread->asleep_on};
+    if (is_asleep)
+        note->rule = rule_of_state(task, waits, note->call);
+    else if (waits->ended.call == note->call)
+        note->rule = waits->ended.rule;
+    if (!note->rule)
+        guess_wait(thread_id, note, describe_sleeper(task, note->call, SCRATCH_CENSUS), age_ns);
+    if (is_poll(class_of(note->call)) && state_of_rule(note->rule) != STATE_HELD)
+        look_for_request(waits, thread, task, age_ns);
+    compare_with_past(thread_id);
+}

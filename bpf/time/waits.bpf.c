@@ -1,0 +1,202 @@
+// Notes who ends each of the targets' sleeps, and which of the kernel's locks they wait for. The
+// probes on returns and the census judge the waits by that; see wait_abi.h.
+#include "wait_turns.bpf.h"
+
+enum { NET_RX_SOFTIRQ = 3, SERVING_SOFTIRQ = 1 << 8, LOCK_SPINS = 1 << 0 };
+
+// Of the preempt count from the run queue, on x86. Both are per-CPU variables.
+const volatile __s64 preempt_count_offset;
+const volatile __u32 hardirq_mask;
+
+// The task that has sent a packet to this host, and so runs the softirq that receives it.
+KEYED_MAP(senders, BPF_MAP_TYPE_PERCPU_ARRAY, __u32, __u64, 1);
+
+SEC("tp_btf/softirq_raise")
+int on_softirq_raise(__u64 *ctx) {
+    struct task_struct *task = bpf_get_current_task_btf();
+    __u64 *sender = entry(&senders, 0);
+    const __u32 context = peek(preempt_count_of(task, preempt_count_offset));
+    if (sender && !(context & SERVING_SOFTIRQ))
+        *sender = (__u32)ctx[0] == NET_RX_SOFTIRQ && !(context & hardirq_mask) ? (__u64)task : 0;
+    return spend_dispatch(GROUP_SYSCALLS);
+}
+
+// Returns whether it is the running task.
+static __always_inline bool describe_waker(struct waker *waker, struct task_struct *task,
+                                           struct task_struct *sleeper, struct control *ctl) {
+    const __u32 context = peek(preempt_count_of(task, preempt_count_offset));
+    __u16 facts = 0;
+    if (context & (hardirq_mask | SERVING_SOFTIRQ)) {
+        const __u64 *sender = entry(&senders, 0);
+        facts = context & hardirq_mask ? 0 : WAKER_IN_SOFTIRQ;
+        if (!facts || !sender || *sender != (__u64)task) {
+            *waker = (struct waker){.kind = WAKER_INTERRUPT, .facts = facts};
+            return false;
+        }
+    }
+    struct task_struct *leader = task->group_leader;
+    const bool is_sibling = task->tgid == sleeper->tgid;
+    const __u64 *name = (const __u64 *)(is_sibling ? task : leader)->comm;
+    const __u64 *theirs = (const __u64 *)sleeper->group_leader->comm;
+    __u64 *copy = (__u64 *)waker->comm;
+    copy[0] = name[0];
+    copy[1] = name[1];
+    if (!is_sibling) {
+        facts |= leader->real_parent->tgid == sleeper->tgid ? WAKER_IS_CHILD : 0;
+        facts |= sleeper->group_leader->real_parent->tgid == task->tgid ? WAKER_IS_PARENT : 0;
+        facts |= copy[0] == theirs[0] && copy[1] == theirs[1] ? WAKER_HAS_SAME_NAME : 0;
+    }
+    waker->facts = facts | (task->flags & PF_EXITING ? WAKER_IS_EXITING : 0);
+    waker->kind = is_sibling ? WAKER_THREAD : WAKER_PROCESS;
+    waker->pid = ctl->pid_ns_level == 0 ? (__u32)task->tgid : visible_id(leader, ctl);
+    return true;
+}
+
+// For a sleep that may be a wait for a lock, or for work.
+static __always_inline void note_waker_history(struct thread_waits *waits, struct task_struct *task,
+                                               struct task_struct *sleeper, __u32 call) {
+    if (is_poll(class_of(call))) {
+        const int nr = saved_syscall_nr(registers_of(task));
+        if (waits->note.waker.facts & WAKER_IN_SOFTIRQ || task->flags & PF_KTHREAD || nr < 0 ||
+            class_of(identify_call(task, nr)) != CLASS_KILL)
+            return;
+        waits->note.waker.facts |= WAKER_SENT_SIGNAL;
+    }
+    if (pool_of(task) == pool_of(sleeper) && own_name_of(task))
+        waits->note.waker.facts |= WAKER_HAS_SAME_NAME;
+    __u32 id = 0;
+    struct thread_waits *waker = hinted_thread(task, &id) ? entry(&thread_waits, id) : NULL;
+    struct pt_regs *regs = registers_of(sleeper);
+    if (waker)
+        note_turn(waits, waker, sleeper->pid, task->nvcsw, depth_of(regs->sp),
+                  futex_at(saved_argument(regs, call, 0), class_of(call)));
+    else
+        waits->waker_work_ns = waits->waker_turn_until_ns = 0;
+}
+
+// The call that a task sleeps in, though its entry was not seen; or CALL_NONE.
+static __always_inline __u32 untimed_call_of(struct task_struct *task,
+                                             const struct thread_slot *thread,
+                                             const struct control *ctl) {
+    const int nr = saved_syscall_nr(registers_of(task));
+    if (nr < 0 || thread->returned_in == ctl->generation || is_worker(task) ||
+        task->flags & PF_EXITING || !(task->__state & TASK_ASLEEP))
+        return CALL_NONE;
+    return identify_call(task, nr);
+}
+
+// A call that sleeps again has ended its earlier sleep, which may have had another cause.
+static __always_inline void end_earlier_sleep(__u32 id, struct thread_slot *thread,
+                                              struct thread_waits *waits,
+                                              struct task_struct *task) {
+    const struct wait wait = wait_of_awake(&thread->in_flight.sched, task,
+                                           bpf_ktime_get_ns() - thread->in_flight.start_ns);
+    const __u64 ns = less_by(wait.ns[WAIT_BLOCKED],
+                             amount_booked(thread->booked_ns[WAIT_BLOCKED]) + waits->taken_ns);
+    waits->taken_ns += ns;
+    if (waits->ended.rule)
+        count_wait(id, &waits->ended, ns, ns, WRITER_WAKE_UP);
+    else
+        waits->saved_ns += ns;
+}
+
+SEC("tp_btf/sched_waking")
+int on_waking(__u64 *ctx) {
+    struct task_struct *task = (struct task_struct *)ctx[0];
+    struct control *ctl = entry(&control, 0);
+    if (!ctl || !ctl->generation || !is_target(task))
+        return spend_dispatch(GROUP_SYSCALLS);
+    struct task_struct *running = bpf_get_current_task_btf();
+    __u32 id = 0;
+    if (unlikely(!hinted_thread(task, &id)))
+        id = known_thread_id(task);
+    struct thread_slot *thread = entry(&threads, id);
+    struct thread_waits *waits = entry(&thread_waits, id);
+    if (!id || !thread || !waits || thread->dormant || task == running)
+        return 0;
+    undo_false_queueing(thread, task);
+    note_false_queueing(thread, task);
+    const bool timed = thread->in_flight.generation == ctl->generation;
+    const __u32 call = timed ? thread->in_flight.call : untimed_call_of(task, thread, ctl);
+    if (unlikely(waits->ended.rule))
+        count_outside_wait(id, thread, waits, task, ctl->generation, WRITER_WAKE_UP,
+                           call == CALL_NONE);
+    if (unlikely(!timed)) {
+        waits->clock = read_sleep_clock(thread, task);
+        waits->clock_cpu_ns = task->se.sum_exec_runtime;
+    } else if (unlikely(waits->woken_in == thread->in_flight.start_ns)) {
+        end_earlier_sleep(id, thread, waits, task);
+    }
+    if (call != CALL_NONE)
+        waits->woken_in = thread->in_flight.start_ns;
+
+    const __u32 rule = rule_of_state(task, waits, call);
+    waits->ended.rule = rule;
+    if (rule) {
+        waits->ended.call = call;
+        waits->ended.object = timed && settings.objects ? thread->objects.first : OBJECT_NONE;
+        if (call == CALL_NONE)
+            waits->ended.object = object_outside_calls(thread, task);
+        if (rule == RULE_KERNEL_LOCK && waits->kernel_lock_object)
+            waits->ended.object = waits->kernel_lock_object;
+        waits->ended_generation = ctl->generation;
+    }
+    const bool is_task =
+        describe_waker(rule ? &waits->ended.waker : &waits->note.waker, running, task, ctl);
+    const __u32 class = class_of(call);
+    if (!rule && is_task && class >= CLASS_FUTEX && class <= CLASS_EVENT_LOOP)
+        note_waker_history(waits, running, task, call);
+    return 0;
+}
+
+// OBJECT_NONE unless the lock has a name. Its address would give away the kernel's layout.
+__noinline __u64 identify_kernel_lock(__u64 address) {
+    static const char symbol_format[] = "%ps";
+    static const char of_mappings[] = "mmap_lock";
+    struct scratch_buffer *scratch = entry(&scratch_buffers, SCRATCH_LOCK);
+    if (!scratch)
+        return OBJECT_NONE;
+    struct name_message *message = &scratch->message;
+    const __u64 memory = address_of(bpf_get_current_task_btf()->mm);
+    const bool is_mmap_lock =
+        address == memory + bpf_core_field_offset(struct mm_struct, mmap_lock);
+    const __u64 id = object_id(mix(is_mmap_lock ? 0 : address, MESSAGE_KERNEL_LOCK));
+    if (is_named(id))
+        return id;
+    if (is_mmap_lock)
+        __builtin_memcpy(message->text, of_mappings, sizeof(of_mappings));
+    else if (bpf_snprintf(message->text, NAME_PART_SIZE, symbol_format, &address, sizeof(address)) <
+             0)
+        return OBJECT_NONE;
+    message->kind = MESSAGE_KERNEL_LOCK;
+    message->size = NAME_PART_SIZE;
+    return message->text[0] == '0' ? OBJECT_NONE : send_name(SCRATCH_LOCK, id);
+}
+
+static __always_inline struct thread_waits *own_waits(void) {
+    __u32 id = 0;
+    spend_dispatch(GROUP_TRAPS);
+    return hinted_thread(bpf_get_current_task_btf(), &id) ? entry(&thread_waits, id) : NULL;
+}
+
+// A lock that spins is CPU time, and may be an interrupt's.
+SEC("tp_btf/contention_begin")
+int on_contention(__u64 *ctx) {
+    if (ctx[1] & LOCK_SPINS)
+        return spend_dispatch(GROUP_TRAPS);
+    struct thread_waits *waits = own_waits();
+    if (!waits || is_paused(GROUP_TRAPS))
+        return 0;
+    waits->kernel_lock_ns = bpf_ktime_get_ns();
+    waits->kernel_lock = address_of((void *)ctx[0]);
+    waits->kernel_lock_object = identify_kernel_lock(waits->kernel_lock);
+    return spend_since(GROUP_TRAPS, waits->kernel_lock_ns);
+}
+
+SEC("tp_btf/contention_end")
+int on_contention_end(__u64 *ctx) {
+    struct thread_waits *waits = own_waits();
+    if (waits && waits->kernel_lock == ctx[0])
+        waits->kernel_lock = 0;
+    return 0;
+}
