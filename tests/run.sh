@@ -29,11 +29,11 @@ except=(Compare.Timing GenJobs.AStonewall GenJobs.EachDirection GenJobs.EachTime
     Output.Intervals Output.Duration Programs.TheReport Record.ReportTakes Tables.ShortIntervals
     Tables.ThreadsThatStart TopLaunch.WithNoTerminal)
 # Left to `make soak`. Each takes many traces or many seconds, and its suite has shorter tests.
-long=$(printf '%s*:' Budget.HeavyPageTraffic Budget.ThreadsThatEnd Compare.TheSameCommand \
-    Compare.TwiceTheSyscalls GenFio.DoesWhat)
+long=$(printf '%s*:' Budget.HeavyPageTraffic AlwaysOn.MemoryStays Phases/InStep \
+    Compare.TheSameCommand Compare.TwiceTheSyscalls GenFio.DoesWhat)
 # Likewise, but only under the sanitizers.
 long_sanitized=$(printf '%s*:' '*RandomRetention.' Corpus.TheFirst Recording.EverySample Recording.IdleTasks \
-    Recording.NoChanged Windows/Replay.)
+    Recording.NoChanged)
 
 wants() { [ -n "${wanted[$1]:-}" ]; }
 
@@ -154,10 +154,10 @@ run_xen_probes_on() {
 # The other guest tests, and the live tests that suit emulation.
 run_the_rest_on() {
     local kernel=$1 live budget small='Mglru/*:Stalls.*:SmallHost.*'
-    live='-RedisServer.*:Strace.Compiler:*AgreeWithStrace*:Budget.*:Top*:Html.*:Serve*:Package.*'
+    live='-RedisServer.*:Strace.Compiler:*AgreeWithStrace*:Budget.*:AlwaysOn.*:Phases/*:Top*:Html.*:Serve*:Package.*'
     live+=':GenFio.*:GenJobs.*:Programs.The*:Programs.Eight*:Findings.*:Record.*:History.*:Compare.*:Waits.TheSpan*:Waits.ASleeper*'
     live+=':ObjectOutput.*:Objects.ABudget*:Causes.AHung*:Causes.Each*:Causes.AnEvent*:Budgets/*:Rings.AreEst*:Trial.*'
-    budget='Budget.AFlatOut*:Budget.AStopped*:Trial.EachStep*:Trial.TheDelay*:Trial.Says*:Trial.Refuses*'
+    budget='AlwaysOn.Rare*Calls:Budget.AFlatOut*:Budget.AStopped*:Trial.EachStep*:Trial.TheDelay*:Trial.Says*:Trial.Refuses*'
     in_guests 10 live "$kernel" live-tests "$live" --module tcp_diag # by which strace names sockets
     in_guests 1 reclaim "$kernel" guest-tests "$small" --memory 256
     in_guests 1 xen "$kernel" guest-tests 'Xen.*' --xen --cpus 1

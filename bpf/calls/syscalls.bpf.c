@@ -135,8 +135,7 @@ static __always_inline void count_bystander(void) {
         counters->bystander_calls++;
     struct control *ctl = settings.budgeted ? entry(&control, 0) : NULL;
     if (ctl)
-        spend(GROUP_SYSCALLS,
-              ctl->budget.leading_in ? ctl->costs.counting_ns : 2 * ctl->costs.dispatch_ns);
+        spend(GROUP_SYSCALLS, 2 * ctl->costs.dispatch_ns);
 }
 
 // Once a window has closed, only the window switch's calls are counted: it is timing the probes.
@@ -172,29 +171,53 @@ static __always_inline void begin_counted_io_late(struct thread_slot *thread,
     }
 }
 
-// It does the same work before the lead-in opens, so that it is warm by then.
-static __always_inline int count_only(struct task_struct *task, const struct control *ctl) {
-    __u32 thread_id = 0;
-    struct thread_slot *thread = current_thread(task, &thread_id);
-    spend(GROUP_SYSCALLS, ctl->costs.counting_ns);
-    if (thread)
-        thread->lead_in.calls += is_window_open(ctl) && !thread->dormant;
+// The probes are calibrated in a tight loop. A program that calls seldom runs them from cold
+// caches, so the budget times some of their runs, and is charged what those take beyond their
+// booking.
+static __always_inline void begin_timed_run(void) {
+    const __u64 start_ns = begin_run();
+    struct cpu_budget *cpu = start_ns ? entry(&cpu_budgets, 0) : NULL;
+    if (cpu) {
+        cpu->timed_from_ns = start_ns;
+        cpu->spent_before_ns = cpu->spent_ns[GROUP_SYSCALLS];
+    }
+}
+
+__noinline int book_cold_run(void) {
+    const struct control *ctl = entry(&control, 0);
+    struct cpu_budget *cpu = entry(&cpu_budgets, 0);
+    if (!ctl || !cpu)
+        return 0;
+    const __u64 booked_ns = cpu->spent_ns[GROUP_SYSCALLS] - cpu->spent_before_ns;
+    const __s64 excess_ns =
+        (__s64)(cost_of_runs(ctl, cpu->timed_from_ns) - (booked_ns << TIMED_RUN_BITS));
+    const __s64 cold_ns = cpu->cold_ns + excess_ns;
+    cpu->timed_from_ns = 0;
+    __u32 id = 0;
+    struct thread_slot *thread = hinted_thread(bpf_get_current_task_btf(), &id);
+    barrier_var(thread);
+    // One clock read is too rough to correct a thread's figures by less than this.
+    if (thread && excess_ns > (__s64)ctl->costs.probe_ns << TIMED_RUN_BITS) {
+        book_probe_time(thread, ctl, excess_ns);
+        return 0;
+    }
+    // Quick runs make up for slow ones that follow soon, but save up no credit.
+    cpu->cold_ns = cold_ns > 0 ? 0 : cold_ns > -FILL_EVERY_NS ? cold_ns : -FILL_EVERY_NS;
+    if (cold_ns > 0)
+        spend(GROUP_SYSCALLS, cold_ns);
     return 0;
 }
 
-SEC("tp_btf/sys_enter")
-int on_enter(__u64 *ctx) {
-    struct task_struct *task = bpf_get_current_task_btf();
-    if (!is_target(task)) {
-        count_bystander();
-        return 0;
-    }
+static __always_inline int end_timed_run(void) {
+    const struct cpu_budget *cpu = settings.budgeted ? entry(&cpu_budgets, 0) : NULL;
+    return cpu && unlikely(cpu->timed_from_ns) ? book_cold_run() : 0;
+}
+
+static __always_inline int begin_call(__u64 *ctx, struct task_struct *task) {
     struct control *ctl = entry(&control, 0);
-    if (settings.budgeted && ctl && unlikely(ctl->budget.leading_in))
-        return count_only(task, ctl);
     if (!ctl || !is_counting(ctl, task))
         return 0;
-    spend(GROUP_SYSCALLS, ctl->costs.probe_ns);
+    spend(GROUP_SYSCALLS, ctl->costs.probe_ns / 2);
     const __u32 call = identify_call(task, ctx[1]);
     const __u32 traits = traits_of(call);
     __u32 thread_id = 0;
@@ -232,6 +255,18 @@ int on_enter(__u64 *ctx) {
     return 0;
 }
 
+SEC("tp_btf/sys_enter")
+int on_enter(__u64 *ctx) {
+    struct task_struct *task = bpf_get_current_task_btf();
+    if (!is_target(task)) {
+        count_bystander();
+        return 0;
+    }
+    begin_timed_run();
+    begin_call(ctx, task);
+    return end_timed_run();
+}
+
 static __always_inline void note_return(struct thread_slot *thread, struct task_struct *task,
                                         const struct outcome *out, const struct control *ctl) {
     thread->in_flight.call = out->call;
@@ -250,8 +285,8 @@ static __always_inline void end_wait(struct thread_slot *thread, struct wait wai
     out->runnable_ns = close_wait(thread, WAIT_RUNNABLE, wait.ns[WAIT_RUNNABLE]);
 }
 
-// Whether a return with no entry ends a sleep that began before counting did. Within a window the
-// censuses account for those. A call that seccomp refuses has no entry either, and never slept.
+// Whether a return with no entry ends a sleep that began before counting did. Within a window
+// sleeps.bpf.h counts those. A call that seccomp refuses has no entry either, and never slept.
 static __always_inline bool slept_since_before(const struct thread_slot *thread,
                                                struct task_struct *task, __u32 call,
                                                const struct control *ctl) {
@@ -340,6 +375,7 @@ static __always_inline int finish_call(__u64 *ctx, struct task_struct *task,
     struct control *ctl = entry(&control, 0);
     if (!ctl || !is_counting(ctl, task))
         return 0;
+    spend(GROUP_SYSCALLS, ctl->costs.probe_ns / 2);
     // For the functions that take an outcome, so that on the usual path `out` stays in registers.
     // Linux 6.1 has no stack to spare for a second one.
     struct outcome copy;
@@ -428,6 +464,8 @@ int on_return(__u64 *ctx) {
     const bool leaving = !is_target(task);
     if (leaving && !has_changing_targets())
         return 0;
+    if (!leaving)
+        begin_timed_run();
     struct thread_slot *thread =
         leaving ? hinted_thread(task, &thread_id) : current_thread(task, &thread_id);
     if (leaving && !thread)
@@ -435,7 +473,7 @@ int on_return(__u64 *ctx) {
     // The call itself may have changed the task's name or cgroup.
     if (!leaving || thread->in_flight.generation)
         finish_call(ctx, task, thread, thread_id);
-    return leaving ? leave_targets() : 0;
+    return leaving ? leave_targets() : end_timed_run();
 }
 
 // A restart code becomes EINTR only if a handler runs, and for ERESTARTSYS only without SA_RESTART.

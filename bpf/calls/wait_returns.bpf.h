@@ -177,6 +177,8 @@ __noinline int judge_return(__u32 thread_id, const struct outcome *out, __u64 en
     } else if (is_poll(class)) {
         note->rule = judge_poll(waits, thread, out, end_ns, wait_ns);
         note->object = OBJECT_NONE;
+        if (note->waker.facts & WAKER_SENT_SIGNAL)
+            waits->signal_rule = note->rule;
     } else if (class == CLASS_AWAIT_IO) {
         note->rule = out->result == 0 ? RULE_TIMER : RULE_ASYNC_IO;
     } else if (class == CLASS_RING && thread->disk_served_in == thread->in_flight.start_ns) {
@@ -212,7 +214,7 @@ static __always_inline bool count_usual_wait(struct thread_slot *thread, struct 
     if (brings_work(note->rule))
         waits->work_ns = thread->in_flight.start_ns + out->elapsed_ns;
     if (add_to_account(thread, waits, ctl, note, out->blocked_ns, out->wait_ns))
-        add_wait_to_use(use, out->blocked_ns);
+        add_waits_to_use(use, out->blocked_ns, 1);
     return true;
 }
 

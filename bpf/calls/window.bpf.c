@@ -1,6 +1,6 @@
 // Measures the CPU time of each target within a window, since the scheduler's own figure lags by up
 // to a tick.
-#include "targets.bpf.h"
+#include "connections.bpf.h"
 
 static __always_inline __u64 later_of(__u64 left, __u64 right) {
     return left > right ? left : right;
@@ -58,17 +58,13 @@ __noinline int end_slice(bool switching, bool preempted) {
         return 0;
     const __u64 cpu_ns = whole ? cpu_of_slice(cpu, task, end_ns - start_ns) : end_ns - start_ns;
     const __u64 probe_ns = switching ? 2 * ctl->costs.dispatch_ns : 0;
-    const bool sleeps = switching && !preempted && task->__state;
-    if (budget->leading_in) {
-        thread->lead_in.cpu_ns += cpu_ns;
-        thread->lead_in.event_probe_ns += probe_ns;
-        thread->lead_in.sleeps += sleeps;
-        return 0;
-    }
+    // The window switch itself takes a CPU once the window has closed.
+    const bool counts = switching && !budget->window_end_ns;
+    const bool sleeps = counts && !preempted && task->__state;
     thread->window.cpu_ns += cpu_ns;
     thread->window.event_probe_ns += probe_ns;
     thread->window.sleeps += sleeps;
-    thread->window.preemptions += switching && !sleeps;
+    thread->window.preemptions += counts && !sleeps;
     charge_open_call(thread, task, ctl->generation, cpu_ns, end_ns);
     return 0;
 }
@@ -116,6 +112,10 @@ int close_groups(__u64 *ctx) {
     if (!ctl)
         return 0;
     ctl->budget.window_end_ns = bpf_ktime_get_ns();
+    if (ctx[0] & START_ESTIMATING) {
+        ctl->budget.is_estimating = true;
+        ctl->budget.counts_sleeps = ctl->budget.has_switch_probes;
+    }
     for (int group = 0; group < GROUP_STANDING; group++) {
         if (ctx[0] >> group & 1)
             ctl->budget.since_ns[group] = 0;

@@ -246,14 +246,6 @@ struct window_usage {
     __u32 exits;
 };
 
-// The same for the lead-in, the stretch before a window in which calls are only counted.
-struct lead_in_usage {
-    __u64 cpu_ns;
-    __u64 event_probe_ns;
-    __u32 calls;
-    __u32 sleeps;
-};
-
 // The kernel's I/O counters before a thread's first counted call in a generation, and after its
 // last.
 struct counted_io {
@@ -302,7 +294,6 @@ struct thread_slot {
     __u32 sums_dead;    // for many dead tasks; see dead_tasks.bpf.h
     __u64 ticked_ns;    // the CPU time that ticks had charged to it at the last look
     struct counted_io io;
-    struct lead_in_usage lead_in;
     __u64 asleep_on;            // the object of `asleep_in`
     __u64 false_queue_from_ns;  // see booking.bpf.h
     __u64 false_queue_ns;
@@ -310,7 +301,7 @@ struct thread_slot {
     __u32 ticked_faults;
     __u64 fault_object;    // the file of its last page fault, if that was on one
     __u64 disk_served_in;  // the start of the last call in which a block request of its completed
-    __u64 more_padding;
+    __u64 padding[4];
     __u64 booked_ns[WAIT_PARTS];
     struct unfinished_call unfinished;
     struct finished_call finished;
@@ -367,11 +358,14 @@ enum probe_group {
     GROUP_TICKS,
     GROUP_IO,
     GROUP_FAULTS,
+    GROUP_SWITCHES,  // and wake-ups
+    GROUP_CONNECTIONS,
     GROUP_STANDING,  // what finds new targets and frees dead ones, and so is never detached
     PROBE_GROUPS,
 };
 
-enum { OPEN_AS_WINDOW = 1 << PROBE_GROUPS };  // or-ed with a bit for each group
+// Or-ed with a bit for each group.
+enum { OPEN_AS_WINDOW = 1 << PROBE_GROUPS, START_ESTIMATING = 2 << PROBE_GROUPS };
 
 struct budget {
     __u64 since_ns[GROUP_STANDING];  // when each group last began to count; 0 while it does not
@@ -381,9 +375,12 @@ struct budget {
     __u64 bucket_ns;
     __u32 drain_ppm;
     __u32 epoch;  // a new one empties the buckets
-    __u32 alarm;  // 0, or 1 + the group that overflowed a bucket
+    __u32 alarm;  // a bucket has overflowed
     __u32 switch_kernel_pid;
-    __u64 leading_in;  // sys_enter alone is attached, and only counts
+    __u8 is_estimating;      // the syscall probes count only in windows
+    __u8 counts_sleeps;      // so switches and censuses count those; see sleeps.bpf.h
+    __u8 has_switch_probes;  // they are loaded, and the last census is still to come
+    __u8 padding[5];
 };
 
 enum { DEAD_SUMS = 8 };
@@ -398,6 +395,11 @@ struct cpu_budget {
     __u64 slice_cpu_ns;    // its CPU time then
     __u64 slice_task;      // its address
     __u32 dead_sums[DEAD_SUMS];
+    // For timing one run of a probe in many.
+    __u64 random;
+    __u64 timed_from_ns;
+    __u64 spent_before_ns;
+    __s64 cold_ns;  // what the syscall probes took beyond their calibration, and is not yet spent
 };
 
 // ---- Control ----
@@ -420,6 +422,7 @@ enum message_kind {
     MESSAGE_CGROUP,
     MESSAGE_COMMAND,
     MESSAGE_USES_WAITING,  // in their own ring
+    MESSAGE_CENSUS_WANTED,
 };
 
 struct message {
@@ -468,7 +471,7 @@ struct call_costs {
     __u32 inner_ns;
     __u32 probe_ns;
     __u32 dispatch_ns;  // what it costs the kernel to run one probe that does nothing
-    __u32 counting_ns;  // in place of probe_ns, during a lead-in
+    __u32 clock_ns;     // reading it
     __u32 object_ns;    // beyond probe_ns, for a call on a descriptor whose name is known
 };
 
@@ -490,7 +493,11 @@ struct control {
     __u32 booking;    // the next census books the waits of this generation's calls in flight
     __u64 losses[LOSS_COUNT];
     __u64 own_cgroup_root;  // of systoll's cgroup namespace
-    __u64 padding[6];
+    __u32 wants_census;   // a tick has found a long sleep; in a census, such requests are being met
+    __u32 sampling;       // the next census is only for the threads' sleeps
+    __u64 census_gap_ns;  // between the last two
+    __u64 last_census_ns;
+    __u64 clock_offset_ns;  // of the scheduler's clock from ours
     struct pool pools[POOL_COUNT];
 };
 
@@ -528,6 +535,7 @@ struct settings {
     __u32 waits;
     __u32 io;
     __u32 submits_aio;  // the call
+    __u32 accepts;      // the call that accepted connections are counted under
     __u32 budgeted;
     __u32 unified_memory;  // the memory controller is in the cgroup v2 hierarchy
     struct comm_match comms[MAX_MATCHES];

@@ -3,9 +3,14 @@
 
 #include "maps.bpf.h"
 
-enum { FILL_EVERY_NS = 50000 };
+enum {
+    FILL_EVERY_NS = 50000,
+    // A frequent probe times one run in 16, chosen at random.
+    TIMED_RUN_BITS = 4,
+    LONGEST_RUN_NS = 10000,  // past that, an interrupt or a hypervisor had the CPU
+};
 
-__noinline int fill_bucket(__u32 group) {
+__noinline int fill_bucket(void) {
     struct control *ctl = entry(&control, 0);
     struct cpu_budget *cpu = entry(&cpu_budgets, 0);
     if (!ctl || !cpu)
@@ -21,7 +26,7 @@ __noinline int fill_bucket(__u32 group) {
     cpu->unbooked_ns = 0;
     cpu->filled_at_ns = now_ns;
     cpu->epoch = budget->epoch;
-    __u32 alarm = group + 1;
+    __u32 alarm = true;
     if (cpu->level_ns > budget->bucket_ns && !__sync_val_compare_and_swap(&budget->alarm, 0, alarm))
         bpf_ringbuf_output(&alarm_bell, &alarm, sizeof(alarm), BPF_RB_FORCE_WAKEUP);
     return 0;
@@ -32,17 +37,18 @@ static __always_inline bool is_between_windows(void) {
     return ctl && !ctl->budget.since_ns[GROUP_SYSCALLS];
 }
 
+static __always_inline bool is_estimating(const struct control *ctl) {
+    return settings.budgeted && ctl->budget.is_estimating;
+}
+
 static __always_inline void spend(enum probe_group group, __u32 ns) {
     struct cpu_budget *cpu = settings.budgeted ? entry(&cpu_budgets, 0) : NULL;
     if (!cpu)
         return;
     cpu->spent_ns[group] += ns;
-    // Between windows no alarm could make these cheaper. Their cost shortens the windows instead.
-    if (group == GROUP_STANDING && is_between_windows())
-        return;
     cpu->unbooked_ns += ns;
     if (unlikely(cpu->unbooked_ns >= FILL_EVERY_NS))
-        fill_bucket(group);
+        fill_bucket();
 }
 
 // For a probe that does next to nothing.
@@ -62,6 +68,29 @@ static __always_inline int spend_since(enum probe_group group, __u64 start_ns) {
     struct control *ctl = settings.budgeted ? entry(&control, 0) : NULL;
     if (ctl)
         spend(group, bpf_ktime_get_ns() - start_ns + ctl->costs.dispatch_ns);
+    return 0;
+}
+
+// For one that runs too often to read the clock each time. Returns 0 unless this run is timed.
+static __always_inline __u64 begin_run(void) {
+    struct cpu_budget *cpu = settings.budgeted ? entry(&cpu_budgets, 0) : NULL;
+    if (!cpu)
+        return 0;
+    cpu->random = cpu->random * 6364136223846793005ULL + 1442695040888963407ULL;
+    return unlikely(cpu->random >> (64 - TIMED_RUN_BITS) == 0) ? bpf_ktime_get_ns() : 0;
+}
+
+// The cost of all the runs that a timed one stands for.
+static __always_inline __u32 cost_of_runs(const struct control *ctl, __u64 start_ns) {
+    const __u64 ns = bpf_ktime_get_ns() - start_ns;
+    const __u32 own_ns = clamp_to((__s64)(ns - ctl->costs.clock_ns), LONGEST_RUN_NS);
+    return (own_ns + ctl->costs.dispatch_ns) << TIMED_RUN_BITS;
+}
+
+static __always_inline int end_run(enum probe_group group, __u64 start_ns) {
+    const struct control *ctl = start_ns ? entry(&control, 0) : NULL;
+    if (ctl)
+        spend(group, cost_of_runs(ctl, start_ns));
     return 0;
 }
 

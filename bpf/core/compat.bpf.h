@@ -162,6 +162,11 @@ static __always_inline __u64 runnable_ns(struct task_struct *task) {
     return bpf_core_field_exists(task->sched_info.run_delay) ? task->sched_info.run_delay : 0;
 }
 
+// It is an int or a byte, by the release.
+static __always_inline bool is_on_cpu(struct task_struct *task) {
+    return BPF_CORE_READ_BITFIELD(task, on_cpu);
+}
+
 static __always_inline bool is_marked_as_queued(struct task_struct *task) {
     return bpf_core_field_exists(task->sched_info.last_queued) && task->sched_info.last_queued;
 }

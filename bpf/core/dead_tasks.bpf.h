@@ -6,6 +6,7 @@
 #pragma once
 
 #include "cgroup_names.bpf.h"
+#include "sleeps.bpf.h"
 
 // The slot of the process that a dead thread belonged to, or 0.
 static __always_inline __u32 process_of_thread(struct task_struct *task) {
@@ -46,10 +47,11 @@ static __always_inline __u32 hold_process_of_dead(struct task_struct *task, __u3
     return id;
 }
 
-static __always_inline struct thread_slot *dead_sum_of(struct task_struct *task) {
+// 0 if there is no room.
+static __always_inline __u32 dead_sum_of(struct task_struct *task) {
     struct cpu_budget *cpu = entry(&cpu_budgets, 0);
     if (!cpu)
-        return NULL;
+        return 0;
     const __u32 process_id = process_of_thread(task);
     const __u64 hash =
         (*(const __u64 *)task->comm + process_id + (__u64)BPF_CORE_READ(task, cgroups)) *
@@ -57,25 +59,27 @@ static __always_inline struct thread_slot *dead_sum_of(struct task_struct *task)
     __u32 *id = &cpu->dead_sums[(hash >> 32) % DEAD_SUMS];
     struct thread_slot *slot = entry(&threads, *id);
     if (slot && is_sum_for(slot, task, process_id))
-        return slot;
+        return *id;
     if (*id && slot)
         __sync_lock_test_and_set(&slot->state, THREAD_GONE);
     *id = pool_take(POOL_THREADS, CLAIM_ANY);
     slot = entry(&threads, *id);
     if (!*id || !slot)
-        return NULL;
+        return 0;
     slot->sums_dead = true;
     slot->process = hold_process_of_dead(task, process_id);
     slot->asleep_in = slot->unfinished.call = CALL_NONE;
     bpf_probe_read_kernel(slot->comm, COMM_SIZE, task->comm);
     __sync_lock_test_and_set(&slot->state, THREAD_LIVE);
-    return slot;
+    return *id;
 }
 
 // For a task that is being freed, and never had a slot.
 static __always_inline void add_to_dead_sum(struct task_struct *task) {
-    struct thread_slot *slot = dead_sum_of(task);
-    if (!slot) {
+    const __u32 id = dead_sum_of(task);
+    struct thread_slot *slot = entry(&threads, id);
+    const struct control *ctl = entry(&control, 0);
+    if (!id || !slot || !ctl) {
         count_loss(LOSS_NO_THREAD_SLOT);
         return;
     }
@@ -84,4 +88,12 @@ static __always_inline void add_to_dead_sum(struct task_struct *task) {
 #pragma unroll
     for (int field = 0; field < USAGE_FIELDS; field++)
         slot->usage[field] += usage[field];
+    // It would have had a slot, had a probe seen it sleep.
+    struct thread_sleeps *sleeps = entry(&thread_sleeps, id);
+    if (task->nvcsw <= 1 || !sleeps)
+        return;
+    sleeps->typical.wait = (struct wait_note){.rule = RULE_UNSEEN, .call = CALL_NONE};
+    count_sleeps(id, &sleeps->typical,
+                 less_by(sleep_clock_of(slot, task), task->start_time + ctl->clock_offset_ns),
+                 task->nvcsw - 1, WRITER_FREE);
 }

@@ -38,15 +38,18 @@ static __always_inline struct socket *socket_of(struct file *file, struct inode 
     return (PEEK(inode, i_mode) & S_IFMT) == S_IFSOCK ? PEEK(file, private_data) : NULL;
 }
 
-static __always_inline __u64 identify_descriptor(struct task_struct *task, __u32 fd,
-                                                 enum scratch_id scratch_id) {
-    struct file *file = file_of_task(task, fd);
-    if (unlikely(!file))
-        return OBJECT_NOT_OPEN;
+static __always_inline __u64 identify_open_file(struct task_struct *task, struct file *file,
+                                                enum scratch_id scratch_id) {
     struct inode *inode = PEEK(file, f_inode);
     struct socket *socket = socket_of(file, inode);
     return socket ? identify_socket((__u64)socket, scratch_id, 0, 0, false)
                   : identify_file(task, file, inode, scratch_id);
+}
+
+static __always_inline __u64 identify_descriptor(struct task_struct *task, __u32 fd,
+                                                 enum scratch_id scratch_id) {
+    struct file *file = file_of_task(task, fd);
+    return likely(file) ? identify_open_file(task, file, scratch_id) : OBJECT_NOT_OPEN;
 }
 
 __noinline __u64 identify_own_descriptor(__u32 fd, __u32 scratch_id) {
@@ -126,13 +129,14 @@ static __always_inline void note_objects(struct thread_slot *thread, struct task
         thread->objects.first = OBJECT_NONE;
 }
 
-// For the census, which cannot read another task's memory: only a descriptor is found.
-static __always_inline __u64 object_of_sleeper(struct task_struct *task, __u32 call) {
+// For any task. Another's memory cannot be read, so only a descriptor is found.
+static __always_inline __u64 object_in_registers(struct task_struct *task, __u32 call,
+                                                 enum scratch_id scratch_id) {
     const __u32 roles = roles_of(call);
     if (!(roles & ROLE_FD) || roles & (ROLE_PATH | ROLE_MAPS))
         return OBJECT_NONE;
     struct pt_regs *regs = (struct pt_regs *)bpf_task_pt_regs(task);
     const __u64 id =
-        identify_descriptor(task, argument_for(regs, call, roles, ROLE_FD), SCRATCH_CENSUS);
+        identify_descriptor(task, argument_for(regs, call, roles, ROLE_FD), scratch_id);
     return id == OBJECT_NOT_OPEN ? OBJECT_UNNAMED : id;  // it has been closed since
 }

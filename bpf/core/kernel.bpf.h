@@ -15,6 +15,7 @@ enum {
     PF_EXITING = 0x4,
     PF_IO_WORKER = 0x10,
     PF_WQ_WORKER = 0x20,
+    PF_FORKNOEXEC = 0x40,
     PF_MEMALLOC = 0x800,
     PF_USER_WORKER = 0x4000,
     PF_KSWAPD = 0x20000,
@@ -51,6 +52,11 @@ enum {
     SOCK_STREAM = 1,
     SOCK_DGRAM = 2,
     IPPROTO_TCP = 6,
+    TCP_ESTABLISHED = 1,
+    TCP_SYN_SENT = 2,
+    TCP_SYN_RECV = 3,
+    TCP_FIN_WAIT1 = 4,
+    TCP_LAST_ACK = 9,
     TCP_LISTEN = 10,
     SOCK_BINDADDR_LOCK = 4,
     SOCK_BINDPORT_LOCK = 8,
@@ -217,6 +223,7 @@ struct task_struct {
     struct mm_struct *mm;
     struct thread_info thread_info;
     unsigned int __state;
+    int on_cpu;
     unsigned int in_iowait : 1;
     unsigned int in_memstall : 1;
     unsigned int flags;
@@ -307,7 +314,25 @@ struct in6_addr {
     __u64 halves[2];  // not the kernel's name, so only for the struct's size
 };
 
+struct list_head {
+    struct list_head *next;
+};
+
+struct eventpoll {
+    struct list_head rdllist;
+};
+
+struct epitem {
+    struct list_head rdllink;
+    struct {
+        struct file *file;
+    } ffd;
+};
+
 struct sock_common {
+    struct {
+        void *net;
+    } skc_net;
     __u32 skc_daddr;
     __u32 skc_rcv_saddr;
     __u16 skc_dport;

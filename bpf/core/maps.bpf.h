@@ -76,6 +76,12 @@ static __always_inline __u64 address_of(const void *pointer) {
     return address;
 }
 
+static __always_inline __u64 clamp_to(__s64 value, __u64 limit) {
+    if (value < 0)
+        return 0;
+    return (__u64)value < limit ? (__u64)value : limit;
+}
+
 static __always_inline __u32 traits_of(__u64 call) {
     barrier_var(call);
     return call < CALL_COUNT ? settings.call_traits[call] : 0;
@@ -86,9 +92,18 @@ static __always_inline __u32 roles_of(__u64 call) {
     return settings.objects && call < CALL_COUNT ? settings.call_roles[call] : 0;
 }
 
+static __always_inline __u32 class_of(__u64 call) {
+    barrier_var(call);
+    return call < CALL_COUNT ? settings.call_classes[call] : 0;
+}
+
+static __always_inline bool is_systoll_pid(__u32 pid, const struct control *ctl) {
+    return pid == ctl->self_kernel_pid ||
+           (settings.budgeted && pid && pid == ctl->budget.switch_kernel_pid);
+}
+
 static __always_inline bool is_systoll(struct task_struct *task, const struct control *ctl) {
-    return (__u32)task->tgid == ctl->self_kernel_pid ||
-           (settings.budgeted && (__u32)task->tgid == ctl->budget.switch_kernel_pid);
+    return is_systoll_pid(task->tgid, ctl);
 }
 
 // systoll's own calls are traced only to time the probes, so they are no loss.

@@ -14,6 +14,8 @@ enum scratch_id {
     SCRATCH_LOCK,
     SCRATCH_RING,
     SCRATCH_FAULT,
+    SCRATCH_SWITCH,
+    SCRATCH_TICK,
     SCRATCH_BUFFERS
 };
 

@@ -96,14 +96,13 @@ __noinline __u32 row_id(__u32 thread_id, __u64 key) {
     __u32 id = 0;
     if (thread_id && thread && ctl) {
         id = find_or_add(&thread->chains[chain_of(key)], key, false, CLAIM_THREAD_ROW);
-        if (id || is_systoll(bpf_get_current_task_btf(), ctl))
+        struct process_slot *process = entry(&processes, thread->process);
+        if (id || !process || is_systoll_pid(process->kernel_pid, ctl))
             return id;
         id = shared_row_id(thread->process, key);
         if (id)
             return id;
-        struct process_slot *process = entry(&processes, thread->process);
-        if (process)
-            __sync_fetch_and_add(&process->spills, 1);
+        __sync_fetch_and_add(&process->spills, 1);
     }
     id = shared_row_id(OVERFLOW_PROCESS, key);
     if (!id)

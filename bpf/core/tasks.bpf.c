@@ -2,6 +2,7 @@
 #include "dead_tasks.bpf.h"
 #include "kswapd.bpf.h"
 #include "owners.bpf.h"
+#include "sleep_census.bpf.h"
 #include "ticks.bpf.h"
 #include "wait_census.bpf.h"
 
@@ -65,16 +66,16 @@ static __always_inline __u32 call_asleep_in(struct task_struct *task) {
 
 // A thread that has not run since the last census is still asleep on the same object.
 static __always_inline void note_sleep(struct thread_slot *thread, struct task_struct *task,
-                                       const struct control *ctl, bool has_run) {
+                                       __u32 booking, bool has_run) {
     const __u32 call = call_asleep_in(task);
     const bool is_known = !has_run && call == thread->asleep_in && is_named(thread->asleep_on);
     thread->asleep_in = call;
     if (!settings.objects)
         return;
-    if (ctl->booking && thread->in_flight.generation == ctl->booking)
+    if (booking && thread->in_flight.generation == booking)
         thread->asleep_on = thread->objects.first;
     else if (!is_known)
-        thread->asleep_on = object_of_sleeper(task, call);
+        thread->asleep_on = object_in_registers(task, call, SCRATCH_CENSUS);
 }
 
 // Visits every task in systoll's pid namespace.
@@ -85,7 +86,7 @@ int census(struct bpf_iter__task *ctx) {
     if (!ctl)
         return 0;
     if (!ctl->census_ns)
-        ctl->census_ns = bpf_ktime_get_ns();
+        time_census(ctl);
     if (!task || !is_program(task, ctl))
         return 0;
     if (ctl->seeding)
@@ -103,32 +104,51 @@ int census(struct bpf_iter__task *ctx) {
     struct thread_slot *thread = entry(&threads, id);
     if (!id || !thread)
         return 0;
+    if (settings.budgeted && ctl->sampling && finds_same_sleep(id, thread, task, ctl)) {
+        watch_after_census(id, thread, task, ctl);
+        return 0;
+    }
     if (ctl->seeding && root_flags(thread->tid) & ROOT_AWAITS_EXEC)
         thread->dormant = true;
     const bool has_run = thread->usage[USAGE_CPU_NS] != task->se.sum_exec_runtime;
+    const bool counts_sleeps = settings.budgeted && ctl->budget.counts_sleeps;
+    const __u32 booking = counts_sleeps ? 0 : ctl->booking;
     refresh(thread, task);
     note_false_queueing(thread, task);
     const struct wait booked = {
         {READ_ONCE(thread->booked_ns[WAIT_BLOCKED]), READ_ONCE(thread->booked_ns[WAIT_RUNNABLE])}};
     barrier();
-    note_sleep(thread, task, ctl, has_run);
-    if (ctl->booking)
+    note_sleep(thread, task, booking, has_run);
+    if (booking)
         book_wait(thread, task, ctl, booked);
     else
         thread->unfinished = (struct unfinished_call){.call = thread->asleep_in};
     if (settings.waits)
-        find_wait(id, thread, task, ctl, has_run);
-    if (!ctl->generation)
+        find_wait(id, thread, task, ctl, booking, has_run);
+    if (settings.budgeted) {
+        follow_sleep(id, thread, task, ctl, counts_sleeps);
+        watch_after_census(id, thread, task, ctl);
+    }
+    if (!ctl->generation && !ctl->sampling)
         mark_unfollowed(thread, task, ctl->census_ns);
     if (task->__state & TASK_DEAD)
         thread->state = THREAD_ZOMBIE;
     return 0;
 }
 
+__noinline int count_fork(void) {
+    struct task_struct *task = bpf_get_current_task_btf();
+    const __u32 call = call_in_registers(task);
+    __u32 id = 0;
+    if (traits_of(call) & TRAIT_FORKS && current_thread(task, &id))
+        add_to_time_row(id, call, TIME_CALLS, 1);
+    return 0;
+}
+
 // Unlike sched_process_fork, this fires for the workers of io_uring and vhost too.
 SEC("tp_btf/task_newtask")
 int on_new_task(__u64 *ctx) {
-    const __u64 start_ns = begin_spending();
+    const __u64 start_ns = begin_run();
     struct task_struct *parent = bpf_get_current_task_btf();
     struct task_struct *child = (struct task_struct *)ctx[0];
     struct control *ctl = entry(&control, 0);
@@ -146,7 +166,9 @@ int on_new_task(__u64 *ctx) {
     set_member_bits(child->pid, member ? MEMBER_HEIR : 0);
     if (!member && is_target(child))
         set_member_bits(child->pid, BORN_MATCHING);
-    return spend_since(GROUP_STANDING, start_ns);
+    if (is_estimating(ctl) && is_target(parent))
+        count_fork();
+    return end_run(GROUP_STANDING, start_ns);
 }
 
 SEC("tp_btf/sched_process_exec")
@@ -202,7 +224,7 @@ int on_exit(__u64 *ctx) {
         struct thread_waits *waits = settings.waits ? entry(&thread_waits, id) : NULL;
         if (waits && !is_between_windows())
             count_leftover_waits(id, thread, waits, task, ctl->generation, WRITER_EXIT);
-        thread->window.exits = is_window_open(ctl) && !ctl->budget.leading_in;
+        thread->window.exits = is_window_open(ctl);
         thread->state = THREAD_EXITED;
     }
     return spend_since(GROUP_EXITS, start_ns);
@@ -222,7 +244,7 @@ static __always_inline bool was_born_a_target(struct task_struct *task) {
 SEC("tp_btf/sched_process_free")
 int on_free(__u64 *ctx) {
     struct task_struct *task = (struct task_struct *)ctx[0];
-    const __u64 start_ns = begin_spending();
+    const __u64 start_ns = begin_run();
     const __u32 id = known_thread_id(task);
     struct thread_slot *thread = entry(&threads, id);
     if (id && thread) {
@@ -235,11 +257,12 @@ int on_free(__u64 *ctx) {
         const struct control *ctl = entry(&control, 0);
         if (waits && ctl && waits->ended.object == OBJECT_EXIT && !is_between_windows())
             count_outside_wait(id, thread, waits, task, ctl->generation, WRITER_FREE, false);
+        count_last_sleeps(id, thread, task);
         retire(task, true);
     } else if (settings.budgeted && was_born_a_target(task)) {
         add_to_dead_sum(task);
     }
-    return spend_since(GROUP_STANDING, start_ns);
+    return end_run(GROUP_STANDING, start_ns);
 }
 
 // The ids of cgroup v1 overlap with those of v2.

@@ -57,9 +57,9 @@ struct use {
 enum {
     // Each probe that counts uses has a part of the cache to itself.
     CALL_USES = 512,
-    SIDE_USES = 16,
+    SIDE_USES = 32,
     RING_USES = 64,
-    USES_PER_CPU = CALL_USES + 5 * SIDE_USES + RING_USES,
+    USES_PER_CPU = CALL_USES + 7 * SIDE_USES + RING_USES,
     NAMED_OBJECTS = 8192,
     USE_RING_BYTES = 1 << 20,
     LONGEST_PATH = 4096,

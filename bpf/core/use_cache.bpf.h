@@ -21,6 +21,8 @@ enum use_writer {
     WRITER_EXIT,
     WRITER_FREE,
     WRITER_FAULT,
+    WRITER_SWITCH,
+    WRITER_TICK,
     WRITER_RETURN
 };
 

@@ -13,12 +13,6 @@ struct wait {
     __u64 ns[WAIT_PARTS];
 };
 
-static __always_inline __u64 clamp_to(__s64 value, __u64 limit) {
-    if (value < 0)
-        return 0;
-    return (__u64)value < limit ? (__u64)value : limit;
-}
-
 static __always_inline __u64 amount_booked(__u64 word) {
     return word & NOTHING_BOOKED ? 0 : word;
 }

@@ -17,14 +17,6 @@ enum waker_fact {
     WAKER_WAITED_AT_SAME_DEPTH = 1 << 10,  // of the stack, and so at the same place in the code
 };
 
-// What is known of one wait.
-struct wait_note {
-    __u32 rule;
-    __u32 call;  // CALL_NONE outside any
-    __u64 object;
-    struct waker waker;
-};
-
 // One of a thread's earlier waits, drawn in proportion to their lengths.
 struct past_wait {
     struct wait_note note;
@@ -52,7 +44,6 @@ struct known_futex {
 // What the last census found a thread waiting for.
 struct found_wait {
     struct wait_note note;  // the waker is that of a past wait like it
-    __u64 typical_ns;       // the length of that one
     __u64 earlier_ns;       // how long it had slept when the trace began
     __u64 judged_ns;        // of the call's booked wait, what is in uses already
     __u64 outside_ns;       // asleep outside any call; booked, and not yet taken by user space
@@ -103,7 +94,9 @@ struct thread_waits {
     __u64 kernel_lock_object;
     __u64 kernel_lock_ns;
     struct found_wait found;
-    __u64 searched_at_sleep;  // for a request of its own
+    __u64 padding;
+    __u32 searched_at_sleep;  // for a request of its own
+    __u32 signal_rule;        // of its last poll that a signal ended
 };
 
 ABI_ASSERT(sizeof(struct thread_waits) == 640, "thread_waits");

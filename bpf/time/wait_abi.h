@@ -82,4 +82,12 @@ struct waker {
     char comm[COMM_SIZE];
 };
 
+// What is known of one wait.
+struct wait_note {
+    __u32 rule;
+    __u32 call;  // CALL_NONE outside any
+    __u64 object;
+    struct waker waker;
+};
+
 ABI_ASSERT(sizeof(struct waker) == 24, "waker");

@@ -28,13 +28,13 @@ static __always_inline void count_leftover_waits(__u32 thread_id, struct thread_
 }
 
 static __always_inline void book_outside_wait(struct thread_waits *waits, __u64 age_ns,
-                                              const struct control *ctl) {
-    if (ctl->booking)
+                                              __u32 booking) {
+    if (booking)
         waits->found.outside_ns += less_by(age_ns, waits->outside_booked_ns);
     waits->outside_booked_ns = age_ns;
 }
 
-// Gives the wait the waker and length of a past one like it.
+// Gives the wait the waker of a past one like it.
 __noinline int compare_with_past(__u32 thread_id) {
     struct thread_waits *waits = entry(&thread_waits, thread_id);
     if (!waits)
@@ -49,7 +49,6 @@ __noinline int compare_with_past(__u32 thread_id) {
         *note = past->note;
     const bool is_alike = past->note.call == note->call && past->note.rule == note->rule &&
                           (past->note.object == note->object || note->rule == RULE_IO);
-    waits->found.typical_ns = is_alike ? past->ns : 0;
     if (is_alike)
         note->waker = past->note.waker;
     return 0;
@@ -61,7 +60,7 @@ static __always_inline void look_for_request(struct thread_waits *waits,
                                              struct task_struct *task, __u64 age_ns) {
     struct wait_note *note = &waits->found.note;
     if (awaits_own_request(note, thread, task, SCRATCH_CENSUS) || age_ns < SETTLED_NS ||
-        waits->searched_at_sleep == task->nvcsw || task->signal->live.counter != 1)
+        waits->searched_at_sleep == (__u32)task->nvcsw || task->signal->live.counter != 1)
         return;
     struct fdtable *table = task->files->fdt;
     if (!find_unanswered(note, (__u64)BPF_CORE_READ(table, fd), table->max_fds))
@@ -71,7 +70,7 @@ static __always_inline void look_for_request(struct thread_waits *waits,
 // Follows the booking of the thread's wait.
 static __always_inline void find_wait(__u32 thread_id, struct thread_slot *thread,
                                       struct task_struct *task, const struct control *ctl,
-                                      bool has_run) {
+                                      __u32 booking, bool has_run) {
     struct thread_waits *waits = entry(&thread_waits, thread_id);
     if (!waits || thread->dormant)
         return;
@@ -80,15 +79,15 @@ static __always_inline void find_wait(__u32 thread_id, struct thread_slot *threa
     const __u64 age_ns = is_asleep ? asleep_for(task) : thread->unfinished.waited_ns;
     if (ctl->seeding || has_run)
         found->earlier_ns = ctl->seeding && is_asleep ? age_ns : 0;
-    count_leftover_waits(thread_id, thread, waits, task, ctl->booking, WRITER_CENSUS);
-    if (ctl->booking && thread->unfinished.waited_ns)
+    count_leftover_waits(thread_id, thread, waits, task, booking, WRITER_CENSUS);
+    if (booking && thread->unfinished.waited_ns)
         found->judged_ns += __sync_lock_test_and_set(&waits->taken_ns, 0);
     struct wait_note *note = &found->note;
     const bool is_outside = thread->unfinished.call >= CALL_COUNT;
     if (!is_asleep && (is_outside || !thread->unfinished.waited_ns))
         return;
     if (is_outside)
-        book_outside_wait(waits, age_ns, ctl);
+        book_outside_wait(waits, age_ns, booking);
     *note = (struct wait_note){
         .call = is_outside ? CALL_NONE : thread->unfinished.call,
         .object = is_outside ? object_outside_calls(thread, task) : thread->asleep_on};

@@ -8,11 +8,6 @@ enum { LONG_RUN_NS = 5000000 };
 
 ARRAY_MAP(thread_waits, struct thread_waits, 1, BPF_F_MMAPABLE);
 
-static __always_inline __u32 class_of(__u64 call) {
-    barrier_var(call);
-    return call < CALL_COUNT ? settings.call_classes[call] : CLASS_OTHER;
-}
-
 static __always_inline bool is_poll(__u32 class) {
     return class >= CLASS_POLL && class <= CLASS_EVENT_LOOP;
 }
@@ -62,6 +57,15 @@ __noinline __u32 find_or_admit_wait(__u32 process, const struct wait_note *note,
     return find_or_admit(index, tag, process, key_of_wait(note), note->object, &note->waker);
 }
 
+static __always_inline void add_to_state(struct thread_slot *thread, __u32 state, __u64 ns) {
+    if (state == STATE_HELD)
+        thread->usage[USAGE_HELD_NS] += ns;
+    else if (state == STATE_IDLE)
+        thread->usage[USAGE_IDLE_NS] += ns;
+    else
+        thread->usage[USAGE_UNKNOWN_NS] += ns;
+}
+
 // `ns` is the part of `whole_ns` that no census has booked. Returns whether a use is to have it
 // too.
 static __always_inline bool add_to_account(struct thread_slot *thread, struct thread_waits *waits,
@@ -71,21 +75,32 @@ static __always_inline bool add_to_account(struct thread_slot *thread, struct th
     if (settings.stacks == STACKS_BY_HELD && state == STATE_HELD && note->call != CALL_NONE)
         thread->finished.held_ns += whole_ns;
     remember_wait(waits, note, whole_ns);
-    // Windows see too few waits, and none that is long. They only inform the censuses.
-    if (settings.budgeted && ctl->budget.window_start_ns)
+    // Windows only supply verdicts for the sleeps that sleeps.bpf.h counts.
+    if (settings.budgeted && ctl->budget.counts_sleeps)
         return false;
-    if (state == STATE_HELD)
-        thread->usage[USAGE_HELD_NS] += ns;
-    else if (state == STATE_IDLE)
-        thread->usage[USAGE_IDLE_NS] += ns;
-    else
-        thread->usage[USAGE_UNKNOWN_NS] += ns;
+    add_to_state(thread, state, ns);
     return true;
 }
 
-static __always_inline int add_wait_to_use(struct use *use, __u64 ns) {
+static __always_inline int add_waits_to_use(struct use *use, __u64 ns, __u64 count) {
     use->sums[USE_WAIT_NS] += ns;
-    use->sums[USE_COUNT]++;
+    use->sums[USE_COUNT] += count;
+    return 0;
+}
+
+static __always_inline int record_waits(__u32 thread_id, const struct thread_slot *thread,
+                                        const struct wait_note *note, __u64 ns, __u64 count,
+                                        __u32 writer) {
+    struct use *use = entry(&uses, find_or_admit_wait(thread->process, note, writer));
+    if (likely(use))
+        return add_waits_to_use(use, ns, count);
+    // User space is behind with its messages. A row keeps the time, without object or waker.
+    const __u32 id = row_id(thread_id, key_of_wait(note));
+    struct row *row = entry(&rows, id);
+    if (id && row) {
+        __sync_fetch_and_add(&row->sums[USE_WAIT_NS], ns);
+        __sync_fetch_and_add(&row->sums[USE_COUNT], count);
+    }
     return 0;
 }
 
@@ -97,17 +112,7 @@ __noinline int count_wait(__u32 thread_id, const struct wait_note *note, __u64 n
     if (!thread || !waits || !ctl || !note ||
         !add_to_account(thread, waits, ctl, note, ns, whole_ns))
         return 0;
-    struct use *use = entry(&uses, find_or_admit_wait(thread->process, note, writer));
-    if (likely(use))
-        return add_wait_to_use(use, ns);
-    // User space is behind with its messages. A row keeps the time, without object or waker.
-    const __u32 id = row_id(thread_id, key_of_wait(note));
-    struct row *row = entry(&rows, id);
-    if (id && row) {
-        __sync_fetch_and_add(&row->sums[USE_WAIT_NS], ns);
-        __sync_fetch_and_add(&row->sums[USE_COUNT], 1);
-    }
-    return 0;
+    return record_waits(thread_id, thread, note, ns, 1, writer);
 }
 
 // It leaves out a sleep that the task has not yet run after.

@@ -5,8 +5,6 @@
 #include "sleepers.bpf.h"
 
 enum {
-    TCP_ESTABLISHED = 1,
-    TCP_SYN_SENT = 2,
     FIRST_REQUEST_SEGMENTS = 4,
     SEARCHED_DESCRIPTORS = 32,
 };

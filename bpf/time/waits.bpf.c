@@ -1,64 +1,21 @@
 // Notes who ends each of the targets' sleeps, and which of the kernel's locks they wait for. The
 // probes on returns and the census judge the waits by that; see wait_abi.h.
 #include "wait_turns.bpf.h"
+#include "wakers.bpf.h"
 
-enum { NET_RX_SOFTIRQ = 3, SERVING_SOFTIRQ = 1 << 8, LOCK_SPINS = 1 << 0 };
-
-// Of the preempt count from the run queue, on x86. Both are per-CPU variables.
-const volatile __s64 preempt_count_offset;
-const volatile __u32 hardirq_mask;
-
-// The task that has sent a packet to this host, and so runs the softirq that receives it.
-KEYED_MAP(senders, BPF_MAP_TYPE_PERCPU_ARRAY, __u32, __u64, 1);
+enum { LOCK_SPINS = 1 << 0 };
 
 SEC("tp_btf/softirq_raise")
 int on_softirq_raise(__u64 *ctx) {
-    struct task_struct *task = bpf_get_current_task_btf();
-    __u64 *sender = entry(&senders, 0);
-    const __u32 context = peek(preempt_count_of(task, preempt_count_offset));
-    if (sender && !(context & SERVING_SOFTIRQ))
-        *sender = (__u32)ctx[0] == NET_RX_SOFTIRQ && !(context & hardirq_mask) ? (__u64)task : 0;
+    note_softirq(ctx[0]);
     return spend_dispatch(GROUP_SYSCALLS);
-}
-
-// Returns whether it is the running task.
-static __always_inline bool describe_waker(struct waker *waker, struct task_struct *task,
-                                           struct task_struct *sleeper, struct control *ctl) {
-    const __u32 context = peek(preempt_count_of(task, preempt_count_offset));
-    __u16 facts = 0;
-    if (context & (hardirq_mask | SERVING_SOFTIRQ)) {
-        const __u64 *sender = entry(&senders, 0);
-        facts = context & hardirq_mask ? 0 : WAKER_IN_SOFTIRQ;
-        if (!facts || !sender || *sender != (__u64)task) {
-            *waker = (struct waker){.kind = WAKER_INTERRUPT, .facts = facts};
-            return false;
-        }
-    }
-    struct task_struct *leader = task->group_leader;
-    const bool is_sibling = task->tgid == sleeper->tgid;
-    const __u64 *name = (const __u64 *)(is_sibling ? task : leader)->comm;
-    const __u64 *theirs = (const __u64 *)sleeper->group_leader->comm;
-    __u64 *copy = (__u64 *)waker->comm;
-    copy[0] = name[0];
-    copy[1] = name[1];
-    if (!is_sibling) {
-        facts |= leader->real_parent->tgid == sleeper->tgid ? WAKER_IS_CHILD : 0;
-        facts |= sleeper->group_leader->real_parent->tgid == task->tgid ? WAKER_IS_PARENT : 0;
-        facts |= copy[0] == theirs[0] && copy[1] == theirs[1] ? WAKER_HAS_SAME_NAME : 0;
-    }
-    waker->facts = facts | (task->flags & PF_EXITING ? WAKER_IS_EXITING : 0);
-    waker->kind = is_sibling ? WAKER_THREAD : WAKER_PROCESS;
-    waker->pid = ctl->pid_ns_level == 0 ? (__u32)task->tgid : visible_id(leader, ctl);
-    return true;
 }
 
 // For a sleep that may be a wait for a lock, or for work.
 static __always_inline void note_waker_history(struct thread_waits *waits, struct task_struct *task,
                                                struct task_struct *sleeper, __u32 call) {
     if (is_poll(class_of(call))) {
-        const int nr = saved_syscall_nr(registers_of(task));
-        if (waits->note.waker.facts & WAKER_IN_SOFTIRQ || task->flags & PF_KTHREAD || nr < 0 ||
-            class_of(identify_call(task, nr)) != CLASS_KILL)
+        if (!is_sending_signal(&waits->note.waker, task))
             return;
         waits->note.waker.facts |= WAKER_SENT_SIGNAL;
     }

@@ -152,7 +152,7 @@ Check run_short_of_memory(const Disk& disk) {
 TEST(Probes, OfEverySubjectRunAndCount) {
     BpfPrograms::Names objects = BpfPrograms::objects();
     // The tests below have these.
-    for (const char* object : {"window", "delay", "xen"}) std::erase(objects, object);
+    for (const char* object : {"window", "switches", "delay", "xen"}) std::erase(objects, object);
     const BpfPrograms programs(objects);
     const Disk disk;
     std::filesystem::create_directory(kTraced);
@@ -181,12 +181,13 @@ TEST(Probes, OfEverySubjectRunAndCount) {
 }
 
 TEST(Probes, OfTheBudgetRunAndItsWindowsCount) {
-    const BpfPrograms programs({"window"});
+    const BpfPrograms programs({"window", "switches"});
     Workload workload({"read-loop", "1000000"});
     // Intervals are so short that one ends while the probes are being detached.
     Stat stat(workload.as_target() +
               Argv{"--json", "-i", "100ms", "--budget", "10%", "--no-cache", "--no-io"});
     workload.write("x");
+    const Workload connected({"unanswered", "early"});
     // Only the probes see this call, and the first interval that is estimated begins exact.
     int estimated = 0;
     EXPECT_TRUE(eventually([&] {

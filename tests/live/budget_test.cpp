@@ -1,4 +1,4 @@
-// The overhead budget. Estimates that rest on timing are for the benchmarks and the replay tests.
+// The overhead budget. Estimates that rest on timing are for the benchmarks.
 #include <csignal>
 #include <filesystem>
 
@@ -70,7 +70,7 @@ TEST(Budget, CallsGoByTheKernelsCountOfReads) {
     EXPECT_TRUE(between(2 * reads, row.at("calls_low"), row.at("calls_high")));
     EXPECT_LT(row.at("calls_seen"), reads);
     EXPECT_TRUE(between(report.at("overhead").at("busiest_cpu_pct"), 0.1,
-                        2.5 * report.at("budget").at("limit_pct").get<double>()));
+                        1.5 * report.at("budget").at("limit_pct").get<double>()));
 }
 
 TEST(Budget, IntervalsWithNoWindowLoseNoCalls) {
@@ -191,12 +191,10 @@ TEST(Budget, InstancesRunSideBySide) {
             near(calls_of(Json::parse(stat->output()), "pread64"), static_cast<double>(reads), 2));
 }
 
-// Attaching every group is dear, so windows are seconds apart and the run must hold several.
-// The threads live for much less than the gap between two censuses, and then for about as long.
 TEST(Budget, ThreadsThatEndSleepNoLonger) {
     for (const char* sleep_us : {"1000", "10000"}) {
         SCOPED_TRACE(sleep_us);
-        Workload jobs({"thread-for-each-job", "8000", sleep_us});
+        Workload jobs({"thread-for-each-job", "1500", sleep_us});
         Workload flood({"calls", "2000000000"});
         Stat stat(jobs.as_target() + flood.as_target() + Argv{"--json", "--budget", "1%"});
         flood.write("x");
@@ -209,14 +207,14 @@ TEST(Budget, ThreadsThatEndSleepNoLonger) {
                 ns += row.at("wait_ns").get<double>();
             return ns;
         };
-        // Each census stands for a part of the span, so chance is a share of that.
         const double span_ns = report.at("duration_ns");
-        EXPECT_NEAR(waited_in("clock_nanosleep"), jobs.time_ns("slept_ns"), 0.3 * span_ns);
+        EXPECT_NEAR(waited_in("clock_nanosleep"), jobs.time_ns("slept_ns"), 0.1 * span_ns);
         // The first thread awaits each of the others.
-        EXPECT_TRUE(between(waited_in("futex"), 0.5 * span_ns, 1.5 * span_ns));
+        EXPECT_TRUE(between(waited_in("futex"), 0.7 * span_ns, span_ns));
     }
 }
 
+// Attaching every group is dear, so windows are seconds apart and the run must hold several.
 TEST(Budget, HeavyPageTrafficIsSampledToo) {
     const Disk disk;
     const Json report =

@@ -7,15 +7,17 @@
 
 #include "base/clock.h"
 #include "budget/ratio.h"
-#include "budget/sleep_ledger.h"
 #include "core/interval.h"
 #include "samples.h"
+#include "time_abi.h"
 
 namespace systoll {
 namespace {
 
 constexpr Call kGetuid = 102;
-constexpr std::uint64_t kCountingNs = 150;
+constexpr Call kLseek = 8;
+constexpr Call kAccept4 = 288;
+constexpr Call kClone = 56;
 constexpr std::uint64_t kWindowNs = kMillisecond;
 constexpr std::uint64_t kCycleNs = 250 * kMillisecond;
 constexpr std::size_t kWindows = 20;
@@ -30,10 +32,11 @@ protected:
         span_ = {};
         span_.counts_io = true;
         span_.calibration.crossing_ns = kCrossingNs;
+        span_.calibration.tick_share = 1;
         span_.coverage.groups[GROUP_SYSCALLS].detached_ns = 1;
         windows_.assign(kWindows, {});
         for (Window& window : windows_) {
-            window.seen.duration_ns = window.lead_in.duration_ns = kWindowNs;
+            window.seen.duration_ns = kWindowNs;
             window.seen.coverage.groups[GROUP_SYSCALLS].detached_ns = kCycleNs - kWindowNs;
             window.seen.calibration.tick_share = 1;
         }
@@ -45,19 +48,21 @@ protected:
         return process.threads[{pid, 1}];
     }
 
-    // A program that takes `own_ns` for each call, and pays `crowding` times the calibrated probes.
-    // Returns the CPU time that they took, by the calibration.
-    static double run_through(Window& window, double own_ns, double crowding = 1) {
-        const std::uint64_t counted = scaled(kWindowNs, 1 / (own_ns + crowding * kCountingNs));
-        const std::uint64_t timed = scaled(kWindowNs, 1 / (own_ns + crowding * kProbeNs));
-        Activity& before = thread_in(window.lead_in, 7);
-        auto& sums = before.rows[kAnyCallRow].sums;
-        sums[SUM_COUNT] = counted;
-        sums[SUM_PROBE_NS] = counted * kCountingNs;
+    // A program that takes `own_ns` for each call, and pays `excess` more than the calibrated
+    // probes. Returns the CPU time that they took.
+    static double run_through(Window& window, double own_ns, double excess = 0,
+                              Call call = kGetppid) {
+        const std::uint64_t timed = scaled(kWindowNs, 1 / (own_ns + (1 + excess) * kProbeNs));
         Activity& within = thread_in(window.seen, 7);
-        within.rows[kGetppid] = timed_calls(timed, kCrossingNs);
-        before.usage[USAGE_CPU_NS] = within.usage[USAGE_CPU_NS] = kWindowNs;
-        return real(counted * kCountingNs + timed * kProbeNs);
+        within.rows[call] = timed_calls(timed, kCrossingNs + scaled(kInnerNs, excess));
+        within.usage[USAGE_CPU_NS] = kWindowNs;
+        return (1 + excess) * real(timed * kProbeNs);
+    }
+
+    auto& measured(Call call) {
+        ProcessSample& process = span_.processes.at({7, 1});
+        process.rows[call];
+        return process.rows[make_row_key(ROW_TIME, 0, call)].sums;
     }
 
     Usage& used(std::uint32_t pid, double cpu_ns) {
@@ -66,7 +71,8 @@ protected:
 
     Interval estimate() {
         Sample span = span_;
-        estimate_calls(span, {windows_}, false);
+        estimate_calls(span, {windows_, 0, kTickNs}, false);
+        correct_calls(span, kTickNs);
         return make_interval(span, {});
     }
 
@@ -85,47 +91,63 @@ protected:
     std::vector<Window> windows_;
 };
 
-TEST_F(Estimates, AProgramIsRightHoweverMuchItComputesAndTheProbesCrowdIt) {
+TEST_F(Estimates, NullCallsShowWhatTheProbesCostAProgramHoweverMuchItComputes) {
     for (const double own_ns : {200.0, 500.0, 3000.0}) {
-        for (const double crowding : {1.0, 1.4}) {
+        for (const double excess : {0.0, 0.4}) {
             reset();
             double probe_ns = 0;
-            for (Window& window : windows_)
-                probe_ns += crowding * run_through(window, own_ns, crowding);
+            for (Window& window : windows_) probe_ns += run_through(window, own_ns, excess);
             used(7, kSpanNs);
             const double truth = (kSpanNs - probe_ns) / own_ns;
             const Costs costs = estimate().total;
-            EXPECT_NEAR(costs.sum(SUM_COUNT) / truth, 1, 0.01) << own_ns << ' ' << crowding;
+            EXPECT_NEAR(costs.sum(SUM_COUNT) / truth, 1, 0.01) << own_ns << ' ' << excess;
+            EXPECT_LT(costs.kernel_ns(), 0.01 * kSpanNs);
         }
     }
 }
 
-// A lead-in cannot show a cost that it shares with its window.
-TEST_F(Estimates, ProbesThatCostThisProcessMoreAreInTheBarAndTicksLessenTheError) {
-    constexpr double kMoreNs = 0.15 * kCountingNs;
-    for (Window& window : windows_) run_through(window, kCrossingNs + kMoreNs);
-    Usage& usage = used(7, kSpanNs);
-    const double truth = (kSpanNs - kWindows * kWindowNs) / kCrossingNs;
-    const Costs alone = estimate().total;
-    EXPECT_TRUE(holds(alone, truth));
-    usage[USAGE_TICKS] = usage[USAGE_TICKS_IN_CALLS] = scaled(1, kSpanNs / kTickNs);
-    EXPECT_LT(std::abs(estimate().total.sum(SUM_COUNT) - truth),
-              0.7 * std::abs(alone.sum(SUM_COUNT) - truth));
+// The excess also passes for time in the calls, so the ticks agree with the wrong figure.
+TEST_F(Estimates, AnExcessThatNothingShowsIsInTheBar) {
+    for (const double own_ns : {200.0, 600.0}) {
+        reset();
+        for (Window& window : windows_) run_through(window, own_ns, 0.3, kLseek);
+        Usage& usage = used(7, kSpanNs);
+        EXPECT_TRUE(holds(estimate().total, kSpanNs / own_ns)) << own_ns;
+        usage[USAGE_TICKS] = scaled(1, kSpanNs / kTickNs);
+        usage[USAGE_TICKS_IN_CALLS] = scaled(usage[USAGE_TICKS], kCrossingNs / own_ns);
+        EXPECT_TRUE(holds(estimate().total, kSpanNs / own_ns)) << own_ns;
+    }
 }
 
-// Here it also passes for time in the calls, so the ticks agree with the wrong figure.
-TEST_F(Estimates, TicksThatShareTheProbesErrorDoNotNarrowTheBar) {
-    constexpr std::uint64_t kOwnNs = 3 * kCrossingNs;
-    constexpr std::uint64_t kSeenNs = kOwnNs + kCountingNs * 3 / 10;
-    double probe_ns = 0;
+TEST_F(Estimates, ACounterThatKeepsStepOnlyInTheWindowsIsPassedOver) {
     for (Window& window : windows_) {
-        probe_ns += run_through(window, kSeenNs);
-        Tally& timed = thread_in(window.seen, 7).rows[kGetppid];
-        timed = timed_calls(timed.sums[SUM_COUNT], kSeenNs);
+        run_through(window, 200);
+        thread_in(window.seen, 7).usage[USAGE_INVOLUNTARY_SWITCHES] = 5;
     }
+    used(7, kSpanNs)[USAGE_INVOLUNTARY_SWITCHES] = 300;
+    EXPECT_NEAR(estimate().total.sum(SUM_COUNT) / (kSpanNs / 200), 1, 0.01);
+}
+
+TEST_F(Estimates, TicksFindALongCallThatEveryWindowMissedUnlessTheyKeepStep) {
+    for (Window& window : windows_) run_through(window, 2000);
     Usage& usage = used(7, kSpanNs);
-    usage[USAGE_TICKS] = usage[USAGE_TICKS_IN_CALLS] = scaled(1, kSpanNs / kTickNs);
-    EXPECT_TRUE(holds(estimate().total, (kSpanNs - probe_ns) / kOwnNs));
+    usage[USAGE_TICKS] = scaled(1, kSpanNs / kTickNs);
+    usage[USAGE_TICKS_IN_CALLS] = measured(kRead)[TIME_TICKS] = usage[USAGE_TICKS] / 5;
+    EXPECT_NEAR(*row_of(estimate(), kRead).kernel_ns() / kSpanNs, 0.2, 0.005);
+    usage[USAGE_TICKS] *= 2;
+    EXPECT_THROW(row_of(estimate(), kRead), std::runtime_error);
+}
+
+TEST_F(Estimates, ForksAndConnectionsAreTheKernelsCount) {
+    for (Window& window : windows_) run_through(window, 2000);
+    for (const Call call : {kClone, kAccept4})
+        thread_in(windows_[3].seen, 7).rows[call] = timed_calls(1, 9000);
+    used(7, kSpanNs);
+    measured(kClone)[TIME_CALLS] = 70;
+    measured(kAccept4)[TIME_CALLS] = 400;
+    const Interval interval = estimate();
+    EXPECT_EQ(row_of(interval, kClone).calls(), 70);
+    EXPECT_EQ(row_of(interval, kAccept4).calls(), 400);
 }
 
 TEST_F(Estimates, ReadsAreTheKernelsCountAndOtherCallsGoByThem) {
@@ -147,7 +169,7 @@ TEST_F(Estimates, ReadsAreTheKernelsCountAndOtherCallsGoByThem) {
 }
 
 // Each request takes one call, and ends in a sleep or a preemption. The probes cost 2.5 times
-// their calibration, and there is no lead-in to show it.
+// their calibration.
 TEST_F(Estimates, ColdProbesAreInTheBarAndDoNotMisleadWhereSwitchesPaceTheCalls) {
     constexpr std::uint64_t kRequests = 100;
     constexpr double kOwnNs = 30 * kProbeNs;
@@ -156,7 +178,7 @@ TEST_F(Estimates, ColdProbesAreInTheBarAndDoNotMisleadWhereSwitchesPaceTheCalls)
         reset();
         for (std::size_t i = 0; i < kWindows; i++) {
             Activity& seen = thread_in(windows_[i].seen, 7);
-            seen.rows[kGetppid] = timed_calls(kRequests, kCrossingNs);
+            seen.rows[kLseek] = timed_calls(kRequests, kCrossingNs);
             seen.usage[USAGE_CPU_NS] = scaled(kRequests, kOwnNs + 2.5 * kProbeNs);
             if (!switches) continue;
             seen.usage[USAGE_VOLUNTARY_SWITCHES] = i % 2 * kRequests;
@@ -201,10 +223,7 @@ TEST_F(Estimates, ACallSeenOnceHasAWideAndLopsidedBar) {
 }
 
 TEST_F(Estimates, TicksFindTheShareOfAPhaseThatFewWindowsHit) {
-    for (Window& window : windows_) {
-        for (Sample* stretch : {&window.lead_in, &window.seen})
-            thread_in(*stretch, 7).usage[USAGE_CPU_NS] = kWindowNs;
-    }
+    for (Window& window : windows_) thread_in(window.seen, 7).usage[USAGE_CPU_NS] = kWindowNs;
     run_through(windows_[5], 200);
     Usage& usage = used(7, kSpanNs);
     usage[USAGE_TICKS] = scaled(1, kSpanNs / kTickNs);
@@ -240,20 +259,17 @@ TEST_F(Estimates, BarsHoldTheTruthOfAnErraticProgram) {
         used(7, kSpanNs);
         held += holds(estimate().total, kSpanNs * std::log(1600.0 / 400) / 1200) ? 1 : 0;
     }
-    EXPECT_GE(held, 180);
+    EXPECT_GE(held, 186);
     EXPECT_LT(estimate().total.error_pct(), 40);
 }
 
-TEST_F(Estimates, SleepsShareOutTheBlockedTimeAndPayACrossing) {
+TEST_F(Estimates, ACallThatOnlySleptIsCountedByItsSleeps) {
     used(7, 1e6);
-    SleepLedger sleeps;
-    sleeps.add({7, 1}, std::nullopt, {1e9, kEpollWait, 3e8});
-    sleeps.add({7, 1}, std::nullopt, {1e9, CALL_OUTSIDE, 1e8});
-    sleeps.move_to(span_);
+    measured(kEpollWait)[TIME_SLEEPS] = 5;
     const Interval interval = estimate();
     const Costs& waits = row_of(interval, kEpollWait);
-    EXPECT_EQ(waits.sum(SUM_BLOCKED_NS), 1.5e9);
-    EXPECT_EQ(waits.sum(SUM_CROSSING_NS), kCrossingNs);
+    EXPECT_EQ(waits.calls(), 5);
+    EXPECT_EQ(waits.sum(SUM_CROSSING_NS), 5 * kCrossingNs);
     EXPECT_FALSE(waits.tally.percentile_ns(0.5));
 }
 

@@ -18,7 +18,8 @@ TEST(Pacer, KeepsAnyLoadWithinTheBudgetAndNoticesItsEnd) {
             time_ns += pacer.draw_gap_ns() + pacer.length_ns();
             const std::uint64_t probe_ns = scaled(pacer.length_ns(), load);
             spent_ns += real(probe_ns + kMillisecond);
-            pacer.note({time_ns, pacer.length_ns(), probe_ns, kMillisecond});
+            pacer.note({time_ns, pacer.length_ns(), probe_ns, kMillisecond, 0, 0,
+                        probe_ns + kMillisecond});
         };
         for (int i = 0; i < 500; i++) {
             cycle(share);
@@ -29,6 +30,23 @@ TEST(Pacer, KeepsAnyLoadWithinTheBudgetAndNoticesItsEnd) {
         while (!pacer.can_stay_attached() && time_ns < fell_ns + 4 * kSecond) cycle(0.001);
         EXPECT_TRUE(pacer.can_stay_attached()) << share;
     }
+}
+
+TEST(Pacer, WhatIsSpentOutsideTheWindowsIsPaidForToo) {
+    Pacer pacer(0.01, 1);
+    pacer.start(0, 0.25);
+    std::uint64_t time_ns = 0;
+    double spent_ns = 0;
+    for (int i = 0; i < 500; i++) {
+        const std::uint64_t gap_ns = pacer.draw_gap_ns();
+        time_ns += gap_ns + pacer.length_ns();
+        const std::uint64_t probe_ns = pacer.length_ns() / 2;
+        const std::uint64_t burst_ns = i % 20 == 0 ? 10 * kMillisecond : 0;
+        const std::uint64_t all_ns = probe_ns + kMillisecond + scaled(gap_ns, 0.005) + burst_ns;
+        spent_ns += real(all_ns);
+        pacer.note({time_ns, pacer.length_ns(), probe_ns, kMillisecond, 0, 0.005, all_ns});
+    }
+    EXPECT_NEAR(spent_ns / real(time_ns), 0.009, 0.001);
 }
 
 TEST(Pacer, ALargeBudgetStaysAttachedForALargerLoad) {

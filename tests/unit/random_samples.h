@@ -51,8 +51,12 @@ public:
         sample.steal_ns = pick(2) * 10'000;
         sample.counters = {real(pick(1'000'000)), std::nullopt, 0, "no counters"};
         if (pick(3) == 0)
-            sample.coverage = {
-                1, 3, 5, pick(99'999), {{{step_ns / 2, 0, {}}, {step_ns / 3, 50, {4.5, 0}}, {}}}};
+            sample.coverage = {1,
+                               3,
+                               false,
+                               5,
+                               pick(99'999),
+                               {{{step_ns / 2, 0, {}}, {step_ns / 3, 50, {4.5, 0}}, {}}}};
         add_subjects(sample);
         return sample;
     }
@@ -83,7 +87,7 @@ private:
             for (const RowKey key :
                  {make_row_key(ROW_PAGES, PAGES_ADDED, kRead),
                   make_row_key(ROW_STALL, STALL_DIRTY, CALL_NONE),
-                  make_row_key(ROW_PROXY, 1, kRead),
+                  make_row_key(ROW_PROXY, 1, kRead), make_row_key(ROW_TIME, 0, kRead),
                   make_row_key(ROW_XEN_EVENT, XEN_BATCH, CALL_SWITCH),
                   make_row_key(ROW_RING, make_ring_detail(RING_COMPLETION, 22), CALL_NONE),
                   make_row_key(ROW_DEVICE, make_device_detail(REQUEST_WRITE, 8 << 20), kRead),

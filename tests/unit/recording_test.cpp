@@ -164,7 +164,7 @@ TEST(Recording, WhatIsNotOneIsRefusedWithTheReason) {
     EXPECT_THAT(refusal_of(""), HasSubstr("empty"));
     EXPECT_THAT(refusal_of("PERFILE2\x01\x02"), HasSubstr("not a systoll recording"));
     EXPECT_THAT(refusal_of(R"({"schema":1})"), HasSubstr("it is a report"));
-    EXPECT_THAT(refusal_of(R"({"format":"systoll-recording","version":2})"),
+    EXPECT_THAT(refusal_of(R"({"format":"systoll-recording","version":4})"),
                 HasSubstr("newer systoll"));
     EXPECT_THAT(refusal_of(header + std::string(100, '[')), HasSubstr("nested"));
     EXPECT_THAT(refusal_of(header + std::string(kLongestLine + 1, 'x')), HasSubstr("8 MiB"));

@@ -85,7 +85,7 @@ TEST(Uses, OneProcessIsNeverGivenThePooledOnes) {
 }
 
 TEST(Uses, EveryProcessKeepsItsEstimateThoughAWindowPooledTheirs) {
-    std::vector<Window> windows{{crowd_on_the_same_files(), {}}};
+    std::vector<Window> windows{{crowd_on_the_same_files()}};
     Sample span;
     for (auto& [id, process] : windows[0].seen.processes) {
         process.threads[id].rows[kRead] = timed_calls(20, 500);

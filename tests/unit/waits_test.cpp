@@ -1,6 +1,5 @@
 #include <gtest/gtest.h>
 
-#include "budget/sleep_ledger.h"
 #include "core/uses.h"
 #include "samples.h"
 #include "subjects/waits/chains.h"
@@ -56,21 +55,6 @@ TEST_F(Waits, ALaterReleasesRuleKeepsItsStateAndCause) {
     EXPECT_EQ(cause_name(rule), "disk");
     EXPECT_EQ(rule_name(rule), "other");
     EXPECT_FALSE(is_valid_rule(0xffff));
-}
-
-TEST_F(Waits, SleepIsSharedOutByWhatTheCensusesFoundOrElseIsUnknown) {
-    const Usage& found = add_process(sample_, 1, "found").usage;
-    const Usage& missed = add_process(sample_, 2, "missed").usage;
-    SleepLedger ledger;
-    ledger.add({1, 1}, {},
-               {.blocked_ns = 100, .call = kRead, .sampled_ns = 30, .rule = RULE_REPLY});
-    ledger.add({1, 1}, {},
-               {.blocked_ns = 300, .call = kEpollWait, .sampled_ns = 10, .rule = RULE_EVENTS});
-    ledger.add({2, 1}, {}, {.blocked_ns = 50, .rule = RULE_UNSEEN});
-    ledger.move_to(sample_);
-    EXPECT_EQ(found[USAGE_HELD_NS], 300);
-    EXPECT_EQ(found[USAGE_IDLE_NS], 100);
-    EXPECT_EQ(missed[USAGE_UNKNOWN_NS], 50);
 }
 
 }  // namespace

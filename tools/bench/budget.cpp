@@ -19,7 +19,7 @@ using test::Argv;
 using test::Stream;
 
 // Every disturbance counts: windows and attaching, but also interrupts and the hypervisor.
-double loss_pct(Loop& loop, std::uint64_t length_ns) {
+double calling_loss_pct(Loop& loop, std::uint64_t length_ns) {
     double lost_ns = 0;
     double all_ns = 0;
     for (const std::uint64_t end_ns = now_ns() + length_ns; now_ns() < end_ns;) {
@@ -30,7 +30,15 @@ double loss_pct(Loop& loop, std::uint64_t length_ns) {
     return 100 * lost_ns / all_ns;
 }
 
-void run_loop(Session& session) {
+void judge_losses(Session& session, const Series& claimed, const Series& target,
+                  const Series& non_target) {
+    session.judge("systoll says it took", "%", claimed, at_most(1.5));
+    session.judge("a target loses", "%", target, at_most(1.5));
+    session.judge("a non-target loses", "%", non_target, at_most(1.5));
+}
+
+// `loss_pct` runs the loop for a time, and returns what it lost.
+void run_disturbed(Session& session, double (*loss_pct)(Loop&, std::uint64_t)) {
     Loop loop;
     Loop other;
     Series background, target, non_target, claimed;
@@ -49,9 +57,7 @@ void run_loop(Session& session) {
         non_target.push_back(traced_loss(other.pid()) - background.back());
     });
     session.show("lost with no tracer", "%", background);
-    session.show("systoll says it took", "%", claimed);
-    session.judge("a target loses", "%", target, at_most(1.5));
-    session.judge("a non-target loses", "%", non_target, at_most(1.5));
+    judge_losses(session, claimed, target, non_target);
 }
 
 void run_forks(Session& session) {
@@ -76,9 +82,7 @@ void run_forks(Session& session) {
         target.push_back(100 * (1 - as_target / untraced));
         non_target.push_back(100 * (1 - as_other / untraced));
     });
-    session.show("systoll says it took", "%", claimed);
-    session.judge("a target loses", "%", target, at_most(1.5));
-    session.judge("a non-target loses", "%", non_target, at_most(1.5));
+    judge_losses(session, claimed, target, non_target);
 }
 
 double switching_loss_pct(Loop& loop, std::uint64_t length_ns) {
@@ -96,23 +100,6 @@ double switching_loss_pct(Loop& loop, std::uint64_t length_ns) {
         losses.push_back(100 * (1 - usual_ns / means[middle - typicals.begin()]));
     }
     return std::accumulate(losses.begin(), losses.end(), 0.0) / static_cast<double>(losses.size());
-}
-
-void run_switches(Session& session) {
-    Loop loop;
-    Series background, lost, claimed;
-    session.repeat(90 * kSecond, [&] {
-        Trace trace(loop.pid(), kBudget);
-        const double traced_pct = switching_loss_pct(loop, 4 * kSecond);
-        const nlohmann::json report = trace.finish_as_json();
-        if (report.at("budget").at("windows") == 0) throw Error("no window was traced");
-        claimed.push_back(report.at("overhead").at("busiest_cpu_pct"));
-        background.push_back(switching_loss_pct(loop, 2 * kSecond));
-        lost.push_back(traced_pct - background.back());
-    });
-    session.show("lost with no tracer", "%", background);
-    session.show("systoll says it took", "%", claimed);
-    session.judge("a target loses", "%", lost, at_most(1.5));
 }
 
 double requests_per_second(const std::string& socket) {
@@ -168,7 +155,7 @@ const Benchmark kLoop(
     "A pinned loop of null calls runs for 4 s under `--budget 1%`, as the target and beside it. A "
     "CPU's speed wanders by more than 1% between runs, so the loop's disturbed stretches are held "
     "against the undisturbed ones around them. What it loses that way with no tracer is taken off.",
-    run_loop);
+    [](Session& session) { run_disturbed(session, calling_loss_pct); });
 const Benchmark kForksLoss(
     "budget-forks", "forks that a fork storm loses at 1%",
     "A pinned process forks for 2 s under `--budget 1%`, as the target and beside it. The cost is "
@@ -176,11 +163,12 @@ const Benchmark kForksLoss(
     run_forks);
 const Benchmark kSwitches(
     "budget-switches", "round trips that two threads on a pipe lose at 1%",
-    "Two threads pass a byte back and forth on one CPU for 4 s, under `--budget 1%`. The probes "
+    "Two threads pass a byte back and forth on one CPU for 4 s, under `--budget 1%`, as the target "
+    "and beside it. The probes "
     "add too little for single round trips to stand out, so each 10 ms is held against the usual "
     "speed around it. What they lose that way with no tracer is taken off, and can hide what the "
     "tracer takes.",
-    run_switches);
+    [](Session& session) { run_disturbed(session, switching_loss_pct); });
 const Benchmark kRedisLoss(
     "redis", "redis-server's throughput under each tracer",
     "`redis-benchmark` sends 150,000 GETs over a Unix socket, with the server and the client on a "

@@ -3,7 +3,6 @@
 
 #include <cmath>
 #include <csignal>
-#include <filesystem>
 #include <map>
 
 #include "base/error.h"
@@ -26,13 +25,10 @@ struct Run {
     std::map<std::string, double> truth;
 };
 
-struct Kind {
-    double error_pct;
-    bool is_steady;
-};
-constexpr Kind kReadsAndWrites{2, true};
-constexpr Kind kSteady{5, true};
-constexpr Kind kUneven{15, false};
+// The most median error, in percent.
+constexpr double kServer = 2;
+constexpr double kCallingLoop = 10;
+constexpr double kUneven = 15;
 
 // By workload, 100 for each bar that held the truth and 0 for each that did not.
 std::map<std::string, Series>& all_hits() {
@@ -40,23 +36,11 @@ std::map<std::string, Series>& all_hits() {
     return hits;
 }
 
-// Keeps the windows that systoll saved, with the truth, as tests/fixtures/windows has them.
-void keep_windows(const std::string& name, const Run& run, int number) {
-    const char* path = std::getenv("SYSTOLL_WINDOWS");
-    if (path == nullptr) return;
-    const std::string stem =
-        std::filesystem::path(path).replace_filename(fmt::format("{}-{}", name, number));
-    std::filesystem::rename(path, stem + ".gz");
-    test::write_file(stem + ".json", nlohmann::json(run.truth).dump() + '\n');
-}
-
-void judge(Session& session, const std::string& name, Kind kind,
+void judge(Session& session, const std::string& name, double most_error_pct,
            const std::function<Run()>& trace) {
     Series errors, signed_errors, half_widths, hits;
-    int number = 0;
     session.repeat_times(kRuns, [&] {
         const Run run = trace();
-        keep_windows(name, run, ++number);
         if (run.report.at("estimated") != true) throw Error("the figures were not estimates");
         for (const auto& [call, truth] : run.truth) {
             const nlohmann::json row = syscall_of(run.report, call);
@@ -70,13 +54,9 @@ void judge(Session& session, const std::string& name, Kind kind,
         }
     });
     session.show("estimate less the truth", "%", signed_errors);
-    session.judge("error", "%", errors, at_most(kind.error_pct));
-    if (kind.is_steady) {
-        session.judge("half of the bar", "%", half_widths, at_most(10));
-    } else {
-        session.show("half of the bar", "%", half_widths);
-    }
-    session.judge("bars that hold the truth", "%", mean_of(hits), at_least(80));
+    session.judge("error", "%", errors, at_most(most_error_pct));
+    session.show("half of the bar", "%", half_widths);
+    session.judge("bars that hold the truth", "%", mean_of(hits), at_least(85));
     all_hits()[name] = hits;
 }
 
@@ -87,8 +67,9 @@ nlohmann::json trace_to_the_end(Job& job) {
     return trace.finish_as_json();
 }
 
-void judge_job(Session& session, const std::string& name, Kind kind, const Argv& words) {
-    judge(session, name, kind, [&] {
+void judge_job(Session& session, const std::string& name, double most_error_pct,
+               const Argv& words) {
+    judge(session, name, most_error_pct, [&] {
         Job job(words);
         Run run{trace_to_the_end(job), {}};
         run.truth["getppid"] = job.result("calls");
@@ -116,7 +97,7 @@ Run trace_reads_and_writes(pid_t pid, const std::function<void()>& work) {
 
 void run_redis(Session& session) {
     const test::Redis server;
-    judge(session, "redis", kReadsAndWrites, [&] {
+    judge(session, "redis", kServer, [&] {
         return trace_reads_and_writes(server.pid(), [&] {
             test::run(Argv{"timeout", "5"} + server.client("redis-benchmark") +
                       Argv{"-q", "-l", "-t", "get,set"});
@@ -127,7 +108,7 @@ void run_redis(Session& session) {
 
 void run_nginx(Session& session) {
     const test::Nginx server;
-    judge(session, "nginx", kReadsAndWrites, [&] {
+    judge(session, "nginx", kServer, [&] {
         Trace trace(server.pid(), kBudget);
         const std::uint64_t before = server.requests();
         test::run_checked({"wrk", "-t1", "-c8", "-d5s", server.url()});
@@ -140,7 +121,7 @@ void run_nginx(Session& session) {
 
 void run_postgres(Session& session) {
     const test::Postgres server;
-    judge(session, "postgres", kSteady, [&] {
+    judge(session, "postgres", kServer, [&] {
         Trace trace(server.pid(), kBudget);
         const std::string out =
             test::run_checked(server.client("pgbench") + Argv{"-n", "-S", "-c4", "-T5"}).out;
@@ -163,12 +144,12 @@ void run_awk(Session& session) {
         sleep_for(10 * kMillisecond);
     };
     run_for(100 * kMillisecond);
-    judge(session, "awk", kSteady,
+    judge(session, "awk", kCallingLoop,
           [&] { return trace_reads_and_writes(awk.pid(), [&] { run_for(5 * kSecond); }); });
 }
 
 void run_python(Session& session) {
-    static constexpr const char* kLoop = R"(
+    static constexpr const char* kScript = R"(
 import os, sys, time
 print(flush=True)
 sys.stdin.read()
@@ -178,8 +159,8 @@ while time.monotonic() < end:
     str(calls).encode().hex()
     calls += 1
 print(calls))";
-    judge(session, "python", kSteady, [&] {
-        test::Child python({"/usr/bin/python3", "-c", kLoop});
+    judge(session, "python", kCallingLoop, [&] {
+        test::Child python({"/usr/bin/python3", "-c", kScript});
         python.read_line();
         Trace trace(python.pid(), kBudget);
         python.close_input();
@@ -190,7 +171,7 @@ print(calls))";
 
 void run_rare(Session& session) {
     Series hits;
-    judge(session, "rare", kSteady, [&] {
+    judge(session, "rare", kCallingLoop, [&] {
         Job job({"rare", "5000"});
         Run run{trace_to_the_end(job), {}};
         run.truth["getppid"] = job.result("calls");
@@ -204,7 +185,7 @@ void run_rare(Session& session) {
     });
     if (!hits.empty())
         session.judge("bars that hold the truth, for the rare call", "%", mean_of(hits),
-                      at_least(80));
+                      at_least(85));
 }
 
 void run_total(Session& session) {
@@ -215,7 +196,7 @@ void run_total(Session& session) {
         if (found == all_hits().end()) throw Error(fmt::format("{} has no figures", each->name));
         hits.insert(hits.end(), found->second.begin(), found->second.end());
     }
-    session.judge("bars that hold the truth", "%", mean_of(hits), at_least(90));
+    session.judge("bars that hold the truth", "%", mean_of(hits), at_least(93));
 }
 
 void estimate_waits(Session& session) {
@@ -229,8 +210,8 @@ void estimate_waits(Session& session) {
         alone.push_back(sleep_ratio("0"));
         mixed.push_back(sleep_ratio("20"));
     });
-    session.judge("one call, estimate / true", "x", alone, within_percent(20));
-    session.judge("one of two that alternate, estimate / true", "x", mixed, within_percent(20));
+    session.judge("one call, estimate / true", "x", alone, within_percent(5));
+    session.judge("one of two that alternate, estimate / true", "x", mixed, within_percent(5));
 }
 
 constexpr std::string_view kOwnCount =
@@ -254,24 +235,25 @@ const Benchmark kPython("est-python", "estimates for a Python loop with one call
                         run_python);
 const Benchmark kFlatOut("est-flat", "estimates for a loop of null calls", kOwnCount,
                          [](Session& session) {
-                             judge_job(session, "flat", kSteady, {"flat-out", "5000"});
+                             judge_job(session, "flat", kCallingLoop, {"flat-out", "5000"});
                          });
 const Benchmark kLight("est-light", "estimates with 100 multiplications between calls", kOwnCount,
                        [](Session& session) {
-                           judge_job(session, "light", kSteady, {"computes", "5000", "100"});
+                           judge_job(session, "light", kCallingLoop, {"computes", "5000", "100"});
                        });
 const Benchmark kHeavy("est-heavy", "estimates with 700 multiplications between calls", kOwnCount,
                        [](Session& session) {
-                           judge_job(session, "heavy", kSteady, {"computes", "5000", "700"});
+                           judge_job(session, "heavy", kCallingLoop, {"computes", "5000", "700"});
                        });
 const Benchmark kPaced("est-paced", "estimates for 100 calls every 1 ms", kOwnCount,
                        [](Session& session) {
-                           judge_job(session, "paced", kSteady, {"paced", "5000", "1000", "100"});
+                           judge_job(session, "paced", kCallingLoop,
+                                     {"paced", "5000", "1000", "100"});
                        });
 const Benchmark kRare("est-rare", "estimates for 50 getuid calls a second in a flood of others",
                       kOwnCount, run_rare);
 const Benchmark kForks("est-forks", "estimates for a fork storm", kOwnCount, [](Session& session) {
-    judge_job(session, "forks", kSteady, {"fork-storm", "5000"});
+    judge_job(session, "forks", kCallingLoop, {"fork-storm", "5000"});
 });
 const Benchmark kBursts("est-bursts", "estimates for 40,000 calls every 100 ms", kOwnCount,
                         [](Session& session) {

@@ -22,6 +22,13 @@ public:
             ->second;
     }
 
+    // A blank one if there is none.
+    [[nodiscard]] const Value& get(Key key) const {
+        static const Value blank{};
+        const auto found = std::ranges::lower_bound(entries_, key, {}, &Entry::first);
+        return found != entries_.end() && found->first == key ? found->second : blank;
+    }
+
     template <typename Predicate>
     void erase_if(const Predicate& unwanted) {
         std::erase_if(entries_, unwanted);

@@ -47,25 +47,19 @@ Member admit(Activity& activity, const Seen& seen, std::size_t first_of_span) {
     left[kExits] = real(usage[USAGE_EXITS]);
     for (const Sighting* sighting : seen) {
         if (sighting->window < first_of_span) continue;
-        if (sighting->is_lead_in) {
-            activity.usage[USAGE_EVENT_PROBE_NS] += scaled(1, sighting->drag.probe_ns);
-            left[kCpu] -= sighting->drag.probe_ns;
-            continue;
-        }
         std::ranges::transform(left, sighting->counters, left.begin(), std::minus{});
         activity.watched_cpu_ns += scaled(1, sighting->counters[kCpu]);
         for (auto [key, tally] : sighting->thread->rows) {
             if (kind_of(key) != ROW_SYSCALL) continue;
             left[kCpu] -= real(tally.sums[SUM_PROBE_NS]);
             tally.estimated = true;
+            tally.sums[SUM_BLOCKED_NS] = 0;  // it is measured all the time
             activity.rows[key].merge(tally);
         }
     }
     for (double& count : left) count = std::max(0.0, count);
     activity.unwatched_cpu_ns += scaled(1, left[kCpu]);
-    return {&activity,
-            {left, real(std::exchange(activity.usage[USAGE_TICKS], 0)),
-             real(std::exchange(activity.usage[USAGE_TICKS_IN_CALLS], 0))}};
+    return {&activity, {left, real(usage[USAGE_TICKS]), real(usage[USAGE_TICKS_IN_CALLS])}};
 }
 
 // Rounding the running total, not each part, keeps the many small parts from all becoming zero.
@@ -83,7 +77,7 @@ Tally part_between(const Tally& whole, double from, double to) {
     return part;
 }
 
-// A crowd shares one error, and each member also differs from it as one window may.
+// Pooled processes have correlated errors, and each also differs from the pool as one window may.
 ErrorBar bar_of(const Projection& projection, double calls, std::size_t members) {
     if (members == 1) return {std::pow(projection.chance * calls, 2), projection.bias * calls};
     return {std::pow(projection.scatter * calls, 2),
@@ -91,10 +85,7 @@ ErrorBar bar_of(const Projection& projection, double calls, std::size_t members)
 }
 
 void share_out(const Projection& projection, std::span<Member> members, const Unwatched& all) {
-    // Few members of a crowd meet a tick, or a lead-in, so what goes by those follows their CPU
-    // time.
-    const Counter counter =
-        projection.counter == kInCalls || projection.counter == kCalls ? kCpu : projection.counter;
+    const Counter counter = projection.counter;
     const std::uint64_t whole = projection.tally.sums[SUM_COUNT];
     double given = 0;
     double due = 0;
@@ -140,10 +131,12 @@ double unexplained_ns(const Member& member) {
                : 0;
 }
 
-void estimate(std::span<Member> members, const Evidence& evidence, double crossing_ns) {
+void estimate(std::span<Member> members, const Evidence& evidence, double crossing_ns,
+              double tick_ns) {
     Unwatched all;
     for (const Member& member : members) all += member.unwatched;
-    if (all.ticks > 0) all.counters[kInCalls] = all.counters[kCpu] * all.ticks_in_calls / all.ticks;
+    if (are_ticks_fair(all.ticks, tick_ns, all.counters[kCpu]))
+        all.counters[kInCalls] = all.counters[kCpu] * all.ticks_in_calls / all.ticks;
     const std::vector<Projection> projections = evidence.project(all);
     for (const Projection& projection : projections) share_out(projection, members, all);
     const std::optional<Projection> sum = evidence.project_sum(projections, all);
@@ -161,12 +154,12 @@ void estimate(std::span<Member> members, const Evidence& evidence, double crossi
 class Estimator {
 public:
     Estimator(Sample& span, const Sightings& sightings, bool by_thread)
-        : span_(span), first_(sightings.earlier), by_thread_(by_thread) {
-        for (std::size_t index = 0; index < sightings.windows.size(); index++) {
-            const Window& window = sightings.windows[index];
-            gather(window, window.lead_in, index);
-            gather(window, window.seen, index);
-        }
+        : span_(span),
+          first_(sightings.earlier),
+          tick_ns_(sightings.tick_ns),
+          by_thread_(by_thread) {
+        for (std::size_t index = 0; index < sightings.windows.size(); index++)
+            gather(sightings.windows[index], index);
     }
 
     void run() {
@@ -178,7 +171,8 @@ public:
         for (auto& [id, process] : span_.processes) estimate_process(id, process);
         for (auto& [name, program] : programs_) {
             if (!program.members.empty())
-                estimate(program.members, Evidence(program.evidence(), first_), crossing_ns());
+                estimate(program.members, Evidence(program.evidence(), first_), crossing_ns(),
+                         tick_ns_);
         }
     }
 
@@ -202,12 +196,12 @@ private:
 
     [[nodiscard]] double crossing_ns() const { return span_.calibration.crossing_ns; }
 
-    void gather(const Window& window, const Sample& stretch, std::size_t index) {
-        for (const auto& [id, seen] : stretch.processes) {
+    void gather(const Window& window, std::size_t index) {
+        for (const auto& [id, seen] : window.seen.processes) {
             for (const auto& [tid, thread] : seen.threads) {
                 Process& process = processes_[id];
                 process.program = TaskId::exited(seen.comm, seen.cgroup);
-                process.seen.push_back(&sightings_.emplace_back(window, stretch, index, thread));
+                process.seen.push_back(&sightings_.emplace_back(window, index, thread));
                 if (by_thread_) process.threads[tid].push_back(process.seen.back());
                 if (index < first_) continue;
                 ProcessSample& into = span_.processes[id];
@@ -245,7 +239,7 @@ private:
         const bool stands_alone = id.is_overflow() || (id.id != 0 && is_well_seen(process.seen));
         Member whole = admit(sample, process.seen, first_);
         if (stands_alone) {
-            estimate({&whole, 1}, Evidence(process.seen, first_), crossing_ns());
+            estimate({&whole, 1}, Evidence(process.seen, first_), crossing_ns(), tick_ns_);
         } else {
             program.members.push_back(whole);
         }
@@ -254,7 +248,7 @@ private:
             const Seen& seen = process.threads[tid];
             Member member = admit(thread, seen, first_);
             if (is_well_seen(seen)) {
-                estimate({&member, 1}, Evidence(seen, first_), crossing_ns());
+                estimate({&member, 1}, Evidence(seen, first_), crossing_ns(), tick_ns_);
             } else {
                 rare.push_back(member);
             }
@@ -264,11 +258,12 @@ private:
         for (const auto& [tid, seen] : process.threads) {
             if (!is_well_seen(seen)) extend(of_rare, seen);
         }
-        estimate(rare, Evidence(of_rare, first_), crossing_ns());
+        estimate(rare, Evidence(of_rare, first_), crossing_ns(), tick_ns_);
     }
 
     Sample& span_;
     std::size_t first_;
+    double tick_ns_;
     bool by_thread_;
     std::deque<Sighting> sightings_;
     std::map<TaskId, Process> processes_;

@@ -38,13 +38,11 @@ public:
         add_subjects(span);
     }
 
-    // Those of calls and of waits have estimates of their own.
+    // Those of calls have estimates of their own.
     void add_uses(Sample& span, const Scaling& scaling) const {
         for (const auto& [id, process] : window_.seen.processes) {
             for_each_use(process, [&](RowKey key, const ObjectRef& object, UseSums sums) {
-                if (is_use_by_calls(key) || kind_of(key) == ROW_WAIT ||
-                    (exact_ == 0 && !span.processes.contains(id)))
-                    return;
+                if (is_use_by_calls(key) || (exact_ == 0 && !span.processes.contains(id))) return;
                 for (std::uint64_t& sum : sums)
                     sum = scaled(sum, scaling.by_work.at(subject_of(key)->about.group));
                 if (sums == UseSums{}) return;
@@ -158,7 +156,7 @@ void estimate_events(Sample& span, const Sightings& sightings, bool by_thread) {
         for (std::size_t group = 0; group < series.size(); group++) {
             if (weights[group] == 0) continue;
             series[group].events.push_back(scaler.estimated[group]);
-            series[group].spans_ns.push_back(weights[group] * window.fair_length_ns());
+            series[group].spans_ns.push_back(weights[group] * real(window.seen.duration_ns));
             series[group].seen += scaler.seen[group];
             series[group].estimated += scaler.estimated[group];
         }
@@ -177,7 +175,8 @@ void estimate_events(Sample& span, const Sightings& sightings, bool by_thread) {
             std::find_if(sightings.windows.rbegin(), sightings.windows.rend(), saw_it);
         if (last == sightings.windows.rend() || sightings.last_gap_ns.at(each.group) == 0) continue;
         ByGroup weights{};
-        weights.at(each.group) = sightings.last_gap_ns.at(each.group) / last->fair_length_ns();
+        weights.at(each.group) =
+            sightings.last_gap_ns.at(each.group) / real(last->seen.duration_ns);
         Scaler(*last, weights, true).add_to(span, by_thread);
     }
 }

@@ -5,6 +5,7 @@
 
 #include "budget/estimator.h"
 #include "core/uses.h"
+#include "time_abi.h"
 
 namespace systoll {
 namespace {
@@ -89,30 +90,41 @@ void share_out(const Amounts& estimate, const Shares& shares, ProcessSample& int
     }
 }
 
-// Turns the sleeps that the censuses found into shares of each call's wait. Returns the estimates
-// of the calls that take an object, less those waits.
-Estimates share_out_waits(ProcessSample& process) {
+// Gives the objects that sleeps and ticks found a call on their parts of its time. Returns what is
+// left of the calls that take an object.
+Estimates share_out_time(ProcessSample& process) {
     Estimates left;
     for (const auto& [key, tally] : process.rows) {
         if (kind_of(key) == ROW_SYSCALL && call_roles(call_of(key)) != 0)
             left[call_of(key)] = amounts_of(tally, call_of(key));
     }
-    std::vector<std::pair<RowKey, Use>> sleeps;
-    std::map<Call, double> sampled_ns;
-    for_each_use(process, [&](RowKey key, const ObjectRef& object, const UseSums& sums) {
-        if (!is_use_by_calls(key) || sums[USE_WAIT_NS] == 0 || !left.contains(call_of(key))) return;
-        if ((call_roles(call_of(key)) & ROLE_SECOND_FD) != 0) return;  // a census sees one end
-        sleeps.push_back({key, {object, sums}});
-        sampled_ns[call_of(key)] += real(sums[USE_WAIT_NS]);
-    });
-    clear_uses_by_calls(process);
-    for (const auto& [key, sleep] : sleeps) {
-        UseSums sums{};
-        sums[USE_WAIT_NS] = scaled(sleep.sums[USE_WAIT_NS],
-                                   left[call_of(key)][USE_WAIT_NS] / sampled_ns[call_of(key)]);
-        add_use(process, key, sleep.object, sums);
+    std::vector<std::pair<Call, Use>> found;
+    for (const auto& [key, use] : process.uses) {
+        const Call call = call_of(key.second);
+        // Only one end of a copy is found.
+        if (kind_of(key.second) == ROW_TIME_USE && left.contains(call) &&
+            (call_roles(call) & ROLE_SECOND_FD) == 0)
+            found.emplace_back(call, use);
     }
-    for (const auto& [call, ns] : sampled_ns) left[call][USE_WAIT_NS] = 0;
+    erase_uses(process,
+               [](RowKey key) { return is_use_by_calls(key) || kind_of(key) == ROW_TIME_USE; });
+    const Estimates all = left;
+    for (const auto& [call, use] : found) {
+        const auto& of_call = process.rows.get(make_row_key(ROW_TIME, 0, call)).sums;
+        const auto take = [&](use_sum sum, double share) {
+            const double amount = std::min(left[call][sum], share * all.at(call)[sum]);
+            left[call][sum] -= amount;
+            return scaled(1, amount);
+        };
+        UseSums sums{};
+        sums[USE_WAIT_NS] = take(USE_WAIT_NS, real(use.sums[TIME_ASLEEP_NS]) /
+                                                  std::max(1.0, real(of_call[TIME_ASLEEP_NS])));
+        // The fewer the ticks, the more of the time is left to the windows.
+        sums[USE_SPENT_NS] =
+            take(USE_SPENT_NS, real(use.sums[TIME_TICKS]) / real(of_call[TIME_TICKS] + kFewCalls));
+        const row_kind kind = use.object->kind == "path" ? ROW_PATH : ROW_OBJECT;
+        if (sums != UseSums{}) add_use(process, make_row_key(kind, 0, call), use.object, sums);
+    }
     return left;
 }
 
@@ -180,7 +192,7 @@ void estimate_uses(Sample& span, const Sightings& sightings) {
             span.most_folded.at(kind) += scaled(window.seen.most_folded.at(kind), weight);
     }
     for (auto& [id, process] : span.processes) {
-        Estimates left = share_out_waits(process);
+        Estimates left = share_out_time(process);
         if (!left.empty()) place(left, shares_in(processes[id]), process);
         if (!left.empty()) programs[process.exited_id()].members.emplace_back(&process, left);
     }

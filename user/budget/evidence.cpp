@@ -11,12 +11,26 @@ namespace {
 
 // The accuracy that the `truth` benchmark asks of a calibrated cost.
 constexpr double kCalibrationDoubt = 0.1;
-// The same probe can cost one process a third more than another: even one loop may hold at 123 ns
-// for a while, and then at 160. Both doses share that, so their difference does not show it.
-constexpr double kProbeDoubt = 1.0 / 3;
-constexpr std::array kAnyCounter{kReads, kWrites, kSleeps, kSwitches,
-                                 kExits, kCalls,  kCpu,    kInCalls};
-constexpr std::array kTimeCounters{kCpu, kInCalls};
+// How far the probes' cost to a task may be from their calibration, as shares of it: if its null
+// calls have shown the excess, if it calls so often that they run warm, and if they run cold.
+constexpr double kKnownProbeDoubt = 0.2;
+constexpr double kWarmProbeDoubt = 1.0 / 3;
+constexpr double kColdProbeDoubt = 2;
+// It takes work to make them cold, so that costs at most this share of the task's own time.
+constexpr double kMostColdShare = 0.2;
+constexpr std::array kEventCounters{kReads, kWrites, kSleeps, kSwitches, kExits};
+
+// Whether it does no more in the kernel than the call by which a crossing is calibrated.
+bool is_null_call(Call call) {
+    constexpr std::array<std::string_view, 7> kNames{"getpid",  "getppid", "gettid", "getuid",
+                                                     "geteuid", "getgid",  "getegid"};
+    return std::ranges::count(kNames, call_name(call)) > 0;
+}
+
+// The share by which a count grows if each call takes that share less time.
+double rise_if_less_by(double share) {
+    return share / std::max(0.25, 1 - share);
+}
 
 double sum_from(const std::vector<double>& series, std::size_t first) {
     return std::accumulate(series.begin() + static_cast<std::ptrdiff_t>(first), series.end(), 0.0);
@@ -33,17 +47,6 @@ std::optional<Counter> own_counter(Call call, Counter reading, Counter writing) 
     return (traits & (TRAIT_WRITES_ARG0 | TRAIT_WRITES_ARG2)) != 0 ? writing : reading;
 }
 
-void add_load(ProbeLoad& load, const Sighting& sighting) {
-    load.calls += sighting.weight * sighting.counters[kCalls];
-    load.cpu_ns += sighting.weight * sighting.drag.cpu_ns;
-    load.probe_ns += sighting.weight * sighting.drag.probe_ns;
-    load.seen += sighting.counters[kCalls];
-}
-
-double own_cpu_ns(const ProbeLoad& load, const Crowding& crowding) {
-    return std::max(load.cpu_ns / 2, load.cpu_ns - crowding.share * load.probe_ns);
-}
-
 void set_bytes(Tally& tally, const Tally& shape, double bytes) {
     const double factor = bytes / real(shape.sums[SUM_AMOUNT]);
     for (const row_sum sum : {SUM_AMOUNT, SUM_BUFFERED_BYTES, SUM_WRITTEN_BYTES})
@@ -52,17 +55,16 @@ void set_bytes(Tally& tally, const Tally& shape, double bytes) {
 
 }  // namespace
 
-Sighting::Sighting(const Window& in, const Sample& stretch, std::size_t index, const Activity& seen)
+Sighting::Sighting(const Window& in, std::size_t index, const Activity& seen)
     : window(index),
       thread(&seen),
-      is_lead_in(&stretch == &in.lead_in),
-      drag(drag_on(seen, stretch)),
+      drag(drag_on(seen, in.seen)),
       weight(std::max(1.0, in.weight(GROUP_SYSCALLS)) * drag.slowdown) {
     counters[kCpu] = drag.cpu_ns;
-    const double tick_share = stretch.calibration.tick_share;
+    const double tick_share = in.seen.calibration.tick_share;
     for (const auto& [key, tally] : seen.rows) {
         if (kind_of(key) != ROW_SYSCALL) continue;
-        counters[kCalls] += real(tally.sums[SUM_COUNT]);
+        calls += real(tally.sums[SUM_COUNT]);
         counters[kInCalls] += tick_share * real(tally.sums[SUM_CROSSING_NS]) + kernel_ns_of(tally);
     }
     counters[kInCalls] = tick_share > 0 ? std::max(0.0, counters[kInCalls]) : 0;
@@ -94,17 +96,36 @@ Evidence::Evidence(const std::vector<const Sighting*>& sightings, std::size_t fi
     borrows_ = first_used_ > 0 && windows.size() - first_used_ < kFewestWindows;
     if (borrows_) first_used_ = 0;
     for (Series& series : counters_) series.resize(windows.size());
-    lead_ins_.resize(windows.size());
-    windows_.resize(windows.size());
-    for (const Sighting* sighting : sightings) {
-        const std::size_t place = place_of(sighting->window);
-        add_load((sighting->is_lead_in ? lead_ins_ : windows_)[place], *sighting);
-        if (!sighting->is_lead_in) add(*sighting, place);
+    for (Series* series : {&calls_, &probe_ns_, &inner_ns_}) series->resize(windows.size());
+    for (const Sighting* sighting : sightings) add(*sighting, place_of(sighting->window));
+    take_out_excess();
+}
+
+// A null call has no kernel time. Any that it shows is the probes', which run slower amid a
+// program's own code than in the calibrating loop.
+void Evidence::take_out_excess() {
+    double seen = 0;
+    double excess_ns = 0;
+    double inner_ns = 0;
+    for (const auto& [call, row] : rows_) {
+        if (!is_null_call(call)) continue;
+        seen += row.seen;
+        excess_ns += sum_from(row.kernel_ns, 0);
+        inner_ns += row.inner_ns;
     }
-    crowding_ = crowding_of(lead_ins_, windows_);
-    crowding_.error = std::hypot(crowding_.error, kProbeDoubt);
-    std::ranges::transform(windows_, counters_[kCpu].begin(),
-                           [&](const ProbeLoad& load) { return own_cpu_ns(load, crowding_); });
+    doubted_inner_ns_ = sum_from(inner_ns_, 0);
+    if (seen < kFewCalls || 2 * seen < seen_calls_ || inner_ns <= 0) return;
+    doubted_inner_ns_ -= inner_ns;
+    const double excess = excess_.emplace(excess_ns / inner_ns);
+    const auto take_out = [&](Series& from, const Series& calibrated) {
+        for (std::size_t i = 0; i < from.size(); i++)
+            from[i] = std::max(from[i] / 2, from[i] - excess * calibrated[i]);
+    };
+    take_out(counters_[kCpu], probe_ns_);
+    take_out(counters_[kInCalls], inner_ns_);
+    for (auto& [call, row] : rows_)
+        row.shape.sums[SUM_INNER_NS] =
+            scaled(row.shape.sums[SUM_INNER_NS], std::max(0.0, 1 + excess));
 }
 
 void Evidence::add(const Sighting& sighting, std::size_t place) {
@@ -113,7 +134,9 @@ void Evidence::add(const Sighting& sighting, std::size_t place) {
         counters_[counter][place] += weight * sighting.counters[counter];
         seen_[counter] += sighting.counters[counter];
     }
-    probe_ns_ += weight * sighting.drag.probe_ns;
+    calls_[place] += weight * sighting.calls;
+    seen_calls_ += sighting.calls;
+    probe_ns_[place] += weight * sighting.drag.probe_ns;
     for (const auto& [key, tally] : sighting.thread->rows) {
         if (kind_of(key) != ROW_SYSCALL) continue;
         Row& row = rows_[call_of(key)];
@@ -123,12 +146,13 @@ void Evidence::add(const Sighting& sighting, std::size_t place) {
         row.bytes[place] += weight * real(tally.sums[SUM_AMOUNT]);
         row.kernel_ns[place] += weight * kernel_ns_of(tally);
         row.seen += real(tally.sums[SUM_COUNT]);
-        timed_floor_ns_ += weight * real(tally.sums[SUM_INNER_NS]);
+        row.inner_ns += weight * real(tally.sums[SUM_INNER_NS]);
+        inner_ns_[place] += weight * real(tally.sums[SUM_INNER_NS]);
         if (place < first_used_) continue;
         Tally weighted = tally;
         if ((call_traits(call_of(key)) & TRAIT_NO_RETURN) == 0)
             weighted.cut_off = weighted.sums[SUM_UNTIMED];
-        weighted.sums[SUM_PROBE_NS] = 0;
+        weighted.sums[SUM_PROBE_NS] = weighted.sums[SUM_BLOCKED_NS] = 0;
         weighted.scale(weight);
         row.shape.merge(weighted);
     }
@@ -146,83 +170,82 @@ double Evidence::Fit::error() const {
 Evidence::Fit Evidence::Fit::joined(const Fit& other) const {
     const double theirs = std::pow(error() / std::hypot(error(), other.error()), 2);
     const double ours = 1 - theirs;
-    // Both rest on the same windows and the same calibration, so they err together.
-    return {counter, ours * value + theirs * other.value, ours * chance + theirs * other.chance,
-            ours * bias + theirs * other.bias, scatter};
-}
-
-// The ratio itself, with no bias.
-Evidence::Fit Evidence::fit(const Series& series, const Series& scales, double seen) const {
-    const double used = sum_from(scales, first_used_);
-    const Ratio ratio = ratio_of(series, scales);
-    // However well the windows agree, a few events say little: one more or less was luck.
-    const double chance = std::max(ratio.error * std::sqrt(sum_from(scales, 0) / used),
-                                   std::min(2 / std::sqrt(seen), 4 / seen));
-    return {kCpu, sum_from(series, first_used_) / used, chance, 0, ratio.scatter};
-}
-
-std::optional<Evidence::Fit> Evidence::fit_all_calls(const Unwatched& unwatched) const {
-    Series calls;
-    Series cpu_ns;
-    double probe_ns = 0;
-    double seen = 0;
-    for (const ProbeLoad& load : lead_ins_) {
-        calls.push_back(load.calls);
-        cpu_ns.push_back(own_cpu_ns(load, crowding_));
-        probe_ns += load.probe_ns;
-        seen += load.seen;
-    }
-    if (sum_from(cpu_ns, first_used_) <= 0 || sum_from(calls, first_used_) <= 0)
-        return std::nullopt;
-    Fit all = fit(calls, cpu_ns, seen);
-    all.value *= unwatched.counters[kCpu];
-    all.bias = crowding_.error * probe_ns / sum_from(cpu_ns, 0);
-    return all;
+    const double mean = ours * value + theirs * other.value;
+    // Both rest on the same windows and the same calibration, so they err together. Where they
+    // disagree by more than that, one of them is wrong.
+    return {counter, mean, ours * chance + theirs * other.chance,
+            std::max(ours * bias + theirs * other.bias,
+                     std::min(ours, theirs) * std::abs(value - other.value) / std::max(1.0, mean)),
+            scatter};
 }
 
 std::optional<Evidence::Fit> Evidence::fit(const Series& series, double seen, Counter counter,
                                            const Unwatched& unwatched) const {
-    if (sum_from(counters_.at(counter), first_used_) <= 0 ||
-        (counter == kInCalls && unwatched.ticks_in_calls == 0))
-        return std::nullopt;
-    const double all = total(counter);
-    Fit fit = this->fit(series, counters_.at(counter), std::min(seen, seen_.at(counter)));
-    fit.counter = counter;
+    const Series& scales = counters_.at(counter);
+    const double used = sum_from(scales, first_used_);
+    if (used <= 0) return std::nullopt;
+    const Ratio ratio = ratio_of(series, scales);
+    // However well the windows agree, a few events say little: one more or less was luck.
+    seen = std::min(seen, seen_.at(counter));
+    const double chance = std::max(ratio.error * std::sqrt(total(counter) / used),
+                                   std::min(2 / std::sqrt(seen), 4 / seen));
     // A slowed program may batch its work differently, unless its calls come in a fixed order.
     // What a process does in its whole life does not depend on its pace.
-    if (counter != kExits) fit.bias = std::min(fit.scatter, probe_ns_ / (probe_ns_ + total(kCpu)));
-    if (counter == kCalls) {
-        const std::optional<Fit> calls = fit_all_calls(unwatched);
-        if (!calls) return std::nullopt;
-        return Fit{kCalls, fit.value * calls->value, std::hypot(fit.chance, calls->chance),
-                   calls->bias, std::hypot(fit.scatter, calls->scatter)};
-    }
-    fit.value *= unwatched.counters.at(counter);
-    if (counter == kCpu) {
-        fit.bias = crowding_.error * probe_ns_ / all;
-    } else if (counter == kInCalls) {
-        const double outside =
-            (unwatched.ticks - unwatched.ticks_in_calls + 1) / (unwatched.ticks + 1);
-        fit.chance = std::hypot(fit.chance, 2 * std::sqrt(outside / unwatched.ticks_in_calls));
-        // What the probes cost beyond their calibration may have passed for time in the calls.
-        fit.bias = std::hypot(kCalibrationDoubt * std::hypot(1, timed_floor_ns_ / all),
-                              std::max(0.0, crowding_.share) * probe_ns_ / all);
-    }
-    return fit;
+    return Fit{counter, unwatched.counters.at(counter) * sum_from(series, first_used_) / used,
+               chance, counter == kExits ? 0 : std::min(ratio.scatter, probe_share()),
+               ratio.scatter};
 }
 
+double Evidence::probe_share() const {
+    const double probe_ns = sum_from(probe_ns_, 0);
+    return probe_ns / std::max(1.0, probe_ns + total(kCpu));
+}
+
+// CPU time rests on the probes' whole cost, and the ticks only on the part within the calls.
+std::optional<Evidence::Fit> Evidence::fit_by_time(const Series& series, double seen,
+                                                   const Unwatched& unwatched) const {
+    std::optional<Fit> by_cpu = fit(series, seen, kCpu, unwatched);
+    if (!by_cpu) return std::nullopt;
+    const double probes = sum_from(probe_ns_, 0) / total(kCpu);
+    by_cpu->bias =
+        rise_if_less_by(excess_ ? kKnownProbeDoubt * probes
+                                : std::min(kColdProbeDoubt * probes,
+                                           std::hypot(kWarmProbeDoubt * probes, kMostColdShare)));
+    std::optional<Fit> by_ticks = fit(series, seen, kInCalls, unwatched);
+    if (!by_ticks || unwatched.counters[kInCalls] == 0) return by_cpu;
+    const double outside = (unwatched.ticks - unwatched.ticks_in_calls + 1) / (unwatched.ticks + 1);
+    by_ticks->chance =
+        std::hypot(by_ticks->chance, 2 * std::sqrt(outside / unwatched.ticks_in_calls));
+    const double inner = doubted_inner_ns_ / total(kInCalls);
+    by_ticks->bias = rise_if_less_by(std::hypot(kCalibrationDoubt, kWarmProbeDoubt * inner));
+    return by_cpu->joined(*by_ticks);
+}
+
+// Each exit is evidence by itself, so those need no spread of windows. Opening a window preempts
+// tasks, so switches can keep step with calls in the windows alone.
+bool Evidence::is_plausible(const Fit& fit, const std::optional<Fit>& by_time) const {
+    const auto windows = std::ranges::count_if(counters_.at(fit.counter), std::identity{});
+    if (fit.counter != kExits && std::cmp_less(windows, kFewestWindows)) return false;
+    return fit.counter != kSwitches || !by_time ||
+           std::abs(fit.value - by_time->value) <=
+               fit.value * fit.error() + 2 * by_time->value * by_time->error();
+}
+
+// The same windows choose the counter and give its bar, so the bar is one that holds for all the
+// counters at once.
 std::optional<Evidence::Fit> Evidence::best_fit(const Series& series, double seen,
-                                                std::span<const Counter> candidates,
                                                 const Unwatched& unwatched) const {
-    std::optional<Fit> best;
-    for (const Counter counter : candidates) {
+    const std::optional<Fit> by_time = fit_by_time(series, seen, unwatched);
+    std::optional<Fit> best = by_time;
+    int choices = 1;
+    for (const Counter counter : kEventCounters) {
         const std::optional<Fit> next = fit(series, seen, counter, unwatched);
-        if (next && (!best || next->error() < best->error())) best = next;
+        if (!next || !is_plausible(*next, by_time)) continue;
+        choices++;
+        if (!best || next->error() < best->error()) best = next;
     }
-    if (!best || (best->counter != kCpu && best->counter != kCalls)) return best;
-    // That rests on the probes' whole cost, and the ticks only on the part within the calls.
-    const std::optional<Fit> by_ticks = fit(series, seen, kInCalls, unwatched);
-    return by_ticks ? best->joined(*by_ticks) : best;
+    if (best) best->chance *= widening_for(choices);
+    return best;
 }
 
 void Evidence::set_errors(Projection& projection, const Fit& fit) const {
@@ -242,7 +265,7 @@ Projection Evidence::project(Call call, const Row& row, const Unwatched& unwatch
     const double shape_calls = real(row.shape.sums[SUM_COUNT]);
     if (shape_calls > 0) {
         std::optional<Fit> calls = by(row.calls, own_counter(call, kReads, kWrites));
-        if (!calls) calls = best_fit(row.calls, row.seen, kAnyCounter, unwatched);
+        if (!calls) calls = best_fit(row.calls, row.seen, unwatched);
         // Only the rows of tasks that found no slot have no counter at all. They go by time.
         const Fit chosen = calls.value_or(Fit{kCpu, borrows_ ? 0 : shape_calls, 1, 0, 1});
         tally.scale(chosen.value / shape_calls);
@@ -250,14 +273,13 @@ Projection Evidence::project(Call call, const Row& row, const Unwatched& unwatch
         // A few sightings cannot tell a call that keeps to the clock from one that goes with the
         // work.
         if (row.seen < kFewCalls && !own_counter(call, kReads, kWrites))
-            result.bias =
-                std::hypot(result.bias, probe_ns_ / std::max(1.0, probe_ns_ + total(kCpu)));
+            result.bias = std::hypot(result.bias, probe_share());
     }
     const std::optional<Fit> bytes = by(row.bytes, own_counter(call, kReadBytes, kWriteBytes));
     if (bytes && row.shape.sums[SUM_AMOUNT] > 0) set_bytes(tally, row.shape, bytes->value);
     // The time of calls that the windows cut says little about any one of them.
     if (2 * real(row.shape.cut_off) >= shape_calls) {
-        if (const auto kernel = best_fit(row.kernel_ns, HUGE_VAL, kTimeCounters, unwatched))
+        if (const auto kernel = fit_by_time(row.kernel_ns, HUGE_VAL, unwatched))
             tally.sums[SUM_SPENT_NS] =
                 tally.sums[SUM_INNER_NS] + scaled(1, std::max(0.0, kernel->value));
     }
@@ -276,7 +298,7 @@ std::optional<Projection> Evidence::project_sum(std::span<const Projection> part
                                                 const Unwatched& unwatched) const {
     double calls = 0;
     for (const Projection& part : parts) calls += real(part.tally.sums[SUM_COUNT]);
-    std::optional<Fit> whole = best_fit(counters_[kCalls], seen_[kCalls], kAnyCounter, unwatched);
+    std::optional<Fit> whole = best_fit(calls_, seen_calls_, unwatched);
     if (!whole || calls == 0) return std::nullopt;
     whole->bias = std::hypot(whole->bias, whole->value / calls - 1);
     Projection sum;

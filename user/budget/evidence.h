@@ -10,7 +10,6 @@
 #include <span>
 #include <vector>
 
-#include "budget/crowding.h"
 #include "budget/window.h"
 
 namespace systoll {
@@ -18,7 +17,6 @@ namespace systoll {
 enum Counter : std::uint8_t {
     kCpu,      // less the probes' time
     kInCalls,  // CPU time in syscalls; between windows, the scheduler's ticks sample it
-    kCalls,    // all of them; between windows, CPU time at the pace of the lead-ins
     kReads,
     kWrites,
     kReadBytes,
@@ -30,16 +28,16 @@ enum Counter : std::uint8_t {
 };
 using Counters = std::array<double, kCounters>;
 
-// One thread in one window, or in its lead-in.
+// One thread in one window.
 struct Sighting {
-    Sighting(const Window& in, const Sample& stretch, std::size_t index, const Activity& seen);
+    Sighting(const Window& in, std::size_t index, const Activity& seen);
 
     std::size_t window;  // its index
     const Activity* thread;
-    bool is_lead_in;
     Drag drag;
     double weight;  // of its counts, which makes up for the gap and for the slowdown
     Counters counters{};
+    double calls = 0;
 };
 
 // The counters' growth between the windows.
@@ -83,6 +81,7 @@ private:
         Series calls;
         Series bytes;
         Series kernel_ns;
+        double inner_ns = 0;
         double seen = 0;
         Tally shape;  // weighted, from the windows that give the ratios
     };
@@ -98,14 +97,16 @@ private:
     };
 
     void add(const Sighting& sighting, std::size_t place);
-    [[nodiscard]] Fit fit(const Series& series, const Series& scales, double seen) const;
-    [[nodiscard]] std::optional<Fit> fit_all_calls(const Unwatched& unwatched) const;
+    void take_out_excess();
+    [[nodiscard]] double probe_share() const;
     [[nodiscard]] double total(Counter counter) const;
     [[nodiscard]] std::optional<Fit> fit(const Series& series, double seen, Counter counter,
                                          const Unwatched& unwatched) const;
+    [[nodiscard]] std::optional<Fit> fit_by_time(const Series& series, double seen,
+                                                 const Unwatched& unwatched) const;
     [[nodiscard]] std::optional<Fit> best_fit(const Series& series, double seen,
-                                              std::span<const Counter> candidates,
                                               const Unwatched& unwatched) const;
+    [[nodiscard]] bool is_plausible(const Fit& fit, const std::optional<Fit>& by_time) const;
     void set_errors(Projection& projection, const Fit& fit) const;
     [[nodiscard]] Projection project(Call call, const Row& row, const Unwatched& unwatched) const;
 
@@ -114,12 +115,14 @@ private:
     std::array<Series, kCounters> counters_;
     Counters seen_{};
     std::map<Call, Row> rows_;
-    // Weighted.
-    double probe_ns_ = 0;
-    double timed_floor_ns_ = 0;  // the calibrated parts of the time in calls
-    std::vector<ProbeLoad> lead_ins_;
-    std::vector<ProbeLoad> windows_;
-    Crowding crowding_;
+    Series calls_;
+    double seen_calls_ = 0;
+    // The probes' time by their calibration, and the part of it that falls inside calls.
+    Series probe_ns_;
+    Series inner_ns_;
+    // What they took beyond that, as a share of it. Only a task that makes null calls shows it.
+    std::optional<double> excess_;
+    double doubted_inner_ns_ = 0;  // that of the other calls
 };
 
 }  // namespace systoll

@@ -1,6 +1,7 @@
 #include "budget/pacer.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "base/clock.h"
 
@@ -15,15 +16,20 @@ constexpr std::uint64_t kPeakHoldNs = kSecond;
 constexpr double kPeakFade = 0.25;
 // Shares of the budget. The rest is a margin for what the probes' calibration leaves out.
 constexpr double kSpentShare = 0.9;
-constexpr double kLeastWindowShare = 0.25;
+constexpr double kLeastWindowShare = 0.15;
 constexpr double kQuietShare = 0.7;
+constexpr double kSteadyOverNs = kSecond;
+constexpr double kGapsToRepay = 4;
+// More is let go, or a pause by a hypervisor would stop the windows for minutes.
+constexpr double kMostOwedForNs = 2 * kSecond;
 
 }  // namespace
 
 void Pacer::start(std::uint64_t now_ns, double share) {
     // The load may have begun only just now.
     peak_share_ = std::clamp(2 * share, 4 * budget_, std::max(0.5, 4 * budget_));
-    peak_at_ns_ = now_ns;
+    peak_at_ns_ = noted_at_ns_ = now_ns;
+    debt_ns_ = steady_share_ = 0;
     gap_ns_ = kShortestGapNs;
     quiet_windows_ = 0;
 }
@@ -40,16 +46,21 @@ void Pacer::note(const Cost& cost) {
     // A slow attach does not make the next window long.
     const auto attach = static_cast<double>(cost.attach_ns);
     attach_ns_ = std::min(attach, 4 * planned_probe_ns());
-    const bool quiet =
-        debt_ns_ == 0 && length >= kLongestWindowNs * 0.9 && share < kQuietShare * budget_;
+    const bool quiet = length >= kLongestWindowNs * 0.9 && share < kQuietShare * budget_;
     quiet_windows_ = quiet ? quiet_windows_ + 1 : 0;
 
-    const double left =
-        std::max(kLeastWindowShare * budget_, kSpentShare * budget_ - cost.steady_share);
-    // One very dear window, as when a hypervisor pauses the host, is paid off over several gaps.
-    debt_ns_ += static_cast<double>(cost.probe_ns) + attach;
-    const double paid_ns = std::min(debt_ns_, 6 * planned_probe_ns());
-    debt_ns_ -= paid_ns;
+    // A gap pays for the window before it, and for a part of any debt. That comes from bursts, from
+    // detaching, and from gaps that were short by chance.
+    const double allowed = kSpentShare * budget_;
+    const auto elapsed_ns =
+        static_cast<double>(cost.end_ns - std::exchange(noted_at_ns_, cost.end_ns));
+    const double window_ns = static_cast<double>(cost.probe_ns) + attach;
+    debt_ns_ = std::clamp(debt_ns_ + static_cast<double>(cost.spent_ns) - allowed * elapsed_ns, 0.0,
+                          kMostOwedForNs * budget_);
+    steady_share_ +=
+        std::min(1.0, elapsed_ns / kSteadyOverNs) * (cost.steady_share - steady_share_);
+    const double left = std::max(kLeastWindowShare * budget_, allowed - steady_share_);
+    const double paid_ns = std::min(window_ns, 6 * planned_probe_ns()) + debt_ns_ / kGapsToRepay;
     const double cycle_ns =
         std::max(paid_ns / left, static_cast<double>(cost.harvest_ns) / budget_);
     gap_ns_ = std::max(kShortestGapNs, cycle_ns - length);

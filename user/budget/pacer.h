@@ -15,7 +15,8 @@ public:
         std::uint64_t probe_ns = 0;   // within the window, on the busiest CPU
         std::uint64_t attach_ns = 0;  // attaching, calibrating and detaching
         std::uint64_t harvest_ns = 0;
-        double steady_share = 0;  // of the busiest CPU, in probes that stay attached
+        double steady_share = 0;     // of the busiest CPU, in probes that stay attached
+        std::uint64_t spent_ns = 0;  // in all, since the last window or the start
     };
 
     // The budget is a share of one CPU, such as 0.01.
@@ -44,7 +45,9 @@ private:
     std::uint64_t peak_at_ns_ = 0;
     double attach_ns_ = 0;
     double gap_ns_ = 0;
-    double debt_ns_ = 0;
+    double steady_share_ = 0;
+    double debt_ns_ = 0;  // spent beyond the budget, as of the last window
+    std::uint64_t noted_at_ns_ = 0;
     int quiet_windows_ = 0;
 };
 

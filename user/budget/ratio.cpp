@@ -22,6 +22,17 @@ double t_95(std::size_t freedom) {
 
 }  // namespace
 
+double widening_for(int bars) {
+    static const auto table = [] {
+        constexpr double kFreedom = 1000;  // the bars have Student's allowance already
+        std::array<double, 8> values{};
+        for (std::size_t i = 0; i < values.size(); i++)
+            values[i] = t_critical(0.05 / static_cast<double>(i + 1), kFreedom);
+        return values;
+    }();
+    return table.at(bars - 1) / table[0];
+}
+
 // Each pair is held against the ratio of the others, so that a heavy one cannot vouch for itself.
 // The pairs are spread evenly over time, so a slow change is in the totals already: only the steps
 // from one pair to the next are left to chance.

@@ -15,4 +15,7 @@ struct Ratio {
 // error is taken to be as large as the value.
 Ratio ratio_of(std::span<const double> counts, std::span<const double> scales);
 
+// How much wider that many 95% bars must be for all of them to hold together, by Bonferroni.
+double widening_for(int bars);
+
 }  // namespace systoll

@@ -23,13 +23,6 @@ void recalibrate_row(Tally& tally, const Calibration& booked, const Calibration&
 
 void Window::recalibrate(const Calibration& booked, const Calibration& measured) {
     seen.calibration = measured;
-    for (auto& [id, process] : lead_in.processes) {
-        for (auto& [tid, thread] : process.threads) {
-            auto& sums = thread.rows[kAnyCallRow].sums;
-            sums[SUM_CROSSING_NS] = scaled(sums[SUM_COUNT], measured.crossing_ns);
-            sums[SUM_PROBE_NS] = scaled(sums[SUM_COUNT], measured.counting_ns);
-        }
-    }
     for (auto& [id, process] : seen.processes) {
         for (auto& [tid, thread] : process.threads) {
             for (auto& [key, tally] : thread.rows) {
@@ -71,7 +64,6 @@ void thin_earlier(std::vector<Window>& windows) {
     };
     for (Window& window : windows | std::views::reverse) {
         std::erase_if(window.seen.processes, is_surplus);
-        std::erase_if(window.lead_in.processes, is_surplus);
         std::map<TaskId, std::size_t> dead;
         for (const auto& [id, process] : window.seen.processes) {
             if (process.exited) dead[TaskId::exited(process.comm, process.cgroup)]++;

@@ -9,26 +9,17 @@
 
 namespace systoll {
 
-constexpr RowKey kAnyCallRow = ROW_SYSCALL << 16 | CALL_NR_OUT_OF_RANGE;
-
 struct Window {
     // Its duration is the window's length, and each group's `detached_ns` is the gap before it.
     // Threads have the rows and usage. Processes have uses, and the pages that files charge to
     // them.
     Sample seen;
-    // Just before it, a lighter probe only counted each thread's calls, in kAnyCallRow.
-    Sample lead_in;
-
-    // Either of the two ends early if the load jumps, so neither's length is fair to weigh it by.
-    [[nodiscard]] double fair_length_ns() const {
-        return real(seen.duration_ns + lead_in.duration_ns) / (lead_in.duration_ns > 0 ? 2 : 1);
-    }
 
     // How many times its own length the window stands for. 0 if the group was attached all along,
     // or sat this window out.
     [[nodiscard]] double weight(probe_group group) const {
         const std::uint64_t gap_ns = seen.coverage.groups.at(group).detached_ns;
-        return gap_ns > 0 ? real(gap_ns + seen.duration_ns) / fair_length_ns() : 0;
+        return gap_ns > 0 ? real(gap_ns + seen.duration_ns) / real(seen.duration_ns) : 0;
     }
 
     // Replaces the costs that the probes were given beforehand by those measured at the close.
@@ -46,7 +37,7 @@ constexpr std::size_t kFewestWindowsOfDead = 8;
 // Drops the oldest windows, and the oldest dead processes of each program that has enough.
 void thin_earlier(std::vector<Window>& windows);
 
-// What the probes did to one thread in one window, or in its lead-in.
+// What the probes did to one thread in one window.
 struct Drag {
     double cpu_ns = 0;  // without them
     double probe_ns = 0;

@@ -48,7 +48,7 @@ void add_programs(const std::array<const Interval*, 2>& sides, Changes& changes)
         for (const ProgramRow& program : sides.at(side)->programs) {
             const Costs& costs = program.costs();
             const double active =
-                (costs.cpu_ns.value_or(0) + costs.account.value_or(Account{}).held_up_ns) /
+                (costs.cpu_ns.value_or(0) + costs.account.value_or(AccountSums{}).held_up_ns) /
                 std::max(1.0, real(sides.at(side)->duration_ns));
             threads[lasting_name(program)].at(side) += active;
             all += active / 2;

@@ -52,7 +52,7 @@ Figure io(const Costs& costs) {
     return costs.counts_io ? usage<kField>(costs) : std::nullopt;
 }
 
-template <double Account::* kPart>
+template <double AccountSums::* kPart>
 Figure account(const Costs& costs) {
     return costs.account ? Figure((*costs.account).*kPart) : std::nullopt;
 }
@@ -128,16 +128,18 @@ constexpr std::array kColumns{
            "CPU time in the kernel outside calls: faults, exit and workers. Sampled.", kTime, true,
            [](const Costs& c) { return c.other_kernel_ns(); }, nullptr,
            "other_kernel_seconds_total"},
+    Column{"own_code_ns", "OWN", "CPU time in its own code: what calls, faults and exit leave.",
+           kTime, true, [](const Costs& c) { return c.own_code_ns; }},
     Column{"cpu_pct", "CPU%", "That time as a share of one CPU.", kPercent, true, cpu_share},
     Column{"measured_cpu_ns", "MEASURED",
            "Its CPU time as the kernel measured it, probes included.", kTime, true,
            [](const Costs& c) { return c.measured_cpu_ns; }, nullptr, "measured_cpu_seconds_total"},
     Column{"held_up_ns", "HELD", "Time that its threads had work in hand and could not go on.",
-           kTime, true, account<&Account::held_up_ns>, nullptr, "held_up_seconds_total"},
+           kTime, true, account<&AccountSums::held_up_ns>, nullptr, "held_up_seconds_total"},
     Column{"idle_ns", "IDLE", "Time that they waited for work, or for a timer.", kTime, true,
-           account<&Account::idle_ns>, nullptr, "idle_seconds_total"},
+           account<&AccountSums::idle_ns>, nullptr, "idle_seconds_total"},
     Column{"unknown_ns", "UNKNOWN", "Time that they waited, and it is not known which.", kTime,
-           true, account<&Account::unknown_ns>, nullptr, "unknown_wait_seconds_total"},
+           true, account<&AccountSums::unknown_ns>, nullptr, "unknown_wait_seconds_total"},
     Column{"toll_pct", "TOLL", "Crossing as a share of CPU time: what batching could save.",
            kPercent, true, [](const Costs& c) { return c.toll_pct(); }},
     Column{"throttled_ns", "THROTTLED",

@@ -32,8 +32,8 @@ std::vector<std::pair<std::string_view, int>> ranks_for(const Interval& interval
         });
     };
     const bool has_other = matters([](const Costs& costs) { return costs.other_kernel_ns(); });
-    const bool has_unknown =
-        matters([](const Costs& costs) { return costs.account.value_or(Account{}).unknown_ns; });
+    const bool has_unknown = matters(
+        [](const Costs& costs) { return costs.account.value_or(AccountSums{}).unknown_ns; });
     return {
         {"calls", 1},
         {"calls_per_second", interval.total.what_if ? 2 : 0},

@@ -16,18 +16,14 @@ void Costs::add(const Costs& part) {
     unfinished_wait_ns += part.unfinished_wait_ns;
     longest_in_flight_ns = std::max(longest_in_flight_ns, part.longest_in_flight_ns);
     events.add(part.events);
-    if (part.account) {
-        const Account known = account.value_or(Account{});
-        account = {known.held_up_ns + part.account->held_up_ns,
-                   known.idle_ns + part.account->idle_ns,
-                   known.unknown_ns + part.account->unknown_ns};
-    }
+    if (part.account) account = account.value_or(AccountSums{}) += *part.account;
 }
 
 void Costs::add_usage(const Costs& task) {
     if (!task.cpu_ns || !task.usage) return;
     cpu_ns = cpu_ns.value_or(0) + *task.cpu_ns;
     measured_cpu_ns = measured_cpu_ns.value_or(0) + task.measured_cpu_ns.value_or(0);
+    own_code_ns = own_code_ns.value_or(0) + task.own_code_ns.value_or(0);
     probe_ns += task.probe_ns;
     if (!usage) usage.emplace();
     // Each process has its whole cgroup's figure.
@@ -86,7 +82,7 @@ Figure Costs::other_kernel_ns() const {
 }
 
 double Costs::active_ns() const {
-    return cpu_ns.value_or(0) + account.value_or(Account{}).held_up_ns;
+    return cpu_ns.value_or(0) + account.value_or(AccountSums{}).held_up_ns;
 }
 
 double Costs::cheapest_cpu_cost_ns(double share) const {

@@ -39,11 +39,18 @@ private:
     std::bitset<kPlaces> known_;
 };
 
-// A task's time off the CPU. With its CPU time, that is all of its threads' time.
-struct Account {
+// The waits in a task's account. With its CPU time, they are all of its threads' time.
+struct AccountSums {
     double held_up_ns = 0;  // its wait for a CPU included
     double idle_ns = 0;
     double unknown_ns = 0;
+
+    AccountSums& operator+=(const AccountSums& more) {
+        held_up_ns += more.held_up_ns;
+        idle_ns += more.idle_ns;
+        unknown_ns += more.unknown_ns;
+        return *this;
+    }
 };
 
 // A crossing that costs something else.
@@ -67,6 +74,7 @@ struct Costs {
     double seconds = 0;
     Figure cpu_ns;              // of the process or thread, with probe time taken out
     Figure measured_cpu_ns;     // with it left in
+    Figure own_code_ns;         // of that, what is in no call, fault or exit
     bool incomplete = false;    // its calls are partly under (overflow), or mostly unseen
     double missed_squared = 0;  // calls of a kind that the windows can have missed altogether
     EventSums events;
@@ -75,8 +83,8 @@ struct Costs {
     bool counts_io = false;
     bool counts_waits = false;
     bool samples_ticks = false;
-    std::optional<Account> account;  // of the process or thread
-    double probe_ns = 0;             // of the process or thread
+    std::optional<AccountSums> account;  // of the process or thread
+    double probe_ns = 0;                 // of the process or thread
     std::optional<WhatIf> what_if;
 
     // Adds another line's figures, except its CPU time.

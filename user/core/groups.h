@@ -25,6 +25,8 @@ constexpr std::array<GroupName, GROUP_STANDING> kGroups{{
     {GROUP_TICKS, "ticks", nullptr},
     {GROUP_IO, "io", "io_uring and disks"},
     {GROUP_FAULTS, "faults", "faults on files"},
+    {GROUP_SWITCHES, "switches", "context switches"},
+    {GROUP_CONNECTIONS, "connections", nullptr},
 }};
 
 // A bit for each.

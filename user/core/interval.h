@@ -14,6 +14,8 @@
 
 namespace systoll {
 
+class Account;
+
 struct SyscallRow {
     Call call = 0;
     Costs costs;
@@ -44,6 +46,7 @@ struct ProgramRow {
     absl::InlinedVector<const ProcessRow*, 1> members;
     std::uint64_t processes = 0;  // one member may stand for many dead ones
     std::shared_ptr<const ProcessRow> kept_sum = {};
+    std::shared_ptr<const Account> account = {};  // none for one process of a program
     // Its dearest finding, if it has any, and what they all cost.
     std::string_view trouble = {};
     double trouble_ns = 0;
@@ -159,8 +162,8 @@ struct View {
     std::optional<WhatIf> what_if = std::nullopt;
 };
 
+// account/make_interval.cpp defines it.
 Interval make_interval(const Sample& sample, const View& view);
-Account account_of(const Activity& activity);
 double probe_ns_of(const Activity& activity);
 std::vector<Gauge> gauges_of(const Sample& sample);
 std::vector<CgroupRow> by_cgroup(const Interval& interval);

@@ -63,6 +63,15 @@ inline std::uint64_t hash_of(const ObjectRef& object) {
     return object ? object->hash : 0;
 }
 
+// Null unless it has a kind: that of a wait may have only the waker.
+inline ObjectRef named(const ObjectRef& object) {
+    return object && !object->kind.empty() ? object : nullptr;
+}
+
+inline std::uint64_t name_hash_of(const ObjectRef& object) {
+    return named(object) ? hash_of(object->kind, object->name, object->side) : 0;
+}
+
 using UseSums = std::array<std::uint64_t, USE_SUMS>;
 
 struct Use {

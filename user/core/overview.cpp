@@ -28,12 +28,11 @@ std::string budget_text(const Interval& interval) {
     if (!interval.is_estimated()) return fmt::format("Exact, within {}.", budget);
     if (coverage.windows == 0)
         return fmt::format(
-            "ESTIMATED: no window fell in this span, so its calls go to the next. Lengthen it, or "
-            "raise {}.",
-            budget);
+            "ESTIMATED: no window fell in this span, so its calls {}. Lengthen it, or raise {}.",
+            coverage.is_put_off ? "go to the next" : "go by earlier ones", budget);
     std::vector<std::string> seen;
     for (const auto& [group, key, text] : kGroups) {
-        if (text != nullptr && coverage.is_estimated(group))
+        if (text != nullptr && group != GROUP_SWITCHES && coverage.is_estimated(group))
             seen.push_back(coverage_text(interval, group, text));
     }
     return fmt::format(
@@ -157,7 +156,7 @@ std::vector<Note> trust_notes(const Interval& interval) {
     notes.push_back({overhead_text(interval)});
     if (interval.coverage.budget_pct > 0) notes.push_back({budget_text(interval), kAlways});
     if (interval.coverage.is_estimated())
-        notes.push_back({"BLOCK is sampled. CPU, FAULTS, SWITCHES, READS and WRITES are exact."});
+        notes.push_back({"CPU, FAULTS, SWITCHES, READS and WRITES are exact."});
     if (interval.calibration.other_tracer)
         notes.push_back(
             {"Another syscall tracer was attached: CROSS and the toll may include its cost.",

@@ -19,6 +19,7 @@ void add_each(Array& into, const Array& more) {
 
 void append(Coverage& into, const Coverage& later) {
     into.budget_pct = std::max(into.budget_pct, later.budget_pct);
+    into.is_put_off = later.is_put_off && into.windows == 0;
     into.windows += later.windows;
     into.busiest_cpu_ns += later.busiest_cpu_ns;
     for (std::size_t i = 0; i < into.groups.size(); i++) {

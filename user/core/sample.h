@@ -91,9 +91,8 @@ struct Calibration {
     // The least and the most that crossing_ns was during the span; 0 if that is not known.
     double crossing_low_ns = 0;
     double crossing_high_ns = 0;
-    // These two are measured under a budget.
-    double counting_ns = 0;  // in place of probe_ns, for a call that is only counted
-    // Of the crossing, the part in which a tick finds the thread in its call.
+    // Of the crossing, the part in which a tick finds the thread in its call. Measured under a
+    // budget.
     double tick_share = 0;
 
     void extend(const Calibration& later);
@@ -118,7 +117,9 @@ struct Coverage {
 
     double budget_pct = 0;  // 0 if there is none
     std::uint64_t windows = 0;
-    // Time just before the span in which no window fell. The calls stand for that too.
+    // Formats 1 and 2 put off a span that held no window, and counted it with the next. These say
+    // that this span was put off, and how much earlier time its counts cover.
+    bool is_put_off = false;
     std::uint64_t carried_ns = 0;
     std::uint64_t busiest_cpu_ns = 0;  // in probes and in attaching them; known under a budget
     std::array<Group, GROUP_STANDING> groups{};
@@ -158,11 +159,6 @@ struct Sample : Parts {
     void end_flights();
     // Adds what the subjects counted, with the pages that they charge to processes.
     void add_subjects(const Sample& part);
-    // Whether the probes were detached throughout, so that nothing is known of its calls.
-    [[nodiscard]] bool is_blind() const {
-        return coverage.windows == 0 &&
-               coverage.groups[GROUP_SYSCALLS].detached_ns * 2 > duration_ns;
-    }
 };
 
 void append(Activity& into, const Activity& later);

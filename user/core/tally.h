@@ -85,6 +85,10 @@ std::uint64_t bucket_middle_ns(std::uint32_t bucket);
 using RowKey = std::uint64_t;
 using Tallies = FlatMap<RowKey, Tally>;
 
+inline RowKey syscall_key(Call call) {
+    return make_row_key(ROW_SYSCALL, 0, call);
+}
+
 inline Call call_of(RowKey key) {
     return key & 0xffff;
 }

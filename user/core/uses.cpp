@@ -94,9 +94,9 @@ void add_wait(ProcessSample& process, RowKey key, const ObjectRef& object, std::
     if (wait_ns > 0) add_use(process, key, object, sums);
 }
 
-void clear_uses_by_calls(ProcessSample& process) {
-    std::erase_if(process.uses, [](const auto& use) { return is_use_by_calls(use.first.second); });
-    process.rows.erase_if([](const auto& row) { return is_use_by_calls(row.first); });
+void erase_uses(ProcessSample& process, bool (*is_unwanted)(RowKey)) {
+    std::erase_if(process.uses, [&](const auto& use) { return is_unwanted(use.first.second); });
+    process.rows.erase_if([&](const auto& row) { return is_unwanted(row.first); });
 }
 
 void clear_uses(ProcessSample& process) {

@@ -29,8 +29,7 @@ void add_wait(ProcessSample& process, RowKey key, const ObjectRef& object, std::
               std::uint64_t wait_ns);
 std::size_t count_uses(const Sample& sample);
 void clear_uses(ProcessSample& process);
-// Leaves the waits.
-void clear_uses_by_calls(ProcessSample& process);
+void erase_uses(ProcessSample& process, bool (*is_unwanted)(RowKey));
 
 // Calls `visit(key, object, sums)` for each, "other" among them.
 template <typename Visit>

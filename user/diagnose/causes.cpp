@@ -29,7 +29,7 @@ std::vector<Ledger> open_ledgers(const Interval& interval, Findings& findings) {
     for (const ProgramRow& program : interval.programs) {
         const Costs& costs = program.costs();
         if (!costs.usage || !costs.cpu_ns ||
-            costs.active_ns() + costs.account.value_or(Account{}).unknown_ns <
+            costs.active_ns() + costs.account.value_or(AccountSums{}).unknown_ns <
                 kLeastShareOfSpan * real(interval.duration_ns))
             continue;
         places[&program] = ledgers.size();

@@ -1,6 +1,7 @@
 #include "history/entry_reader.h"
 
 #include "store/decoder.h"
+#include "store/migration.h"
 
 namespace systoll {
 
@@ -14,6 +15,7 @@ Sample EntryReader::sample_in(const Entry& entry) {
     }
     for (; next != &entry; next++) decode(*next);
     Sample sample = decode(entry);
+    migrate(sample, entry.version);
     sample.page_bytes = page_bytes;
     return sample;
 }

@@ -13,7 +13,7 @@
 namespace systoll {
 
 constexpr const char* kHistoryFormat = "systoll-history";
-constexpr std::uint8_t kHistoryVersion = 2;
+constexpr std::uint8_t kHistoryVersion = 3;
 // It also marks a folder as a history.
 constexpr const char* kLockName = "systoll.lock";
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "account/account.h"
 #include "core/exited.h"
 #include "core/subject.h"
 #include "core/uses.h"
@@ -34,8 +35,8 @@ std::vector<TaskId> by_active_time(const Sample& sample) {
     std::vector<std::pair<double, TaskId>> weighed;
     for (const auto& [id, process] : sample.processes) {
         if (!id.is_overflow())
-            weighed.emplace_back(real(process.usage[USAGE_CPU_NS]) + account_of(process).held_up_ns,
-                                 id);
+            weighed.emplace_back(
+                real(process.usage[USAGE_CPU_NS]) + Account(process).ns_in(Branch::kHeldUp), id);
     }
     std::ranges::sort(weighed, std::greater{});
     std::vector<TaskId> ids(weighed.size());

@@ -4,8 +4,8 @@
 #include <optional>
 #include <string>
 
+#include "account/timeline.h"
 #include "core/recording.h"
-#include "core/timeline.h"
 #include "core/workload.h"
 
 namespace systoll {

@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
+#include "account/timeline.h"
 #include "core/table.h"
-#include "core/timeline.h"
 
 namespace systoll {
 

@@ -21,7 +21,7 @@ HtmlCell cost_bar(const Costs& costs, double most_ns) {
 }
 
 HtmlCell account_bar(const Costs& costs) {
-    const Account account = costs.account.value_or(Account{});
+    const AccountSums account = costs.account.value_or(AccountSums{});
     const std::array<std::pair<const char*, double>, 4> parts{{{"s2", costs.cpu_ns.value_or(0)},
                                                                {"s1", account.held_up_ns},
                                                                {"s3", account.unknown_ns},

@@ -79,8 +79,8 @@ private:
     void show(std::size_t first, std::size_t end, bool afresh) {
         Sample sum;
         first_ = first;
-        for (next_ = first;
-             next_ < entries_.size() && (next_ < end || sum.duration_ns == 0 || sum.is_blind());
+        for (next_ = first; next_ < entries_.size() &&
+                            (next_ < end || sum.duration_ns == 0 || sum.coverage.is_put_off);
              next_++) {
             if (const std::optional<Sample> sample = history_.read(*entries_[next_]))
                 sum.extend(*sample);

@@ -21,19 +21,11 @@ class Exporter {
 public:
     explicit Exporter(const Metrics::Options& options) : metrics_(describe_host(), options) {}
 
-    // Returns false if the Sample has to wait for the next, because no window fell in it.
-    bool add(Sample sample) {
-        if (held_.duration_ns > 0) {
-            held_.extend(sample);
-        } else {
-            held_ = std::move(sample);
-        }
-        if (held_.is_blind()) return false;
-        const Interval interval = make_interval(std::exchange(held_, {}), {});
+    void add(const Sample& sample) {
+        const Interval interval = make_interval(sample, {});
         const std::scoped_lock lock(mutex_);
         metrics_.add(interval, now_ns(CLOCK_REALTIME));
         text_.reset();
-        return true;
     }
 
     std::shared_ptr<const std::string> text() {
@@ -43,7 +35,6 @@ public:
     }
 
 private:
-    Sample held_;
     std::mutex mutex_;  // guards what follows
     Metrics metrics_;
     std::shared_ptr<const std::string> text_;
@@ -64,9 +55,9 @@ int Serve::run(const Argv& command) const {
     if (textfile) textfile->replace(*exporter.text());
     std::optional<HttpServer> server;
     // Connections wait in the backlog until there are figures to give them.
-    const auto consume = [&](Sample sample) {
+    const auto consume = [&](const Sample& sample) {
         recorder.add(sample);
-        if (!exporter.add(std::move(sample))) return true;
+        exporter.add(sample);
         if (textfile) textfile->update(*exporter.text());
         if (listener && !server) server.emplace(listener->socket, [&] { return exporter.text(); });
         return true;

@@ -28,26 +28,17 @@ double cpu_ns_of(const Sample& sample) {
     return static_cast<double>(total);
 }
 
-// Saves what estimates are made from, for tests to replay. See docs/testing.md.
-Tracer::Witness window_recorder() {
-    const char* path = secure_getenv("SYSTOLL_WINDOWS");
-    if (path == nullptr) return {};
-    const std::shared_ptr<RecordingWriter> writer = RecordOptions{path}.open({}, true);
-    return [writer](const Sample& sample) { writer->write(sample); };
-}
-
 // The tables cannot grow. A program that is starting up may outgrow them while they are loaded, and
 // then they are loaded again.
 std::unique_ptr<Tracer> start_tracer(const SessionOptions& options, bool by_thread) {
     const auto on_cost =
         options.owns_terminal || options.quiet ? Tracer::CostListener() : warn_of_cost;
-    const Tracer::Witness witness = window_recorder();
     Targets targets = options.targets;
-    auto tracer = std::make_unique<Tracer>(targets, by_thread, on_cost, witness);
+    auto tracer = std::make_unique<Tracer>(targets, by_thread, on_cost);
     targets.max_threads = room_after_growth(targets, tracer->probes().tables().threads.size());
     if (!targets.max_threads) return tracer;
     tracer.reset();
-    return std::make_unique<Tracer>(targets, by_thread, on_cost, witness);
+    return std::make_unique<Tracer>(targets, by_thread, on_cost);
 }
 
 std::uint64_t after(std::uint64_t start_ns, std::uint64_t span_ns) {

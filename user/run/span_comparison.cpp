@@ -29,7 +29,8 @@ SpanSide read_side(SpanReader& history, UnixRange range, const Selection& select
         selection.apply(piece->sample);
         read.total.extend(piece->sample);
         part.extend(piece->sample);
-        if (part.is_blind() || part.duration_ns + piece->sample.duration_ns / 2 < part_ns) continue;
+        if (part.coverage.is_put_off || part.duration_ns + piece->sample.duration_ns / 2 < part_ns)
+            continue;
         read.side.runs.push_back(
             summarise(history.header(), std::exchange(part, {}), std::nullopt));
     }

@@ -6,6 +6,15 @@
 
 namespace systoll {
 
+void migrate(Sample& sample, std::uint64_t version) {
+    Coverage& coverage = sample.coverage;
+    if (version >= 3 || !coverage.is_estimated()) return;
+    const std::uint64_t between_windows_ns = coverage.groups[GROUP_SYSCALLS].detached_ns;
+    coverage.is_put_off = coverage.windows == 0 && 2 * between_windows_ns > sample.duration_ns;
+    // Switches were seen only in the windows, so its sleeps are samples.
+    coverage.groups[GROUP_SWITCHES].detached_ns = between_windows_ns;
+}
+
 void Migration::add_part(JsonValue line) {
     Decoder(line).field("slow_calls", slow_calls_);
 }

@@ -1,5 +1,5 @@
-// Brings the Samples of a recording by the first release (844be9a) to today's form. Its lines have
-// no numbers. What it did not measure at all stays absent, as on a kernel that cannot.
+// Brings the Samples that earlier releases stored to today's form. What one did not measure at all
+// stays absent, as on a kernel that cannot.
 #pragma once
 
 #include <map>
@@ -11,6 +11,10 @@
 
 namespace systoll {
 
+// For a Sample of a recording or a history in that format.
+void migrate(Sample& sample, std::uint64_t version);
+
+// What the first release (844be9a) needs before that. Its lines have no numbers.
 class Migration {
 public:
     // Each line of a Sample, after the LineDecoder has taken it.

@@ -57,14 +57,13 @@ void RecordingReader::read_header() {
     const JsonValue json = decoder_.parse(*line);
     if (json.member("schema")) throw Error("it is a report, which cannot be read back");
     std::string format;
-    std::uint64_t version = 0;
     Decoder(json).field("format", format);
-    Decoder(json).field("version", version);
-    if (format != kFormatName || version == 0)
+    Decoder(json).field("version", version_);
+    if (format != kFormatName || version_ == 0)
         throw Error("its first line does not say that it is one");
-    if (version > kFormatVersion) {
+    if (version_ > kFormatVersion) {
         throw Error(fmt::format("{} is in format {}, and this systoll reads up to format {}", name_,
-                                version, kFormatVersion),
+                                version_, kFormatVersion),
                     "use a newer systoll");
     }
     header_ = LineDecoder::header_in(json);
@@ -132,6 +131,7 @@ std::optional<Sample> RecordingReader::read_sample() {
 
 Sample RecordingReader::close_sample(JsonValue line) {
     Sample sample = decoder_.close_sample(line);
+    migrate(sample, version_);
     sample.page_bytes = header_.host.page_bytes;
     sample.losses[kLossMissingLine] = gaps_.take_missing();
     samples_++;

@@ -47,6 +47,7 @@ private:
     std::optional<Lines> lines_;
     RecordingHeader header_;
     LineDecoder decoder_;
+    std::uint64_t version_ = 0;
     Migration migration_;
     Gaps gaps_;
     std::uint64_t elapsed_ns_ = 0;

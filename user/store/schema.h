@@ -17,7 +17,7 @@
 namespace systoll {
 
 constexpr const char* kFormatName = "systoll-recording";
-constexpr std::uint64_t kFormatVersion = 1;
+constexpr std::uint64_t kFormatVersion = 3;
 // Each file of a history begins so; see history/label.h.
 constexpr std::string_view kLabelStart = "\x5b\x2a\x4d\x18";
 // Each line after the header has its number, by which a reader knows when one is missing.
@@ -183,7 +183,6 @@ void describe(auto& io, Calibration& costs) {
     io.field("other_tracer", costs.other_tracer);
     io.field("crossing_low_ns", costs.crossing_low_ns);
     io.field("crossing_high_ns", costs.crossing_high_ns);
-    io.field("counting_ns", costs.counting_ns);
     io.field("tick_share", costs.tick_share);
 }
 
@@ -197,6 +196,7 @@ void describe(auto& io, Coverage& coverage) {
     io.field("budget_pct", coverage.budget_pct);
     if (coverage.budget_pct == 0) return;
     io.field("windows", coverage.windows);
+    io.field("put_off", coverage.is_put_off);
     io.field("carried_ns", coverage.carried_ns);
     io.field("busiest_cpu_ns", coverage.busiest_cpu_ns);
     for (const GroupName& each : kGroups) io.field(each.key, coverage.groups.at(each.group));

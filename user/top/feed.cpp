@@ -125,7 +125,7 @@ void Feed::absorb(Inbox& news) {
     }
     if (news.zero || news.restart_ns) total_ = held_ = {};
     for (Sample& sample : news.samples) add_to(held_, std::move(sample));
-    if (held_.duration_ns == 0 || held_.is_blind() || news.paused) return;
+    if (held_.duration_ns == 0 || held_.coverage.is_put_off || news.paused) return;
     latest_ = std::exchange(held_, {});
     total_.extend(latest_);
     elapsed_ns_ += latest_.duration_ns;

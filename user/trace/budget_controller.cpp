@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <numeric>
+#include <ranges>
 
 #include "core/uses.h"
 
@@ -14,31 +15,23 @@ constexpr std::size_t kUsesKeptOfAWindow = 1024;
 // The accounts of dead processes are kept until then.
 constexpr std::uint64_t kLongestSpan = 30 * kSecond;
 constexpr std::size_t kMostExits = 2000;
+// For censuses in place of the probe on switches. Those at random times may take this share of the
+// budget, and so may those that the tick asks for.
+constexpr double kCensusShare = 0.35;
 constexpr double kShortestCensusGapNs = 10 * kMillisecond;
-// Shares of the budget: for extra censuses, and under which a group may stay attached again.
-constexpr double kCensusShare = 0.5;
-constexpr double kCheapShare = 0.15;
+constexpr std::uint64_t kCensusBurstNs = kSecond;
+// The tick's request cannot wake a thread that is waiting for the window switch.
+constexpr std::uint64_t kRequestPollNs = 2 * kMillisecond;
+// A group is attached again if, for this long, it has fitted in that much of the steady share.
 constexpr std::uint64_t kCheapFor = 3 * kSecond;
+constexpr double kCheapShare = 0.7;
 // Of the budget, the most that attaching any one group but the syscalls' may take.
 constexpr double kAttachShare = 0.1;
-// Lead-ins are worth their cost for a while after the probes took this much of a task's CPU time.
-constexpr double kHeavyDrag = 0.05;
-constexpr std::uint64_t kLeadInsFor = 3 * kSecond;
-
-bool drags_heavily(const Sample& seen) {
-    for (const auto& [id, process] : seen.processes) {
-        for (const auto& [tid, thread] : process.threads) {
-            const Drag drag = drag_on(thread, seen);
-            if (drag.probe_ns > kHeavyDrag * drag.cpu_ns && drag.probe_ns > real(20 * kMicrosecond))
-                return true;
-        }
-    }
-    return false;
-}
 
 std::vector<ProbeSet> probe_sets_of(const BudgetController::Parts& parts) {
     std::vector<ProbeSet> sets = parts.subjects.probe_sets();
     std::ranges::copy(parts.probes.probe_sets(), std::back_inserter(sets));
+    sets.push_back(parts.windows.connection_probes());
     return sets;
 }
 
@@ -47,23 +40,30 @@ std::vector<ProbeSet> probe_sets_of(const BudgetController::Parts& parts) {
 BudgetController::BudgetController(const Parts& parts, double budget_pct, bool by_thread)
     : parts_(parts),
       budget_(budget_pct / 100),
-      switch_(probe_sets_of(parts), parts.probes, parts.windows, parts.calibrator, budget_),
+      switch_(probe_sets_of(parts), parts.windows, parts.calibrator, budget_),
       pacer_(budget_, now_ns()),
       by_thread_(by_thread),
       reported_at_ns_(now_ns()),
       spending_(parts.windows.spending()),
-      spending_at_ns_(now_ns()) {}
+      spending_at_ns_(now_ns()),
+      booked_switch_ns_(switch_.cpu_ns()) {}
 
 std::uint64_t BudgetController::due_ns() const {
-    return is_exact() ? kNever : std::min(next_window_ns_, next_census_ns_);
+    if (is_exact()) return kNever;
+    return follows_switches() ? next_window_ns_ : std::min(next_window_ns_, next_census_ns_);
+}
+
+bool BudgetController::follows_switches() const {
+    return (attached_ & bit(GROUP_SWITCHES)) != 0 &&
+           parts_.probes.tables().ctl->budget.has_switch_probes != 0;
 }
 
 void BudgetController::act() {
     take_news();
-    if (now_ns() < due_ns()) return;
-    if (now_ns() < next_window_ns_) {
-        sample_sleepers();
-    } else if (pacer_.can_stay_attached()) {
+    if (is_exact()) return;
+    follow_sleeps();
+    if (now_ns() < next_window_ns_) return;
+    if (pacer_.can_stay_attached()) {
         stay_attached();
     } else {
         trace_window();
@@ -78,45 +78,63 @@ void BudgetController::take_news() {
 }
 
 // Whatever was counted until then is exact, and must be read before any window adds to it.
+void BudgetController::start_estimating(const WindowSwitch::Report& report) {
+    Sample& into = parts_.pending;
+    const auto take_waits_so_far = [&] {
+        parts_.harvester.note_in_flight(into);
+        into.end_flights();
+    };
+    take_waits_so_far();  // that a census may just have booked, to close an interval
+    parts_.probes.take_census_of_waits();
+    take_waits_so_far();
+    store(parts_.probes.tables().ctl->budget.counts_sleeps, 1);
+    span_start_ns_ = report.time_ns;
+    const double lately_ns = real(now_ns() - spending_at_ns_);
+    unpaid_ns_ = 0;
+    pacer_.start(now_ns(), read_spending(true).busiest_ns / lately_ns);
+    unpaid_ns_ = std::max(0.0, unpaid_ns_ - budget_ * lately_ns);
+    next_window_ns_ = now_ns() + pacer_.draw_gap_ns();
+    parts_.harvester.harvest_exact_stretch(into);
+    parts_.harvester.note_shown(into);
+    if (parts_.calibrator.current().tick_share == 0) parts_.calibrator.measure_tick_share();
+    windows_.clear();
+    remember(Window::from_exact(into, report.time_ns - std::min(report.time_ns, reported_at_ns_)));
+    earlier_windows_ = 1;
+}
+
 void BudgetController::note_drop(const WindowSwitch::Report& report) {
     Sample& into = destination();
     if (is_exact()) {
-        parts_.probes.take_census_of_waits();
-        parts_.harvester.note_in_flight(into, true);
-        into.end_flights();
-        parts_.harvester.begin_sleep_sampling();
-        span_start_ns_ = report.time_ns;
-        const std::uint64_t lately_ns = now_ns() - spending_at_ns_;
-        pacer_.start(now_ns(), read_spending(true).busiest_ns / real(lately_ns));
-        next_window_ns_ = next_census_ns_ = now_ns();
-        next_window_ns_ += pacer_.draw_gap_ns();
-        parts_.harvester.harvest_exact_stretch(into);
-        parts_.harvester.note_shown(into);
-        if (parts_.calibrator.current().tick_share == 0) parts_.calibrator.measure_tick_share();
-        windows_.clear();
-        remember(
-            Window::from_exact(into, report.time_ns - std::min(report.time_ns, reported_at_ns_)));
-        earlier_windows_ = 1;
-        witnessed_windows_ = 0;
+        start_estimating(report);
     } else {
         parts_.harvester.harvest(into);
     }
     into.add_subjects(parts_.subjects.harvest());
     for (const auto& [group, key, text] : kGroups) {
         if ((attached_ & ~report.attached & bit(group)) != 0)
-            gaps_.at(group) = {report.time_ns, report.time_ns, report.time_ns, 0};
+            gaps_.at(group) = {report.time_ns, report.time_ns, report.time_ns};
     }
     attached_ = report.attached;
+    next_census_ns_ = 0;
+    lost_connections_ |= (attached_ & bit(GROUP_CONNECTIONS)) == 0;
 }
 
 void BudgetController::stay_attached() {
     // Nothing that is counted from now on may be scaled.
-    parts_.probes.take_census();
-    parts_.harvester.sample_sleepers(span_, sleeps_, true);
+    budget& shared = parts_.probes.tables().ctl->budget;
+    parts_.probes.take_census_of_waits();
+    store(shared.is_estimating, 0);
+    store(shared.counts_sleeps, 0);
     estimate_span(now_ns());
+    parts_.harvester.note_in_flight(parts_.pending);
+    parts_.pending.end_flights();
     const WindowSwitch::Report report =
         switch_.command({.attached = attached_, .generation = parts_.probes.next_generation()});
-    if (!report.obeyed) return note_drop(report);
+    if (!report.obeyed) {
+        store(shared.is_estimating, 1);
+        store(shared.counts_sleeps, 1);
+        return note_drop(report);
+    }
     for (const auto& [group, key, text] : kGroups) {
         if ((attached_ & bit(group)) == 0)
             coverage_.groups.at(group).detached_ns +=
@@ -127,38 +145,35 @@ void BudgetController::stay_attached() {
 
 void BudgetController::trace_window() {
     const std::uint64_t gap_ns = now_ns() - spending_at_ns_;
-    // Beyond their share, groups are about to be detached.
-    const Spent between = read_spending(false);
-    const double steady_share =
-        std::min(between.steady_ns / real(gap_ns),
-                 between.group_ns[GROUP_STANDING] / real(gap_ns) + kSteadyShare * budget_);
-    const bool leads_in = now_ns() < leads_in_until_ns_;
-    const Groups opened = due_groups();
+    const double steady_share = read_spending(false).steady_ns / real(gap_ns);
+    const Groups keep = cheap_groups(steady_share);
+    const Groups opened = due_groups() | keep;
     const std::uint64_t switch_ns = switch_.cpu_ns();
-    // The pacer plans for one stretch at the full cost.
-    const Calibration& costs = parts_.calibrator.current();
-    const double lead_in_cost = !leads_in ? 0 : costs.counting_ns / std::max(1.0, costs.probe_ns);
-    const WindowSwitch::Report report =
-        switch_.command({attached_, opened, cheap_groups(), parts_.probes.next_generation(),
-                         scaled(pacer_.length_ns(), 1 / (1 + lead_in_cost)), pacer_.allowance_ns(),
-                         busy_cpu_, leads_in});
+    const WindowSwitch::Report report = switch_.command(
+        {attached_, opened, keep, parts_.probes.next_generation(), pacer_.length_ns(),
+         pacer_.allowance_ns(), busy_cpu_},
+        [this] {
+            return follows_switches() ? kNever
+                                      : std::min(follow_sleeps(), now_ns() + kRequestPollNs);
+        });
     if (!report.obeyed) return note_drop(report);
-    const std::uint64_t attach_ns = switch_.cpu_ns() - switch_ns;
-    coverage_.busiest_cpu_ns += attach_ns;
 
     const std::uint64_t own_ns = now_ns(CLOCK_THREAD_CPUTIME_ID);
     const Spent spent = read_spending(true);
     for (const auto& [group, key, text] : kGroups) {
-        if (spent.group_ns.at(group) > kCheapShare * budget_ * real(report.length_ns))
-            gaps_.at(group).cheap_since_ns = report.time_ns;
-        if ((opened & bit(group)) != 0) gaps_.at(group).attach_ns = report.attach_ns.at(group);
+        if ((opened & bit(group)) == 0) continue;
+        Gap& gap = gaps_.at(group);
+        gap.spent_ns += spent.group_ns.at(group);
+        // The probes on switches work for as long as they are attached.
+        gap.seen_ns += real(group == GROUP_SWITCHES ? report.attached_for_ns : report.length_ns);
+        gap.attach_ns = report.attach_ns.at(group);
     }
     take_window(report, opened);
     attached_ = report.attached;
     parts_.calibrator.adopt(report.calibration);
-    pacer_.note({report.time_ns, report.length_ns + scaled(report.lead_in_ns, lead_in_cost),
-                 static_cast<std::uint64_t>(spent.busiest_ns), attach_ns,
-                 now_ns(CLOCK_THREAD_CPUTIME_ID) - own_ns, steady_share});
+    pacer_.note({report.time_ns, report.length_ns, scaled(1, spent.busiest_ns),
+                 booked_switch_ns_ - switch_ns, now_ns(CLOCK_THREAD_CPUTIME_ID) - own_ns,
+                 steady_share, scaled(1, std::exchange(unpaid_ns_, 0))});
     next_window_ns_ = report.time_ns + pacer_.draw_gap_ns();
     if (now_ns() > span_start_ns_ + kLongestSpan ||
         parts_.harvester.exits() > exits_before_ + kMostExits) {
@@ -172,7 +187,6 @@ void BudgetController::take_window(const WindowSwitch::Report& report, Groups op
     Sample& seen = window.seen;
     seen.duration_ns = std::max<std::uint64_t>(1, report.length_ns);
     seen.coverage.budget_pct = 100 * budget_;
-    window.lead_in.duration_ns = report.lead_in_ns;
     seen.coverage.windows = 1;
     for (const auto& [group, key, text] : kGroups) {
         if ((opened & bit(group)) == 0) continue;
@@ -185,7 +199,7 @@ void BudgetController::take_window(const WindowSwitch::Report& report, Groups op
             unreported_ns - std::min(unreported_ns, report.length_ns);
         gap.unseen_since_ns = gap.reported_until_ns = report.time_ns;
     }
-    parts_.harvester.harvest_window(window, parts_.probes.generation());
+    parts_.harvester.harvest_window(seen, span_, parts_.probes.generation());
     window.recalibrate(parts_.calibrator.current(), report.calibration);
     if ((opened & (bit(GROUP_CACHE) | bit(GROUP_STALLS))) != 0)
         seen.add_subjects(parts_.subjects.harvest());
@@ -194,33 +208,33 @@ void BudgetController::take_window(const WindowSwitch::Report& report, Groups op
 
 void BudgetController::remember(Window window) {
     window.seen.calibration.tick_share = parts_.calibrator.current().tick_share;
-    if (drags_heavily(window.seen)) leads_in_until_ns_ = now_ns() + kLeadInsFor;
     bound_uses(window.seen, kUsesKeptOfAWindow);
     windows_.push_back(std::move(window));
 }
 
-void BudgetController::show_witness() {
-    for (const Window& window : std::span(windows_).subspan(witnessed_windows_)) {
-        parts_.witness(window.lead_in);
-        parts_.witness(window.seen);
-    }
-    parts_.witness(span_);
-}
-
-void BudgetController::sample_sleepers() {
+std::uint64_t BudgetController::follow_sleeps() {
+    if (follows_switches()) return kNever;
+    __u32& is_wanted = parts_.probes.tables().ctl->wants_census;
+    const std::uint64_t start_ns = now_ns();
+    const bool is_sought = load(is_wanted) != 0 && sought_paid_ns_ < start_ns + kCensusBurstNs;
+    if (!is_sought && start_ns < next_census_ns_) return next_census_ns_;
     const std::uint64_t own_ns = now_ns(CLOCK_THREAD_CPUTIME_ID);
-    parts_.probes.take_census();
-    parts_.harvester.sample_sleepers(span_, sleeps_, false);
-    const double cost_ns = real(now_ns(CLOCK_THREAD_CPUTIME_ID) - own_ns);
-    next_census_ns_ = now_ns() + pacer_.jitter(std::max(kShortestCensusGapNs,
-                                                        cost_ns / (kCensusShare * budget_)));
+    store(is_wanted, is_sought || sought_paid_ns_ < start_ns + kCensusBurstNs / 2 ? 1 : 0);
+    parts_.probes.take_census_of_sleeps();
+    store(is_wanted, 0);
+    const double gap_ns = real(now_ns(CLOCK_THREAD_CPUTIME_ID) - own_ns) / (kCensusShare * budget_);
+    if (is_sought) {
+        sought_paid_ns_ = std::max(sought_paid_ns_, start_ns) + scaled(1, gap_ns);
+    } else {
+        next_census_ns_ = start_ns + pacer_.jitter(std::max(kShortestCensusGapNs, gap_ns));
+    }
+    return next_census_ns_;
 }
 
 void BudgetController::estimate_span(std::uint64_t time_ns) {
-    parts_.harvester.sample_sleepers(span_, sleeps_, false);
     parts_.harvester.harvest(span_);
     exits_before_ = parts_.harvester.exits();
-    Sightings sightings{windows_, earlier_windows_};
+    Sightings sightings{windows_, earlier_windows_, real(tick_ns())};
     for (const auto& [group, key, text] : kGroups) {
         if (stopped_ && (attached_ & bit(group)) == 0)
             sightings.last_gap_ns.at(group) =
@@ -228,24 +242,23 @@ void BudgetController::estimate_span(std::uint64_t time_ns) {
     }
     span_.calibration = parts_.calibrator.current();
     span_.coverage.budget_pct = 100 * budget_;
-    if (parts_.witness) show_witness();
+    // Its true length is given when the interval closes.
+    span_.coverage.groups[GROUP_CONNECTIONS].detached_ns =
+        std::exchange(lost_connections_, (attached_ & bit(GROUP_CONNECTIONS)) == 0) ? 1 : 0;
     estimate_events(span_, sightings, by_thread_);
     estimate_calls(span_, sightings, by_thread_);
-    sleeps_.move_to(span_);
+    correct_calls(span_, sightings.tick_ns);
     if (parts_.probes.wanted().objects != 0) estimate_uses(span_, sightings);
     parts_.pending.extend(std::exchange(span_, {}));
     parts_.harvester.note_shown(parts_.pending);
     thin_earlier(windows_);
-    witnessed_windows_ = earlier_windows_ = windows_.size();
-    coverage_.carried_ns += reported_at_ns_ - std::min(reported_at_ns_, span_start_ns_);
+    earlier_windows_ = windows_.size();
     span_start_ns_ = time_ns;
 }
 
 void BudgetController::close_interval(std::uint64_t time_ns) {
-    // A span with no window waits for one, or its calls would be lost.
-    if (!is_exact() && (windows_.size() > earlier_windows_ || stopped_)) estimate_span(time_ns);
+    if (!is_exact()) estimate_span(time_ns);
     reported_at_ns_ = time_ns;
-    parts_.pending.coverage.carried_ns = std::exchange(coverage_.carried_ns, 0);
     read_spending(false);
     Coverage& coverage = parts_.pending.coverage;
     for (const auto& [group, key, text] : kGroups) {
@@ -262,7 +275,7 @@ void BudgetController::close_interval(std::uint64_t time_ns) {
 
 void BudgetController::stop() {
     take_news();
-    parts_.windows.close(kAllGroups);
+    parts_.windows.close(kAllGroups & ~bit(GROUP_SWITCHES));  // those end with the last census
     stopped_ = true;
 }
 
@@ -284,7 +297,11 @@ BudgetController::Spent BudgetController::read_spending(bool pick_cpu) {
             steady_ns += (attached_ & bit(each.group)) != 0 ? grown.at(each.group) : 0;
         spent.steady_ns = std::max(spent.steady_ns, steady_ns);
     }
-    coverage_.busiest_cpu_ns += static_cast<std::uint64_t>(spent.busiest_ns);
+    // Attaching interrupts every CPU, so all of the window switch's time counts.
+    const std::uint64_t earlier_ns = std::exchange(booked_switch_ns_, switch_.cpu_ns());
+    const double all_ns = spent.busiest_ns + real(booked_switch_ns_ - earlier_ns);
+    coverage_.busiest_cpu_ns += scaled(1, all_ns);
+    unpaid_ns_ += all_ns;
     if (pick_cpu && spent.busiest_ns > 0) busy_cpu_ = pacer_.pick(totals);
     return spent;
 }
@@ -301,11 +318,20 @@ Groups BudgetController::due_groups() const {
     return due & ~attached_;
 }
 
-Groups BudgetController::cheap_groups() const {
+Groups BudgetController::cheap_groups(double steady_share) {
     Groups cheap = 0;
-    for (const auto& [group, key, text] : kGroups) {
-        if (group != GROUP_SYSCALLS && now_ns() > gaps_.at(group).cheap_since_ns + kCheapFor)
-            cheap |= bit(group);
+    double room = kCheapShare * kSteadyShare * budget_ - steady_share;
+    // The last groups measure time, and have the first claim.
+    for (const auto& [group, key, text] : kGroups | std::views::reverse) {
+        Gap& gap = gaps_.at(group);
+        if (group == GROUP_SYSCALLS || (attached_ & bit(group)) != 0 || gap.seen_ns == 0 ||
+            now_ns() < gap.judged_at_ns + kCheapFor)
+            continue;
+        gap.judged_at_ns = now_ns();
+        const double share = std::exchange(gap.spent_ns, 0) / std::exchange(gap.seen_ns, 0);
+        if (share > std::max(0.0, room)) continue;
+        room -= share;
+        cheap |= bit(group);
     }
     return cheap;
 }

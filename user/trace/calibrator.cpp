@@ -56,7 +56,6 @@ Calibrator::Calibrator(Probes& probes) : probes_(probes) {
     const Traced& middle = traced[kRounds / 2];
     crossing_share_ = std::min(1.0, median(untraced) / middle.total_ns);
     bystander_share_ = std::max(0.0, median(bystander) / middle.total_ns - crossing_share_);
-    counting_share_ = bystander_share_;
     object_share_ = std::max(0.0, median(traced_more) - median(untraced_more)) / middle.total_ns;
     dilutions_[middle.other_probes] = 1;
     publish(middle);
@@ -78,11 +77,8 @@ void Calibrator::move_to_this_thread() {
     slot_ = probes_.introduce_self(SELF_AS_TARGET, timed_call()).slot;
 }
 
-Calibration Calibrator::measure_around(const std::function<void()>& only_count,
-                                       const std::function<void()>& detach) const {
+Calibration Calibrator::measure_around(const std::function<void()>& detach) const {
     const Traced traced = time_traced();
-    only_count();
-    const double counted_ns = stopwatch_.time(null_call);
     detach();
     const double untraced_ns = std::min(traced.total_ns, stopwatch_.time(null_call));
     return {
@@ -90,7 +86,6 @@ Calibration Calibrator::measure_around(const std::function<void()>& only_count,
         .inner_ns = traced.inner_ns,
         .probe_ns = traced.total_ns - untraced_ns,
         .other_tracer = traced.other_probes > 0,
-        .counting_ns = std::clamp(counted_ns, untraced_ns, traced.total_ns) - untraced_ns,
     };
 }
 
@@ -123,7 +118,6 @@ void Calibrator::adopt(const Calibration& measured) {
     const double total_ns = measured.crossing_ns + measured.probe_ns;
     crossing_share_ += kWeight * (measured.crossing_ns / total_ns - crossing_share_);
     current_.other_tracer |= measured.other_tracer;
-    counting_share_ += kWeight * (measured.counting_ns / total_ns - counting_share_);
     // Both sides of a window's timing include any other tracer, so there is nothing to take out.
     dilutions_ = {{0, 1}};
     publish({total_ns, measured.inner_ns, 0});
@@ -199,13 +193,12 @@ void Calibrator::publish(const Traced& traced) {
     current_.inner_ns = middle.inner_ns;
     current_.probe_ns = middle.total_ns - current_.crossing_ns;
     current_.bystander_ns = undiluted_ns * bystander_share_;
-    current_.counting_ns = undiluted_ns * counting_share_;
     call_costs& costs = probes_.tables().ctl->costs;
     store(costs.crossing_ns, whole(current_.crossing_ns));
     store(costs.inner_ns, whole(current_.inner_ns));
     store(costs.dispatch_ns, whole(current_.bystander_ns / 2));
     store(costs.probe_ns, whole(current_.probe_ns));
-    store(costs.counting_ns, whole(current_.counting_ns));
+    store(costs.clock_ns, whole(stopwatch_.clock_ns()));
     store(costs.object_ns, whole(undiluted_ns * object_share_));
 }
 

@@ -25,8 +25,7 @@ public:
     // Under a budget the probes come and go, and both can be timed again and again. The window
     // switch does that with its copy of this object, and the upkeep thread adopts the result.
     void move_to_this_thread();
-    [[nodiscard]] Calibration measure_around(const std::function<void()>& only_count,
-                                             const std::function<void()>& detach) const;
+    [[nodiscard]] Calibration measure_around(const std::function<void()>& detach) const;
     void adopt(const Calibration& measured);
     // Needs the syscall probes detached, and the one on ticks attached.
     void measure_tick_share();
@@ -51,7 +50,6 @@ private:
     // Shares of a traced call's time.
     double crossing_share_ = 0;
     double bystander_share_ = 0;
-    double counting_share_ = 0;
     double object_share_ = 0;
     // How much of a traced call's time is left without the tracers that came later, by the number
     // of others' probes. Their cost must not be taken for drift.

@@ -7,6 +7,15 @@
 #include "trace/object_names.h"
 
 namespace systoll {
+namespace {
+
+// Whether it grows between windows too.
+bool is_of_time(RowKey key) {
+    const row_kind kind = kind_of(key);
+    return kind == ROW_TIME || kind == ROW_TIME_USE || kind == ROW_WAIT;
+}
+
+}  // namespace
 
 // Where a slot's counts go. Entries are made on first use, so idle tasks stay out of the Sample.
 class Harvester::Destination {
@@ -63,12 +72,6 @@ public:
         systoll::add_wait(*process_, wait_key(flight.rule, flight.call), flight.object, 0, ns);
     }
 
-    void add_sleep(SleepLedger& ledger, const Sleep& sleep) {
-        find();
-        ledger.add(process_id(), by_thread_ ? std::optional(thread_id()) : std::nullopt, sleep);
-        add_wait_on(sleep.object, sleep.call, scaled(1, sleep.sampled_ns));
-    }
-
     void note_summed_exits(std::uint64_t exits) {
         find();
         if ((process_slot_.flags & PROCESS_SUMS_DEAD) != 0) process_->exits += exits;
@@ -79,7 +82,12 @@ public:
 
     void add_row(RowKey key, const Tally& grown) {
         if (is_use(key)) sample_.most_folded.at(kind_of(key)) += grown.sums[USE_COUNT];
-        apply([&](Activity& activity) { activity.rows[key].merge(grown); });
+        apply([&](Activity& activity) {
+            activity.rows[key].merge(grown);
+            if (kind_of(key) == ROW_TIME)
+                activity.rows[syscall_key(call_of(key))].sums[SUM_BLOCKED_NS] +=
+                    grown.sums[TIME_ASLEEP_NS];
+        });
     }
 
     // Counted once, on the slot's last harvest. A task with nothing else to show gets no row.
@@ -165,7 +173,7 @@ void Harvester::recycle(Sample& into) {
         return true;
     });
     mailbox_.read();  // so that no message outlives its slot
-    if (!gone.empty()) take_uses(into, &UseReader::read_all);  // nor any use
+    if (!gone.empty()) take_uses(into, into, &UseReader::read_all);  // nor any use
     // A batch ends between processes, so that none is folded with some of its threads to come.
     std::ranges::sort(gone, {}, [&](const LiveThread& live) {
         const thread_slot& thread = tables_.threads[live.id];
@@ -186,13 +194,14 @@ void Harvester::recycle(Sample& into) {
         exits_++;
         thread = {};
         if (!tables_.waits.empty()) tables_.waits[live.id] = {};
+        if (!tables_.sleeps.empty()) tables_.sleeps[live.id] = {};
         tables_.give_back(POOL_THREADS, live.id);
     }
 }
 
 void Harvester::harvest(Sample& into) {
     recycle(into);
-    take_uses(into, &UseReader::read_all);
+    take_uses(into, into, &UseReader::read_all);
     std::vector<bool> visited(tables_.processes.size());
     for (LiveThread& live : threads_) {
         thread_slot& thread = tables_.threads[live.id];
@@ -205,20 +214,18 @@ void Harvester::harvest(Sample& into) {
 }
 
 void Harvester::harvest_exact_stretch(Sample& into) {
-    only_counted_io_ = true;
+    leaves_unseen_ = true;
     harvest(into);
-    only_counted_io_ = false;
+    leaves_unseen_ = false;
 }
 
-void Harvester::note_in_flight(Sample& into, bool exact) {
+void Harvester::note_in_flight(Sample& into) {
     find_new_threads();
     read_messages(into);
-    const std::uint64_t census_ns = load(tables_.ctl->census_ns);
     for (LiveThread& live : threads_) {
         thread_slot& thread = tables_.threads[live.id];
         if (load(thread.state) == THREAD_UNSET || is_own(thread) || thread.dormant != 0) continue;
         InFlight flight = take_flight(live.id);
-        if (!exact) live.sleep.take_unbroken(thread, census_ns, flight);
         Destination destination(*this, into, thread.process, &thread);
         if (flight.call >= CALL_COUNT) {
             destination.add_wait(flight);
@@ -266,27 +273,12 @@ Harvester::ProbeTime Harvester::take_probe_time() {
     return std::exchange(paid_, {});
 }
 
-void Harvester::take_lead_in(thread_slot& thread, Sample& into) {
-    if (load(thread.lead_in.cpu_ns) == 0 && load(thread.lead_in.calls) == 0) return;
-    const lead_in_usage usage = std::exchange(thread.lead_in, {});
-    if (is_own(thread)) return;
-    Activity seen;
-    seen.usage[USAGE_CPU_NS] = usage.cpu_ns;
-    seen.usage[USAGE_EVENT_PROBE_NS] = usage.event_probe_ns;
-    seen.usage[USAGE_VOLUNTARY_SWITCHES] = usage.sleeps;
-    Tally& calls = seen.rows[kAnyCallRow];
-    calls.sums[SUM_COUNT] = calls.sums[SUM_UNTIMED] = usage.calls;
-    Destination(*this, into, thread.process, &thread, true).add_seen(seen);
-}
-
-void Harvester::harvest_window(Window& window, std::uint32_t generation) {
-    Sample& into = window.seen;
+void Harvester::harvest_window(Sample& into, Sample& span, std::uint32_t generation) {
     find_new_threads();
-    take_uses(into, &UseReader::read_all);
+    take_uses(into, span, &UseReader::read_all);
     std::vector<std::uint32_t> processes{OVERFLOW_PROCESS};
     for (LiveThread& live : threads_) {
         thread_slot& thread = tables_.threads[live.id];
-        take_lead_in(thread, window.lead_in);
         if (load(thread.window.cpu_ns) == 0 && thread.io.generation != generation) continue;
         const window_usage usage = std::exchange(thread.window, {});
         if (is_own(thread)) continue;
@@ -313,36 +305,6 @@ void Harvester::harvest_window(Window& window, std::uint32_t generation) {
     }
 }
 
-void Harvester::begin_sleep_sampling() {
-    find_new_threads();
-    last_census_ns_ = load(tables_.ctl->census_ns);
-    for (LiveThread& live : threads_)
-        live.sleep.begin(tables_.threads[live.id], seen_wait(live.id), last_census_ns_);
-}
-
-void Harvester::sample_sleepers(Sample& span, SleepLedger& ledger, bool at_once) {
-    find_new_threads();
-    read_messages(span);
-    const std::uint64_t census_ns = load(tables_.ctl->census_ns);
-    for (LiveThread& live : threads_) {
-        thread_slot& thread = tables_.threads[live.id];
-        if (load(thread.state) == THREAD_UNSET || is_own(thread) || thread.dormant != 0) continue;
-        if (thread.sums_dead != 0) continue;
-        const SeenWait earlier = live.sleep.wait();
-        std::optional<Sleep> sleep =
-            live.sleep.sample(thread, seen_wait(live.id), last_census_ns_, census_ns, at_once);
-        if (!sleep) continue;
-        if (!tables_.waits.empty()) {
-            sleep->rule = earlier.note.rule != NO_RULE ? earlier.note.rule : +RULE_UNSEEN;
-            sleep->waited_on = with_waker(uses_.object(earlier.note.object),
-                                          sleep->has_ended ? earlier.note.waker : waker{});
-            sleep->typical_ns = real(earlier.typical_ns);
-        }
-        Destination(*this, span, thread.process, &thread).add_sleep(ledger, *sleep);
-    }
-    last_census_ns_ = census_ns;
-}
-
 InFlight Harvester::take_flight(std::uint32_t thread_id) {
     unfinished_call& found = tables_.threads[thread_id].unfinished;
     InFlight flight{found.call, found.timed != 0 ? std::optional(found.elapsed_ns) : std::nullopt,
@@ -358,29 +320,28 @@ InFlight Harvester::take_flight(std::uint32_t thread_id) {
     return flight;
 }
 
-SeenWait Harvester::seen_wait(std::uint32_t thread_id) const {
-    if (tables_.waits.empty()) return {};
-    const found_wait& found = tables_.waits[thread_id].found;
-    return {found.note, found.typical_ns};
-}
-
 Activity Harvester::take_rows(Chains chains) {
     Activity activity;
+    leaves_unseen_ = true;
     harvest_chains(chains, false,
                    [&](RowKey key, const Tally& grown) { activity.rows[key].merge(grown); });
+    leaves_unseen_ = false;
     return activity;
 }
 
-void Harvester::take_uses(Sample& into, void (UseReader::*read)(const UseReader::Take&)) {
-    std::map<std::uint32_t, ProcessSample*> owners;
-    (uses_.*
-     read)([&](std::uint32_t slot, RowKey key, const ObjectRef& object, const UseSums& sums) {
+void Harvester::take_uses(Sample& into, Sample& of_time,
+                          void (UseReader::*read)(const UseReader::Take&)) {
+    std::map<std::pair<Sample*, std::uint32_t>, ProcessSample*> owners;
+    const auto take = [&](std::uint32_t slot, RowKey key, const ObjectRef& object,
+                          const UseSums& sums) {
         if (is_own(tables_.processes[slot])) return;
-        ProcessSample*& owner = owners[slot];
-        if (owner == nullptr) owner = &Destination(*this, into, slot, nullptr).process();
+        Sample& sample = is_of_time(key) ? of_time : into;
+        ProcessSample*& owner = owners[{&sample, slot}];
+        if (owner == nullptr) owner = &Destination(*this, sample, slot, nullptr).process();
         add_use(*owner, key, object, sums);
-        if (!object) into.most_folded.at(kind_of(key)) += sums[USE_COUNT];
-    });
+        if (!object) sample.most_folded.at(kind_of(key)) += sums[USE_COUNT];
+    };
+    (uses_.*read)(take);
     if (!owners.empty()) bound_uses(into);
 }
 
@@ -406,8 +367,7 @@ void Harvester::harvest_thread(LiveThread& live, Sample& into, bool final) {
         const std::uint64_t before =
             std::max<std::uint64_t>(live.seen[field], thread.usage_base[field]);
         std::uint64_t now = load(thread.usage[field]);
-        if (const std::size_t io = field - USAGE_READS;
-            only_counted_io_ && !final && io < IO_FIELDS)
+        if (const std::size_t io = field - USAGE_READS; leaves_unseen_ && !final && io < IO_FIELDS)
             now = std::min<std::uint64_t>(now, thread.io.last[io]);
         if (now <= before) continue;
         if (field == USAGE_EXITS && thread.sums_dead != 0)
@@ -445,7 +405,8 @@ void Harvester::harvest_chains(Chains chains, bool final, const Take& take) {
         for (std::uint32_t id = load(first); id != 0;) {
             const row& current = tables_.rows[id];
             const std::uint32_t next = current.next;
-            if (read_growth(id, scratch_, final)) take(current.key, scratch_);
+            const bool is_left = leaves_unseen_ && !final && is_of_time(current.key);
+            if (!is_left && read_growth(id, scratch_, final)) take(current.key, scratch_);
             if (final) free_row(id);
             id = next;
         }

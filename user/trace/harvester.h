@@ -8,9 +8,8 @@
 #include <memory>
 #include <vector>
 
-#include "budget/window.h"
+#include "core/sample.h"
 #include "trace/mailbox.h"
-#include "trace/sleep_sampler.h"
 #include "trace/tables.h"
 #include "trace/use_reader.h"
 
@@ -24,15 +23,15 @@ public:
               std::function<void()> compact);
 
     // The uses that the probes have sent in messages.
-    void read_messages(Sample& into) { take_uses(into, &UseReader::read_messages); }
+    void read_messages(Sample& into) { take_uses(into, into, &UseReader::read_messages); }
     // Takes only from tasks that are gone.
     void recycle(Sample& into);
     void harvest(Sample& into);
-    // The same, once the syscall probes have been detached. Reads and writes that the kernel has
-    // counted since are left for the next harvest, so that they are part of the estimate.
+    // The same, once the syscall probes have been detached. What the kernel and the other probes
+    // have counted since is left for the next harvest, so that it is part of the estimate.
     void harvest_exact_stretch(Sample& into);
-    // Calls that have not returned, with their waits. Follows a census: one of waits if `exact`.
-    void note_in_flight(Sample& into, bool exact);
+    // Calls that have not returned, with their waits. Follows a census of waits.
+    void note_in_flight(Sample& into);
     // The last counts of a process may be folded into its name's row. It would then live for ever
     // in a sum with an earlier Sample that showed it, so an empty row tells of its end.
     void note_shown(const Sample& sample);
@@ -49,11 +48,9 @@ public:
     // What the harvested threads have paid since the last time.
     ProbeTime take_probe_time();
 
-    // Takes from the threads that ran in the window that has just closed.
-    void harvest_window(Window& window, std::uint32_t generation);
-    // These follow a census. A sleep is handed over once it has ended, or `at_once`.
-    void begin_sleep_sampling();
-    void sample_sleepers(Sample& span, SleepLedger& ledger, bool at_once);
+    // Takes from the threads that ran in the window that has just closed. What is measured all the
+    // time is not the window's, and goes to `span` now or at the next harvest.
+    void harvest_window(Sample& into, Sample& span, std::uint32_t generation);
 
 private:
     struct SeenRow {
@@ -65,22 +62,19 @@ private:
         std::uint32_t id;
         Usage seen{};
         std::uint64_t probe_ns = 0;
-        SleepSampler sleep{};
     };
     // The ids of the first rows of an owner's chains.
     using Chains = std::span<__u32, ROW_CHAINS>;
     class Destination;
 
     void find_new_threads();
-    void take_uses(Sample& into, void (UseReader::*read)(const UseReader::Take&));
+    void take_uses(Sample& into, Sample& of_time, void (UseReader::*read)(const UseReader::Take&));
     void harvest_thread(LiveThread& live, Sample& into, bool final);
     void harvest_process(std::uint32_t id, Sample& into, bool final);
     template <typename Take>
     void harvest_chains(Chains chains, bool final, const Take& take);
-    void take_lead_in(thread_slot& thread, Sample& into);
     // Of a thread that sleeps outside any call, it has only the wait.
     InFlight take_flight(std::uint32_t thread_id);
-    [[nodiscard]] SeenWait seen_wait(std::uint32_t thread_id) const;
     Activity take_rows(Chains chains);
     bool read_growth(std::uint32_t id, Tally& grown, bool final);
     void free_row(std::uint32_t id);
@@ -97,8 +91,7 @@ private:
     std::uint64_t exits_ = 0;
     std::uint64_t compacted_at_exit_ = 0;
     ProbeTime paid_;
-    std::uint64_t last_census_ns_ = 0;
-    bool only_counted_io_ = false;
+    bool leaves_unseen_ = false;  // what no syscall probe saw is for a later harvest
     std::vector<LiveThread> threads_;
     std::vector<std::unique_ptr<SeenRow>> seen_rows_;
     std::vector<bool> shown_processes_;  // by slot

@@ -9,6 +9,7 @@
 #include <future>
 #include <vector>
 
+#include "base/clock.h"
 #include "base/fd.h"
 #include "base/units.h"
 #include "host/requirements.h"
@@ -88,6 +89,7 @@ void Probes::Parts::load_tasks(const Targets& targets, const settings& wanted) {
                                                 capacity.chunks + capacity.files);
     bpf_map__set_max_entries(maps.roots, roots.size() + 1);
     bpf_map__set_max_entries(maps.thread_waits, targets.waits ? capacity.threads : 1);
+    bpf_map__set_max_entries(maps.thread_sleeps, wanted.budgeted != 0 ? capacity.threads : 1);
     for (bpf_map* map : {maps.owners, maps.displaced_owners})
         bpf_map__set_max_entries(map, targets.io ? 1 << OWNER_BITS : 1);
     const bool has_uses = targets.objects || targets.waits;
@@ -102,6 +104,8 @@ void Probes::Parts::load_tasks(const Targets& targets, const settings& wanted) {
         .threads = tasks.map_array<thread_slot>(maps.threads),
         .waits = targets.waits ? tasks.map_array<thread_waits>(maps.thread_waits)
                                : std::span<thread_waits>(),
+        .sleeps = wanted.budgeted != 0 ? tasks.map_array<thread_sleeps>(maps.thread_sleeps)
+                                       : std::span<thread_sleeps>(),
         .processes = tasks.map_array<process_slot>(maps.processes),
         .rows = tasks.map_array<row>(maps.rows),
         .chunks = tasks.map_array<chunk>(maps.chunks),
@@ -194,6 +198,7 @@ void Probes::take_census() {
     if (!walk) throw Error::system("cannot walk the kernel's tasks");
     // The program writes no output. The kernel pauses a long walk with EAGAIN.
     char nothing = 0;
+    now_ns(CLOCK_THREAD_CPUTIME_ID);  // has the scheduler read its clock; see sleep_census.bpf.h
     while (read(walk.get(), &nothing, 1) < 0) {
         if (errno != EAGAIN && errno != EINTR)
             throw Error::system("cannot walk the kernel's tasks");
@@ -206,20 +211,22 @@ void Probes::take_census_of_waits() {
     store(parts_->tables.ctl->booking, 0);
 }
 
+void Probes::take_census_of_sleeps() {
+    store(parts_->tables.ctl->sampling, 1);
+    take_census();
+    store(parts_->tables.ctl->sampling, 0);
+}
+
 void Probes::attach_syscalls() {
-    attach_entries();
-    attach_returns();
+    link_syscalls();
     parts_->own_probes = 1 + parts_->return_links.size();
     const std::uint64_t exit_fd = bpf_link__fd(parts_->return_links.front().get());
     run_program(parts_->tasks->progs.find_tracepoints,
                 exit_fd << 32 | bpf_link__fd(parts_->entry_link.get()));
 }
 
-void Probes::attach_entries() {
+void Probes::link_syscalls() {
     parts_->entry_link = attach(parts_->syscalls.get().on_enter);
-}
-
-void Probes::attach_returns() {
     parts_->return_links.push_back(attach(parts_->syscalls.get().on_return));
     for (const auto& weak : parts_->return_followers) {
         const std::shared_ptr<const SubjectProbes> follower = weak.lock();
@@ -229,11 +236,6 @@ void Probes::attach_returns() {
         std::ranges::move(follower->attach_with_returns(),
                           std::back_inserter(parts_->links_with_returns));
     }
-}
-
-void Probes::detach_returns() {
-    parts_->return_links.clear();
-    parts_->links_with_returns.clear();
 }
 
 std::uint32_t Probes::count_other_probes() const {
@@ -256,7 +258,7 @@ std::vector<ProbeSet> Probes::probe_sets() {
         {GROUP_EXITS, [this] { attach_signals(); }, [this] { detach_signals(); }},
         {GROUP_TICKS, [this] { parts_->tick_link = attach(parts_->tasks->progs.on_timer); },
          [this] { parts_->tick_link.reset(); }},
-        {GROUP_SYSCALLS, [this] { attach_entries(); }, [this] { detach_syscalls(); }},
+        {GROUP_SYSCALLS, [this] { link_syscalls(); }, [this] { detach_syscalls(); }},
     };
 }
 
@@ -266,7 +268,8 @@ bool Probes::counts_io() const {
 
 void Probes::detach_syscalls() {
     stop_counting();
-    detach_returns();
+    parts_->return_links.clear();
+    parts_->links_with_returns.clear();
     parts_->entry_link.reset();
 }
 

@@ -52,18 +52,16 @@ public:
     void take_census();
     // Also books what the calls in flight have waited so far, for Harvester::note_in_flight.
     void take_census_of_waits();
+    // A quicker one, which only follows the sleeps.
+    void take_census_of_sleeps();
 
     void attach_syscalls();
-    // Its two halves. The first is enough for a lead-in.
-    void attach_entries();
-    void attach_returns();
-    void detach_returns();
     // Also stops counting.
     void detach_syscalls();
     // The probe that tells a restart from EINTR.
     void attach_signals();
     void detach_signals();
-    // The probes on entries, signals, exits and ticks.
+    // The probes on syscalls, signals, exits and ticks.
     [[nodiscard]] std::vector<ProbeSet> probe_sets();
     // Whether the kernel counts each task's reads and writes.
     [[nodiscard]] bool counts_io() const;
@@ -98,6 +96,8 @@ public:
     [[nodiscard]] std::uint64_t map_bytes() const;
 
 private:
+    void link_syscalls();
+
     struct Parts;
     std::unique_ptr<Parts> parts_;
 };

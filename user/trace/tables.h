@@ -11,6 +11,7 @@
 #include "chosen_cgroups.h"
 #include "kswapd_abi.h"
 #include "thread_waits.h"
+#include "time_abi.h"
 #include "trace/targets.h"
 
 namespace systoll {
@@ -38,7 +39,8 @@ inline std::string_view name_in(const char* comm) {
 struct Tables {
     control* ctl = nullptr;
     std::span<thread_slot> threads;
-    std::span<thread_waits> waits;  // empty if they are not traced
+    std::span<thread_waits> waits;    // empty if they are not traced
+    std::span<thread_sleeps> sleeps;  // empty without a budget
     std::span<process_slot> processes;
     std::span<row> rows;
     std::span<chunk> chunks;

@@ -62,8 +62,9 @@ settings settings_for(const Targets& targets) {
         result.call_roles[call] = call_roles(call);
     result.io = targets.io ? 1 : 0;
     result.submits_aio = own_call(SYS_io_submit);
+    result.accepts = own_call(SYS_accept4);
     result.waits = targets.waits ? 1 : 0;
-    for (Call call = 0; call < CALL_COUNT && targets.waits; call++)
+    for (Call call = 0; call < CALL_COUNT && (targets.waits || targets.budget_pct > 0); call++)
         result.call_classes[call] = call_class(call);
     result.budgeted = targets.budget_pct > 0 ? 1 : 0;
     result.children = targets.children ? 1 : 0;

@@ -23,6 +23,7 @@ constexpr std::uint64_t kFirstDriftPeriod = 10 * kMillisecond;
 constexpr std::uint64_t kDriftPeriod = 100 * kMillisecond;
 // A 32-bit cell cannot wrap twice in this time.
 constexpr std::uint64_t kHarvestPeriod = 5 * kSecond;
+constexpr std::uint64_t kTrimPeriod = 10 * kSecond;
 // Less probe time than this is not worth a warning, however short the trace.
 constexpr double kLeastCostNs = 10 * kMillisecond;
 // While tasks are dying, their slots come free an RCU grace period later.
@@ -39,10 +40,9 @@ std::optional<std::uint64_t> read_steal_ns() {
 
 }  // namespace
 
-Tracer::Tracer(const Targets& targets, bool by_thread, CostListener on_cost, Witness witness)
+Tracer::Tracer(const Targets& targets, bool by_thread, CostListener on_cost)
     : budget_pct_(targets.budget_pct),
       on_cost_(std::move(on_cost)),
-      witness_(std::move(witness)),
       probes_(targets),
       subjects_(probes_),
       windows_(budget_pct_ > 0 ? std::make_unique<WindowProbes>(probes_) : nullptr),
@@ -87,7 +87,7 @@ void Tracer::run_upkeep(std::promise<void>& started, bool by_thread) {
         if (windows_) {
             controller_ = std::make_unique<BudgetController>(
                 BudgetController::Parts{probes_, subjects_, *windows_, *calibrator_, harvester_,
-                                        pending_, witness_},
+                                        pending_},
                 budget_pct_, by_thread);
         }
         subjects_.begin();
@@ -153,6 +153,11 @@ bool Tracer::tidy(bool draining) {
         harvester_.recycle(destination());
     }
     if (draining) fold_exited(pending_);
+    // The heap keeps what is freed, so one large Sample would otherwise set its size for good.
+    if (now_ns() >= next_trim_ns_) {
+        malloc_trim(0);
+        next_trim_ns_ = now_ns() + kTrimPeriod;
+    }
     const bool retiring = subjects_.make_room(destination());
     return retiring || (probes_.tables().is_short_of_room() && harvester_.awaits_teardown());
 }
@@ -192,18 +197,10 @@ void Tracer::stop_upkeep() {
 Sample Tracer::take_sample() {
     const std::scoped_lock lock(mutex_);
     const Totals totals = read_totals();
-    take_closing_census();
+    probes_.take_census_of_waits();
     // After the census, or an interval that lacks its last calls could pass for exact.
     if (controller_ && !failure_) controller_->take_news();
     return close_sample(totals);
-}
-
-void Tracer::take_closing_census() {
-    if (!controller_ || controller_->is_exact()) {
-        probes_.take_census_of_waits();
-    } else {
-        probes_.take_census();
-    }
 }
 
 // Detaching can wait out a grace period, so the span ends first.
@@ -212,7 +209,9 @@ Sample Tracer::finish() {
     if (controller_ && !failure_) controller_->stop();
     probes_.end_trace();
     const Totals totals = read_totals();
-    take_closing_census();
+    probes_.take_census_of_waits();
+    // Tasks that have died are still to be counted, as the kernel frees them.
+    store(probes_.tables().ctl->budget.has_switch_probes, 0);
     // The first pause also lets probes that are running on other CPUs finish.
     const std::uint64_t deadline = now_ns() + kTeardownLimit;
     // Between windows nothing tells of a task's death until it is freed.
@@ -242,11 +241,10 @@ Tracer::Totals Tracer::read_totals() const {
 Sample Tracer::close_sample(const Totals& totals) {
     if (failure_) std::rethrow_exception(failure_);
     if (controller_) controller_->close_interval(totals.time_ns);
-    const bool exact = !controller_ || controller_->is_exact();
-    if (exact) harvester_.harvest(pending_);
+    if (!controller_ || controller_->is_exact()) harvester_.harvest(pending_);
     report_cost();
     pending_.add_subjects(subjects_.harvest());
-    harvester_.note_in_flight(pending_, exact);
+    harvester_.note_in_flight(pending_);
     fold_exited(pending_);
     harvester_.add_ends_of_shown(pending_);
     harvester_.note_shown(pending_);

@@ -28,12 +28,9 @@ class Tracer {
 public:
     // Told, from any thread, the percentage of a CPU that the probes take when there is no budget.
     using CostListener = std::function<void(double)>;
-    // Is shown, from any thread, what estimates are made from: each window, and each span's
-    // counters.
-    using Witness = std::function<void(const Sample&)>;
 
     // Returns once the probes are live.
-    Tracer(const Targets& targets, bool by_thread, CostListener on_cost = {}, Witness witness = {});
+    Tracer(const Targets& targets, bool by_thread, CostListener on_cost = {});
     Tracer(const Tracer&) = delete;
     Tracer& operator=(const Tracer&) = delete;
     ~Tracer();
@@ -64,12 +61,10 @@ private:
     void report_cost();
     Sample& destination();
     [[nodiscard]] Totals read_totals() const;
-    void take_closing_census();
     Sample close_sample(const Totals& totals);
 
     double budget_pct_;
     CostListener on_cost_;
-    Witness witness_;
     Probes probes_;
     LoadedSubjects subjects_;
     std::unique_ptr<WindowProbes> windows_;
@@ -88,6 +83,7 @@ private:
     Totals reported_;
     Calibration calibration_;  // with its spread since the last Sample
     std::uint64_t next_harvest_ns_ = 0;
+    std::uint64_t next_trim_ns_ = 0;
     std::uint64_t costed_at_ns_ = 0;
     std::vector<cpu_counters> costed_;
     std::exception_ptr failure_;

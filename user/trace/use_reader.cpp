@@ -139,6 +139,13 @@ void UseReader::forget_old_names() {
         for (past_wait& past : waits.past)
             names_.insert(older_names_.extract(load(past.note.object)));
     }
+    for (thread_sleeps& sleeps :
+         tables_.sleeps.first(std::min(tables_.sleeps.size(), slots_used))) {
+        for (sleep_note* note : {&sleeps.present, &sleeps.typical}) {
+            for (__u64* id : {&note->object, &note->wait.object})
+                names_.insert(older_names_.extract(load(*id)));
+        }
+    }
     older_names_ = std::exchange(names_, {});
 }
 

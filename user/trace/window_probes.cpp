@@ -11,6 +11,7 @@ struct WindowProbes::Parts {
     Skeleton<window_bpf> skeleton;
     std::optional<Bell> alarm;
     Link clock;
+    Link connections;
 };
 
 WindowProbes::WindowProbes(const Probes& probes)
@@ -19,6 +20,7 @@ WindowProbes::WindowProbes(const Probes& probes)
     parts_->skeleton.share_maps_of(probes.shared_maps());
     parts_->skeleton.load("budget", probes.kernel_types());
     parts_->alarm.emplace(parts_->skeleton->maps.alarm_bell);
+    connection_probes().attach();
 }
 
 WindowProbes::~WindowProbes() = default;
@@ -47,8 +49,10 @@ Groups WindowProbes::counting() const {
     return groups;
 }
 
-void WindowProbes::set_leading_in(bool on) {
-    store(budget_.leading_in, on ? 1 : 0);
+ProbeSet WindowProbes::connection_probes() {
+    return {GROUP_CONNECTIONS,
+            [this] { parts_->connections = attach(parts_->skeleton->progs.on_connection); },
+            [this] { parts_->connections.reset(); }};
 }
 
 std::uint64_t WindowProbes::end_slices() {
@@ -70,10 +74,9 @@ int WindowProbes::alarm_fd() const {
     return parts_->alarm->fd();
 }
 
-std::optional<probe_group> WindowProbes::alarm() {
+bool WindowProbes::has_alarm() {
     parts_->alarm->silence();
-    const std::uint32_t alarm = load(budget_.alarm);
-    return alarm != 0 ? std::optional(static_cast<probe_group>(alarm - 1)) : std::nullopt;
+    return load(budget_.alarm) != 0;
 }
 
 std::vector<cpu_budget> WindowProbes::spending() const {

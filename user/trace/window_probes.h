@@ -21,21 +21,22 @@ public:
     // The probe that measures CPU time within a window.
     void attach_clock();
     void detach_clock();
+    // They are attached from the start.
+    [[nodiscard]] ProbeSet connection_probes();
 
     // Groups start and stop counting at one instant.
     void open(Groups groups, std::uint32_t generation, bool as_window);
+    // With START_ESTIMATING, the time layer takes over at that instant.
     void close(Groups groups);
     [[nodiscard]] Groups counting() const;
-    // While it is set, a window only counts calls.
-    void set_leading_in(bool on);
     // Follows the close of a window, and returns its length.
     std::uint64_t end_slices();
 
     // Empties the buckets and sets them anew. `drain` is a share of wall time.
     void arm(std::uint64_t bucket_ns, double drain);
     [[nodiscard]] int alarm_fd() const;
-    // The group that overflowed a bucket, if one has.
-    std::optional<probe_group> alarm();
+    // Whether a bucket has overflowed.
+    bool has_alarm();
 
     [[nodiscard]] std::vector<cpu_budget> spending() const;
 

@@ -17,6 +17,8 @@ namespace {
 
 // A burst may spend this much time's worth of the budget at once.
 constexpr double kBurstNs = 500 * kMillisecond;
+// It is not spent again on each group that the same load overdraws.
+constexpr double kLaterBurstNs = 100 * kMillisecond;
 constexpr std::uint64_t kPatienceNs = 200 * kMillisecond;
 constexpr std::uint64_t kStayAwayNs = 60 * kSecond;
 
@@ -80,11 +82,10 @@ void close_pipes_and_sockets(int except) {
 // The child's side.
 class SwitchProcess {
 public:
-    SwitchProcess(int socket, Links links, Probes& probes, WindowProbes& windows,
-                  Calibrator& calibrator, double budget)
+    SwitchProcess(int socket, Links links, WindowProbes& windows, Calibrator& calibrator,
+                  double budget)
         : socket_(socket),
           links_(links),
-          probes_(probes),
           windows_(windows),
           calibrator_(calibrator),
           budget_(budget) {}
@@ -120,11 +121,13 @@ private:
     void serve() {
         for (;;) {
             if (wait_until(kNever) == Wake::kAlarm) {
-                const Groups dropped = attached_ & (bit(GROUP_SYSCALLS) | bit(*windows_.alarm()));
-                windows_.close(dropped);
+                const bool was_exact = attached_ == kAllGroups;
+                const Groups dropped = was_exact ? bit(GROUP_SYSCALLS) : group_to_drop();
+                windows_.close(dropped | (was_exact ? START_ESTIMATING : 0));
                 const std::uint64_t time_ns = now_ns();
                 links_.detach(dropped);
                 attached_ &= ~dropped;
+                if (dropped != 0) dropped_at_ns_ = time_ns;
                 arm();
                 if (dropped != 0) send({.time_ns = time_ns});
                 continue;
@@ -138,7 +141,6 @@ private:
 
     WindowSwitch::Report stay(const WindowSwitch::Order& order) {
         links_.attach(~attached_);
-        probes_.attach_returns();
         windows_.open(kAllGroups & ~attached_, order.generation, false);
         attached_ = kAllGroups;
         arm();
@@ -150,58 +152,70 @@ private:
     // to moment.
     WindowSwitch::Report trace_window(const WindowSwitch::Order& order) {
         const Groups opened = order.opened;
+        const std::uint64_t start_ns = now_ns();
         links_.spent_ns = {};
         placement_.avoid(order.busy_cpu);
         links_.attach(opened & ~bit(GROUP_SYSCALLS));
         windows_.attach_clock();
-        windows_.set_leading_in(true);
         links_.attach(bit(GROUP_SYSCALLS));
-        const std::uint64_t lead_in_ns = order.leads_in ? lead_in(order) : 0;
-        probes_.attach_returns();
-        windows_.set_leading_in(false);
 
-        windows_.arm(order.allowance_ns / (order.leads_in ? 2 : 1), 0);
+        windows_.arm(order.allowance_ns, 0);
         windows_.open(opened, order.generation, true);
         wait_until(now_ns() + order.length_ns);
         windows_.close(opened & ~order.keep);
 
-        WindowSwitch::Report report{.obeyed = true, .time_ns = now_ns(), .lead_in_ns = lead_in_ns};
+        WindowSwitch::Report report{.obeyed = true, .time_ns = now_ns()};
         placement_.go_to(order.busy_cpu);
         report.length_ns = windows_.end_slices();
-        report.calibration = calibrator_.measure_around(
-            [&] {
-                windows_.set_leading_in(true);
-                probes_.detach_returns();
-            },
-            [&] {
-                links_.detach(bit(GROUP_SYSCALLS));
-                windows_.set_leading_in(false);
-            });
+        report.calibration =
+            calibrator_.measure_around([&] { links_.detach(bit(GROUP_SYSCALLS)); });
         placement_.avoid(order.busy_cpu);
         windows_.detach_clock();
         links_.detach(opened & ~order.keep);
         report.attach_ns = links_.spent_ns;
+        report.attached_for_ns = now_ns() - start_ns;
         attached_ |= order.keep & opened;
         arm();
         return report;
     }
 
-    // Returns its length.
-    std::uint64_t lead_in(const WindowSwitch::Order& order) {
-        windows_.arm(order.allowance_ns / 2, 0);
-        windows_.open(0, 0, true);
-        wait_until(now_ns() + order.length_ns);
-        windows_.close(0);
-        return windows_.end_slices();
+    // Of those that are attached, the one that has taken the most of any CPU since `arm`. None, if
+    // it is nothing beside the probes that cannot be detached.
+    [[nodiscard]] Groups dearest_group() const {
+        const std::vector<cpu_budget> spending = windows_.spending();
+        std::pair<std::uint64_t, Groups> dearest;
+        for (std::size_t cpu = 0; cpu < spending.size(); cpu++) {
+            const auto spent_ns = [&](probe_group group) {
+                return spending[cpu].spent_ns[group] - armed_at_[cpu].spent_ns[group];
+            };
+            dearest = std::max(dearest, {spent_ns(GROUP_STANDING) / 10, 0});
+            for (const GroupName& each : kGroups) {
+                if ((attached_ & bit(each.group)) != 0)
+                    dearest = std::max(dearest, {spent_ns(each.group), bit(each.group)});
+            }
+        }
+        return dearest.second;
+    }
+
+    // The probes on switches are worth the most, so they keep their whole burst.
+    Groups group_to_drop() {
+        const Groups dearest = dearest_group();
+        if (dearest != bit(GROUP_SWITCHES)) return dearest;
+        spared_ns_ += burst_ns_;
+        return spared_ns_ < kBurstNs ? 0 : dearest;
     }
 
     void arm() {
         const double share = budget_ * (attached_ == kAllGroups ? 1 : kSteadyShare);
-        windows_.arm(static_cast<std::uint64_t>(share * kBurstNs), share);
+        const bool has_burst = attached_ == kAllGroups || now_ns() > dropped_at_ns_ + kSecond;
+        burst_ns_ = has_burst ? kBurstNs : kLaterBurstNs;
+        if (has_burst) spared_ns_ = 0;
+        windows_.arm(static_cast<std::uint64_t>(share * burst_ns_), share);
+        armed_at_ = windows_.spending();
     }
 
     Wake wait_until(std::uint64_t deadline_ns) {
-        while (!windows_.alarm()) {
+        while (!windows_.has_alarm()) {
             if (now_ns() >= deadline_ns) return Wake::kDeadline;
             std::array<pollfd, 2> events{{{socket_, POLLIN, 0}, {windows_.alarm_fd(), POLLIN, 0}}};
             const timespec timeout = time_until(deadline_ns);
@@ -218,17 +232,20 @@ private:
 
     int socket_;
     Links links_;
-    Probes& probes_;
     WindowProbes& windows_;
     Calibrator& calibrator_;
     double budget_;
     Placement placement_;
     Groups attached_ = kAllGroups;
+    std::vector<cpu_budget> armed_at_;
+    std::uint64_t dropped_at_ns_ = 0;
+    double burst_ns_ = 0;
+    double spared_ns_ = 0;
 };
 
 }  // namespace
 
-WindowSwitch::WindowSwitch(const std::vector<ProbeSet>& sets, Probes& probes, WindowProbes& windows,
+WindowSwitch::WindowSwitch(const std::vector<ProbeSet>& sets, WindowProbes& windows,
                            Calibrator& calibrator, double budget) {
     std::array<int, 2> ends{};
     if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends.data()) != 0)
@@ -242,7 +259,7 @@ WindowSwitch::WindowSwitch(const std::vector<ProbeSet>& sets, Probes& probes, Wi
                             "use --budget off");
     if (pid_ == 0) {
         socket_.reset();
-        SwitchProcess(theirs.get(), links, probes, windows, calibrator, budget).run();
+        SwitchProcess(theirs.get(), links, windows, calibrator, budget).run();
     }
     theirs.reset();
     clock_getcpuclockid(pid_, &clock_);
@@ -257,12 +274,18 @@ WindowSwitch::~WindowSwitch() {
 
 // A real-time task on the busy CPU may never let the window switch run there, with the probes
 // attached. The window switch is then called back, and stays away for a while.
-WindowSwitch::Report WindowSwitch::command(Order order) {
+WindowSwitch::Report WindowSwitch::command(Order order, const Chore& chore) {
     if (now_ns() < stay_away_until_ns_) order.busy_cpu = -1;
     send(socket_.get(), &order, sizeof(order), MSG_NOSIGNAL);
-    pollfd answer{socket_.get(), POLLIN, 0};
-    const timespec patience = to_timespec(2 * order.length_ns + kPatienceNs);
-    while (ppoll(&answer, 1, &patience, nullptr) == 0) {
+    const auto is_answered_in = [&](std::uint64_t patience_ns) {
+        pollfd answer{socket_.get(), POLLIN, 0};
+        for (const std::uint64_t end_ns = now_ns() + patience_ns; now_ns() < end_ns;) {
+            const timespec timeout = time_until(std::min(end_ns, chore ? chore() : kNever));
+            if (ppoll(&answer, 1, &timeout, nullptr) != 0) return true;
+        }
+        return false;
+    };
+    while (!is_answered_in(order.length_ns + kPatienceNs)) {
         cpu_set_t ours{};
         sched_getaffinity(0, sizeof(ours), &ours);
         sched_setaffinity(pid_, sizeof(ours), &ours);

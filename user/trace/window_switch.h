@@ -8,6 +8,7 @@
 
 #include <array>
 #include <cstdint>
+#include <functional>
 #include <vector>
 
 #include "base/fd.h"
@@ -17,7 +18,7 @@
 namespace systoll {
 
 // Of the budget, for the groups that stay attached between windows.
-constexpr double kSteadyShare = 0.4;
+constexpr double kSteadyShare = 0.5;
 
 class WindowSwitch {
 public:
@@ -26,11 +27,9 @@ public:
         Groups opened = 0;    // for the window
         Groups keep = 0;      // attached afterwards
         std::uint32_t generation = 0;
-        std::uint64_t length_ns =
-            0;  // of the window, and of its lead-in; 0 to attach everything and stay so
+        std::uint64_t length_ns = 0;  // of the window; 0 to attach everything and stay so
         std::uint64_t allowance_ns = 0;
         int busy_cpu = 0;  // or -1
-        bool leads_in = false;
     };
 
     // The answer to an order, or news of an alarm.
@@ -39,20 +38,22 @@ public:
         Groups attached = 0;
         std::uint64_t time_ns = 0;  // when counting started or stopped
         std::uint64_t length_ns = 0;
-        std::uint64_t lead_in_ns = 0;
+        std::uint64_t attached_for_ns = 0;
         std::array<std::uint64_t, GROUP_STANDING> attach_ns{};  // and detaching, in CPU time
         Calibration calibration{};
         std::array<char, 256> failure{};
     };
 
     // Takes over the probes, which are all attached. `budget` is a share of a CPU.
-    WindowSwitch(const std::vector<ProbeSet>& sets, Probes& probes, WindowProbes& windows,
-                 Calibrator& calibrator, double budget);
+    WindowSwitch(const std::vector<ProbeSet>& sets, WindowProbes& windows, Calibrator& calibrator,
+                 double budget);
     WindowSwitch(const WindowSwitch&) = delete;
     WindowSwitch& operator=(const WindowSwitch&) = delete;
     ~WindowSwitch();
 
-    Report command(Order order);
+    // It is called while the answer is awaited, and returns when it is next due.
+    using Chore = std::function<std::uint64_t()>;
+    Report command(Order order, const Chore& chore = {});
     // Readable when there is news.
     [[nodiscard]] int fd() const { return socket_.get(); }
     Report receive();

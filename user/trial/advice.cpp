@@ -45,7 +45,7 @@ std::string why_less(const DoseResult& result, const Slowdown& slowdown, const I
             "polling less",
             format_percent(100 * fewer));
     const double cpu_ns = survey.total.cpu_ns.value_or(0);
-    const double held_up_ns = survey.total.account.value_or(Account{}).held_up_ns;
+    const double held_up_ns = survey.total.account.value_or(AccountSums{}).held_up_ns;
     if (held_up_ns > cpu_ns)
         return fmt::format(
             "it is held up for {} of its active time, and the delay does not lengthen that",

@@ -73,9 +73,10 @@ void pin(int cpu, pid_t tid) {
 int main(int argc, char** argv) {
     using namespace systoll::workload;
     Jobs jobs;
-    for (Jobs some : {counting_jobs(), descriptor_jobs(), socket_jobs(), file_jobs(),
-                      mapping_jobs(), pacing_jobs(), process_jobs(), ring_jobs(), signal_jobs(),
-                      symptom_jobs(), timing_jobs(), trap_jobs(), waiting_jobs(), worker_jobs()}) {
+    for (Jobs some :
+         {counting_jobs(), descriptor_jobs(), socket_jobs(), file_jobs(), mapping_jobs(),
+          pacing_jobs(), process_jobs(), ring_jobs(), signal_jobs(), symptom_jobs(),
+          timekeeping_jobs(), timing_jobs(), trap_jobs(), waiting_jobs(), worker_jobs()}) {
         jobs.merge(some);
     }
     const auto job = argc > 1 ? jobs.find(argv[1]) : jobs.end();

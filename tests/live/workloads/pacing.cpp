@@ -222,9 +222,11 @@ void live_threads(const Arguments& arguments) {
     for (const pthread_t thread : threads) pthread_join(thread, nullptr);
 }
 
-// tickers PROCESSES: each uses five syscalls about twice a second, until the gate closes.
+// tickers PROCESSES [later]: each uses five syscalls about twice a second, until the gate closes.
+// They start before the gate, or after it.
 void tickers(const Arguments& arguments) {
     const int processes = number(arguments, 0);
+    if (arguments.size() > 1) ready();
     for (int i = 0; i < processes; i++) {
         spawn([i] {
             prctl(PR_SET_NAME, ("workload " + std::to_string(i)).c_str());
@@ -235,7 +237,7 @@ void tickers(const Arguments& arguments) {
             }
         });
     }
-    ready();
+    if (arguments.size() == 1) ready();
     reap_children();
 }
 

@@ -27,6 +27,7 @@ Jobs ring_jobs();
 Jobs signal_jobs();
 Jobs socket_jobs();
 Jobs symptom_jobs();
+Jobs timekeeping_jobs();
 Jobs timing_jobs();
 Jobs trap_jobs();
 Jobs waiting_jobs();

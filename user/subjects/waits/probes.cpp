@@ -1,6 +1,7 @@
 #include "subjects/waits/probes.h"
 
 #include "subjects/waits/report.h"
+#include "trace/interrupt_context.h"
 #include "trace/subject_probes.h"
 
 // The skeletons name abi.h's types, so they come after it.
@@ -9,22 +10,6 @@
 
 namespace systoll {
 namespace {
-
-std::int64_t preempt_count_offset([[maybe_unused]] const KernelTypes& kernel) {
-#ifdef __x86_64__
-    const auto run_queue = kernel.per_cpu_offset("runqueues");
-    auto count = kernel.per_cpu_offset("__preempt_count");
-    // From 6.2 to 6.14 it follows the running task's address in a struct.
-    if (const auto hot = count ? std::nullopt : kernel.per_cpu_offset("pcpu_hot"))
-        count = *hot + sizeof(void*);
-    if (!run_queue || !count || !kernel.has_field("sched_entity.cfs_rq"))
-        throw Error("this kernel gives no way to tell an interrupt from the task that it lands on",
-                    "use one with CONFIG_FAIR_GROUP_SCHED, and per-CPU variables in its BTF");
-    return *count - *run_queue;
-#else
-    return 0;
-#endif
-}
 
 // Either of the two builds that peek.bpf.h explains.
 template <typename Generated>
@@ -35,10 +20,7 @@ class WaitProbes final : public ProbesOf<Generated, WaitSample> {
 public:
     explicit WaitProbes(const Probes& probes) {
         const KernelTypes& kernel = probes.kernel_types();
-        skeleton_->rodata->preempt_count_offset = preempt_count_offset(kernel);
-        // The kernels that count how often interrupts are disabled do so in the third byte.
-        skeleton_->rodata->hardirq_mask =
-            kernel.per_cpu_offset("local_interrupt_disable_state") ? 0x7f000000 : 0x00ff0000;
+        InterruptContext(kernel).tell(*skeleton_->rodata);
         sees_locks_ = kernel.arguments_of("contention_begin").has_value();  // since 5.19
         bpf_program__set_autoload(skeleton_->progs.on_contention, sees_locks_);
         bpf_program__set_autoload(skeleton_->progs.on_contention_end, sees_locks_);

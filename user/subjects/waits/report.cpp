@@ -6,9 +6,9 @@
 #include <map>
 #include <unordered_map>
 
+#include "account/account.h"
 #include "base/clock.h"
 #include "base/text.h"
-#include "core/uses.h"
 #include "subjects/devices/report.h"
 
 namespace systoll {
@@ -20,14 +20,6 @@ constexpr std::size_t kLongestName = 72;
 // Held up comes first, and idle last.
 int urgency_of(Rule rule) {
     return is_held_up(rule) ? 2 : is_idle(rule) ? 0 : 1;
-}
-
-ObjectRef named(const ObjectRef& object) {
-    return object && !object->kind.empty() ? object : nullptr;
-}
-
-std::uint64_t name_hash_of(const ObjectRef& object) {
-    return named(object) ? hash_of(object->kind, object->name, object->side) : 0;
 }
 
 // Finds the program of a waker, which may since have died and been folded with its namesakes.
@@ -61,47 +53,47 @@ public:
                  const CallFilter& filter)
         : report_(report), program_(program), programs_(programs), filter_(filter) {}
 
-    void add(const ProcessRow& member, const ProcessSample& process) {
-        for_each_use(process, [&](RowKey key, const ObjectRef& object, const UseSums& sums) {
-            if (kind_of(key) == ROW_WAIT) add(key, object, sums[USE_COUNT], sums[USE_WAIT_NS]);
-        });
-        add(wait_key(RULE_RUN_QUEUE, CALL_NONE), nullptr,
-            process.usage[USAGE_VOLUNTARY_SWITCHES] + process.usage[USAGE_INVOLUNTARY_SWITCHES],
-            process.usage[USAGE_RUNNABLE_NS]);
-        stuck_places_.clear();
-        for (const InFlight& flight : process.outside_calls) {
-            if (filter_.picks_all()) note_if_stuck(member, flight);
+    void add_waits() {
+        std::map<std::pair<std::size_t, TaskId>, std::uint64_t> by_process;
+        for (const Leaf& leaf : program_.account->leaves()) {
+            if (leaf.rule != NO_RULE && picks(leaf.call))
+                by_process[{add(leaf), leaf.process}] += scaled(1, leaf.ns);
         }
-        for (const InFlight& flight : process.in_flight) {
-            if (flight.rule == NO_RULE || !filter_.picks(flight.call)) continue;
-            WaitRow* row =
-                add(wait_key(flight.rule, flight.call), flight.object, 1, flight.unjudged_ns());
-            if (row != nullptr) row->unfinished_ns += flight.unjudged_ns();
-            note_if_stuck(member, flight);
-        }
-        for (const auto& [place, ns] : std::exchange(of_member_, {})) {
-            WaitRow& row = report_.rows[place];
+        for (const auto& [key, ns] : by_process) {
+            WaitRow& row = report_.rows[key.first];
             if (ns <= row.longest_ns) continue;
-            row.longest = member.id;
+            row.longest = key.second;
             row.longest_ns = ns;
         }
     }
 
+    void add_stuck(const ProcessRow& member, const ProcessSample& process) {
+        stuck_places_.clear();
+        for (const auto* flights : {&process.outside_calls, &process.in_flight}) {
+            for (const InFlight& flight : *flights) {
+                if (flight.rule != NO_RULE && picks(flight.call)) note_if_stuck(member, flight);
+            }
+        }
+    }
+
 private:
-    WaitRow* add(RowKey key, const ObjectRef& object, std::uint64_t count, std::uint64_t ns) {
-        const Call call = call_of(key);
-        if (ns == 0 || !(call < CALL_COUNT ? filter_.picks(call) : filter_.picks_all()))
-            return nullptr;
-        const auto [place, is_new] =
-            places_.try_emplace({name_hash_of(object), key}, report_.rows.size());
-        if (is_new) report_.rows.push_back({&program_, call, named(object), detail_of(key)});
+    [[nodiscard]] bool picks(Call call) const {
+        return call < CALL_COUNT ? filter_.picks(call) : filter_.picks_all();
+    }
+
+    // Returns the place of its row.
+    std::size_t add(const Leaf& leaf) {
+        const auto [place, is_new] = places_.try_emplace(
+            {name_hash_of(leaf.object), wait_key(leaf.rule, leaf.call)}, report_.rows.size());
+        if (is_new) report_.rows.push_back({&program_, leaf.call, named(leaf.object), leaf.rule});
         WaitRow& row = report_.rows[place->second];
-        row.count += count;
+        const std::uint64_t ns = scaled(1, leaf.ns);
+        row.count += leaf.count;
         row.wait_ns += ns;
-        of_member_[place->second] += ns;
-        if (object && object->waker.kind != WAKER_UNKNOWN)
-            add_waker(place->second, object->waker, count, ns);
-        return &row;
+        row.unfinished_ns += leaf.is_unfinished ? ns : 0;
+        if (leaf.object && leaf.object->waker.kind != WAKER_UNKNOWN)
+            add_waker(place->second, leaf.object->waker, leaf.count, ns);
+        return place->second;
     }
 
     void add_waker(std::size_t row, const Waker& waker, std::uint64_t count, std::uint64_t ns) {
@@ -139,7 +131,6 @@ private:
     std::map<Uses::key_type, std::size_t> stuck_places_;  // of the process in hand
     std::map<std::tuple<std::size_t, std::uint32_t, const ProgramRow*, std::string>, std::size_t>
         waker_places_;
-    std::map<std::size_t, std::uint64_t> of_member_;
 };
 
 // A call's time in the device, and its time awake, are shared out among its waits for a disk.
@@ -187,8 +178,9 @@ WaitReport report_waits(const Sample& sample, const View& view, const Interval& 
     for (const ProgramRow& program : interval.programs) {
         const std::size_t first = report.rows.size();
         ProgramWaits waits(report, program, programs, view.filter);
+        waits.add_waits();
         for (const ProcessRow* member : program.members)
-            waits.add(*member, sample.processes.at(member->id));
+            waits.add_stuck(*member, sample.processes.at(member->id));
         add_device_time(std::span(report.rows).subspan(first), program,
                         device_time_by_call(sample, program));
     }

@@ -267,10 +267,12 @@ Section wait_section(const Interval& interval, const WaitReport& report, const F
     if (focus.program || focus.call) return section;
     add_chains(report, layout, least_ns, section);
     section.tables.push_back(metrics_of(report));
-    if (interval.coverage.is_estimated())
+    if (interval.coverage.is_estimated(GROUP_SWITCHES))
         section.notes.push_back(
-            {"Time asleep is measured, except for short-lived threads. Theirs is an estimate, as "
-             "are the counts of waits. Causes and wakers are sampled."});
+            {"Time asleep is measured. Its causes, wakers and counts are sampled."});
+    else if (interval.coverage.is_estimated())
+        section.notes.push_back(
+            {"Waits of 1 ms or more are all counted; shorter ones may be sampled."});
     return section;
 }
 
