@@ -136,6 +136,11 @@ int census(struct bpf_iter__task *ctx) {
     return 0;
 }
 
+// It spares a fork storm beside the targets two searches for each task.
+static __always_inline bool may_have_slot(struct task_struct *task) {
+    return has_changing_targets() || member_bits(task->pid);
+}
+
 __noinline int count_fork(void) {
     struct task_struct *task = bpf_get_current_task_btf();
     const __u32 call = call_in_registers(task);
@@ -154,10 +159,6 @@ int on_new_task(__u64 *ctx) {
     struct control *ctl = entry(&control, 0);
     if (!ctl)
         return 0;
-    struct thread_slot *stale = entry(&threads, known_thread_id(child));
-    if (stale && stale->task && stale->start_ns != child->start_time)
-        retire(child, false);
-
     bool member = false;
     if (settings.everything)
         member = ctl->targets_known && is_program(child, ctl) && visible_id(child, ctl);
@@ -166,6 +167,11 @@ int on_new_task(__u64 *ctx) {
     set_member_bits(child->pid, member ? MEMBER_HEIR : 0);
     if (!member && is_target(child))
         set_member_bits(child->pid, BORN_MATCHING);
+    // An earlier task at this address may have been freed unseen.
+    struct thread_slot *stale =
+        may_have_slot(child) ? entry(&threads, known_thread_id(child)) : NULL;
+    if (stale && stale->task && stale->start_ns != child->start_time)
+        retire(child, false);
     if (is_estimating(ctl) && is_target(parent))
         count_fork();
     return end_run(GROUP_STANDING, start_ns);
@@ -245,6 +251,8 @@ SEC("tp_btf/sched_process_free")
 int on_free(__u64 *ctx) {
     struct task_struct *task = (struct task_struct *)ctx[0];
     const __u64 start_ns = begin_run();
+    if (!may_have_slot(task))
+        return end_run(GROUP_STANDING, start_ns);
     const __u32 id = known_thread_id(task);
     struct thread_slot *thread = entry(&threads, id);
     if (id && thread) {

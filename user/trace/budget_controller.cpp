@@ -27,6 +27,8 @@ constexpr std::uint64_t kCheapFor = 3 * kSecond;
 constexpr double kCheapShare = 0.7;
 // Of the budget, the most that attaching any one group but the syscalls' may take.
 constexpr double kAttachShare = 0.1;
+// A short trace must have a window of each group too, so the first waits for less than that.
+constexpr double kFirstWaitShare = 0.5;
 
 std::vector<ProbeSet> probe_sets_of(const BudgetController::Parts& parts) {
     std::vector<ProbeSet> sets = parts.subjects.probe_sets();
@@ -112,7 +114,10 @@ void BudgetController::note_drop(const WindowSwitch::Report& report) {
     into.add_subjects(parts_.subjects.harvest());
     for (const auto& [group, key, text] : kGroups) {
         if ((attached_ & ~report.attached & bit(group)) != 0)
-            gaps_.at(group) = {report.time_ns, report.time_ns, report.time_ns};
+            gaps_.at(group) = {.unseen_since_ns = report.time_ns,
+                               .reported_until_ns = report.time_ns,
+                               .judged_at_ns = report.time_ns,
+                               .attach_ns = scaled(report.attach_ns.at(group), kFirstWaitShare)};
     }
     attached_ = report.attached;
     next_census_ns_ = 0;
