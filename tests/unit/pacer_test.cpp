@@ -49,6 +49,15 @@ TEST(Pacer, WhatIsSpentOutsideTheWindowsIsPaidForToo) {
     EXPECT_NEAR(spent_ns / real(time_ns), 0.009, 0.001);
 }
 
+TEST(Pacer, ADearGapPutsOffTheNextWindowButNotForEver) {
+    Pacer pacer(0.01, 1);
+    pacer.start(0, 0.25);
+    pacer.note({kSecond, kMillisecond, kMillisecond, kMillisecond, 0, 0, 2 * kMillisecond});
+    EXPECT_FALSE(pacer.is_overdrawn(1300 * kMillisecond, kMillisecond));
+    EXPECT_TRUE(pacer.is_overdrawn(1300 * kMillisecond, 10 * kMillisecond));
+    EXPECT_FALSE(pacer.is_overdrawn(5 * kSecond, 100 * kMillisecond));
+}
+
 TEST(Pacer, ALargeBudgetStaysAttachedForALargerLoad) {
     Pacer pacer(0.05, 1);
     pacer.start(0, 0.25);

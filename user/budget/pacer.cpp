@@ -29,7 +29,7 @@ void Pacer::start(std::uint64_t now_ns, double share) {
     // The load may have begun only just now.
     peak_share_ = std::clamp(2 * share, 4 * budget_, std::max(0.5, 4 * budget_));
     peak_at_ns_ = noted_at_ns_ = now_ns;
-    debt_ns_ = steady_share_ = 0;
+    debt_ns_ = steady_share_ = window_ns_ = 0;
     gap_ns_ = kShortestGapNs;
     quiet_windows_ = 0;
 }
@@ -54,16 +54,23 @@ void Pacer::note(const Cost& cost) {
     const double allowed = kSpentShare * budget_;
     const auto elapsed_ns =
         static_cast<double>(cost.end_ns - std::exchange(noted_at_ns_, cost.end_ns));
-    const double window_ns = static_cast<double>(cost.probe_ns) + attach;
+    window_ns_ = static_cast<double>(cost.probe_ns) + attach;
     debt_ns_ = std::clamp(debt_ns_ + static_cast<double>(cost.spent_ns) - allowed * elapsed_ns, 0.0,
                           kMostOwedForNs * budget_);
     steady_share_ +=
         std::min(1.0, elapsed_ns / kSteadyOverNs) * (cost.steady_share - steady_share_);
     const double left = std::max(kLeastWindowShare * budget_, allowed - steady_share_);
-    const double paid_ns = std::min(window_ns, 6 * planned_probe_ns()) + debt_ns_ / kGapsToRepay;
+    const double paid_ns = std::min(window_ns_, 6 * planned_probe_ns()) + debt_ns_ / kGapsToRepay;
     const double cycle_ns =
         std::max(paid_ns / left, static_cast<double>(cost.harvest_ns) / budget_);
     gap_ns_ = std::max(kShortestGapNs, cycle_ns - length);
+}
+
+// A debt of one window is what random gaps bring. Windows keep their least share regardless.
+bool Pacer::is_overdrawn(std::uint64_t now_ns, double spent_ns) const {
+    const auto elapsed_ns = static_cast<double>(now_ns - noted_at_ns_);
+    return debt_ns_ + spent_ns - kSpentShare * budget_ * elapsed_ns > window_ns_ &&
+           kLeastWindowShare * budget_ * elapsed_ns < window_ns_;
 }
 
 std::uint64_t Pacer::jitter(double mean_ns) {

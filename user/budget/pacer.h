@@ -26,6 +26,8 @@ public:
     void start(std::uint64_t now_ns, double share);
     void note(const Cost& cost);
 
+    // Whether a window that is due must wait, since the gap has cost `spent_ns`.
+    [[nodiscard]] bool is_overdrawn(std::uint64_t now_ns, double spent_ns) const;
     // Random, so that the windows cannot keep step with a workload.
     [[nodiscard]] std::uint64_t draw_gap_ns() { return jitter(gap_ns_); }
     [[nodiscard]] std::uint64_t jitter(double mean_ns);
@@ -44,6 +46,7 @@ private:
     double peak_share_ = 1;  // of a CPU that the probes take while attached
     std::uint64_t peak_at_ns_ = 0;
     double attach_ns_ = 0;
+    double window_ns_ = 0;  // what the last one cost
     double gap_ns_ = 0;
     double steady_share_ = 0;
     double debt_ns_ = 0;  // spent beyond the budget, as of the last window

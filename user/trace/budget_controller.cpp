@@ -151,6 +151,10 @@ void BudgetController::stay_attached() {
 void BudgetController::trace_window() {
     const std::uint64_t gap_ns = now_ns() - spending_at_ns_;
     const double steady_share = read_spending(false).steady_ns / real(gap_ns);
+    if (pacer_.is_overdrawn(now_ns(), unpaid_ns_)) {
+        next_window_ns_ = now_ns() + pacer_.draw_gap_ns() / 2;
+        return;
+    }
     const Groups keep = cheap_groups(steady_share);
     const Groups opened = due_groups() | keep;
     const std::uint64_t switch_ns = switch_.cpu_ns();
@@ -311,16 +315,18 @@ BudgetController::Spent BudgetController::read_spending(bool pick_cpu) {
     return spent;
 }
 
-// A group with many tracepoints costs more to attach than a whole window does, so it joins only
-// some.
+// A group with many tracepoints costs more to attach than a whole window does. So a window takes
+// only the one that is the most overdue, if any is.
 Groups BudgetController::due_groups() const {
-    Groups due = bit(GROUP_SYSCALLS) | bit(GROUP_EXITS);
+    const Groups always = bit(GROUP_SYSCALLS) | bit(GROUP_EXITS);
+    std::pair<double, Groups> most_overdue{1, 0};
     for (const auto& [group, key, text] : kGroups) {
         const Gap& gap = gaps_.at(group);
-        if (real(now_ns() - gap.unseen_since_ns) * kAttachShare * budget_ >= real(gap.attach_ns))
-            due |= bit(group);
+        const double saved_ns = real(now_ns() - gap.unseen_since_ns) * kAttachShare * budget_;
+        if (((attached_ | always) & bit(group)) == 0)
+            most_overdue = std::max(most_overdue, {saved_ns / real(gap.attach_ns + 1), bit(group)});
     }
-    return due & ~attached_;
+    return (always | most_overdue.second) & ~attached_;
 }
 
 Groups BudgetController::cheap_groups(double steady_share) {

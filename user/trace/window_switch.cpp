@@ -181,7 +181,7 @@ private:
     }
 
     // Of those that are attached, the one that has taken the most of any CPU since `arm`. None, if
-    // it is nothing beside the probes that cannot be detached.
+    // it is little beside the probes that cannot be detached.
     [[nodiscard]] Groups dearest_group() const {
         const std::vector<cpu_budget> spending = windows_.spending();
         std::pair<std::uint64_t, Groups> dearest;
@@ -189,7 +189,7 @@ private:
             const auto spent_ns = [&](probe_group group) {
                 return spending[cpu].spent_ns[group] - armed_at_[cpu].spent_ns[group];
             };
-            dearest = std::max(dearest, {spent_ns(GROUP_STANDING) / 10, 0});
+            dearest = std::max(dearest, {spent_ns(GROUP_STANDING) / 5, 0});
             for (const GroupName& each : kGroups) {
                 if ((attached_ & bit(each.group)) != 0)
                     dearest = std::max(dearest, {spent_ns(each.group), bit(each.group)});
