@@ -167,9 +167,10 @@ int on_new_task(__u64 *ctx) {
     set_member_bits(child->pid, member ? MEMBER_HEIR : 0);
     if (!member && is_target(child))
         set_member_bits(child->pid, BORN_MATCHING);
-    // An earlier task at this address may have been freed unseen.
-    struct thread_slot *stale =
-        may_have_slot(child) ? entry(&threads, known_thread_id(child)) : NULL;
+    // An earlier task at this address may have been freed unseen. That is too rare to be worth a
+    // search for each fork between windows; the slot is then retired with this task.
+    const bool may_be_stale = may_have_slot(child) && !is_between_windows();
+    struct thread_slot *stale = may_be_stale ? entry(&threads, known_thread_id(child)) : NULL;
     if (stale && stale->task && stale->start_ns != child->start_time)
         retire(child, false);
     if (is_estimating(ctl) && is_target(parent))
