@@ -146,9 +146,15 @@ static __always_inline void follow_sleep(__u32 thread_id, struct thread_slot *th
     }
     if (task->__state & TASK_DEAD)
         return catch_up(thread_id, thread, sleeps, task, task->nvcsw - 1, WRITER_CENSUS);
-    // The clock of a thread that waits for a CPU lacks its last sleep.
-    if (thread->asleep_in == CALL_NONE)
+    if (thread->asleep_in == CALL_NONE) {
+        // The fields of a thread that waits for a CPU lack its last sleep, which ended as it
+        // queued.
+        const __u64 queued_ns = is_marked_as_queued(task) ? task->sched_info.last_queued : 0;
+        if (queued_ns && !task->__state && !thread->false_queue_from_ns && !follows_switches(ctl))
+            catch_up_to(queued_ns - awake_ns(thread, task), thread_id, thread, sleeps, task,
+                        task->nvcsw, WRITER_CENSUS);
         return;
+    }
     if (!is_same_sleep(sleeps, task)) {
         catch_up(thread_id, thread, sleeps, task, task->nvcsw - 1, WRITER_CENSUS);
         sleeps->present = (struct sleep_note){};

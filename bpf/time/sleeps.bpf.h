@@ -100,11 +100,12 @@ __noinline int count_missed_sleeps(__u32 thread_id, const struct sleep_reading *
 }
 
 // Brings the count up to a thread's last sleep that has ended. `ended` is how many have.
-static __always_inline void catch_up(__u32 thread_id, const struct thread_slot *thread,
-                                     struct thread_sleeps *sleeps, struct task_struct *task,
-                                     __u32 ended, enum use_writer writer) {
+static __always_inline void catch_up_to(__u64 clock_ns, __u32 thread_id,
+                                        const struct thread_slot *thread,
+                                        struct thread_sleeps *sleeps, struct task_struct *task,
+                                        __u32 ended, enum use_writer writer) {
     const struct control *ctl = entry(&control, 0);
-    const struct sleep_reading now = {sleep_clock_of(thread, task), ended, writer};
+    const struct sleep_reading now = {clock_ns, ended, writer};
     if (unlikely(!sleeps->counted_ns) && ctl) {
         const bool is_followed_from_birth =
             !thread->usage_base[USAGE_CPU_NS] && task->start_time >= ctl->counting_since_ns;
@@ -122,6 +123,12 @@ static __always_inline void catch_up(__u32 thread_id, const struct thread_slot *
     sleeps->ended = ended;
     sleeps->is_stale = sleeps->was_sought = false;
     sleeps->began_ns = sleeps->found_ns = 0;
+}
+
+static __always_inline void catch_up(__u32 thread_id, const struct thread_slot *thread,
+                                     struct thread_sleeps *sleeps, struct task_struct *task,
+                                     __u32 ended, enum use_writer writer) {
+    catch_up_to(sleep_clock_of(thread, task), thread_id, thread, sleeps, task, ended, writer);
 }
 
 // The switch that ends a task counts as one more sleep.

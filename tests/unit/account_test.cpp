@@ -31,6 +31,7 @@ public:
             run(process);
             lived_ns[comm] += real(sleep(process));
         }
+        if (sample.coverage.is_estimated()) fit_calls(sample);
         if (pick(2) == 0) bound_uses(sample, 0);
         return sample;
     }

@@ -159,6 +159,22 @@ TEST(Recording, SlowCallsLeftOffTheListAreNotCountedUnderAnotherSyscall) {
     EXPECT_EQ(report_inspection(sample, CallFilter({"write"})).slow_count, 0);
 }
 
+TEST(Recording, ASpanWithNoWindowWasPutOffOnlyInTheOlderFormats) {
+    Sample sample;
+    sample.duration_ns = sample.coverage.groups[GROUP_SYSCALLS].detached_ns = 1000;
+    sample.coverage.budget_pct = 1;
+    const auto coverage_in = [](const std::string& text) {
+        const Fd file = file_holding(text);
+        return RecordingReader(path_of(file)).next().value().coverage;
+    };
+    std::string text = gunzip(record({sample}));
+    EXPECT_FALSE(coverage_in(text).is_put_off);
+    EXPECT_FALSE(coverage_in(text).is_estimated(GROUP_SWITCHES));
+    text.replace(text.find(R"("version":3)"), 11, R"("version":1)");
+    EXPECT_TRUE(coverage_in(text).is_put_off);
+    EXPECT_TRUE(coverage_in(text).is_estimated(GROUP_SWITCHES));
+}
+
 TEST(Recording, WhatIsNotOneIsRefusedWithTheReason) {
     const std::string header = split(gunzip(record({})), "\n")[0] + '\n';
     EXPECT_THAT(refusal_of(""), HasSubstr("empty"));

@@ -26,7 +26,20 @@ std::pair<Branch, Call> parent_of(const Leaf& leaf) {
     return {leaf.branch, leaf.branch < Branch::kHeldUp ? leaf.call : Call{CALL_NONE}};
 }
 
-}  // namespace
+// The calls' costs rest on a calibration, and under a budget on samples, so they can come to more
+// than the CPU time that holds them. This scales them down: the kernel's part first.
+class CallFit {
+public:
+    explicit CallFit(const Activity& task);
+
+    [[nodiscard]] double crossing_ns(const Tally& calls) const;
+    [[nodiscard]] double kernel_ns(const Tally& calls) const;
+    void apply(Tally& calls) const;
+
+private:
+    double crossing_ = 1;
+    double kernel_ = 1;
+};
 
 CallFit::CallFit(const Activity& task) {
     double crossing_ns = 0;
@@ -54,6 +67,22 @@ void CallFit::apply(Tally& calls) const {
     if (kernel_ < 1 && kernel_time_of(calls) > 0)
         calls.sums[SUM_SPENT_NS] =
             calls.sums[SUM_INNER_NS] + static_cast<std::uint64_t>(kernel_ns(calls));
+}
+
+}  // namespace
+
+void fit_calls(Sample& sample) {
+    const auto fit_task = [](TaskId id, Activity& task) {
+        if (id.is_overflow()) return;  // it has no CPU time
+        const CallFit fit(task);
+        for (auto& [key, tally] : task.rows) {
+            if (kind_of(key) == ROW_SYSCALL) fit.apply(tally);
+        }
+    };
+    for (auto& [id, process] : sample.processes) {
+        fit_task(id, process);
+        for (auto& [tid, thread] : process.threads) fit_task(tid, thread);
+    }
 }
 
 Account::Account(const Activity& task, Figure other_kernel_ns) {

@@ -41,22 +41,6 @@ struct Leaf {
     bool is_unfinished = false;
 };
 
-// The calls' costs rest on a calibration, and under a budget on samples, so they can come to more
-// than the CPU time that holds them. This scales them down: the kernel's part first.
-class CallFit {
-public:
-    CallFit() = default;
-    explicit CallFit(const Activity& task);
-
-    [[nodiscard]] double crossing_ns(const Tally& calls) const;
-    [[nodiscard]] double kernel_ns(const Tally& calls) const;
-    void apply(Tally& calls) const;
-
-private:
-    double crossing_ = 1;
-    double kernel_ = 1;
-};
-
 class Account {
 public:
     // A task's has no objects or rules. `other_kernel_ns` is its time in faults, exit and workers.
@@ -79,5 +63,8 @@ private:
 
     absl::InlinedVector<Leaf, 16> leaves_;
 };
+
+// Lowers each task's estimated calls to fit in its CPU time, as its account does.
+void fit_calls(Sample& sample);
 
 }  // namespace systoll

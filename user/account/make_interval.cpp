@@ -77,14 +77,11 @@ public:
         row.exits = activity.exits;
         row.costs = blank_;
         row.syscalls.reserve(activity.rows.size());
-        const CallFit fit =
-            blank_.tally.estimated && !id.is_overflow() ? CallFit(activity) : CallFit();
         std::size_t cells = 0;
         for (const auto& [key, tally] : activity.rows) {
             if (kind_of(key) != ROW_SYSCALL || !view_.filter.picks(call_of(key))) continue;
             Costs& costs = row.syscalls.emplace_back(empty_row(call_of(key))).costs;
             costs.tally = tally;
-            fit.apply(costs.tally);
             cells += tally.cells.size();
             costs.tally.estimated |= blank_.tally.estimated;
             if (costs.bytes) costs.bytes = tally.sums[SUM_AMOUNT];

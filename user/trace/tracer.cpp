@@ -6,6 +6,7 @@
 
 #include <array>
 
+#include "account/account.h"
 #include "base/clock.h"
 #include "base/text.h"
 #include "base/units.h"
@@ -249,6 +250,7 @@ Sample Tracer::close_sample(const Totals& totals) {
     harvester_.add_ends_of_shown(pending_);
     harvester_.note_shown(pending_);
     round_calibrated_sums(pending_);
+    if (pending_.coverage.is_estimated()) fit_calls(pending_);
     cgroups_.add_names(pending_);
     Sample sample = std::exchange(pending_, {});
     sample.duration_ns = totals.time_ns - reported_.time_ns;
