@@ -163,10 +163,11 @@ TEST(AlwaysOn, MemoryStaysFlatAndComesBackAfterABurst) {
     const double steady_kib = resident_kib(stat);
     burst.write("x");
     sleep_for(3 * kSecond);
-    ASSERT_GT(resident_kib(stat), steady_kib + 8192);
+    const double burst_kib = resident_kib(stat) - steady_kib;
+    ASSERT_GT(burst_kib, 8192);
     burst.close_input();
     sleep_for(30 * kSecond);
-    EXPECT_LT(resident_kib(stat), steady_kib + 2048);
+    EXPECT_LT(resident_kib(stat), steady_kib + burst_kib / 10);
 }
 
 class InStep : public testing::TestWithParam<std::string> {};
