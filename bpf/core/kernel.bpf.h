@@ -24,7 +24,9 @@ enum {
     TASK_UNINTERRUPTIBLE = 0x2,
     TASK_STOPPED = 0xc,  // by a signal or a debugger
     TASK_DEAD = 0x80,
+    TASK_WAKING = 0x200,
     TASK_NOLOAD = 0x400,
+    TASK_NEW = 0x800,
     SA_RESTART = 0x10000000,
     FMODE_ATOMIC_POS = 0x8000,  // set on regular files and folders
     RWF_NOWAIT = 0x8,

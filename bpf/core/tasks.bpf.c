@@ -56,9 +56,10 @@ static __always_inline void refresh(struct thread_slot *thread, struct task_stru
 }
 
 static __always_inline __u32 call_asleep_in(struct task_struct *task) {
-    if (!task->__state || task->flags & PF_EXITING)
+    if (!task->__state || task->__state & TASK_NEW || task->flags & PF_EXITING)
         return CALL_NONE;
-    if (!(task->__state & TASK_ASLEEP) || is_worker(task))
+    // Waking a thread on an idle CPU can take as long as its sleep did.
+    if (!(task->__state & (TASK_ASLEEP | TASK_WAKING)) || is_worker(task))
         return CALL_OUTSIDE;
     const int nr = saved_syscall_nr((struct pt_regs *)bpf_task_pt_regs(task));
     return nr < 0 ? CALL_OUTSIDE : identify_call(task, nr);

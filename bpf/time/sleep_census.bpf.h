@@ -164,6 +164,7 @@ static __always_inline void follow_sleep(__u32 thread_id, struct thread_slot *th
     // With the probe on switches attached, the note is that one's to fill.
     if (!follows_switches(ctl)) {
         sleeps->present.wait = waits ? waits->found.note : (struct wait_note){};
+        sleeps->present.like_ns = waits ? waits->found.like_ns : 0;
         sleeps->present.object = thread->asleep_on ?: sleeps->present.object;
     }
     sleeps->present.wait.call = thread->asleep_in < CALL_COUNT ? thread->asleep_in : CALL_NONE;

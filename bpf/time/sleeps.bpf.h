@@ -26,11 +26,12 @@ static __always_inline __u64 sleep_clock_of(const struct thread_slot *thread,
     return off_cpu_clock(task) + task->se.sum_exec_runtime - awake_ns(thread, task);
 }
 
-// Returns how much that adds.
+// Returns how much that adds. It never goes back: another CPU's reading of a task can be torn, and
+// until Linux 6.3 a task that changes CPU forgets when it last ran.
 static __always_inline __u64 count_until(struct thread_sleeps *sleeps, __u64 clock_ns) {
     const __u64 from_ns = READ_ONCE(sleeps->counted_ns);
     const bool is_ours =
-        clock_ns > from_ns &&
+        (__s64)(clock_ns - from_ns) > 0 &&
         __sync_val_compare_and_swap(&sleeps->counted_ns, from_ns, clock_ns) == from_ns;
     return is_ours ? clock_ns - from_ns : 0;
 }
@@ -96,6 +97,10 @@ __noinline int count_missed_sleeps(__u32 thread_id, const struct sleep_reading *
     } else {
         sleeps->typical_ns = ns / (others ?: 1);
     }
+    // The sample stands for their time. Its kind may have more or fewer sleeps in that time.
+    const __u64 like_ns = sleeps->typical.like_ns;
+    if (like_ns && others > 1)
+        others = (ns + like_ns / 2) / like_ns;
     return count_sleeps(thread_id, &sleeps->typical, ns, others, now->writer);
 }
 
@@ -116,10 +121,8 @@ static __always_inline void catch_up_to(__u64 clock_ns, __u32 thread_id,
     const __s32 missed = (__s32)(ended - sleeps->ended);
     if (unlikely(missed > 0) && !sleeps->is_stale)
         count_missed_sleeps(thread_id, &now);
-    // Time that is stolen from a running thread moves the clock too, and is no sleep. A census may
-    // have been overtaken by the probe on switches.
-    if (missed >= 0)
-        sleeps->counted_ns = now.clock_ns;
+    // Time that is stolen from a running thread moves the clock too, and is no sleep.
+    count_until(sleeps, now.clock_ns);
     sleeps->ended = ended;
     sleeps->is_stale = sleeps->was_sought = false;
     sleeps->began_ns = sleeps->found_ns = 0;

@@ -160,7 +160,7 @@ int on_wake_up(__u64 *ctx) {
     const __u64 start_ns = begin_run();
     struct task_struct *task = (struct task_struct *)ctx[0];
     struct control *ctl = entry(&control, 0);
-    if (ctl && is_target(task))
+    if (ctl && ctl->budget.counts_sleeps && is_target(task))
         note_wake_up(task, ctl);
     return finish_run(start_ns);
 }

@@ -44,6 +44,7 @@ struct known_futex {
 // What the last census found a thread waiting for.
 struct found_wait {
     struct wait_note note;  // the waker is that of a past wait like it
+    __u64 like_ns;          // the length of that one
     __u64 earlier_ns;       // how long it had slept when the trace began
     __u64 judged_ns;        // of the call's booked wait, what is in uses already
     __u64 outside_ns;       // asleep outside any call; booked, and not yet taken by user space
@@ -94,7 +95,6 @@ struct thread_waits {
     __u64 kernel_lock_object;
     __u64 kernel_lock_ns;
     struct found_wait found;
-    __u64 padding;
     __u32 searched_at_sleep;  // for a request of its own
     __u32 signal_rule;        // of its last poll that a signal ended
 };

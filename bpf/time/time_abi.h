@@ -15,7 +15,8 @@ enum time_sum {
 
 struct sleep_note {
     struct wait_note wait;
-    __u64 object;  // that the call's arguments name, which for a poll is not the wait's
+    __u64 object;   // that the call's arguments name, which for a poll is not the wait's
+    __u64 like_ns;  // the length of a like wait that a window saw, or 0
 };
 
 // It has the same index as the thread's slot. The times are on the thread's sleep clock; see
@@ -32,7 +33,7 @@ struct thread_sleeps {
     struct sleep_note typical;  // the last short sleep that was judged
     __u32 is_stale;             // the syscall probes have counted sleeps since the last look
     __u32 was_sought;           // a census came for the present sleep, which so is no sample
-    __u64 padding[5];
+    __u64 padding[3];
 };
 
 ABI_ASSERT(sizeof(struct thread_sleeps) == 192, "thread_sleeps");

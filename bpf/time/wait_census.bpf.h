@@ -34,7 +34,7 @@ static __always_inline void book_outside_wait(struct thread_waits *waits, __u64 
     waits->outside_booked_ns = age_ns;
 }
 
-// Gives the wait the waker of a past one like it.
+// Gives the wait the waker and length of a past one like it.
 __noinline int compare_with_past(__u32 thread_id) {
     struct thread_waits *waits = entry(&thread_waits, thread_id);
     if (!waits)
@@ -49,6 +49,7 @@ __noinline int compare_with_past(__u32 thread_id) {
         *note = past->note;
     const bool is_alike = past->note.call == note->call && past->note.rule == note->rule &&
                           (past->note.object == note->object || note->rule == RULE_IO);
+    waits->found.like_ns = is_alike ? past->ns : 0;
     if (is_alike)
         note->waker = past->note.waker;
     return 0;
