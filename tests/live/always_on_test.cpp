@@ -180,7 +180,7 @@ TEST_P(InStep, AProgramThatWakesWithTheTickHasItsTrueAccount) {
     const Json process = process_of(trace.finish(), workload.own_pid());
     const double three_points_ns = 0.03 * 1e10;
     EXPECT_NEAR(process.at("own_code_ns"), workload.time_ns("computing_ns"), three_points_ns);
-    EXPECT_NEAR(process.at("cpu_cost_ns"), workload.time_ns("reading_ns"), three_points_ns);
+    EXPECT_NEAR(process.at("cpu_cost_ns"), workload.time_ns("calling_ns"), three_points_ns);
     EXPECT_NEAR(process.at("idle_ns"), workload.time_ns("slept_ns"), three_points_ns);
 }
 

@@ -145,7 +145,7 @@ void run_accounts(Session& session) {
         Trace trace(job.pid(), kBudget);
         flood.start();
         job.start();
-        Timed truth{job.result("computing_ns"), job.result("reading_ns"), 0,
+        Timed truth{job.result("computing_ns"), job.result("calling_ns"), 0,
                     job.result("slept_ns")};
         truth.queued_ns = 1e10 - truth.user_ns - truth.kernel_ns - truth.asleep_ns;
         return std::pair(account_in(trace.finish_as_json()), truth);

@@ -118,17 +118,17 @@ void in_step(const Arguments& arguments) {
     const std::uint64_t start_ns = now_ns() + period_ns * number(arguments, 1) / 100;
     const std::uint64_t slept_ns = sleep_clock_ns();
     const std::uint64_t cpu_ns = now_ns(CLOCK_THREAD_CPUTIME_ID);
-    std::uint64_t reading_ns = 0;
+    std::uint64_t computing_ns = 0;
     for (std::uint64_t at_ns = 0; at_ns < number(arguments, 0) * kMillisecond; at_ns += period_ns) {
         sleep_until(start_ns + at_ns);
-        while (now_ns() < start_ns + at_ns + period_ns / 4) continue;
         const std::uint64_t before_ns = now_ns(CLOCK_THREAD_CPUTIME_ID);
+        while (now_ns() < start_ns + at_ns + period_ns / 4) continue;
+        computing_ns += now_ns(CLOCK_THREAD_CPUTIME_ID) - before_ns;
         while (now_ns() < start_ns + at_ns + period_ns / 2)
             require(read(zero, buffer.data(), buffer.size()) > 0, "read");
-        reading_ns += now_ns(CLOCK_THREAD_CPUTIME_ID) - before_ns;
     }
-    report("computing_ns", now_ns(CLOCK_THREAD_CPUTIME_ID) - cpu_ns - reading_ns);
-    report("reading_ns", reading_ns);
+    report("computing_ns", computing_ns);
+    report("calling_ns", now_ns(CLOCK_THREAD_CPUTIME_ID) - cpu_ns - computing_ns);
     report("slept_ns", sleep_clock_ns() - slept_ns);
 }
 
