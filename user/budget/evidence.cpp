@@ -207,10 +207,11 @@ std::optional<Evidence::Fit> Evidence::fit_by_time(const Series& series, double 
     std::optional<Fit> by_cpu = fit(series, seen, kCpu, unwatched);
     if (!by_cpu) return std::nullopt;
     const double probes = sum_from(probe_ns_, 0) / total(kCpu);
-    by_cpu->bias =
-        rise_if_less_by(excess_ ? kKnownProbeDoubt * probes
-                                : std::min(kColdProbeDoubt * probes,
-                                           std::hypot(kWarmProbeDoubt * probes, kMostColdShare)));
+    // Null calls show what the probes cost, but not how much they slow the code between the calls.
+    const double warm = excess_ ? kKnownProbeDoubt : kWarmProbeDoubt;
+    const double slowed = excess_ ? std::max(0.0, 1 - total(kInCalls) / total(kCpu)) : 1;
+    by_cpu->bias = rise_if_less_by(
+        std::min(kColdProbeDoubt * probes, std::hypot(warm * probes, kMostColdShare * slowed)));
     std::optional<Fit> by_ticks = fit(series, seen, kInCalls, unwatched);
     if (!by_ticks || unwatched.counters[kInCalls] == 0) return by_cpu;
     const double outside = (unwatched.ticks - unwatched.ticks_in_calls + 1) / (unwatched.ticks + 1);
