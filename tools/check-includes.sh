@@ -31,7 +31,7 @@ find user -type f \( -name '*.cpp' -o -name '*.h' -o -name '*.inc' \) -print0 | 
         split(header, path, "/"); to = path[1]
         if (to == "bpf" || header ~ /\.skel\.h$/) {
             if (from != "trace" && from != "subjects") complain("only trace and subjects may include " header)
-        } else if (header ~ /^(([a-z]+_)?abi|thread_waits|chosen_cgroups|subject_list|wait_rule_list)\.h$/) {
+        } else if (header ~ /^(([a-z0-9]+_)?abi|thread_waits|chosen_cgroups|subject_list|wait_rule_list)\.h$/) {
             if (from == "base") complain("base may not include abi.h")
         } else if (to in level && to != header) {
             if (to != from && level[to] >= level[from]) complain(from " may not include " header)

@@ -242,7 +242,7 @@ static __always_inline int begin_call(__u64 *ctx, struct task_struct *task) {
     flight->call = call;
     flight->nested_probe_ns = 0;
     flight->added_pages = 0;
-    if (settings.inspect)
+    if (settings.slow_ns)
         thread->finished.stall_ns = 0;
     if (settings.budgeted && unlikely(thread->io.generation != ctl->generation))
         begin_counted_io(thread, task, ctl);
@@ -405,13 +405,13 @@ static __always_inline int finish_call(__u64 *ctx, struct task_struct *task,
     // The fast monotonic clock may step back a few nanoseconds while it is being adjusted.
     if (unlikely((__s64)out.elapsed_ns < 0))
         out.elapsed_ns = 0;
-    if (settings.inspect)
+    if (settings.slow_ns)
         thread->finished.runnable_ns = 0;
     if (switches_of(task) != flight->sched.switches) {
         undo_false_queueing(thread, task);
         const struct wait wait = wait_of_awake(&flight->sched, task, out.elapsed_ns);
         end_wait(thread, wait, &out);
-        if (settings.inspect)
+        if (settings.slow_ns)
             thread->finished.runnable_ns = wait.ns[WAIT_RUNNABLE];
     }
     note_return(thread, task, &out, ctl);
@@ -429,7 +429,7 @@ static __always_inline int finish_call(__u64 *ctx, struct task_struct *task,
     } else if (settings.io && unlikely(out.call == settings.submits_aio)) {
         count_aio(thread_id, saved_argument((struct pt_regs *)ctx[0], out.call, 2), out.result);
     }
-    if (settings.inspect) {
+    if (settings.slow_ns) {
         thread->finished.cost_ns = cost_of(&out, &ctl->costs);
         thread->finished.wait_ns = out.wait_ns;
     }

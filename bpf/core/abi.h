@@ -13,6 +13,11 @@
 #endif
 #define ABI_INLINE static inline __attribute__((always_inline, unused))
 
+ABI_INLINE __u64 mix(__u64 hash, __u64 word) {
+    hash = (hash ^ word) * 0x9e3779b97f4a7c15;
+    return hash ^ hash >> 32;
+}
+
 // ---- Calls: an ABI and a number ----
 
 enum call_abi {
@@ -254,13 +259,19 @@ struct counted_io {
     __u64 last[IO_FIELDS];
 };
 
-// What the syscall probes pass on to the inspecting ones, which run right after them.
+// What the syscall probes pass on to the one for --slow, which runs right after them.
 struct finished_call {
     __u64 cost_ns;  // 0 once it has been looked at
     __u64 wait_ns;
     __u64 runnable_ns;
     __u64 stall_ns;
-    __u64 held_ns;  // that no stack has been sampled for
+};
+
+// The verdict on a thread's last wait, for the profile.
+struct judged_wait {
+    __u32 rule;
+    __u32 call;
+    __u64 object;
 };
 
 // Ids of use_abi.h.
@@ -301,7 +312,9 @@ struct thread_slot {
     __u32 ticked_faults;
     __u64 fault_object;    // the file of its last page fault, if that was on one
     __u64 disk_served_in;  // the start of the last call in which a block request of its completed
-    __u64 padding[4];
+    struct judged_wait judged;
+    __u64 needs_verdict;  // the stack of its present sleep has been sampled
+    __u64 padding[2];
     __u64 booked_ns[WAIT_PARTS];
     struct unfinished_call unfinished;
     struct finished_call finished;
@@ -342,6 +355,15 @@ enum file_flag {
     FILE_NAME_CUT = 1 << 2,   // the start of the path is missing
     FILE_DELETED = 1 << 3,
     FILE_BLOCK_DEVICE = 1 << 4,  // the key's inode is the device's number
+};
+
+// A path within its filesystem: the last part first, each ending in a NUL.
+struct path_parts {
+    __u32 device;
+    __u32 flags;
+    __u32 size;
+    __u32 padding;
+    char text[NAME_LAST_OFFSET + NAME_PART_SIZE];
 };
 
 enum { OWNER_BITS = 13 };  // see owners.bpf.h
@@ -541,9 +563,9 @@ struct settings {
     struct comm_match comms[MAX_MATCHES];
     __u32 interpreter_words[INTERPRETERS];  // how the names of interpreters begin
     __u32 interpreter_masks[INTERPRETERS];
-    __u64 slow_ns;    // 0 for no list of slow calls
-    __u32 stacks;     // a stack_weight
-    __u32 inspect;    // either of those two
+    __u64 slow_ns;  // 0 for no list of slow calls
+    __u32 stacks;   // a stack_weight
+    __u32 profile;
     __u32 word_type;  // see peek.bpf.h
     __u16 call_traits[CALL_COUNT];
     __u16 call_roles[CALL_COUNT];

@@ -77,11 +77,12 @@ static __always_inline const void *preempt_count_of(struct task_struct *task, __
     return (char *)run_queue_of(task) + offset;
 }
 
-// A function that has pushed nothing has its return address on top of the stack.
-#define LEAF_RULE ((struct unwind_rule){UNWIND_FROM_SP, 8, -8, 0})
-
 static __always_inline struct user_registers saved_registers(struct pt_regs *regs) {
     return (struct user_registers){regs->ip, regs->sp, regs->bp, 0};
+}
+
+static __always_inline __u64 thread_pointer_of(struct task_struct *task) {
+    return task->thread.fsbase;
 }
 
 #elif defined(__TARGET_ARCH_arm64)
@@ -130,10 +131,12 @@ static __always_inline const void *preempt_count_of(struct task_struct *task, __
     return &task->thread_info.preempt_count;
 }
 
-#define LEAF_RULE ((struct unwind_rule){UNWIND_FROM_SP, 0, 0, 0})
-
 static __always_inline struct user_registers saved_registers(struct pt_regs *regs) {
     return (struct user_registers){regs->pc, regs->sp, regs->regs[29], regs->regs[30]};
+}
+
+static __always_inline __u64 thread_pointer_of(struct task_struct *task) {
+    return task->thread.uw.tp_value;
 }
 
 #else

@@ -219,6 +219,16 @@ struct mm_struct {
     unsigned long arg_end;
     unsigned long env_end;
     struct task_struct *owner;
+    struct {
+        void *vdso;
+    } context;
+};
+
+struct thread_struct {
+    unsigned long fsbase;  // x86
+    struct {
+        unsigned long tp_value;
+    } uw;  // arm64
 };
 
 struct task_struct {
@@ -253,6 +263,8 @@ struct task_struct {
     struct nsproxy *nsproxy;
     struct io_uring_task *io_uring;
     void *worker_private;
+    __u64 self_exec_id;
+    struct thread_struct thread;
 };
 
 struct hlist_head {
@@ -495,7 +507,12 @@ struct io_uring_cqe {
     __u32 flags;
 };
 
+struct bpf_iter_meta {
+    struct seq_file *seq;
+};
+
 struct bpf_iter__task {
+    struct bpf_iter_meta *meta;
     struct task_struct *task;
 };
 

@@ -37,11 +37,6 @@ struct {
     __uint(max_entries, USE_RING_BYTES);
 } use_ring SEC(".maps");
 
-static __always_inline __u64 mix(__u64 hash, __u64 word) {
-    hash = (hash ^ word) * 0x9e3779b97f4a7c15;
-    return hash ^ hash >> 32;
-}
-
 static __always_inline __u64 object_id(__u64 hash) {
     return (hash | ID_HASHED) & ~(__u64)ID_OF_PATH;
 }

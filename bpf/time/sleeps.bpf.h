@@ -26,6 +26,19 @@ static __always_inline __u64 sleep_clock_of(const struct thread_slot *thread,
     return off_cpu_clock(task) + task->se.sum_exec_runtime - awake_ns(thread, task);
 }
 
+// For a census. A lower bound: its own clock lags by up to a tick.
+static __always_inline __u64 asleep_for(struct task_struct *task) {
+    struct rq *rq = run_queue_of(task);
+    struct rq *own = run_queue_of(bpf_get_current_task_btf());
+    if (!rq || !own)
+        return 0;
+    return less_by(own->clock, task->se.exec_start + rq->clock - rq->clock_task);
+}
+
+static __always_inline bool follows_switches(const struct control *ctl) {
+    return ctl->budget.has_switch_probes && ctl->budget.since_ns[GROUP_SWITCHES];
+}
+
 // Returns how much that adds. It never goes back: another CPU's reading of a task can be torn, and
 // until Linux 6.3 a task that changes CPU forgets when it last ran.
 static __always_inline __u64 count_until(struct thread_sleeps *sleeps, __u64 clock_ns) {

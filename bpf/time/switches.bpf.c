@@ -94,7 +94,7 @@ static __always_inline bool may_judge_short_sleep(__u64 now_ns) {
 // For a target that is getting a CPU. The scheduler has yet to add up its wait for that.
 static __always_inline void end_sleep(struct task_struct *task, const struct control *ctl) {
     __u32 id = 0;
-    const struct thread_slot *thread = slot_of(task, &id);
+    struct thread_slot *thread = slot_of(task, &id);
     struct thread_sleeps *sleeps = entry(&thread_sleeps, id);
     if (!thread || !sleeps || !sleeps->began_ns || sleeps->ended + 1 != (__u32)task->nvcsw)
         return;
@@ -110,15 +110,19 @@ static __always_inline void end_sleep(struct task_struct *task, const struct con
         return;
     __u64 count = 1;
     const bool is_pooled = length_ns < LONG_SLEEP_NS && !may_judge_short_sleep(now_ns);
+    const bool is_drawn = !is_pooled || mix(now_ns, clock_ns) % LONG_SLEEP_NS < length_ns;
+    if (is_drawn || thread->needs_verdict) {
+        describe_sleep(id, thread, sleeps, task, length_ns);
+        note_verdict(thread, &sleeps->present.wait);
+    }
     if (is_pooled) {
         sleeps->pooled_ns += ns;
-        if (mix(now_ns, clock_ns) % LONG_SLEEP_NS >= length_ns)
+        if (!is_drawn)
             return;
         ns = sleeps->pooled_ns;
         sleeps->pooled_ns = 0;
         count = (ns + length_ns / 2) / length_ns;
     }
-    describe_sleep(id, thread, sleeps, task, length_ns);
     count_sleeps(id, &sleeps->present, ns, count, WRITER_SWITCH);
     if (length_ns < LONG_SLEEP_NS)
         sleeps->typical = sleeps->present;

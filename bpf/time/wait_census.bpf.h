@@ -1,17 +1,9 @@
 // A census's part in waits: those still going on, and those that no probe has yet counted.
 #pragma once
 
+#include "sleeps.bpf.h"
 #include "wait_guesses.bpf.h"
 #include "wait_requests.bpf.h"
-
-// A lower bound: the census's own clock lags by up to a tick.
-static __always_inline __u64 asleep_for(struct task_struct *task) {
-    struct rq *rq = run_queue_of(task);
-    struct rq *own = run_queue_of(bpf_get_current_task_btf());
-    if (!rq || !own)
-        return 0;
-    return less_by(own->clock, task->se.exec_start + rq->clock - rq->clock_task);
-}
 
 // A task's clock has its last sleep only once it has run again.
 static __always_inline void count_leftover_waits(__u32 thread_id, struct thread_slot *thread,

@@ -66,19 +66,22 @@ static __always_inline void add_to_state(struct thread_slot *thread, __u32 state
         thread->usage[USAGE_UNKNOWN_NS] += ns;
 }
 
+static __always_inline void note_verdict(struct thread_slot *thread, const struct wait_note *note) {
+    if (settings.profile)
+        thread->judged = (struct judged_wait){note->rule, note->call, note->object};
+}
+
 // `ns` is the part of `whole_ns` that no census has booked. Returns whether a use is to have it
 // too.
 static __always_inline bool add_to_account(struct thread_slot *thread, struct thread_waits *waits,
                                            const struct control *ctl, const struct wait_note *note,
                                            __u64 ns, __u64 whole_ns) {
-    const __u32 state = state_of_rule(note->rule);
-    if (settings.stacks == STACKS_BY_HELD && state == STATE_HELD && note->call != CALL_NONE)
-        thread->finished.held_ns += whole_ns;
     remember_wait(waits, note, whole_ns);
     // Windows only supply verdicts for the sleeps that sleeps.bpf.h counts.
     if (settings.budgeted && ctl->budget.counts_sleeps)
         return false;
-    add_to_state(thread, state, ns);
+    note_verdict(thread, note);
+    add_to_state(thread, state_of_rule(note->rule), ns);
     return true;
 }
 

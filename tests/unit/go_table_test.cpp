@@ -1,4 +1,4 @@
-#include "symbols/go_table.h"
+#include "symbols/go/go_table.h"
 
 #include <gtest/gtest.h>
 

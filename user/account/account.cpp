@@ -17,10 +17,6 @@ double own_cpu_ns(const Activity& task) {
     return std::max(0.0, real(task.usage[USAGE_CPU_NS]) - probe_ns_of(task));
 }
 
-Branch branch_of(Rule rule) {
-    return is_held_up(rule) ? Branch::kHeldUp : is_idle(rule) ? Branch::kIdle : Branch::kUnknown;
-}
-
 // The leaf of a task's account that a more detailed one is a part of.
 std::pair<Branch, Call> parent_of(const Leaf& leaf) {
     return {leaf.branch, leaf.branch < Branch::kHeldUp ? leaf.call : Call{CALL_NONE}};
@@ -70,6 +66,15 @@ void CallFit::apply(Tally& calls) const {
 }
 
 }  // namespace
+
+Branch branch_of(Rule rule) {
+    return is_held_up(rule) ? Branch::kHeldUp : is_idle(rule) ? Branch::kIdle : Branch::kUnknown;
+}
+
+const char* branch_name(Branch branch) {
+    constexpr std::array kNames{"user", "crossing", "kernel", "probes", "held", "idle", "unknown"};
+    return kNames.at(static_cast<std::size_t>(branch));
+}
 
 void fit_calls(Sample& sample) {
     const auto fit_task = [](TaskId id, Activity& task) {

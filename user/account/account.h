@@ -6,6 +6,8 @@
 //     kernel ----- call, or none for a fault, an exit or a worker --- object
 //     probes
 //     held up, idle, unknown --- rule --- call --- object --- waker
+//
+// code.h has the stacks below those.
 #pragma once
 
 #include <absl/container/inlined_vector.h>
@@ -27,6 +29,10 @@ enum class Branch : std::uint8_t {
     kIdle,
     kUnknown
 };
+
+Branch branch_of(Rule rule);
+// As in JSON.
+const char* branch_name(Branch branch);
 
 // The parts of its path that do not apply, or are not known, are left at their defaults.
 struct Leaf {

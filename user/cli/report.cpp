@@ -21,9 +21,9 @@ struct ReportCommand : Report {
                                selection.comms),
                    list_option("--cgroup", "PATH", "Show only processes in or below this cgroup",
                                selection.cgroups)} +
-               options_of(selection.named, "Show only") +
+               options_of(selection.named, "Show only") + options_of(report.view.stacks) +
+               profile_options_of(report) +
                Options{
-                   folded_option_of(report),
                    flag("--html", "Write one self-contained page", html),
                } +
                options_of(report);

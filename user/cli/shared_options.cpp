@@ -110,6 +110,7 @@ Options options_of(SessionOptions& session) {
                flag("--no-waits", "Leave out why threads waited", session.targets.waits, false),
                flag("--no-io", "Leave out io_uring, AIO, block devices and faults",
                     session.targets.io, false),
+               flag("--no-profile", "Leave out the code", session.targets.profile, false),
                time_option("-d,--duration", "Stop after this long", session.duration_ns,
                            kMillisecond),
                time_option("-i,--interval", "Report this often", session.interval_ns, kMillisecond),
@@ -119,20 +120,25 @@ Options options_of(SessionOptions& session) {
            };
 }
 
-Options inspection_options_of(SessionOptions& session) {
-    const auto weigh = [&targets = session.targets](const std::string& text) {
+Options options_of(stack_weight& stacks) {
+    const auto weigh = [&stacks](const std::string& text) {
         const std::string weight = lowercase(trim(text));
         if (weight != "cost" && weight != "held")
             throw Error::usage(fmt::format("'{}' is no weight for stacks", text),
                                "give cost or held");
-        targets.stacks = true;
-        targets.weight = weight == "held" ? STACKS_BY_HELD : STACKS_BY_COST;
+        stacks = weight == "held" ? STACKS_BY_HELD : STACKS_BY_COST;
     };
-    return {flag("--stacks", "Sample the user stacks behind the syscalls, by cost",
-                 session.targets.stacks),
-            {"--stacks-by", "cost|held", "The same, by CPU cost or by time held up", weigh},
-            time_option("--slow", "List single calls that take this long", session.targets.slow_ns,
-                        kMicrosecond)};
+    return {{"--stacks", "", "List the callers of the syscalls, by cost",
+             [&stacks](const std::string& text) {
+                 stacks = parse_switch(text) ? std::max(stacks, STACKS_BY_COST) : NO_STACKS;
+             }},
+            {"--stacks-by", "cost|held", "The same, by CPU cost or by time held up", weigh}};
+}
+
+Options inspection_options_of(SessionOptions& session) {
+    return options_of(session.targets.stacks) +
+           Options{time_option("--slow", "List single calls that take this long",
+                               session.targets.slow_ns, kMicrosecond)};
 }
 
 Options options_of(OutputOptions& output) {
@@ -145,9 +151,10 @@ Options options_of(RecordOptions& record, const char* names) {
             flag("-f,--force", "Let it replace a file", record.force)};
 }
 
-Option folded_option_of(ReportOptions& report) {
-    return text_option("--folded", "FILE", "Write the stacks for flame-graph tools",
-                       report.folded_path);
+Options profile_options_of(ReportOptions& report) {
+    return {text_option("--folded", "FILE", "Write the stacks for flame-graph tools",
+                        report.folded_path),
+            text_option("--pprof", "FILE", "Write the profile for pprof", report.pprof_path)};
 }
 
 Option full_option(bool& full) {

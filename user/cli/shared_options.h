@@ -23,7 +23,8 @@ Options options_of(OutputOptions& output);
 Options options_of(RecordOptions& record, const char* names = "--record");
 Options options_of(ReportOptions& report);
 // For the commands that can have stacks.
-Option folded_option_of(ReportOptions& report);
+Options options_of(stack_weight& stacks);
+Options profile_options_of(ReportOptions& report);
 Option budget_option(double& budget_pct);
 Option full_option(bool& full);
 

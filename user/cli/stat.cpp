@@ -12,7 +12,7 @@ Command stat_command() {
     const auto record = std::make_shared<RecordOptions>();
     return {"stat", "Trace, and print what each syscall and process cost",
             options_of(*session) + options_of(*report) + inspection_options_of(*session) +
-                Options{folded_option_of(*report)} + options_of(*record),
+                profile_options_of(*report) + options_of(*record),
             [=](const Argv& command) { return run_stat(*session, *report, command, *record); },
             true};
 }

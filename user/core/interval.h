@@ -160,6 +160,8 @@ struct View {
     std::string sort = "cpu";
     bool by_thread = false;
     std::optional<WhatIf> what_if = std::nullopt;
+    stack_weight stacks = NO_STACKS;  // beside those that the trace was asked for
+    bool waits_for_names = false;     // from debuginfod
 };
 
 // account/make_interval.cpp defines it.

@@ -110,6 +110,7 @@ void append(ProcessSample& into, const ProcessSample& later) {
     into.pooled |= later.pooled;
     into.outside_calls = later.outside_calls;
     for (const auto& [key, use] : later.uses) add_use(into, key.second, use.object, use.sums);
+    for (const auto& [key, time] : later.profile) add_time(into.profile, time);
     for (const auto& [id, thread] : later.threads) append(into.threads[id], thread);
 }
 
@@ -154,6 +155,7 @@ void Sample::extend(const Sample& later) {
     lacks_uses |= later.lacks_uses;
     fold_exited(*this);
     bound_uses(*this);
+    bound_profiles(*this);
 }
 
 }  // namespace systoll

@@ -12,6 +12,7 @@
 #include "core/containers.h"
 #include "core/maybe.h"
 #include "core/object.h"
+#include "core/profile.h"
 #include "core/tally.h"
 #include "core/task_id.h"
 
@@ -68,6 +69,7 @@ struct ProcessSample : Activity {
     bool left = false;                   // it has stopped being a target
     std::map<TaskId, Activity> threads;  // a breakdown of the above, kept on request
     Uses uses;                           // see core/uses.h
+    Profile profile;
     // Its threads that were stopped, or asleep in a fault, when the span ended. Their time is in
     // uses.
     std::vector<InFlight> outside_calls;

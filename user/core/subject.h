@@ -28,12 +28,6 @@ struct Scaling {
     double once = 1;
 };
 
-// A part of the trace that the live view has selected.
-struct Focus {
-    std::optional<std::string> program = {};  // its key
-    std::optional<Call> call = {};
-};
-
 // The defaults are those of a subject that has only rows.
 class Subject {
 public:

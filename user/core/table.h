@@ -20,8 +20,9 @@ struct Number {
     bool is_shaky = false;  // it rests on too few calls
 };
 
-using Value = std::variant<std::monostate, Number, bool, std::string, TaskId,
-                           std::vector<NamedCount>, std::shared_ptr<const Table>>;
+using Value =
+    std::variant<std::monostate, Number, bool, std::string, TaskId, std::vector<NamedCount>,
+                 std::vector<std::string>, std::shared_ptr<const Table>>;
 
 // For people.
 std::string text_of(const Value& value, Unit unit);
@@ -42,6 +43,7 @@ struct Field {
         kId,
         kName,
         kPath,  // keeps its end when it is cut
+        kCode,  // has as much room as a path, and keeps its start
         kNote,  // words, after the figures
         kFigure,
     };
@@ -105,12 +107,22 @@ struct Note {
     Shown shown = Shown::kInFull;
 };
 
+// A part of the trace that the live view has selected.
+struct Focus {
+    std::optional<std::string> program = {};  // its key
+    std::optional<Call> call = {};
+    std::optional<std::uint64_t> object = {};  // the hash of its name
+    std::optional<std::uint32_t> rule = {};
+    bool is_live = false;  // the tables that only that view shows are wanted too
+};
+
 // Made by a Layout. It points into the Interval whose rows it has.
 struct Table {
     struct Columns {
         std::vector<Field> fields;
         std::vector<std::function<Value(const void*)>> readers;
         std::function<const Costs&(const void*)> costs;  // if its rows have any
+        std::function<Focus(const void*)> focus;         // what a row is about, if it says
     };
     // How it appears to people.
     struct Look {
@@ -193,6 +205,12 @@ public:
         columns_->costs = [read](const void* row) -> const Costs& {
             return std::invoke(read, *static_cast<const Row*>(row));
         };
+        return *this;
+    }
+
+    template <typename Read>
+    Layout& with_focus(Read read) {
+        columns_->focus = [read](const void* row) { return read(*static_cast<const Row*>(row)); };
         return *this;
     }
 

@@ -1,5 +1,7 @@
 #include "diagnose/ledger.h"
 
+#include "account/code.h"
+
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -251,10 +253,29 @@ Claim Ledger::with_own_work(Claim claim) const {
 }
 
 std::string Ledger::code_of(const Claim& claim, bool by_held) const {
+    constexpr std::uint64_t kFewestSamples = 3;
     std::vector<Call> calls = claim.dearest_calls();
     if (by_held) {
         calls.clear();
         for (const WaitRow* row : claim.waits) calls.push_back(row->call);
+    }
+    if (const Maybe<CodeLeaves>& code = interval.of<CodeLeaves>()) {
+        std::vector<const CodeLeaf*> leaves;
+        double total_ns = 0;
+        for (const CodeLeaf& leaf : code->leaves) {
+            if (std::ranges::count(leaf.program->members, program.members[0]) == 0 ||
+                leaf.branch != (by_held ? Branch::kHeldUp : Branch::kKernel) ||
+                std::ranges::count(calls, leaf.call) == 0)
+                continue;
+            leaves.push_back(&leaf);
+            total_ns += real(leaf.ns);
+        }
+        const std::vector<CodeRow> rows = rows_of_code(leaves);
+        if (!rows.empty() && rows[0].layer > Layer::kCLibrary &&
+            (by_held || rows[0].samples >= kFewestSamples))
+            return fmt::format("{} is in {}",
+                               2 * real(rows[0].ns) > total_ns ? "The code" : "The largest part",
+                               printable(rows[0].label));
     }
     const Maybe<InspectionReport>& stacks = interval.of<InspectionReport>();
     if (stacks && stacks->weighs_held == by_held) {

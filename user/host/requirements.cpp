@@ -73,6 +73,12 @@ std::vector<Check> check_requirements() {
     return {check_privilege(), check_btf(), check_lockdown()};
 }
 
+bool may_open_others_files() {
+    return has_capability(CAP_SYS_PTRACE) &&
+           (has_capability(CAP_DAC_READ_SEARCH) || has_capability(CAP_DAC_OVERRIDE)) &&
+           (has_capability(CAP_CHECKPOINT_RESTORE) || has_capability(CAP_SYS_ADMIN));
+}
+
 void require_tracing() {
     for (const Check& check : check_requirements()) {
         if (!check.passed) throw Error(check.finding, check.remedy);

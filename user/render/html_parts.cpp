@@ -34,6 +34,12 @@ figure { margin: 0; } figcaption { font-size: 13px; overflow-wrap: anywhere; }
 svg { width: 100%; } svg text { fill: var(--faint); font-size: 12px; } svg line { stroke: var(--rule); }
 svg .curve { fill: currentColor; fill-opacity: .15; stroke: currentColor; stroke-width: 1.5; }
 svg rect { fill: var(--c0); shape-rendering: crispEdges; }
+.flames div { display: flex; flex-wrap: wrap; align-content: start; min-width: 0; }
+.flames b { width: 100%; font: 12px/17px system-ui, sans-serif; text-indent: 3px; white-space: nowrap; overflow: hidden;
+  text-overflow: ellipsis; cursor: pointer; box-shadow: inset -1px -1px var(--paper); }
+.flames b, i.own, i.other, i.runtime, i.system, i.held { background: color-mix(in srgb, var(--hue) 42%, var(--paper)); }
+.own { --hue: var(--c2); } .other { --hue: var(--wait); } .runtime { --hue: var(--c3); } .system { --hue: var(--c0); }
+.held { --hue: var(--c1); } .flames .wide { width: 100% !important; } .flames :has(> .wide) > div:not(.wide) { display: none; }
 )css";
 
 constexpr const char* kScript = R"js(
@@ -46,6 +52,10 @@ for (const heading of document.querySelectorAll("th")) heading.addEventListener(
   const order = (a, b) => text ? cell(a).textContent.localeCompare(cell(b).textContent)
                                : cell(a).dataset.order - cell(b).dataset.order;
   body.append(...[...body.rows].sort((a, b) => descending ? order(b, a) : order(a, b)));
+});
+document.querySelector(".flames")?.addEventListener("click", event => {
+  for (const box of document.querySelectorAll(".wide")) box.classList.remove("wide");
+  for (let box = event.target.closest("div"); box !== event.currentTarget; box = box.parentNode) box.classList.add("wide");
 });
 )js";
 

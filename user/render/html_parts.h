@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "account/code.h"
 #include "account/timeline.h"
 #include "core/table.h"
 
@@ -49,5 +50,7 @@ std::string time_chart(const std::string& title, const std::vector<ChartSeries>&
 std::string density_chart(const std::string& title,
                           const std::vector<std::pair<std::string, const Tally*>>& tallies);
 std::string heat_map(const std::string& title, const Timeline& timeline);
+// Of the active time.
+std::string flame_graph(const CodeLeaves& code);
 
 }  // namespace systoll

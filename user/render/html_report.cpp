@@ -175,6 +175,8 @@ std::string report_html(const HtmlReport& report) {
                 html_paragraph(fmt::format("[{}] {}", finding.id, finding.text()), "warning");
         html += html_section("Findings", findings);
         if (is_history) html += html_section("Over time", over_time(report));
+        if (const Maybe<CodeLeaves>& code = report.trace->of<CodeLeaves>())
+            html += html_section("Flame graph", flame_graph(*code));
         for (const Section& section : publish(*report.trace)) {
             const std::string tables = section_html(section);
             html += tables;

@@ -23,6 +23,10 @@ void write_value(JsonWriter& json, const Value& value, Unit unit, std::uint64_t 
         json.object([&] {
             for (const auto& [name, count] : *counts) json.field(name, count);
         });
+    } else if (const auto* texts = std::get_if<std::vector<std::string>>(&value)) {
+        json.array([&] {
+            for (const std::string& each : *texts) json.value(each);
+        });
     } else if (const auto* table = std::get_if<std::shared_ptr<const Table>>(&value)) {
         write_table(json, **table, page_bytes);
     } else {

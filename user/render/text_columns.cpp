@@ -43,9 +43,11 @@ std::vector<Printed> print_cells(const Table& table, std::size_t rows) {
         for (std::size_t row = 0; row < rows; row++)
             widest = std::max(
                 widest, display_width(printable(column.cells.emplace_back(table.text(row, i)))));
-        column.width = 1 + (field.kind == kNote
-                                ? TextTable::kNarrowestNote
-                                : std::min(widest, field.kind == kPath ? kPathRoom : kNameRoom));
+        column.width =
+            1 + (field.kind == kNote
+                     ? TextTable::kNarrowestNote
+                     : std::min(widest, field.kind == kPath || field.kind == kCode ? kPathRoom
+                                                                                   : kNameRoom));
     }
     return columns;
 }
@@ -68,7 +70,7 @@ Chosen take_what_fits(Chosen chosen, Chosen& waiting, std::size_t width) {
 }
 
 TextTable::Kind text_kind(Field::Kind kind) {
-    if (kind == kName) return TextTable::Kind::kName;
+    if (kind == kName || kind == kCode) return TextTable::Kind::kName;
     if (kind == kPath) return TextTable::Kind::kPath;
     return kind == kNote ? TextTable::Kind::kNote : TextTable::Kind::kNumber;
 }

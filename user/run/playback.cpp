@@ -48,6 +48,7 @@ void Playback::print(const std::string& path, const ReportOptions& options) cons
     } else if (open && total.duration_ns > 0) {
         printer.print(total, source->take_span(selection));
     }
+    printer.finish();
 }
 
 }  // namespace systoll

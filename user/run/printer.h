@@ -17,6 +17,8 @@ struct ReportOptions {
     View view;
     std::vector<std::string> syscalls;
     std::string folded_path;
+    bool folds_profile = false;  // whole, though the trace has --stacks
+    std::string pprof_path;
     std::optional<std::size_t> top;
     bool full = false;
 };
@@ -29,11 +31,18 @@ public:
     bool print(const Sample& sample, std::optional<Span> span = {});
     // The Sample is empty if the workload was not traced.
     void print(const WorkloadResult& result, Sample total);
+    // Writes --pprof, of all that has been printed.
+    void finish();
 
 private:
+    void write_stacks(const Sample& sample, const Interval& interval);
+
     const ReportOptions& options_;
+    View view_;
     Output out_;
     std::optional<Output> folded_;
+    std::optional<Output> pprof_;
+    Sample total_;
     const char* gap_ = "";
 };
 

@@ -28,8 +28,9 @@ int Report::run() {
 }
 
 void Report::write_html() const {
-    if (playback.interval_ns != kNever || report.view.by_thread || !report.folded_path.empty())
-        throw Error::usage("--html cannot go with -i, --threads or --folded");
+    if (playback.interval_ns != kNever || report.view.by_thread || !report.folded_path.empty() ||
+        !report.pprof_path.empty())
+        throw Error::usage("--html cannot go with -i, --threads, --folded or --pprof");
     const std::unique_ptr<Source> source =
         Source::open(files[0], playback.range, {.least_samples = kChartSteps});
     Output out(report.output.path, STDOUT_FILENO);
@@ -44,7 +45,9 @@ void Report::write_html() const {
     });
     page.header = source->header();
     if (total.duration_ns > 0) {
-        page.trace = make_interval(total, report.view);
+        View view = report.view;
+        view.waits_for_names = true;
+        page.trace = make_interval(total, view);
         page.trace->span = source->take_span(playback.selection);
     }
     if (playback.is_whole()) page.workload = source->workload();

@@ -2,17 +2,25 @@
 
 #include <unistd.h>
 
+#include "base/error.h"
+
 namespace systoll {
 
-int run_stat(SessionOptions session, const ReportOptions& report, const Argv& command,
+int run_stat(SessionOptions session, ReportOptions report, const Argv& command,
              const RecordOptions& record) {
     // A recording has intervals even when the report has not.
     const bool adds_up = !record.path.empty() && session.interval_ns == kNever;
     if (adds_up) session.interval_ns = kSecond;
     session.targets.inspected = report.view.filter;
-    session.targets.stacks |= !report.folded_path.empty();
+    if (!report.folded_path.empty() && session.targets.stacks == NO_STACKS) {
+        session.targets.stacks = STACKS_BY_COST;
+        report.folds_profile = report.view.filter.picks_all();
+    }
+    if (!session.targets.profile && !report.pprof_path.empty())
+        throw Error::usage("--pprof needs the profile", "leave out --no-profile");
     record.check_beside(report.output.path);
     record.check_beside(report.folded_path);
+    record.check_beside(report.pprof_path);
     Session trace(session, command);
     const std::unique_ptr<RecordingWriter> writer = record.open(command, report.view.by_thread);
     Printer printer(report, command.empty() ? STDOUT_FILENO : STDERR_FILENO);
@@ -26,6 +34,7 @@ int run_stat(SessionOptions session, const ReportOptions& report, const Argv& co
     const auto end = [&](bool well) {
         whole = well;
         if (total.duration_ns > 0) printer.print(std::exchange(total, {}));
+        printer.finish();
     };
     const int status = trace.run(report.view.by_thread, {.consume = consume, .ended = end});
     if (writer && whole)

@@ -7,7 +7,7 @@
 namespace systoll {
 
 // Returns the exit status.
-int run_stat(SessionOptions session, const ReportOptions& report, const Argv& command,
+int run_stat(SessionOptions session, ReportOptions report, const Argv& command,
              const RecordOptions& record = {});
 
 }  // namespace systoll

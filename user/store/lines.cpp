@@ -1,5 +1,7 @@
 #include "store/lines.h"
 
+#include "base/gzip.h"
+
 #include <unistd.h>
 #include <zlib.h>
 

@@ -15,7 +15,6 @@ struct z_stream_s;
 namespace systoll {
 
 // For zlib: the largest window, with a gzip header.
-constexpr int kGzipWindow = 15 + 16;
 
 // Past one of the format's limits, which is no ordinary damage.
 struct OverLimit : Error {

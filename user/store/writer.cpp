@@ -1,34 +1,17 @@
 #include "store/writer.h"
 
 #include <unistd.h>
-#include <zlib.h>
 
 #include <csignal>
 
 #include "base/error.h"
+#include "base/gzip.h"
 #include "store/lines.h"
 
 namespace systoll {
 namespace {
 
 constexpr std::uint64_t kFullEvery = 60;
-
-std::string gzip(const std::string& text) {
-    z_stream stream{};
-    // Short matches among random digits cost more than they save, and Z_FILTERED passes them over.
-    if (deflateInit2(&stream, Z_DEFAULT_COMPRESSION, Z_DEFLATED, kGzipWindow, 8, Z_FILTERED) !=
-        Z_OK)
-        throw std::bad_alloc();
-    std::string packed(deflateBound(&stream, text.size()), '\0');
-    stream.next_in = reinterpret_cast<Bytef*>(const_cast<char*>(text.data()));
-    stream.avail_in = text.size();
-    stream.next_out = reinterpret_cast<Bytef*>(packed.data());
-    stream.avail_out = packed.size();
-    deflate(&stream, Z_FINISH);
-    packed.resize(stream.total_out);
-    deflateEnd(&stream);
-    return packed;
-}
 
 PrivateFile open_to_record(const std::string& path, bool overwrite) {
     if (path != "-") return {path, overwrite};

@@ -4,14 +4,14 @@
 #include <string>
 
 #include "base/text.h"
+#include "symbols/word_lists.h"
 
 namespace systoll {
 namespace {
 
-// Lists of words. A '*' at the end of one matches any rest, and one at each end any surroundings.
 constexpr std::string_view kCLibraryFiles =
     "libc.so* libc-* libpthread* librt.so* libdl.so* ld-musl* ld-linux* ld-2.* libaio.so* "
-    "liburing.so*";
+    "liburing.so* linux-vdso.so*";
 constexpr std::string_view kRuntimeFiles =
     "libstdc++.so* libc++.so* libc++abi.so* libgcc_s.so* libstd-* libuv.so* "
     "libjvm.so libjava.so libjli.so libjimage.so libnio.so libnet.so libzip.so";
@@ -53,12 +53,6 @@ bool contains(std::string_view text, std::string_view part) {
     return text.find(part) != std::string_view::npos;
 }
 
-bool matches(std::string_view name, std::string_view word) {
-    if (!word.ends_with('*')) return name == word;
-    word.remove_suffix(1);
-    return word.starts_with('*') ? contains(name, word.substr(1)) : name.starts_with(word);
-}
-
 std::string_view before(std::string_view text, std::string_view any_of) {
     return text.substr(0, text.find_first_of(any_of));
 }
@@ -68,18 +62,10 @@ std::string_view past(std::string_view text, std::string_view any_of) {
     return text.substr(std::min(text.find_first_not_of(any_of), text.size()));
 }
 
-bool is_in(std::string_view list, std::string_view name) {
-    while (!list.empty()) {
-        const std::string_view word = before(list, " ");
-        if (matches(name, word)) return true;
-        list = past(list.substr(word.size()), " ");
-    }
-    return false;
-}
-
 // read, __libc_read, __read_nocancel and so on.
 bool is_wrapper(std::string_view symbol, std::string_view syscall) {
     const std::string name = lowercase(std::string(symbol));
+    if (syscall.empty()) return false;
     return (name.starts_with("__") && contains(name, syscall)) || name == syscall ||
            name + "64" == syscall || name == std::string(syscall) + "64" || name == "syscall" ||
            contains(name, "syscall_cancel") || contains(name, "syscall.");

@@ -4,17 +4,9 @@
 #include <cstdint>
 #include <string_view>
 
-namespace systoll {
+#include "core/profile.h"
 
-// In rising order of what a frame says about why a call was made. A stack's caller is its innermost
-// frame of the highest layer.
-enum class Layer : std::uint8_t {
-    kStub,      // a syscall's wrapper, or a program's entry point
-    kCLibrary,  // the rest of the C library
-    kRuntime,   // a language's machinery and basic I/O
-    kService,   // what a runtime offers above that, such as Go's net/http or node's fs
-    kProgram,
-};
+namespace systoll {
 
 enum class CodeKind : std::uint8_t {
     kNative,
@@ -29,6 +21,7 @@ struct NamedFrame {
     std::string_view symbol;  // still mangled; empty if there is none
 };
 
+// `syscall` is the one that its thread is in, or empty.
 Layer layer_of(const NamedFrame& frame, std::string_view syscall);
 
 }  // namespace systoll

@@ -124,7 +124,7 @@ void Browser::reorder() {
         order.push_back(
             {puts_trouble_first() ? row.trouble_ns : 0, value, start_of(row.key), &row});
     }
-    const bool by_text = kind == Field::Kind::kName || kind == Field::Kind::kPath;
+    const bool by_text = kind > Field::Kind::kId && kind < Field::Kind::kNote;
     std::ranges::sort(order, [&](const Ranked& left, const Ranked& right) {
         if (left.trouble_ns != right.trouble_ns) return left.trouble_ns < right.trouble_ns;
         if (by_text && left.row->labels[field] != right.row->labels[field])
@@ -226,8 +226,8 @@ bool Browser::move(int key) {
 bool Browser::navigate(int key) {
     std::vector<Level>& path = paths_.at(tab_);
     const auto keyed = key != 0 ? std::ranges::find(tabs(), key, &Tab::key) : tabs().end();
-    if (key >= '1' && key < '1' + static_cast<int>(tabs().size())) {
-        const std::size_t chosen = key - '1';
+    if (key >= '0' && key <= '9') {
+        const std::size_t chosen = key == '0' ? 9 : key - '1';
         if (std::exchange(tab_, chosen) == chosen) path.resize(1);
     } else if (key == kKeyTab || key == kKeyBackTab) {
         tab_ = (tab_ + (key == kKeyTab ? 1 : tabs().size() - 1)) % tabs().size();
@@ -270,8 +270,10 @@ std::string Browser::title_of(const Row& row) const {
 bool Browser::show_for_selection(std::size_t tab) {
     if (!frame_ || level().place.tab == tab) return false;
     const Row* row = rows_.empty() || level().place.is_detail() ? nullptr : rows_[level().cursor];
-    const bool is_selected = row != nullptr && row->inside;
-    const Focus focus = focus_on(frame_->interval, is_selected ? *row->inside : level().place);
+    const std::optional<Focus> own = row != nullptr ? listing_.focus(*row) : std::nullopt;
+    const bool is_selected = own || (row != nullptr && row->inside);
+    const Focus focus =
+        own ? *own : focus_on(frame_->interval, is_selected ? *row->inside : level().place);
     std::string title = lowercase(tabs()[tab].name);
     if (is_selected && (focus.program || focus.call)) title += " of " + title_of(*row);
     if (is_selected) level().selected = row->key;

@@ -69,9 +69,11 @@ Line Browser::tabs_line(const Canvas& canvas) const {
         const std::string name(canvas.width < 90 && tab != tab_ ? tabs()[tab].short_name
                                                                 : tabs()[tab].name);
         if (tab == tab_) {
-            line.add(fmt::format("[{} {}]", tab + 1, name), Role::kSelected);
+            line.add(fmt::format("[{} {}]", (tab + 1) % 10, name), Role::kSelected);
         } else {
-            line.add(fmt::format(" {}", tab + 1), Role::kKey).add(" " + name + ' ');
+            line.add(fmt::format("{}{}", tab == 0 || tab == tab_ + 1 ? " " : "", (tab + 1) % 10),
+                     Role::kKey)
+                .add(" " + name + ' ');
         }
     }
     if (const std::string group(listing_.group); !group.empty()) {
@@ -114,6 +116,7 @@ Line Browser::keys_line(const Canvas& canvas) const {
     if (frame_ && frame_->is_by_clock) keys.insert(keys.end(), {{"@", "time"}, {"n", "finding"}});
     keys.insert(keys.end(),
                 {paths_.at(tab_).size() > 1 ? std::pair("Esc", "back") : std::pair("Enter", "open"),
+                 {"p", "code"},
                  {"o", "objects"},
                  {"/", "filter"},
                  {"<>", "sort"},

@@ -55,7 +55,8 @@ Grid::Grid(const Listing& listing, std::span<const Row* const> rows, std::size_t
         if (is_minor) widths_[i] = std::min(wanted[i], kNameWidth + 4);
         if (!is_minor && !is_id && wanted[i] > kNameWidth + 1)
             widths_[i] = kNameWidth + kFigureWidth;
-        if (listing.fields[i].kind == kPath && wanted[i] > widths_[i])
+        if ((listing.fields[i].kind == kPath || listing.fields[i].kind == kCode) &&
+            wanted[i] > widths_[i])
             widths_[i] = std::max(widths_[i], canvas.width * 3 / 8);
     }
     bar_width_ = listing.has_bar && canvas.width >= 70 ? kNarrowestBar : 0;

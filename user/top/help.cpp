@@ -10,10 +10,11 @@ namespace {
 using Entry = std::pair<std::string_view, std::string_view>;
 
 constexpr std::array kKeys{
-    Entry{"1-9 Tab", "Choose a view. g changes its grouping; t shows threads."},
+    Entry{"1-9 0 Tab", "Choose a view. g changes its grouping; t shows threads."},
     Entry{"Enter Esc", "Drill down into the row, and back."},
     Entry{"e", "Show the evidence for the first finding."},
     Entry{"o w", "Show the objects, or the waits, of the selected program or syscall."},
+    Entry{"p", "Show the code of the selected program, syscall, object or wait."},
     Entry{"j k arrows", "Move. So do PgUp, PgDn, Home, End and the mouse wheel."},
     Entry{"< > r", "Sort by the column to the left or right; reverse."},
     Entry{"/", "Show only rows with this text. Esc clears it."},

@@ -145,9 +145,11 @@ Listing list_findings(const Interval& interval, const Place& place) {
 Listing list_subjects(const Interval& interval, const Place& place) {
     std::vector<std::pair<Table, std::string>> groups;
     std::vector<std::string> reasons;
+    Focus focus = place.focus.value_or(Focus{});
+    focus.is_live = true;
     for (const Subject* subject : subjects()) {
         if (subject->about.tab != tabs().at(place.tab).name) continue;
-        Section section = subject->publish_part(interval, place.focus.value_or(Focus{}));
+        Section section = subject->publish_part(interval, focus);
         for (Table& table : section.tables) {
             if (!table.look.group.empty()) groups.emplace_back(std::move(table), section.summary);
         }
@@ -176,7 +178,7 @@ const std::vector<Tab>& tabs() {
                 found.push_back(
                     {about.tab, about.short_tab.empty() ? about.tab : about.short_tab, about.key});
         }
-        found.push_back({"Findings", "Findings"});
+        found.insert(found.begin() + kFindingsTab, {"Findings", "Finds"});
         return found;
     }();
     return all;
@@ -244,8 +246,8 @@ Listing list_rows(const Interval& interval, const Place& place) {
     if (place.call) return list_callers(interval, place);
     if (place.tab == kProgramsTab) return list_tasks(interval, place);
     if (place.tab == kSyscallsTab) return list_syscalls(interval, place, interval.syscalls);
-    return place.tab + 1 == tabs().size() ? list_findings(interval, place)
-                                          : list_subjects(interval, place);
+    return place.tab == kFindingsTab ? list_findings(interval, place)
+                                     : list_subjects(interval, place);
 }
 
 Focus focus_on(const Interval& interval, const Place& place) {

@@ -16,10 +16,11 @@ struct Tab {
     char key = 0;  // that shows it for the selected row
 };
 
-// Programs, syscalls, those that the subjects name, and last the findings.
+// Programs, syscalls, those that the subjects name, and the findings. Their keys are 1 to 9, and 0.
 const std::vector<Tab>& tabs();
 constexpr std::size_t kProgramsTab = 0;
 constexpr std::size_t kSyscallsTab = 1;
+constexpr std::size_t kFindingsTab = 8;
 
 // What `g` cycles through in the first tab. In a subject's, it is its tables.
 enum Grouping : std::uint8_t { kByProgram, kByProcess, kByThread, kByCgroup, kGroupings };
@@ -77,6 +78,11 @@ struct Listing {
     // Shown below the rows, for the selected one.
     [[nodiscard]] std::string story(const Row& row) const {
         return story_ ? table_.text(row.index, *story_) : "";
+    }
+
+    [[nodiscard]] std::optional<Focus> focus(const Row& row) const {
+        if (!table_.columns->focus) return std::nullopt;
+        return table_.columns->focus(table_.rows[row.index]);
     }
 
     // The table inside the row with that key; an empty listing if the row has gone.

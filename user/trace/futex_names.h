@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "host/mappings.h"
-#include "symbols/elf_file.h"
+#include "symbols/native/elf_file.h"
 
 namespace systoll {
 

@@ -117,6 +117,8 @@ std::vector<Check> LoadedSubjects::checks() const {
                  ? "use a distribution kernel, 6.1 or later; syscalls are traced without it"
                  : ""});
     }
+    for (const auto& [kind, subject] : loaded_)
+        std::ranges::move(subject->checks(), std::back_inserter(checks));
     return checks;
 }
 

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "core/sample.h"
+#include "host/requirements.h"
 #include "trace/bpf_object.h"
 #include "trace/probes.h"
 
@@ -40,6 +41,8 @@ public:
     virtual void harvest(Sample& /*into*/) {}
     // The same, only for a Sample.
     virtual void close_sample(Sample& /*sample*/) {}
+    // For `doctor`: what it has to do without.
+    [[nodiscard]] virtual std::vector<Check> checks() const { return {}; }
 
 protected:
     std::vector<Link> links_;

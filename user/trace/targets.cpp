@@ -44,8 +44,11 @@ settings settings_for(const Targets& targets) {
             fmt::format("at most {0} names and {0} cgroups can be targets", +MAX_MATCHES),
             "name a parent cgroup, or trace everything with -a");
     }
-    if (targets.weight == STACKS_BY_HELD && !targets.waits)
+    if (targets.stacks == STACKS_BY_HELD && !targets.waits)
         throw Error::usage("--stacks-by held needs the waits", "leave out --no-waits");
+    if (targets.stacks != NO_STACKS && !targets.profile)
+        throw Error::usage("--stacks, --stacks-by and --folded need the profile",
+                           "leave out --no-profile");
     settings result{};
     result.everything = targets.everything ? 1 : 0;
     result.page_cache = targets.page_cache ? 1 : 0;
@@ -53,9 +56,9 @@ settings settings_for(const Targets& targets) {
     for (Call call = 0; call < CALL_COUNT; call++)
         result.call_traits[call] =
             call_traits(call) | (targets.inspected.picks(call) ? TRAIT_PICKED : 0);
-    result.stacks = targets.stacks ? targets.weight : NO_STACKS;
+    result.stacks = targets.stacks;
     result.slow_ns = targets.slow_ns;
-    result.inspect = targets.stacks || targets.slow_ns > 0 ? 1 : 0;
+    result.profile = targets.profile ? 1 : 0;
     result.traps = targets.traps ? 1 : 0;
     result.objects = targets.objects ? 1 : 0;
     for (Call call = 0; call < CALL_COUNT && targets.objects; call++)

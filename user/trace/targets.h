@@ -22,12 +22,12 @@ struct Targets {
     bool traps = true;       // interrupts and hypervisors
     bool objects = true;     // and paths
     bool waits = true;
-    bool io = true;         // io_uring, AIO, block devices and faults
+    bool io = true;  // io_uring, AIO, block devices and faults
+    bool profile = true;
     double budget_pct = 0;  // of any one CPU; 0 for none
-    bool stacks = false;
-    stack_weight weight = STACKS_BY_COST;  // of the stacks
-    std::uint64_t slow_ns = 0;             // list calls that take this long; 0 for none
-    CallFilter inspected;                  // the calls that those two apply to
+    stack_weight stacks = NO_STACKS;
+    std::uint64_t slow_ns = 0;  // list calls that take this long; 0 for none
+    CallFilter inspected;       // the calls that those two apply to
     std::vector<pid_t> pids;
     std::vector<pid_t> tids;
     std::vector<std::string> comms;

@@ -61,8 +61,8 @@ static __always_inline bool begin(struct event *event, struct folio *folio,
     }
     event->inode = (__u64)BPF_CORE_READ(folio, mapping, host);
     event->range = (struct page_range){
-        .file_hash =
-            mix(mix(event->key.inode) + ((__u64)event->key.device << 32 | event->key.generation)),
+        .file_hash = scramble(scramble(event->key.inode) +
+                              ((__u64)event->key.device << 32 | event->key.generation)),
         .first = folio->index,
         .pages = folio_pages(folio),
         .now_ns = event->actor.probe_start_ns,

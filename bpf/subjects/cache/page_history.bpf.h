@@ -26,7 +26,7 @@ struct page_range {
     enum page_counter event;
 };
 
-static __always_inline __u64 mix(__u64 value) {
+static __always_inline __u64 scramble(__u64 value) {
     value = (value ^ value >> 31) * 0x9e3779b97f4a7c15;
     value = (value ^ value >> 29) * 0xbf58476d1ce4e5b9;
     return value ^ value >> 32;
@@ -62,8 +62,8 @@ __noinline int count_age(__u64 age_ns) {
 __noinline int follow_run(const struct page_range *range, __u64 run) {
     if (!range)
         return 0;
-    const __u64 hash = mix(range->file_hash + run);
-    const __u64 page = run << sample_bits | (mix(hash) & ((1 << sample_bits) - 1));
+    const __u64 hash = scramble(range->file_hash + run);
+    const __u64 page = run << sample_bits | (scramble(hash) & ((1 << sample_bits) - 1));
     struct history_set *set = entry(&page_history, hash % (PAGE_HISTORY_ENTRIES / HISTORY_WAYS));
     if (page - range->first >= range->pages || !set)
         return 0;

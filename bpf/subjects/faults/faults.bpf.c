@@ -117,7 +117,7 @@ int on_fault(__u64 *ctx) {
     if (thread->fault_object)
         end_fault(last, thread, task);
     const __u64 address = ctx[0];
-    struct vm_area_struct *area = (void *)find_mapping(address);
+    struct vm_area_struct *area = (void *)find_mapping(bpf_get_current_task_btf()->mm, address);
     struct file *file = area ? PEEK(area, vm_file) : NULL;
     const __u64 start = file ? PEEK(area, vm_start) : 0;
     if (!file || address < start || address >= PEEK(area, vm_end))

@@ -40,7 +40,7 @@ __noinline int count_stall(const struct actor *actor, __u32 cause, __u64 ns) {
     __sync_fetch_and_add(&totals->counts[cause % STALL_CAUSES], 1);
     __sync_fetch_and_add(&totals->ns[cause % STALL_CAUSES], ns);
     struct thread_slot *thread = entry(&threads, actor->thread_id);
-    if (settings.inspect && thread && actor->in_flight)
+    if (settings.slow_ns && thread && actor->in_flight)
         thread->finished.stall_ns += ns;
     return add_duration(count_event(actor, ROW_STALL, cause, 0), ns);
 }

@@ -11,8 +11,6 @@
 namespace systoll {
 namespace {
 
-constexpr std::size_t kMostStacks = 4096;
-
 void sort_slowest_first(std::vector<SlowCall>& calls) {
     std::ranges::sort(calls, std::greater{},
                       [](const SlowCall& call) { return std::pair(call.cost_ns, call.at_ns); });
@@ -84,22 +82,26 @@ InspectionReport report_inspection(const Sample& sample, const CallFilter& filte
     if (report.slow_ns > 0) report.slow_count = count_slow_calls(sample, filter);
     report.slow_count = std::max<std::uint64_t>(report.slow_count, report.slow_calls.size());
     report.unlisted = report.slow_count - report.slow_calls.size();
-    double total_ns = 0;
-    for (const auto& [stack, cost_ns] : report.stacks) total_ns += real(cost_ns);
-    // Stacks of one caller are neighbours.
-    for (const auto& [stack, cost_ns] : report.stacks) {
-        const bool known = !report.callers.empty() &&
-                           std::tie(stack.comm, stack.call, stack.caller) ==
-                               std::tie(report.callers.back().comm, report.callers.back().call,
-                                        report.callers.back().caller);
-        if (!known) report.callers.push_back({stack.comm, stack.call, stack.caller});
-        const double share_pct = 100 * real(cost_ns) / std::max(1.0, total_ns);
-        report.callers.back().cost_ns += cost_ns;
-        report.callers.back().share_pct += share_pct;
-        report.cut_pct += stack.cut ? share_pct : 0;
-    }
-    std::ranges::sort(report.callers, std::greater{}, &CallerRow::cost_ns);
+    report.find_callers();
     return report;
+}
+
+void InspectionReport::find_callers() {
+    double total_ns = 0;
+    for (const auto& [stack, cost_ns] : stacks) total_ns += real(cost_ns);
+    // Stacks of one caller are neighbours.
+    for (const auto& [stack, cost_ns] : stacks) {
+        const bool known =
+            !callers.empty() &&
+            std::tie(stack.comm, stack.call, stack.caller) ==
+                std::tie(callers.back().comm, callers.back().call, callers.back().caller);
+        if (!known) callers.push_back({stack.comm, stack.call, stack.caller});
+        const double share_pct = 100 * real(cost_ns) / std::max(1.0, total_ns);
+        callers.back().cost_ns += cost_ns;
+        callers.back().share_pct += share_pct;
+        cut_pct += stack.cut ? share_pct : 0;
+    }
+    std::ranges::sort(callers, std::greater{}, &CallerRow::cost_ns);
 }
 
 std::string folded_stacks(const Inspection& inspection) {

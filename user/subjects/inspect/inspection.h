@@ -1,4 +1,4 @@
-// The parts of a Sample that --stacks and --slow add.
+// What --stacks and --slow add. The profile gives the stacks as a report is made.
 #pragma once
 
 #include <cstdint>
@@ -70,6 +70,9 @@ struct InspectionReport : Inspection {
     double cut_pct = 0;
     std::uint64_t slow_count = 0;    // listed or not
     bool misses_slow_calls = false;  // slower ones than those listed may have been lost
+
+    // From the stacks.
+    void find_callers();
 };
 
 InspectionReport report_inspection(const Sample& sample, const CallFilter& filter);

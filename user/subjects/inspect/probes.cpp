@@ -1,5 +1,4 @@
-// User space's side of --stacks and --slow. A thread of its own reads the events, since it has to
-// answer quickly with unwind rules, and loading a large program's symbols takes long.
+// User space's side of --slow. A thread of its own reads the events, so that a flood finds room.
 #include "subjects/inspect/probes.h"
 
 #include <bpf/bpf.h>
@@ -8,13 +7,11 @@
 #include <sys/socket.h>
 #include <sys/stat.h>
 
-#include <bit>
 #include <mutex>
 #include <thread>
 
-#include "base/units.h"
 #include "host/mounts.h"
-#include "subjects/inspect/symboliser.h"
+#include "subjects/inspect/inspection.h"
 #include "trace/subject_probes.h"
 
 // The skeleton names abi.h's types, so it comes after it.
@@ -26,7 +23,7 @@ namespace {
 constexpr int kReadEveryMs = 50;
 constexpr std::int64_t kLargestErrno = 4095;
 
-std::string socket_kind(const file_event& event) {
+std::string socket_kind(const slow_call_event& event) {
     const bool stream = event.socket_type == SOCK_STREAM;
     switch (event.socket_family) {
         case AF_INET:
@@ -47,7 +44,7 @@ std::string socket_kind(const file_event& event) {
     }
 }
 
-std::string object_of(const file_event& event, std::optional<Mounts>& mounts) {
+std::string object_of(const slow_call_event& event, std::optional<Mounts>& mounts) {
     if (event.fd < 0) return {};
     if (S_ISSOCK(event.mode)) return socket_kind(event);
     const std::string inner = path_from_parts(
@@ -61,19 +58,19 @@ std::string object_of(const file_event& event, std::optional<Mounts>& mounts) {
         .value_or(fmt::format("[device {}]{}", device_name(event.path.device), inner));
 }
 
-SlowCall slow_call_of(const file_event& event, std::optional<Mounts>& mounts) {
+SlowCall slow_call_of(const slow_call_event& event, std::optional<Mounts>& mounts) {
     const bool failed = event.result < 0 && event.result >= -kLargestErrno &&
-                        (call_traits(event.head.call) & TRAIT_NO_STATUS) == 0;
+                        (call_traits(event.call) & TRAIT_NO_STATUS) == 0;
     // The kernel's own codes for an interrupted call begin at 512.
     const auto error =
         static_cast<std::uint32_t>(!failed                                        ? 0
                                    : event.result <= -512 && event.result >= -516 ? EINTR
                                                                                   : -event.result);
     return {event.at_ns,
-            event.head.pid,
-            event.head.tid,
-            std::string(name_in(event.head.comm)),
-            event.head.call,
+            event.pid,
+            event.tid,
+            std::string(name_in(event.comm)),
+            event.call,
             error,
             event.times.cost_ns,
             event.times.wait_ns - event.times.runnable_ns,
@@ -85,19 +82,18 @@ SlowCall slow_call_of(const file_event& event, std::optional<Mounts>& mounts) {
 
 class Inspector final : public SubjectProbes {
 public:
-    // Loads as much as the kernel takes. Each Inspection says why the rest is absent.
     explicit Inspector(const Probes& probes) {
-        if (probes.wanted().stacks != 0) blank_.no_stacks = load(probes, true);
-        blank_.has_stacks = loaded_.has_value();
+        blank_.has_stacks = probes.wanted().stacks != NO_STACKS;
         blank_.weighs_held = probes.wanted().stacks == STACKS_BY_HELD;
-        if (!loaded_ && probes.wanted().slow_ns > 0) blank_.no_slow_calls = load(probes, false);
+        if (probes.wanted().slow_ns > 0) blank_.no_slow_calls = load(probes);
         if (!loaded_) return;
         blank_.slow_ns = probes.wanted().slow_ns;
         const auto take = [](void* self, void* event, std::size_t) {
-            static_cast<Inspector*>(self)->take_event(*static_cast<const event_head*>(event));
+            static_cast<Inspector*>(self)->take_event(*static_cast<const slow_call_event*>(event));
             return 0;
         };
-        ring_.reset(ring_buffer__new(bpf_map__fd(skeleton()->maps.events), take, this, nullptr));
+        ring_.reset(
+            ring_buffer__new(bpf_map__fd(skeleton()->maps.slow_calls), take, this, nullptr));
         if (!ring_) throw Error::system("cannot map the BPF ring buffer");
     }
 
@@ -116,7 +112,7 @@ public:
         if (!loaded_) return;
         reader_ = std::thread([this] {
             std::array<pollfd, 2> events{{{stop_.reader.get(), POLLIN, 0},
-                                          {bpf_map__fd(skeleton()->maps.events), POLLIN, 0}}};
+                                          {bpf_map__fd(skeleton()->maps.slow_calls), POLLIN, 0}}};
             while (poll(events.data(), events.size(), kReadEveryMs) < 0 || events[0].revents == 0) {
                 const std::scoped_lock lock(mutex_);
                 read_events();
@@ -137,44 +133,24 @@ private:
     Skeleton<inspect_bpf>& skeleton() { return loaded_.value(); }
 
     // Returns why it could not.
-    std::string load(const Probes& probes, bool with_stacks) {
+    std::string load(const Probes& probes) {
         try {
             Skeleton<inspect_bpf>& programs = loaded_.emplace();
             programs->rodata->settings = probes.wanted();
-            if (!with_stacks) programs->rodata->settings.stacks = NO_STACKS;
-            programs->rodata->page_bits = std::countr_zero(host_page_bytes());
             programs.share_maps_of(probes.shared_maps());
-            programs.load(with_stacks ? "--stacks" : "--slow", probes.kernel_types());
+            programs.load("--slow", probes.kernel_types());
             return {};
         } catch (const Error& error) {
             loaded_.reset();
-            return with_stacks ? fmt::format("{}; they need Linux 5.17 or later", error.what())
-                               : error.with_remedy();
+            return error.with_remedy();
         }
     }
 
-    void take_event(const event_head& head) {
-        if (head.kind == EVENT_STACK) return take_stack(reinterpret_cast<const stack_event&>(head));
-        const auto& event = reinterpret_cast<const file_event&>(head);
-        if (head.kind == EVENT_CODE_FILE) return symboliser_.learn_path(event);
+    void take_event(const slow_call_event& event) {
         pending_.slow_calls.push_back(slow_call_of(event, mounts_));
         if (pending_.slow_calls.size() < kMostSlowCalls + kMostSlowCalls / 4) return;
         pending_.trim();
         store(skeleton()->bss->slow_floor_ns, pending_.slow_calls.back().cost_ns);
-    }
-
-    void take_stack(const stack_event& event) {
-        symboliser_.learn_process(event.head);
-        for (std::uint32_t depth = 0; depth < std::min<std::uint32_t>(event.depth, MOST_FRAMES);
-             depth++) {
-            if ((event.unruled >> depth & 1) == 0) continue;
-            const stack_frame& frame = event.frames[depth];
-            const unwind_rule rule =
-                symboliser_.file_of(frame, event.head.pid).rule_at(frame.place.offset);
-            bpf_map_update_elem(bpf_map__fd(skeleton()->maps.unwind_rules), &frame.place, &rule,
-                                BPF_ANY);
-        }
-        pending_.stacks[symboliser_.name(event)] += event.cost_ns;
     }
 
     void read_events() {
@@ -190,7 +166,6 @@ private:
     std::thread reader_;
 
     std::mutex mutex_;  // guards the ring and what follows
-    Symboliser symboliser_;
     Inspection pending_;
     std::optional<Mounts> mounts_;  // read at most once for a batch of events
 };
@@ -198,7 +173,8 @@ private:
 }  // namespace
 
 std::shared_ptr<SubjectProbes> load_inspecting_probes(const Probes& probes) {
-    return probes.wanted().inspect != 0 ? std::make_shared<Inspector>(probes) : nullptr;
+    const bool is_wanted = probes.wanted().stacks != NO_STACKS || probes.wanted().slow_ns > 0;
+    return is_wanted ? std::make_shared<Inspector>(probes) : nullptr;
 }
 
 }  // namespace systoll

@@ -54,6 +54,9 @@ void add_figures(Layout<Row>& layout, const Interval& interval, bool with_bytes)
 Layout<ObjectRow> with_program() {
     Layout<ObjectRow> layout;
     return layout
+        .with_focus([](const ObjectRow& row) {
+            return Focus{row.program->key(), {}, name_hash_of(row.object)};
+        })
         .add(Field::name("program", "PROGRAM", "The program that made the calls."),
              [](const ObjectRow& row) { return row.program->name; })
         .add(Field::json("comm"), [](const ObjectRow& row) { return row.program->sum->comm; })

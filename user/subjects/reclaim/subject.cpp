@@ -41,7 +41,7 @@ void find_stalls(const Interval& interval, const ProgramRow& program, Findings& 
 
 class Reclaim final : public StoredSubject<ReclaimSample> {
 public:
-    Reclaim() : StoredSubject("reclaim", {"reclaim", GROUP_STALLS, true, "Reclaim", "Reclaim"}) {}
+    Reclaim() : StoredSubject("reclaim", {"reclaim", GROUP_STALLS, true, "Reclaim", "Recl"}) {}
 
     [[nodiscard]] std::shared_ptr<SubjectProbes> load(const Probes& probes) const override {
         return load_reclaim_probes(probes);

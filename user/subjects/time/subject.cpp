@@ -8,12 +8,8 @@ namespace systoll {
 namespace {
 
 Layout<Leaf> leaf_layout() {
-    // In the order of the branches.
-    static constexpr std::array kStates{"user", "crossing", "kernel", "probes",
-                                        "held", "idle",     "unknown"};
     return Layout<Leaf>()
-        .add(Field::json("state"),
-             [](const Leaf& leaf) { return kStates.at(static_cast<std::size_t>(leaf.branch)); })
+        .add(Field::json("state"), [](const Leaf& leaf) { return branch_name(leaf.branch); })
         .add(Field::json("rule"),
              [](const Leaf& leaf) {
                  return leaf.rule != NO_RULE ? Value(rule_name(leaf.rule)) : Value();

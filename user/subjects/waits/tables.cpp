@@ -32,6 +32,9 @@ const char* stand_in_for_object(Rule rule) {
 // The columns that say what a row of either table waits for.
 template <typename Row>
 void add_what(Layout<Row>& layout) {
+    layout.with_focus([](const Row& row) {
+        return Focus{row.program->key(), row.call, name_hash_of(row.object), row.rule};
+    });
     layout
         .add(Field::name("", "ON", "The file, the sockets' address, or the lock.", kPath),
              [](const Row& row) {

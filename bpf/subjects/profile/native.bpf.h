@@ -1,0 +1,127 @@
+// Finds the file that an address is in, and the rule for unwinding from there.
+#pragma once
+
+#include "file_paths.bpf.h"
+#include "folio.bpf.h"
+#include "mappings.bpf.h"
+#include "walk.bpf.h"
+
+enum { VM_EXEC = 4 };
+
+ARRAY_MAP(unwind_rules, struct unwind_rule, UNWIND_RULES, BPF_F_MMAPABLE);
+ARRAY_MAP(unwind_rows, struct row_block, ROW_BLOCKS, BPF_F_MMAPABLE);
+KEYED_MAP(code_chunks, BPF_MAP_TYPE_HASH, struct code_chunk_key, struct code_chunk,
+          MOST_CODE_CHUNKS);
+KEYED_MAP(wanted_chunks, BPF_MAP_TYPE_LRU_HASH, struct code_chunk_key, __u8, 1024);
+
+const volatile __u32 page_bits;
+
+static __always_inline struct file_key key_of_code(struct inode *inode) {
+    return (struct file_key){PEEK(inode, i_ino), PEEK(PEEK(inode, i_sb), s_dev),
+                             PEEK(inode, i_generation)};
+}
+
+// Returns whether there is code at the address.
+__noinline int find_code(struct walk *walk, __u64 address) {
+    if (!walk)
+        return false;
+    struct mapped_code *code = &walk->code;
+    struct mm_struct *mm = (struct mm_struct *)walk->mm;
+    struct vm_area_struct *area = (struct vm_area_struct *)find_mapping(mm, address);
+    code->start = PEEK(area, vm_start);
+    code->size = PEEK(area, vm_flags) & VM_EXEC ? PEEK(area, vm_end) - code->start : 0;
+    struct file *file = PEEK(area, vm_file);
+    if (file) {
+        struct inode *inode = PEEK(file, f_inode);
+        const struct file_key key = key_of_code(inode);
+        code->inode = (__u64)inode;
+        code->offset = PEEK(area, vm_pgoff) << page_bits;
+        // A file that is written over keeps its key, but seldom its size.
+        code->file =
+            mix(mix(key.inode, (__u64)key.device << 32 | key.generation), PEEK(inode, i_size));
+    } else {
+        code->inode = code->offset = 0;
+        code->file = code->start == (__u64)PEEK(mm, context.vdso) ? VDSO_FILE : 0;
+    }
+    return address - code->start < code->size;
+}
+
+__noinline int ask_for_rules(struct walk *walk, __u64 address) {
+    if (!walk)
+        return 0;
+    struct rules_event *request = &walk->request;
+    struct inode *inode = (struct inode *)walk->code.inode;
+    const __u8 yes = true;
+    if (bpf_map_lookup_elem(&wanted_chunks, &request->chunk))
+        return 0;
+    request->kind = EVENT_RULES_WANTED;
+    request->pid = walk->stack.pid;
+    request->address = address;
+    request->file = key_of_code(inode);
+    write_path(&request->path, (__u64)first_dentry(inode));
+    // First, since user space takes the entry away when it has answered.
+    bpf_map_update_elem(&wanted_chunks, &request->chunk, &yes, BPF_ANY);
+    if (!send(request, sizeof(*request), true))
+        bpf_map_delete_elem(&wanted_chunks, &request->chunk);
+    return 0;
+}
+
+// The offset is in the low half, and the rule in the high one.
+__noinline __u32 unwind_row_at(__u32 index) {
+    const struct row_block *block = entry(&unwind_rows, index / ROWS_PER_BLOCK);
+    return block ? *(const __u32 *)&block->rows[index % ROWS_PER_BLOCK] : 0;
+}
+
+// For an offset in the walk's file. Returns false, and asks for it, if it is not known yet.
+__noinline int find_rule(struct walk *walk, __u64 address, __u64 offset) {
+    if (!walk)
+        return false;
+    walk->request.chunk = (struct code_chunk_key){walk->code.file, offset >> CODE_CHUNK_BITS};
+    const struct code_chunk *chunk = bpf_map_lookup_elem(&code_chunks, &walk->request.chunk);
+    if (!chunk) {
+        walk->stack.flags |= STACK_LACKS_RULES;
+        return ask_for_rules(walk, address);
+    }
+    if (chunk->is_engine && walk->runtime.kind == RUNTIME_NONE)
+        walk->stack.flags |= STACK_LACKS_RUNTIME;
+    // A binary search. Each branch would multiply the verifier's paths.
+    __u64 first = chunk->first_row;
+    __u64 rows = chunk->rows;
+    for (int step = 0; step < CODE_CHUNK_BITS && rows > 1; step++) {
+        const __u64 half = rows / 2;
+        __s64 distance = (__s64)(__u16)offset - (__u16)unwind_row_at(first + half);
+        barrier_var(distance);
+        __u64 is_before = distance >> 63;
+        barrier_var(is_before);
+        first += half & ~is_before;
+        rows -= half;
+    }
+    const struct unwind_rule *rule = entry(&unwind_rules, unwind_row_at(first) >> 16);
+    if (rule)
+        walk->rule = *rule;
+    return true;
+}
+
+enum native_frame { NO_CODE, DESCRIBED_CODE, UNDESCRIBED_CODE };
+
+// Adds the frame that the walk is in, and sets its rule. Returns a native_frame.
+__noinline int add_native_frame(struct walk *walk) {
+    if (!walk)
+        return NO_CODE;
+    // Just before a return address is the instruction that made the call.
+    const __u64 address = walk->at.pc - (walk->steps || !walk->is_interrupted);
+    const struct mapped_code *code = &walk->code;
+    if (address - code->start >= code->size && !find_code(walk, address))
+        return NO_CODE;
+    const __u64 offset = address - code->start + code->offset;
+    add_frame(walk, (struct stack_frame){address, code->file, offset,
+                                         code->file ? FRAME_IN_FILE : FRAME_ANONYMOUS, 0});
+    walk->rule.kind = UNWIND_UNDESCRIBED;
+    // Most syscall wrappers are leaves. A wrong guess lands outside any code, and ends the walk.
+    if (code->file && !find_rule(walk, address, offset) && !walk->steps && !walk->is_interrupted)
+        walk->rule = leaf_rule();
+    if (walk->rule.kind != UNWIND_UNDESCRIBED)
+        return DESCRIBED_CODE;
+    walk->rule = frame_pointer_rule();
+    return UNDESCRIBED_CODE;
+}

@@ -1,0 +1,104 @@
+// Sampled stacks. They are the last level of the account; see account/code.h.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "core/object.h"
+#include "core/wait_rules.h"
+
+namespace systoll {
+
+struct Sample;
+
+// In rising order of what a frame says about why its thread was there. Recordings keep the numbers.
+enum class Layer : std::uint8_t {
+    kKernel,
+    kStub,      // a syscall's wrapper, or a program's entry point
+    kCLibrary,  // the rest of the C library
+    kRuntime,   // a language's machinery and basic I/O
+    kService,   // what a runtime offers above that, such as Go's net/http or node's fs
+    kPackage,   // installed beside the program, as in site-packages or node_modules
+    kProgram,
+};
+
+// A runtime's own work. A stack has the last of these that any of its frames has. Recordings keep
+// the numbers.
+enum class RuntimeWork : std::uint8_t {
+    kNone,
+    kScheduler,
+    kGil,
+    kSafepoint,
+    kCompiler,
+    kCollector
+};
+
+struct StackFrame {
+    std::string function;
+    Layer layer = Layer::kProgram;
+    std::string file = {};  // of source code
+    std::uint32_t line = 0;
+    RuntimeWork work = RuntimeWork::kNone;
+    // For a function that has no symbol.
+    std::string build_id = {};
+    std::uint64_t address = 0;
+
+    std::uint64_t hash = 0;
+    std::uint64_t function_hash = 0;  // the same for each of its lines
+
+    // As "load (shop/items.py:12)".
+    [[nodiscard]] std::string text(bool with_line = true) const;
+};
+
+// For a function whose record had gone before it could be read.
+constexpr std::string_view kUnnamed = "[unnamed]";
+
+using FrameRef = std::shared_ptr<const StackFrame>;
+
+// Equal frames are one object.
+FrameRef make_frame(StackFrame frame);
+
+struct CallStack {
+    std::vector<FrameRef> frames;  // the outermost first
+    bool is_cut = false;           // some of its outer frames are missing
+    std::uint64_t hash = 0;
+
+    // The place of the innermost frame of the highest layer. It must have frames.
+    [[nodiscard]] std::size_t code() const;
+    [[nodiscard]] RuntimeWork work() const;
+};
+
+using StackRef = std::shared_ptr<const CallStack>;
+
+StackRef make_stack(std::vector<FrameRef> frames, bool is_cut = false);
+// In place of the stacks that there was no room for.
+const StackRef& other_stacks();
+
+// Recordings keep the numbers.
+enum class Doing : std::uint8_t { kUserCode, kKernel, kAsleep };
+
+struct StackTime {
+    StackRef stack;
+    Doing doing = Doing::kUserCode;
+    Call call = CALL_NONE;
+    Rule rule = NO_RULE;  // of a sleep, if its verdict is known
+    ObjectRef object = {};
+    std::uint64_t ns = 0;  // that its samples stand for
+    std::uint64_t samples = 0;
+};
+
+// One process's, by a hash of all but the last two fields.
+using Profile = std::map<std::uint64_t, StackTime>;
+
+constexpr std::size_t kMostStacks = 4096;
+
+void add_time(Profile& profile, const StackTime& time);
+// Once they have twice `kept` stacks in all, that many stay as they are. The next lightest lose
+// their callers, and the rest join `other_stacks`.
+void bound_profiles(const std::vector<Profile*>& profiles, std::size_t kept);
+void bound_profiles(Sample& sample, std::size_t kept = kMostStacks);
+
+}  // namespace systoll

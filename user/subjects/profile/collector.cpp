@@ -1,0 +1,210 @@
+#include "subjects/profile/collector.h"
+
+#include <poll.h>
+#include <unistd.h>
+
+#include <ranges>
+
+#include "base/clock.h"
+#include "trace/tables.h"
+
+namespace systoll {
+namespace {
+
+constexpr int kReadEveryMs = 100;
+constexpr std::size_t kThreadsBetweenReads = 32;
+// A stack can lack the rules of one file after another.
+constexpr int kMostCensusRounds = 8;
+// Of this thread's share.
+constexpr double kSleepCensusShare = 0.2;
+constexpr double kLongestCensusGapNs = 5 * kSecond;
+// Walking again what lacked something waits for this many times as long as that took.
+constexpr std::uint64_t kRetryRest = 10;
+constexpr double kMostSlowdown = 256;
+constexpr std::size_t kMostProcesses = 1024;
+
+}  // namespace
+
+Collector::Collector(ProfileSkeleton& programs, control& ctl, Pace pace)
+    : programs_(programs),
+      ctl_(ctl),
+      pace_(pace),
+      tables_(programs),
+      symboliser_(programs, files_),
+      census_(attach(programs->progs.find_sleeps)) {
+    const auto take = [](void* self, void* event, std::size_t) {
+        static_cast<Collector*>(self)->take_event(*static_cast<const sample_event*>(event));
+        return 0;
+    };
+    ring_.reset(ring_buffer__new(bpf_map__fd(programs->maps.profile_events), take, this, nullptr));
+    if (!ring_) throw Error::system("cannot map the BPF ring buffer");
+    programs_->bss->profile.rest_factor = pace.walk_share > 0 ? scaled(1, 1 / pace.walk_share) : 0;
+    thread_ = std::thread([this] {
+        try {
+            run();
+        } catch (...) {
+            const std::scoped_lock lock(mutex_);
+            failure_ = std::current_exception();
+        }
+    });
+}
+
+Collector::~Collector() {
+    wake_.writer.reset();
+    thread_.join();
+}
+
+void Collector::run() {
+    kept_up_at_ns_ = now_ns();
+    for (;;) {
+        const bool has_begun = load(ctl_.counting_since_ns) != 0;
+        std::array<pollfd, 2> events{{{wake_.reader.get(), POLLIN, 0},
+                                      {bpf_map__fd(programs_->maps.profile_events), POLLIN, 0}}};
+        poll(events.data(), events.size(),
+             next_census_ns_ == 0 ? 1
+             : has_news_          ? kReadEveryMs / 10
+                                  : kReadEveryMs);
+        char request = 0;
+        if (events[0].revents != 0 && ::read(wake_.reader.get(), &request, 1) == 0) return;
+        read_events();
+        if (request != 0) {
+            for (int round = 0; round < kMostCensusRounds && (has_news_ || next_census_ns_ == 0);
+                 round++)
+                take_census(false);
+            take_census(true);
+            const std::scoped_lock lock(mutex_);
+            closes_done_++;
+            closed_.notify_all();
+        } else if (has_begun && now_ns() >= (has_news_ ? next_retry_ns_ : next_census_ns_)) {
+            take_census(false);
+        }
+        if (now_ns() >= kept_up_at_ns_ + kSecond) keep_up();
+    }
+}
+
+void Collector::read_events() {
+    ring_buffer__consume(ring_.get());
+    if (!symboliser_.take_new_runtimes()) return;
+    has_news_ = true;
+    const std::scoped_lock lock(mutex_);
+    pending_.unknown_runtimes = symboliser_.unknown_runtimes();
+}
+
+void Collector::take_event(const sample_event& event) {
+    if (event.kind == EVENT_RULES_WANTED) {
+        has_news_ |= tables_.answer(reinterpret_cast<const rules_event&>(event), files_);
+        return;
+    }
+    if (event.kind == EVENT_SLEPT) {
+        const auto found = sleepers_.find(event.thread);
+        if (found == sleepers_.end() || found->second.sleep != event.sleep) return;
+        const Sleeper& sleeper = found->second;
+        return add(sleeper.id, sleeper.process,
+                   {sleeper.stack, Doing::kAsleep, sleeper.call, event.rule}, event);
+    }
+    const auto& walked = reinterpret_cast<const stack_event&>(event);
+    const TaskId id{walked.pid, walked.start_ns};
+    Process process{std::string(name_in(walked.comm)), walked.cgroup_id};
+    if (event.kind == EVENT_ASLEEP) {
+        sleepers_[event.thread] = {event.sleep, walked.call, symboliser_.name(walked, {}), id,
+                                   std::move(process)};
+        return;
+    }
+    const auto kernel = symboliser_.name_kernel_frames(walked, pace_.is_from_tick);
+    add(id, process,
+        {symboliser_.name(walked, kernel.value_or(Runtime::Frames())),
+         kernel ? Doing::kKernel : Doing::kUserCode, walked.call},
+        event);
+}
+
+void Collector::add(TaskId id, const Process& process, StackTime time, const sample_event& event) {
+    if (event.object != OBJECT_NONE)
+        time.object = std::make_shared<const Object>(
+            Object{.kind = {}, .name = {}, .side = {}, .hash = event.object});
+    time.ns = event.ns;
+    time.samples = 1;
+    const std::scoped_lock lock(mutex_);
+    Process& known = pending_.processes[id];
+    known.comm = process.comm;
+    known.cgroup_id = process.cgroup_id;
+    add_time(known.profile, time);
+}
+
+void Collector::take_census(bool is_closing) {
+    profile_control& shared = programs_->bss->profile;
+    if (std::exchange(has_news_, false)) store(shared.epoch, shared.epoch + 1);
+    shared.is_closing = is_closing ? 1 : 0;
+    shared.census_ns = 0;
+    // Reading this clock also has the scheduler read its own, which the census goes by.
+    std::uint64_t since_ns = now_ns(CLOCK_THREAD_CPUTIME_ID);
+    std::uint64_t spent_ns = 0;
+    run_iterator(census_, kThreadsBetweenReads, [&](std::string_view) {
+        spent_ns += now_ns(CLOCK_THREAD_CPUTIME_ID) - since_ns;
+        read_events();
+        since_ns = now_ns(CLOCK_THREAD_CPUTIME_ID);
+        return true;
+    });
+    spent_ns += now_ns(CLOCK_THREAD_CPUTIME_ID) - since_ns;
+    read_events();
+    shared.last_census_ns = shared.census_ns;
+    if (is_closing) shared.closed_ns = shared.census_ns;
+    next_retry_ns_ = now_ns() + kRetryRest * spent_ns;
+    next_census_ns_ =
+        now_ns() + scaled(1, std::min(kLongestCensusGapNs,
+                                      real(spent_ns) / (kSleepCensusShare * pace_.own_share)));
+}
+
+// Naming a stack can cost more than walking it, so the probes are slowed to this thread's share.
+void Collector::keep_up() {
+    const std::uint64_t cpu_ns = now_ns(CLOCK_THREAD_CPUTIME_ID);
+    const double share =
+        real(cpu_ns - std::exchange(kept_up_cpu_ns_, cpu_ns)) / real(now_ns() - kept_up_at_ns_);
+    kept_up_at_ns_ = now_ns();
+    slowdown_ =
+        std::clamp(slowdown_ * std::clamp(share / pace_.own_share, 0.5, 2.0), 1.0, kMostSlowdown);
+    if (pace_.walk_share > 0)
+        store(programs_->bss->profile.rest_factor, scaled(1, slowdown_ / pace_.walk_share));
+    files_.rest();
+    symboliser_.rest();
+    tables_.allow_retries();
+    const std::scoped_lock lock(mutex_);
+    pool_light_processes();
+    std::vector<Profile*> profiles;
+    for (auto& [id, process] : pending_.processes) profiles.push_back(&process.profile);
+    bound_profiles(profiles, kMostStacks);
+}
+
+// Under an id that no process has, so that they go to their program.
+void Collector::pool_light_processes() {
+    if (pending_.processes.size() <= 2 * kMostProcesses) return;
+    std::vector<std::pair<std::uint64_t, TaskId>> order;
+    for (const auto& [id, process] : pending_.processes) {
+        std::uint64_t samples = 0;
+        for (const auto& [key, time] : process.profile) samples += time.samples;
+        if (id.id != 0) order.emplace_back(samples, id);
+    }
+    std::ranges::sort(order, std::greater{});
+    for (const auto& [samples, id] : order | std::views::drop(kMostProcesses)) {
+        const Process light = std::move(pending_.processes.extract(id).mapped());
+        Process& pool =
+            pending_.processes
+                .try_emplace(TaskId::exited(light.comm, std::to_string(light.cgroup_id)),
+                             Process{light.comm, light.cgroup_id})
+                .first->second;
+        for (const auto& [key, time] : light.profile) add_time(pool.profile, time);
+    }
+}
+
+Collector::Harvest Collector::close(std::uint64_t patience_ns) {
+    std::unique_lock lock(mutex_);
+    if (failure_) std::rethrow_exception(failure_);
+    if (closes_done_ == closes_asked_) {
+        closes_asked_++;
+        write_all(wake_.writer.get(), "c", "the profile's thread");
+    }
+    closed_.wait_for(lock, std::chrono::nanoseconds(patience_ns),
+                     [&] { return closes_done_ == closes_asked_; });
+    return {std::exchange(pending_.processes, {}), pending_.unknown_runtimes};
+}
+
+}  // namespace systoll

@@ -1,0 +1,152 @@
+#include "subjects/profile/probes.h"
+
+#include <bit>
+
+#include "base/clock.h"
+#include "base/units.h"
+#include "host/requirements.h"
+#include "subjects/profile/collector.h"
+#include "subjects/profile/report.h"
+#include "subjects/profile/timer.h"
+#include "trace/mailbox.h"
+#include "trace/subject_probes.h"
+#include "trace/use_reader.h"
+
+namespace systoll {
+namespace {
+
+// No round number is near a multiple of it, so a program's own period does not keep step with it.
+constexpr std::uint64_t kPeriodNs = 7618034;
+// --stacks samples the chosen calls twice as often, this many times over.
+constexpr std::uint32_t kStacksDoublings = 4;
+// Shares of the budget: for the timer's interrupts, for each kind of walk, and for naming them.
+constexpr double kInterruptShare = 0.125;
+constexpr double kWalkShare = 0.15;
+constexpr double kNamingShare = 0.4;
+// With no budget, it keeps to those shares of this one.
+constexpr double kUsualBudget = 0.02;
+constexpr std::uint64_t kPatienceNs = 100 * kMillisecond;
+constexpr std::uint64_t kLastPatienceNs = 5 * kSecond;
+
+// The row of a process that has none of its own: one of its program's, if that is not in doubt.
+class ProgramRows {
+public:
+    explicit ProgramRows(Sample& sample) : sample_(sample) {}
+
+    ProcessSample* find(const std::string& comm, const std::string& cgroup) {
+        if (rows_.empty()) {
+            for (auto& [id, process] : sample_.processes) {
+                ProcessSample*& row =
+                    rows_.try_emplace({process.comm, process.cgroup}, &process).first->second;
+                if (row != nullptr && row->script != process.script) row = nullptr;
+            }
+        }
+        const auto found = rows_.find({comm, cgroup});
+        return found != rows_.end() ? found->second : nullptr;
+    }
+
+private:
+    Sample& sample_;
+    std::map<std::pair<std::string_view, std::string_view>, ProcessSample*> rows_;
+};
+
+class Profiler final : public SubjectProbes {
+public:
+    explicit Profiler(const Probes& probes) : probes_(probes) {
+        const std::optional<std::uint64_t> interrupt_ns = measure_timer_interrupt_ns();
+        const double budget = probes.budget_pct() > 0 ? probes.budget_pct() / 100 : kUsualBudget;
+        const bool is_fast = probes.wanted().stacks != NO_STACKS && probes.budget_pct() == 0;
+        pace_ = {is_fast ? 0 : kWalkShare * budget, kNamingShare * budget, !interrupt_ns};
+        programs_->rodata->settings = probes.wanted();
+        programs_->rodata->page_bits = std::countr_zero(host_page_bytes());
+        bpf_map__set_max_entries(programs_->maps.sampled_sleeps, probes.tables().threads.size());
+        bpf_program__set_autoload(programs_->progs.on_sample_timer, !pace_.is_from_tick);
+        bpf_program__set_autoload(programs_->progs.on_tick, pace_.is_from_tick);
+        bpf_program__set_autoload(programs_->progs.on_sleep, probes.wanted().waits != 0);
+        programs_.share_maps_of(probes.shared_maps());
+        programs_.load("profile", probes.kernel_types());
+        profile_control& shared = programs_->bss->profile;
+        shared.interrupt_ns = interrupt_ns.value_or(0);
+        shared.thinning = is_fast && interrupt_ns ? kStacksDoublings : 0;
+        const auto periods = static_cast<std::uint64_t>(
+            std::ceil(real(shared.interrupt_ns) / (kInterruptShare * budget * kPeriodNs)));
+        shared.period_ns = interrupt_ns
+                               ? std::max<std::uint64_t>(periods, 1) * kPeriodNs >> shared.thinning
+                               : tick_ns();
+        // Ahead of the probes that come and go; see subjects/time/probes.cpp.
+        attach();
+    }
+
+    [[nodiscard]] const BpfObject* object() const override { return &programs_; }
+
+    void attach() override {
+        if (links_.empty() && probes_.wanted().waits != 0)
+            links_.push_back(systoll::attach(programs_->progs.on_sleep));
+    }
+
+    void begin() override {
+        collector_.emplace(programs_, *probes_.tables().ctl, pace_);
+        if (pace_.is_from_tick) {
+            timers_.push_back(systoll::attach(programs_->progs.on_tick));
+        } else {
+            timers_ = attach_to_timers(programs_->progs.on_sample_timer,
+                                       programs_->bss->profile.period_ns);
+        }
+    }
+
+    void close_sample(Sample& sample) override {
+        const bool is_last = load(probes_.tables().ctl->has_ended) != 0;
+        if (is_last) timers_.clear();
+        Collector::Harvest harvest =
+            collector_.value().close(is_last ? kLastPatienceNs : kPatienceNs);
+        ProgramRows programs(sample);
+        for (auto& [id, sampled] : harvest.processes) {
+            const auto own = id.id != 0 ? sample.processes.find(id) : sample.processes.end();
+            ProcessSample* row =
+                own != sample.processes.end()
+                    ? &own->second
+                    : programs.find(sampled.comm, probes_.mailbox().cgroup_path(sampled.cgroup_id));
+            for (auto& [key, time] : sampled.profile) {
+                if (time.object) time.object = named(probes_.uses().object(time.object->hash));
+                if (row != nullptr) add_time(row->profile, time);
+            }
+        }
+        bound_profiles(sample);
+        sample.of<ProfileSample>().data = {programs_->bss->profile.period_ns, pace_.is_from_tick,
+                                           std::move(harvest.unknown_runtimes)};
+    }
+
+    [[nodiscard]] std::vector<Check> checks() const override {
+        std::vector<Check> checks;
+        if (pace_.is_from_tick)
+            checks.push_back({"profile's timer", false, false,
+                              "perf events are refused, so it samples on the scheduler's tick, "
+                              "which a periodic program can mislead",
+                              "add CAP_SYS_ADMIN, or set kernel.perf_event_paranoid to 2; allow "
+                              "perf_event_open"});
+        if (!may_open_others_files())
+            checks.push_back(
+                {"profile's names", false, false,
+                 "native code in containers, and in deleted or private files, gets no names",
+                 "add CAP_SYS_PTRACE, CAP_DAC_READ_SEARCH and CAP_CHECKPOINT_RESTORE"});
+        return checks;
+    }
+
+private:
+    const Probes& probes_;
+    ProfileSkeleton programs_;
+    Collector::Pace pace_{};
+    std::optional<Collector> collector_;
+    std::vector<Link> timers_;
+};
+
+}  // namespace
+
+std::shared_ptr<SubjectProbes> load_profile_probes(const Probes& probes) {
+    if (probes.wanted().profile == 0) throw Error("turned off by --no-profile");
+    probes.kernel_types().require(
+        {"mm_struct.mm_mt", "vm_area_struct.vm_pgoff", "sched_entity.cfs_rq"}, "6.1");
+    return std::make_shared<Profiler>(probes);
+}
+
+}  // namespace systoll

@@ -1,0 +1,41 @@
+// The profile's BPF programs and their maps.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <span>
+#include <string>
+
+#include "profile_abi.h"
+#include "symbols/process_memory.h"
+#include "trace/bpf_object.h"
+
+// The skeleton names abi.h's types, so it comes after it.
+#include "profile.skel.h"
+
+namespace systoll {
+
+using ProfileSkeleton = Skeleton<profile_bpf>;
+
+// Runs an iterator over its tasks. `take` gets each part of its output, and says whether to go on.
+void run_iterator(const Link& iterator, std::size_t part_bytes,
+                  const std::function<bool(std::string_view)>& take);
+
+// Reads through a BPF program. Not for two threads at once.
+class ImageMemory final : public ProcessMemory {
+public:
+    ImageMemory(const ProfileSkeleton& programs, std::uint32_t pid, std::uint64_t image)
+        : programs_(programs), pid_(pid), image_(image) {}
+
+    [[nodiscard]] std::string read(std::uint64_t address, std::size_t size) const override;
+    [[nodiscard]] bool was_busy() const override { return was_busy_; }
+
+private:
+    const ProfileSkeleton& programs_;
+    std::uint32_t pid_;
+    std::uint64_t image_;
+    mutable Link iterator_;  // made on first use
+    mutable bool was_busy_ = false;
+};
+
+}  // namespace systoll

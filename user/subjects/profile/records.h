@@ -1,0 +1,15 @@
+// Profiles in recordings. docs/recordings.md describes them.
+#pragma once
+
+#include "core/sample.h"
+#include "store/decoder.h"
+#include "store/encoder.h"
+
+namespace systoll {
+
+void write_profiles(ListEncoder& out, const Sample& sample);
+// Takes one line's records, and returns their number. They count once `restore_profiles` has run.
+std::size_t read_profiles(Decoder& in, Sample& sample);
+void restore_profiles(Sample& sample);
+
+}  // namespace systoll
