@@ -7,7 +7,7 @@ GUEST_OBJECTS := $(TESTS)/guest/unity.o
 SOAK_OBJECTS := $(TESTS)/soak/unity.o
 SUPPORT_OBJECTS := $(patsubst %.cpp,$(BUILD)/%.o,$(wildcard tests/support/*.cpp))
 # Benchmarks link these too, and have no use for googletest.
-PLAIN_SUPPORT_OBJECTS = $(addprefix $(BUILD)/tests/support/,process.o scratch.o servers.o tmux.o)
+PLAIN_SUPPORT_OBJECTS = $(addprefix $(BUILD)/tests/support/,process.o runtimes.o scratch.o servers.o tmux.o)
 GTEST_OBJECTS := $(UNIT_OBJECTS) $(LIVE_OBJECTS) $(GUEST_OBJECTS) $(SOAK_OBJECTS) \
 	$(filter-out $(PLAIN_SUPPORT_OBJECTS),$(SUPPORT_OBJECTS))
 SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all
@@ -69,7 +69,8 @@ $(TESTS)/go-cgo-pie-stripped: private GO_FLAGS := -ldflags='-s -w' -buildmode=pi
 $(TESTS)/go-cgo-pie-stripped: $(CALLERS)/journal_cgo.go
 $(TESTS)/go-plain $(TESTS)/go-stripped $(TESTS)/go-cgo-pie-stripped: $(CALLERS)/journal.go
 $(TESTS)/go-hot-lock: tests/soak/programs/hot_lock.go
-$(addprefix $(TESTS)/go-,plain stripped cgo-pie-stripped hot-lock):
+$(TESTS)/go-split $(TESTS)/go-service: $(TESTS)/go-%: tests/live/runtimes/%.go
+$(addprefix $(TESTS)/go-,plain stripped cgo-pie-stripped hot-lock split service):
 	@echo "  GO    $@"
 	@GOCACHE=$(abspath $(TESTS))/cache-of-go CGO_ENABLED=1 CC=gcc $(GO) build $(GO_FLAGS) -o $@ $^
 
@@ -87,12 +88,30 @@ $(TESTS)/bare-omit $(TESTS)/bare-no-omit: $(TESTS)/bare-%: $(CALLERS)/bare.cpp
 	@$(CXX) $(CXXFLAGS) -f$*-frame-pointer -fno-exceptions -fno-asynchronous-unwind-tables \
 		-nostartfiles $< -o $@
 
+# The programs of support/runtimes.h.
+.PHONY: programs-runtimes
+programs-live programs-guest programs-runtimes: $(addprefix $(TESTS)/,split-cpp go-split classes/Split.class)
+programs-runtimes: $(addprefix $(TESTS)/,split-rust go-service)
+	@tools/fetch-runtimes.sh $(TESTS)/runtimes
+
+$(TESTS)/split-cpp: $(TESTS)/live/runtimes/split.o
+	@echo "  LINK  $@"
+	@$(CXX) $(CXXFLAGS) -Wl,--build-id $< -o $@
+
+$(TESTS)/split-rust: tests/live/runtimes/split.rs
+	@echo "  RUST  $@"
+	@/usr/bin/rustc -O $< -o $@
+
+$(TESTS)/classes/Split.class: $(wildcard tests/live/runtimes/*.java)
+	@echo "  JAVA  $(@D)"
+	@/usr/lib/jvm/default-java/bin/javac -d $(@D) $^
+
 $(TESTS)/%.o $(BUILD)/tidy/tests/%.ok: private CPPFLAGS += -DSYSTOLL_SOURCE='"$(CURDIR)"'
 
 # `make fuzz`. It starts from the fixtures and seeds, also as plain text, and keeps what it finds in
 # the build.
 FUZZ_SECONDS ?= 600
-FUZZERS := reader history jobs
+FUZZERS := reader history jobs runtimes
 FUZZ ?= $(FUZZERS)
 .PHONY: fuzz
 fuzz:

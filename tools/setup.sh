@@ -21,15 +21,17 @@ packages_of() {
     build) echo "${build[@]}" ;;
     test) echo "${build[@]}" "${test_headers[@]}" "${guest[@]}" libclang-rt-19-dev strace gcc \
         util-linux procps tmux chromium jq fio prometheus curl systemd zsh groff-base \
-        redis-server redis-tools golang-go libuv1-dev nginx sqlite3 git ;;
+        redis-server redis-tools golang-go libuv1-dev nginx sqlite3 git \
+        python3 default-jdk-headless nodejs binutils ;;
     lint) echo "${build[@]}" "${test_headers[@]}" clang-format-19 clang-22 clang-tidy-22 shellcheck \
         libuv1-dev python3-venv ;;
     bench) echo "${build[@]}" "${test_headers[@]}" libbpf-tools bpftrace linux-perf strace fio \
-        "${servers[@]}" redis-tools wrk tmux time default-jdk-headless gcc git golang-go jq ;;
+        "${servers[@]}" redis-tools wrk tmux time default-jdk-headless gcc git golang-go jq nodejs rustc ;;
     cross) echo "${build[@]}" lld-19 qemu-system-arm cpio jq ;;
     deb) echo dpkg-dev ;;
     image) echo jq ncurses-base ;;
-    soak) echo debootstrap git stress-ng jq "${servers[@]}" default-jdk-headless wrk ;;
+    soak) echo debootstrap git stress-ng jq "${servers[@]}" default-jdk-headless wrk \
+        rustc gunicorn python3-flask ;;
     *) fail "no group '$1': choose build, test, lint, bench, cross, deb, image or soak" 2 ;;
     esac
 }

@@ -13,7 +13,7 @@ demo:
 
 # `make soak` runs every part, one after another, and ends by listing those that failed.
 # `make soak-stress` runs one.
-SOAK_PARTS := files waits fio corpus guests long analyzer fuzz stress investigations churn static containers service fresh
+SOAK_PARTS := files waits runtimes fio corpus guests long analyzer fuzz stress investigations churn static containers service fresh
 .PHONY: $(SOAK_PARTS:%=soak-%) soak-programs
 
 soak:
@@ -30,7 +30,11 @@ soak-files: soak-programs
 
 soak-waits: soak-programs
 	@$(MAKE) $(BUILD)/tests/soak-tests $(BUILD)/tests/go-hot-lock
-	$(SUDO) $(BUILD)/tests/soak-tests --gtest_filter='-GenFio.*'
+	$(SUDO) $(BUILD)/tests/soak-tests --gtest_filter='-GenFio.*:Profile/*:PySpy.*'
+
+soak-runtimes: soak-programs
+	@$(MAKE) $(BUILD)/tests/soak-tests programs-runtimes
+	$(SUDO) $(BUILD)/tests/soak-tests --gtest_filter='Profile/*:PySpy.*'
 
 soak-fio: soak-programs
 	@$(MAKE) $(BUILD)/tests/soak-tests
@@ -94,7 +98,8 @@ FIGURES ?= docs/figures.md
 
 bench:
 	@tools/setup.sh bench
-	@$(MAKE) all $(BUILD)/systoll-bench $(BUILD)/tests/workload
+	@$(MAKE) all $(BUILD)/systoll-bench $(BUILD)/tests/workload \
+		$(if $(filter profile-serve,$(or $(BENCH),profile-serve)),programs-runtimes)
 	@$(SUDO) env SYSTOLL=$(SYSTOLL) $(BUILD)/systoll-bench --page=$(FIGURES) $(BENCH)
 
 $(BENCH_OBJECTS): private CPPFLAGS += $(BENCH_FLAGS)

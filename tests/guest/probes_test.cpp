@@ -8,6 +8,8 @@
 #include "../support/account.h"
 #include "../support/bpf_programs.h"
 #include "../support/page_cache.h"
+#include "../support/profiles.h"
+#include "../support/sandbox.h"
 #include "../support/tracing.h"
 #include "devices.h"
 
@@ -59,6 +61,12 @@ Check make_calls() {
         EXPECT_EQ(calls_of(process_of(report, parent), "clone"), 20);
         EXPECT_THAT(report.at("stacks").at("callers"), Not(IsEmpty()));
     };
+}
+
+Check run_python() {
+    run_script_traced("exec /usr/bin/python3 -S " + source_path("tests/live/runtimes/split.py") +
+                      " sleep 3");
+    return [](const Json& report) { EXPECT_GT(time_under(report, "sixty (split.py:9)"), 0); };
 }
 
 Check use_files(const Disk& disk) {
@@ -159,23 +167,25 @@ TEST(Probes, OfEverySubjectRunAndCount) {
     for (const std::string cgroup : {"/sys/fs/cgroup", kTraced})
         write_file(cgroup + "/cgroup.subtree_control", "+memory");
 
-    Stat stat({"--json", "--cgroup", kTraced, "--stacks", "--max-threads", "1000"},
+    Stat stat({"--json", "--cgroup", kTraced, "--stacks", "--slow", "1s", "--max-threads", "1000"},
               launcher_in_hardware_guest());
     const std::array checks{
-        make_calls(),          use_files(disk),   use_stacked_devices(),    use_rings(disk),
-        wait_for_others(disk), run_virtual_cpu(), run_short_of_memory(disk)};
+        make_calls(),          use_files(disk),   use_stacked_devices(),     use_rings(disk),
+        wait_for_others(disk), run_virtual_cpu(), run_short_of_memory(disk), run_python()};
     // Under emulation a kernel may have no cause to write an MSR, so TSC_AUX gets its own value.
     run_script_traced(
         "msr=/dev/cpu/0/msr; aux=$((0xc0000103))B; "
         "dd if=$msr of=$msr bs=8 count=1 skip=$aux seek=$aux conv=notrunc");
 
-    // A kernel has one of these two tracepoints. Only Windows and Xen guests make those hypercalls,
-    // and the kernel does not count the runs of a program that is run directly.
+    // The tick is for the test below. A kernel has one of two tracepoints of io_uring. Only Windows
+    // and Xen guests make those hypercalls, and the kernel does not count the runs of a program
+    // that is run directly.
     const BpfPrograms::Names absent = programs.not_loaded();
-    ASSERT_THAT(absent, testing::ElementsAre(testing::StartsWith("io_uring_submit_")));
-    EXPECT_THAT(programs.not_run(),
-                IsSubsetOf<std::string>(
-                    {absent[0], "on_hyperv_hypercall", "on_xen_hypercall", "read_kswapd_cpu"}));
+    ASSERT_THAT(absent, testing::ElementsAre("on_tick", testing::StartsWith("io_uring_submit_")));
+    EXPECT_THAT(
+        programs.not_run(),
+        IsSubsetOf<std::string>({absent[0], absent[1], "on_hyperv_hypercall", "on_xen_hypercall",
+                                 "read_kswapd_cpu", "name_kernel_function"}));
     const Json report = Json::parse(stat.interrupt());
     for (const Check& check : checks) check(report);
 }
@@ -201,6 +211,19 @@ TEST(Probes, OfTheBudgetRunAndItsWindowsCount) {
     std::uint64_t reads = 0;
     for (const Json& interval : parse_lines(stat.output())) reads += calls_of(interval, "pread64");
     EXPECT_TRUE(near(reads, truth, 2));
+}
+
+// Debian's kernels refuse perf events without CAP_SYS_ADMIN.
+TEST(Probes, OfTheProfileRunOnTheTickWithOnlyTwoCapabilities) {
+    const Scratch scratch;
+    Child python(
+        {"/usr/bin/python3", "-S", source_path("tests/live/runtimes/split.py"), "compute", "600"});
+    python.read_line();
+    const Json report = systoll_json({"stat", "--no-cache", "--no-io", "--no-traps", "--no-objects",
+                                      "-p", std::to_string(python.pid()), "-d", "3"},
+                                     launcher_as_nobody(scratch, "+bpf,+perfmon"));
+    EXPECT_GT(time_under(report, "sixty (split.py:", {"user"}),
+              0.3 * time_under(report, "", {"user"}));
 }
 
 TEST(Probes, OfATrialRunAndCountItsProgress) {

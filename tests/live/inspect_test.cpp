@@ -104,16 +104,16 @@ TEST(Slow, WorksWhereStacksCannotLoad) {
                               {"unshare", "--mount", "sh", "-c",
                                R"(mount --bind "$0" /sys/kernel/btf/vmlinux && exec "$@")",
                                scratch.path("types"), systoll_path()});
-    EXPECT_THAT(report.at("unavailable").at("stacks").get<std::string>(), HasSubstr("5.17"));
+    EXPECT_THAT(report.at("unavailable").at("stacks").get<std::string>(), HasSubstr("6.1"));
     EXPECT_TRUE(counted(report, "nanosleep", 200));
     EXPECT_GE(report.at("slow").at("count"), 1);
 }
 
-TEST(Slow, NeitherIsLoadedUnlessAskedFor) {
+TEST(Slow, IsNotLoadedUnlessAskedFor) {
     const Json plain = trace({"calls", "1"});
     EXPECT_FALSE(plain.contains("stacks") || plain.contains("slow"));
     EXPECT_LT(plain.at("overhead").at("map_bytes"),
-              trace({"calls", "1"}, {"--stacks"}).at("overhead").at("map_bytes"));
+              trace({"calls", "1"}, {"--slow", "1s"}).at("overhead").at("map_bytes"));
 }
 
 }  // namespace

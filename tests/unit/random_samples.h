@@ -12,6 +12,7 @@
 #include "subjects/inspect/inspection.h"
 #include "subjects/kvm/report.h"
 #include "subjects/objects/report.h"
+#include "subjects/profile/report.h"
 #include "subjects/reclaim/report.h"
 #include "subjects/rings/report.h"
 #include "subjects/traps/report.h"
@@ -97,6 +98,7 @@ private:
             }
             add_objects(process);
             add_waits(process);
+            add_stacks(process);
         }
         process.threads[{pid, 2}] = static_cast<const Activity&>(process);
     }
@@ -123,7 +125,22 @@ private:
         add_wait(process, wait_key(RULE_IO, CALL_NONE), nullptr, 1, pick(999));
     }
 
+    void add_stacks(ProcessSample& process) {
+        const FrameRef main = make_frame(
+            {"ma\"in<é\n", Layer::kProgram, "/srv/app.py", static_cast<std::uint32_t>(pick(3))});
+        const FrameRef stripped = make_frame(
+            {"libz.so+0x40", Layer::kPackage, "", 0, RuntimeWork::kCollector, "ab12", 0x40});
+        add_time(process.profile, {make_stack({main, stripped}, pick(2) == 0), Doing::kUserCode,
+                                   CALL_NONE, NO_RULE, nullptr, 1 + pick(9999), 1});
+        add_time(process.profile, {make_stack({main, make_frame({"vfs_read", Layer::kKernel})}),
+                                   Doing::kKernel, kRead, NO_RULE, nullptr, 1 + pick(9999), 2});
+        add_time(process.profile,
+                 {make_stack({main}), Doing::kAsleep, kRead, RULE_REPLY,
+                  make_object("tcp", "[::1]:80", "peer"), 1 + pick(999'999'999), 3});
+    }
+
     void add_subjects(Sample& sample) {
+        sample.of<ProfileSample>().data = {7'000'000, pick(2) == 0, {{"task", "it is too new"}}};
         CacheSample& cache = sample.of<CacheSample>().data.emplace();
         cache.host[PAGES_EVICTED] = cache.targets[PAGES_ADDED] = pick(9999);
         cache.cached_pages = 5000;

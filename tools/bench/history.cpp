@@ -9,6 +9,7 @@
 #include "core/rounding.h"
 #include "history/writer.h"
 #include "simulation.h"
+#include "subjects/profile/report.h"
 #include "support/scratch.h"
 #include "tracer.h"
 #include "unit/storm.h"
@@ -40,12 +41,35 @@ void add_uses(ProcessSample& process, std::mt19937_64& random) {
     process.usage[USAGE_IDLE_NS] = waits[SUM_BLOCKED_NS];
 }
 
+// Each second, two of the many stacks of a program with 2,000 functions, and the one of its wait.
+void add_stacks(ProcessSample& process, std::mt19937_64& random) {
+    constexpr int kDepth = 30;
+    for (const Doing doing : {Doing::kUserCode, Doing::kKernel, Doing::kAsleep}) {
+        std::vector<FrameRef> frames;
+        for (int depth = 0; depth < kDepth; depth++) {
+            const std::uint64_t function =
+                doing == Doing::kAsleep || depth < kDepth / 2 ? depth : random() % 2000;
+            frames.push_back(make_frame(
+                {fmt::format("handle_request_{}", function), Layer::kProgram,
+                 fmt::format("/srv/{}/module_{}.py", process.comm, function / 20), 100}));
+        }
+        const bool waits = doing == Doing::kAsleep;
+        add_time(process.profile,
+                 {make_stack(std::move(frames)), doing,
+                  waits                     ? kEpollWait
+                  : doing == Doing::kKernel ? 0U
+                                            : CALL_NONE,
+                  waits ? RULE_EVENTS : NO_RULE, nullptr, 7'618'034ULL << random() % 3, 1});
+    }
+}
+
 // Each program has a container of its own.
 Sample simulated_host_second(std::mt19937_64& random) {
     Sample sample;
     sample.duration_ns = kSecond;
     sample.of<ObjectSample>().data.emplace();
     sample.of<WaitSample>().data.emplace();
+    sample.of<ProfileSample>().data.emplace();
     std::mt19937_64 ids(1);
     for (std::uint32_t pid = 1000; pid < 1000 + kPrograms; pid++) {
         ProcessSample& process =
@@ -66,6 +90,7 @@ Sample simulated_host_second(std::mt19937_64& random) {
             process.rows[call] = simulated_row(random, call == 232);
         process.in_flight = {{kEpollWait, random() % kMillisecond}};
         add_uses(process, random);
+        add_stacks(process, random);
     }
     round_calibrated_sums(sample);
     return sample;
@@ -158,7 +183,8 @@ void measure_history(Session& session) {
 
 const Benchmark kHistory(
     "history", "a day's history of a busy host: its size, and the time to write and report it",
-    "A day of 1 s samples from a simulated host with 300 active programs, each in a container, is "
+    "A day of 1 s samples from a simulated host with 300 active programs, each in a container and "
+    "with 3 stacks a second, is "
     "summed, compressed and written. Each hour gives a sample of the share of a CPU, which leaves "
     "out the trace itself. Reports are of spans at random times and in each level of detail. A "
     "sync storm of 20 s is planted six hours before the end, and should be the first finding for "

@@ -178,10 +178,10 @@ std::vector<Note> trust_notes(const Interval& interval) {
 std::vector<Section> publish(const Interval& interval) {
     std::vector<Section> sections;
     if (interval.span) sections.push_back(span_section(*interval.span));
-    for (const bool early : {true, false}) {
+    for (const int place : {0, 1, 2}) {
         for (const Subject* subject : subjects()) {
-            if (early != (subject == subjects().front() || subject->about.follows_syscalls))
-                continue;
+            const bool leads = subject == subjects().front() || subject->about.leads;
+            if (place != (leads ? 0 : subject->about.follows_syscalls ? 1 : 2)) continue;
             sections.push_back(subject->publish(interval));
             sections.back().has_evidence = !interval.findings.empty() &&
                                            !subject->about.tab.empty() &&

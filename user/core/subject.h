@@ -40,6 +40,7 @@ public:
         char key = 0;                     // that shows its tables for the selected row
         bool counts_uses = false;         // its kinds are those of uses; see core/uses.h
         bool follows_syscalls = false;    // in a report, ahead of the other subjects
+        bool leads = false;               // ahead of those too
     };
 
     explicit Subject(About about) : about(about) {}

@@ -51,8 +51,9 @@ __noinline int ask_for_rules(struct walk *walk, __u64 address) {
         return 0;
     struct rules_event *request = &walk->request;
     struct inode *inode = (struct inode *)walk->code.inode;
+    const struct code_chunk_key key = request->chunk;  // before 6.2, a key has to be on the stack
     const __u8 yes = true;
-    if (bpf_map_lookup_elem(&wanted_chunks, &request->chunk))
+    if (bpf_map_lookup_elem(&wanted_chunks, &key))
         return 0;
     request->kind = EVENT_RULES_WANTED;
     request->pid = walk->stack.pid;
@@ -60,9 +61,9 @@ __noinline int ask_for_rules(struct walk *walk, __u64 address) {
     request->file = key_of_code(inode);
     write_path(&request->path, (__u64)first_dentry(inode));
     // First, since user space takes the entry away when it has answered.
-    bpf_map_update_elem(&wanted_chunks, &request->chunk, &yes, BPF_ANY);
+    bpf_map_update_elem(&wanted_chunks, &key, &yes, BPF_ANY);
     if (!send(request, sizeof(*request), true))
-        bpf_map_delete_elem(&wanted_chunks, &request->chunk);
+        bpf_map_delete_elem(&wanted_chunks, &key);
     return 0;
 }
 
@@ -73,14 +74,14 @@ __noinline __u32 unwind_row_at(__u32 index) {
 }
 
 // For an offset in the walk's file. Returns false, and asks for it, if it is not known yet.
-__noinline int find_rule(struct walk *walk, __u64 address, __u64 offset) {
-    if (!walk)
-        return false;
-    walk->request.chunk = (struct code_chunk_key){walk->code.file, offset >> CODE_CHUNK_BITS};
-    const struct code_chunk *chunk = bpf_map_lookup_elem(&code_chunks, &walk->request.chunk);
+static __always_inline bool find_rule(struct walk *walk, __u64 address, __u64 offset) {
+    const struct code_chunk_key key = {walk->code.file, offset >> CODE_CHUNK_BITS};
+    const struct code_chunk *chunk = bpf_map_lookup_elem(&code_chunks, &key);
     if (!chunk) {
         walk->stack.flags |= STACK_LACKS_RULES;
-        return ask_for_rules(walk, address);
+        walk->request.chunk = key;
+        ask_for_rules(walk, address);
+        return false;
     }
     if (chunk->is_engine && walk->runtime.kind == RUNTIME_NONE)
         walk->stack.flags |= STACK_LACKS_RUNTIME;

@@ -156,8 +156,9 @@ __noinline int walk_own_sleep(__u32 thread_id, __u32 halvings) {
     return finish_probe(&next);
 }
 
-// For the running task, which is a target and is going to sleep or dying.
-__noinline int sample_sleep(void) {
+// For the running task, which is a target and is going to sleep or dying. Returns 0 unless it
+// walks.
+static __always_inline int sample_sleep(void) {
     struct task_struct *task = bpf_get_current_task_btf();
     __u32 id = 0;
     if (unlikely(!hinted_thread(task, &id)))

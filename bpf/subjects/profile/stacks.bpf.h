@@ -74,7 +74,8 @@ static long step_in_sleeping_task(__u32 index, struct step_context *context) {
 __noinline int find_runtime(struct walk *walk) {
     if (!walk)
         return 0;
-    const struct runtime_layout *runtime = bpf_map_lookup_elem(&runtimes, &walk->stack.image);
+    const __u64 image = walk->stack.image;
+    const struct runtime_layout *runtime = bpf_map_lookup_elem(&runtimes, &image);
     walk->runtime.kind = RUNTIME_NONE;
     if (runtime) {
         walk->runtime = *runtime;

@@ -176,11 +176,34 @@ void writer(const Arguments& arguments) {
     }
 }
 
+[[gnu::noinline]] std::uint64_t lost_at_depth(int depth, std::uint64_t length_ns) {
+    std::uint64_t lost_ns = 0;
+    std::uint64_t time_ns = now_ns();
+    for (const std::uint64_t end_ns = time_ns + length_ns; depth == 0 && time_ns < end_ns;) {
+        const std::uint64_t before_ns = std::exchange(time_ns, now_ns());
+        lost_ns += time_ns - before_ns > kMicrosecond ? time_ns - before_ns : 0;
+    }
+    const volatile std::uint64_t below_ns =
+        depth > 0 ? lost_at_depth(depth - 1, length_ns) : lost_ns;
+    return below_ns;
+}
+
+// gaps MS DEPTH: reads the clock that many frames down, and adds up the gaps between readings.
+void gaps(const Arguments& arguments) {
+    ready();
+    report("lost_ns", lost_at_depth(number(arguments, 1), number(arguments, 0) * kMillisecond));
+}
+
 }  // namespace
 
 Jobs timekeeping_jobs() {
-    return {{"rare-waits", rare_waits}, {"switches", switches},       {"in-step", in_step},
-            {"slow-http", slow_http},   {"http-client", http_client}, {"writer", writer}};
+    return {{"rare-waits", rare_waits},
+            {"switches", switches},
+            {"in-step", in_step},
+            {"slow-http", slow_http},
+            {"http-client", http_client},
+            {"writer", writer},
+            {"gaps", gaps}};
 }
 
 }  // namespace systoll::workload

@@ -124,9 +124,23 @@ std::size_t read_profiles(Decoder& in, Sample& sample) {
     return records->frames.size() + records->stacks.size() - before;
 }
 
-void restore_profiles(Sample& sample) {
+void write_profile_count(Encoder& out, const Sample& sample) {
+    std::uint64_t count = 0;
+    for (const auto& [id, process] : sample.processes) count += process.profile.size();
+    out.field("profile_stacks", count);
+}
+
+// Records build on those before them, so a Sample that has lost a line of them has no stacks.
+void restore_profiles(Decoder& in, Sample& sample) {
     ProfileRecords records =
         std::exchange(sample.of<ProfileRecords>().data, {}).value_or(ProfileRecords());
+    std::uint64_t count = 0;
+    in.field("profile_stacks", count);
+    const auto lacks_a_frame = [&](const StackTimeRecord& record) {
+        return !record.frames.empty() && std::ranges::max(record.frames) >= records.frames.size();
+    };
+    if (count != records.stacks.size() || std::ranges::any_of(records.stacks, lacks_a_frame))
+        return;
     std::vector<FrameRef> known;
     known.reserve(records.frames.size());
     for (FrameRecord& record : records.frames) known.push_back(frame_in(std::move(record)));
@@ -139,9 +153,7 @@ void restore_profiles(Sample& sample) {
             throw OverLimit("a stack has over 2,048 frames, or a sample's have over 8 million");
         if (record.shared > frames.size() || depth == 0 || record.call.value_or(0) >= CALL_COUNT ||
             record.doing > static_cast<std::uint8_t>(Doing::kAsleep) ||
-            (record.rule != NO_RULE && !is_valid_rule(record.rule)) ||
-            std::ranges::any_of(record.frames,
-                                [&](std::uint32_t number) { return number >= known.size(); }))
+            (record.rule != NO_RULE && !is_valid_rule(record.rule)))
             throw Error("a sampled stack has a frame, a syscall or a state that is not known");
         frames.resize(record.shared);
         for (const std::uint32_t number : record.frames) frames.push_back(known[number]);

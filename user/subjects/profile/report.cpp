@@ -32,10 +32,10 @@ Table code_table(const std::vector<const CodeLeaf*>& leaves, bool is_active,
     for (const CodeRow& row : rows) total_ns += real(row.ns);
     const auto notable =
         static_cast<std::size_t>(std::ranges::count_if(rows, [&](const CodeRow& row) {
-            return row.samples > 0 &&
-                   real(row.ns) >= std::max(kNotableCodeShare * total_ns,
-                                            kNotableCoreShare * real(duration_ns));
+            return real(row.ns) >=
+                   std::max(kNotableCodeShare * total_ns, kNotableCoreShare * real(duration_ns));
         }));
+    const bool names_code = std::ranges::any_of(std::span(rows).first(notable), &CodeRow::samples);
     const auto time = [&](const char* heading, const char* help, int rank) {
         return Field::figure("", heading, help, Unit::kTime).ranked(rank).shown_if(is_active);
     };
@@ -65,7 +65,7 @@ Table code_table(const std::vector<const CodeLeaf*>& leaves, bool is_active,
         .owning(std::move(rows))
         .looking({.title = "Code",
                   .group = is_active ? "active" : "all",
-                  .shown = is_active ? briefly_if(notable > 0) : Shown::kNever,
+                  .shown = is_active ? briefly_if(names_code) : Shown::kNever,
                   .sorted_by = "TIME",
                   .when_empty = "No stack was sampled here in this span; c shows the totals.",
                   .notable_rows = std::min(notable, kMostNotableCode)});

@@ -56,7 +56,7 @@ public:
                                     .group = GROUP_SWITCHES,
                                     .tab = "Code",
                                     .key = 'p',
-                                    .follows_syscalls = true}) {}
+                                    .leads = true}) {}
 
     [[nodiscard]] std::shared_ptr<SubjectProbes> load(const Probes& probes) const override {
         return load_profile_probes(probes);
@@ -75,7 +75,11 @@ public:
     }
     void read(Decoder& in, Sample& sample) const override {
         StoredSubject::read(in, sample);
-        restore_profiles(sample);
+        restore_profiles(in, sample);
+    }
+    void write(Encoder& out, const Sample& sample) const override {
+        StoredSubject::write(out, sample);
+        write_profile_count(out, sample);
     }
 
     void analyse(const Sample& sample, const View& view, Interval& into) const override {
@@ -101,7 +105,7 @@ public:
                                        const Focus& focus) const override {
         const Maybe<CodeLeaves>& code = interval.of<CodeLeaves>();
         if (code) return profile_section(interval, *code, focus);
-        return {.absences = {{"profile", "profile", "profile", code.unavailable}}};
+        return {.absences = {{"profile", "profile", "stacks of code", code.unavailable}}};
     }
 };
 

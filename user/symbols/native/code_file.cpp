@@ -15,8 +15,10 @@ constexpr std::uint64_t kOpenForNs = kSecond;
 constexpr std::uint64_t kIndexedForNs = 300 * kSecond;
 constexpr std::uint64_t kRetryAfterNs = 200 * kMillisecond;
 constexpr std::size_t kMostFramesOfFile = 8192;
-// Where a file describes nothing, the search goes on by this much. Some descriptions are short.
-constexpr std::uint64_t kSearchStep = 4;
+// Where a file describes nothing, the search goes on by a function's alignment. It starts with
+// smaller steps, since hand-written code has short descriptions just after a gap.
+constexpr std::uint64_t kFunctionAlignment = 16;
+constexpr std::uint64_t kShortStep = 4;
 
 }  // namespace
 
@@ -160,8 +162,10 @@ std::optional<CodeFile::Rules> CodeFile::rules_in(std::uint64_t from, std::uint6
             } else if (std::memcmp(&rule, &rules.back().second, sizeof(rule)) != 0) {
                 rules.emplace_back(offset, rule);
             }
-            offset =
-                found ? std::max(offset + 1, found->end - shift) : (offset | (kSearchStep - 1)) + 1;
+            const std::uint64_t step = offset - rules.back().first < 2 * kFunctionAlignment
+                                           ? kShortStep
+                                           : kFunctionAlignment;
+            offset = found ? std::max(offset + 1, found->end - shift) : (offset | (step - 1)) + 1;
         }
     }
     return rules;
