@@ -92,7 +92,7 @@ $(TESTS)/bare-omit $(TESTS)/bare-no-omit: $(TESTS)/bare-%: $(CALLERS)/bare.cpp
 .PHONY: programs-runtimes
 programs-live programs-guest programs-runtimes: $(addprefix $(TESTS)/,split-cpp go-split classes/Split.class)
 programs-runtimes: $(addprefix $(TESTS)/,split-rust go-service)
-	@tools/fetch-runtimes.sh $(TESTS)/runtimes
+	@tools/fetch-runtimes.sh $(BUILD)/runtimes
 
 $(TESTS)/split-cpp: $(TESTS)/live/runtimes/split.o
 	@echo "  LINK  $@"

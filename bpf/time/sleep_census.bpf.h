@@ -3,6 +3,10 @@
 
 #include "sleeps.bpf.h"
 
+static __always_inline bool follows_switches(const struct control *ctl) {
+    return ctl->budget.has_switch_probes && ctl->budget.since_ns[GROUP_SWITCHES];
+}
+
 // Censuses are too dear to come as often as the tick. So the tick watches some of the threads that
 // the last one met, and asks for the next when it finds one in a new sleep that is getting long.
 enum { MOST_WATCHED = 64 };

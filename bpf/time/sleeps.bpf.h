@@ -35,10 +35,6 @@ static __always_inline __u64 asleep_for(struct task_struct *task) {
     return less_by(own->clock, task->se.exec_start + rq->clock - rq->clock_task);
 }
 
-static __always_inline bool follows_switches(const struct control *ctl) {
-    return ctl->budget.has_switch_probes && ctl->budget.since_ns[GROUP_SWITCHES];
-}
-
 // Returns how much that adds. It never goes back: another CPU's reading of a task can be torn, and
 // until Linux 6.3 a task that changes CPU forgets when it last ran.
 static __always_inline __u64 count_until(struct thread_sleeps *sleeps, __u64 clock_ns) {

@@ -1,16 +1,18 @@
-// Plays a process whose memory holds any bytes, for each language's Runtime.
+// Plays a process whose memory holds any bytes, for each language's Runtime and for a copy of its
+// code.
 #include <cstring>
 
 #include "base/error.h"
 #include "base/text.h"
-#include "symbols/runtime.h"
+#include "symbols/native/code_file.h"
+#include "symbols/native/mapped_elf.h"
 
 namespace systoll {
 namespace {
 
 constexpr std::uint64_t kTableStart = 1ULL << 40;
 constexpr const char* kExportNames =
-    "Py_Version _PyRuntime PyCode_Type PyUnicode_Type _PyEval_EvalFrameDefault "
+    "Py_Version _PyRuntime _PyEval_EvalFrameDefault "
     "_ZN2v88internal7Version6major_E _ZN2v88internal7Version6minor_E";
 constexpr const char* kV8Names =
     "TaggedSize off_fp_context off_fp_function class_Map__instance_type__ "
@@ -98,6 +100,12 @@ void play(std::string_view input) {
     static const Description description;
     const FuzzedMemory memory(input, description.table);
     const auto choice = memory.value_at<std::uint8_t>(0);
+    if (choice == UINT8_MAX) {
+        CodeFile file("mapped", [&] { return copy_mapped_elf(memory, 0x11000, 0x1000); });
+        file.frame_at(0x1000, CALL_NONE, false);
+        file.rules_in(0x1000, 0x1100);
+        return;
+    }
     const std::unique_ptr<Runtime> runtime =
         kLanguages.at(choice % kLanguages.size())->open(description.exports, memory);
     if (!runtime) return;

@@ -1,4 +1,8 @@
 // The profile. `make soak-runtimes` has the long traces, and the other versions.
+#include <fmt/core.h>
+
+#include <filesystem>
+
 #include "../support/profiles.h"
 #include "../support/sandbox.h"
 #include "base/text.h"
@@ -34,6 +38,18 @@ TEST(Profiles, NeedOnlyCapBpfAndCapPerfmon) {
     EXPECT_THAT(run(launcher + Argv{"doctor"}).out, HasSubstr("CAP_SYS_PTRACE"));
 }
 
+TEST(Profiles, ReadAFileThatTheyCannotOpenFromMemory) {
+    const Scratch scratch;
+    Child python(
+        {"unshare", "--mount", "sh", "-ec",
+         R"(mount -t tmpfs none /mnt; cp /usr/bin/python3 /mnt; exec /mnt/python3 "$0" compute 600)",
+         source_path("tests/live/runtimes/split.py")});
+    python.read_line();
+    const Json report = systoll_json({"stat", "-p", std::to_string(python.pid()), "-d", "1"},
+                                     launcher_as_nobody(scratch, "+bpf,+perfmon"));
+    EXPECT_GT(time_under(report, "sixty (split.py:12)"), 0.3 * time_under(report, "", {"user"}));
+}
+
 TEST(Profiles, HaveThreadsThatWereAsleepBeforeTheTrace) {
     const Scratch scratch;
     Child program(python_running(scratch, R"(import threading, time
@@ -64,6 +80,37 @@ while True:
     stall()
 )"));
     EXPECT_NEAR(time_under(profile_of(program), "stall (app.py:3)"), 5e8, 1.5e8);
+}
+
+TEST(Profiles, TellModulesOfOneNameAndLengthApart) {
+    const Scratch scratch;
+    for (const std::string package : {"aaa", "bbb", "ccc"}) {
+        std::filesystem::create_directory(scratch.path(package));
+        write_file(
+            scratch.path(package + "/__init__.py"),
+            "import time\nend = time.monotonic() + 0.4\nwhile time.monotonic() < end: pass\n");
+    }
+    const Json report =
+        trace_command(python_running(scratch, "import aaa\nimport bbb\nimport ccc\n"));
+    for (const std::string package : {"aaa", "bbb", "ccc"})
+        EXPECT_NEAR(time_under(report, package + "/__init__.py"), 4e8, 1.5e8) << package;
+}
+
+TEST(Profiles, OfADeepAndInlinedStackCanBeReadBack) {
+    const Scratch scratch;
+    std::string script =
+        "function f12(n) { if (n > 0) return f0(n - 1) + 1; let s = 0; for (let i = 0; i < 1e5; "
+        "i++) s ^= i * i; return s; }\n";
+    for (int i = 0; i < 12; i++)
+        script += fmt::format("function f{}(n) {{ return f{}(n) + 1; }}\n", i, i + 1);
+    write_file(scratch.path("deep.js"),
+               script + "for (const end = Date.now() + 1500; Date.now() < end;) f0(300);\n");
+    trace_command({"/usr/bin/node", scratch.path("deep.js")}, {"--record", scratch.path("trace")});
+    std::size_t deepest = 0;
+    const Json report = systoll_json({"report", scratch.path("trace")});
+    for (const Json& row : report.at("profile"))
+        deepest = std::max(deepest, row.at("frames").size());
+    EXPECT_EQ(deepest, 512);
 }
 
 TEST(Profiles, TellTheGilFromTheProgram) {
@@ -127,7 +174,10 @@ spin()
         folded_ns += std::stod(line.substr(line.rfind(' ')));
     }
     EXPECT_EQ(folded_ns, active_ns);
-    const std::string text = run_checked(systoll({"report", scratch.path("trace")})).out;
+    const std::string text =
+        run_checked(systoll({"report", scratch.path("trace"), "--folded", scratch.path("again")}))
+            .out;
+    EXPECT_EQ(scratch.read("again"), scratch.read("folded"));
     EXPECT_TRUE(fits_terminal(text));
     EXPECT_THAT(text, HasSubstr("<img src=x"));
     const std::string html = run_checked(systoll({"report", scratch.path("trace"), "--html"})).out;

@@ -37,7 +37,7 @@ TestRuntime node_in(const std::string& name, const std::string& home) {
 }  // namespace
 
 std::string fetched_path(const std::string& name) {
-    return built_path("runtimes/" + name);
+    return built_path("../runtimes/" + name);
 }
 
 std::vector<TestRuntime> usual_runtimes() {

@@ -24,6 +24,14 @@ TEST(Callers, GoIsToldByItsPackage) {
                              "go.uber.org/zap.(*Logger).Info", "logger.Print", "a_c_function", ""});
 }
 
+TEST(Callers, LibrariesThatOnlyComputeAreNotTheProgram) {
+    expect_layer(Layer::kCLibrary, CodeKind::kNative, "libm.so.6", {"sin", ""});
+    expect_layer(Layer::kCLibrary, CodeKind::kNative, "static",
+                 {"__memcpy_avx_unaligned_erms", "_int_malloc", "__sin_fma"});
+    expect_layer(Layer::kProgram, CodeKind::kNative, "static", {"sum_avx2", "free_list"});
+    expect_layer(Layer::kRuntime, CodeKind::kGo, "server", {"aeshashbody", "type:.eq.main.Key"});
+}
+
 TEST(Callers, TheJvmAndItsClassLibraryAreNotTheProgram) {
     expect_layer(Layer::kRuntime, CodeKind::kNative, "libjvm.so", {"", "JVM_Sleep"});
     expect_layer(Layer::kService, CodeKind::kNative, "libnio.so",

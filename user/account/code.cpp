@@ -35,6 +35,18 @@ Group group_of(const StackTime& time) {
             time.call};
 }
 
+double total_ns_of(const std::vector<const StackTime*>& times) {
+    double ns = 0;
+    for (const StackTime* time : times) ns += real(time->ns);
+    return ns;
+}
+
+// Whatever the pattern of its wake-ups, a runtime's own thread sleeps because it has nothing to do.
+bool is_runtimes_pool(const CallStack& stack) {
+    return stack.work() != RuntimeWork::kNone &&
+           stack.frames[stack.code()]->layer < Layer::kService && !stack.is_cut;
+}
+
 // The function that is the code, and then those of its layer that called it.
 std::vector<const StackFrame*> callers_of(const CallStack& stack) {
     std::vector<const StackFrame*> callers{stack.frames[stack.code()].get()};
@@ -135,18 +147,28 @@ void add_code_leaves(const ProgramRow& program, const Sample& sample, std::vecto
     };
     add({&program, Branch::kHeldUp, CALL_NONE, RULE_RUN_QUEUE, nullptr, queued,
          scaled(1, queued_ns)});
+    // Sleeps with no verdict make up what the others lack, in each state of their call.
+    const auto lack_of = [&](Group group) {
+        return std::max(0.0, times_ns.get(group) - total_ns_of(sampled[group]));
+    };
     for (const auto& [group, ns] : times_ns) {
         const auto& [branch, call] = group;
         const bool is_asleep = branch >= Branch::kHeldUp;
-        const std::vector<const StackTime*>& stacks =
-            is_asleep && sampled[group].empty() ? unjudged[call] : sampled[group];
-        double sampled_ns = 0;
-        for (const StackTime* time : stacks) sampled_ns += real(time->ns);
+        const double share =
+            is_asleep ? lack_of(group) / std::max(1.0, lack_of({Branch::kHeldUp, call}) +
+                                                           lack_of({Branch::kIdle, call}) +
+                                                           lack_of({Branch::kUnknown, call}))
+                      : 0;
+        const double sampled_ns = total_ns_of(sampled[group]) + share * total_ns_of(unjudged[call]);
         const double factor =
             sampled_ns > 0 ? std::min(ns / sampled_ns, is_asleep ? kMostScaledUp : HUGE_VAL) : 0;
-        for (const StackTime* time : stacks)
-            add({&program, branch, call, time->rule, time->object, time->stack,
-                 scaled(time->ns, factor), time->samples});
+        for (const auto& [stacks, part] :
+             {std::pair(&sampled[group], 1.0), {&unjudged[call], share}}) {
+            for (const StackTime* time : *stacks)
+                add({&program, is_asleep && is_runtimes_pool(*time->stack) ? Branch::kIdle : branch,
+                     call, time->rule, time->object, time->stack, scaled(time->ns, part * factor),
+                     scaled(time->samples, part)});
+        }
         add({&program, branch, call, NO_RULE, nullptr, unsampled,
              scaled(1, std::max(0.0, ns - factor * sampled_ns))});
     }

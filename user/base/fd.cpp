@@ -56,6 +56,16 @@ std::string read_line(const std::string& path) {
     return content.substr(0, content.find('\n'));
 }
 
+// Past `ulimit -f`, a write would raise SIGXFSZ.
+Fd memory_file_of(std::string_view bytes) {
+    rlimit most{};
+    if (getrlimit(RLIMIT_FSIZE, &most) != 0 || bytes.size() > most.rlim_cur) return {};
+    Fd file(memfd_create("systoll", MFD_CLOEXEC));
+    return std::cmp_equal(write(file.get(), bytes.data(), bytes.size()), bytes.size())
+               ? std::move(file)
+               : Fd();
+}
+
 void raise_descriptor_limit() {
     rlimit limit{};
     getrlimit(RLIMIT_NOFILE, &limit);

@@ -62,6 +62,8 @@ private:
 std::optional<std::string> read_file(const std::string& path);
 // The first line of a small file such as those in /sys, or "" if it cannot be read.
 std::string read_line(const std::string& path);
+// A file that has only these bytes, and no name. Absent if it cannot be made.
+Fd memory_file_of(std::string_view bytes);
 // For a job that holds a descriptor for each of many things.
 void raise_descriptor_limit();
 // Throws an Error that carries errno and mentions `name`.

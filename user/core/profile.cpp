@@ -12,13 +12,17 @@
 namespace systoll {
 namespace {
 
-// A package's file is named from the folder that packages are in.
+// A package's file is named from the folder that packages are in, and `__init__.py` with its own.
 std::string_view short_path(std::string_view path) {
     for (const std::string_view folder : {"-packages/", "/node_modules/", "/lib/python3"}) {
         if (const std::size_t place = path.rfind(folder); place != std::string_view::npos)
             return path.substr(path.find('/', place + 1) + 1);
     }
-    return path.starts_with("node:") ? path : last_part(path);
+    const std::string_view name = last_part(path);
+    if (path.starts_with("node:") || name.size() == path.size()) return path;
+    if (!name.starts_with("__") && !name.starts_with("index.")) return name;
+    return path.substr(path.size() - name.size() - 1 -
+                       last_part(path.substr(0, path.size() - name.size() - 1)).size());
 }
 
 // An idle pool says less than anything that is at work.

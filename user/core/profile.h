@@ -94,6 +94,8 @@ struct StackTime {
 using Profile = std::map<std::uint64_t, StackTime>;
 
 constexpr std::size_t kMostStacks = 4096;
+// With the functions that were inlined.
+constexpr std::size_t kDeepestStack = 512;
 
 void add_time(Profile& profile, const StackTime& time);
 // Once they have twice `kept` stacks in all, that many stay as they are. The next lightest lose

@@ -14,7 +14,7 @@ namespace {
 // Of the whole. A narrower box is left out.
 constexpr double kNarrowestFlame = 0.001;
 // Browsers nest elements only so deep.
-constexpr std::size_t kDeepestFlame = 400;
+constexpr std::size_t kDeepestFlame = 480;
 
 struct Flame {
     std::uint64_t ns = 0;

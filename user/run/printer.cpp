@@ -11,8 +11,7 @@
 namespace systoll {
 
 Printer::Printer(const ReportOptions& options, int default_fd)
-    : options_(options), view_(options.view), out_(options.output.path, default_fd) {
-    view_.waits_for_names = true;
+    : options_(options), out_(options.output.path, default_fd) {
     if (!options.folded_path.empty()) folded_.emplace(options.folded_path, STDOUT_FILENO);
     if (!options.pprof_path.empty()) pprof_.emplace(options.pprof_path, STDOUT_FILENO);
 }
@@ -32,13 +31,18 @@ void Printer::write_stacks(const Sample& sample, const Interval& interval) {
 
 void Printer::finish() {
     if (!pprof_) return;
-    const Interval interval = make_interval(total_, view_);
+    const Interval interval = make_interval(total_, options_.view);
     pprof_->write(
         pprof_profile(interval.of<CodeLeaves>().data.value_or(CodeLeaves()), interval.duration_ns));
 }
 
 bool Printer::print(const Sample& sample, std::optional<Span> span) {
-    Interval interval = make_interval(sample, view_);
+    View view = options_.view;
+    const Maybe<Inspection>& asked = sample.of<Inspection>();
+    if (folded_ && !view.filter.picks_all() && view.stacks == NO_STACKS &&
+        !(asked && asked->has_stacks))
+        view.stacks = STACKS_BY_COST;
+    Interval interval = make_interval(sample, view);
     interval.span = std::move(span);
     write_stacks(sample, interval);
     if (options_.output.json) return out_.write(interval_json(interval));
@@ -49,7 +53,7 @@ bool Printer::print(const Sample& sample, std::optional<Span> span) {
 void Printer::print(const WorkloadResult& result, Sample total) {
     WorkloadRun run{result, std::nullopt};
     total.counters = result.counters;
-    if (total.duration_ns > 0) run.trace = make_interval(total, view_);
+    if (total.duration_ns > 0) run.trace = make_interval(total, options_.view);
     if (!run.trace && (folded_ || pprof_))
         throw Error("there are no stacks: the workload was not traced");
     if (run.trace) write_stacks(total, *run.trace);

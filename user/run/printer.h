@@ -17,7 +17,7 @@ struct ReportOptions {
     View view;
     std::vector<std::string> syscalls;
     std::string folded_path;
-    bool folds_profile = false;  // whole, though the trace has --stacks
+    bool folds_profile = false;  // whole, though the view has --stacks
     std::string pprof_path;
     std::optional<std::size_t> top;
     bool full = false;
@@ -38,7 +38,6 @@ private:
     void write_stacks(const Sample& sample, const Interval& interval);
 
     const ReportOptions& options_;
-    View view_;
     Output out_;
     std::optional<Output> folded_;
     std::optional<Output> pprof_;

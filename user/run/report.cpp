@@ -15,6 +15,7 @@ constexpr std::uint64_t kChartSteps = 40;
 }  // namespace
 
 int Report::run() {
+    report.view.waits_for_names = true;
     if (html) choose_html_output(report.output, files);
     if (files.size() != 1)
         throw Error::usage("report takes one recording or history",
@@ -45,9 +46,7 @@ void Report::write_html() const {
     });
     page.header = source->header();
     if (total.duration_ns > 0) {
-        View view = report.view;
-        view.waits_for_names = true;
-        page.trace = make_interval(total, view);
+        page.trace = make_interval(total, report.view);
         page.trace->span = source->take_span(playback.selection);
     }
     if (playback.is_whole()) page.workload = source->workload();

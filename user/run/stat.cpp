@@ -10,14 +10,15 @@ int run_stat(SessionOptions session, ReportOptions report, const Argv& command,
              const RecordOptions& record) {
     // A recording has intervals even when the report has not.
     const bool adds_up = !record.path.empty() && session.interval_ns == kNever;
+    report.view.waits_for_names = session.interval_ns == kNever;
     if (adds_up) session.interval_ns = kSecond;
     session.targets.inspected = report.view.filter;
     if (!report.folded_path.empty() && session.targets.stacks == NO_STACKS) {
-        session.targets.stacks = STACKS_BY_COST;
         report.folds_profile = report.view.filter.picks_all();
+        (report.folds_profile ? report.view.stacks : session.targets.stacks) = STACKS_BY_COST;
     }
-    if (!session.targets.profile && !report.pprof_path.empty())
-        throw Error::usage("--pprof needs the profile", "leave out --no-profile");
+    if (!session.targets.profile && !(report.pprof_path.empty() && report.folded_path.empty()))
+        throw Error::usage("--folded and --pprof need the profile", "leave out --no-profile");
     record.check_beside(report.output.path);
     record.check_beside(report.folded_path);
     record.check_beside(report.pprof_path);

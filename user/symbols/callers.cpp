@@ -10,7 +10,8 @@ namespace systoll {
 namespace {
 
 constexpr std::string_view kCLibraryFiles =
-    "libc.so* libc-* libpthread* librt.so* libdl.so* ld-musl* ld-linux* ld-2.* libaio.so* "
+    "libc.so* libc-* libm.so* libm-* libmvec* libpthread* librt.so* libdl.so* ld-musl* ld-linux* "
+    "ld-2.* libaio.so* "
     "liburing.so* linux-vdso.so*";
 constexpr std::string_view kRuntimeFiles =
     "libstdc++.so* libc++.so* libc++abi.so* libgcc_s.so* libstd-* libuv.so* "
@@ -23,7 +24,13 @@ constexpr std::string_view kCLibraryFunctions =
     "new_do_write overflow uflow underflow stdio_* stdout_write fwritex fwrite fwrite_unlocked "
     "fread fread_unlocked fflush fflush_unlocked fputs fputc putc putchar puts fgets fgetc getc "
     "getchar getline getdelim fopen fopen64 fclose fseek printf fprintf dprintf vfprintf* "
-    "printf_chk fprintf_chk printf_buffer* buffered_vfprintf run_exit_handlers exit";
+    "printf_chk fprintf_chk printf_buffer* buffered_vfprintf run_exit_handlers exit "
+    "malloc calloc realloc free cfree int_malloc int_free* int_realloc malloc_consolidate "
+    "unlink_chunk* tcache_* "
+    "memcpy memmove memset memcmp memchr strlen strcmp strchr qsort qsort_r msort_with_tmp* "
+    "ieee754_* branred";
+// glibc's variants of a function for each kind of CPU.
+constexpr std::string_view kCpuVariants = "*_sse2* *_sse4* *_ssse3* *_avx* *_evex* *_erms* *_fma*";
 constexpr std::string_view kEntryPoints = "_start _start_c start_thread clone clone3 __clone*";
 constexpr std::string_view kRuntimeFunctions =
     "uv_* Builtins_* _ZN2v8* _ZNK2v8* _ZN9__gnu_cxx* __cxa_* execute_native_thread_routine "
@@ -37,6 +44,10 @@ constexpr std::string_view kGoStubs =
     "*golang.org/x/sys/unix.* runtime.usleep runtime.osyield runtime.epoll* runtime.write1 "
     "runtime.closefd *._Cfunc_* *._C2func_* _cgo_*";
 constexpr std::string_view kGoRuntime = "runtime.* internal/* os.* io.* bufio.* fmt.* net.* sync.*";
+// These have no package in their names.
+constexpr std::string_view kGoAssembly =
+    "aeshashbody cmpbody countbody indexbody indexbytebody memeqbody gcWriteBarrier gogo callRet "
+    "gosave_systemstack_switch p256* type:* type..* go:*";
 // A module's path need not have a dot, so only the names tell the standard library from it.
 constexpr std::string_view kGoLibrary =
     "archive bytes compress container context crypto database debug embed encoding errors expvar "
@@ -101,7 +112,8 @@ Layer native_layer(const NamedFrame& frame, std::string_view syscall) {
     if (frame.kind != CodeKind::kEngine && is_in(kLauncherFiles, frame.file) &&
         (symbol.empty() || symbol == "main"))
         return Layer::kStub;
-    if (is_in(kCLibraryFiles, frame.file) || is_in(kCLibraryFunctions, past(symbol, "_")))
+    if (is_in(kCLibraryFiles, frame.file) || is_in(kCLibraryFunctions, past(symbol, "_")) ||
+        (symbol.starts_with("__") && is_in(kCpuVariants, symbol)))
         return Layer::kCLibrary;
     if (frame.kind == CodeKind::kEngine || is_in(kRuntimeFiles, frame.file))
         return is_in("_ZN4node* Java_*", symbol) ? Layer::kService : Layer::kRuntime;
@@ -135,6 +147,7 @@ Layer jit_layer(std::string_view name) {
 
 Layer layer_of(const NamedFrame& frame, std::string_view syscall) {
     if (frame.kind == CodeKind::kJit) return jit_layer(frame.symbol);
+    if (frame.kind == CodeKind::kGo && is_in(kGoAssembly, frame.symbol)) return Layer::kRuntime;
     // With cgo, a Go program has C functions too, whose names have no package.
     if (frame.kind == CodeKind::kGo && is_in("*.* _cgo_*", frame.symbol))
         return go_layer(frame.symbol, syscall);

@@ -34,16 +34,17 @@ std::vector<Symbol> parse_perf_map(const std::string& text) {
 }  // namespace
 
 FrameRef JitNames::frame_at(std::uint64_t address) {
-    if (symbol_at(symbols_, address) == nullptr && now_ns() > next_read_ns_) {
+    if (now_ns() > next_read_ns_) {
         const std::uint64_t start_ns = now_ns(CLOCK_THREAD_CPUTIME_ID);
-        symbols_ = parse_perf_map(read_());
+        const std::string text = read_();
+        if (std::exchange(read_bytes_, text.size()) != text.size() && !text.empty())
+            symbols_ = parse_perf_map(text);
         next_read_ns_ =
             now_ns() +
             std::max(kPerfMapAge, kPerfMapRest * (now_ns(CLOCK_THREAD_CPUTIME_ID) - start_ns));
     }
     const Symbol* symbol = symbol_at(symbols_, address);
-    if (symbol == nullptr || symbol->name.empty())
-        return make_frame({std::string(kAnonymousCode), Layer::kRuntime});
+    if (symbol == nullptr || symbol->name.empty()) return anonymous_frame();
     return make_frame({symbol->name, layer_of({CodeKind::kJit, {}, symbol->name}, "")});
 }
 

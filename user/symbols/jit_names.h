@@ -21,6 +21,7 @@ public:
 private:
     std::function<std::string()> read_;
     std::vector<Symbol> symbols_;
+    std::size_t read_bytes_ = 0;
     std::uint64_t next_read_ns_ = 0;
 };
 

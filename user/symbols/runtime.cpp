@@ -31,6 +31,11 @@ const FrameRef& unnamed_frame() {
     return frame;
 }
 
+const FrameRef& anonymous_frame() {
+    static const FrameRef frame = make_frame({"[anonymous code]", Layer::kRuntime});
+    return frame;
+}
+
 bool is_stripped_machinery(const FrameRef& frame) {
     return frame->layer == Layer::kRuntime && frame->address != 0;
 }

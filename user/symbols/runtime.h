@@ -20,8 +20,6 @@ namespace systoll {
 
 constexpr std::size_t kLongestName = 200;
 constexpr std::size_t kLongestPath = 1024;
-// For code that no file backs, and that nothing names.
-constexpr std::string_view kAnonymousCode = "[anonymous code]";
 
 // One virtual machine in one process.
 class Runtime {
@@ -48,6 +46,8 @@ private:
 };
 
 const FrameRef& unnamed_frame();
+// For code that no file backs, and that nothing names.
+const FrameRef& anonymous_frame();
 // A virtual machine's function that has no symbol.
 bool is_stripped_machinery(const FrameRef& frame);
 // As UTF-8, of code points that take 1, 2 or 4 bytes each.

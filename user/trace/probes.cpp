@@ -125,7 +125,7 @@ void Probes::Parts::load_tasks(const Targets& targets, const settings& wanted) {
                  tasks.map_array<named_objects>(maps.named_objects)[0], tables);
 }
 
-Probes::Probes(const Targets& targets) : budget_pct_(targets.budget_pct) {
+Probes::Probes(const Targets& targets) : targets_(targets) {
     settings wanted = settings_for(targets);
     require_tracing();
     // Each load copies the kernel's types. Left to itself, glibc soon takes blocks of that size

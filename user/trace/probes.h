@@ -38,7 +38,7 @@ public:
     // For the other subjects' programs.
     [[nodiscard]] const BpfObject& shared_maps() const;
     [[nodiscard]] const settings& wanted() const;
-    [[nodiscard]] double budget_pct() const { return budget_pct_; }
+    [[nodiscard]] const Targets& targets() const { return targets_; }
     [[nodiscard]] const KernelTypes& kernel_types() const;
     // Frees their megabytes. No program can be loaded afterwards.
     void forget_kernel_types();
@@ -100,7 +100,7 @@ private:
     void link_syscalls();
 
     struct Parts;
-    double budget_pct_;
+    Targets targets_;
     std::unique_ptr<Parts> parts_;
 };
 

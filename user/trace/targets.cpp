@@ -47,8 +47,7 @@ settings settings_for(const Targets& targets) {
     if (targets.stacks == STACKS_BY_HELD && !targets.waits)
         throw Error::usage("--stacks-by held needs the waits", "leave out --no-waits");
     if (targets.stacks != NO_STACKS && !targets.profile)
-        throw Error::usage("--stacks, --stacks-by and --folded need the profile",
-                           "leave out --no-profile");
+        throw Error::usage("--stacks and --stacks-by need the profile", "leave out --no-profile");
     settings result{};
     result.everything = targets.everything ? 1 : 0;
     result.page_cache = targets.page_cache ? 1 : 0;

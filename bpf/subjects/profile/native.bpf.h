@@ -57,7 +57,9 @@ __noinline int ask_for_rules(struct walk *walk, __u64 address) {
         return 0;
     request->kind = EVENT_RULES_WANTED;
     request->pid = walk->stack.pid;
+    request->image = walk->stack.image;
     request->address = address;
+    request->offset = address - walk->code.start + walk->code.offset;
     request->file = key_of_code(inode);
     write_path(&request->path, (__u64)first_dentry(inode));
     // First, since user space takes the entry away when it has answered.

@@ -6,7 +6,7 @@
 
 #define PROBE_GROUP GROUP_STANDING
 #include "charge.bpf.h"
-#include "profile_abi.h"
+#include "walk.bpf.h"
 
 // Each time that a CPU falls this far behind in paying for its walks, their chance is halved.
 enum { HALVING_DEBT_NS = 100000000, MOST_HALVINGS = 20 };
@@ -20,8 +20,6 @@ struct pace {
 };
 
 KEYED_MAP(paces, BPF_MAP_TYPE_PERCPU_ARRAY, __u32, struct pace, SAMPLERS);
-
-struct profile_control profile;
 
 static __always_inline __u64 scheduler_clock(void) {
     return run_queue_of(bpf_get_current_task_btf())->clock;

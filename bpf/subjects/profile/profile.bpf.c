@@ -98,12 +98,10 @@ int find_sleeps(struct bpf_iter__task *ctx) {
     struct control *ctl = entry(&control, 0);
     if (!profile.census_ns)
         profile.census_ns = bpf_ktime_get_ns();
-    if (!task || !ctl || !is_target(task) || is_systoll(task, ctl))
+    if (!task || !ctl || !(is_priming() || is_target(task)) || is_systoll(task, ctl))
         return 0;
-    const __u32 id = known_thread_id(task);
-    struct thread_slot *thread = entry(&threads, id);
     const char reported = true;
-    if (thread && !thread->dormant && find_sleep(id, thread, task, ctl))
+    if (find_sleep(task, ctl))
         bpf_seq_write(ctx->meta->seq, &reported, sizeof(reported));
     return 0;
 }
@@ -119,8 +117,8 @@ int read_memory(struct bpf_iter__task *ctx) {
     barrier_var(size);
     if (!task || !task->mm || size > MOST_READ_BYTES)
         return 0;
-    char outcome = READ_NOT_NOW;
-    if (image_of(task) == memory_request.image && !are_mappings_locked(task))
+    char outcome = image_of(task) == memory_request.image ? READ_LOCKED : READ_GONE;
+    if (outcome == READ_LOCKED && !are_mappings_locked(task))
         outcome = bpf_copy_from_user_task(memory_request.bytes, size,
                                           (void *)memory_request.address, task, 0)
                       ? READ_NOT_MAPPED

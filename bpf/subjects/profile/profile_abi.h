@@ -80,7 +80,9 @@ struct stack_event {
 struct rules_event {
     __u32 kind;
     __u32 pid;
+    __u64 image;
     __u64 address;
+    __u64 offset;
     struct code_chunk_key chunk;
     struct file_key file;
     struct path_parts path;
@@ -88,7 +90,7 @@ struct rules_event {
 
 enum { MOST_READ_BYTES = 4096, LONGEST_KERNEL_NAME = 128 };
 
-enum read_outcome { READ_DONE, READ_NOT_MAPPED, READ_NOT_NOW };
+enum read_outcome { READ_DONE, READ_NOT_MAPPED, READ_LOCKED, READ_GONE };
 
 // User space asks for a part of a process's memory with it.
 struct memory_request {
@@ -105,8 +107,8 @@ struct profile_control {
     __u32 thinning;      // the timer's samples outside the chosen calls are halved this often
     __u32 epoch;         // a new one means new rules or runtimes
     __u32 is_closing;    // the next census closes a Sample
-    __u32 padding;
-    __u64 census_ns;  // when it began; user space zeroes it before each
+    __u32 primed_pid;    // the next census is of this process alone, and comes before the trace
+    __u64 census_ns;     // when it began; user space zeroes it before each
     __u64 last_census_ns;
     __u64 closed_ns;
 };

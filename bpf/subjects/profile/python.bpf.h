@@ -83,13 +83,12 @@ static __always_inline void find_python_thread(struct walk *walk,
 
 static __always_inline void add_python_frame(struct walk *walk,
                                              const struct process_memory *memory) {
-    const struct python_layout *python = &walk->runtime.python;
-    const struct python_offsets *at = &python->at;
+    const struct python_offsets *at = &walk->runtime.python.at;
     const __u64 frame = walk->next;
     if (!at->frame_owner ||
         (__u8)word_at(memory, frame + at->frame_owner) < FIRST_INTERPRETER_OWNER) {
         const __u64 code = word_at(memory, frame + at->frame_code) & ~(__u64)REFERENCE_TAGS;
-        if (word_at(memory, code + at->object_type) != python->code_type) {
+        if (python_type_of(memory, at, code) != PYTHON_CODE) {
             walk->phase = WALK_ENDED;
             return;
         }

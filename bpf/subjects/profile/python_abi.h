@@ -21,17 +21,32 @@ struct python_offsets {
 struct python_layout {
     struct python_offsets at;
     __u64 runtime;
-    __u64 code_type;
     __u64 eval_start;  // of the function that runs Python code
     __u64 eval_size;
     __u64 has_gil_in_interpreter;
 };
 
-// Its length and its last bytes.
+// The first bytes of the name of an object's type, which follows the type's size. Its address is no
+// guide, since a program that embeds Python may have a copy of the type.
+ABI_INLINE __u32 python_type_of(const struct process_memory *memory,
+                                const struct python_offsets *at, __u64 object) {
+    return word_at(memory,
+                   word_at(memory, word_at(memory, object + at->object_type) + at->bytes_size + 8));
+}
+
+enum {
+    PYTHON_CODE = 'c' | 'o' << 8 | 'd' << 16 | 'e' << 24,
+    PYTHON_STRING = 's' | 't' << 8 | 'r' << 16
+};
+
+// Its length and its last 64 bytes.
 ABI_INLINE __u64 python_string_mark(const struct process_memory *memory,
                                     const struct python_offsets *at, __u64 string) {
     const __u64 length = word_at(memory, string + at->string_length);
-    return mix(length, word_at(memory, string + at->string_text + length - 8));
+    __u64 mark = length;
+    for (__u64 back = 8; back <= 64 && back < length + 8; back += 8)
+        mark = mix(mark, word_at(memory, string + at->string_text + length - back));
+    return mark;
 }
 
 // A function's name is interned, so its hash has been worked out. That follows the length.

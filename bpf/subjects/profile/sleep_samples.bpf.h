@@ -40,7 +40,7 @@ ARRAY_MAP(sampled_sleeps, struct sampled_sleep, 1, 0);
 
 static __always_inline struct sampled_sleep *sampled_sleep_of(__u32 thread_id,
                                                               struct task_struct *task) {
-    struct sampled_sleep *sleep = thread_id ? entry(&sampled_sleeps, thread_id) : NULL;
+    struct sampled_sleep *sleep = entry(&sampled_sleeps, thread_id);
     if (sleep && unlikely(sleep->thread_start_ns != task->start_time)) {
         sleep->thread_start_ns = task->start_time;
         sleep->is_open = false;
@@ -53,7 +53,7 @@ static __always_inline __u32 call_slept_in(struct task_struct *task) {
 }
 
 static __always_inline bool sees_switches(const struct control *ctl) {
-    return !settings.budgeted || follows_switches(ctl);
+    return !settings.budgeted || ctl->budget.since_ns[GROUP_SWITCHES];
 }
 
 static __always_inline void open_sleep(struct sampled_sleep *sleep, struct thread_slot *thread,
@@ -167,7 +167,7 @@ static __always_inline int sample_sleep(void) {
     struct sampled_sleep *sleep = sampled_sleep_of(id, task);
     const struct pace *pace = entry(&paces, SAMPLER_SLEEPS);
     const struct control *ctl = entry(&control, 0);
-    if (!thread || !sleep || !pace || !ctl || thread->dormant || is_systoll(task, ctl))
+    if (!id || !thread || !sleep || !pace || !ctl || thread->dormant || is_systoll(task, ctl))
         return 0;
     if (sleep->is_open)
         close_sleep(id, sleep, thread, task, ctl, task->nvcsw - 1);
@@ -183,48 +183,68 @@ static __always_inline bool are_mappings_locked(struct task_struct *task) {
     return peek(&task->mm->mmap_lock) & writer_or_waiters;
 }
 
-// Returns whether it sent a stack.
-static __always_inline bool find_sleep(__u32 thread_id, struct thread_slot *thread,
-                                       struct task_struct *task, struct control *ctl) {
+// Before the trace, and so before any thread has a slot. The stack only makes user space read the
+// files and find the runtime, so that of a running thread will do too.
+static __always_inline bool is_priming(void) {
+    return profile.primed_pid;
+}
+
+static __always_inline bool lacks_anything(const struct sampled_sleep *sleep) {
+    return sleep->flags & (STACK_LACKS_RULES | STACK_LACKS_RUNTIME);
+}
+
+// With no probe on switches, a sleep that a census finds stands for the time since the last census.
+static __always_inline void open_found_sleep(struct sampled_sleep *sleep,
+                                             struct thread_slot *thread, struct task_struct *task,
+                                             const struct control *ctl) {
+    const __u64 age_ns = asleep_for(task);
+    open_sleep(sleep, thread, task, 0);
+    if (sees_switches(ctl))
+        sleep->counted_ns +=
+            less_by(age_ns, profile.census_ns - (profile.closed_ns ?: ctl->counting_since_ns));
+    else
+        sleep->counted_ns +=
+            age_ns - (profile.census_ns - (profile.last_census_ns ?: ctl->counting_since_ns));
+}
+
+// Returns whether it sent anything.
+static __always_inline bool find_sleep(struct task_struct *task, struct control *ctl) {
+    const __u32 thread_id = known_thread_id(task);
+    struct thread_slot *thread = entry(&threads, thread_id);
     struct sampled_sleep *sleep = sampled_sleep_of(thread_id, task);
     struct walk *walk = entry(&walks, WALKER_CENSUS);
-    if (!sleep || !walk)
+    if (!thread || !sleep || !walk || thread->dormant || !(thread_id || is_priming()))
         return false;
     const bool is_asleep = task->__state & (TASK_ASLEEP | TASK_STOPPED) && !is_on_cpu(task);
     const __u32 number = task->nvcsw;
     if (sleep->is_open && sleep->cpu_ns != task->se.sum_exec_runtime)
         close_sleep(thread_id, sleep, thread, task, ctl, number - is_asleep);
-    const __u64 age_ns = asleep_for(task);
-    if (!is_asleep || (age_ns < CENSUS_SLEEP_NS && sees_switches(ctl)))
+    if (!is_priming() && (!is_asleep || (asleep_for(task) < CENSUS_SLEEP_NS && sees_switches(ctl))))
         return false;
     const bool needs_walk =
-        !sleep->is_open ||
-        (sleep->epoch != profile.epoch && sleep->flags & (STACK_LACKS_RULES | STACK_LACKS_RUNTIME));
+        !sleep->is_open || (sleep->epoch != profile.epoch && lacks_anything(sleep));
     const bool walks = needs_walk && !are_mappings_locked(task);
     if (walks) {
         sleep->epoch = profile.epoch;
         walk_stack(walk, task, call_slept_in(task), ctl, false);
-        if ((__u32)task->nvcsw != number || !task->__state || is_on_cpu(task))
-            return false;
-        if (!sleep->is_open) {
-            open_sleep(sleep, thread, task, 0);
-            const __u64 from_ns = profile.closed_ns ?: ctl->counting_since_ns;
-            sleep->counted_ns += less_by(age_ns, profile.census_ns - from_ns);
+        if (!is_priming()) {
+            if ((__u32)task->nvcsw != number || !task->__state || is_on_cpu(task))
+                return false;
+            if (!sleep->is_open)
+                open_found_sleep(sleep, thread, task, ctl);
         }
         send_sleep_stack(walk, thread_id, sleep);
     }
-    if (!sleep->is_open || !settings.waits)
-        return walks;
     sleep->halvings = 0;
-    const __u64 clock_ns = sleep_clock_of(thread, task) + age_ns;
-    // With no probe on switches, a census is a sample of the time since the last.
-    if (!sees_switches(ctl))
-        report_sleep(thread_id,
-                     profile.census_ns - (profile.last_census_ns ?: ctl->counting_since_ns), false);
-    else if (profile.is_closing)
-        report_sleep(thread_id, less_by(clock_ns, sleep->counted_ns), false);
-    else
+    // Its time waits for as long as it can, since a later walk may get further.
+    if (!sleep->is_open || !settings.waits ||
+        (!profile.is_closing && (sees_switches(ctl) || lacks_anything(sleep))))
         return walks;
+    const __u64 clock_ns = sleep_clock_of(thread, task) + asleep_for(task);
+    report_sleep(
+        thread_id,
+        clamp_to((__s64)(clock_ns - sleep->counted_ns), profile.census_ns - ctl->counting_since_ns),
+        false);
     sleep->counted_ns = clock_ns;
     return true;
 }

@@ -93,7 +93,7 @@ static __always_inline void walk_stack(struct walk *walk, struct task_struct *ta
     stack->start_ns = task->group_leader->start_time;
     stack->cgroup_id = task->cgroups->dfl_cgrp->kn->id;
     bpf_probe_read_kernel(stack->comm, COMM_SIZE, task->group_leader->comm);
-    stack->pid = visible_id(task->group_leader, ctl);
+    stack->pid = profile.primed_pid ?: visible_id(task->group_leader, ctl);
     stack->call = call;
     stack->flags = stack->depth = 0;
     walk->mm = address_of(task->mm);

@@ -6,31 +6,41 @@
 #include <unordered_map>
 
 #include "core/file_id.h"
-#include "profile_abi.h"
+#include "subjects/profile/programs.h"
 #include "symbols/native/code_file.h"
 
 namespace systoll {
 
 class CodeFiles {
 public:
+    enum class Source : std::uint8_t { kNone, kFile, kMemory };
     struct File {
         FileId id;
         std::string inner_path;  // within its filesystem
         // Where it was last seen.
         std::uint32_t pid = 0;
+        std::uint64_t image = 0;
         std::uint64_t address = 0;
+        std::uint64_t offset = 0;
+        Source source = Source::kNone;
         std::uint32_t requests = 0;  // for its rules
         std::optional<CodeFile> code = {};
     };
 
+    explicit CodeFiles(const ProfileSkeleton& programs) : programs_(programs) {}
+
     File& learn(const rules_event& event);
     // Null if no request for its rules has named it.
-    CodeFile* find(const stack_frame& frame, std::uint32_t pid);
+    CodeFile* find(const stack_frame& frame, const stack_event& event);
     [[nodiscard]] bool is_full() const;
     void clear() { files_.clear(); }
+    void close();
     void rest();
 
 private:
+    Fd open(File& file) const;
+
+    const ProfileSkeleton& programs_;
     std::unordered_map<std::uint64_t, File> files_;
 };
 

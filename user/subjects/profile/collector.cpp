@@ -20,6 +20,10 @@ constexpr double kSleepCensusShare = 0.2;
 constexpr double kLongestCensusGapNs = 5 * kSecond;
 // Walking again what lacked something waits for this many times as long as that took.
 constexpr std::uint64_t kRetryRest = 10;
+constexpr std::uint64_t kLongestPrimingNs = 500 * kMillisecond;
+// What this thread may take beyond its share, for files and functions that it meets for the first
+// time.
+constexpr double kCreditNs = 500 * kMillisecond;
 constexpr double kMostSlowdown = 256;
 constexpr std::size_t kMostProcesses = 1024;
 
@@ -29,9 +33,11 @@ Collector::Collector(ProfileSkeleton& programs, control& ctl, Pace pace)
     : programs_(programs),
       ctl_(ctl),
       pace_(pace),
+      files_(programs),
       tables_(programs),
       symboliser_(programs, files_),
-      census_(attach(programs->progs.find_sleeps)) {
+      census_(attach(programs->progs.find_sleeps)),
+      credit_ns_(kCreditNs) {
     const auto take = [](void* self, void* event, std::size_t) {
         static_cast<Collector*>(self)->take_event(*static_cast<const sample_event*>(event));
         return 0;
@@ -39,19 +45,37 @@ Collector::Collector(ProfileSkeleton& programs, control& ctl, Pace pace)
     ring_.reset(ring_buffer__new(bpf_map__fd(programs->maps.profile_events), take, this, nullptr));
     if (!ring_) throw Error::system("cannot map the BPF ring buffer");
     programs_->bss->profile.rest_factor = pace.walk_share > 0 ? scaled(1, 1 / pace.walk_share) : 0;
+}
+
+void Collector::prime(std::span<const pid_t> pids) {
+    const std::uint64_t end_ns = now_ns() + kLongestPrimingNs;
+    __u32& primed_pid = programs_->bss->profile.primed_pid;
+    for (const pid_t pid : pids) {
+        const Link threads = iterate_over(programs_->progs.find_sleeps, pid);
+        primed_pid = pid;
+        for (has_news_ = threads != nullptr; std::exchange(has_news_, false) && now_ns() < end_ns;
+             read_events())
+            run_iterator(threads, kThreadsBetweenReads, [](std::string_view) { return false; });
+    }
+    primed_pid = 0;
+    sleepers_.clear();
+    files_.close();  // or the window switch would inherit them
+}
+
+void Collector::start() {
     thread_ = std::thread([this] {
         try {
             run();
-        } catch (...) {
+        } catch (const std::exception& error) {
             const std::scoped_lock lock(mutex_);
-            failure_ = std::current_exception();
+            pending_.failure = error.what();
         }
     });
 }
 
 Collector::~Collector() {
     wake_.writer.reset();
-    thread_.join();
+    if (thread_.joinable()) thread_.join();
 }
 
 void Collector::run() {
@@ -157,11 +181,14 @@ void Collector::take_census(bool is_closing) {
 // Naming a stack can cost more than walking it, so the probes are slowed to this thread's share.
 void Collector::keep_up() {
     const std::uint64_t cpu_ns = now_ns(CLOCK_THREAD_CPUTIME_ID);
-    const double share =
-        real(cpu_ns - std::exchange(kept_up_cpu_ns_, cpu_ns)) / real(now_ns() - kept_up_at_ns_);
+    const double elapsed_ns = real(now_ns() - kept_up_at_ns_);
     kept_up_at_ns_ = now_ns();
+    const double spent_ns = real(cpu_ns - std::exchange(kept_up_cpu_ns_, cpu_ns));
+    const double allowed_ns = pace_.own_share * elapsed_ns;
+    credit_ns_ = std::clamp(credit_ns_ + allowed_ns - spent_ns, 0.0, kCreditNs);
     slowdown_ =
-        std::clamp(slowdown_ * std::clamp(share / pace_.own_share, 0.5, 2.0), 1.0, kMostSlowdown);
+        std::clamp(slowdown_ * std::clamp(spent_ns / allowed_ns, 0.5, credit_ns_ > 0 ? 1.0 : 2.0),
+                   1.0, kMostSlowdown);
     if (pace_.walk_share > 0)
         store(programs_->bss->profile.rest_factor, scaled(1, slowdown_ / pace_.walk_share));
     files_.rest();
@@ -197,14 +224,14 @@ void Collector::pool_light_processes() {
 
 Collector::Harvest Collector::close(std::uint64_t patience_ns) {
     std::unique_lock lock(mutex_);
-    if (failure_) std::rethrow_exception(failure_);
+    if (!pending_.failure.empty()) return {{}, {}, pending_.failure};
     if (closes_done_ == closes_asked_) {
         closes_asked_++;
         write_all(wake_.writer.get(), "c", "the profile's thread");
     }
     closed_.wait_for(lock, std::chrono::nanoseconds(patience_ns),
                      [&] { return closes_done_ == closes_asked_; });
-    return {std::exchange(pending_.processes, {}), pending_.unknown_runtimes};
+    return {std::exchange(pending_.processes, {}), pending_.unknown_runtimes, {}};
 }
 
 }  // namespace systoll

@@ -25,6 +25,7 @@ public:
     struct Harvest {
         std::map<TaskId, Process> processes;
         std::map<std::string, std::string> unknown_runtimes;
+        std::string failure;  // that has ended the thread
     };
     struct Pace {
         // Shares of a CPU: of each for either kind of walk, or 0 for no limit; and of one for this
@@ -38,6 +39,11 @@ public:
     Collector(const Collector&) = delete;
     Collector& operator=(const Collector&) = delete;
     ~Collector();
+
+    // Reads the files of these processes, and finds their runtimes, so that their first samples are
+    // whole.
+    void prime(std::span<const pid_t> pids);
+    void start();
 
     // What has been sampled since the last time, with the sleeps that are going on. Whatever is not
     // ready in that time goes to the next.
@@ -74,6 +80,7 @@ private:
     std::uint64_t next_retry_ns_ = 0;
     std::uint64_t kept_up_at_ns_ = 0;
     std::uint64_t kept_up_cpu_ns_ = 0;
+    double credit_ns_;
     double slowdown_ = 1;
     Pipe wake_;
 
@@ -82,7 +89,6 @@ private:
     std::uint64_t closes_asked_ = 0;
     std::uint64_t closes_done_ = 0;
     Harvest pending_;
-    std::exception_ptr failure_;
 
     std::thread thread_;
 };

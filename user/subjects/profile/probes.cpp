@@ -54,8 +54,10 @@ class Profiler final : public SubjectProbes {
 public:
     explicit Profiler(const Probes& probes) : probes_(probes) {
         const std::optional<std::uint64_t> interrupt_ns = measure_timer_interrupt_ns();
-        const double budget = probes.budget_pct() > 0 ? probes.budget_pct() / 100 : kUsualBudget;
-        const bool is_fast = probes.wanted().stacks != NO_STACKS && probes.budget_pct() == 0;
+        const double budget =
+            probes.targets().budget_pct > 0 ? probes.targets().budget_pct / 100 : kUsualBudget;
+        const bool is_fast =
+            probes.wanted().stacks != NO_STACKS && probes.targets().budget_pct == 0;
         pace_ = {is_fast ? 0 : kWalkShare * budget, kNamingShare * budget, !interrupt_ns};
         programs_->rodata->settings = probes.wanted();
         programs_->rodata->page_bits = std::countr_zero(host_page_bytes());
@@ -73,6 +75,7 @@ public:
         shared.period_ns = interrupt_ns
                                ? std::max<std::uint64_t>(periods, 1) * kPeriodNs >> shared.thinning
                                : tick_ns();
+        collector_.emplace(programs_, *probes.tables().ctl, pace_).prime(probes.targets().pids);
         // Ahead of the probes that come and go; see subjects/time/probes.cpp.
         attach();
     }
@@ -85,7 +88,7 @@ public:
     }
 
     void begin() override {
-        collector_.emplace(programs_, *probes_.tables().ctl, pace_);
+        collector_.value().start();
         if (pace_.is_from_tick) {
             timers_.push_back(systoll::attach(programs_->progs.on_tick));
         } else {
@@ -99,6 +102,8 @@ public:
         if (is_last) timers_.clear();
         Collector::Harvest harvest =
             collector_.value().close(is_last ? kLastPatienceNs : kPatienceNs);
+        sample.of<ProfileSample>().unavailable = harvest.failure;
+        if (!harvest.failure.empty()) return timers_.clear();
         ProgramRows programs(sample);
         for (auto& [id, sampled] : harvest.processes) {
             const auto own = id.id != 0 ? sample.processes.find(id) : sample.processes.end();
@@ -127,7 +132,8 @@ public:
         if (!may_open_others_files())
             checks.push_back(
                 {"profile's names", false, false,
-                 "native code in containers, and in deleted or private files, gets no names",
+                 "in containers, and in deleted or private files, native functions that are not "
+                 "exported and Go's get no names",
                  "add CAP_SYS_PTRACE, CAP_DAC_READ_SEARCH and CAP_CHECKPOINT_RESTORE"});
         return checks;
     }

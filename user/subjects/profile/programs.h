@@ -17,6 +17,8 @@ namespace systoll {
 
 using ProfileSkeleton = Skeleton<profile_bpf>;
 
+// For one process's threads. Null if that cannot be.
+Link iterate_over(const bpf_program* iterator, std::uint32_t pid);
 // Runs an iterator over its tasks. `take` gets each part of its output, and says whether to go on.
 void run_iterator(const Link& iterator, std::size_t part_bytes,
                   const std::function<bool(std::string_view)>& take);
@@ -35,6 +37,7 @@ private:
     std::uint32_t pid_;
     std::uint64_t image_;
     mutable Link iterator_;  // made on first use
+    mutable int lock_waits_ = 0;
     mutable bool was_busy_ = false;
 };
 

@@ -9,7 +9,6 @@
 namespace systoll {
 namespace {
 
-constexpr std::size_t kDeepestStack = 2048;
 // Of all a Sample's stacks. A few bytes can stand for a whole one.
 constexpr std::size_t kMostStoredFrames = 8 << 20;
 
@@ -150,7 +149,7 @@ void restore_profiles(Decoder& in, Sample& sample) {
     for (StackTimeRecord& record : records.stacks) {
         const std::size_t depth = record.shared + record.frames.size();
         if (depth > kDeepestStack || (all_frames += depth) > kMostStoredFrames)
-            throw OverLimit("a stack has over 2,048 frames, or a sample's have over 8 million");
+            throw OverLimit("a stack has over 512 frames, or a sample's have over 8 million");
         if (record.shared > frames.size() || depth == 0 || record.call.value_or(0) >= CALL_COUNT ||
             record.doing > static_cast<std::uint8_t>(Doing::kAsleep) ||
             (record.rule != NO_RULE && !is_valid_rule(record.rule)))

@@ -129,7 +129,8 @@ Section profile_section(const Interval& interval, const CodeLeaves& code, const 
             is_chosen = !focus.program || program->key() == *focus.program;
         if (!is_chosen || !is_in_focus(leaf, focus)) continue;
         all.push_back(&leaf);
-        if (leaf.is_active()) active.push_back(&leaf);
+        if (leaf.is_active() && (focus.rule || leaf.rule != RULE_RUN_QUEUE))
+            active.push_back(&leaf);
     }
     Section section;
     if (!active.empty() || all.empty())

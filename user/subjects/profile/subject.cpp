@@ -21,8 +21,12 @@ CodeLeaves report_code(const Sample& sample, const View& view, const Interval& i
         std::erase_if(code.leaves, [&](const CodeLeaf& leaf) {
             return leaf.call >= CALL_COUNT || !view.filter.picks(leaf.call);
         });
-    for (CodeLeaf& leaf : code.leaves)
-        leaf.stack = with_fetched_names(leaf.stack, leaf.call, view.waits_for_names);
+    // The first pass starts all the fetches.
+    for (const bool waits : {false, true}) {
+        if (waits && !view.waits_for_names) break;
+        for (CodeLeaf& leaf : code.leaves)
+            leaf.stack = with_fetched_names(leaf.stack, leaf.call, waits);
+    }
     return code;
 }
 
@@ -88,7 +92,12 @@ public:
         const Maybe<CodeLeaves>& code = into.of<CodeLeaves>();
         InspectionReport& stacks = into.of<InspectionReport>().data.value();
         // Formats 1 and 2 kept the view itself.
-        if (!stacks.stacks.empty()) return;
+        if (!stacks.stacks.empty()) {
+            if (view.stacks != NO_STACKS && stacks.weighs_held != (view.stacks == STACKS_BY_HELD))
+                throw Error("the recording has its stacks by the other weight",
+                            "leave out --stacks and --stacks-by");
+            return;
+        }
         if (view.stacks != NO_STACKS) stacks.weighs_held = view.stacks == STACKS_BY_HELD;
         if (view.stacks == NO_STACKS && !stacks.has_stacks) return;
         stacks.has_stacks =

@@ -115,7 +115,9 @@ StackRef Symboliser::name(const stack_event& event, Runtime::Frames frames) {
     Runtime::Frames user;
     user.reserve(raw.size());
     for (const stack_frame& frame : raw) {
-        if (frame.kind == FRAME_ANONYMOUS) {
+        if (frame.kind == FRAME_ANONYMOUS && runtime != nullptr) {
+            user.push_back(anonymous_frame());
+        } else if (frame.kind == FRAME_ANONYMOUS) {
             std::optional<JitNames>& jit = image_of(event).jit;
             if (!jit)
                 jit.emplace(
@@ -125,7 +127,7 @@ StackRef Symboliser::name(const stack_event& event, Runtime::Frames frames) {
             if (runtime == nullptr) user.push_back(unnamed_frame());
             if (runtime != nullptr)
                 std::ranges::copy(runtime->name(frame, memory), std::back_inserter(user));
-        } else if (CodeFile* file = files_.find(frame, event.pid)) {
+        } else if (CodeFile* file = files_.find(frame, event)) {
             user.push_back(file->frame_at(
                 frame.mark, user.size() < kWrapperDepth ? event.call : Call{CALL_NONE}, is_hosted));
             if ((event.flags & STACK_HAS_RUNTIME) != 0 || file->language() == nullptr) continue;
@@ -137,6 +139,8 @@ StackRef Symboliser::name(const stack_event& event, Runtime::Frames frames) {
     }
     if (runtime != nullptr) runtime->tidy(user, event.flags);
     std::ranges::move(user, std::back_inserter(frames));
+    is_cut |= frames.size() > kDeepestStack;
+    frames.resize(std::min(frames.size(), kDeepestStack));
     if (frames.empty()) frames.push_back(unknown);
     std::ranges::reverse(frames);
     return make_stack(std::move(frames), is_cut);

@@ -17,6 +17,7 @@ constexpr int kNewestJvm = 21;
 constexpr std::size_t kDeepestScope = 64;
 
 constexpr std::array kJvmMeanings{
+    Meaning{RuntimeWork::kScheduler, "VMThread::wait_for_operation*"},
     Meaning{
         RuntimeWork::kCollector,
         "GangWorker::* WorkerThread::run* ConcurrentGCThread::run* VM_G1* VM_Gen* VM_ParallelGC* "

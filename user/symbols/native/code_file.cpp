@@ -14,7 +14,7 @@ namespace {
 constexpr std::uint64_t kOpenForNs = kSecond;
 constexpr std::uint64_t kIndexedForNs = 300 * kSecond;
 constexpr std::uint64_t kRetryAfterNs = 200 * kMillisecond;
-constexpr std::size_t kMostFramesOfFile = 8192;
+constexpr std::size_t kMostFramesOfFile = 16384;
 // Where a file describes nothing, the search goes on by a function's alignment. It starts with
 // smaller steps, since hand-written code has short descriptions just after a gap.
 constexpr std::uint64_t kFunctionAlignment = 16;
@@ -128,19 +128,27 @@ FrameRef CodeFile::frame_at(std::uint64_t offset, Call call, bool is_hosted) {
         return make_frame(std::move(frame));
     };
     if (index() == nullptr) return finish(unnamed_at(offset));
+    if (index_->frames.size() >= kMostFramesOfFile) index_->frames.clear();
+    // Each is kept for its function, and also for the very place, which saves the search.
+    const auto kept_at = [&](std::uint64_t address) -> FrameRef& {
+        return index_->frames[mix(address << 20, 2 * call + (is_hosted ? 1 : 0))];
+    };
     const std::uint64_t address = index_->address_of(offset);
+    FrameRef& here = kept_at(address);
+    if (here) return here;
     const FunctionIndex::Entry* function = index_->functions.find(address);
     const std::uint64_t start = function != nullptr ? function->start : address;
-    if (index_->frames.size() >= kMostFramesOfFile) index_->frames.clear();
-    FrameRef& known = index_->frames[mix(start, 2 * call + (is_hosted ? 1 : 0))];
-    if (known) return known;
-    if (function == nullptr || function->name == 0) return known = finish(unnamed_at(start));
-    if (contents() == nullptr) return finish(unnamed_at(start));
-    const std::string symbol = index_->functions.name_of(
-        *function, index_->names_are_apart ? contents_->debug_file : contents_->file);
-    return known = finish(symbol.empty() ? unnamed_at(start)
-                                         : frame_of_symbol({index_->kind, name_, symbol}, call,
-                                                           index_->language));
+    FrameRef& known = kept_at(start);
+    if (known) return here = known;
+    const bool has_name = function != nullptr && function->name != 0;
+    if (has_name && contents() == nullptr) return finish(unnamed_at(start));
+    const std::string symbol =
+        has_name ? index_->functions.name_of(
+                       *function, index_->names_are_apart ? contents_->debug_file : contents_->file)
+                 : "";
+    return here = known = finish(symbol.empty() ? unnamed_at(start)
+                                                : frame_of_symbol({index_->kind, name_, symbol},
+                                                                  call, index_->language));
 }
 
 std::optional<CodeFile::Rules> CodeFile::rules_in(std::uint64_t from, std::uint64_t to) {
@@ -182,6 +190,10 @@ Exports CodeFile::exports(std::uint64_t offset, std::uint64_t address) {
         placed[symbol.name] = {
             symbol.start + address - index_->address_of(offset), symbol.size, {}};
     return placed;
+}
+
+void CodeFile::close() {
+    contents_.reset();
 }
 
 void CodeFile::rest(std::uint64_t now_ns) {

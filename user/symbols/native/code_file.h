@@ -39,6 +39,7 @@ public:
     // In a process that has that offset at that address.
     Exports exports(std::uint64_t offset, std::uint64_t address);
 
+    void close();
     // Closes it, and later forgets its functions, once they have gone unused.
     void rest(std::uint64_t now_ns);
 

@@ -4,6 +4,7 @@
 #include <elfutils/debuginfod.h>
 #include <fcntl.h>
 
+#include <csignal>
 #include <future>
 #include <mutex>
 #include <thread>
@@ -15,6 +16,7 @@ namespace systoll {
 namespace {
 
 constexpr std::size_t kMostFetched = 256;
+constexpr int kSignalPollMs = 500;
 
 struct DebugFile {
     Fd file;
@@ -51,6 +53,14 @@ DebugFile fetch(const std::string& build_id) {
     return debug;
 }
 
+// A trace blocks these signals, and reads them in its own time.
+bool is_told_to_end() {
+    sigset_t pending{};
+    sigpending(&pending);
+    return std::ranges::any_of(std::array{SIGINT, SIGTERM, SIGHUP},
+                               [&](int number) { return sigismember(&pending, number) == 1; });
+}
+
 const DebugFile* debug_file_of(const std::string& build_id, bool waits) {
     static std::mutex mutex;
     static auto& files = *new std::map<std::string, std::shared_future<DebugFile>>;
@@ -62,9 +72,14 @@ const DebugFile* debug_file_of(const std::string& build_id, bool waits) {
         std::thread(std::move(task), build_id).detach();
     }
     const std::shared_future<DebugFile>& file = files.at(build_id);
-    return waits || file.wait_for(std::chrono::seconds(0)) == std::future_status::ready
-               ? &file.get()
-               : nullptr;
+    const auto is_ready_in = [&](int ms) {
+        return file.wait_for(std::chrono::milliseconds(ms)) == std::future_status::ready;
+    };
+    static bool has_told = false;
+    while (waits && !is_ready_in(kSignalPollMs) && !is_told_to_end()) {
+        if (!std::exchange(has_told, true)) notify("waiting for debuginfod");
+    }
+    return is_ready_in(0) ? &file.get() : nullptr;
 }
 
 }  // namespace

@@ -139,7 +139,8 @@ void FunctionIndex::add_unnamed(Elf* elf) {
     for (std::uint64_t place = 0; place + sizeof(record) <= section.bytes.size();
          place += sizeof(record.length) + record.length) {
         std::memcpy(&record, &section.bytes[place], sizeof(record));
-        if (record.length > 0 && record.common_entry != 0)
+        if (record.length == 0) break;
+        if (record.common_entry != 0)
             add({section.address + place + offsetof(decltype(record), start) + record.start,
                  record.size, 0});
     }

@@ -42,15 +42,13 @@ Layer python_layer(std::string_view function, std::string_view file) {
     if (is_in("*-packages/*", file)) return Layer::kPackage;
     if (is_in("*/lib/python3* */lib64/python3* <frozen*", file)) return Layer::kService;
     // What pip and distributions write to start a package.
-    return function == "<module>" && is_in("*/bin/*", file) ? Layer::kStub : Layer::kProgram;
+    return function == "<module>" && is_in("*/bin/*", file) ? Layer::kService : Layer::kProgram;
 }
 
 class Python final : public Runtime {
 public:
-    Python(int minor, bool is_free_threaded, std::uint64_t string_type)
-        : minor_(minor),
-          kind_shift_(is_free_threaded && minor >= 14 ? 8 : 2),
-          string_type_(string_type) {}
+    Python(int minor, bool is_free_threaded)
+        : minor_(minor), kind_shift_(is_free_threaded && minor >= 14 ? 8 : 2) {}
 
     void tidy(Frames& frames, std::uint32_t flags) const override {
         const auto python = std::ranges::find_if(frames, [](const FrameRef& frame) {
@@ -87,8 +85,7 @@ private:
         named.line = python_line_at(memory.read(table + at.bytes_data, size), minor_,
                                     memory.value_at<std::int32_t>(code + at.code_first_line),
                                     minor_ == 10 ? 2 * instruction : instruction);
-        if (named.function.empty() ||
-            word_at(&memory, code + at.object_type) != layout.python.code_type ||
+        if (named.function.empty() || python_type_of(&memory, &at, code) != PYTHON_CODE ||
             python_mark(&memory, &at, code) != frame.mark)
             return std::nullopt;
         if (named.file.empty()) named.file = "?";
@@ -103,7 +100,7 @@ private:
         const std::uint32_t state =
             memory.value_at<std::uint32_t>(string + at.string_state) >> kind_shift_;
         const std::size_t unit_bytes = state & kKind;
-        if (word_at(&memory, string + at.object_type) != string_type_ || (state & kCompact) == 0 ||
+        if (python_type_of(&memory, &at, string) != PYTHON_STRING || (state & kCompact) == 0 ||
             !std::has_single_bit(unit_bytes))
             return {};
         const std::uint64_t text = string + at.string_text +
@@ -117,7 +114,6 @@ private:
 
     int minor_;
     int kind_shift_;
-    std::uint64_t string_type_;
 };
 
 // Before 3.11 it exports no number, but each release added functions.
@@ -149,19 +145,17 @@ std::unique_ptr<Runtime> open_python(const Exports& exports, const ProcessMemory
             field = field != 0 ? memory.value_at<__u32>(runtime + field) : 0;
         at = std::bit_cast<python_offsets>(fields);
     }
-    auto python = std::make_unique<Python>(minor, is_free_threaded,
-                                           exported(exports, "PyUnicode_Type").start);
+    auto python = std::make_unique<Python>(minor, is_free_threaded);
     const Symbol& loop = exported(exports, "_PyEval_EvalFrameDefault");
     python->layout.kind = RUNTIME_PYTHON;
-    python->layout.python = {at,         runtime,   exported(exports, "PyCode_Type").start,
-                             loop.start, loop.size, minor >= 12 ? 1U : 0U};
+    python->layout.python = {at, runtime, loop.start, loop.size, minor >= 12 ? 1U : 0U};
     return python;
 }
 
 }  // namespace
 
 const Language kPython{"_PyEval_EvalFrameDefault",
-                       "_PyEval_EvalFrameDefault _PyRuntime Py_Version PyCode_Type PyUnicode_Type "
+                       "_PyEval_EvalFrameDefault _PyRuntime Py_Version "
                        "PyModule_AddObjectRef PyFrame_GetCode",
                        kPythonMeanings, open_python};
 

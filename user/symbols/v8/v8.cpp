@@ -44,7 +44,7 @@ public:
         const auto is_script = [](const FrameRef& frame) { return !frame->file.empty(); };
         if (std::ranges::none_of(frames, is_script)) return;
         std::erase_if(frames, [](const FrameRef& frame) {
-            return is_stripped_machinery(frame) || frame->function == kAnonymousCode;
+            return is_stripped_machinery(frame) || frame == anonymous_frame();
         });
     }
 
