@@ -7,9 +7,17 @@
 #include "walk.bpf.h"
 
 enum { VM_EXEC = 4 };
+// A known place is one word: a hash, these bits, and its rule's number.
+enum {
+    PLACE_IS_KNOWN = 1 << 16,
+    PLACE_IN_ENGINE = 1 << 17,
+    PLACE_BITS = 18,
+    KNOWN_PLACES = 1 << 12
+};
 
 ARRAY_MAP(unwind_rules, struct unwind_rule, UNWIND_RULES, BPF_F_MMAPABLE);
 ARRAY_MAP(unwind_rows, struct row_block, ROW_BLOCKS, BPF_F_MMAPABLE);
+ARRAY_MAP(known_places, __u64, KNOWN_PLACES, BPF_F_MMAPABLE);
 KEYED_MAP(code_chunks, BPF_MAP_TYPE_HASH, struct code_chunk_key, struct code_chunk,
           MOST_CODE_CHUNKS);
 KEYED_MAP(wanted_chunks, BPF_MAP_TYPE_LRU_HASH, struct code_chunk_key, __u8, 1024);
@@ -75,18 +83,17 @@ __noinline __u32 unwind_row_at(__u32 index) {
     return block ? *(const __u32 *)&block->rows[index % ROWS_PER_BLOCK] : 0;
 }
 
-// For an offset in the walk's file. Returns false, and asks for it, if it is not known yet.
-static __always_inline bool find_rule(struct walk *walk, __u64 address, __u64 offset) {
+// For an offset in the walk's file, as the low bits of a known place. If it is not known yet, this
+// asks for it and returns 0.
+static __always_inline __u64 search_for_rule(struct walk *walk, __u64 address, __u64 offset) {
     const struct code_chunk_key key = {walk->code.file, offset >> CODE_CHUNK_BITS};
     const struct code_chunk *chunk = bpf_map_lookup_elem(&code_chunks, &key);
     if (!chunk) {
         walk->stack.flags |= STACK_LACKS_RULES;
         walk->request.chunk = key;
         ask_for_rules(walk, address);
-        return false;
+        return 0;
     }
-    if (chunk->is_engine && walk->runtime.kind == RUNTIME_NONE)
-        walk->stack.flags |= STACK_LACKS_RUNTIME;
     // A binary search. Each branch would multiply the verifier's paths.
     __u64 first = chunk->first_row;
     __u64 rows = chunk->rows;
@@ -99,7 +106,26 @@ static __always_inline bool find_rule(struct walk *walk, __u64 address, __u64 of
         first += half & ~is_before;
         rows -= half;
     }
-    const struct unwind_rule *rule = entry(&unwind_rules, unwind_row_at(first) >> 16);
+    return unwind_row_at(first) >> 16 | PLACE_IS_KNOWN | (chunk->is_engine ? PLACE_IN_ENGINE : 0);
+}
+
+// Samples are so far apart that each step of a search misses the CPU's caches, so its result is
+// kept.
+static __always_inline bool find_rule(struct walk *walk, __u64 address, __u64 offset) {
+    const __u64 hash = mix(mix(walk->code.file, offset), 0);
+    __u64 *kept = entry(&known_places, hash % KNOWN_PLACES);
+    if (!kept)
+        return false;
+    __u64 place = READ_ONCE(*kept);
+    if ((place ^ hash) >> PLACE_BITS) {
+        place = search_for_rule(walk, address, offset);
+        if (!place)
+            return false;
+        *kept = hash >> PLACE_BITS << PLACE_BITS | place;
+    }
+    if (place & PLACE_IN_ENGINE && walk->runtime.kind == RUNTIME_NONE)
+        walk->stack.flags |= STACK_LACKS_RUNTIME;
+    const struct unwind_rule *rule = entry(&unwind_rules, (__u16)place);
     if (rule)
         walk->rule = *rule;
     return true;

@@ -18,7 +18,8 @@ UnwindTables::UnwindTables(ProfileSkeleton& programs)
       wanted_fd_(bpf_map__fd(programs->maps.wanted_chunks)),
       rules_(programs.map_array<unwind_rule>(programs->maps.unwind_rules)),
       rows_(programs.map_array<row_block>(programs->maps.unwind_rows)[0].rows,
-            std::size_t{ROW_BLOCKS} * ROWS_PER_BLOCK) {}
+            std::size_t{ROW_BLOCKS} * ROWS_PER_BLOCK),
+      known_places_(programs.map_array<__u64>(programs->maps.known_places)) {}
 
 bool UnwindTables::answer(const rules_event& request, CodeFiles& files) {
     if (files.is_full()) {
@@ -74,6 +75,7 @@ void UnwindTables::clear() {
         const code_chunk_key place{file, number};
         bpf_map_delete_elem(chunks_fd_, &place);
     }
+    std::ranges::fill(known_places_, 0);
     rule_numbers_.clear();
     rows_used_ = 0;
 }

@@ -31,6 +31,7 @@ private:
     int wanted_fd_;
     std::span<unwind_rule> rules_;
     std::span<unwind_row> rows_;
+    std::span<__u64> known_places_;
     std::map<std::array<std::int32_t, 4>, std::uint16_t> rule_numbers_;
     std::uint32_t rows_used_ = 0;
     std::set<ChunkKey> chunks_;
