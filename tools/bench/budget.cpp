@@ -46,7 +46,9 @@ void run_disturbed(Session& session, double (*loss_pct)(Loop&, std::uint64_t)) {
         Trace trace(pid, kBudget);
         const double loss = loss_pct(loop, 4 * kSecond);
         const nlohmann::json report = trace.finish_as_json();
-        if (report.at("budget").at("windows") == 0) throw Error("no window was traced");
+        if (report.at("budget").at("windows") == 0)
+            throw Error("no window was traced: " + report.at("budget").dump() +
+                        report.at("overhead").dump());
         claimed.push_back(report.at("overhead").at("busiest_cpu_pct"));
         return loss;
     };

@@ -55,7 +55,10 @@ Calibrator::Calibrator(Probes& probes) : probes_(probes) {
     std::ranges::sort(traced, {}, &Traced::total_ns);
     const Traced& middle = traced[kRounds / 2];
     crossing_share_ = std::min(1.0, median(untraced) / middle.total_ns);
-    bystander_share_ = std::max(0.0, median(bystander) / middle.total_ns - crossing_share_);
+    // A change of speed can hide all of it, and the budget would then never notice a bystander.
+    // Two dispatches take longer than a reading of the clock.
+    bystander_share_ =
+        std::max(stopwatch_.clock_ns(), median(bystander) - median(untraced)) / middle.total_ns;
     object_share_ = std::max(0.0, median(traced_more) - median(untraced_more)) / middle.total_ns;
     dilutions_[middle.other_probes] = 1;
     publish(middle);

@@ -23,7 +23,7 @@ constexpr std::uint64_t kRetryRest = 10;
 constexpr std::uint64_t kLongestPrimingNs = 500 * kMillisecond;
 // What this thread may take beyond its share, for files and functions that it meets for the first
 // time.
-constexpr double kCreditNs = 500 * kMillisecond;
+constexpr double kCreditNs = 250 * kMillisecond;
 constexpr double kMostSlowdown = 256;
 constexpr std::size_t kMostProcesses = 1024;
 

@@ -22,7 +22,7 @@ constexpr std::uint32_t kStacksDoublings = 4;
 // Shares of the budget: for the timer's interrupts, for each kind of walk, and for naming them.
 constexpr double kInterruptShare = 0.125;
 constexpr double kWalkShare = 0.3;
-constexpr double kNamingShare = 0.4;
+constexpr double kNamingShare = 0.25;
 // With no budget, it keeps to those shares of this one.
 constexpr double kUsualBudget = 0.01;
 constexpr std::uint64_t kPatienceNs = 100 * kMillisecond;

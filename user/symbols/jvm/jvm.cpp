@@ -2,7 +2,6 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <ranges>
 
 #include "base/error.h"
 #include "symbols/jvm/vm_structs.h"
@@ -15,6 +14,8 @@ namespace {
 constexpr int kOldestJvm = 17;
 constexpr int kNewestJvm = 21;
 constexpr std::size_t kDeepestScope = 64;
+constexpr std::uint32_t kLargestPlaces = 1 << 18;
+constexpr std::size_t kMostKept = 8192;
 
 constexpr std::array kJvmMeanings{
     Meaning{RuntimeWork::kScheduler, "VMThread::wait_for_operation*"},
@@ -67,68 +68,107 @@ public:
           class_pool_(vm["InstanceKlass::_constants"]) {}
 
 private:
+    // What is known of one nmethod. A stub has no method.
+    struct Compilation {
+        std::uint64_t code = 0;
+        std::uint64_t method = 0;
+        std::vector<std::pair<std::int64_t, std::uint32_t>> scopes;  // by their places in the code
+    };
+
     std::optional<Frames> read(const stack_frame& frame, const ProcessMemory& memory) override {
-        Frames frames;
         if (frame.kind == FRAME_JVM_METHOD) {
             // A method that is being entered has no frame yet.
-            if (frame.mark == 0) return frames;
-            frames.push_back(name_method(frame.object, memory));
-            if (jvm_mark(&memory, &layout.jvm, frame.object) != frame.mark) return std::nullopt;
-        } else {
-            const std::string kind = memory.read(word_at(&memory, frame.object + blob_name_), 8);
-            if (kind.starts_with("nmethod") || kind == "native n") {
-                for (const std::uint64_t method : methods_at(frame, memory))
-                    frames.push_back(name_method(method, memory));
-            }
-            if (memory.value_at<std::uint32_t>(frame.object + layout.jvm.nmethod_compile_id) !=
-                    frame.mark ||
-                memory.value_at<std::uint8_t>(frame.object + block_is_used_) == 0)
-                return std::nullopt;
+            if (frame.mark == 0) return Frames();
+            const FrameRef named = name_method(frame.object, memory);
+            return named && jvm_mark(&memory, &layout.jvm, frame.object) == frame.mark
+                       ? std::optional(Frames{named})
+                       : std::nullopt;
         }
-        return std::ranges::count(frames, nullptr) == 0 ? std::optional(frames) : std::nullopt;
+        if (compilations_.size() + named_scopes_.size() > kMostKept) {
+            compilations_.clear();
+            named_scopes_.clear();
+        }
+        return name_compiled(frame, memory);
+    }
+
+    // A loop has many addresses and few scopes, so most need no reading.
+    std::optional<Frames> name_compiled(const stack_frame& frame, const ProcessMemory& memory) {
+        const auto is_still_there = [&] {
+            return memory.value_at<std::uint32_t>(frame.object + layout.jvm.nmethod_compile_id) ==
+                       frame.mark &&
+                   memory.value_at<std::uint8_t>(frame.object + block_is_used_) != 0;
+        };
+        const std::uint64_t id = mix(frame.object, frame.mark);
+        if (!compilations_.contains(id)) {
+            Compilation compilation = read_compilation(frame.object, memory);
+            if (!is_still_there()) return std::nullopt;
+            compilations_[id] = std::move(compilation);
+        }
+        const Compilation& compilation = compilations_[id];
+        if (compilation.method == 0) return Frames();
+        const std::uint32_t scope = scope_at(compilation, frame);
+        if (const auto known = named_scopes_.find(mix(id, scope)); known != named_scopes_.end())
+            return known->second;
+        Frames frames;
+        for (const std::uint64_t method :
+             methods_in(scope, frame.object, compilation.method, memory)) {
+            const Frames& named = name(
+                {0, method, jvm_mark(&memory, &layout.jvm, method), FRAME_JVM_METHOD, 0}, memory);
+            frames.push_back(named.empty() ? unnamed_frame() : named[0]);
+        }
+        if (!is_still_there() || std::ranges::count(frames, unnamed_frame()) > 0)
+            return std::nullopt;
+        return named_scopes_[mix(id, scope)] = frames;
+    }
+
+    [[nodiscard]] Compilation read_compilation(std::uint64_t blob,
+                                               const ProcessMemory& memory) const {
+        const std::string kind = memory.read(word_at(&memory, blob + blob_name_), 8);
+        if (!kind.starts_with("nmethod") && kind != "native n") return {};
+        Compilation compilation{
+            word_at(&memory, blob + layout.jvm.blob_code), word_at(&memory, blob + method_), {}};
+        const auto first = memory.value_at<std::uint32_t>(blob + places_);
+        const std::string table = memory.read(
+            blob + first,
+            std::min(memory.value_at<std::uint32_t>(blob + places_end_) - first, kLargestPlaces));
+        const auto number_at = [&](std::size_t place) {
+            std::int32_t number = 0;
+            if (place < table.size())
+                table.copy(reinterpret_cast<char*>(&number), sizeof(number), place);
+            return number;
+        };
+        for (std::size_t place = 0; table.size() - place >= place_size_; place += place_size_)
+            compilation.scopes.emplace_back(number_at(place + place_pc_),
+                                            number_at(place + place_scope_));
+        return compilation;
     }
 
     // The compiler describes the places of calls and safepoints. Code that was interrupted between
     // those goes by the next.
-    [[nodiscard]] std::uint32_t scope_at(const stack_frame& frame,
-                                         const ProcessMemory& memory) const {
-        const std::uint64_t blob = frame.object;
-        const auto number = [&](std::uint64_t address) {
-            return memory.value_at<std::uint32_t>(address);
-        };
-        const std::uint64_t pc = frame.address - word_at(&memory, blob + layout.jvm.blob_code);
+    static std::uint32_t scope_at(const Compilation& compilation, const stack_frame& frame) {
         const bool is_interrupted = frame.detail != 0;
-        const std::uint64_t first = blob + number(blob + places_);
-        const auto pc_of = [&](std::uint64_t place) {
-            return std::int64_t{
-                memory.value_at<std::int32_t>(first + place * place_size_ + place_pc_)};
-        };
-        const std::uint64_t count =
-            static_cast<std::uint32_t>(blob + number(blob + places_end_) - first) / place_size_;
-        const auto places = std::views::iota(std::uint64_t{0}, count);
-        const auto next = std::ranges::lower_bound(
-            places, static_cast<std::int64_t>(pc + (is_interrupted ? 1 : 0)), {}, pc_of);
-        if (next == places.end() || (!is_interrupted && std::cmp_not_equal(pc_of(*next), pc)))
-            return 0;
-        return number(first + *next * place_size_ + place_scope_);
+        const auto pc =
+            static_cast<std::int64_t>(frame.address - compilation.code + (is_interrupted ? 1 : 0));
+        const auto next = std::ranges::lower_bound(compilation.scopes, std::pair(pc, 0U));
+        return next != compilation.scopes.end() && (is_interrupted || next->first == pc)
+                   ? next->second
+                   : 0;
     }
 
     // The innermost first. A scope begins with the place of its caller's, and its method's number.
-    [[nodiscard]] std::vector<std::uint64_t> methods_at(const stack_frame& frame,
+    [[nodiscard]] std::vector<std::uint64_t> methods_in(std::uint32_t scope, std::uint64_t blob,
+                                                        std::uint64_t outermost,
                                                         const ProcessMemory& memory) const {
-        const std::uint64_t blob = frame.object;
         const std::uint64_t scopes = word_at(&memory, blob + scopes_);
         const std::uint64_t metadata = blob + memory.value_at<std::uint32_t>(blob + metadata_);
         std::vector<std::uint64_t> methods;
-        for (std::uint32_t scope = scope_at(frame, memory);
-             scope != 0 && methods.size() < kDeepestScope;) {
+        while (scope != 0 && methods.size() < kDeepestScope) {
             const std::string bytes = memory.read(scopes + scope, 10);
             std::string_view rest = bytes;
             scope = take_unsigned5(rest, version_ >= 20);
             methods.push_back(word_at(
                 &memory, metadata + 8 * (std::uint64_t{take_unsigned5(rest, version_ >= 20)} - 1)));
         }
-        const std::uint64_t outermost = word_at(&memory, blob + method_);
         return !methods.empty() && methods.back() == outermost ? methods : std::vector{outermost};
     }
 
@@ -159,6 +199,8 @@ private:
     int version_;
     std::uint64_t blob_name_, block_is_used_, method_, scopes_, places_, places_end_, metadata_;
     std::uint64_t place_size_, place_pc_, place_scope_, symbol_length_, symbol_text_, class_pool_;
+    std::unordered_map<std::uint64_t, Compilation> compilations_;
+    std::unordered_map<std::uint64_t, Frames> named_scopes_;
 };
 
 // Returns whether they have all been made: the interpreter comes after them.

@@ -54,11 +54,13 @@ private:
         Frames frames;
         if (frame.detail != 0) {
             for (const std::uint64_t shared : inlining_.functions_at(frame, heap))
-                frames.push_back(name_function(shared, heap));
+                frames.push_back(
+                    name({0, shared, v8_mark(&memory, &layout.v8, shared), FRAME_V8, 0}, memory)
+                        .front());
             const bool is_same_code =
                 (static_cast<std::uint32_t>(mix(0, word_at(&memory, frame.address))) | 1) ==
                 frame.detail;
-            if (!is_same_code || std::ranges::count(frames, nullptr) > 0) frames.clear();
+            if (!is_same_code || std::ranges::count(frames, unnamed_frame()) > 0) frames.clear();
             // It may have been named before the collector moved it.
             stack_frame alone = frame;
             alone.detail = 0;
