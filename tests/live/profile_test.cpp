@@ -201,6 +201,14 @@ TEST(Profiles, NameStrippedCodeByDebuginfod) {
     EXPECT_GT(time_under(named, "\"sixty\""), 0.3 * time_under(named, "", {"user"}));
 }
 
+TEST(Profiles, CallAFileByTheNameThatWasMapped) {
+    const Scratch scratch;
+    run_checked({"sh", "-ec", R"(cd "$0"; strip -o mapped "$1"; ln mapped other)", scratch.path(),
+                 usual_runtimes().at(0).split.at(0)});
+    EXPECT_GT(time_under(trace_command({scratch.path("mapped"), "compute", "0.3"}), "mapped+0x"),
+              1e8);
+}
+
 TEST(Profiles, CanBeLeftOut) {
     const Json report = trace({"calls", "1"}, {"--no-profile"});
     EXPECT_TRUE(report.at("profile").is_null());

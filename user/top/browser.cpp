@@ -263,7 +263,7 @@ bool Browser::navigate(int key) {
 std::string Browser::title_of(const Row& row) const {
     if (listing_.fields[0].kind == Field::Kind::kId)
         return row.labels[1] + " (" + row.labels[0] + ')';
-    return row.labels[row.labels.size() > 1 ? 1 : 0];
+    return row.labels[row.labels.size() > 1 && !row.labels[1].empty() ? 1 : 0];
 }
 
 // It goes on the present path, so that Esc leads back.

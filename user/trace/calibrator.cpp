@@ -19,6 +19,11 @@ __u32 whole(double ns) {
     return static_cast<__u32>(std::lround(ns));
 }
 
+// A virtual CPU that has just been woken can run at half its speed for a millisecond.
+void warm_up() {
+    for (const std::uint64_t end_ns = now_ns() + 3 * kMillisecond; now_ns() < end_ns;) null_call();
+}
+
 Call timed_call() {
     return own_call(SYS_getppid);
 }
@@ -34,6 +39,7 @@ Calibrator::Calibrator(Probes& probes) : probes_(probes) {
     // ms. The machine's speed changes from moment to moment, so the timings are kept close
     // together.
     const auto on_descriptor = [fd = probes.mailbox().fd()] { syscall(SYS_fcntl, fd, F_GETFD); };
+    warm_up();
     std::vector<double> untraced;
     std::vector<double> untraced_more;  // that a call on a descriptor takes than a null one
     for (int round = 0; round < kRounds; round++) {
@@ -42,6 +48,7 @@ Calibrator::Calibrator(Probes& probes) : probes_(probes) {
     }
     probes.attach_syscalls();
     probes.start_counting();
+    warm_up();
     std::vector<Traced> traced;
     std::vector<double> bystander;
     std::vector<double> traced_more;

@@ -39,16 +39,16 @@ __noinline int find_code(struct walk *walk, __u64 address) {
     code->start = PEEK(area, vm_start);
     code->size = PEEK(area, vm_flags) & VM_EXEC ? PEEK(area, vm_end) - code->start : 0;
     struct file *file = PEEK(area, vm_file);
+    code->open_file = (__u64)file;
     if (file) {
         struct inode *inode = PEEK(file, f_inode);
         const struct file_key key = key_of_code(inode);
-        code->inode = (__u64)inode;
         code->offset = PEEK(area, vm_pgoff) << page_bits;
         // A file that is written over keeps its key, but seldom its size.
         code->file =
             mix(mix(key.inode, (__u64)key.device << 32 | key.generation), PEEK(inode, i_size));
     } else {
-        code->inode = code->offset = 0;
+        code->offset = 0;
         code->file = code->start == (__u64)PEEK(mm, context.vdso) ? VDSO_FILE : 0;
     }
     return address - code->start < code->size;
@@ -58,7 +58,7 @@ __noinline int ask_for_rules(struct walk *walk, __u64 address) {
     if (!walk)
         return 0;
     struct rules_event *request = &walk->request;
-    struct inode *inode = (struct inode *)walk->code.inode;
+    struct file *file = (struct file *)walk->code.open_file;
     const struct code_chunk_key key = request->chunk;  // before 6.2, a key has to be on the stack
     const __u8 yes = true;
     if (bpf_map_lookup_elem(&wanted_chunks, &key))
@@ -68,8 +68,12 @@ __noinline int ask_for_rules(struct walk *walk, __u64 address) {
     request->image = walk->stack.image;
     request->address = address;
     request->offset = address - walk->code.start + walk->code.offset;
+    struct inode *inode = PEEK(file, f_inode);
+    struct dentry *dentry = PEEK(file, f_path.dentry);
     request->file = key_of_code(inode);
-    write_path(&request->path, (__u64)first_dentry(inode));
+    // It may have other names. Before 6.7, though, one below an overlay has the overlay's path.
+    write_path(&request->path,
+               (__u64)(PEEK(dentry, d_sb) == PEEK(inode, i_sb) ? dentry : first_dentry(inode)));
     // First, since user space takes the entry away when it has answered.
     bpf_map_update_elem(&wanted_chunks, &key, &yes, BPF_ANY);
     if (!send(request, sizeof(*request), true))

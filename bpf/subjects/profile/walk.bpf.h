@@ -24,7 +24,7 @@ struct mapped_code {
     __u64 start;
     __u64 size;
     __u64 offset;
-    __u64 inode;
+    __u64 open_file;
     __u64 file;  // 0 if it has none
 };
 
