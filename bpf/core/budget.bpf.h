@@ -46,6 +46,10 @@ static __always_inline void spend(enum probe_group group, __u32 ns) {
     if (!cpu)
         return;
     cpu->spent_ns[group] += ns;
+    // Then the windows pay for it, and no group is detached for its sake.
+    const struct control *ctl = group == GROUP_PROFILE ? entry(&control, 0) : NULL;
+    if (ctl && is_estimating(ctl))
+        return;
     cpu->unbooked_ns += ns;
     if (unlikely(cpu->unbooked_ns >= FILL_EVERY_NS))
         fill_bucket();

@@ -65,7 +65,7 @@ private:
     };
 
     [[nodiscard]] bool is_sampled(probe_group group) const {
-        return group != GROUP_STANDING && weights_.at(group) > 0;
+        return group < GROUP_STANDING && weights_.at(group) > 0;
     }
     [[nodiscard]] double factor(probe_group group) const {
         return is_sampled(group) ? weights_.at(group) : exact_;

@@ -36,12 +36,11 @@ public:
 
     runtime_layout layout{};
 
-protected:
+private:
     // Absent if the record has changed since the sample.
     [[nodiscard]] virtual std::optional<Frames> read(const stack_frame& frame,
                                                      const ProcessMemory& memory) = 0;
 
-private:
     std::unordered_map<std::uint64_t, Frames> named_;
 };
 

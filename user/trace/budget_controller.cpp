@@ -150,7 +150,8 @@ void BudgetController::stay_attached() {
 
 void BudgetController::trace_window() {
     const std::uint64_t gap_ns = now_ns() - spending_at_ns_;
-    const double steady_share = read_spending(false).steady_ns / real(gap_ns);
+    const Spent in_gap = read_spending(false);
+    const double steady_share = in_gap.steady_ns / real(gap_ns);
     if (pacer_.is_overdrawn(now_ns(), unpaid_ns_)) {
         next_window_ns_ = now_ns() + pacer_.draw_gap_ns() / 2;
         return;
@@ -182,7 +183,8 @@ void BudgetController::trace_window() {
     parts_.calibrator.adopt(report.calibration);
     pacer_.note({report.time_ns, report.length_ns, scaled(1, spent.busiest_ns),
                  booked_switch_ns_ - switch_ns, now_ns(CLOCK_THREAD_CPUTIME_ID) - own_ns,
-                 steady_share, scaled(1, std::exchange(unpaid_ns_, 0))});
+                 steady_share + in_gap.group_ns[GROUP_PROFILE] / real(gap_ns),
+                 scaled(1, std::exchange(unpaid_ns_, 0))});
     next_window_ns_ = report.time_ns + pacer_.draw_gap_ns();
     if (now_ns() > span_start_ns_ + kLongestSpan ||
         parts_.harvester.exits() > exits_before_ + kMostExits) {

@@ -4,12 +4,14 @@
 // as much more time. So thinning adds noise, but no bias.
 #pragma once
 
-#define PROBE_GROUP GROUP_STANDING
+#define PROBE_GROUP GROUP_PROFILE
 #include "charge.bpf.h"
 #include "walk.bpf.h"
 
 // Each time that a CPU falls this far behind in paying for its walks, their chance is halved.
 enum { HALVING_DEBT_NS = 100000000, MOST_HALVINGS = 20 };
+
+enum { CPU_YIELD = 2, SLEEPS_YIELD = 4, CPU_HALVINGS_NEAR_BUDGET = 2 };
 
 enum sampler { SAMPLER_CPU, SAMPLER_SLEEPS, SAMPLERS };
 
@@ -25,19 +27,25 @@ static __always_inline __u64 scheduler_clock(void) {
     return run_queue_of(bpf_get_current_task_btf())->clock;
 }
 
+// An exact trace is worth more than the profile's walks, so they all but stop as it nears the
+// budget.
+static __always_inline bool is_near_budget(void) {
+    const struct cpu_budget *cpu = settings.budgeted ? entry(&cpu_budgets, 0) : NULL;
+    const struct control *ctl = entry(&control, 0);
+    return cpu && ctl && !is_estimating(ctl) && 4 * cpu->level_ns > ctl->budget.bucket_ns;
+}
+
 static __always_inline __u64 halvings_of(const struct pace *pace, __u64 now_ns) {
     return clamp_to((__s64)(pace->paid_ns - now_ns), (__u64)MOST_HALVINGS * HALVING_DEBT_NS) /
            HALVING_DEBT_NS;
 }
 
-// The profile gives way to the other probes when they come near the budget.
+// Past the budget the windows need their share, and the profile takes `yield` times less.
 static __always_inline void pay_for_walk(struct pace *pace, const struct control *ctl,
-                                         __u64 start_ns) {
-    const struct cpu_budget *cpu = settings.budgeted ? entry(&cpu_budgets, 0) : NULL;
-    const bool is_tight = cpu && 4 * cpu->level_ns > ctl->budget.bucket_ns;
+                                         __u64 start_ns, __u64 yield) {
     const __u64 now_ns = scheduler_clock();
     // Past that, a hypervisor had the CPU.
     const __u64 walk_ns = clamp_to((__s64)(bpf_ktime_get_ns() - start_ns), 1000000);
     pace->paid_ns = (pace->paid_ns > now_ns ? pace->paid_ns : now_ns) +
-                    walk_ns * profile.rest_factor * (is_tight ? 4 : 1);
+                    walk_ns * profile.rest_factor * (is_estimating(ctl) ? yield : 1);
 }

@@ -33,6 +33,7 @@ static __always_inline void sample_cpu(void *ctx, struct actor *actor, struct co
         has_just_returned((struct pt_regs *)bpf_task_pt_regs(task)))
         return;
     const __u64 halvings = halvings_of(pace, scheduler_clock()) +
+                           (is_near_budget() ? CPU_HALVINGS_NEAR_BUDGET : 0) +
                            (traits_of(call) & TRAIT_PICKED ? 0 : profile.thinning);
     if (pace->count++ & ((1ULL << halvings) - 1))
         return;
@@ -46,7 +47,7 @@ static __always_inline void sample_cpu(void *ctx, struct actor *actor, struct co
         sizeof(__u64);
     walk_stack(walk, task, call, ctl, true);
     send_stack(walk);
-    pay_for_walk(pace, ctl, start_ns);
+    pay_for_walk(pace, ctl, start_ns, CPU_YIELD);
 }
 
 static __always_inline int on_interrupt(void *ctx, __u64 ns) {
@@ -85,9 +86,9 @@ int on_sleep(__u64 *ctx) {
     struct task_struct *task = (struct task_struct *)ctx[1];
     const struct control *ctl = entry(&control, 0);
     if (ctx[0] || !task->__state || !is_target(task) || !is_profiling(ctl) || !sees_switches(ctl))
-        return spend_dispatch(GROUP_SWITCHES);
+        return spend_dispatch(GROUP_PROFILE);
     const __u64 start_ns = begin_run();
-    return sample_sleep() ? 0 : end_run(GROUP_SWITCHES, start_ns);
+    return sample_sleep() ? 0 : end_run(GROUP_PROFILE, start_ns);
 }
 
 // It writes a byte for each thread that it reports, so that user space can read the ring in

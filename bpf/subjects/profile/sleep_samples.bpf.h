@@ -152,7 +152,7 @@ __noinline int walk_own_sleep(__u32 thread_id, __u32 halvings) {
     sleep->epoch = profile.epoch;
     walk_stack(walk, task, sleep->call, ctl, true);
     send_sleep_stack(walk, thread_id, sleep);
-    pay_for_walk(pace, ctl, next.probe_start_ns);
+    pay_for_walk(pace, ctl, next.probe_start_ns, SLEEPS_YIELD);
     return finish_probe(&next);
 }
 
@@ -171,7 +171,7 @@ static __always_inline int sample_sleep(void) {
         return 0;
     if (sleep->is_open)
         close_sleep(id, sleep, thread, task, ctl, task->nvcsw - 1);
-    if (task->flags & PF_EXITING)
+    if (task->flags & PF_EXITING || is_near_budget())
         return 0;
     const __u32 halvings = halvings_at_site(sleep, task, pace);
     return bpf_get_prandom_u32() & ((1U << halvings) - 1) ? 0 : walk_own_sleep(id, halvings);

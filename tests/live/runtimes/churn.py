@@ -11,7 +11,9 @@ print("ready", flush=True)
 number = 0
 while time.monotonic() < end:
     number += 1
-    name, call = ("odd_", "os.sched_yield()") if number % 2 else ("even", "os.stat('/')")
+    name, call = (
+        ("odd_", "os.sched_yield()") if number % 2 else ("even", "os.stat('/')")
+    )
     name += f"_{number:06}"
     scope = {"os": os, "time": time}
     exec(f"def {name}(end):\n  while time.monotonic() < end: {call}", scope)

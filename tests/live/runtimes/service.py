@@ -8,7 +8,9 @@ application = flask.Flask(__name__)
 
 
 def load_items():
-    return [{"id": i, "words": re.findall(r"\w+", f"item number {i}")} for i in range(50)]
+    return [
+        {"id": i, "words": re.findall(r"\w+", f"item number {i}")} for i in range(50)
+    ]
 
 
 @application.route("/")

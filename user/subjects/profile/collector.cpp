@@ -197,6 +197,7 @@ void Collector::keep_up() {
     const std::scoped_lock lock(mutex_);
     pool_light_processes();
     std::vector<Profile*> profiles;
+    profiles.reserve(pending_.processes.size());
     for (auto& [id, process] : pending_.processes) profiles.push_back(&process.profile);
     bound_profiles(profiles, kMostStacks);
 }

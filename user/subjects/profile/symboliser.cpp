@@ -69,6 +69,7 @@ std::optional<Runtime::Frames> Symboliser::name_kernel_frames(const stack_event&
 Symboliser::Image& Symboliser::image_of(const stack_event& event) {
     if (images_.size() >= MOST_RUNTIMES && !images_.contains(event.image)) {
         std::vector<std::uint64_t> uses_ns;
+        uses_ns.reserve(images_.size());
         for (const auto& [id, image] : images_) uses_ns.push_back(image.used_ns);
         std::ranges::sort(uses_ns);
         forget_images(
