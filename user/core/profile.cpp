@@ -137,14 +137,19 @@ void bound_profiles(const std::vector<Profile*>& profiles, std::size_t kept) {
     coarsen_lightest(profiles, kept + kept / 2, [](const CallStack&) { return other_stacks(); });
 }
 
+std::size_t count_stacks(const Sample& sample) {
+    std::size_t count = 0;
+    for (const auto& [id, process] : sample.processes) count += process.profile.size();
+    return count;
+}
+
 void bound_profiles(Sample& sample, std::size_t kept) {
+    if (count_stacks(sample) <= 2 * kept) return;
     std::vector<Profile*> profiles;
-    std::size_t entries = 0;
     for (auto& [id, process] : sample.processes) {
         if (!process.profile.empty()) profiles.push_back(&process.profile);
-        entries += process.profile.size();
     }
-    if (entries > 2 * kept) bound_profiles(profiles, kept);
+    bound_profiles(profiles, kept);
 }
 
 }  // namespace systoll

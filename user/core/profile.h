@@ -98,6 +98,7 @@ constexpr std::size_t kMostStacks = 4096;
 constexpr std::size_t kDeepestStack = 512;
 
 void add_time(Profile& profile, const StackTime& time);
+std::size_t count_stacks(const Sample& sample);
 // Once they have twice `kept` stacks in all, that many stay as they are. The next lightest lose
 // their callers, and the rest join `other_stacks`.
 void bound_profiles(const std::vector<Profile*>& profiles, std::size_t kept);

@@ -14,6 +14,9 @@ constexpr std::uint8_t kDiagnosedLevel = 1;
 constexpr std::uint64_t kFindingRemembered = 10 * kMinute;
 constexpr double kWorsening = 4;
 constexpr std::size_t kMostNewFindings = 8;
+// Whole stacks would be most of a history's size, and of the time to write it.
+constexpr std::size_t kStacksOfRawSample = 128;
+constexpr std::size_t kStacksOfShortSum = 512;
 
 }  // namespace
 
@@ -94,7 +97,9 @@ void HistoryWriter::add(const Sample& sample, std::uint64_t end_unix_ns) {
     make_room(label.first_ns);
     make_way(1, label);
     if (folder_.begins_file(label)) label.is_full = 1;
-    folder_.append(label, pack_to_fit(label, sample, encoder_));
+    std::optional<Sample> fewer_stacks;
+    if (count_stacks(sample) > 2 * kStacksOfRawSample) bound_profiles(fewer_stacks.emplace(sample), kStacksOfRawSample);
+    folder_.append(label, pack_to_fit(label, fewer_stacks ? *fewer_stacks : sample, encoder_));
     cause_ = Break::kNone;
     add_to_sum(1, label, sample);
 }
@@ -139,6 +144,7 @@ std::string HistoryWriter::pack_to_fit(Label label, const Sample& sample,
 
 std::string HistoryWriter::pack_sum(Sum& sum) const {
     if (sum.label.series >= kFirstThinnedLevel) thin(sum.sample);
+    bound_profiles(sum.sample, kStacksOfShortSum);
     LineEncoder encoder(false);
     return pack_to_fit(sum.label, sum.sample, encoder);
 }

@@ -124,9 +124,7 @@ std::size_t read_profiles(Decoder& in, Sample& sample) {
 }
 
 void write_profile_count(Encoder& out, const Sample& sample) {
-    std::uint64_t count = 0;
-    for (const auto& [id, process] : sample.processes) count += process.profile.size();
-    out.field("profile_stacks", count);
+    out.field("profile_stacks", count_stacks(sample));
 }
 
 // Records build on those before them, so a Sample that has lost a line of them has no stacks.
