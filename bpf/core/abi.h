@@ -383,7 +383,7 @@ enum probe_group {
     GROUP_SWITCHES,  // and wake-ups
     GROUP_CONNECTIONS,
     GROUP_STANDING,  // what finds new targets and frees dead ones, and so is never detached
-    GROUP_PROFILE,   // which paces itself
+    GROUP_PACED,     // the profile and requests, which keep to shares of their own
     PROBE_GROUPS,
 };
 

@@ -47,7 +47,7 @@ static __always_inline void spend(enum probe_group group, __u32 ns) {
         return;
     cpu->spent_ns[group] += ns;
     // Then the windows pay for it, and no group is detached for its sake.
-    const struct control *ctl = group == GROUP_PROFILE ? entry(&control, 0) : NULL;
+    const struct control *ctl = group == GROUP_PACED ? entry(&control, 0) : NULL;
     if (ctl && is_estimating(ctl))
         return;
     cpu->unbooked_ns += ns;
@@ -75,13 +75,15 @@ static __always_inline int spend_since(enum probe_group group, __u64 start_ns) {
     return 0;
 }
 
+static __always_inline bool is_drawn_for_timing(__u64 *random) {
+    *random = *random * 6364136223846793005ULL + 1442695040888963407ULL;
+    return unlikely(*random >> (64 - TIMED_RUN_BITS) == 0);
+}
+
 // For one that runs too often to read the clock each time. Returns 0 unless this run is timed.
 static __always_inline __u64 begin_run(void) {
     struct cpu_budget *cpu = settings.budgeted ? entry(&cpu_budgets, 0) : NULL;
-    if (!cpu)
-        return 0;
-    cpu->random = cpu->random * 6364136223846793005ULL + 1442695040888963407ULL;
-    return unlikely(cpu->random >> (64 - TIMED_RUN_BITS) == 0) ? bpf_ktime_get_ns() : 0;
+    return cpu && is_drawn_for_timing(&cpu->random) ? bpf_ktime_get_ns() : 0;
 }
 
 // The cost of all the runs that a timed one stands for.

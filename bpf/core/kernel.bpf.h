@@ -48,6 +48,8 @@ enum {
     S_IFDIR = 0040000,
     S_IFIFO = 0010000,
     MAP_ANONYMOUS = 0x20,
+    NET_RX_SOFTIRQ = 3,
+    SERVING_SOFTIRQ = 1 << 8,  // in the preempt count
     AF_UNIX = 1,
     AF_INET = 2,
     AF_INET6 = 10,
@@ -58,6 +60,8 @@ enum {
     TCP_SYN_SENT = 2,
     TCP_SYN_RECV = 3,
     TCP_FIN_WAIT1 = 4,
+    TCP_CLOSE = 7,
+    TCP_CLOSE_WAIT = 8,
     TCP_LAST_ACK = 9,
     TCP_LISTEN = 10,
     SOCK_BINDADDR_LOCK = 4,
@@ -347,6 +351,7 @@ struct sock_common {
     struct {
         void *net;
     } skc_net;
+    __u32 skc_hash;
     __u32 skc_daddr;
     __u32 skc_rcv_saddr;
     __u16 skc_dport;
@@ -360,7 +365,24 @@ struct sock {
     __u8 sk_userlocks : 4;
     __u16 sk_type;
     __u16 sk_protocol;
+    __u32 sk_ack_backlog;
     __u32 sk_max_ack_backlog;
+    atomic_t sk_drops;
+    struct {
+        int owned;
+    } sk_lock;
+    struct {
+        __u32 qlen;
+    } sk_receive_queue;
+    struct socket *sk_socket;
+};
+
+struct sk_buff {
+    struct sock *sk;
+};
+
+struct request_sock {
+    struct sock *sk;
 };
 
 struct inet_sock {
@@ -371,6 +393,9 @@ struct inet_connection_sock {
     struct {
         __u32 lrcvtime;
     } icsk_ack;
+    struct {
+        struct request_sock *rskq_accept_head;
+    } icsk_accept_queue;
 };
 
 struct minmax_sample {
@@ -388,7 +413,9 @@ struct tcp_sock {
     struct minmax rtt_min;
     __u32 data_segs_in;
     __u32 data_segs_out;
-    __u32 lsndtime;
+    __u32 snd_una, snd_wl1, snd_wnd, rcv_nxt, rcv_wnd, copied_seq, total_retrans, dsack_dups;
+    __u32 lsndtime, rcv_tstamp;
+    __u64 tcp_mstamp, tcp_wstamp_ns;
     __u64 first_tx_mstamp;  // when it last sent data, in microseconds
 };
 
@@ -414,6 +441,7 @@ struct unix_sock {
 
 struct socket {
     short type;
+    struct file *file;
     struct sock *sk;
 };
 
@@ -514,6 +542,12 @@ struct bpf_iter_meta {
 struct bpf_iter__task {
     struct bpf_iter_meta *meta;
     struct task_struct *task;
+};
+
+struct bpf_iter__task_file {
+    struct bpf_iter_meta *meta;
+    struct task_struct *task;
+    struct file *file;
 };
 
 #pragma clang attribute pop

@@ -82,6 +82,10 @@ static __always_inline __u64 clamp_to(__s64 value, __u64 limit) {
     return (__u64)value < limit ? (__u64)value : limit;
 }
 
+static __always_inline __u64 less_by(__u64 amount, __u64 part) {
+    return amount > part ? amount - part : 0;
+}
+
 static __always_inline __u32 traits_of(__u64 call) {
     barrier_var(call);
     return call < CALL_COUNT ? settings.call_traits[call] : 0;

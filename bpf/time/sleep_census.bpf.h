@@ -111,7 +111,11 @@ static __always_inline bool finds_same_sleep(__u32 thread_id, const struct threa
     if (!sleeps || !sleeps->found_ns || !task->__state || !is_same_sleep(sleeps, task) ||
         (settings.waits && !sleeps->present.wait.rule))
         return false;
-    sleeps->found_ns = sleep_clock_at_census(thread, task, ctl);
+    const __u64 found_ns = sleep_clock_at_census(thread, task, ctl);
+    const __u64 settles_ns = sleeps->began_ns + SETTLED_NS;
+    if (sleeps->found_ns < settles_ns && found_ns >= settles_ns)
+        return false;  // it can be judged better now
+    sleeps->found_ns = found_ns;
     return true;
 }
 

@@ -82,6 +82,9 @@ struct waker {
     char comm[COMM_SIZE];
 };
 
+// A thread with no past that has slept less than this is busy, and so may be waiting for anything.
+enum { SETTLED_NS = 100000000 };
+
 // What is known of one wait.
 struct wait_note {
     __u32 rule;

@@ -16,10 +16,6 @@ static __always_inline bool takes_descriptor(__u32 class) {
     return class >= CLASS_DESCRIPTOR && class != CLASS_FORK;
 }
 
-static __always_inline __u64 less_by(__u64 amount, __u64 part) {
-    return amount > part ? amount - part : 0;
-}
-
 static __always_inline struct past_wait *past_of(struct thread_waits *waits, __u32 class) {
     if (class == CLASS_FUTEX || class == CLASS_SEMAPHORE)
         return &waits->past[PAST_FUTEX];

@@ -4,9 +4,6 @@
 #include "wait_turns.bpf.h"
 
 enum {
-    // A thread with no past that has slept less than this is busy, and so may be waiting for
-    // either.
-    SETTLED_NS = 100000000,
     // A wait is like a past one until it has lasted this many times as long, and a second more.
     LIKE_PAST_TIMES = 8,
     LIKE_PAST_NS = 1000000000,

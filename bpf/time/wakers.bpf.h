@@ -3,8 +3,6 @@
 
 #include "wait_rules.bpf.h"
 
-enum { NET_RX_SOFTIRQ = 3, SERVING_SOFTIRQ = 1 << 8 };
-
 // Of the preempt count from the run queue, on x86. Both are per-CPU variables.
 const volatile __s64 preempt_count_offset;
 const volatile __u32 hardirq_mask;

@@ -1,8 +1,6 @@
 // The profile in every language and version.
-#include <csignal>
-
 #include "../support/profiles.h"
-#include "../support/servers.h"
+#include "../support/requests.h"
 #include "base/text.h"
 
 namespace systoll::test {
@@ -37,10 +35,6 @@ INSTANTIATE_TEST_SUITE_P(Profile, Churning, testing::ValuesIn(runtimes_with(&Tes
                          testing::PrintToStringParamName());
 
 class Services : public EachRuntime {};
-
-struct Service : Server {
-    explicit Service(const Argv& command) { start(command + Argv{port()}, SIGTERM); }
-};
 
 TEST_P(Services, AreWholeAndNamed) {
     const Service service(GetParam().service);

@@ -10,6 +10,7 @@
 #include "history/writer.h"
 #include "simulation.h"
 #include "subjects/profile/report.h"
+#include "subjects/requests/sample.h"
 #include "support/scratch.h"
 #include "tracer.h"
 #include "unit/storm.h"
@@ -63,6 +64,25 @@ void add_stacks(ProcessSample& process, std::mt19937_64& random) {
     }
 }
 
+// It serves 1,000 requests a second, and makes as many of a peer.
+void add_requests(RequestSample& requests, const ProcessSample& process, std::mt19937_64& random) {
+    for (const char* side : {"listener", "peer"}) {
+        Endpoint& endpoint =
+            requests.endpoints[{process.comm, "", process.cgroup, side, "tcp", "10.0.3.17:8080"}];
+        for (; endpoint.count < 1000; endpoint.count++) {
+            const auto ns = scaled(kMillisecond, std::lognormal_distribution(0.0, 0.7)(random));
+            endpoint.add_time(ns);
+            if (endpoint.count % 10 != 0) continue;
+            const RequestWork computing{
+                kWorkComputing, {}, "", fmt::format("handle_request_{}", random() % 5)};
+            endpoint.add_account({ns,
+                                  {{{.work = computing}, ns / 2},
+                                   {{.work = {kWorkPeer, {}, "tcp to 10.0.3.18:5432"}}, ns / 2}}},
+                                 10);
+        }
+    }
+}
+
 // Each program has a container of its own.
 Sample simulated_host_second(std::mt19937_64& random) {
     Sample sample;
@@ -70,6 +90,7 @@ Sample simulated_host_second(std::mt19937_64& random) {
     sample.of<ObjectSample>().data.emplace();
     sample.of<WaitSample>().data.emplace();
     sample.of<ProfileSample>().data.emplace();
+    RequestSample& requests = sample.of<RequestSample>().data.emplace();
     std::mt19937_64 ids(1);
     for (std::uint32_t pid = 1000; pid < 1000 + kPrograms; pid++) {
         ProcessSample& process =
@@ -91,6 +112,7 @@ Sample simulated_host_second(std::mt19937_64& random) {
         process.in_flight = {{kEpollWait, random() % kMillisecond}};
         add_uses(process, random);
         add_stacks(process, random);
+        if (pid % 30 == 0) add_requests(requests, process, random);
     }
     round_calibrated_sums(sample);
     return sample;
@@ -184,7 +206,7 @@ void measure_history(Session& session) {
 const Benchmark kHistory(
     "history", "a day's history of a busy host: its size, and the time to write and report it",
     "A day of 1 s samples from a simulated host with 300 active programs, each in a container and "
-    "with 3 stacks a second, is "
+    "with 3 stacks a second, ten of them with requests, is "
     "summed, compressed and written. Each hour gives a sample of the share of a CPU, which leaves "
     "out the trace itself. Reports are of spans at random times and in each level of detail. A "
     "sync storm of 20 s is planted six hours before the end, and should be the first finding for "

@@ -24,6 +24,7 @@ constexpr std::array<Loss, kLossKinds> kLosses{{
     {"stack", "stack samples dropped: no room"},
     {"recursion", "probe runs that the kernel skipped"},
     {"missing_line", "lines missing from the recording, with all that they counted"},
+    {"request_event", "reads, writes and sleeps missing from the requests: no room"},
 }};
 
 // A kind of call that the windows never saw can still have been made: with 95% confidence, up to

@@ -111,6 +111,8 @@ Options options_of(SessionOptions& session) {
                flag("--no-io", "Leave out io_uring, AIO, block devices and faults",
                     session.targets.io, false),
                flag("--no-profile", "Leave out the code", session.targets.profile, false),
+               flag("--no-requests", "Leave out requests and their latency",
+                    session.targets.requests, false),
                time_option("-d,--duration", "Stop after this long", session.duration_ns,
                            kMillisecond),
                time_option("-i,--interval", "Report this often", session.interval_ns, kMillisecond),

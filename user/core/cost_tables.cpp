@@ -185,6 +185,17 @@ Layout<ProgramRow> program_layout(const Interval& interval) {
         .add(Field::json("processes"), &ProgramRow::processes);
     add_cgroup_labels(layout, &ProgramRow::sum);
     add_costs(layout, interval, true, &ProgramRow::costs);
+    const bool has_requests = std::ranges::any_of(
+        interval.programs, [](const ProgramRow& row) { return row.requests_per_second > 0; });
+    layout
+        .add(
+            Field::figure("requests_per_second", "REQ/S", "Requests that it answered, each second.")
+                .shown_if(has_requests),
+            &ProgramRow::requests_per_second)
+        .add(Field::figure("request_p99_ns", "REQ-P99",
+                           "The time that 99 in 100 of its requests stay under.", Unit::kTime)
+                 .shown_if(has_requests),
+             &ProgramRow::request_p99_ns);
     const auto service_of = [](const ProgramRow& row) {
         const std::string& unit = row.sum->labels->unit;
         return unit.ends_with(".service") ? unit.substr(0, unit.rfind('.')) : "";

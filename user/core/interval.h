@@ -50,6 +50,9 @@ struct ProgramRow {
     // Its dearest finding, if it has any, and what they all cost.
     std::string_view trouble = {};
     double trouble_ns = 0;
+    // Of the requests that it served.
+    Figure requests_per_second = std::nullopt;
+    Figure request_p99_ns = std::nullopt;
 
     [[nodiscard]] const Costs& costs() const { return sum->costs; }
     // The name is for a process that has since been folded with other dead ones.

@@ -132,7 +132,7 @@ struct Coverage {
 };
 
 // The kernel's own counters come first. Recordings keep these by position.
-enum { kLossRecursion = LOSS_COUNT, kLossMissingLine, kLossKinds };
+enum { kLossRecursion = LOSS_COUNT, kLossMissingLine, kLossRequestEvent, kLossKinds };
 
 // Its Parts are what each subject counts outside the rows.
 struct Sample : Parts {

@@ -123,6 +123,8 @@ struct Table {
         std::vector<std::function<Value(const void*)>> readers;
         std::function<const Costs&(const void*)> costs;  // if its rows have any
         std::function<Focus(const void*)> focus;         // what a row is about, if it says
+        MetricSpec histogram = {};
+        std::function<const Tally&(const void*)> times;  // of that
     };
     // How it appears to people.
     struct Look {
@@ -211,6 +213,15 @@ public:
     template <typename Read>
     Layout& with_focus(Read read) {
         columns_->focus = [read](const void* row) { return read(*static_cast<const Row*>(row)); };
+        return *this;
+    }
+
+    template <typename Read>
+    Layout& with_histogram(MetricSpec metric, Read read) {
+        columns_->histogram = metric;
+        columns_->times = [read](const void* row) -> const Tally& {
+            return read(*static_cast<const Row*>(row));
+        };
         return *this;
     }
 

@@ -20,6 +20,8 @@ constexpr const char* kOther = "other";
 constexpr std::uint64_t kLongIdleNs = 3600 * kSecond;
 // A subject's metric has this many series, however few --max-series allows the programs.
 constexpr std::uint64_t kFewestTableSeries = 200;
+constexpr unsigned kLastPower = 34;
+constexpr const char* kCallTimes = "syscall_duration_seconds";
 
 using Columns = std::vector<const Column*>;
 
@@ -34,11 +36,6 @@ const Columns& served() {
         return all;
     }();
     return found;
-}
-
-// Powers of four from 256 ns to 17 s, which are edges of the kernel's buckets too.
-constexpr std::uint64_t bound_ns(std::size_t index) {
-    return std::uint64_t{256} << (2 * index);
 }
 
 double in_base_unit(double value, Unit unit) {
@@ -93,6 +90,9 @@ void write_value(std::string& text, std::string_view name, std::string_view labe
 }  // namespace
 
 Metrics::Metrics(const Host& host, Options options) : options_(std::move(options)) {
+    histograms_.emplace(
+        kCallTimes,
+        Histograms{"The whole cost of each timed call: crossing, kernel and wait.", 8, 2});
     set("build_info", "The version of systoll.", 1, label("version", kVersion));
     set("host_info", "What the crossing cost depends on.", 1,
         join({label("kernel", host.kernel), label("cpu", host.cpu.value_or("unknown")),
@@ -113,11 +113,18 @@ void Metrics::add(const Interval& interval, std::uint64_t unix_ns) {
     drop_idle_series();
     // They come dearest first, so those get the series that are left.
     for (const ProcessRow& process : interval.processes) add_process(process);
-    for (const SyscallRow& row : interval.syscalls) add_histogram(row);
+    for (const SyscallRow& row : interval.syscalls) {
+        if (!row.costs.tally.time_cells().empty())
+            histograms_.at(kCallTimes).add(label("syscall", call_label(row.call)), row.costs.tally);
+    }
+    std::erase_if(families_, [](const auto& entry) { return entry.second.is_of_last_interval; });
     set("last_sample_timestamp_seconds", "When the figures were last brought up to date.",
         real(unix_ns) / 1e9);
     for (const Section& section : publish(interval)) {
-        for (const Table& table : section.tables) add_table(table);
+        for (const Table& table : section.tables) {
+            add_table(table);
+            if (table.columns->times) add_histograms(table);
+        }
     }
     add_findings(interval);
 }
@@ -156,15 +163,41 @@ void Metrics::add_process(const ProcessRow& process) {
     }
 }
 
-void Metrics::add_histogram(const SyscallRow& row) {
-    const std::span<const Cell> cells = row.costs.tally.time_cells();
-    if (cells.empty()) return;
-    Histogram& histogram = histograms_[call_label(row.call)];
+std::size_t Metrics::Histograms::bounds() const {
+    return (kLastPower - first_power) / step + 1;
+}
+
+Metrics::Histogram& Metrics::Histograms::add(const std::string& labels, const Tally& times) {
+    Histogram& histogram = series[labels];
+    histogram.counts.resize(bounds() + 1);
     std::size_t bound = 0;
-    for (const Cell& cell : cells) {
-        while (bound < kBounds && bucket_start_ns(cell.index) >= bound_ns(bound)) bound++;
+    for (const Cell& cell : times.time_cells()) {
+        while (bound < bounds() && bucket_start_ns(cell.index) >= bound_ns(bound)) bound++;
         histogram.counts.at(bound) += real(cell.count);
         histogram.sum_ns += real(cell.count) * real(bucket_middle_ns(cell.index));
+    }
+    return histogram;
+}
+
+// Each row takes a series for each bound, and three more.
+void Metrics::add_histograms(const Table& table) {
+    const MetricSpec& spec = table.columns->histogram;
+    Histograms& family =
+        histograms_.try_emplace(spec.name, Histograms{spec.help, 16, 1}).first->second;
+    const std::size_t room =
+        std::max(options_.most_series, kFewestTableSeries) / (family.bounds() + 3) - 1;
+    if (family.series.size() >= room)
+        std::erase_if(family.series, [&](const auto& entry) {
+            return elapsed_ns_ > entry.second.active_at_ns + kLongIdleNs;
+        });
+    for (std::size_t row = 0; row < table.rows.size(); row++) {
+        const Tally& times = table.columns->times(table.rows[row]);
+        if (times.time_cells().empty()) continue;
+        std::string labels = labels_of(table, row, spec, false);
+        if ((family.series.size() >= room && !family.series.contains(labels)) ||
+            names_one_past_the_cap(table, row))
+            labels = labels_of(table, row, spec, true);
+        family.add(labels, times).active_at_ns = elapsed_ns_;
     }
 }
 
@@ -183,7 +216,11 @@ void Metrics::add_table(const Table& table) {
             if ((is_full(family) && !family.values.contains(labels)) ||
                 names_one_past_the_cap(table, row))
                 labels = labels_of(table, row, spec, true);
-            family.values[labels] = *value + (spec.is_gauge ? 0 : family.values[labels]);
+            family.is_of_last_interval = spec.is_gauge && !table.is_record;
+            double& total = family.values[labels];
+            total = !spec.is_gauge               ? total + *value
+                    : family.is_of_last_interval ? std::max(total, *value)
+                                                 : *value;
             family.active_at_ns[labels] = elapsed_ns_;
         }
     }
@@ -263,21 +300,23 @@ void Metrics::render_groups(std::string& text) const {
 }
 
 void Metrics::render_histograms(std::string& text) const {
-    write_head(text, "syscall_duration_seconds", "histogram",
-               "The whole cost of each timed call: crossing, kernel and wait.");
-    for (const auto& [call, histogram] : histograms_) {
-        const std::string labels = label("syscall", call);
-        double so_far = 0;
-        for (std::size_t i = 0; i <= kBounds; i++) {
-            so_far += histogram.counts.at(i);
-            write_value(
-                text, "syscall_duration_seconds_bucket",
-                fmt::format("{},le=\"{}\"", labels,
-                            i < kBounds ? fmt::format("{}", real(bound_ns(i)) / 1e9) : "+Inf"),
-                so_far);
+    for (const auto& [name, family] : histograms_) {
+        write_head(text, name, "histogram", family.help);
+        const std::string bucket = name + "_bucket";
+        for (const auto& [labels, histogram] : family.series) {
+            double so_far = 0;
+            for (std::size_t i = 0; i <= family.bounds(); i++) {
+                so_far += histogram.counts.at(i);
+                write_value(text, bucket,
+                            fmt::format("{},le=\"{}\"", labels,
+                                        i < family.bounds()
+                                            ? fmt::format("{}", real(family.bound_ns(i)) / 1e9)
+                                            : "+Inf"),
+                            so_far);
+            }
+            write_value(text, name + "_sum", labels, histogram.sum_ns / 1e9);
+            write_value(text, name + "_count", labels, so_far);
         }
-        write_value(text, "syscall_duration_seconds_sum", labels, histogram.sum_ns / 1e9);
-        write_value(text, "syscall_duration_seconds_count", labels, so_far);
     }
 }
 

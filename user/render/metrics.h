@@ -24,8 +24,6 @@ public:
     void add(const Interval& interval, std::uint64_t unix_ns);
     [[nodiscard]] std::string render() const;
 
-    static constexpr std::size_t kBounds = 14;
-
 private:
     // The processes of one name or cgroup.
     struct Group {
@@ -34,19 +32,34 @@ private:
         std::uint64_t active_at_ns = 0;
     };
     struct Histogram {
-        std::array<double, kBounds + 1> counts{};
+        std::vector<double> counts;  // one for each bound, and one for the rest
         double sum_ns = 0;
+        std::uint64_t active_at_ns = 0;
+    };
+    // Its bounds are powers of two up to 17 s, which are edges of the kernel's buckets too.
+    struct Histograms {
+        std::string_view help;
+        unsigned first_power;
+        unsigned step;
+        std::map<std::string, Histogram> series = {};  // by their labels
+
+        [[nodiscard]] std::size_t bounds() const;
+        [[nodiscard]] std::uint64_t bound_ns(std::size_t index) const {
+            return std::uint64_t{1} << (first_power + step * index);
+        }
+        Histogram& add(const std::string& labels, const Tally& times);
     };
     struct Family {
         const char* type;
         std::string_view help;
         std::map<std::string, double> values;  // by their labels
         std::map<std::string, std::uint64_t> active_at_ns = {};
+        bool is_of_last_interval = false;  // a gauge whose series come and go with a table's rows
     };
 
     [[nodiscard]] std::string name_of(const ProcessRow& process) const;
     void add_process(const ProcessRow& process);
-    void add_histogram(const SyscallRow& row);
+    void add_histograms(const Table& table);
     void add_table(const Table& table);
     void drop_idle_series();
     [[nodiscard]] bool names_one_past_the_cap(const Table& table, std::size_t row) const;
@@ -60,7 +73,7 @@ private:
     std::map<std::string, Group> groups_;
     std::size_t series_ = 0;
     std::uint64_t elapsed_ns_ = 0;
-    std::map<std::string, Histogram> histograms_;
+    std::map<std::string, Histograms> histograms_;
     std::map<std::string, Family> families_;
 };
 

@@ -118,6 +118,18 @@ Bell::Bell(const bpf_map* map)
     if (!ring_) throw Error::system("cannot map the BPF ring buffer");
 }
 
+// The kernel pauses a long walk with EAGAIN.
+void run_iterator(const Link& iterator, std::size_t part_bytes,
+                  const std::function<bool(std::string_view)>& take) {
+    const Fd walk(std::max(-1, bpf_iter_create(bpf_link__fd(iterator.get()))));
+    std::string part(part_bytes, 0);
+    for (ssize_t size = 0; (size = ::read(walk.get(), part.data(), part.size())) != 0;) {
+        if (size < 0 ? errno != EAGAIN && errno != EINTR
+                     : !take({part.data(), static_cast<std::size_t>(size)}))
+            break;
+    }
+}
+
 std::vector<Link> BpfObject::attach_tracepoints() const {
     std::vector<Link> links;
     bpf_program* program = nullptr;

@@ -7,6 +7,7 @@
 #include <array>
 #include <bit>
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <span>
@@ -32,6 +33,9 @@ std::uint64_t skipped_runs_of(const bpf_program* program);
 std::uint32_t run_program(const bpf_program* program, std::uint64_t argument = 0);
 // Runs it in an interrupt on each CPU that is online.
 void run_on_every_cpu(const bpf_program* program);
+// Runs an iterator. `take` gets each part of its output, and says whether to go on.
+void run_iterator(const Link& iterator, std::size_t part_bytes,
+                  const std::function<bool(std::string_view)>& take);
 
 std::size_t possible_cpus();
 void read_per_cpu(const bpf_map* map, void* values);

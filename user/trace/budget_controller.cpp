@@ -183,7 +183,7 @@ void BudgetController::trace_window() {
     parts_.calibrator.adopt(report.calibration);
     pacer_.note({report.time_ns, report.length_ns, scaled(1, spent.busiest_ns),
                  booked_switch_ns_ - switch_ns, now_ns(CLOCK_THREAD_CPUTIME_ID) - own_ns,
-                 steady_share + in_gap.group_ns[GROUP_PROFILE] / real(gap_ns),
+                 steady_share + in_gap.group_ns[GROUP_PACED] / real(gap_ns),
                  scaled(1, std::exchange(unpaid_ns_, 0))});
     next_window_ns_ = report.time_ns + pacer_.draw_gap_ns();
     if (now_ns() > span_start_ns_ + kLongestSpan ||

@@ -104,6 +104,11 @@ int KernelTypes::id_of_struct(const char* name) const {
     return btf__find_by_name_kind(types_.get(), name, BTF_KIND_STRUCT);
 }
 
+bool KernelTypes::has_tracepoint(const std::string& name) const {
+    return btf__find_by_name_kind(types_.get(), ("btf_trace_" + name).c_str(), BTF_KIND_TYPEDEF) >
+           0;
+}
+
 bool KernelTypes::has_function(const char* name) const {
     return btf__find_by_name_kind(types_.get(), name, BTF_KIND_FUNC) > 0;
 }

@@ -21,6 +21,7 @@ public:
     // Negative if there is none.
     [[nodiscard]] int id_of_struct(const char* name) const;
     [[nodiscard]] bool has_function(const char* name) const;
+    [[nodiscard]] bool has_tracepoint(const std::string& name) const;
     // As "mm_struct.mm_mt". Distributions backport types without the fields that use them, so a
     // test names the field that a program reads.
     [[nodiscard]] bool has_field(std::string_view field) const;

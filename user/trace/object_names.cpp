@@ -61,7 +61,11 @@ std::string unix_address_in(std::string_view text) {
     return name;
 }
 
-ObjectRef socket_in(const socket_facts& socket, std::string_view text) {
+}  // namespace
+
+ObjectRef socket_in(const name_message& message) {
+    const socket_facts& socket = message.socket;
+    const std::string_view text(static_cast<const char*>(message.text), message.size);
     const bool is_ip = socket.family == AF_INET || socket.family == AF_INET6;
     if (socket.family == AF_NETLINK) return make_object("socket", "[netlink]");
     if (socket.family == AF_PACKET) return make_object("socket", "[packet]");
@@ -77,12 +81,10 @@ ObjectRef socket_in(const socket_facts& socket, std::string_view text) {
                        socket.side == SIDE_LOCAL ? "listener" : "peer");
 }
 
-}  // namespace
-
 ObjectRef object_in(const name_message& message, FutexNames& futexes) {
     const std::string_view text(static_cast<const char*>(message.text), message.size);
     if (message.kind == MESSAGE_FILE) return file_in(message.file, text);
-    if (message.kind == MESSAGE_SOCKET) return socket_in(message.socket, text);
+    if (message.kind == MESSAGE_SOCKET) return socket_in(message);
     if (message.kind == MESSAGE_FUTEX)
         return make_object("futex", futexes.name(message.futex.pid, message.futex.address));
     if (message.kind == MESSAGE_KERNEL_LOCK)

@@ -7,6 +7,7 @@
 namespace systoll {
 
 ObjectRef object_in(const name_message& message, FutexNames& futexes);
+ObjectRef socket_in(const name_message& message);
 // For a wait.
 ObjectRef with_waker(const ObjectRef& object, const waker& by);
 // For an id without ID_HASHED.

@@ -14,6 +14,7 @@
 #include "base/units.h"
 #include "host/requirements.h"
 #include "trace/mailbox.h"
+#include "trace/stack_feed.h"
 #include "trace/subject_probes.h"
 #include "trace/use_reader.h"
 
@@ -56,6 +57,7 @@ struct Probes::Parts {
     std::vector<std::weak_ptr<const SubjectProbes>> return_followers;
     std::optional<Mailbox> mailbox;
     std::optional<UseReader> uses;
+    StackFeed stacks;
     Link census;
     std::vector<Link> task_links;
     Link entry_link;
@@ -306,6 +308,10 @@ Probes::Self Probes::introduce_self(self_request request, Call timed) {
 
 Mailbox& Probes::mailbox() const {
     return parts_->mailbox.value();
+}
+
+StackFeed& Probes::stacks() const {
+    return parts_->stacks;
 }
 
 UseReader& Probes::uses() const {

@@ -15,6 +15,7 @@
 namespace systoll {
 
 class Mailbox;
+class StackFeed;
 class SubjectProbes;
 class UseReader;
 
@@ -89,6 +90,7 @@ public:
 
     [[nodiscard]] Mailbox& mailbox() const;
     [[nodiscard]] UseReader& uses() const;
+    [[nodiscard]] StackFeed& stacks() const;
 
     [[nodiscard]] std::vector<cpu_counters> counters_by_cpu() const;
     // Summed over the CPUs.

@@ -24,6 +24,7 @@ struct Targets {
     bool waits = true;
     bool io = true;  // io_uring, AIO, block devices and faults
     bool profile = true;
+    bool requests = true;
     double budget_pct = 0;  // of any one CPU; 0 for none
     stack_weight stacks = NO_STACKS;
     std::uint64_t slow_ns = 0;  // list calls that take this long; 0 for none

@@ -4,7 +4,7 @@
 // as much more time. So thinning adds noise, but no bias.
 #pragma once
 
-#define PROBE_GROUP GROUP_PROFILE
+#define PROBE_GROUP GROUP_PACED
 #include "charge.bpf.h"
 #include "walk.bpf.h"
 

@@ -39,7 +39,7 @@ static __always_inline void sample_cpu(void *ctx, struct actor *actor, struct co
         return;
     const __u64 start_ns = bpf_ktime_get_ns();
     struct stack_event *stack = &walk->stack;
-    stack->sample = (struct sample_event){EVENT_ON_CPU, .object = object_in_hand(id, call),
+    stack->sample = (struct sample_event){EVENT_ON_CPU, id, .object = object_in_hand(id, call),
                                           .ns = ns << halvings};
     stack->kernel_depth =
         clamp_to(bpf_get_stack(ctx, stack->kernel_frames, sizeof(stack->kernel_frames), 0),
@@ -86,9 +86,9 @@ int on_sleep(__u64 *ctx) {
     struct task_struct *task = (struct task_struct *)ctx[1];
     const struct control *ctl = entry(&control, 0);
     if (ctx[0] || !task->__state || !is_target(task) || !is_profiling(ctl) || !sees_switches(ctl))
-        return spend_dispatch(GROUP_PROFILE);
+        return spend_dispatch(GROUP_PACED);
     const __u64 start_ns = begin_run();
-    return sample_sleep() ? 0 : end_run(GROUP_PROFILE, start_ns);
+    return sample_sleep() ? 0 : end_run(GROUP_PACED, start_ns);
 }
 
 // It writes a byte for each thread that it reports, so that user space can read the ring in

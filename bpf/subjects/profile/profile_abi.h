@@ -63,6 +63,7 @@ struct sample_event {
 // It is sent only as far as its last frame.
 struct stack_event {
     struct sample_event sample;
+    __u64 time_ns;
     __u64 image;  // a process, from one exec to the next
     __u64 start_ns;
     __u64 cgroup_id;

@@ -89,6 +89,7 @@ static __always_inline void walk_stack(struct walk *walk, struct task_struct *ta
                                        struct control *ctl, bool is_running) {
     struct stack_event *stack = &walk->stack;
     struct pt_regs *regs = (struct pt_regs *)bpf_task_pt_regs(task);
+    stack->time_ns = bpf_ktime_get_ns();
     stack->image = image_of(task);
     stack->start_ns = task->group_leader->start_time;
     stack->cgroup_id = task->cgroups->dfl_cgrp->kn->id;

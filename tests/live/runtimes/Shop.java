@@ -1,6 +1,7 @@
 import com.sun.net.httpserver.HttpServer;
 import java.net.InetSocketAddress;
 import java.util.List;
+import java.util.Vector;
 import java.util.concurrent.Executors;
 import java.util.regex.MatchResult;
 import java.util.regex.Pattern;
@@ -9,6 +10,7 @@ import java.util.stream.IntStream;
 // Shop PORT
 public class Shop {
     static final Pattern WORD = Pattern.compile("\\w+");
+    static final List<int[]> CACHE = new Vector<>();
 
     static List<List<String>> load_items() {
         return IntStream.range(0, 200)
@@ -23,6 +25,13 @@ public class Shop {
             byte[] body = load_items().toString().getBytes();
             exchange.sendResponseHeaders(200, body.length);
             exchange.getResponseBody().write(body);
+            exchange.close();
+        });
+        server.createContext("/slow", exchange -> {
+            while (CACHE.size() < 500_000) CACHE.add(new int[1]);
+            System.gc();
+            exchange.sendResponseHeaders(200, 1);
+            exchange.getResponseBody().write(0);
             exchange.close();
         });
         server.setExecutor(Executors.newFixedThreadPool(4));

@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"os"
 	"regexp"
+	"time"
 )
 
 var word = regexp.MustCompile(`\w+`)
@@ -18,8 +19,16 @@ func load_items() (items [][]string) {
 	return items
 }
 
+func render_report() {
+	for end := time.Now().Add(20 * time.Millisecond); time.Now().Before(end); {
+	}
+}
+
 func main() {
-	http.ListenAndServe("127.0.0.1:"+os.Args[1], http.HandlerFunc(func(out http.ResponseWriter, _ *http.Request) {
+	http.ListenAndServe("127.0.0.1:"+os.Args[1], http.HandlerFunc(func(out http.ResponseWriter, request *http.Request) {
+		if request.URL.Path == "/slow" {
+			render_report()
+		}
 		json.NewEncoder(out).Encode(load_items())
 	}))
 }

@@ -1,6 +1,7 @@
 """A Flask application for gunicorn."""
 
 import re
+import time
 
 import flask
 
@@ -16,3 +17,9 @@ def load_items():
 @application.route("/")
 def items():
     return flask.jsonify(load_items())
+
+
+@application.route("/slow")
+def back_off():
+    time.sleep(0.02)
+    return "ok"

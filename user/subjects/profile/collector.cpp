@@ -29,9 +29,10 @@ constexpr std::size_t kMostProcesses = 1024;
 
 }  // namespace
 
-Collector::Collector(ProfileSkeleton& programs, control& ctl, Pace pace)
+Collector::Collector(ProfileSkeleton& programs, control& ctl, StackFeed& feed, Pace pace)
     : programs_(programs),
       ctl_(ctl),
+      feed_(feed),
       pace_(pace),
       files_(programs),
       tables_(programs),
@@ -129,16 +130,20 @@ void Collector::take_event(const sample_event& event) {
     const auto& walked = reinterpret_cast<const stack_event&>(event);
     const TaskId id{walked.pid, walked.start_ns};
     Process process{std::string(name_in(walked.comm)), walked.cgroup_id};
-    if (event.kind == EVENT_ASLEEP) {
-        sleepers_[event.thread] = {event.sleep, walked.call, symboliser_.name(walked, {}), id,
-                                   std::move(process)};
-        return;
+    const bool is_asleep = event.kind == EVENT_ASLEEP;
+    const auto kernel =
+        is_asleep ? std::nullopt : symboliser_.name_kernel_frames(walked, pace_.is_from_tick);
+    const StackTime time{symboliser_.name(walked, kernel.value_or(Runtime::Frames())),
+                         is_asleep ? Doing::kAsleep
+                         : kernel  ? Doing::kKernel
+                                   : Doing::kUserCode,
+                         walked.call};
+    feed_.add({walked.time_ns, event.thread, event.sleep, event.object, time});
+    if (is_asleep) {
+        sleepers_[event.thread] = {event.sleep, walked.call, time.stack, id, std::move(process)};
+    } else {
+        add(id, process, time, event);
     }
-    const auto kernel = symboliser_.name_kernel_frames(walked, pace_.is_from_tick);
-    add(id, process,
-        {symboliser_.name(walked, kernel.value_or(Runtime::Frames())),
-         kernel ? Doing::kKernel : Doing::kUserCode, walked.call},
-        event);
 }
 
 void Collector::add(TaskId id, const Process& process, StackTime time, const sample_event& event) {

@@ -11,6 +11,7 @@
 #include "core/task_id.h"
 #include "subjects/profile/symboliser.h"
 #include "subjects/profile/unwind_tables.h"
+#include "trace/stack_feed.h"
 
 namespace systoll {
 
@@ -35,7 +36,7 @@ public:
         bool is_from_tick;
     };
 
-    Collector(ProfileSkeleton& programs, control& ctl, Pace pace);
+    Collector(ProfileSkeleton& programs, control& ctl, StackFeed& feed, Pace pace);
     Collector(const Collector&) = delete;
     Collector& operator=(const Collector&) = delete;
     ~Collector();
@@ -68,6 +69,7 @@ private:
 
     ProfileSkeleton& programs_;
     control& ctl_;
+    StackFeed& feed_;
     Pace pace_;
     CodeFiles files_;
     UnwindTables tables_;

@@ -8,6 +8,7 @@
 #include "subjects/profile/collector.h"
 #include "subjects/profile/report.h"
 #include "subjects/profile/timer.h"
+#include "subjects/program_rows.h"
 #include "trace/mailbox.h"
 #include "trace/subject_probes.h"
 #include "trace/use_reader.h"
@@ -27,28 +28,6 @@ constexpr double kNamingShare = 0.25;
 constexpr double kUsualBudget = 0.01;
 constexpr std::uint64_t kPatienceNs = 100 * kMillisecond;
 constexpr std::uint64_t kLastPatienceNs = 5 * kSecond;
-
-// The row of a process that has none of its own: one of its program's, if that is not in doubt.
-class ProgramRows {
-public:
-    explicit ProgramRows(Sample& sample) : sample_(sample) {}
-
-    ProcessSample* find(const std::string& comm, const std::string& cgroup) {
-        if (rows_.empty()) {
-            for (auto& [id, process] : sample_.processes) {
-                ProcessSample*& row =
-                    rows_.try_emplace({process.comm, process.cgroup}, &process).first->second;
-                if (row != nullptr && row->script != process.script) row = nullptr;
-            }
-        }
-        const auto found = rows_.find({comm, cgroup});
-        return found != rows_.end() ? found->second : nullptr;
-    }
-
-private:
-    Sample& sample_;
-    std::map<std::pair<std::string_view, std::string_view>, ProcessSample*> rows_;
-};
 
 class Profiler final : public SubjectProbes {
 public:
@@ -75,7 +54,8 @@ public:
         shared.period_ns = interrupt_ns
                                ? std::max<std::uint64_t>(periods, 1) * kPeriodNs >> shared.thinning
                                : tick_ns();
-        collector_.emplace(programs_, *probes.tables().ctl, pace_).prime(probes.targets().pids);
+        collector_.emplace(programs_, *probes.tables().ctl, probes.stacks(), pace_)
+            .prime(probes.targets().pids);
         // Ahead of the probes that come and go; see subjects/time/probes.cpp.
         attach();
     }
@@ -106,11 +86,8 @@ public:
         if (!harvest.failure.empty()) return timers_.clear();
         ProgramRows programs(sample);
         for (auto& [id, sampled] : harvest.processes) {
-            const auto own = id.id != 0 ? sample.processes.find(id) : sample.processes.end();
             ProcessSample* row =
-                own != sample.processes.end()
-                    ? &own->second
-                    : programs.find(sampled.comm, probes_.mailbox().cgroup_path(sampled.cgroup_id));
+                programs.find(id, sampled.comm, probes_.mailbox().cgroup_path(sampled.cgroup_id));
             for (auto& [key, time] : sampled.profile) {
                 if (time.object) time.object = named(probes_.uses().object(time.object->hash));
                 if (row != nullptr) add_time(row->profile, time);

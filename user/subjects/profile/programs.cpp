@@ -24,18 +24,6 @@ Link iterate_over(const bpf_program* iterator, std::uint32_t pid) {
     return Link(pid != 0 ? bpf_program__attach_iter(iterator, &options) : nullptr);
 }
 
-// The kernel pauses a long walk with EAGAIN.
-void run_iterator(const Link& iterator, std::size_t part_bytes,
-                  const std::function<bool(std::string_view)>& take) {
-    const Fd walk(std::max(-1, bpf_iter_create(bpf_link__fd(iterator.get()))));
-    std::string part(part_bytes, 0);
-    for (ssize_t size = 0; (size = ::read(walk.get(), part.data(), part.size())) != 0;) {
-        if (size < 0 ? errno != EAGAIN && errno != EINTR
-                     : !take({part.data(), static_cast<std::size_t>(size)}))
-            break;
-    }
-}
-
 std::string ImageMemory::read(std::uint64_t address, std::size_t size) const {
     if (!iterator_) iterator_ = iterate_over(programs_->progs.read_memory, pid_);
     memory_request& request = programs_->bss->memory_request;

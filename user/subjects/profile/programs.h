@@ -19,9 +19,6 @@ using ProfileSkeleton = Skeleton<profile_bpf>;
 
 // For one process's threads. Null if that cannot be.
 Link iterate_over(const bpf_program* iterator, std::uint32_t pid);
-// Runs an iterator over its tasks. `take` gets each part of its output, and says whether to go on.
-void run_iterator(const Link& iterator, std::size_t part_bytes,
-                  const std::function<bool(std::string_view)>& take);
 
 // Reads through a BPF program. Not for two threads at once.
 class ImageMemory final : public ProcessMemory {

@@ -1,0 +1,182 @@
+#include "subjects/requests/collector.h"
+
+#include <poll.h>
+
+namespace systoll {
+namespace {
+
+constexpr int kReadEveryMs = 100;
+constexpr std::uint64_t kSweepEveryNs = kSecond;
+// By then the profile has named the stacks.
+constexpr std::uint64_t kStacksDelayNs = 300 * kMillisecond;
+constexpr std::size_t kMostUnexplained = 4096;
+// Shares of the budget: of each CPU for the probes, and of one for this thread's work.
+constexpr double kTcpShare = 0.35;
+constexpr double kUnixShare = 0.15;
+constexpr double kTimelineShare = 0.25;
+constexpr double kOwnShare = 0.2;
+constexpr std::uint64_t kProbesBurstNs = 500 * kMillisecond;
+constexpr std::uint64_t kOwnBurstNs = 10 * kSecond;
+// With no budget, this thread keeps to those shares of this one.
+constexpr double kExactBudget = 0.1;
+
+double budget_of(const Probes& probes) {
+    return probes.targets().budget_pct / 100;
+}
+
+Allowance own_allowance(const Probes& probes) {
+    return {kOwnShare * (budget_of(probes) > 0 ? budget_of(probes) : kExactBudget), kOwnBurstNs};
+}
+
+std::optional<ThreadTimelines::Identity> identify(const Tables& tables, std::uint32_t slot,
+                                                  std::uint64_t time_ns) {
+    thread_slot& thread = tables.threads[slot];
+    if (load(thread.state) == THREAD_UNSET || thread.start_ns > time_ns) return std::nullopt;
+    return {{thread.process, std::string(name_in(tables.processes[thread.process].comm)),
+             std::string(name_in(thread.comm))}};
+}
+
+}  // namespace
+
+RequestCollector::RequestCollector(RequestSkeleton& programs, const Probes& probes)
+    : programs_(programs),
+      probes_(probes),
+      reader_(programs),
+      pairing_([this](const std::shared_ptr<Flow>& flow, const TimedRequest& request,
+                      std::uint64_t weight) {
+          const PacedProbes& timeline = sets_[PROBES_TIMELINE];
+          if (!timeline.links.empty() && request.arrived_ns >= timeline.changed_ns &&
+              unexplained_.size() < kMostUnexplained)
+              unexplained_.push_back({flow, request, weight});
+      }),
+      timelines_(std::bind_front(identify, std::cref(probes.tables()))),
+      sets_{{{{programs->progs.on_tcp_read}, {kTcpShare * budget_of(probes), kProbesBurstNs}},
+             {{programs->progs.on_unix_write, programs->progs.on_unix_read},
+              {kUnixShare * budget_of(probes), kProbesBurstNs}},
+             {{programs->progs.on_thread_switch, programs->progs.on_thread_waking,
+               programs->progs.on_tcp_write},
+              {kTimelineShare * budget_of(probes), kProbesBurstNs}}}},
+      sweeping_(own_allowance(probes)),
+      explaining_(own_allowance(probes)) {
+    for (PacedProbes& set : sets_) std::erase_if(set.programs, std::not_fn(bpf_program__autoload));
+}
+
+RequestCollector::~RequestCollector() {
+    stop_.writer.reset();
+    if (thread_.joinable()) thread_.join();
+}
+
+void RequestCollector::start() {
+    closes_ = attach(programs_->progs.on_tcp_close);
+    pace(PROBES_TCP, true);
+    pace(PROBES_UNIX, true);
+    read(true, false);
+    pace_all();
+    closed_ns_ = now_ns();
+    thread_ = std::thread([this] { run(); });
+}
+
+void RequestCollector::run() {
+    for (;;) {
+        std::array<pollfd, 2> events{{{stop_.reader.get(), POLLIN, 0}, {reader_.fd(), POLLIN, 0}}};
+        poll(events.data(), events.size(), kReadEveryMs);
+        const std::scoped_lock lock(mutex_);
+        if (events[0].revents != 0 || !closes_) return;
+        try {
+            read(now_ns() >= swept_ns_ + kSweepEveryNs, false);
+            explain(now_ns() - kStacksDelayNs);
+            pace_all();
+        } catch (const Error&) {
+            failure_ = std::current_exception();
+            for (PacedProbes& set : sets_) set.links.clear();
+            closes_.reset();
+        }
+    }
+}
+
+void RequestCollector::read(bool sweeps, bool is_last) {
+    const auto take = [this](const logged_event& event, const SocketOwner* owner) {
+        if (event.kind == LOGGED_OFF_CPU) return timelines_.add(event);
+        if (pairing_.take(event, owner)) return;
+        lost_++;
+        reader_.forget(event.socket.id);
+    };
+    const auto note_overwritten = [this](std::uint64_t events) {
+        lost_ += events;
+        if (events > 0 && !sets_[PROBES_TCP].links.empty())
+            pairing_.miss_reads_until(false, now_ns());
+    };
+    note_overwritten(reader_.read(take));
+    sweeping_.spend(0);
+    if (!is_last && (!sweeps || sweeping_.is_overdrawn())) return;
+    const std::uint64_t start_ns = now_ns(CLOCK_THREAD_CPUTIME_ID);
+    swept_ns_ = now_ns();
+    pairing_.begin_sweep(swept_ns_, is_last);
+    note_overwritten(reader_.sweep(take));
+    pairing_.end_sweep();
+    timelines_.trim(swept_ns_);
+    sweeping_.spend(now_ns(CLOCK_THREAD_CPUTIME_ID) - start_ns);
+}
+
+void RequestCollector::explain(std::uint64_t until_ns) {
+    for (FedStack& stack : probes_.stacks().take(pairing_.has_listeners()))
+        timelines_.add(std::move(stack));
+    for (; !unexplained_.empty() && unexplained_.front().request.end_ns < until_ns;
+         unexplained_.pop_front()) {
+        const auto& [flow, request, weight] = unexplained_.front();
+        const std::uint64_t start_ns = now_ns();
+        if (!explaining_.is_overdrawn())
+            flow->sums.add_account(timelines_.explain(request), weight);
+        explaining_.spend(std::min(now_ns() - start_ns, 10 * kMillisecond));
+    }
+}
+
+void RequestCollector::pace(request_probes set, bool is_wanted) {
+    PacedProbes& probes = sets_.at(set);
+    probes.allowance.spend(reader_.take_spent_ns(set));
+    const bool attaches = probes.links.empty() && is_wanted && probes.allowance.is_full();
+    if (probes.programs.empty() ||
+        !(attaches || (!probes.links.empty() && probes.allowance.is_overdrawn())))
+        return;
+    const std::uint64_t start_ns = now_ns(CLOCK_THREAD_CPUTIME_ID);
+    probes.links.clear();
+    if (attaches) std::ranges::transform(probes.programs, std::back_inserter(probes.links), attach);
+    const std::uint64_t before_ns = std::exchange(probes.changed_ns, now_ns());
+    if (before_ns == 0) return;
+    probes.allowance.spend(now_ns(CLOCK_THREAD_CPUTIME_ID) - start_ns);
+    if (attaches) probes.paused_ns += probes.changed_ns - std::max(before_ns, closed_ns_);
+    if (set != PROBES_TIMELINE)
+        pairing_.miss_reads_until(set == PROBES_UNIX, attaches ? probes.changed_ns : kNever);
+}
+
+void RequestCollector::pace_all() {
+    pace(PROBES_TCP, true);
+    pace(PROBES_UNIX, pairing_.has_unix_sockets());
+    pace(PROBES_TIMELINE, pairing_.has_listeners());
+    store(programs_->bss->has_listeners, pairing_.has_listeners() ? 1 : 0);
+}
+
+std::uint64_t RequestCollector::close(bool is_last,
+                                      const std::function<void(const Flow&, double)>& visit) {
+    const std::scoped_lock lock(mutex_);
+    if (failure_) std::rethrow_exception(failure_);
+    read(true, is_last);
+    explain(kNever);
+    // No counter tells of what a Unix socket carried meanwhile, so its count goes by time.
+    PacedProbes& local = sets_[PROBES_UNIX];
+    const std::uint64_t time_ns = now_ns();
+    if (local.links.empty() && local.changed_ns != 0)
+        local.paused_ns += time_ns - std::max(local.changed_ns, closed_ns_);
+    const double seen = 1 - real(std::exchange(local.paused_ns, 0)) /
+                                real(time_ns - std::exchange(closed_ns_, time_ns));
+    pairing_.harvest([&](const Flow& flow) {
+        visit(flow, flow.owner.address->name->kind == "unix" ? seen : 1);
+    });
+    if (is_last) {
+        for (PacedProbes& set : sets_) set.links.clear();
+        closes_.reset();
+    }
+    return std::exchange(lost_, 0);
+}
+
+}  // namespace systoll

@@ -1,0 +1,385 @@
+#include "subjects/requests/pairing.h"
+
+#include <bit>
+
+#include "base/clock.h"
+
+namespace systoll {
+namespace {
+
+// A reply has ended once it has been quiet for this long, and is a stream if it goes on for longer.
+constexpr std::uint64_t kLongestReplyNs = kSecond;
+// A small request whose parts come further apart is several messages.
+constexpr std::uint64_t kLongestPartGapNs = kMillisecond;
+constexpr std::uint32_t kUploadBytes = 16 << 10;
+// A sweep does not find a socket that only an io_uring holds.
+constexpr std::uint64_t kLongestAbsenceNs = kMinute;
+// Past the first, a new process shares a flow; past the second, so does a new address.
+constexpr std::size_t kMostProcessFlows = 4096;
+constexpr std::size_t kMostFlows = 8192;
+constexpr std::uint32_t kLongestChain = 256;
+// In each second and band, this many are explained at each chance, which then halves.
+constexpr std::uint32_t kExplainedAtEachChance = 4;
+
+// Logs and heartbeats expect no answer.
+bool is_one_way(std::uint32_t segments, std::uint32_t segments_back) {
+    return segments > 2 * std::uint64_t{segments_back} + 4;
+}
+
+std::uint64_t time_between(std::uint64_t from_ns, std::uint64_t to_ns) {
+    return to_ns - std::min(from_ns, to_ns);
+}
+
+bool has_new_data(const logged_event& event) {
+    return event.kind == LOGGED_READ || (event.flags & SOCKET_HAS_UNREAD) != 0;
+}
+
+bool has_lost_a_packet(const socket_state& before, const socket_state& now) {
+    return static_cast<std::uint16_t>(now.retransmits - before.retransmits) >
+           static_cast<std::uint16_t>(now.needless_retransmits - before.needless_retransmits);
+}
+
+}  // namespace
+
+std::shared_ptr<Flow> Pairing::flow_of(const SocketOwner& owner) {
+    const ObjectRef& name = owner.address->name;
+    const bool serves = name->side == "listener";
+    has_listeners_ |= serves;
+    has_unix_sockets_ |= name->kind == "unix";
+    const std::uint64_t program = mix(std::hash<std::string>{}(owner.comm), owner.cgroup_id);
+    const auto key_of = [&](TaskId id, std::uint64_t address) {
+        return mix(mix(mix(program, id.id), id.start_ns), address);
+    };
+    if (const auto found = flows_.find(key_of(owner.process, name->hash)); found != flows_.end())
+        return found->second;
+    SocketOwner shared = owner;
+    if (flows_.size() >= kMostProcessFlows) shared.process = {};
+    if (flows_.size() >= kMostFlows && !flows_.contains(key_of({}, name->hash)))
+        shared.address =
+            std::make_shared<SocketAddress>(SocketAddress{make_object("", "", name->side)});
+    std::shared_ptr<Flow>& flow = flows_[key_of(shared.process, shared.address->name->hash)];
+    if (!flow) flow = std::make_shared<Flow>(Flow{std::move(shared), serves});
+    return flow;
+}
+
+Pairing::Connection* Pairing::find(const logged_event& event, const SocketOwner* owner) {
+    if (const auto found = connections_.find(event.socket.id); found != connections_.end()) {
+        // It belongs to the last process that used it, not to one that only holds it.
+        if (owner != nullptr && event.kind < LOGGED_CLOSE) found->second.flow = flow_of(*owner);
+        return &found->second;
+    }
+    if (owner == nullptr || connections_.size() >= kMostConnections) return nullptr;
+    Connection& connection = connections_[event.socket.id];
+    connection.flow = flow_of(*owner);
+    connection.is_unix = (event.flags & SOCKET_IS_UNIX) != 0;
+    connection.seen_ns = event.kind == LOGGED_SWEEP ? earlier_sweep_ns_ : sweep_ns_;
+    connection.last.written_bytes = event.socket.written_bytes;
+    connection.last.read_bytes = event.socket.read_bytes;
+    if (!has_swept_) {
+        connection.last = event.socket;
+        connection.last.segments -= has_new_data(event) ? 1 : 0;
+    }
+    if (connection.flow->serves) {
+        if ((event.flags & (SOCKET_RECEIVED_LAST | SOCKET_HAS_UNREAD)) == SOCKET_RECEIVED_LAST)
+            connection.open = {event.socket.arrived_ns, event.socket.arrived_ns};
+    } else if (event.kind == LOGGED_READ
+                   ? event.socket.sent_ns != 0
+                   : event.kind == LOGGED_WRITE || (event.flags & SOCKET_SENT_LAST) != 0) {
+        connection.last.written_bytes--;
+    }
+    return &connection;
+}
+
+bool Pairing::take(const logged_event& event, const SocketOwner* owner) {
+    if (owner != nullptr && !owner->address) return true;
+    if (owner != nullptr && owner->is_listening) {
+        take_listener(event, *owner);
+        return true;
+    }
+    Connection* connection = find(event, owner);
+    if (connection == nullptr) return event.kind == LOGGED_CLOSE && owner == nullptr;
+    logged_event seen = event;
+    if (connection->is_unix) {
+        seen.socket.written_bytes = connection->unix_writes;
+        seen.socket.sent_ns = connection->last_write_ns;
+        seen.socket.segments += connection->last.segments;
+    }
+    if (event.thread >= last_trips_.size()) last_trips_.resize(event.thread + 1);
+    if (event.kind == LOGGED_WRITE) {
+        write(*connection, seen);
+        return true;
+    }
+    if (connection->seen_ns < missed_until_ns_.at(connection->is_unix ? 1 : 0))
+        count_missed(*connection, seen);
+    connection->seen_ns = event.time_ns;
+    connection->rtt_us = event.rtt_us;
+    if (event.kind == LOGGED_SWEEP && owner != nullptr) {
+        sweep(*connection, seen, *owner);
+    } else if (event.kind == LOGGED_CLOSE) {
+        settle(*connection, seen.socket, event.time_ns);
+        connections_.erase(event.socket.id);
+    } else {
+        const std::uint32_t segments = connection->last.segments;
+        connection->flow->serves ? read_request(*connection, seen) : read_reply(*connection, seen);
+        connection->flow->owner.address->segments += seen.socket.segments - segments;
+        connection->last.segments = seen.socket.segments;
+    }
+    return true;
+}
+
+// TCP has counted the segments meanwhile.
+void Pairing::count_missed(Connection& connection, const logged_event& event) {
+    const bool has_new = has_new_data(event);
+    const auto missed = static_cast<std::int32_t>(event.socket.segments - connection.last.segments -
+                                                  (has_new ? 1 : 0));
+    if (missed <= 0 && !connection.is_unix) return;
+    Flow& flow = *connection.flow;
+    const SocketAddress& address = *flow.owner.address;
+    if (!connection.is_unix) {
+        flow.unseen +=
+            missed *
+            (address.requests > 0 ? real(address.requests) / real(address.segments + 1) : 1);
+        connection.last.segments += missed;
+    }
+    if (std::exchange(connection.open, {})) flow.unseen++;
+    connection.overlaps = false;
+    connection.first_write_ns = connection.last_write_ns = 0;
+    if (flow.serves || !has_new) connection.last.written_bytes = event.socket.written_bytes;
+}
+
+void Pairing::write(Connection& connection, const logged_event& event) {
+    if (!connection.flow->serves && connection.open) count(connection);
+    if (connection.first_write_ns == 0) connection.first_write_ns = event.time_ns;
+    connection.last_write_ns = event.time_ns;
+    connection.writer = event.thread;
+    connection.unix_writes++;
+    connection.overlaps |= (event.flags & SOCKET_HAS_UNREAD) != 0;
+    if (last_trips_[event.thread] || !connection.flow->serves)
+        connection.trips = std::exchange(last_trips_[event.thread], {});
+}
+
+void Pairing::read_request(Connection& connection, const logged_event& event) {
+    const socket_state& now = event.socket;
+    const bool has_arrived = now.segments != connection.last.segments;
+    settle(connection, now, event.time_ns);
+    last_trips_[event.thread].reset();
+    const std::uint64_t arrived_ns = std::min(now.arrived_ns, event.time_ns);
+    if (!connection.open) {
+        connection.open = {arrived_ns, event.time_ns, 0, 0, event.thread};
+        connection.pairs = !std::exchange(connection.overlaps, false) && has_arrived;
+        connection.first_byte = connection.last.read_bytes;
+    } else if (has_arrived) {
+        const bool is_upload = now.read_bytes - connection.first_byte > kUploadBytes;
+        connection.pairs &= time_between(connection.last.arrived_ns, arrived_ns) <
+                            (is_upload ? kLongestReplyNs : kLongestPartGapNs);
+    }
+    connection.last.read_bytes = now.read_bytes;
+    if (has_arrived) connection.last.arrived_ns = arrived_ns;
+}
+
+void Pairing::read_reply(Connection& connection, const logged_event& event) {
+    const socket_state& now = event.socket;
+    const bool has_arrived = now.segments != connection.last.segments;
+    const std::uint64_t arrived_ns = std::min(now.arrived_ns, event.time_ns);
+    RoundTrip trip{
+        .end_ns = arrived_ns, .reader = event.thread, .peer = connection.flow->owner.address->name};
+    if (now.written_bytes != connection.last.written_bytes) {
+        if (connection.open) count(connection);
+        const bool has_lost = has_lost_a_packet(connection.last, now);
+        // The last write that was seen is not always the last.
+        const bool is_resent =
+            now.retransmits != connection.last.retransmits && connection.last_write_ns != 0;
+        trip.start_ns =
+            std::min<std::uint64_t>(arrived_ns, is_resent ? connection.last_write_ns : now.sent_ns);
+        trip.sent_ns = has_lost ? std::clamp<std::uint64_t>(now.sent_ns, trip.start_ns, arrived_ns)
+                                : trip.start_ns;
+        trip.writer = connection.writer;
+        trip.earlier = std::move(connection.trips);
+        connection.pairs = !std::exchange(connection.overlaps, false) && has_arrived &&
+                           (event.flags & SOCKET_HAS_UNACKED) == 0 && now.sent_ns != 0;
+        connection.open = {trip.start_ns, event.time_ns, arrived_ns, arrived_ns};
+        connection.flow->sums.retransmits +=
+            static_cast<std::uint16_t>(now.retransmits - connection.last.retransmits);
+        connection.last = now;
+        connection.first_write_ns = connection.last_write_ns = connection.writer = 0;
+    } else if (connection.open && has_arrived) {
+        connection.pairs &= time_between(connection.last.arrived_ns, arrived_ns) < kLongestReplyNs;
+        trip.start_ns = trip.sent_ns = std::min(arrived_ns, connection.open->end_ns);
+        trip.earlier = connection.open->trips;
+        connection.open->written_ns = connection.open->end_ns = arrived_ns;
+    } else {
+        return;
+    }
+    if (trip.earlier && trip.earlier->depth >= kLongestChain) trip.earlier.reset();
+    trip.depth = trip.earlier ? trip.earlier->depth + 1 : 0;
+    connection.open.value().trips = last_trips_[event.thread] =
+        std::make_shared<const RoundTrip>(std::move(trip));
+}
+
+// Counts the open request if it has had its reply, and the open round trip in any case.
+void Pairing::settle(Connection& connection, const socket_state& now, std::uint64_t time_ns) {
+    const bool has_written = now.written_bytes != connection.last.written_bytes;
+    const bool is_resent = now.retransmits != connection.last.retransmits;
+    if (!connection.flow->serves) {
+        if (connection.open) count(connection);
+    } else if (has_written && connection.open) {
+        TimedRequest& request = *connection.open;
+        request.lost_a_packet = has_lost_a_packet(connection.last, now);
+        const std::uint64_t sent_ns = now.sent_ns >= request.arrived_ns ? now.sent_ns : time_ns;
+        // The peer had the reply already, if it was sent again for nothing.
+        const bool goes_by_write =
+            is_resent && !request.lost_a_packet && connection.last_write_ns != 0;
+        request.end_ns =
+            std::max({goes_by_write ? 0 : sent_ns, connection.last_write_ns, request.read_ns});
+        request.written_ns = connection.writer != 0
+                                 ? std::max(request.read_ns, connection.last_write_ns)
+                                 : request.end_ns;
+        request.writer = connection.writer;
+        request.trips = std::move(connection.trips);
+        connection.pairs &=
+            request.lost_a_packet || connection.first_write_ns == 0 ||
+            time_between(connection.first_write_ns, request.end_ns) < kLongestReplyNs;
+        count(connection);
+    }
+    if (!has_written && connection.flow->serves) return;
+    connection.flow->sums.retransmits +=
+        static_cast<std::uint16_t>(now.retransmits - connection.last.retransmits);
+    connection.last.retransmits = now.retransmits;
+    connection.last.needless_retransmits = now.needless_retransmits;
+    if (!connection.flow->serves) return;
+    connection.last.written_bytes = now.written_bytes;
+    connection.first_write_ns = connection.last_write_ns = connection.writer = 0;
+    connection.trips.reset();
+}
+
+void Pairing::count(Connection& connection) {
+    TimedRequest request = std::exchange(connection.open, {}).value();
+    Endpoint& sums = connection.flow->sums;
+    SocketAddress& address = *connection.flow->owner.address;
+    sums.count++;
+    address.requests++;
+    if (!connection.pairs) {
+        sums.unpaired++;
+        return;
+    }
+    const std::uint64_t ns = time_between(request.arrived_ns, request.end_ns);
+    sums.add_time(ns);
+    sums.rtt_ns += connection.rtt_us * kMicrosecond;
+    if (connection.flow->serves) {
+        sums.queue_ns += time_between(request.arrived_ns, request.read_ns);
+    } else {
+        sums.queue_ns += time_between(connection.last.arrived_ns, request.read_ns);
+        request.read_ns = request.arrived_ns;
+    }
+    if (const std::uint64_t second = connection.seen_ns / kSecond; second > address.second) {
+        address.second = second;
+        address.recent = {};
+    }
+    const std::uint32_t weight =
+        std::bit_floor(address.recent.at(floor_log2(ns))++ / kExplainedAtEachChance + 1);
+    random_ = mix(random_, ns);
+    if ((random_ & (weight - 1)) == 0) explain_(connection.flow, request, weight);
+}
+
+void Pairing::begin_sweep(std::uint64_t time_ns, bool is_last) {
+    sweeps_++;
+    earlier_sweep_ns_ = std::exchange(sweep_ns_, time_ns);
+    is_last_sweep_ = is_last;
+    has_listeners_ = has_unix_sockets_ = false;
+    for (auto& [key, flow] : flows_) flow->sums.open = {};
+}
+
+void Pairing::sweep(Connection& connection, const logged_event& event, const SocketOwner& owner) {
+    if (std::exchange(connection.sweep, sweeps_) == sweeps_) return;  // processes share it
+    const socket_state& now = event.socket;
+    const bool serves = connection.flow->serves;
+    const bool has_unread = (event.flags & SOCKET_HAS_UNREAD) != 0;
+    const bool has_written = now.written_bytes != connection.last.written_bytes;
+    has_listeners_ |= serves;
+    has_unix_sockets_ |= connection.is_unix;
+    if (serves && has_written && connection.first_write_ns == 0)
+        connection.first_write_ns = std::min(now.sent_ns, event.time_ns);
+    const std::uint64_t reply_began_ns =
+        serves ? connection.first_write_ns : connection.last.arrived_ns;
+    if (is_last_sweep_ || (time_between(reply_began_ns, event.time_ns) > kLongestReplyNs &&
+                           (!serves || (event.flags & SOCKET_HAS_UNACKED) == 0)))
+        settle(connection, now, event.time_ns);
+
+    std::optional<std::uint64_t> since_ns;
+    if (serves && connection.open && !has_written &&
+        !is_one_way(now.segments, owner.segments_sent)) {
+        since_ns = connection.last.arrived_ns != 0 ? connection.last.arrived_ns
+                                                   : connection.open->arrived_ns;
+    } else if (serves && has_unread) {
+        since_ns = now.arrived_ns;
+    } else if (!serves && has_written && !has_unread &&
+               !is_one_way(connection.is_unix ? connection.unix_writes : owner.segments_sent,
+                           now.segments)) {
+        since_ns = connection.last_write_ns != 0 ? connection.last_write_ns : now.sent_ns;
+    }
+    OpenSockets& open = connection.flow->sums.open;
+    open.connections++;
+    open.zero_windows += (event.flags & SOCKET_HAS_ZERO_WINDOW) != 0 ? 1 : 0;
+    if (!since_ns) return;
+    open.unanswered++;
+    open.oldest_ns = std::max(open.oldest_ns, time_between(*since_ns, event.time_ns));
+}
+
+// Of the processes that share a listener, the last to be swept is as a rule a worker.
+void Pairing::take_listener(const logged_event& event, const SocketOwner& owner) {
+    const auto [entry, is_new] = listeners_.try_emplace(event.socket.id);
+    Listener& listener = entry->second;
+    if (is_new && !has_swept_) listener.drops = owner.drops;
+    listener.sweep = sweeps_;
+    listener.event = event;
+    listener.owner = owner;
+    if (event.kind != LOGGED_CLOSE) return;
+    flow_of(owner)->sums.drops += owner.drops - listener.drops;
+    listeners_.erase(entry);
+}
+
+void Pairing::end_sweep() {
+    has_swept_ = true;
+    std::erase_if(listeners_, [&](const auto& entry) { return entry.second.sweep != sweeps_; });
+    for (auto& [id, listener] : listeners_) {
+        const SocketOwner& owner = listener.owner;
+        Endpoint& sums = flow_of(owner)->sums;
+        sums.drops += owner.drops - std::exchange(listener.drops, owner.drops);
+        sums.open.backlog = sums.open.backlog.value_or(0) + owner.backlog;
+        sums.open.waiting += owner.waiting;
+        sums.open.unanswered += owner.waiting;
+        if (const std::uint64_t since_ns = listener.event.socket.arrived_ns; since_ns != 0)
+            sums.open.oldest_ns =
+                std::max(sums.open.oldest_ns, time_between(since_ns, listener.event.time_ns));
+    }
+    for (auto entry = connections_.begin(); entry != connections_.end();) {
+        Connection& connection = entry->second;
+        const std::uint64_t absent_ns =
+            time_between(std::max(connection.seen_ns, connection.last_write_ns), sweep_ns_);
+        if (connection.sweep == sweeps_ ||
+            (!is_last_sweep_ && absent_ns <= (connection.is_unix ? 0 : kLongestAbsenceNs))) {
+            ++entry;
+            continue;
+        }
+        socket_state end = connection.last;
+        end.sent_ns = connection.last_write_ns;
+        end.written_bytes += end.sent_ns != 0 ? 1 : 0;
+        settle(connection, end, end.sent_ns);
+        entry = connections_.erase(entry);
+    }
+}
+
+void Pairing::harvest(const std::function<void(const Flow&)>& visit) {
+    std::erase_if(flows_, [&](const auto& entry) {
+        Flow& flow = *entry.second;
+        flow.sums.unseen = scaled(1, std::floor(flow.unseen));
+        flow.unseen -= real(flow.sums.unseen);
+        flow.sums.count += flow.sums.unseen;
+        if (!flow.sums.is_quiet() || flow.sums.open.backlog || flow.sums.open.connections > 0)
+            visit(flow);
+        flow.sums.open = std::exchange(flow.sums, {}).open;
+        return entry.second.use_count() == 1 && !flow.sums.open.backlog;
+    });
+}
+
+}  // namespace systoll
