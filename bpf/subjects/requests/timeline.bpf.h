@@ -57,10 +57,11 @@ static __always_inline void log_off_cpu(struct run *run, struct task_struct *tas
     event->time_ns = bpf_ktime_get_ns();
     event->off_cpu.ns = ns;
     event->off_cpu.object = object;
-    event->off_cpu.runnable_us = left->woken_ns ? (event->time_ns - left->woken_ns) / 1000 : 0;
+    // It can be woken before it has left.
+    event->off_cpu.runnable_us = (left->woken_ns ? event->time_ns - left->woken_ns : ns) / 1000;
     event->off_cpu.sleep = task->nvcsw;
     struct task_struct *running = bpf_get_current_task_btf();
-    const __u64 waited_ns = has_slept ? event->off_cpu.runnable_us * 1000ULL : ns;
+    const __u64 waited_ns = event->off_cpu.runnable_us * 1000ULL;
     const bool has_displaced =
         running->pid && bpf_core_field_exists(running->sched_info) &&
         2 * (left->clock_ns + ns - running->sched_info.last_arrival) > waited_ns;

@@ -15,7 +15,9 @@ constexpr double kTcpShare = 0.35;
 constexpr double kUnixShare = 0.15;
 constexpr double kTimelineShare = 0.25;
 constexpr double kOwnShare = 0.2;
-constexpr std::uint64_t kProbesBurstNs = 500 * kMillisecond;
+// Once they have passed that, so that they leave most of it to the windows.
+constexpr std::uint64_t kCountingPauseNs = 700 * kMillisecond;
+constexpr std::uint64_t kTimelinePauseNs = 4 * kSecond;
 constexpr std::uint64_t kOwnBurstNs = 10 * kSecond;
 // With no budget, this thread keeps to those shares of this one.
 constexpr double kExactBudget = 0.1;
@@ -44,22 +46,21 @@ RequestCollector::RequestCollector(RequestSkeleton& programs, const Probes& prob
       reader_(programs),
       pairing_([this](const std::shared_ptr<Flow>& flow, const TimedRequest& request,
                       std::uint64_t weight) {
-          const PacedProbes& timeline = sets_[PROBES_TIMELINE];
-          if (!timeline.links.empty() && request.arrived_ns >= timeline.changed_ns &&
+          if (request.arrived_ns >= sets_[PROBES_TIMELINE].attached_since_ns() &&
               unexplained_.size() < kMostUnexplained)
               unexplained_.push_back({flow, request, weight});
       }),
       timelines_(std::bind_front(identify, std::cref(probes.tables()))),
-      sets_{{{{programs->progs.on_tcp_read}, {kTcpShare * budget_of(probes), kProbesBurstNs}},
+      sets_{{{{programs->progs.on_tcp_read}, kTcpShare * budget_of(probes), kCountingPauseNs},
              {{programs->progs.on_unix_write, programs->progs.on_unix_read},
-              {kUnixShare * budget_of(probes), kProbesBurstNs}},
-             {{programs->progs.on_thread_switch, programs->progs.on_thread_waking,
-               programs->progs.on_tcp_write},
-              {kTimelineShare * budget_of(probes), kProbesBurstNs}}}},
+              kUnixShare * budget_of(probes),
+              kCountingPauseNs},
+             {{programs->progs.on_thread_waking, programs->progs.on_tcp_write,
+               programs->progs.on_thread_switch},
+              kTimelineShare * budget_of(probes),
+              kTimelinePauseNs}}},
       sweeping_(own_allowance(probes)),
-      explaining_(own_allowance(probes)) {
-    for (PacedProbes& set : sets_) std::erase_if(set.programs, std::not_fn(bpf_program__autoload));
-}
+      explaining_(own_allowance(probes)) {}
 
 RequestCollector::~RequestCollector() {
     stop_.writer.reset();
@@ -68,11 +69,10 @@ RequestCollector::~RequestCollector() {
 
 void RequestCollector::start() {
     closes_ = attach(programs_->progs.on_tcp_close);
-    pace(PROBES_TCP, true);
-    pace(PROBES_UNIX, true);
+    sets_[PROBES_TCP].pace(0, true);
+    sets_[PROBES_UNIX].pace(0, true);
     read(true, false);
-    pace_all();
-    closed_ns_ = now_ns();
+    pace();
     thread_ = std::thread([this] { run(); });
 }
 
@@ -85,11 +85,10 @@ void RequestCollector::run() {
         try {
             read(now_ns() >= swept_ns_ + kSweepEveryNs, false);
             explain(now_ns() - kStacksDelayNs);
-            pace_all();
+            pace();
         } catch (const Error&) {
             failure_ = std::current_exception();
-            for (PacedProbes& set : sets_) set.links.clear();
-            closes_.reset();
+            detach();
         }
     }
 }
@@ -101,18 +100,19 @@ void RequestCollector::read(bool sweeps, bool is_last) {
         lost_++;
         reader_.forget(event.socket.id);
     };
-    const auto note_overwritten = [this](std::uint64_t events) {
-        lost_ += events;
-        if (events > 0 && !sets_[PROBES_TCP].links.empty())
+    const auto deliver = [&](std::uint64_t overwritten) {
+        lost_ += overwritten;
+        if (overwritten > 0 && sets_[PROBES_TCP].attached_since_ns() != kNever)
             pairing_.miss_reads_until(false, now_ns());
+        reader_.deliver(take);
     };
-    note_overwritten(reader_.read(take));
+    deliver(reader_.collect());
     sweeping_.spend(0);
     if (!is_last && (!sweeps || sweeping_.is_overdrawn())) return;
     const std::uint64_t start_ns = now_ns(CLOCK_THREAD_CPUTIME_ID);
     swept_ns_ = now_ns();
     pairing_.begin_sweep(swept_ns_, is_last);
-    note_overwritten(reader_.sweep(take));
+    deliver(reader_.sweep());
     pairing_.end_sweep();
     timelines_.trim(swept_ns_);
     sweeping_.spend(now_ns(CLOCK_THREAD_CPUTIME_ID) - start_ns);
@@ -131,29 +131,22 @@ void RequestCollector::explain(std::uint64_t until_ns) {
     }
 }
 
-void RequestCollector::pace(request_probes set, bool is_wanted) {
-    PacedProbes& probes = sets_.at(set);
-    probes.allowance.spend(reader_.take_spent_ns(set));
-    const bool attaches = probes.links.empty() && is_wanted && probes.allowance.is_full();
-    if (probes.programs.empty() ||
-        !(attaches || (!probes.links.empty() && probes.allowance.is_overdrawn())))
-        return;
-    const std::uint64_t start_ns = now_ns(CLOCK_THREAD_CPUTIME_ID);
-    probes.links.clear();
-    if (attaches) std::ranges::transform(probes.programs, std::back_inserter(probes.links), attach);
-    const std::uint64_t before_ns = std::exchange(probes.changed_ns, now_ns());
-    if (before_ns == 0) return;
-    probes.allowance.spend(now_ns(CLOCK_THREAD_CPUTIME_ID) - start_ns);
-    if (attaches) probes.paused_ns += probes.changed_ns - std::max(before_ns, closed_ns_);
-    if (set != PROBES_TIMELINE)
-        pairing_.miss_reads_until(set == PROBES_UNIX, attaches ? probes.changed_ns : kNever);
+void RequestCollector::pace() {
+    // It comes first, so that attaching it does not hold up the requests that are timed.
+    PacedProbes& timeline = sets_[PROBES_TIMELINE];
+    if (pairing_.has_listeners() || timeline.attached_since_ns() != kNever)
+        timeline.pace(reader_.take_spent_ns(PROBES_TIMELINE), pairing_.has_listeners());
+    for (const request_probes set : {PROBES_TCP, PROBES_UNIX}) {
+        if (sets_.at(set).pace(reader_.take_spent_ns(set),
+                               set == PROBES_TCP || pairing_.has_unix_sockets()))
+            pairing_.miss_reads_until(set == PROBES_UNIX, sets_.at(set).attached_since_ns());
+    }
+    store(programs_->bss->has_listeners, pairing_.has_listeners() ? 1 : 0);
 }
 
-void RequestCollector::pace_all() {
-    pace(PROBES_TCP, true);
-    pace(PROBES_UNIX, pairing_.has_unix_sockets());
-    pace(PROBES_TIMELINE, pairing_.has_listeners());
-    store(programs_->bss->has_listeners, pairing_.has_listeners() ? 1 : 0);
+void RequestCollector::detach() {
+    for (PacedProbes& set : sets_) set.detach();
+    closes_.reset();
 }
 
 std::uint64_t RequestCollector::close(bool is_last,
@@ -163,19 +156,11 @@ std::uint64_t RequestCollector::close(bool is_last,
     read(true, is_last);
     explain(kNever);
     // No counter tells of what a Unix socket carried meanwhile, so its count goes by time.
-    PacedProbes& local = sets_[PROBES_UNIX];
-    const std::uint64_t time_ns = now_ns();
-    if (local.links.empty() && local.changed_ns != 0)
-        local.paused_ns += time_ns - std::max(local.changed_ns, closed_ns_);
-    const double seen = 1 - real(std::exchange(local.paused_ns, 0)) /
-                                real(time_ns - std::exchange(closed_ns_, time_ns));
+    const double seen = sets_[PROBES_UNIX].take_attached_share();
     pairing_.harvest([&](const Flow& flow) {
         visit(flow, flow.owner.address->name->kind == "unix" ? seen : 1);
     });
-    if (is_last) {
-        for (PacedProbes& set : sets_) set.links.clear();
-        closes_.reset();
-    }
+    if (is_last) detach();
     return std::exchange(lost_, 0);
 }
 

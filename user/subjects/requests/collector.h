@@ -4,8 +4,8 @@
 #include <mutex>
 #include <thread>
 
-#include "subjects/requests/allowance.h"
 #include "subjects/requests/event_reader.h"
+#include "subjects/requests/paced_probes.h"
 #include "subjects/requests/timelines.h"
 #include "trace/probes.h"
 
@@ -20,18 +20,11 @@ public:
 
     void start();
     // Visits what has been counted since the last time, and returns how many events were lost.
+    // With each flow comes the share of the time that its count is of.
     // Throws what has ended the thread.
     std::uint64_t close(bool is_last, const std::function<void(const Flow&, double)>& visit);
 
 private:
-    // While it is over its share, it is detached by turns.
-    struct PacedProbes {
-        std::vector<const bpf_program*> programs;
-        Allowance allowance;
-        std::vector<Link> links = {};
-        std::uint64_t changed_ns = 0;
-        std::uint64_t paused_ns = 0;  // since the last close, as far as that change
-    };
     struct Unexplained {
         std::shared_ptr<Flow> flow;
         TimedRequest request;
@@ -41,8 +34,8 @@ private:
     void run();
     void read(bool sweeps, bool is_last);
     void explain(std::uint64_t until_ns);
-    void pace(request_probes set, bool is_wanted);
-    void pace_all();
+    void pace();
+    void detach();
 
     RequestSkeleton& programs_;
     const Probes& probes_;
@@ -58,7 +51,6 @@ private:
     Allowance explaining_;
     std::deque<Unexplained> unexplained_;
     std::uint64_t swept_ns_ = 0;
-    std::uint64_t closed_ns_ = 0;
     std::uint64_t lost_ = 0;
     std::exception_ptr failure_;
 

@@ -71,7 +71,8 @@ const logged_event& EventReader::add_report(std::string_view bytes) {
 }
 
 // All the heads are read first, so that no event is taken without the one that caused it.
-void EventReader::collect() {
+std::uint64_t EventReader::collect() {
+    std::uint64_t overwritten = 0;
     const std::size_t length = logs_.size() / heads_.size();
     std::vector<std::uint64_t> ends(heads_.size());
     std::ranges::transform(heads_, ends.begin(), [](log_head& head) { return load(head.events); });
@@ -82,7 +83,7 @@ void EventReader::collect() {
             const logged_event event = shared;
             std::atomic_thread_fence(std::memory_order_acquire);
             if (load(heads_[cpu].events) > place + length) {
-                overwritten_++;
+                overwritten++;
             } else if (is_there) {
                 events_.push_back(event);
             } else {
@@ -91,9 +92,10 @@ void EventReader::collect() {
         }
     }
     ring_buffer__consume(ring_.get());
+    return overwritten;
 }
 
-std::uint64_t EventReader::deliver(const Take& take) {
+void EventReader::deliver(const Take& take) {
     if (!std::ranges::is_sorted(events_, {}, &logged_event::time_ns))
         std::ranges::sort(events_, {}, &logged_event::time_ns);
     for (const logged_event& event : events_) {
@@ -107,22 +109,17 @@ std::uint64_t EventReader::deliver(const Take& take) {
     }
     events_.clear();
     older_owners_ = std::exchange(owners_, {});
-    return std::exchange(overwritten_, 0);
 }
 
-std::uint64_t EventReader::read(const Take& take) {
-    collect();
-    return deliver(take);
-}
-
-std::uint64_t EventReader::sweep(const Take& take) {
+std::uint64_t EventReader::sweep() {
+    std::uint64_t overwritten = 0;
     run_iterator(sweep_, kSweptAtOnce * SWEPT_BYTES, [&](std::string_view part) {
         for (; part.size() >= SWEPT_BYTES; part.remove_prefix(SWEPT_BYTES))
             events_.push_back(add_report(part.substr(0, SWEPT_BYTES)));
-        collect();
+        overwritten += collect();
         return true;
     });
-    return read(take);
+    return overwritten + collect();
 }
 
 void EventReader::forget(std::uint64_t socket_id) {

@@ -24,10 +24,10 @@ public:
 
     // Readable when a log is filling.
     [[nodiscard]] int fd() const { return bpf_map__fd(programs_->maps.socket_reports); }
-    // Returns how many events were overwritten before they could be read.
-    std::uint64_t read(const Take& take);
-    // The same, with a sweep's events among them.
-    std::uint64_t sweep(const Take& take);
+    // Each gathers events for `deliver`, and returns how many were overwritten before that.
+    std::uint64_t collect();
+    std::uint64_t sweep();
+    void deliver(const Take& take);
     // Has the probes report it again.
     void forget(std::uint64_t socket_id);
     // By the CPU that has spent the most on those probes since the last time.
@@ -39,8 +39,6 @@ private:
         std::array<__u64, REQUEST_PROBE_SETS> spent_ns{};
     };
 
-    void collect();
-    std::uint64_t deliver(const Take& take);
     const logged_event& add_report(std::string_view bytes);
 
     RequestSkeleton& programs_;
@@ -51,7 +49,6 @@ private:
     Link sweep_;
     std::unique_ptr<ring_buffer, decltype(&ring_buffer__free)> ring_{nullptr, ring_buffer__free};
     std::vector<logged_event> events_;
-    std::uint64_t overwritten_ = 0;
     // A report can come a moment before its event.
     std::unordered_map<std::uint64_t, SocketOwner> owners_;
     std::unordered_map<std::uint64_t, SocketOwner> older_owners_;

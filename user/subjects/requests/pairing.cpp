@@ -17,6 +17,7 @@ constexpr std::uint64_t kLongestAbsenceNs = kMinute;
 // Past the first, a new process shares a flow; past the second, so does a new address.
 constexpr std::size_t kMostProcessFlows = 4096;
 constexpr std::size_t kMostFlows = 8192;
+constexpr unsigned kRememberedSweeps = 3;
 constexpr std::uint32_t kLongestChain = 256;
 // In each second and band, this many are explained at each chance, which then halves.
 constexpr std::uint32_t kExplainedAtEachChance = 4;
@@ -44,8 +45,6 @@ bool has_lost_a_packet(const socket_state& before, const socket_state& now) {
 std::shared_ptr<Flow> Pairing::flow_of(const SocketOwner& owner) {
     const ObjectRef& name = owner.address->name;
     const bool serves = name->side == "listener";
-    has_listeners_ |= serves;
-    has_unix_sockets_ |= name->kind == "unix";
     const std::uint64_t program = mix(std::hash<std::string>{}(owner.comm), owner.cgroup_id);
     const auto key_of = [&](TaskId id, std::uint64_t address) {
         return mix(mix(mix(program, id.id), id.start_ns), address);
@@ -91,7 +90,10 @@ Pairing::Connection* Pairing::find(const logged_event& event, const SocketOwner*
 }
 
 bool Pairing::take(const logged_event& event, const SocketOwner* owner) {
-    if (owner != nullptr && !owner->address) return true;
+    if (owner != nullptr && owner->address->name->side == "listener")
+        has_listeners_ = kRememberedSweeps;
+    if (owner != nullptr && (event.flags & SOCKET_IS_UNIX) != 0)
+        has_unix_sockets_ = kRememberedSweeps;
     if (owner != nullptr && owner->is_listening) {
         take_listener(event, *owner);
         return true;
@@ -134,14 +136,17 @@ void Pairing::count_missed(Connection& connection, const logged_event& event) {
                                                   (has_new ? 1 : 0));
     if (missed <= 0 && !connection.is_unix) return;
     Flow& flow = *connection.flow;
-    const SocketAddress& address = *flow.owner.address;
+    SocketAddress& address = *flow.owner.address;
+    if (std::exchange(connection.open, {})) {
+        flow.unseen++;
+        address.requests++;
+    }
     if (!connection.is_unix) {
         flow.unseen +=
             missed *
             (address.requests > 0 ? real(address.requests) / real(address.segments + 1) : 1);
         connection.last.segments += missed;
     }
-    if (std::exchange(connection.open, {})) flow.unseen++;
     connection.overlaps = false;
     connection.first_write_ns = connection.last_write_ns = 0;
     if (flow.serves || !has_new) connection.last.written_bytes = event.socket.written_bytes;
@@ -163,11 +168,13 @@ void Pairing::read_request(Connection& connection, const logged_event& event) {
     const bool has_arrived = now.segments != connection.last.segments;
     settle(connection, now, event.time_ns);
     last_trips_[event.thread].reset();
+    const std::uint64_t missed_until_ns = missed_until_ns_.at(connection.is_unix ? 1 : 0);
     const std::uint64_t arrived_ns = std::min(now.arrived_ns, event.time_ns);
     if (!connection.open) {
         connection.open = {arrived_ns, event.time_ns, 0, 0, event.thread};
         connection.pairs = !std::exchange(connection.overlaps, false) && has_arrived;
         connection.first_byte = connection.last.read_bytes;
+        connection.began_unseen = arrived_ns < missed_until_ns && missed_until_ns != kNever;
     } else if (has_arrived) {
         const bool is_upload = now.read_bytes - connection.first_byte > kUploadBytes;
         connection.pairs &= time_between(connection.last.arrived_ns, arrived_ns) <
@@ -258,6 +265,10 @@ void Pairing::count(Connection& connection) {
     SocketAddress& address = *connection.flow->owner.address;
     sums.count++;
     address.requests++;
+    if (std::exchange(connection.began_unseen, false)) {
+        sums.unseen++;
+        return;
+    }
     if (!connection.pairs) {
         sums.unpaired++;
         return;
@@ -285,7 +296,7 @@ void Pairing::begin_sweep(std::uint64_t time_ns, bool is_last) {
     sweeps_++;
     earlier_sweep_ns_ = std::exchange(sweep_ns_, time_ns);
     is_last_sweep_ = is_last;
-    has_listeners_ = has_unix_sockets_ = false;
+    for (unsigned* sweeps : {&has_listeners_, &has_unix_sockets_}) *sweeps -= *sweeps > 0 ? 1 : 0;
     for (auto& [key, flow] : flows_) flow->sums.open = {};
 }
 
@@ -295,8 +306,6 @@ void Pairing::sweep(Connection& connection, const logged_event& event, const Soc
     const bool serves = connection.flow->serves;
     const bool has_unread = (event.flags & SOCKET_HAS_UNREAD) != 0;
     const bool has_written = now.written_bytes != connection.last.written_bytes;
-    has_listeners_ |= serves;
-    has_unix_sockets_ |= connection.is_unix;
     if (serves && has_written && connection.first_write_ns == 0)
         connection.first_write_ns = std::min(now.sent_ns, event.time_ns);
     const std::uint64_t reply_began_ns =
@@ -372,9 +381,10 @@ void Pairing::end_sweep() {
 void Pairing::harvest(const std::function<void(const Flow&)>& visit) {
     std::erase_if(flows_, [&](const auto& entry) {
         Flow& flow = *entry.second;
-        flow.sums.unseen = scaled(1, std::floor(flow.unseen));
-        flow.unseen -= real(flow.sums.unseen);
-        flow.sums.count += flow.sums.unseen;
+        const std::uint64_t unseen = scaled(1, std::floor(flow.unseen));
+        flow.unseen -= real(unseen);
+        flow.sums.unseen += unseen;
+        flow.sums.count += unseen;
         if (!flow.sums.is_quiet() || flow.sums.open.backlog || flow.sums.open.connections > 0)
             visit(flow);
         flow.sums.open = std::exchange(flow.sums, {}).open;

@@ -94,9 +94,9 @@ public:
     // Visits each flow, and then zeroes its sums.
     void harvest(const std::function<void(const Flow&)>& visit);
     [[nodiscard]] std::size_t connections() const { return connections_.size(); }
-    // By the last sweep, and what has come since.
-    [[nodiscard]] bool has_listeners() const { return has_listeners_; }
-    [[nodiscard]] bool has_unix_sockets() const { return has_unix_sockets_; }
+    // Lately.
+    [[nodiscard]] bool has_listeners() const { return has_listeners_ > 0; }
+    [[nodiscard]] bool has_unix_sockets() const { return has_unix_sockets_ > 0; }
 
 private:
     struct Connection {
@@ -115,7 +115,8 @@ private:
         std::optional<TimedRequest> open = {};
         std::uint32_t first_byte = 0;
         bool pairs = true;
-        bool overlaps = false;  // the next one does not pair
+        bool overlaps = false;      // the next one does not pair
+        bool began_unseen = false;  // so it may have waited for the probe to be attached
         bool is_unix = false;
     };
     struct Listener {
@@ -148,8 +149,9 @@ private:
     std::uint64_t random_ = 1;
     bool has_swept_ = false;  // until then, what a socket has done came before the trace
     bool is_last_sweep_ = false;
-    bool has_listeners_ = false;
-    bool has_unix_sockets_ = false;
+    // For how many more sweeps.
+    unsigned has_listeners_ = 0;
+    unsigned has_unix_sockets_ = 0;
 };
 
 }  // namespace systoll

@@ -1,0 +1,44 @@
+// Probes that keep to a share of each CPU, by being detached for a while when they pass it.
+#pragma once
+
+#include <random>
+
+#include "subjects/requests/allowance.h"
+#include "trace/bpf_object.h"
+
+namespace systoll {
+
+class PacedProbes {
+public:
+    // A share of 0 has no limit. Programs that were not loaded are left out.
+    PacedProbes(std::vector<const bpf_program*> programs, double share, std::uint64_t pause_ns);
+
+    // `spent_ns` is their cost since the last time. They have far less while they have nothing to
+    // see. Returns whether they have been attached or detached.
+    bool pace(std::uint64_t spent_ns, bool is_useful);
+    void detach() { links_.clear(); }
+
+    // kNever while they are detached.
+    [[nodiscard]] std::uint64_t attached_since_ns() const {
+        return links_.empty() ? kNever : changed_ns_;
+    }
+    // Of the time since it was last asked.
+    double take_attached_share();
+
+private:
+    void book_time();
+
+    std::vector<const bpf_program*> programs_;
+    std::vector<Link> links_;
+    Allowance useful_;
+    Allowance useless_;
+    std::uint64_t pause_ns_;
+    std::uint64_t changed_ns_ = 0;
+    std::uint64_t resumes_ns_ = 0;
+    std::uint64_t booked_ns_ = 0;
+    std::uint64_t attached_ns_ = 0;
+    std::uint64_t detached_ns_ = 0;
+    std::minstd_rand random_;
+};
+
+}  // namespace systoll
