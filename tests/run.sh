@@ -30,7 +30,7 @@ except=(Compare.Timing GenJobs.AStonewall GenJobs.EachDirection GenJobs.EachTime
     Tables.ThreadsThatStart TopLaunch.WithNoTerminal)
 # Left to `make soak`. Each takes many traces or many seconds, and its suite has shorter tests.
 long=$(printf '%s*:' Budget.HeavyPageTraffic AlwaysOn.MemoryStays Phases/InStep \
-    Compare.TheSameCommand Compare.TwiceTheSyscalls GenFio.DoesWhat)
+    Compare.TheSameCommand Compare.TwiceTheSyscalls GenFio.DoesWhat ManyConnections)
 # Likewise, but only under the sanitizers.
 long_sanitized=$(printf '%s*:' '*RandomRetention.' Corpus.TheFirst Recording.EverySample Recording.IdleTasks \
     Recording.NoChanged)
@@ -156,7 +156,7 @@ run_the_rest_on() {
     local kernel=$1 live budget small='Mglru/*:Stalls.*:SmallHost.*'
     live='-RedisServer.*:Strace.Compiler:*AgreeWithStrace*:Budget.*:AlwaysOn.*:Phases/*:Top*:Html.*:Serve*:Package.*'
     live+=':GenFio.*:GenJobs.*:Programs.The*:Programs.Eight*:Findings.*:Record.*:History.*:Compare.*:Waits.TheSpan*:Waits.ASleeper*'
-    live+=':ObjectOutput.*:Objects.ABudget*:Causes.AHung*:Causes.Each*:Causes.AnEvent*:Budgets/*:Rings.AreEst*:Trial.*'
+    live+=':ObjectOutput.*:Objects.ABudget*:Causes.AHung*:Causes.Each*:Causes.AnEvent*:Budgets/*:Rings.AreEst*:Trial.*:Tails.*:ManyConnections.*:RequestMetrics.*'
     budget='AlwaysOn.Rare*Calls:Budget.AFlatOut*:Budget.AStopped*:Trial.EachStep*:Trial.TheDelay*:Trial.Says*:Trial.Refuses*'
     in_guests 10 live "$kernel" live-tests "$live" --module tcp_diag # by which strace names sockets
     in_guests 1 reclaim "$kernel" guest-tests "$small" --memory 256

@@ -31,7 +31,7 @@ packages_of() {
     deb) echo dpkg-dev ;;
     image) echo jq ncurses-base ;;
     soak) echo debootstrap git stress-ng jq "${servers[@]}" default-jdk-headless wrk \
-        rustc gunicorn python3-flask ;;
+        rustc gunicorn python3-flask openssl ;;
     *) fail "no group '$1': choose build, test, lint, bench, cross, deb, image or soak" 2 ;;
     esac
 }

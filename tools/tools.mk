@@ -13,7 +13,7 @@ demo:
 
 # `make soak` runs every part, one after another, and ends by listing those that failed.
 # `make soak-stress` runs one.
-SOAK_PARTS := files waits runtimes fio corpus guests long analyzer fuzz stress investigations churn static containers service fresh
+SOAK_PARTS := files waits runtimes requests fio corpus guests long analyzer fuzz stress investigations churn static containers service fresh
 .PHONY: $(SOAK_PARTS:%=soak-%) soak-programs
 
 soak:
@@ -30,11 +30,16 @@ soak-files: soak-programs
 
 soak-waits: soak-programs
 	@$(MAKE) $(BUILD)/tests/soak-tests $(BUILD)/tests/go-hot-lock
-	$(SUDO) $(BUILD)/tests/soak-tests --gtest_filter='-GenFio.*:Profile/*:PySpy.*'
+	$(SUDO) $(BUILD)/tests/soak-tests --gtest_filter='-GenFio.*:Profile/*:PySpy.*:Requests/*'
 
 soak-runtimes: soak-programs
 	@$(MAKE) $(BUILD)/tests/soak-tests programs-runtimes
 	$(SUDO) $(BUILD)/tests/soak-tests --gtest_filter='Profile/*:PySpy.*'
+
+soak-requests: soak-programs
+	@$(MAKE) $(BUILD)/tests/soak-tests $(addprefix $(BUILD)/tests/,go-service classes/Split.class)
+	$(SUDO) $(BUILD)/tests/soak-tests --gtest_filter='Requests/*'
+	$(SUDO) $(BUILD)/tests/live-tests --gtest_filter='ManyConnections.*'
 
 soak-fio: soak-programs
 	@$(MAKE) $(BUILD)/tests/soak-tests

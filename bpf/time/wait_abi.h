@@ -68,6 +68,10 @@ enum wait_class {
     CLASS_FORK,  // has no descriptor
 };
 
+ABI_INLINE __u32 is_poll(__u32 wait_class) {
+    return wait_class >= CLASS_POLL && wait_class <= CLASS_EVENT_LOOP;
+}
+
 enum waker_kind {
     WAKER_UNKNOWN,
     WAKER_INTERRUPT,

@@ -8,10 +8,6 @@ enum { LONG_RUN_NS = 5000000 };
 
 ARRAY_MAP(thread_waits, struct thread_waits, 1, BPF_F_MMAPABLE);
 
-static __always_inline bool is_poll(__u32 class) {
-    return class >= CLASS_POLL && class <= CLASS_EVENT_LOOP;
-}
-
 static __always_inline bool takes_descriptor(__u32 class) {
     return class >= CLASS_DESCRIPTOR && class != CLASS_FORK;
 }

@@ -255,6 +255,18 @@ TEST(RequestMetrics, HaveAHistogramAndGaugesThatGoAway) {
     }));
 }
 
+TEST(Tails, AWaitInAPollIsThePeers) {
+    const PlantedServer server("loop", "peer");
+    const Json report =
+        converse(server.pid(), {"http", server.address(), "count=20", "slow_every=2", "pause_us=0"})
+            .report;
+    const Json peer = one_with(report.at("requests"), {{"side", "peer"}});
+    const auto waited_ns = peer.at("time_ns").get<double>();
+    EXPECT_TRUE(between(
+        one_with(report.at("objects"), {{"name", peer.at("name")}, {"side", "peer"}}).at("wait_ns"),
+        0.9 * waited_ns, 1.1 * waited_ns));
+}
+
 TEST(Requests, CanBeLeftOut) {
     const Json report = trace({"calls", "1"}, {"--no-requests"});
     EXPECT_TRUE(report.at("requests").is_null());

@@ -14,6 +14,7 @@
 #include "subjects/objects/report.h"
 #include "subjects/profile/report.h"
 #include "subjects/reclaim/report.h"
+#include "subjects/requests/sample.h"
 #include "subjects/rings/report.h"
 #include "subjects/traps/report.h"
 #include "subjects/waits/report.h"
@@ -139,7 +140,24 @@ private:
                   make_object("tcp", "[::1]:80", "peer"), 1 + pick(999'999'999), 3});
     }
 
+    void add_requests(Sample& sample) {
+        Endpoint& endpoint = sample.of<RequestSample>().data.emplace().endpoints[{
+            "task", "", "", "listener", "unix", "/run/\"<é\n" + std::to_string(pick(2))}];
+        endpoint.open = {pick(9), 1 + pick(9), pick(99'999), pick(2), pick(3), 128};
+        endpoint.drops = pick(3);
+        for (std::uint64_t ns = 1000; ns < 99'999'999; ns = ns * 3 + pick(999)) {
+            const DelayCause cause{pick(2) == 0,
+                                   {kWorkAsleep, kRead, "/data/<é", "ma\"in"},
+                                   "thread a",
+                                   RequestWork{kWorkComputing}};
+            endpoint.count++;
+            endpoint.add_time(ns);
+            endpoint.add_account({ns, {{cause, ns}}}, 1);
+        }
+    }
+
     void add_subjects(Sample& sample) {
+        add_requests(sample);
         sample.of<ProfileSample>().data = {7'000'000, pick(2) == 0, {{"task", "it is too new"}}};
         CacheSample& cache = sample.of<CacheSample>().data.emplace();
         cache.host[PAGES_EVICTED] = cache.targets[PAGES_ADDED] = pick(9999);

@@ -15,6 +15,7 @@ constexpr std::array kKeys{
     Entry{"e", "Show the evidence for the first finding."},
     Entry{"o w", "Show the objects, or the waits, of the selected program or syscall."},
     Entry{"p", "Show the code of the selected program, syscall, object or wait."},
+    Entry{"R", "Show the requests of the selected program, and what fills their tail."},
     Entry{"j k arrows", "Move. So do PgUp, PgDn, Home, End and the mouse wheel."},
     Entry{"< > r", "Sort by the column to the left or right; reverse."},
     Entry{"/", "Show only rows with this text. Esc clears it."},

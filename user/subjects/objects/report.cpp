@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 
+#include "account/account.h"
 #include "core/uses.h"
 
 namespace systoll {
@@ -32,6 +33,11 @@ void add_to(ObjectRow& row, Call call, const UseTotal& total, TaskId process) {
     row.busiest_calls = total.calls();
 }
 
+bool is_polling_a_peer(const Leaf& leaf) {
+    return leaf.branch == Branch::kHeldUp && leaf.object && leaf.object->side == "peer" &&
+           leaf.call < CALL_COUNT && is_poll(call_class(leaf.call));
+}
+
 void add_program(ObjectReport& report, const ProgramRow& program, const Sample& sample,
                  const CallFilter& filter) {
     std::map<Uses::key_type, std::size_t> places;
@@ -50,6 +56,20 @@ void add_program(ObjectReport& report, const ProgramRow& program, const Sample& 
         };
         for_each_use(sample.processes.at(member->id), add);
     }
+    const auto poll_row = places.find({hash_of("anonymous", "[eventpoll]", ""), 0});
+    for (const Leaf& leaf : program.account->leaves()) {
+        if (!is_polling_a_peer(leaf) || !filter.picks(leaf.call)) continue;
+        const auto [place, is_new] =
+            places.try_emplace({name_hash_of(leaf.object), 0}, report.objects.size());
+        if (is_new)
+            report.objects.push_back(
+                {.program = &program,
+                 .object = make_object(leaf.object->kind, leaf.object->name, "peer")});
+        add_to(report.objects[place->second], leaf.call, {.polled_ns = leaf.ns}, leaf.process);
+        if (poll_row != places.end() && call_class(leaf.call) == CLASS_EVENT_LOOP)
+            add_to(report.objects[poll_row->second], leaf.call, {.polled_ns = -leaf.ns},
+                   leaf.process);
+    }
 }
 
 double rank_of(const UseTotal& total, std::string_view sort) {
@@ -57,7 +77,7 @@ double rank_of(const UseTotal& total, std::string_view sort) {
     if (sort == "errors") return real(total.sums[USE_ERRORS]);
     if (sort == "bytes") return real(total.sums[USE_BYTES]);
     if (sort == "kernel") return total.kernel_ns();
-    return sort == "wait" ? real(total.sums[USE_WAIT_NS]) : total.time_ns();
+    return sort == "wait" ? total.wait_ns() : total.time_ns();
 }
 
 // "Other" comes last.
@@ -82,6 +102,7 @@ UseTotal& UseTotal::operator+=(const UseTotal& more) {
     read_bytes += more.read_bytes;
     written_bytes += more.written_bytes;
     moving_calls += more.moving_calls;
+    polled_ns += more.polled_ns;
     return *this;
 }
 

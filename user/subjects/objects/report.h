@@ -15,12 +15,16 @@ struct UseTotal {
     std::uint64_t read_bytes = 0;
     std::uint64_t written_bytes = 0;
     std::uint64_t moving_calls = 0;  // that return a count of bytes, and did not fail
+    double polled_ns = 0;  // waits for a peer in a poll, which are its own and not the poll's
 
     UseTotal& operator+=(const UseTotal& more);
     [[nodiscard]] std::uint64_t calls() const { return sums[USE_COUNT]; }
     [[nodiscard]] double kernel_ns() const;
     [[nodiscard]] double cost_ns() const { return crossing_ns + kernel_ns(); }
-    [[nodiscard]] double time_ns() const { return cost_ns() + real(sums[USE_WAIT_NS]); }
+    [[nodiscard]] double wait_ns() const {
+        return std::max(0.0, real(sums[USE_WAIT_NS]) + polled_ns);
+    }
+    [[nodiscard]] double time_ns() const { return cost_ns() + wait_ns(); }
     [[nodiscard]] Figure read_hit_pct(std::uint64_t page_bytes) const;
 };
 

@@ -35,7 +35,7 @@ void add_figures(Layout<Row>& layout, const Interval& interval, bool with_bytes)
         &UseTotal::time_ns);
     add(Field::of_column("cpu_cost_ns"), whole_ns(&UseTotal::cost_ns));
     add(Field::of_column("kernel_ns").ranked(6), whole_ns(&UseTotal::kernel_ns));
-    add(Field::of_column("wait_ns").ranked(1), sum(USE_WAIT_NS));
+    add(Field::of_column("wait_ns").ranked(1), &UseTotal::wait_ns);
     add(Field::of_column("errors").ranked(4).shown_if(with_bytes), sum(USE_ERRORS));
     if (!with_bytes) return;
     add(Field::of_column("bytes").ranked(1), sum(USE_BYTES));
@@ -147,8 +147,9 @@ std::vector<Table> metrics_of(const ObjectReport& report) {
           [](const UseTotal& total) { return total.sums[USE_BYTES]; });
     serve("object_kernel_seconds_total", "CPU time of the work of calls on it.", Unit::kTime,
           [](const UseTotal& total) { return total.kernel_ns(); });
-    serve("object_wait_seconds_total", "Time off the CPU in calls on it.", Unit::kTime,
-          [](const UseTotal& total) { return total.sums[USE_WAIT_NS]; });
+    serve("object_wait_seconds_total",
+          "Time off the CPU in calls on it, or in polls for its replies.", Unit::kTime,
+          [](const UseTotal& total) { return total.wait_ns(); });
     Layout<ObjectRow> paths = served_layout("path");
     paths
         .add(Field{}.labelling("errno"),

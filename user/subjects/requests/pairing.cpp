@@ -3,6 +3,7 @@
 #include <bit>
 
 #include "base/clock.h"
+#include "core/figure.h"
 
 namespace systoll {
 namespace {
@@ -142,9 +143,7 @@ void Pairing::count_missed(Connection& connection, const logged_event& event) {
         address.requests++;
     }
     if (!connection.is_unix) {
-        flow.unseen +=
-            missed *
-            (address.requests > 0 ? real(address.requests) / real(address.segments + 1) : 1);
+        flow.unseen += missed * ratio(1, address.requests, address.segments).value_or(1);
         connection.last.segments += missed;
     }
     connection.overlaps = false;
