@@ -161,6 +161,83 @@ print(); input())")));
     EXPECT_THAT(text, HasSubstr("99.0% of its exchanges overlapped"));
 }
 
+TEST(Requests, ThatEndBadlyAreToldApart) {
+    Child script(python_script(kPair + std::string(R"(
+given_up, stalled, upload, control, goodbye, logs = [pair() for _ in range(6)]
+print(); input()
+for client, server in given_up, stalled, control, goodbye:
+    for _ in range(2): client.send(bytes(200)); server.recv(999); server.send(b"!"); client.recv(9)
+given_up[0].send(bytes(200)); given_up[1].recv(999)
+control[0].send(bytes(9)); control[1].recv(99)
+goodbye[0].send(bytes(200)); goodbye[1].recv(999); goodbye[0].close(); goodbye[1].close()
+upload[0].sendall(bytes(40_000)); upload[1].recv(40_000, socket.MSG_WAITALL)
+for _ in range(9): logs[0].send(b"line"); logs[1].recv(99); time.sleep(0.01)
+given_up[0].close(); given_up[1].close()
+time.sleep(2.3)
+stalled[1].send(b"the rest"); stalled[0].recv(99)
+print(); input())")));
+    const Json report = trace_script(script);
+    for (const char* side : {"listener", "peer"})
+        EXPECT_TRUE(has(side_of(report, side),
+                        {{"count", 8}, {"abandoned", 1}, {"streamed", 1}, {"unanswered", 1}}));
+}
+
+TEST(Requests, UnixSocketsThatDifferAtTheEndAreKeptApart) {
+    const Scratch folder;
+    Child script(python_script(R"(
+listeners = [socket.create_server(sys.argv[1] + name, family=socket.AF_UNIX) for name in "12"]
+print(); input()
+for listener in listeners + listeners[1:]:
+    client = socket.socket(socket.AF_UNIX); client.connect(listener.getsockname())
+    server = listener.accept()[0]
+    client.send(b"?"); client.shutdown(socket.SHUT_WR)
+    while server.recv(9): pass
+    server.send(b"!"); server.close(); client.recv(9)
+print(); input())") +
+                 Argv{folder.path("app")});
+    const Json report = trace_script(script);
+    EXPECT_EQ(report.at("lost").at("total"), 0);
+    for (const int number : {1, 2}) {
+        EXPECT_EQ(
+            all_with(report.at("requests"),
+                     {{"name", folder.path("app") + std::to_string(number)}, {"count", number}})
+                .size(),
+            has_unix_probes() ? 2 : 0);
+    }
+}
+
+TEST(Tails, ANewThreadWasQueuedBehindItsAcceptor) {
+    Child script(python_script(kPair + std::string(R"(
+import threading
+def answer(server): server.recv(9); server.send(b"!")
+def look_up_name(): time.sleep(0.05)
+print(); input()
+for number in range(100):
+    client, server = pair()
+    client.send(b"?")
+    if number % 50 == 49: look_up_name()
+    threading.Thread(target=answer, args=(server,)).start()
+    client.recv(9)
+print(); input())")));
+    expect_first_line(side_of(trace_script(script), "listener"),
+                      {"queued behind", "in clock_nanosleep"});
+}
+
+TEST(Tails, ATimerIsNotBlamedOnOtherRequests) {
+    Child script(python_script(kPair + std::string(R"(
+waiting, other = pair(), pair()
+if os.fork() == 0:
+    while True: other[0].send(b"?"); other[0].recv(9)
+print(); input()
+waiting[0].send(b"?"); waiting[1].recv(9)
+for _ in range(50):
+    other[1].recv(9); sum(range(50_000)); other[1].send(b"!")
+waiting[1].send(b"!"); waiting[0].recv(9)
+print(); input())")));
+    const Json slowest = side_of(trace_script(script), "listener").at("slowest");
+    EXPECT_THAT(slowest.dump(), HasSubstr("while its thread served other requests"));
+}
+
 TEST(Requests, AFullWindowIsSeen) {
     Child script(python_script(kPair + std::string(R"(
 client, server = pair()

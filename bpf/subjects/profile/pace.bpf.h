@@ -11,7 +11,12 @@
 // Each time that a CPU falls this far behind in paying for its walks, their chance is halved.
 enum { HALVING_DEBT_NS = 100000000, MOST_HALVINGS = 20 };
 
-enum { CPU_YIELD = 2, SLEEPS_YIELD = 4, CPU_HALVINGS_NEAR_BUDGET = 2 };
+enum {
+    CPU_YIELD = 2,
+    SLEEPS_YIELD = 4,
+    CPU_HALVINGS_NEAR_BUDGET = 2,
+    SITE_HALVINGS_NEAR_BUDGET = 7
+};
 
 enum sampler { SAMPLER_CPU, SAMPLER_SLEEPS, SAMPLERS };
 
@@ -27,7 +32,7 @@ static __always_inline __u64 scheduler_clock(void) {
     return run_queue_of(bpf_get_current_task_btf())->clock;
 }
 
-// An exact trace is worth more than the profile's walks, so they all but stop as it nears the
+// An exact trace is worth more than the profile's walks, so they thin out as it nears the
 // budget.
 static __always_inline bool is_near_budget(void) {
     const struct cpu_budget *cpu = settings.budgeted ? entry(&cpu_budgets, 0) : NULL;

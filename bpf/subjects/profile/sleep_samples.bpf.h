@@ -132,9 +132,10 @@ static __always_inline __u32 halvings_at_site(struct sampled_sleep *sleep, struc
     site->gap_ns = site->tag == tag ? site->gap_ns - site->gap_ns / 4 + gap_ns / 4 : gap_ns;
     site->tag = tag;
     site->seen_ns = now_ns;
-    return clamp_to(
-        floor_log2(((__u64)SITE_PERIOD_NS << halvings_of(pace, now_ns)) / (site->gap_ns + 1)),
-        MOST_HALVINGS);
+    const __u64 halvings =
+        halvings_of(pace, now_ns) + (is_near_budget() ? SITE_HALVINGS_NEAR_BUDGET : 0);
+    return clamp_to(floor_log2(((__u64)SITE_PERIOD_NS << halvings) / (site->gap_ns + 1)),
+                    MOST_HALVINGS);
 }
 
 // The next task pays for the walk, whoever that is.
@@ -171,7 +172,7 @@ static __always_inline int sample_sleep(void) {
         return 0;
     if (sleep->is_open)
         close_sleep(id, sleep, thread, task, ctl, task->nvcsw - 1);
-    if (task->flags & PF_EXITING || is_near_budget())
+    if (task->flags & PF_EXITING)
         return 0;
     const __u32 halvings = halvings_at_site(sleep, task, pace);
     return bpf_get_prandom_u32() & ((1U << halvings) - 1) ? 0 : walk_own_sleep(id, halvings);

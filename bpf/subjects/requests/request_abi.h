@@ -7,7 +7,14 @@
 // Probes that are attached together, and whose cost is added up together.
 enum request_probes { PROBES_TCP, PROBES_UNIX, PROBES_TIMELINE, PROBES_CLOSES, REQUEST_PROBE_SETS };
 
-enum logged_kind { LOGGED_READ, LOGGED_WRITE, LOGGED_CLOSE, LOGGED_SWEEP, LOGGED_OFF_CPU };
+enum logged_kind {
+    LOGGED_READ,
+    LOGGED_WRITE,
+    LOGGED_CLOSE,
+    LOGGED_SWEEP,
+    LOGGED_OFF_CPU,
+    LOGGED_BIRTH
+};
 
 enum socket_flag {
     SOCKET_REPORTED = 1 << 0,  // a socket_report goes with the event
@@ -33,7 +40,7 @@ struct socket_state {
     __u16 needless_retransmits;
 };
 
-enum off_cpu_flag { OFF_CPU_PREEMPTED = 1 << 0, OFF_CPU_STOPPED = 1 << 1 };
+enum off_cpu_flag { OFF_CPU_PREEMPTED = 1 << 0, OFF_CPU_STOPPED = 1 << 1, OFF_CPU_UNBORN = 1 << 2 };
 
 // It ends at the event's time.
 struct off_cpu {
@@ -51,8 +58,9 @@ struct logged_event {
     __u16 call;
     __u32 thread;  // its slot, or 0
     union {
-        __u32 rtt_us;
-        __u32 waker;  // its slot, if a target ended the sleep
+        __u32 kernel_tid;  // of a reader or a writer; in a birth, of the thread's child
+        __u32 rtt_us;      // at a close or a sweep
+        __u32 waker;       // its slot, if a target ended the sleep
     };
     __u64 time_ns;
     union {

@@ -82,6 +82,7 @@ int on_tcp_close(__u64 *ctx) {
     event->kind = LOGGED_CLOSE;
     event->thread = id;
     event->socket.id = socket;
+    event->rtt_us = tcp->srtt_us / 8;
     read_tcp_state(event, tcp, old, true);
     if (run.thread && (!is_reported || old == TCP_LISTEN))
         report_socket(event, address, BY_CLOSE);
@@ -161,14 +162,15 @@ int on_unix_write(__u64 *ctx) {
     return finish_run(&run, PROBES_UNIX);
 }
 
+// No tracepoint is at the close, so it is left to a sweep to find that the socket has gone.
 SEC("tp_btf/sock_recv_length")
 int on_unix_read(__u64 *ctx) {
     struct run run = start_run();
     struct sock *sk = (struct sock *)ctx[0];
     const int bytes = (int)ctx[1];
-    if (bytes < 0 || !unix_peer_of(sk))
+    if (bytes <= 0 || !unix_peer_of(sk))
         return finish_run(&run, PROBES_UNIX);
-    log_unix(&run, sk, bytes ? LOGGED_READ : LOGGED_CLOSE, BY_UNIX_READ);
+    log_unix(&run, sk, LOGGED_READ, BY_UNIX_READ);
     const __u64 address = address_of(sk);
     struct unix_arrival *arrival = unix_arrival_of(address);
     if (arrival && arrival->address == address)
@@ -198,6 +200,7 @@ int sweep_sockets(struct bpf_iter__task_file *ctx) {
         read_tcp_state(event, tcp, state_of(sk), false);
         event->flags |= last_direction_of(tcp) |
                         (!PEEK(tcp, snd_wnd) || !PEEK(tcp, rcv_wnd) ? SOCKET_HAS_ZERO_WINDOW : 0);
+        event->rtt_us = PEEK(tcp, srtt_us) / 8;
         report->segments_sent = PEEK(tcp, data_segs_out);
     } else if (has_unix_probes && is_unix_stream(sk)) {
         read_unix_state(event, sk, address);

@@ -70,7 +70,6 @@ static __always_inline void read_tcp_state(struct logged_event *event, struct tc
         (__s32)(READ(tcp, rcv_nxt) - READ(tcp, copied_seq)) > (state == TCP_CLOSE_WAIT);
     event->time_ns = bpf_ktime_get_ns();
     event->flags = (has_unread ? SOCKET_HAS_UNREAD : 0) | (has_unacked ? SOCKET_HAS_UNACKED : 0);
-    event->rtt_us = READ(tcp, srtt_us) / 8;
     event->socket.arrived_ns = arrival_of(tcp, event->time_ns, is_typed);
     // An acknowledgement leaves there the time at which its data was last sent.
     event->socket.sent_ns =
@@ -183,7 +182,9 @@ static __always_inline __u32 reported_owner(__u64 id) {
 
 static __always_inline void submit_socket_event(const struct run *run, struct logged_event *event,
                                                 __u64 address, enum reporter reporter) {
-    if (unlikely(reported_owner(event->socket.id) != (__u32)bpf_get_current_task_btf()->tgid))
+    struct task_struct *task = bpf_get_current_task_btf();
+    event->kernel_tid = task->pid;
+    if (unlikely(reported_owner(event->socket.id) != (__u32)task->tgid))
         report_socket(event, address, reporter);
     submit_event(run, event);
 }

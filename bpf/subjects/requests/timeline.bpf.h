@@ -107,3 +107,19 @@ int on_thread_waking(__u64 *ctx) {
         left->waker = id;
     return finish_run(&run, PROBES_TIMELINE);
 }
+
+SEC("tp_btf/sched_wakeup_new")
+int on_thread_birth(__u64 *ctx) {
+    struct run run = start_run();
+    __u32 id = 0;
+    run.thread = running_target(&id);
+    struct logged_event *event = run.thread ? reserve_event(&run) : NULL;
+    if (!event)
+        return finish_run(&run, PROBES_TIMELINE);
+    event->kind = LOGGED_BIRTH;
+    event->thread = id;
+    event->kernel_tid = ((struct task_struct *)ctx[0])->pid;
+    event->time_ns = bpf_ktime_get_ns();
+    submit_event(&run, event);
+    return finish_run(&run, PROBES_TIMELINE);
+}

@@ -56,7 +56,7 @@ RequestCollector::RequestCollector(RequestSkeleton& programs, const Probes& prob
               kUnixShare * budget_of(probes),
               kCountingPauseNs},
              {{programs->progs.on_thread_waking, programs->progs.on_tcp_write,
-               programs->progs.on_thread_switch},
+               programs->progs.on_thread_birth, programs->progs.on_thread_switch},
               kTimelineShare * budget_of(probes),
               kTimelinePauseNs}}},
       sweeping_(own_allowance(probes)),
@@ -95,8 +95,8 @@ void RequestCollector::run() {
 
 void RequestCollector::read(bool sweeps, bool is_last) {
     const auto take = [this](const logged_event& event, const SocketOwner* owner) {
-        if (event.kind == LOGGED_OFF_CPU) return timelines_.add(event);
-        if (pairing_.take(event, owner)) return;
+        timelines_.add(event);
+        if (event.kind >= LOGGED_OFF_CPU || pairing_.take(event, owner)) return;
         lost_++;
         reader_.forget(event.socket.id);
     };
@@ -132,13 +132,15 @@ void RequestCollector::explain(std::uint64_t until_ns) {
 }
 
 void RequestCollector::pace() {
+    pairing_.estimate_unix(now_ns());
     // It comes first, so that attaching it does not hold up the requests that are timed.
     PacedProbes& timeline = sets_[PROBES_TIMELINE];
     if (pairing_.has_listeners() || timeline.attached_since_ns() != kNever)
         timeline.pace(reader_.take_spent_ns(PROBES_TIMELINE), pairing_.has_listeners());
     for (const request_probes set : {PROBES_TCP, PROBES_UNIX}) {
-        if (sets_.at(set).pace(reader_.take_spent_ns(set),
-                               set == PROBES_TCP || pairing_.has_unix_sockets()))
+        if (sets_.at(set).pace(reader_.take_spent_ns(set), set == PROBES_TCP ||
+                                                               budget_of(probes_) == 0 ||
+                                                               pairing_.has_unix_sockets()))
             pairing_.miss_reads_until(set == PROBES_UNIX, sets_.at(set).attached_since_ns());
     }
     store(programs_->bss->has_listeners, pairing_.has_listeners() ? 1 : 0);
@@ -149,17 +151,13 @@ void RequestCollector::detach() {
     closes_.reset();
 }
 
-std::uint64_t RequestCollector::close(bool is_last,
-                                      const std::function<void(const Flow&, double)>& visit) {
+std::uint64_t RequestCollector::close(bool is_last, const std::function<void(const Flow&)>& visit) {
     const std::scoped_lock lock(mutex_);
     if (failure_) std::rethrow_exception(failure_);
     read(true, is_last);
     explain(kNever);
-    // No counter tells of what a Unix socket carried meanwhile, so its count goes by time.
-    const double seen = sets_[PROBES_UNIX].take_attached_share();
-    pairing_.harvest([&](const Flow& flow) {
-        visit(flow, flow.owner.address->name->kind == "unix" ? seen : 1);
-    });
+    pairing_.estimate_unix(now_ns());
+    pairing_.harvest(visit);
     if (is_last) detach();
     return std::exchange(lost_, 0);
 }

@@ -20,9 +20,8 @@ public:
 
     void start();
     // Visits what has been counted since the last time, and returns how many events were lost.
-    // With each flow comes the share of the time that its count is of.
     // Throws what has ended the thread.
-    std::uint64_t close(bool is_last, const std::function<void(const Flow&, double)>& visit);
+    std::uint64_t close(bool is_last, const std::function<void(const Flow&)>& visit);
 
 private:
     struct Unexplained {

@@ -48,13 +48,13 @@ EventReader::EventReader(RequestSkeleton& programs)
 const logged_event& EventReader::add_report(std::string_view bytes) {
     std::memcpy(&report_, bytes.data(), bytes.size());
     const name_message& name = report_.name;
-    const std::string_view facts =
-        bytes.substr(offsetof(socket_report, name.socket), sizeof(name.socket) + name.size);
-    auto known = addresses_.find(std::string(facts));
+    std::string facts(bytes.substr(offsetof(socket_report, name.socket), sizeof(name.socket)));
+    facts += bytes.substr(offsetof(socket_report, name.text), name.size);
+    auto known = addresses_.find(facts);
     if (known == addresses_.end()) {
         if (addresses_.size() >= kMostAddresses) addresses_.clear();
         known = addresses_
-                    .try_emplace(std::string(facts),
+                    .try_emplace(std::move(facts),
                                  std::make_shared<SocketAddress>(SocketAddress{socket_in(name)}))
                     .first;
     }
@@ -99,7 +99,7 @@ void EventReader::deliver(const Take& take) {
     if (!std::ranges::is_sorted(events_, {}, &logged_event::time_ns))
         std::ranges::sort(events_, {}, &logged_event::time_ns);
     for (const logged_event& event : events_) {
-        if (event.kind == LOGGED_OFF_CPU || (event.flags & SOCKET_REPORTED) == 0) {
+        if (event.kind >= LOGGED_OFF_CPU || (event.flags & SOCKET_REPORTED) == 0) {
             take(event, nullptr);
             continue;
         }

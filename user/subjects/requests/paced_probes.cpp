@@ -1,7 +1,5 @@
 #include "subjects/requests/paced_probes.h"
 
-#include "core/figure.h"
-
 namespace systoll {
 namespace {
 
@@ -32,7 +30,6 @@ bool PacedProbes::pace(std::uint64_t spent_ns, bool is_useful) {
     const std::uint64_t start_ns = now_ns(CLOCK_THREAD_CPUTIME_ID);
     std::vector<Link> links;
     if (links_.empty()) std::ranges::transform(programs_, std::back_inserter(links), attach);
-    book_time();
     links_ = std::move(links);
     if (std::exchange(changed_ns_, now_ns()) != 0)
         useful_.spend(now_ns(CLOCK_THREAD_CPUTIME_ID) - start_ns);
@@ -40,17 +37,6 @@ bool PacedProbes::pace(std::uint64_t spent_ns, bool is_useful) {
     resumes_ns_ =
         changed_ns_ + scaled(pause_ns_, std::uniform_real_distribution(0.5, 1.5)(random_));
     return true;
-}
-
-void PacedProbes::book_time() {
-    const std::uint64_t before_ns = std::exchange(booked_ns_, now_ns());
-    if (before_ns != 0) (links_.empty() ? detached_ns_ : attached_ns_) += booked_ns_ - before_ns;
-}
-
-double PacedProbes::take_attached_share() {
-    book_time();
-    const std::uint64_t attached_ns = std::exchange(attached_ns_, 0);
-    return ratio(1, attached_ns, attached_ns + std::exchange(detached_ns_, 0)).value_or(0);
 }
 
 }  // namespace systoll

@@ -22,12 +22,8 @@ public:
     [[nodiscard]] std::uint64_t attached_since_ns() const {
         return links_.empty() ? kNever : changed_ns_;
     }
-    // Of the time since it was last asked.
-    double take_attached_share();
 
 private:
-    void book_time();
-
     std::vector<const bpf_program*> programs_;
     std::vector<Link> links_;
     Allowance useful_;
@@ -35,9 +31,6 @@ private:
     std::uint64_t pause_ns_;
     std::uint64_t changed_ns_ = 0;
     std::uint64_t resumes_ns_ = 0;
-    std::uint64_t booked_ns_ = 0;
-    std::uint64_t attached_ns_ = 0;
-    std::uint64_t detached_ns_ = 0;
     std::minstd_rand random_;
 };
 

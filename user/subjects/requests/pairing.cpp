@@ -2,35 +2,24 @@
 
 #include <bit>
 
-#include "base/clock.h"
 #include "core/figure.h"
 
 namespace systoll {
 namespace {
 
-// A reply has ended once it has been quiet for this long, and is a stream if it goes on for longer.
-constexpr std::uint64_t kLongestReplyNs = kSecond;
 // A small request whose parts come further apart is several messages.
 constexpr std::uint64_t kLongestPartGapNs = kMillisecond;
 constexpr std::uint32_t kUploadBytes = 16 << 10;
-// A sweep does not find a socket that only an io_uring holds.
-constexpr std::uint64_t kLongestAbsenceNs = kMinute;
 // Past the first, a new process shares a flow; past the second, so does a new address.
 constexpr std::size_t kMostProcessFlows = 4096;
 constexpr std::size_t kMostFlows = 8192;
 constexpr unsigned kRememberedSweeps = 3;
+// Fewer may be the steps of its own task, taking turns with others.
+constexpr std::uint32_t kTurnsOfSuspension = 4;
+constexpr std::size_t kMostPendingTrips = 8;
 constexpr std::uint32_t kLongestChain = 256;
 // In each second and band, this many are explained at each chance, which then halves.
 constexpr std::uint32_t kExplainedAtEachChance = 4;
-
-// Logs and heartbeats expect no answer.
-bool is_one_way(std::uint32_t segments, std::uint32_t segments_back) {
-    return segments > 2 * std::uint64_t{segments_back} + 4;
-}
-
-std::uint64_t time_between(std::uint64_t from_ns, std::uint64_t to_ns) {
-    return to_ns - std::min(from_ns, to_ns);
-}
 
 bool has_new_data(const logged_event& event) {
     return event.kind == LOGGED_READ || (event.flags & SOCKET_HAS_UNREAD) != 0;
@@ -74,14 +63,17 @@ Pairing::Connection* Pairing::find(const logged_event& event, const SocketOwner*
     connection.is_unix = (event.flags & SOCKET_IS_UNIX) != 0;
     connection.seen_ns = event.kind == LOGGED_SWEEP ? earlier_sweep_ns_ : sweep_ns_;
     connection.last.written_bytes = event.socket.written_bytes;
-    connection.last.read_bytes = event.socket.read_bytes;
+    connection.first_byte = connection.last.read_bytes = event.socket.read_bytes;
     if (!has_swept_) {
         connection.last = event.socket;
         connection.last.segments -= has_new_data(event) ? 1 : 0;
     }
     if (connection.flow->serves) {
-        if ((event.flags & (SOCKET_RECEIVED_LAST | SOCKET_HAS_UNREAD)) == SOCKET_RECEIVED_LAST)
+        if ((event.flags & (SOCKET_RECEIVED_LAST | SOCKET_HAS_UNREAD)) == SOCKET_RECEIVED_LAST &&
+            !is_one_way(event.socket.segments, owner->segments_sent)) {
             connection.open = {event.socket.arrived_ns, event.socket.arrived_ns};
+            connection.last.arrived_ns = event.socket.arrived_ns;
+        }
     } else if (event.kind == LOGGED_READ
                    ? event.socket.sent_ns != 0
                    : event.kind == LOGGED_WRITE || (event.flags & SOCKET_SENT_LAST) != 0) {
@@ -107,7 +99,7 @@ bool Pairing::take(const logged_event& event, const SocketOwner* owner) {
         seen.socket.sent_ns = connection->last_write_ns;
         seen.socket.segments += connection->last.segments;
     }
-    if (event.thread >= last_trips_.size()) last_trips_.resize(event.thread + 1);
+    if (event.thread >= threads_.size()) threads_.resize(event.thread + 1);
     if (event.kind == LOGGED_WRITE) {
         write(*connection, seen);
         return true;
@@ -115,11 +107,14 @@ bool Pairing::take(const logged_event& event, const SocketOwner* owner) {
     if (connection->seen_ns < missed_until_ns_.at(connection->is_unix ? 1 : 0))
         count_missed(*connection, seen);
     connection->seen_ns = event.time_ns;
-    connection->rtt_us = event.rtt_us;
+    if (event.kind != LOGGED_READ && event.rtt_us != 0) {
+        connection->flow->sums.rtt_ns += event.rtt_us * kMicrosecond;
+        connection->flow->sums.rtt_readings++;
+    }
     if (event.kind == LOGGED_SWEEP && owner != nullptr) {
         sweep(*connection, seen, *owner);
     } else if (event.kind == LOGGED_CLOSE) {
-        settle(*connection, seen.socket, event.time_ns);
+        close(*connection, seen);
         connections_.erase(event.socket.id);
     } else {
         const std::uint32_t segments = connection->last.segments;
@@ -151,33 +146,87 @@ void Pairing::count_missed(Connection& connection, const logged_event& event) {
     if (flow.serves || !has_new) connection.last.written_bytes = event.socket.written_bytes;
 }
 
+// An event loop that keeps taking up new requests is not held up, so one that it leaves unanswered
+// is waiting for something else.
+void Pairing::note_serving(Connection& connection, const logged_event& event) {
+    ServingThread& thread = threads_[event.thread];
+    if (thread.last_read != 0 && thread.last_read != event.socket.id) {
+        const auto left = connections_.find(thread.last_read);
+        if (left != connections_.end() && left->second.open)
+            left->second.open->suspended_ns = event.time_ns;
+    }
+    if (event.kind == LOGGED_READ) {
+        thread.turns += thread.last_read == 0 ? 1 : 0;
+        connection.turn = thread.turns;
+    } else if (connection.open && connection.open->reader == event.thread &&
+               connection.open->suspended_ns != 0 &&
+               thread.turns - std::exchange(connection.turn, thread.turns) >= kTurnsOfSuspension) {
+        connection.open->resumed_ns = thread.served_ns;
+    }
+    thread.last_read = event.kind == LOGGED_READ ? event.socket.id : 0;
+    thread.served_ns = event.time_ns;
+}
+
+// An event loop reads several replies before it acts on them. A request's own round trips are the
+// ones that began soonest after it was read. A peer is asked again on the same connection, or at
+// once.
+std::shared_ptr<const RoundTrip> Pairing::take_trips(const Connection& connection,
+                                                     const logged_event& write) {
+    ServingThread& thread = threads_[write.thread];
+    auto chosen = thread.trips.end();
+    std::uint64_t soonest_ns = kNever;
+    for (auto each = thread.trips.begin(); each != thread.trips.end(); ++each) {
+        if (!connection.flow->serves) {
+            if (each->first == write.socket.id || each->second->end_ns > thread.served_ns)
+                chosen = each;
+            if (each->first == write.socket.id) break;
+            continue;
+        }
+        for (const RoundTrip* trip = each->second.get();
+             connection.open && trip != nullptr && trip->start_ns >= connection.open->read_ns;
+             trip = trip->earlier.get()) {
+            if (trip->start_ns >= soonest_ns) continue;
+            soonest_ns = trip->start_ns;
+            chosen = each;
+        }
+    }
+    if (chosen == thread.trips.end()) return nullptr;
+    std::shared_ptr<const RoundTrip> trips = std::move(chosen->second);
+    thread.trips.erase(chosen);
+    return trips;
+}
+
 void Pairing::write(Connection& connection, const logged_event& event) {
     if (!connection.flow->serves && connection.open) count(connection);
     if (connection.first_write_ns == 0) connection.first_write_ns = event.time_ns;
     connection.last_write_ns = event.time_ns;
     connection.writer = event.thread;
     connection.unix_writes++;
+    if (connection.flow->serves) note_serving(connection, event);
     connection.overlaps |= (event.flags & SOCKET_HAS_UNREAD) != 0;
-    if (last_trips_[event.thread] || !connection.flow->serves)
-        connection.trips = std::exchange(last_trips_[event.thread], {});
+    if (auto trips = take_trips(connection, event)) connection.trips = std::move(trips);
 }
 
 void Pairing::read_request(Connection& connection, const logged_event& event) {
     const socket_state& now = event.socket;
     const bool has_arrived = now.segments != connection.last.segments;
     settle(connection, now, event.time_ns);
-    last_trips_[event.thread].reset();
+    note_serving(connection, event);
     const std::uint64_t missed_until_ns = missed_until_ns_.at(connection.is_unix ? 1 : 0);
     const std::uint64_t arrived_ns = std::min(now.arrived_ns, event.time_ns);
     if (!connection.open) {
         connection.open = {arrived_ns, event.time_ns, 0, 0, event.thread};
         connection.pairs = !std::exchange(connection.overlaps, false) && has_arrived;
         connection.first_byte = connection.last.read_bytes;
+        connection.parts = 1;
+        connection.has_streamed = false;
         connection.began_unseen = arrived_ns < missed_until_ns && missed_until_ns != kNever;
     } else if (has_arrived) {
         const bool is_upload = now.read_bytes - connection.first_byte > kUploadBytes;
-        connection.pairs &= time_between(connection.last.arrived_ns, arrived_ns) <
-                            (is_upload ? kLongestReplyNs : kLongestPartGapNs);
+        const bool is_apart = time_between(connection.last.arrived_ns, arrived_ns) >=
+                              (is_upload ? kLongestReplyNs : kLongestPartGapNs);
+        connection.pairs &= !is_apart;
+        connection.parts += is_apart ? 1 : 0;
     }
     connection.last.read_bytes = now.read_bytes;
     if (has_arrived) connection.last.arrived_ns = arrived_ns;
@@ -206,20 +255,31 @@ void Pairing::read_reply(Connection& connection, const logged_event& event) {
         connection.open = {trip.start_ns, event.time_ns, arrived_ns, arrived_ns};
         connection.flow->sums.retransmits +=
             static_cast<std::uint16_t>(now.retransmits - connection.last.retransmits);
+        note_answered(connection, now.written_bytes - connection.last.written_bytes);
         connection.last = now;
+        connection.has_streamed = false;
         connection.first_write_ns = connection.last_write_ns = connection.writer = 0;
     } else if (connection.open && has_arrived) {
-        connection.pairs &= time_between(connection.last.arrived_ns, arrived_ns) < kLongestReplyNs;
+        if (time_between(connection.last.arrived_ns, arrived_ns) >= kLongestReplyNs) {
+            connection.pairs = false;
+            note_stream(connection, connection.open->arrived_ns, arrived_ns);
+        }
         trip.start_ns = trip.sent_ns = std::min(arrived_ns, connection.open->end_ns);
         trip.earlier = connection.open->trips;
         connection.open->written_ns = connection.open->end_ns = arrived_ns;
     } else {
+        if (has_arrived && connection.counted_ns != 0)
+            note_stream(connection, connection.counted_ns, arrived_ns);
         return;
     }
     if (trip.earlier && trip.earlier->depth >= kLongestChain) trip.earlier.reset();
     trip.depth = trip.earlier ? trip.earlier->depth + 1 : 0;
-    connection.open.value().trips = last_trips_[event.thread] =
-        std::make_shared<const RoundTrip>(std::move(trip));
+    auto& pending = threads_[event.thread].trips;
+    std::erase_if(pending, [&](const auto& each) { return each.first == event.socket.id; });
+    if (pending.size() >= kMostPendingTrips) pending.erase(pending.begin());
+    connection.open.value().trips =
+        pending.emplace_back(event.socket.id, std::make_shared<const RoundTrip>(std::move(trip)))
+            .second;
 }
 
 // Counts the open request if it has had its reply, and the open round trip in any case.
@@ -242,10 +302,16 @@ void Pairing::settle(Connection& connection, const socket_state& now, std::uint6
                                  : request.end_ns;
         request.writer = connection.writer;
         request.trips = std::move(connection.trips);
-        connection.pairs &=
-            request.lost_a_packet || connection.first_write_ns == 0 ||
-            time_between(connection.first_write_ns, request.end_ns) < kLongestReplyNs;
+        request.reply_began_ns = connection.first_write_ns;
+        if (!request.lost_a_packet && connection.first_write_ns != 0 &&
+            time_between(connection.first_write_ns, request.end_ns) >= kLongestReplyNs) {
+            connection.pairs = false;
+            note_stream(connection, request.arrived_ns, request.end_ns);
+        }
+        note_answered(connection, connection.last.read_bytes - connection.first_byte);
         count(connection);
+    } else if (has_written && connection.counted_ns != 0) {
+        note_stream(connection, connection.counted_ns, now.sent_ns);
     }
     if (!has_written && connection.flow->serves) return;
     connection.flow->sums.retransmits +=
@@ -264,6 +330,8 @@ void Pairing::count(Connection& connection) {
     SocketAddress& address = *connection.flow->owner.address;
     sums.count++;
     address.requests++;
+    connection.flow->recent += connection.is_unix ? 1 : 0;
+    connection.counted_ns = request.arrived_ns;
     if (std::exchange(connection.began_unseen, false)) {
         sums.unseen++;
         return;
@@ -274,7 +342,6 @@ void Pairing::count(Connection& connection) {
     }
     const std::uint64_t ns = time_between(request.arrived_ns, request.end_ns);
     sums.add_time(ns);
-    sums.rtt_ns += connection.rtt_us * kMicrosecond;
     if (connection.flow->serves) {
         sums.queue_ns += time_between(request.arrived_ns, request.read_ns);
     } else {
@@ -291,89 +358,30 @@ void Pairing::count(Connection& connection) {
     if ((random_ & (weight - 1)) == 0) explain_(connection.flow, request, weight);
 }
 
-void Pairing::begin_sweep(std::uint64_t time_ns, bool is_last) {
-    sweeps_++;
-    earlier_sweep_ns_ = std::exchange(sweep_ns_, time_ns);
-    is_last_sweep_ = is_last;
-    for (unsigned* sweeps : {&has_listeners_, &has_unix_sockets_}) *sweeps -= *sweeps > 0 ? 1 : 0;
-    for (auto& [key, flow] : flows_) flow->sums.open = {};
+void Pairing::note_answered(Connection& connection, std::uint32_t bytes) {
+    if (connection.pairs && (connection.fewest_bytes == 0 || bytes < connection.fewest_bytes))
+        connection.fewest_bytes = bytes;
 }
 
-void Pairing::sweep(Connection& connection, const logged_event& event, const SocketOwner& owner) {
-    if (std::exchange(connection.sweep, sweeps_) == sweeps_) return;  // processes share it
-    const socket_state& now = event.socket;
-    const bool serves = connection.flow->serves;
-    const bool has_unread = (event.flags & SOCKET_HAS_UNREAD) != 0;
-    const bool has_written = now.written_bytes != connection.last.written_bytes;
-    if (serves && has_written && connection.first_write_ns == 0)
-        connection.first_write_ns = std::min(now.sent_ns, event.time_ns);
-    const std::uint64_t reply_began_ns =
-        serves ? connection.first_write_ns : connection.last.arrived_ns;
-    if (is_last_sweep_ || (time_between(reply_began_ns, event.time_ns) > kLongestReplyNs &&
-                           (!serves || (event.flags & SOCKET_HAS_UNACKED) == 0)))
-        settle(connection, now, event.time_ns);
+void Pairing::note_stream(Connection& connection, std::uint64_t from_ns, std::uint64_t to_ns) {
+    connection.flow->sums.streamed.add(
+        {std::exchange(connection.has_streamed, true) ? 0U : 1U, time_between(from_ns, to_ns)});
+}
 
-    std::optional<std::uint64_t> since_ns;
-    if (serves && connection.open && !has_written &&
-        !is_one_way(now.segments, owner.segments_sent)) {
-        since_ns = connection.last.arrived_ns != 0 ? connection.last.arrived_ns
-                                                   : connection.open->arrived_ns;
-    } else if (serves && has_unread) {
-        since_ns = now.arrived_ns;
-    } else if (!serves && has_written && !has_unread &&
-               !is_one_way(connection.is_unix ? connection.unix_writes : owner.segments_sent,
-                           now.segments)) {
-        since_ns = connection.last_write_ns != 0 ? connection.last_write_ns : now.sent_ns;
+void Pairing::estimate_unix(std::uint64_t time_ns) {
+    const bool is_seen = missed_until_ns_[1] != kNever;
+    if (has_unix_sockets_ == 0 || time_ns <= estimated_ns_) {
+        estimated_ns_ = time_ns;
+        return;
     }
-    OpenSockets& open = connection.flow->sums.open;
-    open.connections++;
-    open.zero_windows += (event.flags & SOCKET_HAS_ZERO_WINDOW) != 0 ? 1 : 0;
-    if (!since_ns) return;
-    open.unanswered++;
-    open.oldest_ns = std::max(open.oldest_ns, time_between(*since_ns, event.time_ns));
-}
-
-// Of the processes that share a listener, the last to be swept is as a rule a worker.
-void Pairing::take_listener(const logged_event& event, const SocketOwner& owner) {
-    const auto [entry, is_new] = listeners_.try_emplace(event.socket.id);
-    Listener& listener = entry->second;
-    if (is_new && !has_swept_) listener.drops = owner.drops;
-    listener.sweep = sweeps_;
-    listener.event = event;
-    listener.owner = owner;
-    if (event.kind != LOGGED_CLOSE) return;
-    flow_of(owner)->sums.drops += owner.drops - listener.drops;
-    listeners_.erase(entry);
-}
-
-void Pairing::end_sweep() {
-    has_swept_ = true;
-    std::erase_if(listeners_, [&](const auto& entry) { return entry.second.sweep != sweeps_; });
-    for (auto& [id, listener] : listeners_) {
-        const SocketOwner& owner = listener.owner;
-        Endpoint& sums = flow_of(owner)->sums;
-        sums.drops += owner.drops - std::exchange(listener.drops, owner.drops);
-        sums.open.backlog = sums.open.backlog.value_or(0) + owner.backlog;
-        sums.open.waiting += owner.waiting;
-        sums.open.unanswered += owner.waiting;
-        if (const std::uint64_t since_ns = listener.event.socket.arrived_ns; since_ns != 0)
-            sums.open.oldest_ns =
-                std::max(sums.open.oldest_ns, time_between(since_ns, listener.event.time_ns));
-    }
-    for (auto entry = connections_.begin(); entry != connections_.end();) {
-        Connection& connection = entry->second;
-        const std::uint64_t absent_ns =
-            time_between(std::max(connection.seen_ns, connection.last_write_ns), sweep_ns_);
-        if (connection.sweep == sweeps_ ||
-            (!is_last_sweep_ && absent_ns <= (connection.is_unix ? 0 : kLongestAbsenceNs))) {
-            ++entry;
-            continue;
+    const double elapsed_ns = real(time_ns - std::exchange(estimated_ns_, time_ns));
+    for (auto& [key, flow] : flows_) {
+        const double recent = real(std::exchange(flow->recent, 0));
+        if (is_seen) {
+            flow->per_ns = recent / elapsed_ns;
+        } else {
+            flow->unseen += std::max(0.0, flow->per_ns * elapsed_ns - recent);
         }
-        socket_state end = connection.last;
-        end.sent_ns = connection.last_write_ns;
-        end.written_bytes += end.sent_ns != 0 ? 1 : 0;
-        settle(connection, end, end.sent_ns);
-        entry = connections_.erase(entry);
     }
 }
 

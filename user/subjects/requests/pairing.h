@@ -10,6 +10,7 @@
 #include <memory>
 #include <unordered_map>
 
+#include "base/clock.h"
 #include "request_abi.h"
 #include "subjects/requests/sample.h"
 
@@ -45,6 +46,9 @@ struct Flow {
     bool serves = false;
     Endpoint sums = {};
     double unseen = 0;
+    // On Unix sockets: the requests since the last look, and the rate before that.
+    std::uint64_t recent = 0;
+    double per_ns = 0;
 };
 
 struct RoundTrip {
@@ -54,7 +58,7 @@ struct RoundTrip {
     std::uint32_t writer = 0;
     std::uint32_t reader = 0;
     ObjectRef peer = {};
-    // The one that its writer had just finished, unless that has served anyone since.
+    // The one that its writer was acting on.
     std::shared_ptr<const RoundTrip> earlier = {};
     std::uint32_t depth = 0;
 };
@@ -69,8 +73,25 @@ struct TimedRequest {
     std::uint32_t writer = 0;
     bool lost_a_packet = false;
     std::shared_ptr<const RoundTrip> trips = {};  // the last of them
+    std::uint64_t reply_began_ns = 0;
+    // In between, its thread read and answered one other request after another.
+    std::uint64_t suspended_ns = 0;
+    std::uint64_t resumed_ns = 0;
 };
 
+// A reply has ended once it has been quiet for this long, and is a stream if it goes on for longer.
+constexpr std::uint64_t kLongestReplyNs = kSecond;
+
+inline std::uint64_t time_between(std::uint64_t from_ns, std::uint64_t to_ns) {
+    return to_ns - std::min(from_ns, to_ns);
+}
+
+// Logs and heartbeats expect no answer.
+inline bool is_one_way(std::uint32_t segments, std::uint32_t segments_back) {
+    return segments > 2 * std::uint64_t{segments_back} + 4;
+}
+
+// pairing.cpp follows the reads and writes, and unanswered.cpp the sweeps and closes.
 class Pairing {
 public:
     static constexpr std::size_t kMostConnections = 1 << 17;
@@ -91,6 +112,9 @@ public:
         missed_until_ns_.at(of_unix ? 1 : 0) = time_ns;
     }
 
+    // No counter tells what Unix sockets carry unseen, so their last rate stands for it.
+    void estimate_unix(std::uint64_t time_ns);
+
     // Visits each flow, and then zeroes its sums.
     void harvest(const std::function<void(const Flow&)>& visit);
     [[nodiscard]] std::size_t connections() const { return connections_.size(); }
@@ -104,7 +128,6 @@ private:
         socket_state last{};  // as of its last read
         std::uint64_t seen_ns = 0;
         std::uint32_t sweep = 0;
-        std::uint32_t rtt_us = 0;
         // Its writes since then.
         std::uint64_t first_write_ns = 0;
         std::uint64_t last_write_ns = 0;
@@ -114,10 +137,23 @@ private:
         // The request that has been read, or the round trip whose reply has begun.
         std::optional<TimedRequest> open = {};
         std::uint32_t first_byte = 0;
+        std::uint32_t fewest_bytes = 0;  // of a request that was answered
+        std::uint32_t parts = 0;
+        std::uint32_t segments_sent = 0;
+        std::uint32_t turn = 0;        // of its reader
+        std::uint64_t counted_ns = 0;  // the start of the last one
+        bool has_streamed = false;
         bool pairs = true;
         bool overlaps = false;      // the next one does not pair
         bool began_unseen = false;  // so it may have waited for the probe to be attached
         bool is_unix = false;
+    };
+    struct ServingThread {
+        // The round trips that it has finished and not yet acted on, with their connections.
+        std::vector<std::pair<std::uint64_t, std::shared_ptr<const RoundTrip>>> trips;
+        std::uint64_t last_read = 0;  // the connection, unless it has written to any since
+        std::uint64_t served_ns = 0;  // its last read or write of a request
+        std::uint32_t turns = 0;      // from writing a reply to reading a request
     };
     struct Listener {
         std::uint32_t drops = 0;
@@ -134,18 +170,28 @@ private:
     void write(Connection& connection, const logged_event& event);
     void sweep(Connection& connection, const logged_event& event, const SocketOwner& owner);
     void settle(Connection& connection, const socket_state& now, std::uint64_t time_ns);
+    std::shared_ptr<const RoundTrip> take_trips(const Connection& connection,
+                                                const logged_event& write);
+    void note_serving(Connection& connection, const logged_event& event);
+    void close(Connection& connection, const logged_event& event);
     void count(Connection& connection);
+    static void note_answered(Connection& connection, std::uint32_t bytes);
+    static void note_stream(Connection& connection, std::uint64_t from_ns, std::uint64_t to_ns);
+    // Absent unless a reply is due.
+    static std::optional<std::uint64_t> waiting_since_ns(const Connection& connection,
+                                                         const logged_event& event);
     void take_listener(const logged_event& event, const SocketOwner& owner);
 
     Explain explain_;
     std::unordered_map<std::uint64_t, Connection> connections_;
     std::unordered_map<std::uint64_t, Listener> listeners_;
     std::unordered_map<std::uint64_t, std::shared_ptr<Flow>> flows_;
-    std::vector<std::shared_ptr<const RoundTrip>> last_trips_;  // by thread
+    std::vector<ServingThread> threads_;  // by slot
     std::array<std::uint64_t, 2> missed_until_ns_{};
     std::uint32_t sweeps_ = 0;
     std::uint64_t sweep_ns_ = 0;
     std::uint64_t earlier_sweep_ns_ = 0;
+    std::uint64_t estimated_ns_ = 0;
     std::uint64_t random_ = 1;
     bool has_swept_ = false;  // until then, what a socket has done came before the trace
     bool is_last_sweep_ = false;

@@ -58,7 +58,7 @@ public:
     void close_sample(Sample& sample) override {
         RequestSample requests{{}, !has_unix_};
         ProgramRows programs(sample);
-        const auto add = [&](const Flow& flow, double seen_share) {
+        const auto add = [&](const Flow& flow) {
             const SocketOwner& owner = flow.owner;
             const Object& address = *owner.address->name;
             EndpointKey key{
@@ -67,12 +67,7 @@ public:
             if (const ProcessSample* row = programs.find(owner.process, key.comm, key.cgroup))
                 std::tie(key.comm, key.script, key.cgroup) =
                     std::tie(row->comm, row->script, row->cgroup);
-            Endpoint& endpoint = requests.endpoints[key];
-            endpoint.add(flow.sums);
-            const std::uint64_t unseen =
-                seen_share > 0 ? scaled(flow.sums.count, 1 / seen_share - 1) : 0;
-            endpoint.count += unseen;
-            endpoint.unseen += unseen;
+            requests.endpoints[key].add(flow.sums);
         };
         try {
             sample.losses[kLossRequestEvent] +=

@@ -15,11 +15,13 @@ void describe(auto& io, DelayCause& cause) {
     describe(io, cause.work);
     io.field("other", cause.other);
     io.field("others_work", cause.others_work);
+    io.field("in_reply", cause.is_in_reply);
 }
 
 void describe(auto& io, RequestStep& step) {
     describe(io, step.cause);
     io.field("ns", step.ns);
+    io.field("repeats", step.repeats);
 }
 
 void describe(auto& io, SlowRequest& request) {
@@ -52,7 +54,12 @@ void describe(auto& io, EndpointRecord& record) {
     io.field("unpaired", endpoint.unpaired);
     io.field("times", endpoint.times);
     io.field("queue_ns", endpoint.queue_ns);
+    io.field("abandoned", endpoint.abandoned.count);
+    io.field("longest_abandoned_ns", endpoint.abandoned.longest_ns);
+    io.field("streamed", endpoint.streamed.count);
+    io.field("longest_streamed_ns", endpoint.streamed.longest_ns);
     io.field("rtt_ns", endpoint.rtt_ns);
+    io.field("rtt_readings", endpoint.rtt_readings);
     io.field("retransmits", endpoint.retransmits);
     io.field("drops", endpoint.drops);
     io.field("connections", endpoint.open.connections);

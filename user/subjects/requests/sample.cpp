@@ -8,8 +8,36 @@ namespace {
 
 constexpr std::size_t kMostSteps = 8;
 
+// Steps of one kind join the first of them.
+std::vector<RequestStep> fold_repeats(const std::vector<RequestStep>& steps) {
+    std::vector<RequestStep> folded;
+    std::map<std::tuple<bool, std::uint8_t, std::optional<Call>, std::string, std::uint64_t>,
+             std::size_t>
+        places;
+    std::vector<std::uint64_t> longest_ns;
+    for (const RequestStep& step : steps) {
+        const RequestWork& work = step.cause.work;
+        const auto [place, is_new] = places.try_emplace(
+            {step.cause.is_queued, work.kind, work.call, work.object, work.object_id},
+            folded.size());
+        if (is_new) {
+            folded.push_back(step);
+            longest_ns.push_back(step.ns);
+            continue;
+        }
+        RequestStep& first = folded[place->second];
+        first.ns += step.ns;
+        first.repeats++;
+        if (step.ns <= longest_ns[place->second]) continue;
+        longest_ns[place->second] = step.ns;
+        first.cause = step.cause;
+    }
+    return folded;
+}
+
 // The shortest steps join their neighbours, as "other".
-std::vector<RequestStep> longest_steps(const std::vector<RequestStep>& steps) {
+std::vector<RequestStep> longest_steps(std::vector<RequestStep> steps) {
+    if (steps.size() > kMostSteps) steps = fold_repeats(steps);
     if (steps.size() <= kMostSteps) return steps;
     std::vector<std::pair<std::uint64_t, std::size_t>> order;
     order.reserve(steps.size());
@@ -69,9 +97,11 @@ void Endpoint::add_account(const SlowRequest& request, std::uint64_t weight) {
 void Endpoint::add(const Endpoint& other) {
     for (const auto sum :
          {&Endpoint::count, &Endpoint::unseen, &Endpoint::unpaired, &Endpoint::queue_ns,
-          &Endpoint::rtt_ns, &Endpoint::retransmits, &Endpoint::drops})
+          &Endpoint::rtt_ns, &Endpoint::rtt_readings, &Endpoint::retransmits, &Endpoint::drops})
         this->*sum += other.*sum;
     times.merge(other.times);
+    abandoned.add(other.abandoned);
+    streamed.add(other.streamed);
     for (const auto sum : {&OpenSockets::connections, &OpenSockets::unanswered,
                            &OpenSockets::zero_windows, &OpenSockets::waiting})
         open.*sum += other.open.*sum;

@@ -24,7 +24,8 @@ enum WorkKind : std::uint8_t {
     kWorkPeer,
     kWorkRetransmit,
     kWorkSending,
-    kWorkOther,  // what there was no room for
+    kWorkOther,      // what there was no room for
+    kWorkSuspended,  // while its thread served one request after another
 };
 
 // What a thread, or the network, was doing.
@@ -45,6 +46,7 @@ struct DelayCause {
     // Whoever ended that wait, or had the CPU; and what it did for most of the wait.
     std::string other = {};
     std::optional<RequestWork> others_work = {};
+    bool is_in_reply = false;  // a part of that had been sent
 
     auto operator<=>(const DelayCause&) const = default;
 };
@@ -52,6 +54,7 @@ struct DelayCause {
 struct RequestStep {
     DelayCause cause;
     std::uint64_t ns = 0;
+    std::uint64_t repeats = 0;  // later steps like it, whose time it has too
 };
 
 struct SlowRequest {
@@ -76,6 +79,16 @@ struct OpenSockets {
     std::optional<std::uint64_t> backlog;
 };
 
+struct Outliers {
+    std::uint64_t count = 0;
+    std::uint64_t longest_ns = 0;
+
+    void add(const Outliers& more) {
+        count += more.count;
+        longest_ns = std::max(longest_ns, more.longest_ns);
+    }
+};
+
 struct EndpointKey {
     std::string comm;
     std::string script;
@@ -93,9 +106,11 @@ struct Endpoint {
     std::uint64_t unseen = 0;    // of those, the ones that are estimated
     std::uint64_t unpaired = 0;  // and the ones that have no time, since they did not pair
     Tally times;
-    // These two add up over the timed ones.
-    std::uint64_t queue_ns = 0;
+    std::uint64_t queue_ns = 0;  // of the timed ones
+    Outliers abandoned;  // their connections closed with no reply, so they are not in the count
+    Outliers streamed;   // their replies went on for long
     std::uint64_t rtt_ns = 0;
+    std::uint64_t rtt_readings = 0;
     std::uint64_t retransmits = 0;
     std::uint64_t drops = 0;
     OpenSockets open;
@@ -104,7 +119,9 @@ struct Endpoint {
 
     [[nodiscard]] std::uint64_t timed() const { return times.sums[SUM_COUNT]; }
     [[nodiscard]] bool is_quiet() const {
-        return count + drops + retransmits + open.unanswered + open.zero_windows == 0 &&
+        return count + abandoned.count + streamed.count + drops + retransmits + open.unanswered +
+                       open.zero_windows ==
+                   0 &&
                bands.empty();
     }
     void add_time(std::uint64_t ns);

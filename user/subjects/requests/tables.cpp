@@ -26,11 +26,16 @@ std::string part_text(const TailPart& part) {
     return fmt::format("{} is {}", format_time(part.ns), cause_text(part.cause));
 }
 
+std::string step_text(const RequestStep& step) {
+    return cause_text(step.cause) +
+           (step.repeats > 0 ? fmt::format(" ({} times)", step.repeats + 1) : "");
+}
+
 std::string timeline_text(const SlowRequest& request) {
     std::vector<std::string> steps;
     steps.reserve(request.steps.size());
     for (const RequestStep& step : request.steps)
-        steps.push_back(format_time(real(step.ns)) + ' ' + cause_text(step.cause));
+        steps.push_back(format_time(real(step.ns)) + ' ' + step_text(step));
     return join(steps, "; then ");
 }
 
@@ -51,11 +56,9 @@ Table parts_table(const EndpointRow& row) {
 }
 
 Table slowest_table(const EndpointRow& row) {
-    static const Layout<RequestStep> steps =
-        Layout<RequestStep>()
-            .add(Field::json("time_ns"), &RequestStep::ns)
-            .add(Field::json("text"),
-                 [](const RequestStep& step) { return cause_text(step.cause); });
+    static const Layout<RequestStep> steps = Layout<RequestStep>()
+                                                 .add(Field::json("time_ns"), &RequestStep::ns)
+                                                 .add(Field::json("text"), step_text);
     static const Layout<SlowRequest> layout =
         Layout<SlowRequest>()
             .add(Field::json("time_ns"), &SlowRequest::ns)
@@ -110,6 +113,14 @@ void add_latency(Layout<EndpointRow>& layout, std::uint64_t duration_ns) {
              [](const EndpointRow& row) { return row.sums.times.sums[SUM_SPENT_NS]; })
         .add(Field::json("timed"), [](const EndpointRow& row) { return row.sums.timed(); })
         .add(Field::json("unpaired"), [](const EndpointRow& row) { return row.sums.unpaired; })
+        .add(Field::figure("abandoned", "",
+                           "Requests whose connection closed before they had a reply.")
+                 .served({"requests_abandoned_total"}),
+             [](const EndpointRow& row) {
+                 return row.key.kind == "unix" ? std::nullopt : Figure(row.sums.abandoned.count);
+             })
+        .add(Field::json("streamed"),
+             [](const EndpointRow& row) { return row.sums.streamed.count; })
         .add(Field::json("estimated"), [](const EndpointRow& row) { return row.sums.unseen; })
         .with_histogram({"request_duration_seconds", "The time of each request that was timed."},
                         [](const EndpointRow& row) -> const Tally& { return row.sums.times; });
@@ -160,11 +171,11 @@ void add_health(Layout<EndpointRow>& layout, std::span<const EndpointRow* const>
         .add(Field::figure("backlog", "BACKLOG", "The limit of that queue.").ranked(8),
              [](const EndpointRow& row) { return row.sums.open.backlog; })
         .add(Field::figure("rtt_ns", "RTT",
-                           "TCP's smoothed round-trip time, as a mean over the requests.",
+                           "TCP's smoothed round-trip time, as a mean over the connections.",
                            Unit::kTime)
                  .ranked(8),
              [=](const EndpointRow& row) {
-                 return if_tcp(row, ratio(1, row.sums.rtt_ns, row.sums.timed()));
+                 return if_tcp(row, ratio(1, row.sums.rtt_ns, row.sums.rtt_readings));
              })
         .add(Field::figure("zero_windows", "ZERO-WIN",
                            "Connections on which one end had no room to receive.")
@@ -262,7 +273,7 @@ Table timelines_table(const std::vector<const EndpointRow*>& rows) {
 
 std::vector<Note> notes_on(const std::vector<const EndpointRow*>& rows) {
     std::vector<Note> notes;
-    std::array<std::size_t, 3> brief{};
+    std::array<std::size_t, 5> brief{};
     for (const EndpointRow* row : rows) {
         const auto add = [&](std::size_t kind, bool matters, const std::string& text) {
             notes.push_back({fmt::format("{}, {}: {}", row->program_name(), row->label(), text),
@@ -281,6 +292,20 @@ std::vector<Note> notes_on(const std::vector<const EndpointRow*>& rows) {
                             "exchanges, not of requests, and the times are only of the others.",
                             format_percent(100 * real(row->sums.unpaired) /
                                            real(row->sums.count - row->sums.unseen))));
+        if (const Outliers& abandoned = row->sums.abandoned; abandoned.count > 0)
+            add(3, true,
+                fmt::format("{} had no reply when the connection closed, after {} at most, and {} "
+                            "not in the figures.",
+                            plural(abandoned.count, "request"),
+                            format_time(real(abandoned.longest_ns)),
+                            abandoned.count == 1 ? "is" : "are"));
+        if (const Outliers& streamed = row->sums.streamed; streamed.count > 0)
+            add(4, true,
+                fmt::format("{} went on for over a second, and for {} at most: a stream, a push, "
+                            "or a stall in "
+                            "mid-reply. That is not in the percentiles.",
+                            plural(streamed.count, "reply", "replies"),
+                            format_time(real(streamed.longest_ns))));
         if (row->sums.unseen > 0)
             add(2, true,
                 fmt::format("{} of its requests were not seen, to keep the budget or for lack of "

@@ -123,6 +123,10 @@ std::string work_text(const RequestWork& work) {
                    (work.object.empty() ? "" : " on " + work.object);
         case kWorkSending:
             return "waiting for TCP to send the reply: a full window, or Nagle's algorithm";
+        case kWorkSuspended:
+            return "waiting for a timer or an event, while its thread served other requests";
+        case kWorkHandOver:
+            return "starting a thread";
         case kWorkOther:
             return "in many small things";
         default:
@@ -135,15 +139,17 @@ std::string work_text(const RequestWork& work) {
 std::string cause_text(const DelayCause& cause) {
     const std::string other = cause.other.empty() ? "another thread" : cause.other;
     std::string text = work_text(cause.work);
-    if (cause.work.kind == kWorkHandOver ||
-        (cause.work.kind == kWorkEventLoop && cause.others_work))
+    if (cause.others_work &&
+        (cause.work.kind == kWorkHandOver || cause.work.kind == kWorkEventLoop))
         return fmt::format("{} {}, which was {}", cause.is_queued ? "queued behind" : "waiting for",
-                           other, work_text(cause.others_work.value_or(RequestWork{})));
+                           other, work_text(*cause.others_work));
     if (cause.others_work) {
         text += fmt::format(", while {} was {}", other, work_text(*cause.others_work));
     } else if (!cause.other.empty()) {
         text += ", behind " + other;
     }
+    if (cause.is_in_reply && cause.work.kind != kWorkRetransmit && cause.work.kind != kWorkSending)
+        text += ", after a first part of the reply";
     if (!cause.is_queued) return text;
     if (text.starts_with("in ")) return "queued behind" + text.substr(2);
     return (cause.work.kind == kWorkComputing ? "queued behind " : "queued, ") + text;

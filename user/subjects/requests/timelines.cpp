@@ -10,6 +10,7 @@ namespace systoll {
 namespace {
 
 constexpr std::size_t kMostEntries = 1 << 15;
+constexpr std::size_t kMostBirths = 1 << 13;
 constexpr std::uint64_t kLongestMemoryNs = 30 * kSecond;
 // A lock passes through a few waiters on its way from the thread that held them all up.
 constexpr int kDeepestWaker = 8;
@@ -52,9 +53,28 @@ void insert_in_order(auto& entries, auto entry) {
 
 }  // namespace
 
-void ThreadTimelines::add(const logged_event& off_cpu) {
-    insert_in_order(threads_[off_cpu.thread].absences, off_cpu);
-    if (++entries_ > 2 * kMostEntries) trim(off_cpu.time_ns);
+// A new thread counts as having slept until its parent woke it.
+void ThreadTimelines::add(const logged_event& event) {
+    logged_event absence = event;
+    if (event.kind == LOGGED_BIRTH) {
+        if (births_.size() >= kMostBirths) births_.clear();
+        births_[event.kernel_tid] = event;
+        return;
+    }
+    if (event.kind != LOGGED_OFF_CPU) {
+        const auto birth = event.kind <= LOGGED_WRITE && !births_.empty()
+                               ? births_.find(event.kernel_tid)
+                               : births_.end();
+        if (birth == births_.end()) return;
+        absence.flags = OFF_CPU_UNBORN;
+        absence.waker = birth->second.thread;
+        absence.time_ns = birth->second.time_ns;
+        absence.off_cpu = {};
+        absence.off_cpu.ns = kLongestMemoryNs;
+        births_.erase(birth);
+    }
+    insert_in_order(threads_[event.thread].absences, absence);
+    if (++entries_ > 2 * kMostEntries) trim(event.time_ns);
 }
 
 void ThreadTimelines::add(FedStack stack) {
@@ -112,6 +132,7 @@ void ThreadTimelines::follow_cpu(const Stretch& stretch, Steps& steps) const {
 }
 
 RequestWork ThreadTimelines::work_in(const logged_event& absence) const {
+    if ((absence.flags & OFF_CPU_UNBORN) != 0) return {kWorkHandOver};
     if ((absence.flags & OFF_CPU_STOPPED) != 0) return {kWorkStopped};
     RequestWork work{kWorkAsleep, known_call(absence.call), "", "", 0, absence.off_cpu.object};
     const std::deque<FedStack>& stacks = thread(absence.thread).asleep;
@@ -137,7 +158,7 @@ void ThreadTimelines::add_waker(DelayCause& cause, const logged_event& absence,
     follow({absence.waker, waited.from_ns, waited.to_ns, false, waited.depth + 1}, steps);
     // It may have been waiting for another in turn.
     std::map<std::pair<RequestWork, std::string>, std::uint64_t> works;
-    for (const auto& [step, ns] : steps) {
+    for (const auto& [step, ns, repeats] : steps) {
         const bool passes_on = step.others_work && step.work.kind != kWorkPeer;
         works[passes_on ? std::pair(*step.others_work, step.other) : std::pair(step.work, "")] +=
             ns;
@@ -195,6 +216,16 @@ void ThreadTimelines::follow_trip(const RoundTrip& trip, std::uint64_t to_ns, St
              std::min(trip.sent_ns, to_ns));
 }
 
+void ThreadTimelines::follow_handling(const TimedRequest& request, const Stretch& stretch,
+                                      Steps& steps) const {
+    const std::uint64_t from_ns = std::max(stretch.from_ns, request.suspended_ns);
+    if (request.resumed_ns <= from_ns || request.resumed_ns > stretch.to_ns)
+        return follow(stretch, steps);
+    follow({stretch.thread, request.resumed_ns, stretch.to_ns, true}, steps);
+    add_step(steps, {.work = {kWorkSuspended}}, from_ns, request.resumed_ns);
+    if (stretch.from_ns < from_ns) follow({stretch.thread, stretch.from_ns, from_ns, true}, steps);
+}
+
 SlowRequest ThreadTimelines::explain(const TimedRequest& request) const {
     Steps steps;
     std::uint64_t to_ns = request.end_ns;
@@ -213,7 +244,7 @@ SlowRequest ThreadTimelines::explain(const TimedRequest& request) const {
         slot = trip->writer != 0 ? trip->writer : trip->reader;
     }
     if (request.read_ns < to_ns)
-        follow({slot, request.read_ns, to_ns, slot == request.reader}, steps);
+        follow_handling(request, {slot, request.read_ns, to_ns, slot == request.reader}, steps);
     Steps queued;
     if (request.arrived_ns < request.read_ns)
         follow({request.reader, request.arrived_ns, request.read_ns}, queued);
@@ -222,6 +253,12 @@ SlowRequest ThreadTimelines::explain(const TimedRequest& request) const {
         steps.push_back(std::move(step));
     }
     std::ranges::reverse(steps);
+    std::uint64_t at_ns = request.arrived_ns;
+    for (RequestStep& step : steps) {
+        step.cause.is_in_reply =
+            request.reply_began_ns != 0 && at_ns + step.ns / 2 > request.reply_began_ns;
+        at_ns += step.ns;
+    }
     return {request.end_ns - request.arrived_ns, std::move(steps)};
 }
 

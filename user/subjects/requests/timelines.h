@@ -22,7 +22,7 @@ public:
 
     explicit ThreadTimelines(Identify identify) : identify_(std::move(identify)) {}
 
-    void add(const logged_event& off_cpu);
+    void add(const logged_event& event);
     void add(FedStack stack);
     // Forgets the oldest, to stay within its memory.
     void trim(std::uint64_t now_ns);
@@ -47,6 +47,7 @@ private:
 
     // Each adds steps, the latest first.
     void follow(const Stretch& stretch, Steps& steps) const;
+    void follow_handling(const TimedRequest& request, const Stretch& stretch, Steps& steps) const;
     void follow_cpu(const Stretch& stretch, Steps& steps) const;
     void follow_trip(const RoundTrip& trip, std::uint64_t to_ns, Steps& steps) const;
     [[nodiscard]] RequestWork work_in(const logged_event& absence) const;
@@ -55,6 +56,8 @@ private:
 
     Identify identify_;
     std::unordered_map<std::uint32_t, Thread> threads_;
+    std::unordered_map<std::uint32_t, logged_event>
+        births_;  // by kernel tid, until its slot is known
     std::size_t entries_ = 0;
     std::uint64_t known_from_ns_ = 0;
 };
