@@ -186,6 +186,7 @@ static __always_inline __u32 adopt(struct task_struct *task) {
         set_member_bits(task->pid, 0);
     const __u64 address = (__u64)task;
     if (bpf_map_update_elem(&thread_of_task, &address, &id, BPF_NOEXIST)) {
+        thread->tid = 0;  // the thread has not ended, and may change its name
         __sync_lock_test_and_set(&thread->state, THREAD_GONE);
         return known_thread_id(task);
     }

@@ -201,14 +201,17 @@ TEST(Budget, ThreadsThatEndSleepNoLonger) {
         jobs.finish();
         const Json report = Json::parse(stat.interrupt());
         ASSERT_EQ(report.at("estimated"), true);
-        const auto waited_in = [&](const char* syscall) {
-            double ns = 0;
-            for (const Json& row : all_with(report.at("waits"), {{"syscall", syscall}}))
-                ns += row.at("wait_ns").get<double>();
-            return ns;
+        const auto waited_in = [&](const Json& syscall) {
+            return sum_of(all_with(report.at("waits"), {{"syscall", syscall}}), "wait_ns");
         };
         const double span_ns = report.at("duration_ns");
-        EXPECT_NEAR(waited_in("clock_nanosleep"), jobs.time_ns("slept_ns"), 0.1 * span_ns);
+        // On a slow host the probes on switches pass the budget, and threads live and die unseen.
+        const double unseen_ns = sum_of(
+            all_with(report.at("waits"), {{"syscall", nullptr}, {"rule", "unseen"}}), "wait_ns");
+        const double coverage_pct = report.at("budget").at("switches").at("coverage_pct");
+        EXPECT_LE(unseen_ns, (1.1 - coverage_pct / 100) * span_ns);
+        EXPECT_NEAR(waited_in("clock_nanosleep") + unseen_ns, jobs.time_ns("slept_ns"),
+                    0.1 * span_ns);
         // The first thread awaits each of the others.
         EXPECT_TRUE(between(waited_in("futex"), 0.7 * span_ns, span_ns));
     }

@@ -98,7 +98,8 @@ void HistoryWriter::add(const Sample& sample, std::uint64_t end_unix_ns) {
     make_way(1, label);
     if (folder_.begins_file(label)) label.is_full = 1;
     std::optional<Sample> fewer_stacks;
-    if (count_stacks(sample) > 2 * kStacksOfRawSample) bound_profiles(fewer_stacks.emplace(sample), kStacksOfRawSample);
+    if (count_stacks(sample) > 2 * kStacksOfRawSample)
+        bound_profiles(fewer_stacks.emplace(sample), kStacksOfRawSample);
     folder_.append(label, pack_to_fit(label, fewer_stacks ? *fewer_stacks : sample, encoder_));
     cause_ = Break::kNone;
     add_to_sum(1, label, sample);

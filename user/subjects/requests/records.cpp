@@ -2,7 +2,9 @@
 
 namespace systoll {
 
-void describe(auto& io, RequestWork& work) {
+// These are found by their argument's namespace, so they cannot be in an unnamed one.
+// NOLINTBEGIN(misc-use-anonymous-namespace)
+static void describe(auto& io, RequestWork& work) {
     io.field("kind", work.kind);
     io.field("call", work.call);
     io.field("object", work.object);
@@ -10,7 +12,7 @@ void describe(auto& io, RequestWork& work) {
     io.field("runtime", work.runtime);
 }
 
-void describe(auto& io, DelayCause& cause) {
+static void describe(auto& io, DelayCause& cause) {
     io.field("queued", cause.is_queued);
     describe(io, cause.work);
     io.field("other", cause.other);
@@ -18,21 +20,22 @@ void describe(auto& io, DelayCause& cause) {
     io.field("in_reply", cause.is_in_reply);
 }
 
-void describe(auto& io, RequestStep& step) {
+static void describe(auto& io, RequestStep& step) {
     describe(io, step.cause);
     io.field("ns", step.ns);
     io.field("repeats", step.repeats);
 }
 
-void describe(auto& io, SlowRequest& request) {
+static void describe(auto& io, SlowRequest& request) {
     io.field("ns", request.ns);
     io.field("steps", request.steps);
 }
 
-void describe(auto& io, LatencyBand& band) {
+static void describe(auto& io, LatencyBand& band) {
     io.field("requests", band.requests);
     io.field("causes_ns", band.causes_ns);
 }
+// NOLINTEND(misc-use-anonymous-namespace)
 
 namespace {
 
