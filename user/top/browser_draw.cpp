@@ -64,18 +64,23 @@ std::string Browser::state() const {
 }
 
 Line Browser::tabs_line(const Canvas& canvas) const {
-    Line line;
-    for (std::size_t tab = 0; tab < tabs().size(); tab++) {
-        const std::string name(canvas.width < 90 && tab != tab_ ? tabs()[tab].short_name
-                                                                : tabs()[tab].name);
-        if (tab == tab_) {
-            line.add(fmt::format("[{} {}]", (tab + 1) % 10, name), Role::kSelected);
-        } else {
-            line.add(fmt::format("{}{}", tab == 0 || tab == tab_ + 1 ? " " : "", (tab + 1) % 10),
-                     Role::kKey)
-                .add(" " + name + ' ');
+    const auto draw_tabs = [&](std::string_view Tab::* name, const char* gap) {
+        Line line;
+        for (std::size_t i = 0; i < tabs().size(); i++) {
+            const Tab& tab = tabs()[i];
+            const char key = i < 10 ? static_cast<char>('0' + (i + 1) % 10) : tab.key;
+            if (i == tab_) {
+                line.add(fmt::format("[{} {}]", key, tab.name), Role::kSelected);
+            } else {
+                line.add(fmt::format("{}{}", i == 0 || i == tab_ + 1 ? " " : "", key), Role::kKey)
+                    .add(fmt::format("{}{} ", gap, tab.*name));
+            }
         }
-    }
+        return line;
+    };
+    Line line = draw_tabs(&Tab::name, " ");
+    if (line.width() > canvas.width) line = draw_tabs(&Tab::short_name, " ");
+    if (line.width() > canvas.width) line = draw_tabs(&Tab::short_name, "");
     if (const std::string group(listing_.group); !group.empty()) {
         if (line.width() + group.size() + 4 <= canvas.width)
             line.fit(canvas.width - group.size() - 3).add("g", Role::kKey).add(" " + group);

@@ -61,6 +61,8 @@ Grid::Grid(const Listing& listing, std::span<const Row* const> rows, std::size_t
     }
     bar_width_ = listing.has_bar && canvas.width >= 70 ? kNarrowestBar : 0;
     choose_figures(canvas.width);
+    // The bar gives way before a program's name is cut below its usual width.
+    if (listing.fields[0].kind == kId && used() > canvas.width + kFigureWidth) bar_width_ = 0;
     for (std::size_t i = widths_.size(); i-- > 0 && used() > canvas.width;) {
         if (listing.fields[i].kind != kFigure && widths_[i] > kNarrowestName)
             widths_[i] -= std::min(used() - canvas.width, widths_[i] - kNarrowestName);
