@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <string>
 
+#include "base/error.h"
 #include "symbols/runtime.h"
 
 namespace systoll {
@@ -15,9 +16,13 @@ public:
     V8Constants(const Exports& exports, const ProcessMemory& memory)
         : exports_(exports), memory_(memory) {}
 
-    // Throws if there is none.
+    // Throws if there is none, or if it is too large for an offset or a type.
     [[nodiscard]] int operator[](const std::string& name) const {
-        return memory_.value_at<int>(exported(exports_, "v8dbg_" + name).start);
+        constexpr int kLargest = 1 << 20;
+        const int value = memory_.value_at<int>(exported(exports_, "v8dbg_" + name).start);
+        if (value < -kLargest || value > kLargest)
+            throw Error("its runtime has a wrong v8dbg_" + name);
+        return value;
     }
     [[nodiscard]] int get(const std::string& name, int otherwise) const;
 
