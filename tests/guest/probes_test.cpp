@@ -12,6 +12,7 @@
 #include "../support/sandbox.h"
 #include "../support/tracing.h"
 #include "devices.h"
+#include "trace/kernel_types.h"
 
 namespace systoll::test {
 namespace {
@@ -180,12 +181,15 @@ TEST(Probes, OfEverySubjectRunAndCount) {
     // The tick is for the test below. A kernel has one of two tracepoints of io_uring. Only Windows
     // and Xen guests make those hypercalls, and the kernel does not count the runs of a program
     // that is run directly.
-    const BpfPrograms::Names absent = programs.not_loaded();
-    ASSERT_THAT(absent, testing::ElementsAre("on_tick", testing::StartsWith("io_uring_submit_")));
-    EXPECT_THAT(
-        programs.not_run(),
-        IsSubsetOf<std::string>({absent[0], absent[1], "on_hyperv_hypercall", "on_xen_hypercall",
-                                 "read_kswapd_cpu", "name_kernel_function"}));
+    BpfPrograms::Names excused = programs.not_loaded();
+    std::vector<testing::Matcher<std::string>> absent{"on_tick",
+                                                      testing::StartsWith("io_uring_submit_")};
+    if (!KernelTypes().has_tracepoint("sk_data_ready"))  // before 6.3
+        absent.insert(absent.begin() + 1, {"on_unix_write", "on_unix_read"});
+    ASSERT_THAT(excused, testing::ElementsAreArray(absent));
+    excused.insert(excused.end(), {"on_hyperv_hypercall", "on_xen_hypercall", "read_kswapd_cpu",
+                                   "name_kernel_function"});
+    EXPECT_THAT(programs.not_run(), IsSubsetOf(excused));
     const Json report = Json::parse(stat.interrupt());
     for (const Check& check : checks) check(report);
 }
