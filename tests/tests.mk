@@ -68,9 +68,8 @@ $(TESTS)/go-stripped: private GO_FLAGS := -ldflags='-s -w'
 $(TESTS)/go-cgo-pie-stripped: private GO_FLAGS := -ldflags='-s -w' -buildmode=pie
 $(TESTS)/go-cgo-pie-stripped: $(CALLERS)/journal_cgo.go
 $(TESTS)/go-plain $(TESTS)/go-stripped $(TESTS)/go-cgo-pie-stripped: $(CALLERS)/journal.go
-$(TESTS)/go-hot-lock: tests/soak/programs/hot_lock.go
 $(TESTS)/go-split $(TESTS)/go-service: $(TESTS)/go-%: tests/live/runtimes/%.go
-$(addprefix $(TESTS)/go-,plain stripped cgo-pie-stripped hot-lock split service):
+$(addprefix $(TESTS)/go-,plain stripped cgo-pie-stripped split service):
 	@echo "  GO    $@"
 	@GOCACHE=$(abspath $(TESTS))/cache-of-go CGO_ENABLED=1 CC=gcc $(GO) build $(GO_FLAGS) -o $@ $^
 

@@ -29,7 +29,7 @@ soak-files: soak-programs
 		--gtest_filter='Cache.Many*:Objects.*Many*'
 
 soak-waits: soak-programs
-	@$(MAKE) $(BUILD)/tests/soak-tests $(BUILD)/tests/go-hot-lock
+	@$(MAKE) $(BUILD)/tests/soak-tests
 	$(SUDO) $(BUILD)/tests/soak-tests --gtest_filter='-GenFio.*:Profile/*:PySpy.*:Requests/*'
 
 soak-runtimes: soak-programs

@@ -1,8 +1,9 @@
-// Judges a call's wait as it returns, and a poll's by the calls that follow it.
+// Describes a call's wait as it returns, and a poll's by the calls that follow it.
 #pragma once
 
 #include "outcome.bpf.h"
-#include "wait_guesses.bpf.h"
+#include "time_rows.bpf.h"
+#include "unfinished_waits.bpf.h"
 #include "wait_requests.bpf.h"
 
 enum {
@@ -11,10 +12,6 @@ enum {
     // A call that nothing woke was only preempted, and shows no more than rounding as blocked.
     ROUNDING_NS = 20000,
 };
-
-static __always_inline bool brings_work(__u32 rule) {
-    return state_of_rule(rule) == STATE_IDLE && rule != RULE_TIMER;
-}
 
 static __always_inline __u64 object_of_call(const struct thread_slot *thread,
                                             const struct outcome *out) {
@@ -80,58 +77,25 @@ __noinline int explain_poll(__u32 thread_id, const struct outcome *out) {
         waits->poll.rule = rule;
         waits->poll.object = object_of_call(thread, out);
     }
-    if (state_of_rule(waits->poll.rule) == STATE_IDLE)
-        waits->work_ns = waits->poll_end_ns;
     return count_wait(thread_id, &waits->poll, waits->poll_ns, waits->poll_whole_ns, WRITER_RETURN);
 }
 
 // NO_RULE if the next calls have to tell.
-static __always_inline __u32 judge_poll(struct thread_waits *waits,
-                                        const struct thread_slot *thread, const struct outcome *out,
-                                        __u64 end_ns, __u64 wait_ns) {
-    const struct waker *waker = &waits->note.waker;
-    if (out->result == 0 || (waker->kind == WAKER_INTERRUPT && !(waker->facts & WAKER_IN_SOFTIRQ)))
+static __always_inline __u32 rule_of_ended_poll(const struct waker *waker, long result) {
+    if (result == 0 || (waker->kind == WAKER_INTERRUPT && !(waker->facts & WAKER_IN_SOFTIRQ)))
         return RULE_TIMER;
-    if (!(waker->facts & WAKER_SENT_SIGNAL))
-        return NO_RULE;
-    if (waker->kind != WAKER_PROCESS || !(waker->facts & WAKER_HAS_SAME_NAME))
-        return RULE_SIGNAL;
-    // A lock's holder may serve many requests before it lets go, so its work says nothing here.
-    const bool owes_reply = thread->last_exchange == CLASS_RECEIVE;
-    const struct control *ctl = entry(&control, 0);
-    const bool may_owe_unseen = !out->timed || (ctl && is_window_open(ctl));
-    take_turn(waits, end_ns, wait_ns);
-    return owes_reply || (may_owe_unseen && has_waker_taken_turns(waits, end_ns, wait_ns))
-               ? RULE_SIGNAL_TURN
-               : RULE_SIGNAL;
+    return waker->facts & WAKER_SENT_SIGNAL ? RULE_SIGNAL : NO_RULE;
 }
 
-// Sets the note's rule, and its object if that is a futex.
-static __always_inline void judge_futex(__u32 thread_id, const struct thread_slot *thread,
-                                        struct thread_waits *waits, long result, __u64 end_ns,
-                                        __u64 wait_ns) {
-    const struct sleeper *sleeper = own_sleeper(waits->note.call);
-    struct wait_note *note = &waits->note;
+static __always_inline void describe_ended_futex(struct wait_note *note, __u32 process_id,
+                                                 long result) {
+    const struct sleeper *sleeper = own_sleeper(note->call);
     if (!sleeper)
         return;
-    if (is_mutex(sleeper) || (result == 0 && was_rwlock(sleeper))) {
-        note->rule = RULE_MUTEX;
-    } else if (result == -ETIMEDOUT || result == -EAGAIN) {
-        // Some locks are waited for in short spells.
-        const bool retries = is_still_contending(waits, futex_of(sleeper), end_ns);
-        note->rule = retries ? RULE_TURN : RULE_TIMER;
-        const struct wait_note *past = &waits->past[PAST_FUTEX].note;
-        note->object = retries && past->rule == RULE_TURN ? past->object : OBJECT_NONE;
-    } else if (note->waker.facts & WAKER_IS_EXITING) {
-        note->rule = RULE_JOIN;
-    } else {
-        note->rule =
-            note->waker.kind ? judge_turn(thread_id, sleeper, end_ns, wait_ns) : RULE_FUTEX;
-    }
-    // Where each thread parks on a word of its own, the address is not the lock's.
-    if (note->rule == RULE_MUTEX ||
-        (note->rule == RULE_TURN && note->waker.facts & WAKER_WAITED_ON_SAME_FUTEX))
-        note->object = identify_futex(sleeper, thread->process);
+    const bool has_timed_out = result == -ETIMEDOUT || result == -EAGAIN;
+    if (is_mutex(sleeper) || !(has_timed_out || note->waker.facts & WAKER_IS_EXITING))
+        return describe_futex(note, sleeper, process_id);
+    note->rule = has_timed_out ? RULE_TIMER : RULE_JOIN;
 }
 
 // All that the rule of a wait on a descriptor goes by, unless that is a connection to a peer.
@@ -155,12 +119,16 @@ __noinline int judge_return(__u32 thread_id, const struct outcome *out, __u64 en
     if (!thread || !waits || !out)
         return true;
     struct wait_note *note = &waits->note;
-    const __u32 class = class_of(out->call);
+    const __u32 class = class_of(note->call);
     const bool is_cut_short = is_restart_code(out->result) || out->result == -EINTR;
     waits->usual = UNUSUAL;
-    if (unlikely(is_cut_short) && !(is_poll(class) && note->waker.facts & WAKER_HAS_SAME_NAME &&
-                                    note->waker.facts & WAKER_SENT_SIGNAL)) {
-        guess_wait(thread_id, note, own_sleeper(out->call), wait_ns);
+    if (unlikely(is_cut_short) &&
+        !(note->waker.facts & WAKER_SENT_SIGNAL && out->result == -EINTR)) {
+        describe_unfinished(thread_id, note, own_sleeper(note->call), wait_ns);
+    } else if (awaits_completions(class) &&
+               thread->disk_served_in == (thread->in_flight.start_ns | 1)) {
+        note->rule = RULE_ASYNC_IO;
+        note->object = OBJECT_NONE;
     } else if (is_exchange(class)) {
         const struct exchange exchange = {
             class, thread->last_exchange, note->waker.facts, false, end_ns, wait_ns};
@@ -171,23 +139,16 @@ __noinline int judge_return(__u32 thread_id, const struct outcome *out, __u64 en
         if (note->object & ID_HASHED && note->rule != RULE_REPLY && note->rule != RULE_SOCKET &&
             note->rule != RULE_NAGLE)
             waits->usual = circumstances_of(thread, waits);
-    } else if (class == CLASS_FUTEX || class == CLASS_SEMAPHORE) {
-        judge_futex(thread_id, thread, waits, out->result, end_ns, wait_ns);
-        return true;
+    } else if (is_futex(class)) {
+        describe_ended_futex(note, thread->process, out->result);
     } else if (is_poll(class)) {
-        note->rule = judge_poll(waits, thread, out, end_ns, wait_ns);
+        note->rule = rule_of_ended_poll(&note->waker, out->result);
         note->object = OBJECT_NONE;
-        if (note->waker.facts & WAKER_SENT_SIGNAL)
-            waits->signal_rule = note->rule;
     } else if (class == CLASS_AWAIT_IO) {
         note->rule = out->result == 0 ? RULE_TIMER : RULE_ASYNC_IO;
-    } else if (class == CLASS_RING && thread->disk_served_in == thread->in_flight.start_ns) {
-        note->rule = RULE_ASYNC_IO;
     } else {
         note->rule = rule_of_class(class, waits->found.earlier_ns && !out->timed);
     }
-    if (brings_work(note->rule))
-        waits->work_ns = end_ns;
     return note->rule != NO_RULE;
 }
 
@@ -211,8 +172,6 @@ static __always_inline bool count_usual_wait(struct thread_slot *thread, struct 
         return false;
     waits->woken_in = 0;
     book_wait_probes(thread, ctl);
-    if (brings_work(note->rule))
-        waits->work_ns = thread->in_flight.start_ns + out->elapsed_ns;
     if (add_to_account(thread, waits, ctl, note, out->blocked_ns, out->wait_ns))
         add_waits_to_use(use, out->blocked_ns, 1);
     return true;
@@ -246,11 +205,11 @@ __noinline int end_waits(__u32 thread_id, const struct outcome *out) {
     }
     if (unlikely(!was_woken))
         waits->note.waker = (struct waker){};
-    waits->note.call = out->call;
+    waits->note.call = resumed_call(bpf_get_current_task_btf(), out->call);
     waits->note.object = object_of_call(thread, out);
     const __u64 end_ns = end_of_call(thread, out);
     const bool is_judged = judge_return(thread_id, out, end_ns, whole_ns);
-    if (out->result <= 0 && is_poll(class_of(out->call)) && waits->note.rule != RULE_SIGNAL_TURN)
+    if (out->result <= 0 && is_poll(class_of(waits->note.call)) && waits->note.rule != RULE_SIGNAL)
         explain_fruitless_poll(thread_id);
     if (is_judged)
         return count_wait(thread_id, &waits->note, ns + saved_ns, whole_ns, WRITER_RETURN);

@@ -267,10 +267,11 @@ struct finished_call {
     __u64 stall_ns;
 };
 
-// The verdict on a thread's last wait, for the profile.
+// A thread's last wait, for the profile and --slow.
 struct judged_wait {
     __u32 rule;
-    __u32 call;
+    __u16 call;
+    __u16 waker;  // its tag
     __u64 object;
 };
 
@@ -310,11 +311,13 @@ struct thread_slot {
     __u64 false_queue_ns;
     __u32 ticked_system_ns;  // the low half of the part of `ticked_ns` that was in the kernel
     __u32 ticked_faults;
-    __u64 fault_object;    // the file of its last page fault, if that was on one
-    __u64 disk_served_in;  // the start of the last call in which a block request of its completed
+    __u64 fault_object;  // the file of its last page fault, if that was on one
+    // The start of the last call in which an asynchronous block request of its completed, made odd.
+    __u64 disk_served_in;
     struct judged_wait judged;
-    __u64 needs_verdict;  // the stack of its present sleep has been sampled
-    __u64 padding[2];
+    __u64 needs_verdict;   // the stack of its present sleep has been sampled
+    __u64 request_socket;  // the accepted one that it last read; see request_in_hand.bpf.h
+    __u64 request_end;     // of what it read there
     __u64 booked_ns[WAIT_PARTS];
     struct unfinished_call unfinished;
     struct finished_call finished;
@@ -558,7 +561,11 @@ struct settings {
     __u32 waits;
     __u32 io;
     __u32 submits_aio;  // the call
-    __u32 accepts;      // the call that accepted connections are counted under
+    __u32 restarts;     // restart_syscall, and the calls that it can resume
+    __u32 resumed_poll;
+    __u32 resumed_futex;
+    __u32 resumed_sleep;
+    __u32 accepts;  // the call that accepted connections are counted under
     __u32 budgeted;
     __u32 unified_memory;  // the memory controller is in the cgroup v2 hierarchy
     struct comm_match comms[MAX_MATCHES];

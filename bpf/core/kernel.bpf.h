@@ -235,7 +235,15 @@ struct thread_struct {
     } uw;  // arm64
 };
 
+struct restart_block {
+    struct {
+        struct pollfd *ufds;
+        int nfds;
+    } poll;
+};
+
 struct task_struct {
+    struct restart_block restart_block;
     struct mm_struct *mm;
     struct thread_info thread_info;
     unsigned int __state;

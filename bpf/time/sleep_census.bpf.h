@@ -133,7 +133,7 @@ static __always_inline void book_sleep(struct thread_slot *thread, struct thread
     }
 }
 
-// Follows the census's guess at what the thread is waiting for.
+// Follows the census's note of what the thread is waiting for.
 static __always_inline void follow_sleep(__u32 thread_id, struct thread_slot *thread,
                                          struct task_struct *task, const struct control *ctl,
                                          bool is_counted) {
@@ -171,7 +171,8 @@ static __always_inline void follow_sleep(__u32 thread_id, struct thread_slot *th
         sleeps->present.like_ns = waits ? waits->found.like_ns : 0;
         sleeps->present.object = thread->asleep_on ?: sleeps->present.object;
     }
-    sleeps->present.wait.call = thread->asleep_in < CALL_COUNT ? thread->asleep_in : CALL_NONE;
+    sleeps->present.wait.call =
+        thread->asleep_in < CALL_COUNT ? resumed_call(task, thread->asleep_in) : CALL_NONE;
     sleeps->found_ns = sleep_clock_at_census(thread, task, ctl);
     sleeps->is_stale = false;
     if (!is_counted)

@@ -1,4 +1,4 @@
-// What a waiting task's registers and name say. They are copied once, so that the rules can be
+// What a waiting task's registers say. They are copied once, so that the rules can be
 // functions of their own, which the verifier checks once.
 #pragma once
 
@@ -20,32 +20,12 @@ struct sleeper {
     __u32 second;
     __u32 third;
     __u64 sp;
-    __u64 pool;      // a hash of its process, and of its name without numbers
-    __u64 own_name;  // 0 if it has the name of its process
-    __u64 file;      // if the first is a descriptor
-    __u32 cpu_ns;    // the low half
-    __u32 sleeps;
+    __u64 file;  // if the first is a descriptor
     __u32 class;
     __u32 scratch_id;
 };
 
 KEYED_MAP(sleepers, BPF_MAP_TYPE_PERCPU_ARRAY, __u32, struct sleeper, SCRATCH_BUFFERS);
-
-// Eight bytes of a name, with zeros for its digits.
-static __always_inline __u64 stem_of(struct task_struct *task, int half) {
-    const __u64 ones = 0x0101010101010101;
-    const __u64 word = ((const __u64 *)task->comm)[half];
-    const __u64 unlike = (word >> 4 & 15 * ones) ^ 3 * ones;
-    return word & ((unlike + 15 * ones) >> 4 & ones) * 0xff;
-}
-
-static __always_inline __u64 pool_of(struct task_struct *task) {
-    return mix(mix(stem_of(task, 0), stem_of(task, 1)), task->tgid);
-}
-
-static __always_inline __u64 own_name_of(struct task_struct *task) {
-    return stem_of(task, 0) ^ stem_of(task->group_leader, 0);
-}
 
 static __always_inline const struct sleeper *describe_sleeper(struct task_struct *task, __u32 call,
                                                               enum scratch_id scratch_id) {
@@ -57,28 +37,10 @@ static __always_inline const struct sleeper *describe_sleeper(struct task_struct
     sleeper->second = saved_argument(regs, call, 1);
     sleeper->third = saved_argument(regs, call, 2);
     sleeper->sp = regs->sp;
-    sleeper->pool = pool_of(task);
-    sleeper->own_name = own_name_of(task);
-    sleeper->cpu_ns = task->se.sum_exec_runtime;
-    sleeper->sleeps = task->nvcsw;
     sleeper->class = class_of(call);
     sleeper->scratch_id = scratch_id;
     sleeper->file = is_exchange(sleeper->class) ? (__u64)file_of_task(task, sleeper->first) : 0;
     return sleeper;
-}
-
-// Stacks begin at the same offset in a page, and frames are multiples of 16 bytes.
-static __always_inline __u8 depth_of(__u64 sp) {
-    return sp >> 4;
-}
-
-// A condition variable has two neighbouring words, which it uses by turns.
-static __always_inline __u64 futex_at(__u64 address, __u32 class) {
-    return class == CLASS_FUTEX ? address & ~7ULL : 0;
-}
-
-static __always_inline __u64 futex_of(const struct sleeper *sleeper) {
-    return futex_at(sleeper->first, sleeper->class);
 }
 
 static __always_inline bool is_mutex(const struct sleeper *sleeper) {
@@ -101,20 +63,6 @@ static __always_inline bool may_be_rwlock(const struct sleeper *sleeper) {
            (sleeper->third | 1) == (MUTEX_CONTENDED | 1);
 }
 
-// After its wait, when a counter would have grown.
-static __always_inline bool was_rwlock(const struct sleeper *sleeper) {
-    __u32 word = 0;
-    return may_be_rwlock(sleeper) &&
-           !bpf_probe_read_user(&word, sizeof(word), (void *)sleeper->first) &&
-           (word < MUTEX_CONTENDED || word == sleeper->third);
-}
-
-// Go parks its threads so, and wakes one by way of another.
-static __always_inline bool is_plain_park(const struct sleeper *sleeper) {
-    return sleeper->class == CLASS_FUTEX &&
-           ((sleeper->second & FUTEX_COMMAND_MASK) | sleeper->third) == FUTEX_WAIT;
-}
-
 __noinline __u64 identify_futex(const struct sleeper *sleeper, __u32 process_id) {
     const struct process_slot *process = entry(&processes, process_id);
     struct scratch_buffer *scratch = sleeper ? entry(&scratch_buffers, sleeper->scratch_id) : NULL;
@@ -127,4 +75,14 @@ __noinline __u64 identify_futex(const struct sleeper *sleeper, __u32 process_id)
     scratch->message.size = 0;
     scratch->message.futex = (struct futex_facts){sleeper->first, process->pid};
     return send_name(sleeper->scratch_id, id);
+}
+
+// Any but a mutex's may be a lock's or a queue's, which user space tells from the stack. Where each
+// thread parks on a word of its own, the address says nothing.
+static __always_inline void describe_futex(struct wait_note *note, const struct sleeper *sleeper,
+                                           __u32 process_id) {
+    note->rule = is_mutex(sleeper) ? RULE_MUTEX : RULE_FUTEX;
+    note->object = note->rule == RULE_MUTEX || may_be_rwlock(sleeper)
+                       ? identify_futex(sleeper, process_id)
+                       : OBJECT_NONE;
 }

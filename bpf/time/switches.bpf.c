@@ -1,5 +1,5 @@
 // Times the targets' sleeps from switch to switch, with no syscall probe. See sleeps.bpf.h.
-#include "sleep_verdicts.bpf.h"
+#include "sleep_evidence.bpf.h"
 #include "wakers.bpf.h"
 
 // Past this rate on a CPU, short sleeps are added up. One is drawn to stand for them, with a chance
@@ -77,6 +77,7 @@ __noinline int leave_cpu(bool goes_to_sleep) {
     const __u32 call = task->__state & TASK_STOPPED ? CALL_NONE : call_in_registers(task);
     sleeps->present = (struct sleep_note){.wait.call = call};
     sleeps->polled_fd = -1;
+    thread->disk_served_in = 0;
     sleeps->began_ns = sleeps->counted_ns;
     if (roles_of(call) & ROLE_PATH || class_of(call) == CLASS_POLL)
         read_arguments(id, call);

@@ -7,14 +7,8 @@ enum waker_fact {
     WAKER_IN_SOFTIRQ = 1 << 0,  // as when a packet arrives
     WAKER_IS_CHILD = 1 << 1,
     WAKER_IS_PARENT = 1 << 2,
-    WAKER_HAS_SAME_NAME = 1 << 3,  // a process of the same name, or a thread of the same pool
-    WAKER_SENT_SIGNAL = 1 << 4,
-    WAKER_IS_EXITING = 1 << 5,
-    WAKER_WAITED_ON_SAME_FUTEX = 1 << 6,
-    WAKER_ONCE_LOST_RACES = 1 << 7,        // it has been woken repeatedly only to find a lock taken
-    WAKER_JUST_LOST_RACES = 1 << 8,        // the same, in its latest waits
-    WAKER_REPEATED = 1 << 9,               // it woke no other thread since it last woke this one
-    WAKER_WAITED_AT_SAME_DEPTH = 1 << 10,  // of the stack, and so at the same place in the code
+    WAKER_SENT_SIGNAL = 1 << 3,
+    WAKER_IS_EXITING = 1 << 4,
 };
 
 // One of a thread's earlier waits, drawn in proportion to their lengths.
@@ -32,13 +26,6 @@ struct sleep_clock {
     __u64 run_queue;
     __u64 own_ns;
     __u64 common_ns;
-};
-
-enum { FUTEXES_KEPT = 4, PLACES_KEPT = 8 };
-
-struct known_futex {
-    __u64 address;
-    __u64 work_ns;  // when the work arrived that ended the last wait on it; 0 if that was held up
 };
 
 // What the last census found a thread waiting for.
@@ -72,31 +59,13 @@ struct thread_waits {
     __u64 poll_whole_ns;
     __u64 poll_end_ns;
 
-    // What tells a lock from a queue of work. See wait_turns.bpf.h.
-    __u64 work_ns;           // when its present work arrived
-    __u64 turn_until_ns[2];  // the later first
-    __u64 waker_work_ns;
-    __u64 waker_turn_until_ns;
-    __u64 contended_futex;
-    __u64 contended_until_ns;
-    __u64 relayed_until_ns;  // its waker's turn, which it may pass on until it next sleeps
-    __u32 relayed_at_sleep;
-    __u32 last_woken_tid;
-    __u32 usual;  // the circumstances in which `note` holds again
-    __u8 places[PLACES_KEPT];
-    __u32 last_cpu_ns;  // the low half of its CPU time, when its last wait ended
-    __u16 lost_races;   // in a row: the futex was taken again before it could run
-    __u16 vain_wakes;   // in a row: it did next to nothing, and went back to the same wait
-    __u16 has_raced;
-    __u16 has_woken;  // another thread, since its last wait
-    struct known_futex futexes[FUTEXES_KEPT];
-
     __u64 kernel_lock;  // that it is waiting for
     __u64 kernel_lock_object;
     __u64 kernel_lock_ns;
     struct found_wait found;
     __u32 searched_at_sleep;  // for a request of its own
-    __u32 signal_rule;        // of its last poll that a signal ended
+    __u32 usual;              // the circumstances in which `note` holds again
+    __u64 padding[4];
 };
 
-ABI_ASSERT(sizeof(struct thread_waits) == 640, "thread_waits");
+ABI_ASSERT(sizeof(struct thread_waits) == 512, "thread_waits");

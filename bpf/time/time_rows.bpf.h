@@ -24,9 +24,28 @@ __noinline __u32 find_or_admit_time_use(__u32 process, __u32 call, __u64 object,
                   : NO_USE;
 }
 
+enum { MOST_CLOCKS = 16 };
+
+// After a stop, restart_syscall goes on with a wait. The registers still have that call's
+// arguments.
+static __always_inline __u32 resumed_call(struct task_struct *task, __u32 call) {
+    if (likely(call != settings.restarts))
+        return call;
+    struct pt_regs *regs = (struct pt_regs *)bpf_task_pt_regs(task);
+    const __u64 first = saved_argument(regs, call, 0);
+    const bool is_clock = first - 1 < MOST_CLOCKS;
+    if (is_clock || (__u64)BPF_CORE_READ(task, restart_block.poll.ufds) != first)
+        return settings.resumed_sleep;
+    return settings.resumed_poll && (__u32)BPF_CORE_READ(task, restart_block.poll.nfds) ==
+                                        (__u32)saved_argument(regs, call, 1)
+               ? settings.resumed_poll
+               : settings.resumed_futex;
+}
+
 // CALL_NONE for a task that is in no call, or has no registers of its own.
 static __always_inline __u32 call_in_registers(struct task_struct *task) {
     const int nr = saved_syscall_nr((struct pt_regs *)bpf_task_pt_regs(task));
-    return nr < 0 || is_worker(task) || task->flags & PF_EXITING ? CALL_NONE
-                                                                 : identify_call(task, nr);
+    return nr < 0 || is_worker(task) || task->flags & PF_EXITING
+               ? CALL_NONE
+               : resumed_call(task, identify_call(task, nr));
 }

@@ -1,8 +1,9 @@
 // What the probes and user space share about waits.
 //
 // The probe on wake-ups notes who ended a sleep, in the sleeper's `thread_waits`. The sleeper's
-// return from its call then judges the wait by a rule, and counts it as a use whose detail is that
-// rule. A census judges the waits that are still going on.
+// return from its call then counts the wait as a use, whose detail is a rule: what the kernel's
+// state says of it. A census does that for the waits that are still going on. account/verdicts.h
+// judges those that the state leaves open.
 #pragma once
 
 #include "abi.h"
@@ -72,6 +73,15 @@ ABI_INLINE __u32 is_poll(__u32 wait_class) {
     return wait_class >= CLASS_POLL && wait_class <= CLASS_EVENT_LOOP;
 }
 
+ABI_INLINE __u32 is_futex(__u32 wait_class) {
+    return wait_class == CLASS_FUTEX || wait_class == CLASS_SEMAPHORE;
+}
+
+// Logs and heartbeats expect no answer. A first request may take a few segments.
+ABI_INLINE __u32 is_one_way(__u32 segments, __u64 segments_back) {
+    return segments > 2 * segments_back + 4;
+}
+
 enum waker_kind {
     WAKER_UNKNOWN,
     WAKER_INTERRUPT,
@@ -85,6 +95,13 @@ struct waker {
     __u16 facts;  // waker_fact bits
     char comm[COMM_SIZE];
 };
+
+// It matches a sampled sleep with the waits that the same waker ended. The low bits have its kind.
+ABI_INLINE __u16 tag_of_waker(const struct waker *waker) {
+    __u64 name[2];
+    __builtin_memcpy(name, waker->comm, sizeof(name));
+    return (__u16)(mix(name[0], name[1]) >> 48 << 2 | waker->kind);
+}
 
 // A thread with no past that has slept less than this is busy, and so may be waiting for anything.
 enum { SETTLED_NS = 100000000 };

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "sleeps.bpf.h"
-#include "wait_guesses.bpf.h"
+#include "unfinished_waits.bpf.h"
 #include "wait_requests.bpf.h"
 
 // A task's clock has its last sleep only once it has run again.
@@ -82,14 +82,15 @@ static __always_inline void find_wait(__u32 thread_id, struct thread_slot *threa
     if (is_outside)
         book_outside_wait(waits, age_ns, booking);
     *note = (struct wait_note){
-        .call = is_outside ? CALL_NONE : thread->unfinished.call,
+        .call = is_outside ? CALL_NONE : resumed_call(task, thread->unfinished.call),
         .object = is_outside ? object_outside_calls(thread, task) : thread->asleep_on};
     if (is_asleep)
         note->rule = rule_of_state(task, waits, note->call);
     else if (waits->ended.call == note->call)
         note->rule = waits->ended.rule;
     if (!note->rule)
-        guess_wait(thread_id, note, describe_sleeper(task, note->call, SCRATCH_CENSUS), age_ns);
+        describe_unfinished(thread_id, note, describe_sleeper(task, note->call, SCRATCH_CENSUS),
+                            age_ns);
     if (is_poll(class_of(note->call)) && state_of_rule(note->rule) != STATE_HELD)
         look_for_request(waits, thread, task, age_ns);
     compare_with_past(thread_id);

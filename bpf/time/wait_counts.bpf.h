@@ -13,7 +13,7 @@ static __always_inline bool takes_descriptor(__u32 class) {
 }
 
 static __always_inline struct past_wait *past_of(struct thread_waits *waits, __u32 class) {
-    if (class == CLASS_FUTEX || class == CLASS_SEMAPHORE)
+    if (is_futex(class))
         return &waits->past[PAST_FUTEX];
     return &waits->past[is_poll(class) ? PAST_POLL : PAST_OTHER];
 }
@@ -59,8 +59,8 @@ static __always_inline void add_to_state(struct thread_slot *thread, __u32 state
 }
 
 static __always_inline void note_verdict(struct thread_slot *thread, const struct wait_note *note) {
-    if (settings.profile)
-        thread->judged = (struct judged_wait){note->rule, note->call, note->object};
+    thread->judged =
+        (struct judged_wait){note->rule, note->call, tag_of_waker(&note->waker), note->object};
 }
 
 // `ns` is the part of `whole_ns` that no census has booked. Returns whether a use is to have it

@@ -4,10 +4,7 @@
 
 #include "sleepers.bpf.h"
 
-enum {
-    FIRST_REQUEST_SEGMENTS = 4,
-    SEARCHED_DESCRIPTORS = 32,
-};
+enum { SEARCHED_DESCRIPTORS = 32 };
 
 // NO_RULE unless the file is such a connection. The kernel's times are in ticks, so within one tick
 // only the thread's last call tells which came first.
@@ -24,8 +21,7 @@ __noinline __u32 rule_of_unanswered(__u64 address, bool wrote_last) {
     struct tcp_sock *tcp = (struct tcp_sock *)sk;
     const __u32 sent = PEEK(tcp, data_segs_out);
     const __u32 received = PEEK(tcp, data_segs_in);
-    // A stream of logs or heartbeats expects no answer.
-    if (!sent || sent > 2 * received + FIRST_REQUEST_SEGMENTS)
+    if (!sent || is_one_way(sent, received))
         return NO_RULE;
     const __s32 ticks =
         (__s32)(PEEK(tcp, lsndtime) - PEEK((struct inet_connection_sock *)sk, icsk_ack.lrcvtime));

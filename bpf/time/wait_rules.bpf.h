@@ -148,6 +148,11 @@ static __always_inline bool is_exchange(__u32 class) {
     return class >= CLASS_ACCEPT && class != CLASS_FORK;
 }
 
+// Asynchronous I/O can also end a poll, or a read of an eventfd.
+static __always_inline bool awaits_completions(__u32 class) {
+    return is_poll(class) || class == CLASS_RING || class == CLASS_READ;
+}
+
 // For the calls that need no more evidence than their class.
 static __always_inline __u32 rule_of_class(__u32 class, bool began_before_trace) {
     switch (class) {

@@ -1,6 +1,5 @@
 // Notes who ends each of the targets' sleeps, and which of the kernel's locks they wait for. The
-// probes on returns and the census judge the waits by that; see wait_abi.h.
-#include "wait_turns.bpf.h"
+// probes on returns and the census describe the waits with that; see wait_abi.h.
 #include "wakers.bpf.h"
 
 enum { LOCK_SPINS = 1 << 0 };
@@ -9,26 +8,6 @@ SEC("tp_btf/softirq_raise")
 int on_softirq_raise(__u64 *ctx) {
     note_softirq(ctx[0]);
     return spend_dispatch(GROUP_SYSCALLS);
-}
-
-// For a sleep that may be a wait for a lock, or for work.
-static __always_inline void note_waker_history(struct thread_waits *waits, struct task_struct *task,
-                                               struct task_struct *sleeper, __u32 call) {
-    if (is_poll(class_of(call))) {
-        if (!is_sending_signal(&waits->note.waker, task))
-            return;
-        waits->note.waker.facts |= WAKER_SENT_SIGNAL;
-    }
-    if (pool_of(task) == pool_of(sleeper) && own_name_of(task))
-        waits->note.waker.facts |= WAKER_HAS_SAME_NAME;
-    __u32 id = 0;
-    struct thread_waits *waker = hinted_thread(task, &id) ? entry(&thread_waits, id) : NULL;
-    struct pt_regs *regs = registers_of(sleeper);
-    if (waker)
-        note_turn(waits, waker, sleeper->pid, task->nvcsw, depth_of(regs->sp),
-                  futex_at(saved_argument(regs, call, 0), class_of(call)));
-    else
-        waits->waker_work_ns = waits->waker_turn_until_ns = 0;
 }
 
 // The call that a task sleeps in, though its entry was not seen; or CALL_NONE.
@@ -100,9 +79,9 @@ int on_waking(__u64 *ctx) {
     }
     const bool is_task =
         describe_waker(rule ? &waits->ended.waker : &waits->note.waker, running, task, ctl);
-    const __u32 class = class_of(call);
-    if (!rule && is_task && class >= CLASS_FUTEX && class <= CLASS_EVENT_LOOP)
-        note_waker_history(waits, running, task, call);
+    if (!rule && is_task && is_poll(class_of(call)) &&
+        is_sending_signal(&waits->note.waker, running))
+        waits->note.waker.facts |= WAKER_SENT_SIGNAL;
     return 0;
 }
 

@@ -7,6 +7,12 @@
 const volatile __s64 preempt_count_offset;
 const volatile __u32 hardirq_mask;
 
+enum { SOFTIRQ_MASK = 0xff00 };
+
+struct task_struct___rt {
+    int softirq_disable_cnt;
+} __attribute__((preserve_access_index));
+
 // The task that has sent a packet to this host, and so runs the softirq that receives it.
 KEYED_MAP(senders, BPF_MAP_TYPE_PERCPU_ARRAY, __u32, __u64, 1);
 
@@ -18,12 +24,20 @@ static __always_inline void note_softirq(__u32 kind) {
         *sender = kind == NET_RX_SOFTIRQ && !(context & hardirq_mask) ? (__u64)task : 0;
 }
 
+// Threaded NAPI delivers packets with softirqs only disabled, and PREEMPT_RT counts them by task.
+static __always_inline bool serves_softirq(struct task_struct *task, __u32 context) {
+    struct task_struct___rt *rt = (void *)task;
+    if (bpf_core_field_exists(rt->softirq_disable_cnt))
+        context |= BPF_CORE_READ(rt, softirq_disable_cnt);
+    return context & (task->flags & PF_KTHREAD ? SOFTIRQ_MASK : SERVING_SOFTIRQ);
+}
+
 // Returns whether it is the running task.
 static __always_inline bool describe_waker(struct waker *waker, struct task_struct *task,
                                            struct task_struct *sleeper, struct control *ctl) {
     const __u32 context = peek(preempt_count_of(task, preempt_count_offset));
     __u16 facts = 0;
-    if (context & (hardirq_mask | SERVING_SOFTIRQ)) {
+    if (context & hardirq_mask || serves_softirq(task, context)) {
         const __u64 *sender = entry(&senders, 0);
         facts = context & hardirq_mask ? 0 : WAKER_IN_SOFTIRQ;
         if (!facts || !sender || *sender != (__u64)task) {
@@ -34,14 +48,12 @@ static __always_inline bool describe_waker(struct waker *waker, struct task_stru
     struct task_struct *leader = task->group_leader;
     const bool is_sibling = task->tgid == sleeper->tgid;
     const __u64 *name = (const __u64 *)(is_sibling ? task : leader)->comm;
-    const __u64 *theirs = (const __u64 *)sleeper->group_leader->comm;
     __u64 *copy = (__u64 *)waker->comm;
     copy[0] = name[0];
     copy[1] = name[1];
     if (!is_sibling) {
         facts |= leader->real_parent->tgid == sleeper->tgid ? WAKER_IS_CHILD : 0;
         facts |= sleeper->group_leader->real_parent->tgid == task->tgid ? WAKER_IS_PARENT : 0;
-        facts |= copy[0] == theirs[0] && copy[1] == theirs[1] ? WAKER_HAS_SAME_NAME : 0;
     }
     waker->facts = facts | (task->flags & PF_EXITING ? WAKER_IS_EXITING : 0);
     waker->kind = is_sibling ? WAKER_THREAD : WAKER_PROCESS;

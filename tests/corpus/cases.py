@@ -8,13 +8,19 @@ import typing
 
 from subjects import (
     PROGRAMS,
+    Beside,
+    BrokenShop,
     Command,
     Server,
+    Shop,
+    attached,
     nginx,
     output_of,
+    pause,
     postgres,
     redis,
     shell,
+    visitors,
     wrk,
 )
 
@@ -22,18 +28,21 @@ from subjects import (
 @dataclasses.dataclass
 class Case:
     name: str
-    finding: str
+    finding: str  # empty if the right answer is the summary alone
     # A pattern that the finding's object must have. PORT stands for the case's port.
     object: str
     # Given whether it is to be sick.
     make: typing.Callable
+    # A pattern for the text of that finding or summary.
+    says: str = ""
+    seconds: int = 2  # of an exact trace
 
 
-def script(name, finding, named=""):
+def script(name, finding, named="", **more):
     def make(sick):
         return Command("/usr/bin/python3", PROGRAMS / "scripts.py", name, form(sick))
 
-    return Case("python-" + name.replace("_", "-"), finding, named, make)
+    return Case("python-" + name.replace("_", "-"), finding, named, make, **more)
 
 
 def form(sick):
@@ -54,6 +63,75 @@ def java_service(sick, clients=8):
     return Server(
         ["java", str(PROGRAMS / "Service.java"), form(sick), os.environ["PORT"]],
         wrk(clients),
+    )
+
+
+def java_job(name, sick, after):
+    output_of(["javac", "-d", ".", PROGRAMS / "Jobs.java"])
+    return attached(
+        "java", "-XX:+UseG1GC", "-Xmx1g", "Jobs", name, form(sick), 1000, after=after
+    )
+
+
+def node_service(sick):
+    return Server(
+        ["node", str(PROGRAMS / "service.js"), form(sick), os.environ["PORT"]], wrk(8)
+    )
+
+
+def fanout(sick):
+    for name in ("service", "fanout"):
+        output_of(["/usr/bin/go", "build", "-o", name, PROGRAMS / f"{name}.go"])
+    port = os.environ["PORT"]
+    return Beside(attached("./fanout", form(sick), port), f"./service none {port}", 1)
+
+
+def python_service(model, cause, load):
+    script = PROGRAMS.parent.parent / "live/services/tails.py"
+    return Server(
+        ["/usr/bin/python3", str(script), model, cause, ".", os.environ["PORT"]], load
+    )
+
+
+def stalled_loop(cause, says):
+    def make(sick):
+        return python_service(
+            "loop", cause + ("-stall" if sick else ""), visitors(1000)
+        )
+
+    return Case(f"loop-{cause}", "blocked-loop", "", make, says, 3)
+
+
+def redis_keys(sick):
+    client = "redis-cli -h 127.0.0.1 -p " + os.environ["PORT"]
+    server = redis(["--enable-debug-command", "local"])
+    server.load = server.light_load
+    search = "-i 0.5 keys queue" if sick else "-i 0.005 scan 0 match queue"
+    return Beside(
+        server, f"{client} debug populate 1000000; {client} -r -1 {search}*", 2
+    )
+
+
+def short_queue(sick):
+    words = [
+        "/usr/bin/python3",
+        str(PROGRAMS / "scripts.py"),
+        "relay",
+        form(sick),
+        "1000",
+    ]
+    return Server(words, visitors(100, burst=20))
+
+
+def shop(
+    fault, finding, named, says, traced="nginx gunicorn postgres redis", kind=Shop
+):
+    def make(sick):
+        return kind(fault if sick else "none", traced)
+
+    name = fault if "postgres" in traced else fault + "-app"
+    return Case(
+        "shop-" + name, finding, named, make, says, 2 if kind is BrokenShop else 5
     )
 
 
@@ -82,16 +160,12 @@ class Flock(Server):
     def __init__(self, sick):
         super().__init__(
             ["flock", "-F", "deploy.lock", "sleep", "1000"],
-            self.wait,
+            pause,
             ready=lambda: None,
         )
         self.holder = open("deploy.lock", "w")
         if sick:
             subprocess.run(["flock", "0"], stdin=self.holder, check=True)
-
-    def wait(self, seconds):
-        output_of(["sleep", seconds])
-        return 1
 
 
 def pg_updates(key):
@@ -241,11 +315,13 @@ CASES = [
         ),
     ),
     Case("java-lock", "lock-contention", "", java_service),
+    # A goroutine waits without its thread, so only the work under the lock is seen.
     Case(
         "go-lock",
-        "lock-contention",
+        "",
         "",
         lambda sick: go_service("lock" if sick else "none"),
+        r"computing.* in main\.main\.func1",
     ),
     Case(
         "go-template",
@@ -253,6 +329,82 @@ CASES = [
         "page.tmpl",
         lambda sick: go_service("template" if sick else "none"),
     ),
+    script("child_polling", "sleep-poll", says="child_polling", seconds=3),
+    script("pipeline_in_pieces", "small-io", "PORT"),
+    script("key_by_key", "chatty-peer", "PORT"),
+    script("replaced_table", "disk-bound", "table"),
+    script("trickle", "", says="waiting for .* on sockets to 127.0.0.1PORT"),
+    script("linear_search", "", says="computing.* in is_listed"),
+    script("opposite_locks", "hung", says="2 threads .*transfer", seconds=3),
+    Case(
+        "java-regex",
+        "",
+        "",
+        lambda sick: java_job("regex", sick, 1),
+        "computing.* in Jobs.isWarning",
+    ),
+    Case(
+        "java-system-gc",
+        "gc-bound",
+        "",
+        lambda sick: java_job("collect", sick, 2),
+        "paused .* asks for",
+    ),
+    Case(
+        "java-deadlock",
+        "hung",
+        "",
+        lambda sick: java_job("deadlock", sick, 1),
+        "2 threads .* Jobs.transfer",
+    ),
+    Case("node-computes", "", "", node_service, "computing.* in renderPage"),
+    Case("go-new-connections", "connection-churn", "PORT", fanout),
+    stalled_loop("compute", "render_report"),
+    stalled_loop("sleep", "back_off"),
+    stalled_loop("save", "audit.log"),
+    Case("redis-keys", "blocked-loop", "", redis_keys, "computing", 3),
+    Case("python-short-queue", "listen-overflow", "PORT", short_queue, "backlog of 3 "),
+    Case(
+        "postgres-sorts",
+        "temp-files",
+        "pgsql_tmp",
+        lambda sick: postgres(
+            [
+                "work_mem=" + ("1MB" if sick else "256MB"),
+                "max_parallel_workers_per_gather=0",
+            ],
+            script="select count(body) from (select repeat(aid::text, 100) body from pgbench_accounts"
+            " where aid < 40000 order by -aid offset 0) s",
+        ),
+    ),
+    Case(
+        "shell-pipes",
+        "spawn-heavy",
+        "cut|sed",
+        lambda sick: shell(
+            "a=$(echo k:v | cut -d: -f1); b=$(echo k:v | sed s/.*://)"
+            if sick
+            else "a=k:v; : ${a%:*} ${a#*:}"
+        ),
+        "(cut and sed|sed and cut).* in the shell",
+    ),
+    shop(
+        "leak",
+        "hung",
+        "APP_PORT",
+        "^gunicorn.* 8 threads .* take_connection",
+        kind=BrokenShop,
+    ),
+    shop("row-lock", "hung", "PGPORT", "^postgres", kind=BrokenShop),
+    shop(
+        "row-lock", "hung", "PGPORT", "^gunicorn.* query", "nginx gunicorn", BrokenShop
+    ),
+    shop("overload", "listen-overflow", "APP_PORT", "^gunicorn", kind=BrokenShop),
+    shop("scan", "slow-requests", "PGPORT", "^postgres.* computing"),
+    shop("scan", "slow-requests", "PGPORT", "^gunicorn.* query", "nginx gunicorn"),
+    shop("retry", "slow-requests", "", "^gunicorn.* back_off"),
+    shop("refresh", "lock-contention", "", "^gunicorn.* refresh_prices"),
+    shop("each-row", "chatty-peer", "PGPORT", "^gunicorn.* load_items"),
 ]
 
 
@@ -268,6 +420,12 @@ def cached(step):
     return shell(step)
 
 
+def busy(server):
+    server.load = wrk(16)
+    return server
+
+
+# Each server is also traced under a light load, and idle.
 HEALTHY = {
     "nginx-tuned": nginx,
     "postgres-selects": lambda: postgres([], "-S", "-c", "4"),
@@ -277,10 +435,12 @@ HEALTHY = {
     "go-two-clients": lambda: go_service("none", 2),
     "go-busy": lambda: go_service("none", 64),
     "java-saturated": lambda: java_service(False, 64),
+    "node": lambda: node_service(False),
+    "python-loop": lambda: python_service("loop", "sleep", wrk(8)),
+    "python-pool": lambda: python_service("pool", "sleep", wrk(8)),
+    "shop": lambda: busy(Shop("none")),
+    "proxy": lambda: busy(Shop("none", "nginx")),
     "compiler": compiler,
     "tar": lambda: cached("tar cf - -C /usr include | cat"),
     "gzip": lambda: cached("head -c 20M headers.tar | gzip"),
-    "idle": lambda: Server(
-        nginx().words, lambda seconds: output_of(["sleep", seconds])
-    ),
 }

@@ -15,14 +15,14 @@ import sys
 import tempfile
 
 from cases import CASES, HEALTHY
-from subjects import free_port, output_of
+from subjects import Server, free_port, output_of, pause
 
 TARGETS = {"exact": 90, "budget": 80, "cured": 100, "healthy": 100, "gain": 80}
 MEANINGS = {
     "exact": "the first finding names the cause and its object",
     "budget": "the same under --budget 1% for 10 s",
     "cured": "the finding is gone once it is cured",
-    "healthy": "a healthy program has no finding",
+    "healthy": "a healthy program has no finding in any second",
     "gain": "the measured gain is in the predicted range",
 }
 scores = collections.defaultdict(list)
@@ -33,10 +33,13 @@ def note(check, name, passed, detail):
     print(f"{'ok  ' if passed else 'MISS'} {check:8} {name:28} {detail}", flush=True)
 
 
-def summary_of(findings):
-    return "; ".join(
-        f"{each['id']} {each['share_pct']:.0f}% {each['object'] or ''}"
-        for each in findings[:3]
+def summary_of(report):
+    return (
+        "; ".join(
+            f"{each['id']} {each['share_pct'] or 0:.0f}% {each['object'] or ''}"
+            for each in report["findings"][:3]
+        )
+        or report["summary"][:60]
     )
 
 
@@ -53,17 +56,23 @@ def running(make, *arguments):
 
 
 def traced(subject, name, seconds, options, keep):
-    findings = subject.trace(seconds, options)["findings"]
+    report = subject.trace(seconds, options)
     if keep:
         shutil.copy("trace.gz", keep / f"{name}.gz")
-    return findings
+    return report
 
 
-def names_cause(case, findings):
-    pattern = case.object.replace("PORT", ":" + os.environ["PORT"])
-    first = findings[0] if findings else {"id": ""}
-    return first["id"] == case.finding and bool(
-        re.search(pattern, first["object"] or "")
+def with_ports(pattern):
+    return re.sub(r"(APP_|PG)?PORT", lambda name: ":" + os.environ[name[0]], pattern)
+
+
+def names_cause(case, report):
+    summary = {"id": "", "object": "", "text": report["summary"]}
+    first = [*report["findings"], summary][0]
+    return bool(
+        first["id"] == case.finding
+        and re.search(with_ports(case.object), first["object"] or "")
+        and re.search(with_ports(case.says), first["text"])
     )
 
 
@@ -81,28 +90,43 @@ def gain_of(case, basis):
 
 def examine(case, checks, keep):
     with running(case.make, True) as subject:
-        findings = traced(subject, case.name, 2, [], keep)
-        is_named = names_cause(case, findings)
-        note("exact", case.name, is_named, summary_of(findings))
+        report = traced(subject, case.name, case.seconds, [], keep)
+        findings = report["findings"]
+        is_named = names_cause(case, report)
+        note("exact", case.name, is_named, summary_of(report))
         if "budget" in checks:
             sampled = traced(
                 subject, case.name + ".budget", 10, ["--budget", "1%"], keep
             )
             note("budget", case.name, names_cause(case, sampled), summary_of(sampled))
-    if "cured" in checks:
+    if "cured" in checks and case.finding:
         with running(case.make, False) as subject:
             left = traced(subject, case.name + ".cured", 2, [], keep)
         note(
             "cured",
             case.name,
-            all(each["id"] != case.finding for each in left),
+            all(each["id"] != case.finding for each in left["findings"]),
             summary_of(left),
         )
-    if "gain" in checks and is_named and (basis := findings[0]["gain_of"]):
+    if "gain" in checks and is_named and findings and (basis := findings[0]["gain_of"]):
         gain = gain_of(case, basis)
         low, high = findings[0]["gain_low_pct"], findings[0]["gain_high_pct"]
         detail = f"{gain:.0f}% of {basis} time, for {low:.0f} to {high:.0f}%"
         note("gain", case.name, low <= gain <= high, detail)
+
+
+def examine_healthy(name, subject, options):
+    loads = {"": None}
+    if isinstance(subject, Server):
+        loads = {"": subject.load, "-light": subject.light_load, "-idle": pause}
+    for suffix, subject.load in loads.items():
+        for mode, budget in {"": "off", ".budget": "1%"}.items():
+            label = name + suffix + mode
+            flags = ["-i", "1", "--budget", budget]
+            report = traced(
+                subject, label + ".healthy", options.intervals, flags, options.keep
+            )
+            note("healthy", label, not report["findings"], summary_of(report))
 
 
 def main():
@@ -118,6 +142,12 @@ def main():
         type=lambda path: pathlib.Path(path).resolve(),
         help="a folder for the recordings",
     )
+    parser.add_argument(
+        "--intervals",
+        type=int,
+        default=30,
+        help="seconds for each load of a healthy program",
+    )
     options = parser.parse_args()
     checks = options.checks.split(",")
     if options.keep:
@@ -129,13 +159,12 @@ def main():
             ["dd", "if=/dev/zero", f"of={large}", "bs=1M", "count=512", "oflag=direct"]
         )
         for case in CASES:
-            if re.search(options.pattern, case.name):
+            if set(checks) - {"healthy"} and re.search(options.pattern, case.name):
                 examine(case, checks, options.keep)
         for name, make in HEALTHY.items():
             if "healthy" in checks and re.search(options.pattern, name):
                 with running(make) as subject:
-                    findings = traced(subject, name + ".healthy", 2, [], options.keep)
-                    note("healthy", name, not findings, summary_of(findings))
+                    examine_healthy(name, subject, options)
     print()
     for check, results in scores.items():
         print(

@@ -46,7 +46,12 @@ def stat(options):
 
 
 def report():
-    return json.loads(pathlib.Path("report.json").read_text())
+    """With -i, the findings are those of every interval."""
+    text = pathlib.Path("report.json").read_text()
+    reports = [json.loads(line) for line in text.splitlines()]
+    return reports[0] | {
+        "findings": [each for one in reports for each in one["findings"]]
+    }
 
 
 class Command:
@@ -102,6 +107,7 @@ class Server:
 
     def __init__(self, words, load, ready=None, stop=signal.SIGTERM):
         self.words, self.load, self.ready, self.stop = words, load, ready, stop
+        self.light_load = visitors(100)
 
     def __enter__(self):
         with open("server.log", "w") as log:
@@ -127,8 +133,11 @@ class Server:
     def connect(self):
         socket.create_connection(("127.0.0.1", int(os.environ["PORT"]))).close()
 
+    def pids(self):
+        return [self.process.pid]
+
     def trace(self, seconds, options):
-        command = [*stat(options), "-p", str(self.process.pid)]
+        command = [*stat(options), "-p", ",".join(map(str, self.pids()))]
         with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as tracer:
             try:
                 next(line for line in tracer.stderr if "tracing" in line)
@@ -147,6 +156,51 @@ class Server:
         }
 
 
+def pause(seconds):
+    time.sleep(seconds)
+    return 1
+
+
+def attached(*words, after=0):
+    """A program that has been running for that long when the trace begins."""
+    return Server([str(word) for word in words], pause, ready=lambda: pause(after))
+
+
+def visitors(rate, burst=0):
+    def load(seconds):
+        script = PROGRAMS / "visitors.py"
+        output_of(
+            ["/usr/bin/python3", script, os.environ["PORT"], rate, seconds, burst]
+        )
+        return rate * seconds
+
+    return load
+
+
+class Beside(Server):
+    """A server with an untraced command, which starts once it is up and has some time to act."""
+
+    def __init__(self, server, command, head_start=0):
+        self.__dict__ = server.__dict__ | {"command": command, "head_start": head_start}
+        self.other = None
+
+    def __enter__(self):
+        super().__enter__()
+        self.other = subprocess.Popen(
+            ["bash", "-c", self.command],
+            stdout=subprocess.DEVNULL,
+            start_new_session=True,
+        )
+        time.sleep(self.head_start)
+        return self
+
+    def __exit__(self, *_):
+        if self.other:
+            os.killpg(self.other.pid, signal.SIGKILL)
+            self.other.wait()
+        super().__exit__()
+
+
 def wrk(connections):
     def load(seconds):
         url = f"http://127.0.0.1:{os.environ['PORT']}/index.html"
@@ -156,7 +210,7 @@ def wrk(connections):
     return load
 
 
-def nginx(**changes):
+def nginx(site="root .;", **changes):
     directives = {
         "access_log": "off",
         "keepalive_requests": "100000000",
@@ -167,12 +221,13 @@ def nginx(**changes):
         },
         **changes,
     }
+    lines = "\n".join(f"{name} {value};" for name, value in directives.items())
     pathlib.Path("index.html").write_text("x" * 600)
     pathlib.Path("nginx.conf").write_text(f"""
         daemon off; pid nginx.pid; events {{}}
         http {{
-            {" ".join(f"{name} {value};" for name, value in directives.items())}
-            server {{ listen 127.0.0.1:{os.environ["PORT"]}; root .; }}
+            {lines}
+            server {{ listen 127.0.0.1:{os.environ["PORT"]}; {site} }}
         }}""")
     return Server(
         ["/usr/sbin/nginx", "-p", os.getcwd(), "-e", "stderr", "-c", "nginx.conf"],
@@ -218,7 +273,11 @@ def redis(options, *load_options):
         "--save",
         "",
     ]
-    return Server([*server, *options], load)
+    subject = Server([*server, *options], load)
+    subject.light_load = lambda seconds: output_of(
+        ["redis-cli", *at, "-r", 800 * seconds, "-i", "0.001", "get", "key"]
+    )
+    return subject
 
 
 def postgres(settings, *load_options, script=None):
@@ -247,8 +306,10 @@ def postgres(settings, *load_options, script=None):
         pathlib.Path("script.sql").write_text(script)
         load_options += ("-f", "script.sql")
 
-    def load(seconds):
-        text = output_of([*client, "-n", "-T", seconds, *load_options, "postgres"])
+    def load(seconds, *pace):
+        text = output_of(
+            [*client, "-n", "-T", seconds, *pace, *load_options, "postgres"]
+        )
         return int(re.search(r"actually processed: (\d+)", text)[1])
 
     server = [
@@ -262,9 +323,95 @@ def postgres(settings, *load_options, script=None):
         "-k",
         "",
     ]
-    return Server(
+    subject = Server(
         [*AS_NOBODY, *server, *(f"--{setting}" for setting in settings)],
         load,
         ready=lambda: output_of([*client, "-i", "postgres"]),
         stop=signal.SIGQUIT,
     )
+    subject.light_load = lambda seconds: load(seconds, "-R", "100")
+    return subject
+
+
+class Shop(Server):
+    """nginx before gunicorn, Postgres and redis. Only the `traced` ones are targets."""
+
+    def __init__(self, fault, traced="nginx gunicorn postgres redis"):
+        super().__init__([], visitors(100))
+        self.fault, self.traced = fault, traced.split()
+
+    def __enter__(self):
+        front = os.environ["PORT"]
+        with contextlib.ExitStack() as self.stack:
+            servers = {}
+            for name, variable, make in (
+                ("postgres", "PGPORT", lambda: postgres(["synchronous_commit=off"])),
+                ("redis", "REDIS_PORT", lambda: redis([])),
+                ("gunicorn", "APP_PORT", self.gunicorn),
+                ("nginx", "PORT", self.proxy),
+            ):
+                os.environ["PORT"] = os.environ[variable] = (
+                    front if name == "nginx" else free_port()
+                )
+                server = make()
+                server.load = wrk(2) if name == "nginx" else lambda _: None
+                servers[name] = self.stack.enter_context(server)
+            self.targets = [servers[name].process.pid for name in self.traced]
+            self.stack = self.stack.pop_all()
+        return self
+
+    def __exit__(self, *_):
+        self.stack.close()
+
+    def gunicorn(self):
+        words = f"-w 2 --threads 4 --keep-alive 100 --pythonpath {PROGRAMS}"
+        if self.fault == "overload":
+            words = f"-w 2 --backlog 8 --pythonpath {PROGRAMS}"
+        return Server(
+            [
+                "env",
+                f"FAULT={self.fault}",
+                "PYTHONDONTWRITEBYTECODE=1",
+                "/usr/bin/gunicorn",
+            ]
+            + [
+                *words.split(),
+                "--graceful-timeout=0",
+                "-b",
+                "127.0.0.1:" + os.environ["PORT"],
+                "shop:app",
+            ],
+            None,
+        )
+
+    def proxy(self):
+        return nginx(
+            'location / { proxy_pass http://app; proxy_http_version 1.1; proxy_set_header Connection ""; }',
+            upstream=f"app {{ server 127.0.0.1:{os.environ['APP_PORT']}; keepalive 16; }} #",
+        )
+
+    def pids(self):
+        return self.targets
+
+
+class BrokenShop(Shop):
+    """It has been in trouble, with requests still coming, for some seconds before any trace."""
+
+    def __enter__(self):
+        super().__enter__()
+        pathlib.Path("broken").touch()
+        script = PROGRAMS / "visitors.py"
+        commands = [["/usr/bin/python3", script, os.environ["PORT"], "20", "100"]]
+        if self.fault == "row-lock":
+            hold = "begin; update pgbench_branches set bbalance = 2"
+            psql = [POSTGRES + "psql", "-h", "127.0.0.1", "-U", "postgres"]
+            commands.append([*psql, "-c", hold, "-f", "-"])
+        for command in commands:
+            process = subprocess.Popen(
+                command, stdin=subprocess.PIPE, stdout=subprocess.DEVNULL
+            )
+            self.stack.enter_context(process)
+            self.stack.callback(process.kill)
+        self.load = pause
+        pause(3)
+        return self

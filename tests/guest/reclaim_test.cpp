@@ -137,7 +137,10 @@ TEST_P(Reclaim, ACgroupLimitStallsReadsWhileKswapdIsIdle) {
         near(file["refaulted_pages"], file["added_pages"].get<double>() - 96 * kPagesPerMib, 10));
     EXPECT_GT(report["cache"]["sampled"]["reread_pct"], 40);
     EXPECT_THAT(finding(report, "cache-thrash"), HasSubstr(path));
-    EXPECT_THAT(finding(report, "reclaim-stall"), HasSubstr("cgroup's memory limit"));
+    EXPECT_THAT(
+        finding(report, "cache-thrash"),
+        testing::AllOf(HasSubstr("stalled for memory"), HasSubstr("cgroup's memory limit")));
+    EXPECT_EQ(finding(report, "reclaim-stall"), "");
     EXPECT_EQ(finding(report, "cache-churn"), "");
     const Json cgroup = one_with(report["cache"]["cgroups"], {{"path", "/limited"}});
     EXPECT_TRUE(near(cgroup["evicted_pages"], file["evicted_pages"], 2));

@@ -225,6 +225,27 @@ TEST(Causes, AnEventLoopWhosePeerNeverAnswersIsHeldUpByIt) {
     }
 }
 
+TEST(Causes, AWaitThatAStopInterruptsGoesOnInItsCall) {
+    Workload workload({"stopped-poll"});
+    const Json report = trace(workload, {"--no-children"});
+    const std::string peer = "127.0.0.1:" + std::to_string(workload.count("port"));
+    EXPECT_GT(wait_ns_of(report, {{"object", peer}, {"rule", "reply"}}),
+              0.9 * workload.time_ns("asleep_ns"));
+    EXPECT_EQ(wait_ns_of(report, {{"syscall", "restart_syscall"}}), 0) << report["waits"];
+    EXPECT_THAT(report["summary"].get<std::string>(),
+                testing::ContainsRegex("poll on sockets to " + peer));
+}
+
+TEST(Causes, AsynchronousIoThatEndsInAnEventfdIsAWaitForTheDisk) {
+    const Disk disk;
+    for (const char* call : {"read", "epoll"}) {
+        Workload workload({"completions", call, disk.path("data")});
+        const Json report = trace(workload, {"--no-traps"});
+        EXPECT_GT(wait_ns_of(report, {{"rule", "async_io"}}), 0.8 * workload.time_ns("asleep_ns"))
+            << call << report["waits"];
+    }
+}
+
 TEST(Causes, AReaderIsHeldUpByAWriterThatNeverWaits) {
     Workload workload({"rwlock"});
     const Json row = trace(workload)["waits"][0];

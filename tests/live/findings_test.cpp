@@ -1,4 +1,6 @@
 // Each finding, and a near miss. Those that need a guest are in tests/guest.
+#include <filesystem>
+
 #include "../support/page_cache.h"
 #include "../support/tmux.h"
 #include "../support/tracing.h"
@@ -106,6 +108,67 @@ TEST(Findings, ACostWithNoRuleIsNamedWithItsCode) {
         trace_command({"dd", "if=/dev/urandom", "bs=1M", "count=100"}, {"--stacks"});
     EXPECT_THAT(finding(report, "costly-call"),
                 AllOf(HasSubstr("read calls on /dev/urandom"), HasSubstr("The code is in")));
+}
+
+TEST(Findings, EachParentIsNamedForItsOwnChildren) {
+    const Scratch scratch;
+    const std::string loop = R"(for ((i = 0; i < $0; i++)); do $1 >/dev/null; done)";
+    for (const char* name : {"big", "small"})
+        std::filesystem::create_symlink("/bin/bash", scratch.path(name));
+    const Json report = trace_command(
+        {"sh", "-c", R"("$1" -c "$0" 300 /bin/true & "$2" -c "$0" 150 /bin/uname; wait)", loop,
+         scratch.path("big"), scratch.path("small")});
+    for (const auto& [parent, says] : {std::pair("big", "300 processes, mostly true,"),
+                                       {"small", "150 processes, mostly uname,"}})
+        EXPECT_THAT(one_with(report["findings"], {{"comm", parent}, {"id", "spawn-heavy"}}).dump(),
+                    HasSubstr(says));
+}
+
+TEST(Findings, ADeadlockFromBeforeTheTraceIsAHangWithItsCode) {
+    Child program({"/usr/bin/python3", "-c", R"(
+import threading, time
+def transfer(first, second):
+    with first:
+        time.sleep(0.1)
+        with second: pass
+a, b = threading.Lock(), threading.Lock()
+for locks in (a, b), (b, a): threading.Thread(target=transfer, args=locks).start()
+time.sleep(1.8)
+print("ready", flush=True)
+threading.Event().wait())"});
+    program.wait_for(Stream::kOut, "ready");
+    const Json report = systoll_json({"stat", "-p", std::to_string(program.pid()), "-d", "500ms"});
+    EXPECT_THAT(finding_ids(report), testing::ElementsAre("hung"));
+    EXPECT_THAT(finding(report, "hung"),
+                testing::ContainsRegex("2 threads have waited .* from transfer"));
+}
+
+TEST(Findings, APoolWhoseLeaderHoldsTheLockWhileItWaitsIsHealthy) {
+    Child program({"/usr/bin/python3", "-c", R"(
+import socket, threading, time
+def serve():
+    with leader: listener.accept()
+leader, listener = threading.Lock(), socket.create_server(("127.0.0.1", 0))
+for _ in range(4): threading.Thread(target=serve).start()
+time.sleep(1.8)
+print("ready", flush=True)
+threading.Event().wait())"});
+    program.wait_for(Stream::kOut, "ready");
+    EXPECT_THAT(
+        finding_ids(systoll_json({"stat", "-p", std::to_string(program.pid()), "-d", "500ms"})),
+        IsEmpty());
+}
+
+TEST(Findings, OwnCodeIsInTheSummary) {
+    const Json report = trace_command({"/usr/bin/python3", "-c", R"(
+import time
+def search(end):
+    while time.monotonic() < end: -1 in range(9), "absent" in words
+words = list(map(str, range(9999)))
+search(time.monotonic() + 0.7))"});
+    EXPECT_THAT(finding_ids(report), IsEmpty());
+    EXPECT_THAT(report["summary"].get<std::string>(),
+                testing::ContainsRegex("% computing.* in search"));
 }
 
 TEST(Findings, HealthyWorkHasNone) {

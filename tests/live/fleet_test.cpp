@@ -49,7 +49,7 @@ void expect_panels_and_alerts_to_show(const std::string& label) {
         EXPECT_THAT(words_in(line, "(.*)"), Contains("$labels." + label));
         shown++;
     }
-    EXPECT_EQ(shown, 5);
+    EXPECT_EQ(shown, 9);
 }
 
 TEST(Fleet, PanelsAndAlertsNameWhatEachChoiceOfByGives) {

@@ -21,7 +21,7 @@ TEST(Programs, TheReportIsShortAndOpensWithItsFindings) {
         EXPECT_TRUE(fits_terminal(text));
         EXPECT_THAT(
             split(text, "\n").at(1),
-            testing::ContainsRegex(command.starts_with("tar") ? "^(\\[|No findings)"
+            testing::ContainsRegex(command.starts_with("tar") ? "^(\\[|tar .* was active)"
                                                               : "^\\[(small-io|high-toll)"));
         EXPECT_THAT(text, Not(HasSubstr("Xen")));
     }

@@ -80,8 +80,12 @@ TEST_P(Promises, WhatItStoredGivesTheSameReports) {
         for (const Json& change : Json::diff(then, Json::parse(now.out))) {
             const std::string pointer = change.at("path");
             const bool new_key = change.at("op") == "add" && !pointer.ends_with("/-");
-            const bool corrected = change.at("op") == "replace" && is_corrected(words[0], pointer);
-            EXPECT_TRUE(new_key || corrected) << line << ": " << change;
+            // A finding's sentences are for people, and are no promise.
+            const bool is_prose =
+                change.at("op") == "replace" &&
+                std::regex_match(pointer, std::regex("/findings/[0-9]+/(evidence|remedy|text)"));
+            EXPECT_TRUE(new_key || is_prose || is_corrected(words[0], pointer))
+                << line << ": " << change;
         }
     }
 }

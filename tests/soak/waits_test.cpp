@@ -74,34 +74,6 @@ TEST(Java, ThreadsThatAnUnfairLockStarvesAreNotCalledIdle) {
     EXPECT_LE(hot.idle_ns, 0.2 * hot.waiting_ns());
 }
 
-Argv go_program() {
-    return {std::filesystem::path(workload_path()).replace_filename("go-hot-lock")};
-}
-
-// A goroutine's wait shows only as that of the thread which it leaves with nothing to run.
-TEST(Go, TheThreadsThatAHotLockParksAreHeldUp) {
-    const Json report = watch(go_program() + Argv{"shared"});
-    double woken_ns = 0;
-    for (const Json& row : all_with(report["waits"], {{"syscall", "futex"}}))
-        woken_ns += sum_of(all_with(row["wakers"], {{"comm", "go-hot-lock"}}), "wait_ns");
-    const auto share = [&](const Json& idle) {
-        return wait_ns_of(report, {{"cause", "lock"}, {"idle", idle}}) / woken_ns;
-    };
-    fmt::print("    lock: {:5.1f}% held up, {:4.1f}% unknown\n", 100 * share(false),
-               100 * share(nullptr));
-    EXPECT_GE(share(false), 0.8);
-}
-
-TEST(Go, GoroutinesWithThreadsOfTheirOwn) {
-    const Json report = watch(go_program() + Argv{"threads"});
-    const Times hot(threads_named(report["processes"][0], "hot"));
-    const Times idle(threads_named(report["processes"][0], "idle"));
-    show("lock", hot);
-    show("pool", idle);
-    EXPECT_GE(hot.held_up_ns, 0.8 * hot.waiting_ns());
-    EXPECT_LE(idle.held_up_ns, 0.05 * idle.waiting_ns());
-}
-
 void expect_idle(const std::string& name, const Json& report) {
     const Times times(report["programs"]);
     show(name, times);

@@ -98,7 +98,14 @@ AssertionResult counted(const Json& report, const std::string& syscall, std::uin
 }
 
 std::vector<std::string> text_row(const std::string& text, const std::string& word) {
-    for (std::string line : split(text, "\n")) {
+    // The summary has the same words as the tables.
+    const std::size_t summary = text.find(" was active ");
+    const std::string rest =
+        summary == std::string::npos
+            ? text
+            : text.substr(0, text.rfind('\n', summary) + 1) +
+                  text.substr(std::min(text.size(), text.find("\n\n", summary)));
+    for (std::string line : split(rest, "\n")) {
         std::erase(line, ',');
         std::vector<std::string> words = split(line, " ");
         if (std::ranges::find(words, word) != words.end()) return words;

@@ -1,8 +1,10 @@
 // Short recordings of tests/corpus, and what the first finding of each must be.
 #include <gmock/gmock.h>
 
+#include <random>
+
 #include "base/text.h"
-#include "core/interval.h"
+#include "diagnose/patterns.h"
 #include "store/reader.h"
 
 namespace systoll {
@@ -10,11 +12,15 @@ namespace {
 
 constexpr const char* kFolder = SYSTOLL_SOURCE "/tests/fixtures/corpus/";
 
-Interval interval_of(const std::string& name) {
+Sample sample_of(const std::string& name) {
     RecordingReader reader(kFolder + name + ".gz");
     Sample total;
     while (const std::optional<Sample> sample = reader.next()) total.extend(*sample);
-    return make_interval(total, {});
+    return total;
+}
+
+Interval interval_of(const std::string& name) {
+    return make_interval(sample_of(name), {});
 }
 
 // A line has a recording's name, then the finding's id and a part of its object, if there is one.
@@ -35,6 +41,48 @@ TEST(Corpus, TheFirstFindingNamesThePlantedCause) {
             if (finding.gain) EXPECT_LE(finding.gain->high_pct, 2.001 * finding.gain->low_pct);
         }
     }
+}
+
+// Each trial joins the programs of some recordings into one, so that patterns compete for its time.
+TEST(Corpus, NoTwoFindingsShareTimeAndTheOrderOfPatternsDoesNotMatter) {
+    std::vector<Sample> samples;
+    for (const std::string& line :
+         split(read_file(std::string(kFolder) + "expected.txt").value(), "\n"))
+        samples.push_back(sample_of(split(line, " ").at(0)));
+    std::mt19937_64 random(1);
+    std::vector<Pattern> shuffled(patterns().begin(), patterns().end());
+    std::size_t contested = 0;
+    for (int trial = 0; trial < 40; trial++) {
+        Sample mixed = samples[random() % samples.size()];
+        for (int more = 0; more < 3; more++) {
+            for (const auto& [id, process] : samples[random() % samples.size()].processes) {
+                ProcessSample& joined = mixed.processes[id] = process;
+                joined.comm = "mixed";
+                joined.script.clear();
+            }
+        }
+        const Interval interval = make_interval(mixed, {});
+        std::vector<Scope> scopes = open_scopes(interval);
+        std::ranges::shuffle(shuffled, random);
+        const std::vector<Finding> findings = find_all(scopes, shuffled);
+        ASSERT_TRUE(
+            std::ranges::equal(findings, interval.findings, {}, &Finding::text, &Finding::text))
+            << trial;
+        double taken_ns = 0;
+        for (const Scope& scope : scopes) {
+            for (const TreeLeaf& leaf : scope.leaves) {
+                ASSERT_GE(*leaf.left_ns, 0);
+                taken_ns += leaf.ns - *leaf.left_ns;
+            }
+        }
+        for (const Finding& finding : findings) {
+            ASSERT_LE(finding.share_pct.value_or(0), 100.001);
+            taken_ns -= finding.id.starts_with("cache-") ? 0 : finding.cost_ns;
+        }
+        ASSERT_GE(taken_ns, -1);
+        contested += findings.size() > 1 ? 1 : 0;
+    }
+    EXPECT_GT(contested, 10);
 }
 
 // Its cure saves nearly all of its CPU time, of which the calls themselves are under a third.

@@ -2,7 +2,6 @@
 // 100%.
 #include <gmock/gmock.h>
 
-#include "core/findings.h"
 #include "core/uses.h"
 #include "samples.h"
 #include "subjects/cache/report.h"
@@ -52,15 +51,14 @@ TEST(Shares, OthersAreUnknownOnADiskThatKeepsNoStatistics) {
     EXPECT_FALSE(make_interval(sample, {}).of<DeviceReport>()->devices.at(0).other_bytes());
 }
 
-TEST(Shares, AnEstimatedTollAndAFindingCanExceedTheCpuTime) {
+TEST(Shares, AnEstimatedTollCanExceedTheCpuTimeButNoFindingCan) {
     Sample sample;
     Tally& calls = add_process(sample, 1, "loop", 1'000'000 + 6000 * kProbeNs).rows[kGetppid] =
         timed_calls(6000, 200);
     calls.estimated = true;
     const Interval interval = make_interval(sample, {});
     EXPECT_EQ(interval.processes.at(0).costs.toll_pct(), 120);
-    Findings findings;
-    EXPECT_EQ(add_finding(findings, "cache-churn", interval.programs.at(0), 3e6).share_pct, 300);
+    for (const Finding& finding : interval.findings) EXPECT_LE(finding.share_pct, 100);
 }
 
 TEST(Shares, MorePagesCanComeBackThanTheSpanEvicted) {

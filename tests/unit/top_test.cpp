@@ -68,7 +68,7 @@ TEST(Browser, EqualRowsKeepTheOrderOfTheirIds) {
     const auto shown = [&] {
         std::vector<std::string> found;
         for (const Line& line : browser.draw({200, 40, false})) {
-            if (line.text().find("twin") != std::string::npos)
+            if (line.text().find("twin") != std::string::npos && !line.text().starts_with("twin"))
                 found.push_back(split(line.text(), " >").at(0));
         }
         return found;

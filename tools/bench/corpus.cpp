@@ -34,8 +34,10 @@ void score_corpus(Session& session) {
 const Benchmark kCorpus(
     "corpus", "how often the first finding names a planted cause",
     "`tests/corpus` plants causes in Postgres, nginx, redis, SQLite, git, fio, shell scripts, and "
-    "services in Java, Go and Python. Each has a sick and a cured form, and other programs are "
-    "healthy. A sample is one case, traced once: for 2 s, or 10 s under the budget. A gain is the "
+    "services in Java, Go, Node and Python. Each has a sick and a cured form, and other programs "
+    "are "
+    "healthy. A sample is one case, traced once: for 2 to 5 s, or 10 s under the budget. A gain is "
+    "the "
     "median of three turns of both forms. The rules were developed against these cases, so expect "
     "less on others.",
     score_corpus);

@@ -164,7 +164,7 @@ void Account::add_waits(TaskId id, const ProcessSample& process) {
              usage[USAGE_VOLUNTARY_SWITCHES] + usage[USAGE_INVOLUNTARY_SWITCHES],
              usage[USAGE_RUNNABLE_NS], false);
     for (const InFlight& flight : process.in_flight)
-        add_wait(flight.rule, flight.call, flight.object, 1, flight.unjudged_ns(), true);
+        add_wait(flight.rule, flight.wait_call(), flight.object, 1, flight.unjudged_ns(), true);
 }
 
 // Details divide their parent's time. A call's objects are fitted into it. A wait is kept whole,

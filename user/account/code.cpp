@@ -6,9 +6,6 @@
 namespace systoll {
 namespace {
 
-// Every long sleep is sampled, so samples that cover less than this of a branch have missed some of
-// its stacks. They stand for no more than they can.
-constexpr double kMostScaledUp = 3;
 // A caller is named if the others have more than this share of the function's time.
 constexpr double kOtherCallersShare = 0.1;
 constexpr std::size_t kCallersSearched = 3;
@@ -41,18 +38,12 @@ double total_ns_of(const std::vector<const StackTime*>& times) {
     return ns;
 }
 
-// Whatever the pattern of its wake-ups, a runtime's own thread sleeps because it has nothing to do.
-bool is_runtimes_pool(const CallStack& stack) {
-    return stack.work() != RuntimeWork::kNone &&
-           stack.frames[stack.code()]->layer < Layer::kService && !stack.is_cut;
-}
-
 // The function that is the code, and then those of its layer that called it.
 std::vector<const StackFrame*> callers_of(const CallStack& stack) {
     std::vector<const StackFrame*> callers{stack.frames[stack.code()].get()};
     for (std::size_t i = stack.code(); i-- > 0 && callers.size() <= kCallersSearched;) {
         const StackFrame& frame = *stack.frames[i];
-        if (frame.layer == callers[0]->layer &&
+        if (frame.layer == callers[0]->layer && (frame.address == 0 || callers[0]->address == 0) &&
             frame.function_hash != callers.back()->function_hash)
             callers.push_back(&frame);
     }
@@ -94,6 +85,7 @@ CodeRow row_of(const std::vector<const Called*>& all, const StackFrame* caller) 
     CodeRow row{all[0]->leaf->program};
     std::map<const StackFrame*, std::uint64_t> lines;
     std::map<std::string_view, std::uint64_t> below;
+    std::map<std::string_view, std::uint64_t> callees{{"", 0}};
     for (const Called* each : all) {
         const CodeLeaf& leaf = *each->leaf;
         row.ns += leaf.ns;
@@ -102,6 +94,10 @@ CodeRow row_of(const std::vector<const Called*>& all, const StackFrame* caller) 
         row.held_ns += leaf.branch == Branch::kHeldUp ? leaf.ns : 0;
         row.samples += leaf.samples;
         lines[each->callers[0]] += leaf.ns;
+        const std::vector<FrameRef>& frames = leaf.stack->frames;
+        if (const std::size_t next = leaf.stack->code() + 1;
+            next < frames.size() && frames[next]->address == 0)
+            callees[frames[next]->function] += leaf.ns;
         const StackFrame& innermost = *leaf.stack->frames.back();
         below[leaf.call < CALL_COUNT           ? call_name(leaf.call)
               : &innermost != each->callers[0] ? std::string_view(innermost.function)
@@ -112,7 +108,21 @@ CodeRow row_of(const std::vector<const Called*>& all, const StackFrame* caller) 
     row.layer = work != RuntimeWork::kNone ? Layer::kRuntime : code.layer;
     row.label =
         work != RuntimeWork::kNone ? kWorks.at(static_cast<std::size_t>(work)).second : code.text();
+    if (work == RuntimeWork::kNone && 3 * callees[heaviest_of(callees)] > row.ns)
+        row.callee = heaviest_of(callees);
+    row.in_context = row.label;
+    for (std::size_t level = 1; level < kCallersSearched; level++) {
+        std::map<std::string_view, std::uint64_t> callers{{"", 0}};
+        for (const Called* each : all) {
+            if (each->caller(level) != nullptr)
+                callers[each->caller(level)->function] += each->leaf->ns;
+        }
+        const std::string_view usual = heaviest_of(callers);
+        if (2 * callers[usual] <= row.ns || usual == "<module>") break;
+        row.in_context += " < " + std::string(usual);
+    }
     if (caller != nullptr) row.label += " < " + caller->function;
+    if (row.label.size() > row.in_context.size()) row.in_context = row.label;
     if (2 * below[heaviest_of(below)] > row.ns) row.mostly_in = heaviest_of(below);
     return row;
 }
@@ -165,9 +175,8 @@ void add_code_leaves(const ProgramRow& program, const Sample& sample, std::vecto
         for (const auto& [stacks, part] :
              {std::pair(&sampled[group], 1.0), {&unjudged[call], share}}) {
             for (const StackTime* time : *stacks)
-                add({&program, is_asleep && is_runtimes_pool(*time->stack) ? Branch::kIdle : branch,
-                     call, time->rule, time->object, time->stack, scaled(time->ns, part * factor),
-                     scaled(time->samples, part)});
+                add({&program, branch, call, time->rule, time->object, time->stack,
+                     scaled(time->ns, part * factor), scaled(time->samples, part)});
         }
         add({&program, branch, call, NO_RULE, nullptr, unsampled,
              scaled(1, std::max(0.0, ns - factor * sampled_ns))});

@@ -45,6 +45,10 @@ struct CodeRow {
     std::uint64_t samples = 0;
     // Where most of its time went: a call, or a function below it. Empty if that is nowhere else.
     std::string mostly_in = {};
+    // The label with more callers, where most of its time has the same.
+    std::string in_context = {};
+    // The function that it called for a large part of its time, if there is one.
+    std::string callee = {};
 };
 
 // The longest first.

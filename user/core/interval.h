@@ -47,7 +47,7 @@ struct ProgramRow {
     std::uint64_t processes = 0;  // one member may stand for many dead ones
     std::shared_ptr<const ProcessRow> kept_sum = {};
     std::shared_ptr<const Account> account = {};  // none for one process of a program
-    // Its dearest finding, if it has any, and what they all cost.
+    // Its first finding, if it has any, and what they all cost.
     std::string_view trouble = {};
     double trouble_ns = 0;
     // Of the requests that it served.
@@ -102,12 +102,15 @@ struct Finding {
     std::string_view tab = {};  // of the live view, where its evidence is
     std::string evidence = {};
     std::string remedy = {};
-    double cost_ns = 0;               // the active time that it explains, and its rank
+    double cost_ns = 0;               // the time that it explains
     Figure gain_ns = std::nullopt;    // that the remedy would save
     Figure gain_pct = std::nullopt;   // of the program's CPU time
     std::string object = {};          // the file, socket or path that it is mostly about
     Figure share_pct = std::nullopt;  // of the program's active time
     std::optional<Gain> gain = std::nullopt;
+    // In latency: of each request, or of the slowest 1%.
+    Figure request_gain_ns = std::nullopt;
+    Figure tail_gain_ns = std::nullopt;
     bool is_estimated = false;  // under a budget
 
     [[nodiscard]] std::string text() const;
@@ -145,7 +148,8 @@ struct Interval : Parts {
     Overhead overhead;
     std::optional<PerfCounts> counters;
     std::string clocksource;
-    std::vector<Finding> findings;  // the dearest first
+    std::string summary;
+    std::vector<Finding> findings;  // the most harmful first
     bool filtered = false;          // some syscalls are left out
     bool by_thread = false;
     std::optional<Span> span;  // if it is of a history

@@ -85,7 +85,8 @@ std::string headline(const Interval& interval) {
 }
 
 std::string no_findings_text(const Interval& interval) {
-    return interval.filtered ? "No findings among the selected syscalls." : "No findings.";
+    return interval.summary +
+           (interval.filtered ? " No findings among the selected syscalls." : " No findings.");
 }
 
 Table findings_table(const Interval& interval) {
@@ -116,6 +117,10 @@ Table findings_table(const Interval& interval) {
                  return row.gain ? to_value(row.gain->is_of_wall ? "wall" : "cpu") : Value();
              })
         .add(Field::json("gain_ns"), [](const Finding& row) { return whole(row.gain_ns); })
+        .add(Field::json("request_gain_ns"),
+             [](const Finding& row) { return whole(row.request_gain_ns); })
+        .add(Field::json("tail_gain_ns"),
+             [](const Finding& row) { return whole(row.tail_gain_ns); })
         .add(Field::json("object"), [](const Finding& row) { return unless_empty(row.object); })
         .add(Field::json("evidence"), &Finding::evidence)
         .add(Field::json("remedy"), &Finding::remedy)

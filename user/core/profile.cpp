@@ -78,7 +78,7 @@ FrameRef make_frame(StackFrame frame) {
     const std::hash<std::string> hash;
     frame.function_hash = mix(mix(hash(frame.function), hash(frame.file)), hash(frame.build_id));
     frame.hash =
-        mix(mix(frame.function_hash, frame.line),
+        mix(mix(frame.function_hash, 2 * std::uint64_t{frame.line} + (frame.enters_with ? 1 : 0)),
             static_cast<std::uint64_t>(frame.layer) << 8 | static_cast<std::uint64_t>(frame.work));
     const std::scoped_lock lock(pool.mutex);
     if (pool.frames.size() > 2 * pool.swept_size + kMostStacks) {
@@ -94,9 +94,28 @@ FrameRef make_frame(StackFrame frame) {
 std::size_t CallStack::code() const {
     std::size_t best = 0;
     for (std::size_t i = 1; i < frames.size(); i++) {
-        if (frames[i]->layer >= frames[best]->layer) best = i;
+        const bool says_less =
+            frames[i]->layer == frames[best]->layer && frames[i]->function == kUnnamed;
+        if (frames[i]->layer >= frames[best]->layer && !says_less) best = i;
     }
     return best;
+}
+
+std::string CallStack::code_text(bool with_line) const {
+    constexpr std::size_t kCallersNamed = 2;
+    if (frames.empty()) return "";
+    const StackFrame* last = frames[code()].get();
+    std::string text = last->text(with_line);
+    for (std::size_t i = code(), callers = 0; i-- > 0 && callers < kCallersNamed;) {
+        const StackFrame& frame = *frames[i];
+        if (frame.layer != last->layer || frame.function_hash == last->function_hash ||
+            frame.function == "<module>")
+            continue;
+        text += " < " + frame.function;
+        last = &frame;
+        callers++;
+    }
+    return text;
 }
 
 RuntimeWork CallStack::work() const {

@@ -45,6 +45,7 @@ struct StackFrame {
     // For a function that has no symbol.
     std::string build_id = {};
     std::uint64_t address = 0;
+    bool enters_with = false;  // it is at the start of Python's `with`; not stored
 
     std::uint64_t hash = 0;
     std::uint64_t function_hash = 0;  // the same for each of its lines
@@ -66,9 +67,12 @@ struct CallStack {
     bool is_cut = false;           // some of its outer frames are missing
     std::uint64_t hash = 0;
 
-    // The place of the innermost frame of the highest layer. It must have frames.
+    // The place of the innermost frame of the highest layer, and named if one is. It must have
+    // frames.
     [[nodiscard]] std::size_t code() const;
     [[nodiscard]] RuntimeWork work() const;
+    // That frame, and its nearest callers in the same layer.
+    [[nodiscard]] std::string code_text(bool with_line = true) const;
 };
 
 using StackRef = std::shared_ptr<const CallStack>;
@@ -93,6 +97,9 @@ struct StackTime {
 // One process's, by a hash of all but the last two fields.
 using Profile = std::map<std::uint64_t, StackTime>;
 
+// Every long sleep is sampled, so samples that cover less than this of a branch have missed some of
+// its stacks. They stand for no more than they can.
+constexpr double kMostScaledUp = 3;
 constexpr std::size_t kMostStacks = 4096;
 // With the functions that were inlined.
 constexpr std::size_t kDeepestStack = 512;

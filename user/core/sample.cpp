@@ -46,7 +46,7 @@ bool InFlight::operator==(const InFlight& other) const {
     const auto fields = [](const InFlight& flight) {
         return std::tuple(flight.call, flight.elapsed_ns, flight.waited_ns, flight.blocked_ns,
                           flight.runnable_ns, flight.rule, hash_of(flight.object),
-                          flight.earlier_ns, flight.judged_ns);
+                          flight.earlier_ns, flight.judged_ns, flight.resumed, flight.code);
     };
     return fields(*this) == fields(other);
 }
@@ -66,7 +66,8 @@ void Activity::end_flights() {
 
 void ProcessSample::end_waits() {
     for (const InFlight& flight : in_flight)
-        add_wait(*this, wait_key(flight.rule, flight.call), flight.object, 0, flight.unjudged_ns());
+        add_wait(*this, wait_key(flight.rule, flight.wait_call()), flight.object, 0,
+                 flight.unjudged_ns());
     end_flights();
     outside_calls.clear();
 }

@@ -32,7 +32,12 @@ struct InFlight {
     ObjectRef object = {};
     std::uint64_t earlier_ns = 0;  // how long it had slept when tracing began; a lower bound
     std::uint64_t judged_ns = 0;   // of blocked_ns, the sleeps that have ended and so are in uses
+    Call resumed = CALL_NONE;      // by restart_syscall
+    std::string code = {};         // of its stack, unless it is idle
+    std::uint32_t tid = 0;         // not stored
 
+    [[nodiscard]] Call wait_call() const { return resumed != CALL_NONE ? resumed : call; }
+    [[nodiscard]] std::uint64_t age_ns() const { return earlier_ns + waited_ns; }
     bool operator==(const InFlight& other) const;
     [[nodiscard]] std::uint64_t unjudged_ns() const {
         return rule != NO_RULE ? blocked_ns - std::min(blocked_ns, judged_ns) : 0;
@@ -73,6 +78,9 @@ struct ProcessSample : Activity {
     // Its threads that were stopped, or asleep in a fault, when the span ended. Their time is in
     // uses.
     std::vector<InFlight> outside_calls;
+    // For judging its waits, and not stored: the requests that it has read and not answered.
+    std::vector<std::uint64_t> request_ages_ns;
+    bool serves_one_client = false;
     bool pooled = false;  // its uses are mixed with those of its program's others
 
     // As `end_flights`, and gives each wait a use.

@@ -95,8 +95,6 @@ public:
     // Puts its report among the Interval's Parts. The programs and gauges are there already.
     virtual void analyse(const Sample& /*sample*/, const View& /*view*/, Interval& /*into*/) const {
     }
-    // Follows every subject's analysis.
-    virtual void diagnose(const Interval& /*interval*/, std::vector<Finding>& /*findings*/) const {}
     [[nodiscard]] virtual Section publish(const Interval& interval) const = 0;
     // For a subject with a `key`.
     [[nodiscard]] virtual Section publish_part(const Interval& interval,

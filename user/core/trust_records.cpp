@@ -19,6 +19,7 @@ Layout<Interval> coverage_layout(probe_group group) {
 Table span_record(const Interval& interval) {
     return coverage_layout(GROUP_SYSCALLS)
         .add(Field::json("duration_ns"), &Interval::duration_ns)
+        .add(Field::json("summary"), &Interval::summary)
         .add(gauge("estimated", "1 if the last interval was scaled up from windows.")
                  .keyed("estimated"),
              &Interval::is_estimated)

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <string_view>
 
+#include "core/syscall_table.h"
 #include "core/tally.h"
 #include "wait_abi.h"
 
@@ -18,6 +19,10 @@ std::string rule_name(Rule rule);
 // What a thread waits for by that rule, as "a mutex".
 std::string_view rule_text(Rule rule);
 std::string_view cause_name(Rule rule);
+
+inline std::uint8_t wait_class_of(Call call) {
+    return call < CALL_COUNT ? call_class(call) : std::uint8_t{CLASS_OTHER};
+}
 
 inline bool is_held_up(Rule rule) {
     return state_of_rule(rule) == STATE_HELD;

@@ -168,11 +168,12 @@ std::string report_html(const HtmlReport& report) {
                 html += html_paragraph(line);
         }
         html += html_paragraph(headline(*report.trace), "lead");
-        std::string findings =
-            report.trace->findings.empty() ? html_paragraph(no_findings_text(*report.trace)) : "";
+        std::string findings;
         for (const Finding& finding : first_of(report.trace->findings, kMostFindings))
             findings +=
                 html_paragraph(fmt::format("[{}] {}", finding.id, finding.text()), "warning");
+        findings += html_paragraph(findings.empty() ? no_findings_text(*report.trace)
+                                                    : report.trace->summary);
         html += html_section("Findings", findings);
         if (is_history) html += html_section("Over time", over_time(report));
         if (const Maybe<CodeLeaves>& code = report.trace->of<CodeLeaves>())

@@ -76,10 +76,11 @@ public:
             layout_.full || layout_.top == 0 ? all : std::min({all, kBriefFindings, brief_rows_});
         for (const Finding& finding : std::span(findings).first(shown))
             text_ += '\n' + sentence(fmt::format("[{}] {}", finding.id, finding.text()), layout_);
-        if (all == 0) text_ += no_findings_text(interval_) + '\n';
         if (shown < all)
             text_ +=
                 fmt::format("and {} (--full shows all)\n", plural(all - shown, "more finding"));
+        text_ +=
+            '\n' + sentence(all == 0 ? no_findings_text(interval_) : interval_.summary, layout_);
     }
 
     void add(const Section& section) {

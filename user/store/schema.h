@@ -130,6 +130,11 @@ void describe(auto& io, InFlight& flight) {
     if (object && !flight.object) flight.object = make_object(*std::move(object));
     io.field("earlier_ns", flight.earlier_ns);
     io.field("judged_ns", flight.judged_ns);
+    std::optional<Call> resumed =
+        flight.resumed < CALL_COUNT ? std::optional(flight.resumed) : std::nullopt;
+    io.field("resumed", resumed);
+    if (resumed && *resumed < CALL_COUNT && flight.resumed == CALL_NONE) flight.resumed = *resumed;
+    io.field("code", flight.code);
 }
 
 void describe(auto& io, RuntimeNames& names) {

@@ -44,20 +44,4 @@ Table totals_table(const Charges& charges, const MetricSpec& metric) {
         .over(charges.totals);
 }
 
-std::string Events::commonest() const {
-    return std::ranges::max_element(by_place, {}, [](const auto& entry) { return entry.second; })
-        ->first;
-}
-
-Events events_of(const ProgramRow& program, const std::map<TaskId, Events>& by_process) {
-    Events all;
-    for (const ProcessRow* member : program.members) {
-        const auto found = by_process.find(member->id);
-        if (found == by_process.end()) continue;
-        all.count += found->second.count;
-        for (const auto& [place, count] : found->second.by_place) all.by_place[place] += count;
-    }
-    return all;
-}
-
 }  // namespace systoll

@@ -70,14 +70,4 @@ Table charges_table(const Charges& charges, const Field& name);
 // With a `metric`, it is served with the name as its "event" label.
 Table totals_table(const Charges& charges, const MetricSpec& metric = {});
 
-// For rules: how many events there were, and in what.
-struct Events {
-    double count = 0;
-    std::map<std::string, double> by_place;
-
-    [[nodiscard]] std::string commonest() const;
-};
-
-Events events_of(const ProgramRow& program, const std::map<TaskId, Events>& by_process);
-
 }  // namespace systoll

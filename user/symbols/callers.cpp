@@ -4,7 +4,7 @@
 #include <string>
 
 #include "base/text.h"
-#include "symbols/word_lists.h"
+#include "base/word_lists.h"
 
 namespace systoll {
 namespace {
@@ -117,6 +117,11 @@ Layer native_layer(const NamedFrame& frame, std::string_view syscall) {
         return Layer::kCLibrary;
     if (frame.kind == CodeKind::kEngine || is_in(kRuntimeFiles, frame.file))
         return is_in("_ZN4node* Java_*", symbol) ? Layer::kService : Layer::kRuntime;
+    // Python's extension modules. The standard library's begin with an underscore, as a rule.
+    if (contains(frame.file, ".cpython-3"))
+        return is_in("_* select.* fcntl.* math.* zlib.* binascii.* mmap.*", frame.file)
+                   ? Layer::kRuntime
+                   : Layer::kPackage;
     return is_in(kRuntimeFunctions, symbol) || is_cpp_library(symbol) || is_rust_library(symbol)
                ? Layer::kRuntime
                : Layer::kProgram;

@@ -3,7 +3,7 @@
 #include <boost/locale/encoding_utf.hpp>
 
 #include "base/error.h"
-#include "symbols/word_lists.h"
+#include "base/word_lists.h"
 
 __u64 word_at(const process_memory* memory, __u64 address) {
     return memory->value_at<__u64>(address);

@@ -85,6 +85,7 @@ Browser::Browser(Host host, const View& view, bool replaying)
 
 void Browser::show(std::shared_ptr<const Frame> frame) {
     frame_ = std::move(frame);
+    if (frame_) alarm_.follow(frame_, !replaying_);
     relist();
 }
 
@@ -101,7 +102,9 @@ bool Browser::is_descending() const {
 }
 
 void Browser::relist() {
-    listing_ = frame_ ? list_rows(frame_->interval, level().place) : Listing{};
+    const bool recalls = level().place.tab == kFindingsTab && alarm_.frame() != nullptr;
+    const Frame* frame = recalls ? alarm_.frame() : frame_.get();
+    listing_ = frame != nullptr ? list_rows(frame->interval, level().place) : Listing{};
     reorder();
 }
 
@@ -282,8 +285,8 @@ bool Browser::show_for_selection(std::size_t tab) {
 }
 
 bool Browser::show_evidence() {
-    if (!frame_ || frame_->interval.findings.empty()) return false;
-    const Finding& finding = frame_->interval.findings.front();
+    if (alarm_.finding() == nullptr) return false;
+    const Finding& finding = *alarm_.finding();
     const Place place = evidence_for(finding);
     tab_ = place.tab;
     paths_.at(tab_).resize(1);

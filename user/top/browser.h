@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "core/host.h"
+#include "top/alarm.h"
 #include "top/feed.h"
 #include "top/listing.h"
 #include "top/screen.h"
@@ -101,6 +102,7 @@ private:
     Host host_;
     bool replaying_;
     std::shared_ptr<const Frame> frame_;
+    Alarm alarm_;
     std::vector<std::vector<Level>> paths_;  // for each tab
     std::size_t tab_ = 0;
     Listing listing_;

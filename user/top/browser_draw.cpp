@@ -35,9 +35,9 @@ Screen Browser::draw(const Canvas& canvas) {
         if (!help_scroll_) {
             screen = header_lines(host_, frame_.get(), state(), canvas);
             // The findings' own view has the whole of it below.
-            const bool has_room = tab_ + 1 < tabs().size() && canvas.height > kShortest;
-            for (const Line& line :
-                 finding_lines(frame_.get(), has_room ? canvas.height - kShortest : 1, canvas))
+            const bool has_room = tab_ != kFindingsTab && canvas.height > kShortest;
+            for (const Line& line : finding_lines(frame_.get(), alarm_,
+                                                  has_room ? canvas.height - kShortest : 1, canvas))
                 screen.push_back(line);
             screen.push_back(tabs_line(canvas));
             if (const Line place = place_line(canvas); place.width() > 0) screen.push_back(place);
@@ -116,7 +116,7 @@ Line Browser::keys_line(const Canvas& canvas) const {
             .add("any other key", Role::kKey)
             .add(" back");
     std::vector<std::pair<const char*, const char*>> keys{{"q", "quit"}, {"?", "help"}};
-    if (frame_ && !frame_->interval.findings.empty()) keys.emplace_back("e", "evidence");
+    if (alarm_.finding() != nullptr) keys.emplace_back("e", "evidence");
     if (replaying_) keys.emplace_back("[]", "step");
     if (frame_ && frame_->is_by_clock) keys.insert(keys.end(), {{"@", "time"}, {"n", "finding"}});
     keys.insert(keys.end(),

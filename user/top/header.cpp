@@ -106,17 +106,24 @@ Screen header_lines(const Host& host, const Frame* frame, const std::string& sta
     return lines;
 }
 
-Screen finding_lines(const Frame* frame, std::size_t room, const Canvas& canvas) {
-    if (frame == nullptr || frame->interval.findings.empty()) return Screen(1);
-    const Finding& finding = frame->interval.findings.front();
-    const std::string id = fmt::format("[{}]", finding.id);
+Screen finding_lines(const Frame* frame, const Alarm& alarm, std::size_t room,
+                     const Canvas& canvas) {
+    constexpr std::size_t kSummaryLines = 2;
+    const Finding* finding = alarm.finding();
+    std::string id;
+    std::string text = frame != nullptr ? frame->interval.summary : "";
+    if (finding != nullptr) {
+        id = fmt::format(
+            "[{}{}]", finding->id,
+            alarm.age_ns() > 0 ? fmt::format(", {:.0f}s ago", real(alarm.age_ns()) / 1e9) : "");
+        text = id + ' ' + finding->text();
+    }
     Screen lines;
-    for (const std::string& part :
-         split(wrap(id + ' ' + canvas.safe(finding.text()), canvas.width, 2), "\n")) {
+    for (const std::string& part : split(wrap(canvas.safe(text), canvas.width, 2), "\n")) {
         const std::size_t marked = lines.empty() ? id.size() : 0;
         lines.emplace_back().add(part.substr(0, marked), Role::kWarning).add(part.substr(marked));
     }
-    lines.resize(std::min(lines.size(), room));
+    lines.resize(std::min(finding != nullptr ? lines.size() : kSummaryLines, room));
     return lines;
 }
 

@@ -69,7 +69,8 @@ public:
         const std::uint64_t ns = flight.unjudged_ns();
         if (ns == 0) return;
         apply([&](Activity& activity) { activity.usage[usage_of_rule(flight.rule)] += ns; });
-        systoll::add_wait(*process_, wait_key(flight.rule, flight.call), flight.object, 0, ns);
+        systoll::add_wait(*process_, wait_key(flight.rule, flight.wait_call()), flight.object, 0,
+                          ns);
     }
 
     void note_summed_exits(std::uint64_t exits) {
@@ -312,6 +313,10 @@ InFlight Harvester::take_flight(std::uint32_t thread_id) {
                     std::exchange(found.grown_ns[WAIT_RUNNABLE], 0)};
     if (tables_.waits.empty()) return flight;
     found_wait& wait = tables_.waits[thread_id].found;
+    flight.tid = tables_.threads[thread_id].tid;
+    if (flight.call < CALL_COUNT && call_name(flight.call) == "restart_syscall" &&
+        wait.note.call < CALL_COUNT)
+        flight.resumed = wait.note.call;
     flight.rule = wait.note.rule;
     flight.object = uses_.object(wait.note.object);
     flight.earlier_ns = wait.earlier_ns;

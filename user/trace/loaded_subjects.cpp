@@ -89,6 +89,7 @@ Sample LoadedSubjects::harvest() {
 
 void LoadedSubjects::close_sample(Sample& sample) {
     for (const auto& [kind, subject] : loaded_) subject->close_sample(sample);
+    for (const auto& [kind, subject] : loaded_) subject->finish_sample(sample);
 }
 
 std::uint64_t LoadedSubjects::skipped_runs() const {

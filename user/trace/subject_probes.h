@@ -41,6 +41,8 @@ public:
     virtual void harvest(Sample& /*into*/) {}
     // The same, only for a Sample.
     virtual void close_sample(Sample& /*sample*/) {}
+    // Once every subject has added its part.
+    virtual void finish_sample(Sample& /*sample*/) {}
     // For `doctor`: what it has to do without.
     [[nodiscard]] virtual std::vector<Check> checks() const { return {}; }
 

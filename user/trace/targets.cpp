@@ -64,6 +64,12 @@ settings settings_for(const Targets& targets) {
         result.call_roles[call] = call_roles(call);
     result.io = targets.io ? 1 : 0;
     result.submits_aio = own_call(SYS_io_submit);
+    result.restarts = own_call(SYS_restart_syscall);
+#ifdef SYS_poll
+    result.resumed_poll = own_call(SYS_poll);
+#endif
+    result.resumed_futex = own_call(SYS_futex);
+    result.resumed_sleep = own_call(SYS_clock_nanosleep);
     result.accepts = own_call(SYS_accept4);
     result.waits = targets.waits ? 1 : 0;
     for (Call call = 0; call < CALL_COUNT && (targets.waits || targets.budget_pct > 0); call++)

@@ -4,6 +4,7 @@
 // counting that.
 #include "bio_owners.bpf.h"
 #include "device_abi.h"
+#include "wait_abi.h"
 
 enum {
     LOOP_MAJOR = 7,
@@ -242,8 +243,10 @@ static __always_inline __u64 take_busy_time(const struct flight *flight, __u64 n
     struct thread_slot *thread = entry(&threads, flight->owner.thread);
     if (!until_ns || !flight->owner.thread || !thread)
         return 0;
-    if (thread->process == flight->owner.process)
-        thread->disk_served_in = thread->in_flight.start_ns;
+    const __u32 call = flight->owner.call;
+    if (thread->process == flight->owner.process &&
+        (call == settings.submits_aio || class_of(call) == CLASS_RING))
+        thread->disk_served_in = thread->in_flight.start_ns | 1;
     const __u64 since_ns = *until_ns > flight->issued_ns ? *until_ns : flight->issued_ns;
     *until_ns = now_ns;
     return clamp_to((__s64)(now_ns - since_ns), ~0ULL);

@@ -52,6 +52,9 @@ __noinline int list_slow_call(__u32 thread_id, long result) {
         event->times = thread->finished;
         event->at_ns = thread->in_flight.start_ns - ctl->counting_since_ns;
         event->result = result;
+        event->rule = thread->judged.call == event->call && !thread->calls_after_poll
+                          ? thread->judged.rule
+                          : 0;
         const __u32 traits = traits_of(event->call);
         const int argument = (int)saved_argument(
             (struct pt_regs *)bpf_task_pt_regs(bpf_get_current_task_btf()), event->call, 0);

@@ -12,6 +12,7 @@ struct slow_call_event {
     struct finished_call times;
     __u64 at_ns;  // since tracing began
     __s64 result;
+    __u32 rule;  // of its wait, if that is known by now
     __u32 mode;
     __u32 socket_family;
     __u32 socket_type;

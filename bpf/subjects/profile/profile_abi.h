@@ -48,6 +48,7 @@ enum stack_flag {
     STACK_COLLECTS_GARBAGE = 1 << 3,
     STACK_AWAITS_GIL = 1 << 4,
     STACK_HAS_RUNTIME = 1 << 5,  // known or not
+    STACK_HAS_REQUEST = 1 << 6,  // in hand
 };
 
 // The whole of an EVENT_SLEPT, which gives time to the stack of an earlier EVENT_ASLEEP.
@@ -58,6 +59,10 @@ struct sample_event {
     __u32 rule;
     __u64 object;
     __u64 ns;  // that it stands for
+    __u32 tid;
+    __u16 waker;         // its tag
+    __u8 halvings;       // of its chance of being sampled
+    __u8 is_unfinished;  // as a Sample closes
 };
 
 // It is sent only as far as its last frame.

@@ -6,11 +6,12 @@
 #pragma once
 
 #include "pace.bpf.h"
+#include "request_in_hand.bpf.h"
 #include "sleeps.bpf.h"
 #include "stacks.bpf.h"
 
 enum {
-    SLEEP_SITES = 4,
+    SLEEP_SITES = 8,
     // A place that a thread sleeps at more often than this is sampled about this often.
     SITE_PERIOD_NS = 1000000,
     CENSUS_SLEEP_NS = 10000000,
@@ -67,7 +68,10 @@ static __always_inline void open_sleep(struct sampled_sleep *sleep, struct threa
 }
 
 static __always_inline void send_sleep_stack(struct walk *walk, __u32 thread_id,
-                                             struct sampled_sleep *sleep) {
+                                             struct sampled_sleep *sleep,
+                                             struct task_struct *task) {
+    if (has_request_in_hand(thread_id, sleep->call, task->signal->live.counter == 1))
+        walk->stack.flags |= STACK_HAS_REQUEST;
     walk->stack.sample =
         (struct sample_event){.kind = EVENT_ASLEEP, .thread = thread_id, .sleep = sleep->number};
     walk->stack.kernel_depth = 0;
@@ -81,6 +85,7 @@ static __always_inline bool take_verdict(struct sample_event *event, __u32 call,
         return false;
     event->rule = note->rule;
     event->object = note->object;
+    event->waker = tag_of_waker(&note->waker);
     return true;
 }
 
@@ -92,17 +97,24 @@ __noinline int report_sleep(__u32 thread_id, __u64 ns, bool has_ended) {
     const struct control *ctl = entry(&control, 0);
     if (!sleep || !thread || !waits || !ctl || !ns)
         return 0;
-    struct sample_event event = {EVENT_SLEPT, thread_id, sleep->number,
-                                 .ns = ns << (sleep->halvings % 64)};
-    const struct wait_note judged = {
-        thread->judged.rule, thread->judged.call, thread->judged.object, {}};
+    struct sample_event event = {EVENT_SLEPT,
+                                 thread_id,
+                                 sleep->number,
+                                 .ns = ns << (sleep->halvings % 64),
+                                 .tid = thread->tid,
+                                 .halvings = sleep->halvings,
+                                 .is_unfinished = !has_ended && profile.is_closing};
     // A call may sleep again before it returns, and a poll is judged by the calls after it.
-    if (!has_ended)
+    if (!has_ended) {
         take_verdict(&event, sleep->call, &waits->found.note);
-    else if (ctl->budget.counts_sleeps ||
-             !(take_verdict(&event, sleep->call, &waits->ended) ||
-               (thread->calls_after_poll && take_verdict(&event, sleep->call, &waits->poll))))
-        take_verdict(&event, sleep->call, &judged);
+    } else if ((ctl->budget.counts_sleeps ||
+                !(take_verdict(&event, sleep->call, &waits->ended) ||
+                  (thread->calls_after_poll && take_verdict(&event, sleep->call, &waits->poll)))) &&
+               thread->judged.call == (__u16)sleep->call) {
+        event.rule = thread->judged.rule;
+        event.object = thread->judged.object;
+        event.waker = thread->judged.waker;
+    }
     return send(&event, sizeof(event), false);
 }
 
@@ -127,7 +139,12 @@ static __always_inline __u32 halvings_at_site(struct sampled_sleep *sleep, struc
     const struct user_registers at = saved_registers(regs);
     const __u64 tag = mix(mix(at.sp, at.pc), saved_syscall_nr(regs));
     const __u64 now_ns = scheduler_clock();
+    // A site that shared its place with a busy one would look as busy, so each has two to choose
+    // from.
     struct sleep_site *site = &sleep->sites[tag % SLEEP_SITES];
+    struct sleep_site *other = &sleep->sites[(tag >> 8) % SLEEP_SITES];
+    if (site->tag != tag && (other->tag == tag || other->seen_ns < site->seen_ns))
+        site = other;
     const __u64 gap_ns = clamp_to((__s64)(now_ns - site->seen_ns), HALVING_DEBT_NS);
     site->gap_ns = site->tag == tag ? site->gap_ns - site->gap_ns / 4 + gap_ns / 4 : gap_ns;
     site->tag = tag;
@@ -152,7 +169,7 @@ __noinline int walk_own_sleep(__u32 thread_id, __u32 halvings) {
     open_sleep(sleep, thread, task, halvings);
     sleep->epoch = profile.epoch;
     walk_stack(walk, task, sleep->call, ctl, true);
-    send_sleep_stack(walk, thread_id, sleep);
+    send_sleep_stack(walk, thread_id, sleep, task);
     pay_for_walk(pace, ctl, next.probe_start_ns, SLEEPS_YIELD);
     return finish_probe(&next);
 }
@@ -220,7 +237,10 @@ static __always_inline bool find_sleep(struct task_struct *task, struct control 
     const __u32 number = task->nvcsw;
     if (sleep->is_open && sleep->cpu_ns != task->se.sum_exec_runtime)
         close_sleep(thread_id, sleep, thread, task, ctl, number - is_asleep);
-    if (!is_priming() && (!is_asleep || (asleep_for(task) < CENSUS_SLEEP_NS && sees_switches(ctl))))
+    // The rules that a walk lacked come within a moment of its sleep's start.
+    const bool is_too_short = asleep_for(task) < CENSUS_SLEEP_NS && sees_switches(ctl) &&
+                              !(sleep->is_open && lacks_anything(sleep));
+    if (!is_priming() && (!is_asleep || is_too_short))
         return false;
     const bool needs_walk =
         !sleep->is_open || (sleep->epoch != profile.epoch && lacks_anything(sleep));
@@ -234,7 +254,7 @@ static __always_inline bool find_sleep(struct task_struct *task, struct control 
             if (!sleep->is_open)
                 open_found_sleep(sleep, thread, task, ctl);
         }
-        send_sleep_stack(walk, thread_id, sleep);
+        send_sleep_stack(walk, thread_id, sleep, task);
     }
     sleep->halvings = 0;
     // Its time waits for as long as it can, since a later walk may get further.

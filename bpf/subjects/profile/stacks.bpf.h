@@ -56,6 +56,8 @@ static __always_inline long take_step(struct walk *walk, const struct process_me
     return walk->stack.depth >= MOST_FRAMES ? 1 : 0;
 }
 
+enum { YOUNG_PROCESS_NS = 1000000000 };
+
 struct step_context {
     struct walk *walk;
     struct task_struct *task;
@@ -119,7 +121,11 @@ __noinline int send_stack(struct walk *walk) {
     barrier_var(depth);
     if (!walk || depth > MOST_FRAMES)
         return false;
+    // Its names can be read only while it lives, and a young process may not live for long.
+    const bool is_urgent = walk->stack.flags & STACK_LACKS_RUNTIME ||
+                           (walk->stack.flags & STACK_HAS_RUNTIME &&
+                            walk->stack.time_ns < walk->stack.start_ns + YOUNG_PROCESS_NS);
     return send(&walk->stack,
                 __builtin_offsetof(struct stack_event, frames) + depth * sizeof(struct stack_frame),
-                walk->stack.flags & STACK_LACKS_RUNTIME);
+                is_urgent);
 }

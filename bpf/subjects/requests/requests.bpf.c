@@ -1,4 +1,5 @@
 // Logs the reads, writes and closes of the targets' stream sockets. No payload is read.
+#include "request_in_hand.bpf.h"
 #include "socket_state.bpf.h"
 #include "timeline.bpf.h"
 
@@ -29,6 +30,10 @@ int on_tcp_read(__u64 *ctx) {
     event->kind = LOGGED_READ;
     event->thread = id;
     read_tcp_state(event, tcp, state_of(tcp), true);
+    if (sk->sk_max_ack_backlog) {
+        run.thread->request_socket = address;
+        run.thread->request_end = event->socket.read_bytes;
+    }
     submit_socket_event(&run, event, address, BY_TCP_READ);
     return finish_run(&run, PROBES_TCP);
 }
@@ -143,6 +148,9 @@ static __always_inline void log_unix(struct run *run, struct sock *sk, enum logg
     event->kind = kind;
     event->thread = id;
     read_unix_state(event, sk, address);
+    // A collector of logs never answers.
+    if (PEEK((struct unix_sock *)sk, addr) && (kind == LOGGED_WRITE || run->thread->request_socket))
+        run->thread->request_socket = kind == LOGGED_READ ? UNIX_REQUEST : UNIX_REPLY;
     submit_socket_event(run, event, address, reporter);
 }
 

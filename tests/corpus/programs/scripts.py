@@ -372,6 +372,117 @@ def short_backlog(sick):
         yield
 
 
+def child_polling(sick):
+    while True:
+        child = subprocess.Popen(["sleep", "0.02"])
+        while sick and child.poll() is None:
+            time.sleep(0.2)
+        child.wait()
+        yield
+
+
+def pipeline_in_pieces(sick):
+    listener = socket.create_server(("127.0.0.1", int(os.environ["PORT"])))
+
+    def serve():
+        client = listener.accept()[0]
+        while client.recv(4000, socket.MSG_WAITALL):
+            client.send(bytes(800))
+
+    in_child(serve)
+    server = socket.create_connection(listener.getsockname())
+    server.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    while True:
+        commands = [b"EXISTS user:%06d\r\n" % number for number in range(200)]
+        for piece in commands if sick else [b"".join(commands)]:
+            server.sendall(piece)
+        server.recv(800, socket.MSG_WAITALL)
+        yield
+
+
+def key_by_key(sick):
+    listener = socket.create_server(("127.0.0.1", int(os.environ["PORT"])))
+
+    def serve():
+        with open("/proc/self/comm", "w") as name:
+            name.write("store")
+        client = listener.accept()[0]
+        while client.recv(100):
+            client.send(b"answer")
+
+    in_child(serve)
+    server = socket.create_connection(listener.getsockname())
+    while True:
+        sum(range(0 if sick else 200000))
+        server.send(b"question")
+        server.recv(100)
+        yield
+
+
+def replaced_table(sick):
+    open("table", "w").close()
+    while True:
+        if not sick:
+            os.unlink("table")
+        with open("table", "wb") as table:
+            table.write(bytes(number % 256 for number in range(512)) * 128)
+        yield
+
+
+def trickle(sick):
+    listener = socket.create_server(("127.0.0.1", int(os.environ["PORT"])))
+
+    def serve():
+        client = listener.accept()[0]
+        client.recv(100)
+        while client.send(bytes(16384)):
+            time.sleep(0.05 if sick else 0)
+
+    in_child(serve)
+    server = socket.create_connection(listener.getsockname())
+    server.send(b"GET")
+    while server.recv(1 << 16):
+        yield
+
+
+def is_listed(word, words):
+    return word in words
+
+
+def linear_search(sick):
+    words = (list if sick else set)(map(str, range(20000)))
+    while True:
+        is_listed("absent", words)
+        yield
+
+
+def opposite_locks(sick):
+    accounts, orders = threading.Lock(), threading.Lock()
+
+    def transfer(first, second):
+        with first:
+            time.sleep(0.05)
+            with second:
+                pass
+
+    for locks in (accounts, orders), (orders, accounts) if sick else (accounts, orders):
+        threading.Thread(target=transfer, args=locks, daemon=True).start()
+    while True:
+        time.sleep(0.1)
+        yield
+
+
+def relay(sick):
+    address = ("127.0.0.1", int(os.environ["PORT"]))
+    listener = socket.create_server(address, backlog=3 if sick else 512)
+    while True:
+        with listener.accept()[0] as client:
+            client.recv(999)
+            sum(range(50000))
+            client.send(b"ok")
+        yield
+
+
 def main():
     name, form, seconds = sys.argv[1:]
     count = 0

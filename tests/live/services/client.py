@@ -112,14 +112,18 @@ def converse(server, numbers):
 
 
 times = []
-servers = [None if options["reconnects"] else connect() for _ in range(options["connections"])]
+servers = [
+    None if options["reconnects"] else connect() for _ in range(options["connections"])
+]
 for server in filter(None, servers):
     for _ in range(20):
         ask(server, False)
 print("ready", flush=True)
 sys.stdin.readline()
 numbers = iter(range(1, options["count"] + 1))
-threads = [threading.Thread(target=converse, args=(server, numbers)) for server in servers]
+threads = [
+    threading.Thread(target=converse, args=(server, numbers)) for server in servers
+]
 for thread in threads:
     thread.start()
 for thread in threads:

@@ -5,6 +5,7 @@ instead, twice a second.
 """
 
 import asyncio
+import contextlib
 import os
 import queue
 import selectors
@@ -20,6 +21,7 @@ cause = planted.removesuffix("-stall")
 REPLY = b"HTTP/1.1 200 OK\r\nContent-Length: 2\r\n\r\nok"
 DELAY = 0.04
 log = os.open(folder + "/audit.log", os.O_WRONLY | os.O_CREAT)
+state = os.urandom(64) * (1 << 18) if cause == "save" else b""
 cache_lock = threading.Lock()
 peers = threading.local()
 
@@ -28,6 +30,11 @@ def flush_log():
     for _ in range(8):
         os.pwrite(log, bytes(1 << 18), 0)
         os.fdatasync(log)
+
+
+def save_state():
+    os.pwrite(log, state, 0)
+    os.fdatasync(log)
 
 
 def back_off():
@@ -57,7 +64,7 @@ def crowd_out():
 
 
 causes = {"sync": flush_log, "sleep": back_off, "compute": render_report}
-causes |= {"lock": refresh_cache, "cpu": crowd_out}
+causes |= {"lock": refresh_cache, "cpu": crowd_out, "save": save_state}
 
 
 def handle(request):
@@ -77,7 +84,11 @@ def stall():
 
 async def run_loop():
     async def answer(reader, writer):
-        peer = await asyncio.open_connection("127.0.0.1", peer_port) if cause == "peer" else None
+        peer = (
+            await asyncio.open_connection("127.0.0.1", peer_port)
+            if cause == "peer"
+            else None
+        )
         while request := await reader.read(999):
             if peer:
                 peer[1].write(request)
@@ -101,7 +112,12 @@ def run_pool():
     def work():
         while True:
             client, request = jobs.get()
-            client.sendall(handle(request))
+            with contextlib.suppress(OSError):
+                client.sendall(handle(request))
+
+    def receive(client):
+        with contextlib.suppress(ConnectionResetError):
+            return client.recv(999)
 
     for _ in range(4):
         threading.Thread(target=work).start()
@@ -111,7 +127,7 @@ def run_pool():
         for key, _ in selector.select():
             if key.fileobj is listener:
                 selector.register(listener.accept()[0], selectors.EVENT_READ)
-            elif request := key.fileobj.recv(999):
+            elif request := receive(key.fileobj):
                 jobs.put((key.fileobj, request))
             else:
                 selector.unregister(key.fileobj).fileobj.close()

@@ -10,6 +10,14 @@
 
 namespace systoll::workload {
 
+std::uint64_t queued_ns() {
+    std::array<char, 128> text{};
+    const int fd = open("/proc/thread-self/schedstat", O_RDONLY);
+    require(read(fd, text.data(), text.size() - 1) > 0, "schedstat");
+    close(fd);
+    return std::stoull(std::string(text.data()).substr(std::string(text.data()).find(' ')));
+}
+
 void report(const std::string& key, std::uint64_t value) {
     const std::string line = key + " " + std::to_string(value) + "\n";
     require(write(STDOUT_FILENO, line.data(), line.size()) > 0, "write");

@@ -66,9 +66,12 @@ void thread_for_each_job(const Arguments& arguments) {
     const Clock::time_point end = Clock::now() + std::chrono::milliseconds(number(arguments, 0));
     while (Clock::now() < end) {
         std::thread([&] {
+            if (sleep.count() == 0) return;
+            const std::uint64_t earlier_ns = queued_ns();
             const Clock::time_point start = Clock::now();
             std::this_thread::sleep_for(sleep);
             slept += Clock::now() - start;
+            slept -= std::chrono::nanoseconds(queued_ns() - earlier_ns);
         }).join();
     }
     report("slept_ns", slept.count());

@@ -17,9 +17,7 @@ namespace {
 
 // How long this thread has slept, but for a constant: the clock, less its time running and queued.
 std::uint64_t sleep_clock_ns() {
-    std::uint64_t queued_ns = 0;
-    std::ifstream("/proc/thread-self/schedstat") >> queued_ns >> queued_ns;
-    return now_ns() - now_ns(CLOCK_THREAD_CPUTIME_ID) - queued_ns;
+    return now_ns() - now_ns(CLOCK_THREAD_CPUTIME_ID) - queued_ns();
 }
 
 class Loopback {

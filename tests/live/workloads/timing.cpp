@@ -23,14 +23,6 @@ std::uint64_t timed_sleep(std::uint64_t ns) {
     return now_ns() - start_ns;
 }
 
-std::uint64_t run_queue_ns() {
-    std::uint64_t cpu_ns = 0;
-    std::uint64_t queued_ns = 0;
-    std::ifstream schedstat("/proc/thread-self/schedstat");
-    require(static_cast<bool>(schedstat >> cpu_ns >> queued_ns), "schedstat");
-    return queued_ns;
-}
-
 // sleep-then-work: 0.5 s asleep, then 0.5 s of CPU time reading /dev/zero.
 void sleep_then_work(const Arguments& /*arguments*/) {
     const int zero = open("/dev/zero", O_RDONLY);
@@ -62,9 +54,9 @@ void migrating(const Arguments& arguments) {
             sleep_for(10 * kMillisecond);
             pin(from == cpus[0] ? cpus[1] : cpus[0], getpid());
         });
-        const std::uint64_t before_ns = run_queue_ns() + now_ns(CLOCK_THREAD_CPUTIME_ID);
+        const std::uint64_t before_ns = queued_ns() + now_ns(CLOCK_THREAD_CPUTIME_ID);
         slept_ns += timed_sleep(50 * kMillisecond);
-        awake_ns += now_ns(CLOCK_THREAD_CPUTIME_ID) + run_queue_ns() - before_ns;
+        awake_ns += now_ns(CLOCK_THREAD_CPUTIME_ID) + queued_ns() - before_ns;
         if (sched_getcpu() != from) migrations++;
     }
     report("slept_ns", slept_ns);
@@ -79,10 +71,10 @@ void yielding(const Arguments& /*arguments*/) {
     const std::jthread rival([&] {
         while (!done) continue;
     });
-    const std::uint64_t before_ns = run_queue_ns();
+    const std::uint64_t before_ns = queued_ns();
     const std::uint64_t end_ns = now_ns() + 500 * kMillisecond;
     while (now_ns() < end_ns) sched_yield();
-    report("runnable_ns", run_queue_ns() - before_ns);
+    report("runnable_ns", queued_ns() - before_ns);
     done = true;
 }
 

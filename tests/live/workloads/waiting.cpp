@@ -2,12 +2,15 @@
 // kernel says that it ran or queued.
 #include <arpa/inet.h>
 #include <fcntl.h>
+#include <linux/aio_abi.h>
 #include <poll.h>
 #include <pthread.h>
 #include <sys/epoll.h>
+#include <sys/eventfd.h>
 #include <sys/file.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -51,14 +54,6 @@ void spin_for(std::uint64_t ns) {
 
 void name_thread(const char* name) {
     prctl(PR_SET_NAME, name);
-}
-
-std::uint64_t queued_ns() {
-    std::array<char, 128> text{};
-    const int fd = open("/proc/thread-self/schedstat", O_RDONLY);
-    require(read(fd, text.data(), text.size() - 1) > 0, "schedstat");
-    close(fd);
-    return std::stoull(std::string(text.data()).substr(std::string(text.data()).find(' ')));
 }
 
 // An emulated CPU can stop for many milliseconds between two reads of a clock.
@@ -396,6 +391,52 @@ void unanswered(const Arguments& arguments) {
     for (;;) epoll_wait(loop, &event, 1, asks_early ? -1 : 100);
 }
 
+// Its poll for a reply is stopped and continued, as a debugger does on attaching.
+void stopped_poll(const Arguments& /*arguments*/) {
+    const pid_t self = getpid();
+    const Upstream peer("peer", [=] {
+        pause_for(kTurnNs), kill(self, SIGSTOP), pause_for(kTurnNs / 4), kill(self, SIGCONT);
+        pause_for(2 * kTurns * kTurnNs);
+    });
+    report("port", ntohs(peer.address.sin_port));
+    ready();
+    plant([&] {
+        peer.ask();
+        pollfd reply{peer.fd, POLLIN, 0};
+        poll(&reply, 1, 60'000);
+        Upstream::hear(peer.fd);
+    });
+}
+
+// completions read|epoll FILE: direct reads by Linux AIO, which tells of each through an eventfd.
+void completions(const Arguments& arguments) {
+    const int fd = file_of_blocks(arguments.at(1), 4, O_DIRECT);
+    const int done = eventfd(0, 0);
+    const int loop = epoll_create1(0);
+    epoll_event event{EPOLLIN, {}};
+    epoll_ctl(loop, EPOLL_CTL_ADD, done, &event);
+    aio_context_t context = 0;
+    require(syscall(SYS_io_setup, 1, &context) == 0, "io_setup");
+    iocb request{};
+    request.aio_fildes = fd;
+    request.aio_buf = reinterpret_cast<std::uintptr_t>(map(kBlock));
+    request.aio_nbytes = kBlock;
+    request.aio_flags = IOCB_FLAG_RESFD;
+    request.aio_resfd = done;
+    ready();
+    plant([&] {
+        for (const std::uint64_t end_ns = clock_ns() + 600'000'000; clock_ns() < end_ns;) {
+            iocb* requests = &request;
+            require(syscall(SYS_io_submit, context, 1, &requests) == 1, "io_submit");
+            if (arguments[0] == "epoll") epoll_wait(loop, &event, 1, -1);
+            eventfd_t count = 0;
+            io_event result{};
+            eventfd_read(done, &count);
+            syscall(SYS_io_getevents, context, 1, 1, &result, nullptr);
+        }
+    });
+}
+
 // A reader waits for a writer that never waits itself.
 void rwlock(const Arguments& /*arguments*/) {
     ready();
@@ -411,9 +452,16 @@ void rwlock(const Arguments& /*arguments*/) {
 }  // namespace
 
 Jobs waiting_jobs() {
-    return {{"await", await},           {"overreach", overreach}, {"upstreams", upstreams},
-            {"hot-lock", hot_lock},     {"hung", hung},           {"nappers", nappers},
-            {"unanswered", unanswered}, {"rwlock", rwlock}};
+    return {{"await", await},
+            {"overreach", overreach},
+            {"upstreams", upstreams},
+            {"hot-lock", hot_lock},
+            {"hung", hung},
+            {"nappers", nappers},
+            {"unanswered", unanswered},
+            {"rwlock", rwlock},
+            {"stopped-poll", stopped_poll},
+            {"completions", completions}};
 }
 
 }  // namespace systoll::workload

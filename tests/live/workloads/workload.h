@@ -33,6 +33,8 @@ Jobs trap_jobs();
 Jobs waiting_jobs();
 Jobs worker_jobs();
 
+// How long this thread has waited for a CPU.
+std::uint64_t queued_ns();
 // Prints "KEY VALUE": a truth that the test compares with the report.
 void report(const std::string& key, std::uint64_t value);
 // Waits for a byte on stdin. False at its end.

@@ -1,5 +1,4 @@
 #include "subjects/cache/columns.h"
-#include "subjects/cache/findings.h"
 #include "subjects/cache/probes.h"
 #include "subjects/cache/tables.h"
 #include "subjects/charges.h"
@@ -103,12 +102,6 @@ public:
     void analyse(const Sample& sample, const View& /*view*/, Interval& into) const override {
         into.of<CacheReport>().unavailable = sample.of<CacheSample>().unavailable;
         if (sample.of<CacheSample>()) into.of<CacheReport>().data = report_cache(sample, into);
-    }
-
-    void diagnose(const Interval& interval, Findings& findings) const override {
-        if (interval.of<CacheReport>())
-            examine_programs(interval, findings,
-                             std::bind_front(find_in_cache, std::cref(interval)));
     }
 
     [[nodiscard]] Section publish(const Interval& interval) const override {

@@ -12,8 +12,9 @@ namespace systoll {
 namespace {
 
 void sort_slowest_first(std::vector<SlowCall>& calls) {
-    std::ranges::sort(calls, std::greater{},
-                      [](const SlowCall& call) { return std::pair(call.cost_ns, call.at_ns); });
+    std::ranges::sort(calls, std::greater{}, [](const SlowCall& call) {
+        return std::tuple(!call.was_idle(), call.cost_ns, call.at_ns);
+    });
 }
 
 std::uint64_t count_slow_calls(const Sample& sample, const CallFilter& filter) {

@@ -36,7 +36,13 @@ struct SlowCall {
     std::uint64_t runnable_ns = 0;
     std::uint64_t stall_ns = 0;  // overlaps the others
     std::optional<std::uint32_t> fd;
-    std::string object;  // a path, or the kind of thing
+    std::string object;   // a path, or the kind of thing
+    Rule rule = NO_RULE;  // of its wait
+
+    [[nodiscard]] bool was_idle() const {
+        if (wait_class_of(call) == CLASS_SLEEP) return !is_held_up(rule);
+        return is_idle(rule) && 2 * (blocked_ns + runnable_ns) > cost_ns;
+    }
 };
 
 struct Inspection {
@@ -53,7 +59,8 @@ struct Inspection {
     void extend(const Inspection& later);
     // Leaves what belongs to the processes that the Sample still has.
     void narrow_to(const Sample& sample);
-    // Keeps the heaviest stacks and the slowest calls, so that memory is bounded.
+    // Keeps the heaviest stacks and the slowest calls that held anything up, so that memory is
+    // bounded.
     void trim();
 };
 
@@ -108,6 +115,7 @@ void describe(auto& io, SlowCall& call) {
     io.field("stall_ns", call.stall_ns);
     io.field("fd", call.fd);
     io.field("object", call.object);
+    io.field("rule", call.rule);
 }
 
 // All but its lists. They stand among the Sample's own fields.

@@ -77,7 +77,8 @@ SlowCall slow_call_of(const slow_call_event& event, std::optional<Mounts>& mount
             event.times.runnable_ns,
             event.times.stall_ns,
             event.fd >= 0 ? std::optional<std::uint32_t>(event.fd) : std::nullopt,
-            object_of(event, mounts)};
+            object_of(event, mounts),
+            event.rule};
 }
 
 class Inspector final : public SubjectProbes {
@@ -150,7 +151,8 @@ private:
         pending_.slow_calls.push_back(slow_call_of(event, mounts_));
         if (pending_.slow_calls.size() < kMostSlowCalls + kMostSlowCalls / 4) return;
         pending_.trim();
-        store(skeleton()->bss->slow_floor_ns, pending_.slow_calls.back().cost_ns);
+        const SlowCall& least = pending_.slow_calls.back();
+        store(skeleton()->bss->slow_floor_ns, least.was_idle() ? 0 : least.cost_ns);
     }
 
     void read_events() {

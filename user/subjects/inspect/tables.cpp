@@ -72,6 +72,8 @@ std::string slow_calls_summary(const Interval& interval, const InspectionReport&
     if (report.slow_count > 1 && !report.slow_calls.empty())
         text += report.misses_slow_calls ? "; these are the slowest of those that were not lost"
                                          : "; these are the slowest";
+    if (const auto idle = std::ranges::count_if(report.slow_calls, &SlowCall::was_idle); idle > 0)
+        text += fmt::format(". {} only waited for work or a timer, and come last", idle);
     if (interval.total.longest_in_flight_ns >= report.slow_ns)
         text +=
             fmt::format(". Calls that have not returned are not listed; the oldest has taken {}",
@@ -109,6 +111,7 @@ void add_slow_calls(const Interval& interval, const InspectionReport& report, Se
             .add(Field::json("fd"), &SlowCall::fd)
             .add(Field::json("object"),
                  [](const SlowCall& call) { return call.fd ? Value(call.object) : Value(); })
+            .add(Field::json("idle"), &SlowCall::was_idle)
             .over(report.slow_calls)
             .at("slow.calls")
             .looking({.title = "Slow calls", .shown = Shown::kAlways}));

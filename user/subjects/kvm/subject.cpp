@@ -1,7 +1,6 @@
 #include <fmt/core.h>
 
 #include "base/units.h"
-#include "core/findings.h"
 #include "subjects/charges.h"
 #include "subjects/hypervisor_names.h"
 #include "subjects/kvm/probes.h"
@@ -10,35 +9,6 @@
 
 namespace systoll {
 namespace {
-
-constexpr double kFewestExits = 1000;
-constexpr double kHeavyShare = 0.05;  // of the program's CPU time
-
-void find_exits(const Interval& interval, const KvmReport& kvm, Findings& findings) {
-    // The places are the reasons, each with its time.
-    std::map<TaskId, Events> by_process;
-    for (const VcpuRow& vcpu : kvm.vcpus) {
-        for (const auto& [named, tally] : vcpu.reasons) {
-            if (is_halt(named)) continue;
-            by_process[vcpu.id].count += real(tally.sums[SUM_COUNT]);
-            by_process[vcpu.id].by_place[hypervisor_name(named)] += real(tally.sums[SUM_SPENT_NS]);
-        }
-    }
-    examine_programs(interval, findings, [&](const ProgramRow& program, Findings& found) {
-        const Events exits = events_of(program, by_process);
-        double work_ns = 0;
-        for (const auto& [reason, ns] : exits.by_place) work_ns += ns;
-        if (exits.count < kFewestExits || work_ns < kHeavyShare * *program.costs().cpu_ns) return;
-        Finding& finding = add_finding(found, "exit-heavy", program, work_ns);
-        finding.evidence =
-            fmt::format("spent {} handling {} VM exits, mostly for {}", format_time(work_ns),
-                        format_count(exits.count), exits.commonest());
-        finding.remedy =
-            "Use virtio in place of emulated devices, turn on APICv or AVIC, and back the guest "
-            "with huge pages";
-        finding.gain_ns = work_ns;
-    });
-}
 
 Field work_field(std::string_view key) {
     return Field::figure(key, "WORK", "Time that the host spent handling exits.", Unit::kTime);
@@ -136,10 +106,6 @@ public:
     void analyse(const Sample& sample, const View& /*view*/, Interval& into) const override {
         into.of<KvmReport>().unavailable = sample.of<KvmSample>().unavailable;
         if (sample.of<KvmSample>()) into.of<KvmReport>().data = report_kvm(sample);
-    }
-
-    void diagnose(const Interval& interval, Findings& findings) const override {
-        if (const auto& kvm = interval.of<KvmReport>()) find_exits(interval, *kvm, findings);
     }
 
     [[nodiscard]] Section publish(const Interval& interval) const override {

@@ -26,6 +26,8 @@ constexpr std::uint64_t kLongestPrimingNs = 500 * kMillisecond;
 constexpr double kCreditNs = 250 * kMillisecond;
 constexpr double kMostSlowdown = 256;
 constexpr std::size_t kMostProcesses = 1024;
+// Of one process. Past that, they are not kept by thread.
+constexpr std::size_t kMostKindsOfSleep = 1 << 16;
 
 }  // namespace
 
@@ -124,8 +126,12 @@ void Collector::take_event(const sample_event& event) {
         const auto found = sleepers_.find(event.thread);
         if (found == sleepers_.end() || found->second.sleep != event.sleep) return;
         const Sleeper& sleeper = found->second;
+        SleepEvidence sleep = sleeper.evidence;
+        sleep.rule = event.rule;
+        sleep.waker = event.waker;
+        sleep.has_object = event.object != OBJECT_NONE;
         return add(sleeper.id, sleeper.process,
-                   {sleeper.stack, Doing::kAsleep, sleeper.call, event.rule}, event);
+                   {sleeper.stack, Doing::kAsleep, sleep.call, verdict_of(sleep)}, event, &sleep);
     }
     const auto& walked = reinterpret_cast<const stack_event&>(event);
     const TaskId id{walked.pid, walked.start_ns};
@@ -140,13 +146,23 @@ void Collector::take_event(const sample_event& event) {
                          walked.call};
     feed_.add({walked.time_ns, event.thread, event.sleep, event.object, time});
     if (is_asleep) {
-        sleepers_[event.thread] = {event.sleep, walked.call, time.stack, id, std::move(process)};
+        Sleeper& sleeper = sleepers_[event.thread];
+        // A sleep is walked again if its stack lacked something.
+        const bool has_request =
+            (walked.flags & STACK_HAS_REQUEST) != 0 ||
+            (sleeper.sleep == event.sleep && sleeper.id == id && sleeper.evidence.has_request);
+        sleeper = {event.sleep,
+                   {walked.call, NO_RULE, 0, purpose_of(*time.stack), has_request},
+                   time.stack,
+                   id,
+                   std::move(process)};
     } else {
         add(id, process, time, event);
     }
 }
 
-void Collector::add(TaskId id, const Process& process, StackTime time, const sample_event& event) {
+void Collector::add(TaskId id, const Process& process, StackTime time, const sample_event& event,
+                    const SleepEvidence* sleep) {
     if (event.object != OBJECT_NONE)
         time.object = std::make_shared<const Object>(
             Object{.kind = {}, .name = {}, .side = {}, .hash = event.object});
@@ -156,7 +172,18 @@ void Collector::add(TaskId id, const Process& process, StackTime time, const sam
     Process& known = pending_.processes[id];
     known.comm = process.comm;
     known.cgroup_id = process.cgroup_id;
+    if (sleep != nullptr && event.is_unfinished != 0) {
+        SampledSleeps::Unfinished& unfinished = known.sleeps.unfinished[event.tid];
+        // That of a Sample which closed before its census had ended.
+        if (unfinished.time.stack) add_time(known.profile, unfinished.time);
+        unfinished = {*sleep, time};
+        return;
+    }
     add_time(known.profile, time);
+    if (sleep == nullptr) return;
+    const bool has_room = known.sleeps.ended.size() < kMostKindsOfSleep;
+    known.sleeps.ended[{has_room ? event.tid : 0, *sleep}] +=
+        {real(event.ns), std::exp2(event.halvings)};
 }
 
 void Collector::take_census(bool is_closing) {
@@ -214,7 +241,7 @@ void Collector::pool_light_processes() {
     for (const auto& [id, process] : pending_.processes) {
         std::uint64_t samples = 0;
         for (const auto& [key, time] : process.profile) samples += time.samples;
-        if (id.id != 0) order.emplace_back(samples, id);
+        if (id.id != 0 && process.sleeps.unfinished.empty()) order.emplace_back(samples, id);
     }
     std::ranges::sort(order, std::greater{});
     for (const auto& [samples, id] : order | std::views::drop(kMostProcesses)) {
@@ -225,6 +252,8 @@ void Collector::pool_light_processes() {
                              Process{light.comm, light.cgroup_id})
                 .first->second;
         for (const auto& [key, time] : light.profile) add_time(pool.profile, time);
+        for (const auto& [key, sums] : light.sleeps.ended)
+            pool.sleeps.ended[{0, key.second}] += sums;
     }
 }
 

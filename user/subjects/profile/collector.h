@@ -8,6 +8,7 @@
 #include <thread>
 #include <unordered_map>
 
+#include "account/verdicts.h"
 #include "core/task_id.h"
 #include "subjects/profile/symboliser.h"
 #include "subjects/profile/unwind_tables.h"
@@ -22,6 +23,7 @@ public:
         std::string comm;
         std::uint64_t cgroup_id = 0;
         Profile profile = {};
+        SampledSleeps sleeps = {};
     };
     struct Harvest {
         std::map<TaskId, Process> processes;
@@ -53,7 +55,7 @@ public:
 private:
     struct Sleeper {
         std::uint32_t sleep;
-        Call call;
+        SleepEvidence evidence;
         StackRef stack;
         TaskId id;
         Process process;
@@ -62,7 +64,8 @@ private:
     void run();
     void read_events();
     void take_event(const sample_event& event);
-    void add(TaskId id, const Process& process, StackTime time, const sample_event& event);
+    void add(TaskId id, const Process& process, StackTime time, const sample_event& event,
+             const SleepEvidence* sleep = nullptr);
     void take_census(bool is_closing);
     void keep_up();
     void pool_light_processes();

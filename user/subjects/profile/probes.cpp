@@ -5,6 +5,7 @@
 #include "base/clock.h"
 #include "base/units.h"
 #include "host/requirements.h"
+#include "subjects/inspect/inspection.h"
 #include "subjects/profile/collector.h"
 #include "subjects/profile/report.h"
 #include "subjects/profile/timer.h"
@@ -28,6 +29,16 @@ constexpr double kNamingShare = 0.25;
 constexpr double kUsualBudget = 0.01;
 constexpr std::uint64_t kPatienceNs = 100 * kMillisecond;
 constexpr std::uint64_t kLastPatienceNs = 5 * kSecond;
+
+void judge_slow_calls(Sample& sample, TaskId process, const SampledSleeps& sleeps) {
+    Maybe<Inspection>& inspection = sample.of<Inspection>();
+    if (!inspection) return;
+    for (SlowCall& call : inspection.data.value().slow_calls) {
+        if (call.pid != process.id || is_held_up(call.rule) || call.rule == RULE_REQUEST) continue;
+        const Rule usual = sleeps.usual_verdict(call.tid, call.call);
+        call.rule = usual != NO_RULE ? usual : call.rule;
+    }
+}
 
 class Profiler final : public SubjectProbes {
 public:
@@ -77,7 +88,7 @@ public:
         }
     }
 
-    void close_sample(Sample& sample) override {
+    void finish_sample(Sample& sample) override {
         const bool is_last = load(probes_.tables().ctl->has_ended) != 0;
         if (is_last) timers_.clear();
         Collector::Harvest harvest =
@@ -85,14 +96,25 @@ public:
         sample.of<ProfileSample>().unavailable = harvest.failure;
         if (!harvest.failure.empty()) return timers_.clear();
         ProgramRows programs(sample);
+        const auto name_object = [&](StackTime& time) {
+            if (time.object) time.object = named(probes_.uses().object(time.object->hash));
+        };
+        // Processes that have ended may share a row.
+        std::map<ProcessSample*, SampledSleeps> sleeps;
         for (auto& [id, sampled] : harvest.processes) {
             ProcessSample* row =
                 programs.find(id, sampled.comm, probes_.mailbox().cgroup_path(sampled.cgroup_id));
+            if (row == nullptr) continue;
             for (auto& [key, time] : sampled.profile) {
-                if (time.object) time.object = named(probes_.uses().object(time.object->hash));
-                if (row != nullptr) add_time(row->profile, time);
+                name_object(time);
+                add_time(row->profile, time);
             }
+            for (auto& [tid, sleep] : sampled.sleeps.unfinished) name_object(sleep.time);
+            judge_slow_calls(sample, id, sampled.sleeps);
+            sleeps[row].unfinished.merge(sampled.sleeps.unfinished);
+            for (const auto& [key, sums] : sampled.sleeps.ended) sleeps[row].ended[key] += sums;
         }
+        for (auto& [row, sampled] : sleeps) judge_waits(*row, std::move(sampled));
         bound_profiles(sample);
         sample.of<ProfileSample>().data = {programs_->bss->profile.period_ns, pace_.is_from_tick,
                                            std::move(harvest.unknown_runtimes)};

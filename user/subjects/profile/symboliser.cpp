@@ -6,9 +6,9 @@
 #include <algorithm>
 
 #include "base/clock.h"
+#include "base/word_lists.h"
 #include "host/perf_map.h"
 #include "subjects/profile/report.h"
-#include "symbols/word_lists.h"
 #include "trace/tables.h"
 
 namespace systoll {

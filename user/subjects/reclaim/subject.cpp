@@ -4,7 +4,6 @@
 
 #include "base/clock.h"
 #include "base/units.h"
-#include "core/findings.h"
 #include "subjects/charges.h"
 #include "subjects/reclaim/probes.h"
 #include "subjects/reclaim/report.h"
@@ -16,28 +15,6 @@ namespace {
 
 const std::size_t kStallCount = EventSums::reserve();
 const std::size_t kStallNs = EventSums::reserve();
-
-void find_stalls(const Interval& interval, const ProgramRow& program, Findings& findings) {
-    constexpr std::array<const char*, STALL_CAUSES> kRemedies{
-        "Free some memory, or raise vm.watermark_scale_factor so that kswapd starts sooner",
-        "Raise the cgroup's memory limit, or keep its I/O out of the page cache",
-        "Set transparent_hugepage/defrag to defer, or reserve huge pages beforehand",
-        "It writes faster than the device does; pace the writes, or raise vm.dirty_bytes to absorb "
-        "bursts"};
-    const EventSums& events = program.costs().events;
-    const StallTotal total{scaled(1, *events[kStallCount]), scaled(1, *events[kStallNs])};
-    if (total.ns < std::max(10 * kMillisecond, interval.duration_ns / 50)) return;
-    const auto worst = std::ranges::find_if(
-        interval.of<ReclaimReport>()->stalls,
-        [&](const StallRow& row) { return program.includes(row.id, row.comm); });
-    Finding& finding = add_finding(findings, "reclaim-stall", program, real(total.ns));
-    finding.evidence =
-        fmt::format("stalled for memory {} times, for {} in all; mostly in {}, cause {}",
-                    total.count, format_figure(total.ns, Unit::kTime), stall_place(worst->call),
-                    stall_cause_name(worst->cause));
-    finding.remedy = kRemedies.at(worst->cause);
-    finding.gain_ns = total.ns;
-}
 
 class Reclaim final : public StoredSubject<ReclaimSample> {
 public:
@@ -116,11 +93,6 @@ public:
         const auto added = std::ranges::find(into.gauges, "cache in", &Gauge::label);
         into.of<ReclaimReport>().data =
             report_reclaim(sample, added != into.gauges.end() ? added->amount : std::nullopt);
-    }
-
-    void diagnose(const Interval& interval, Findings& findings) const override {
-        if (const auto& reclaim = interval.of<ReclaimReport>(); reclaim && !reclaim->stalls.empty())
-            examine_programs(interval, findings, std::bind_front(find_stalls, std::cref(interval)));
     }
 
     [[nodiscard]] Section publish(const Interval& interval) const override {

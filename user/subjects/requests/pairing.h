@@ -46,6 +46,7 @@ struct Flow {
     bool serves = false;
     Endpoint sums = {};
     double unseen = 0;
+    std::vector<std::uint64_t> in_hand_since_ns = {};  // as the last sweep found them
     // On Unix sockets: the requests since the last look, and the rate before that.
     std::uint64_t recent = 0;
     double per_ns = 0;
@@ -84,11 +85,6 @@ constexpr std::uint64_t kLongestReplyNs = kSecond;
 
 inline std::uint64_t time_between(std::uint64_t from_ns, std::uint64_t to_ns) {
     return to_ns - std::min(from_ns, to_ns);
-}
-
-// Logs and heartbeats expect no answer.
-inline bool is_one_way(std::uint32_t segments, std::uint32_t segments_back) {
-    return segments > 2 * std::uint64_t{segments_back} + 4;
 }
 
 // pairing.cpp follows the reads and writes, and unanswered.cpp the sweeps and closes.

@@ -58,15 +58,21 @@ public:
     void close_sample(Sample& sample) override {
         RequestSample requests{{}, !has_unix_};
         ProgramRows programs(sample);
+        const std::uint64_t closed_ns = now_ns();
         const auto add = [&](const Flow& flow) {
             const SocketOwner& owner = flow.owner;
             const Object& address = *owner.address->name;
             EndpointKey key{
                 owner.comm,   "",           probes_.mailbox().cgroup_path(owner.cgroup_id),
                 address.side, address.kind, address.name};
-            if (const ProcessSample* row = programs.find(owner.process, key.comm, key.cgroup))
+            if (ProcessSample* row = programs.find(owner.process, key.comm, key.cgroup)) {
                 std::tie(key.comm, key.script, key.cgroup) =
                     std::tie(row->comm, row->script, row->cgroup);
+                for (const std::uint64_t since_ns : flow.in_hand_since_ns)
+                    row->request_ages_ns.push_back(time_between(since_ns, closed_ns));
+                const OpenSockets& open = flow.sums.open;
+                row->serves_one_client |= flow.serves && open.connections == 1 && !open.backlog;
+            }
             requests.endpoints[key].add(flow.sums);
         };
         try {

@@ -62,9 +62,14 @@ void bound_causes(LatencyBand& band, std::size_t kept) {
                                                              band.causes_ns.end());
     std::ranges::sort(causes, std::greater{}, [](const auto& cause) { return cause.second; });
     band.causes_ns.clear();
-    for (std::size_t i = 0; i < causes.size(); i++)
-        band.causes_ns[i < 2 * kept ? causes[i].first : DelayCause{.work = {kWorkOther}}] +=
-            causes[i].second;
+    for (std::size_t i = 0; i < causes.size(); i++) {
+        const auto& [cause, ns] = causes[i];
+        const bool is_sampled = cause.work.kind == kWorkComputing && !cause.work.code.empty();
+        const RequestWork rest = is_sampled
+                                     ? RequestWork{.kind = kWorkComputing, .code = kManyFunctions}
+                                     : RequestWork{kWorkOther};
+        band.causes_ns[i + 1 < 2 * kept ? cause : DelayCause{.work = rest}] += ns;
+    }
 }
 
 }  // namespace

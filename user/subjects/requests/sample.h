@@ -28,6 +28,9 @@ enum WorkKind : std::uint8_t {
     kWorkSuspended,  // while its thread served one request after another
 };
 
+// The code of all the computing that is too little to be listed.
+constexpr const char* kManyFunctions = "many functions";
+
 // What a thread, or the network, was doing.
 struct RequestWork {
     std::uint8_t kind = kWorkUnseen;

@@ -155,6 +155,20 @@ std::string cause_text(const DelayCause& cause) {
     return (cause.work.kind == kWorkComputing ? "queued behind " : "queued, ") + text;
 }
 
+std::optional<TailPart> usual_part_of(const Endpoint& endpoint) {
+    const double median_ns = endpoint.times.percentile_ns(0.5).value_or(0);
+    if (median_ns < 1) return {};
+    Causes causes;
+    add_band(causes, endpoint, floor_log2(scaled(1, median_ns)), 1, median_ns);
+    causes.erase(DelayCause{});
+    std::optional<TailPart> largest;
+    for (const auto& [root, group] : group_causes(causes)) {
+        if (!largest || group.ns > largest->ns)
+            largest = {typical_of(group.causes), group.ns, 100 * group.ns / median_ns};
+    }
+    return largest;
+}
+
 Tail tail_of(const Endpoint& endpoint) {
     Tail tail;
     const std::optional<double> median_ns = endpoint.times.percentile_ns(0.5);
@@ -182,7 +196,10 @@ Tail tail_of(const Endpoint& endpoint) {
     double all_ns = 0;
     for (const auto& [root, group] : group_causes(of_slow)) {
         if (group.ns <= ordinary[root].ns) continue;
-        tail.parts.push_back({typical_of(group.causes), group.ns - ordinary[root].ns});
+        tail.parts.push_back({typical_of(group.causes), group.ns - ordinary[root].ns, 0,
+                              std::ranges::any_of(group.causes, [](const auto& each) {
+                                  return each.first.is_queued;
+                              })});
         all_ns += tail.parts.back().ns;
     }
     // An ordinary request may have more of something, and no more can be explained than there is.
@@ -190,6 +207,16 @@ Tail tail_of(const Endpoint& endpoint) {
         part.share_pct = 100 * part.ns / all_ns;
         part.ns *= tail.excess_ns / all_ns;
     }
+    TailPart diffuse{{.work = {.kind = kWorkComputing, .code = kManyFunctions}}};
+    for (TailPart& part : tail.parts) {
+        const std::string code = root_of(part.cause).code;
+        if (code.empty() || (part.share_pct >= 100 * kLeastPartShare && code != kManyFunctions))
+            continue;
+        diffuse.ns += part.ns;
+        diffuse.share_pct += std::exchange(part.share_pct, 0);
+        diffuse.queues |= part.queues;
+    }
+    tail.parts.push_back(diffuse);
     std::erase_if(tail.parts,
                   [](const TailPart& part) { return part.share_pct < 100 * kLeastPartShare; });
     std::ranges::sort(tail.parts, std::greater{}, &TailPart::ns);

@@ -26,7 +26,9 @@ void add_step(std::vector<RequestStep>& steps, DelayCause cause, std::uint64_t f
 
 void add_code(RequestWork& work, const StackRef& stack) {
     if (stack->frames.empty()) return;
-    work.code = stack->frames[stack->code()]->text(false);
+    // A sleep is as a rule in a helper, whose callers say what it is for.
+    work.code = work.kind == kWorkAsleep ? stack->code_text(false)
+                                         : stack->frames[stack->code()]->text(false);
     work.runtime = static_cast<std::uint8_t>(stack->work());
 }
 

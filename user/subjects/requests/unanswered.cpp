@@ -57,7 +57,10 @@ void Pairing::begin_sweep(std::uint64_t time_ns, bool is_last) {
     earlier_sweep_ns_ = std::exchange(sweep_ns_, time_ns);
     is_last_sweep_ = is_last;
     for (unsigned* sweeps : {&has_listeners_, &has_unix_sockets_}) *sweeps -= *sweeps > 0 ? 1 : 0;
-    for (auto& [key, flow] : flows_) flow->sums.open = {};
+    for (auto& [key, flow] : flows_) {
+        flow->sums.open = {};
+        flow->in_hand_since_ns.clear();
+    }
 }
 
 void Pairing::sweep(Connection& connection, const logged_event& event, const SocketOwner& owner) {
@@ -78,6 +81,7 @@ void Pairing::sweep(Connection& connection, const logged_event& event, const Soc
     connection.segments_sent = owner.segments_sent;
     if (const std::optional<std::uint64_t> since_ns = waiting_since_ns(connection, event)) {
         open.unanswered++;
+        if (serves && connection.open) connection.flow->in_hand_since_ns.push_back(*since_ns);
         open.oldest_ns = std::max(open.oldest_ns, time_between(*since_ns, event.time_ns));
     }
 }

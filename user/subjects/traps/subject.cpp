@@ -1,7 +1,6 @@
 #include <fmt/core.h>
 
 #include "base/units.h"
-#include "core/findings.h"
 #include "subjects/stored_subject.h"
 #include "subjects/traps/probes.h"
 #include "subjects/traps/report.h"
@@ -19,36 +18,8 @@ Figure interrupts_of(const Costs& costs) {
 
 constexpr std::array<const char*, EXIT_PROXIES> kProxyNames{"timer_write", "ipi_write",
                                                             "remote_tlb_flush"};
-constexpr double kFewestEvents = 1000;
-constexpr double kHeavyProxiesASecond = 50'000;
-// No exit takes much less. It only ranks the finding.
-constexpr double kLeastExitNs = 1000;
 // Of every CPU. Less than this is not worth a line of the short report.
 constexpr double kNotableStealPct = 2;
-
-void find_proxies(const Interval& interval, const Charges& charges, Findings& findings) {
-    const double fewest =
-        std::max(kFewestEvents, kHeavyProxiesASecond * real(interval.duration_ns) / 1e9);
-    double all = 0;
-    for (const NamedCount& total : charges.totals) all += real(total.count);
-    if (all < fewest) return;
-    std::map<TaskId, Events> by_process;
-    for (const Charge& row : charges.rows) {
-        by_process[row.id].count += real(row.count);
-        by_process[row.id].by_place[row.name + " in " + row.place] += real(row.count);
-    }
-    examine_programs(interval, findings, [&](const ProgramRow& program, Findings& found) {
-        const Events events = events_of(program, by_process);
-        if (events.count < fewest) return;
-        Finding& finding = add_finding(found, "exit-heavy", program, events.count * kLeastExitNs);
-        finding.evidence =
-            fmt::format("caused {} events that usually exit to the hypervisor, mostly {}",
-                        format_count(events.count), events.commonest());
-        finding.remedy =
-            "Sleep and wake threads less often, and unmap less; systoll calibrate gives the cost "
-            "of one exit";
-    });
-}
 
 void add_proxies(const Interval& interval, const ProxyReport& proxies, Section& section) {
     const bool is_heavy = std::ranges::count(interval.findings, "exit-heavy", &Finding::id) > 0;
@@ -136,11 +107,6 @@ public:
             charges_of(sample, ROW_PROXY, "interrupt_or_fault",
                        [](std::uint32_t proxy) { return kProxyNames.at(proxy); }),
             proxies->skipped_runs};
-    }
-
-    void diagnose(const Interval& interval, Findings& findings) const override {
-        if (const auto& proxies = interval.of<GuestReport>()->proxies)
-            find_proxies(interval, proxies->events, findings);
     }
 
     [[nodiscard]] Section publish(const Interval& interval) const override {

@@ -111,12 +111,15 @@ private:
     }
 
     void note_if_stuck(const ProcessRow& member, const InFlight& flight) {
-        const std::uint64_t age_ns = flight.earlier_ns + flight.waited_ns;
+        const std::uint64_t age_ns = flight.age_ns();
         if (flight.earlier_ns == 0 && age_ns < kStuckNs) return;
         const auto [place, is_new] = stuck_places_.try_emplace(
-            {hash_of(flight.object), wait_key(flight.rule, flight.call)}, report_.stuck.size());
+            {hash_of(flight.object) + std::hash<std::string>{}(flight.code),
+             wait_key(flight.rule, flight.wait_call())},
+            report_.stuck.size());
         if (is_new)
-            report_.stuck.push_back({&member, &program_, flight.call, flight.object, flight.rule});
+            report_.stuck.push_back({&member, &program_, flight.wait_call(), flight.object,
+                                     flight.rule, 0, 0, false, flight.code});
         StuckRow* row = &report_.stuck[place->second];
         row->threads++;
         row->age_ns = std::max(row->age_ns, age_ns);

@@ -58,6 +58,7 @@ struct StuckRow {
     std::uint64_t threads = 0;
     std::uint64_t age_ns = 0;  // of the oldest; a lower bound
     bool predates_trace = false;
+    std::string code = {};
 };
 
 struct WaitReport {

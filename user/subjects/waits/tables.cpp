@@ -161,7 +161,8 @@ Layout<StuckRow> stuck_layout() {
              &StuckRow::age_ns)
         .add(Field::figure("threads", "THREADS", "How many wait like that.").ranked(1),
              &StuckRow::threads)
-        .add(Field::json("predates_trace"), &StuckRow::predates_trace);
+        .add(Field::json("predates_trace"), &StuckRow::predates_trace)
+        .add(Field::json("code"), [](const StuckRow& row) { return unless_empty(row.code); });
     add_reason(layout);
     return layout;
 }
@@ -265,7 +266,7 @@ Section wait_section(const Interval& interval, const WaitReport& report, const F
         {"Waits", "all", briefly_if(notable > 0), "TIME", "No thread waited in this span.", notable,
          "wakers"}));
     section.tables.push_back(stuck_layout().over(stuck).at("stuck").looking(
-        {"Stuck calls", "stuck", briefly_if(notably_stuck > 0), "AT-LEAST",
+        {"Stuck calls", "stuck", notably_stuck > 0 ? Shown::kAlways : Shown::kInFull, "AT-LEAST",
          "No call has lasted a second.", notably_stuck}));
     if (focus.program || focus.call) return section;
     add_chains(report, layout, least_ns, section);

@@ -1,7 +1,6 @@
 #include <fmt/core.h>
 
 #include "base/units.h"
-#include "core/findings.h"
 #include "host/facts.h"
 #include "subjects/stored_subject.h"
 #include "subjects/xen/report.h"
@@ -13,35 +12,7 @@
 namespace systoll {
 namespace {
 
-constexpr double kFewestEvents = 1000;
-constexpr double kHeavyShare = 0.05;  // of the program's CPU time
-
 // A PV syscall goes through Xen too, so a crossing is a rough price for a hypercall. It errs high.
-void find_hypercalls(const Interval& interval, const XenReport& xen, Findings& findings) {
-    std::map<TaskId, Events> by_process;
-    for (const Charge& row : xen.events.rows) {
-        const double sign = row.name == "batch" || row.name == "pte_write" ? 1
-                            : row.name == "batched_pte_write"              ? -1
-                                                                           : 0;
-        by_process[row.id].count += sign * real(row.count);
-        by_process[row.id].by_place[row.place] += sign * real(row.count);
-    }
-    examine_programs(interval, findings, [&](const ProgramRow& program, Findings& found) {
-        const Events events = events_of(program, by_process);
-        const double cpu_ns = *program.costs().cpu_ns;
-        const double cost_ns = std::min(cpu_ns, events.count * interval.calibration.crossing_ns);
-        if (events.count < kFewestEvents || cost_ns < kHeavyShare * cpu_ns) return;
-        Finding& finding = add_finding(found, "hypercall-heavy", program, cost_ns);
-        finding.evidence = fmt::format(
-            "made at least {} hypercalls, mostly for {}; at a crossing each, that is up to {}",
-            format_count(events.count), events.commonest(), format_time(cost_ns));
-        finding.remedy =
-            "Run the guest as PVH or HVM, where page tables and switches need no hypercall; or "
-            "reuse mappings and switch less";
-        finding.gain_ns = cost_ns;
-    });
-}
-
 template <typename Row>
 void add_counts(Layout<Row>& layout, const MetricSpec& hypercalls) {
     const auto event = [](xen_event which) {
@@ -150,10 +121,6 @@ public:
     void analyse(const Sample& sample, const View& /*view*/, Interval& into) const override {
         into.of<XenReport>().unavailable = sample.of<XenSample>().unavailable;
         if (sample.of<XenSample>()) into.of<XenReport>().data = report_xen(sample);
-    }
-
-    void diagnose(const Interval& interval, Findings& findings) const override {
-        if (const auto& xen = interval.of<XenReport>()) find_hypercalls(interval, *xen, findings);
     }
 
     [[nodiscard]] Section publish(const Interval& interval) const override {

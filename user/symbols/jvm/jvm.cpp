@@ -4,9 +4,9 @@
 #include <algorithm>
 
 #include "base/error.h"
+#include "base/word_lists.h"
 #include "symbols/jvm/vm_structs.h"
 #include "symbols/runtime.h"
-#include "symbols/word_lists.h"
 
 namespace systoll {
 namespace {

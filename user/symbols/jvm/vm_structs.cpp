@@ -1,7 +1,7 @@
 #include "symbols/jvm/vm_structs.h"
 
 #include "base/error.h"
-#include "symbols/word_lists.h"
+#include "base/word_lists.h"
 
 namespace systoll {
 namespace {

@@ -11,7 +11,7 @@
 #include <cstring>
 #include <ranges>
 
-#include "symbols/word_lists.h"
+#include "base/word_lists.h"
 
 namespace systoll {
 namespace {

@@ -5,9 +5,9 @@
 #include <bit>
 
 #include "base/error.h"
+#include "base/word_lists.h"
 #include "symbols/python/line_table.h"
 #include "symbols/runtime.h"
-#include "symbols/word_lists.h"
 
 namespace systoll {
 namespace {
@@ -85,11 +85,30 @@ private:
         named.line = python_line_at(memory.read(table + at.bytes_data, size), minor_,
                                     memory.value_at<std::int32_t>(code + at.code_first_line),
                                     minor_ == 10 ? 2 * instruction : instruction);
+        named.enters_with = enters_with(code, instruction, memory);
         if (named.function.empty() || python_type_of(&memory, &at, code) != PYTHON_CODE ||
             python_mark(&memory, &at, code) != frame.mark)
             return std::nullopt;
         if (named.file.empty()) named.file = "?";
         return Frames{make_frame(std::move(named))};
+    }
+
+    // Without symbols, only this tells a wait for a lock from one in SimpleQueue.get. From 3.14 on,
+    // `with` makes an ordinary call.
+    [[nodiscard]] bool enters_with(std::uint64_t code, std::uint64_t instruction,
+                                   const ProcessMemory& memory) const {
+        enum { kSetupWith = 143, kBeforeWith = 53, kBeforeWithIn13 = 2 };
+        const python_offsets& at = layout.python.at;
+        // Before 3.11 the instructions are in a bytes object, which follows the first line's
+        // number.
+        const std::uint64_t start =
+            minor_ >= 11 ? code + at.code_units
+                         : word_at(&memory, code + at.code_first_line + 8) + at.bytes_data;
+        const int opcode =
+            memory.value_at<std::uint8_t>(start + (minor_ == 10 ? 2 : 1) * instruction);
+        return minor_ < 14 && opcode == (minor_ < 11   ? kSetupWith
+                                         : minor_ < 13 ? kBeforeWith
+                                                       : kBeforeWithIn13);
     }
 
     // A string that is not ASCII has a longer header.

@@ -1,9 +1,9 @@
-// Judges a sleep whose call no probe follows, as its thread gets a CPU again. Where the waker and
-// the descriptor do not tell, it takes the verdict of a like wait that a window saw.
+// Describes a sleep whose call no probe follows, as its thread gets a CPU again. Where the waker
+// and the descriptor do not tell, a like wait that a window saw stands for it.
 #pragma once
 
 #include "sleeps.bpf.h"
-#include "wait_guesses.bpf.h"
+#include "unfinished_waits.bpf.h"
 #include "wait_requests.bpf.h"
 
 // The first file on the ready list of an epoll instance, or 0. The list is empty during a sleep.
@@ -39,12 +39,17 @@ __noinline int judge_sleep(__u32 thread_id, const struct sleeper *sleeper, __u64
     struct wait_note *note = &sleeps->present.wait;
     const struct wait_note *past = &past_of(waits, sleeper->class)->note;
     const bool polls = is_poll(sleeper->class);
-    if (polls && note->waker.facts & WAKER_SENT_SIGNAL) {
-        note->rule = waits->signal_rule;
+    const bool may_be_served =
+        thread->disk_served_in || (past->rule == RULE_ASYNC_IO && is_paused(GROUP_IO));
+    if (may_be_served && awaits_completions(sleeper->class) &&
+        !(note->waker.kind == WAKER_PROCESS && note->waker.facts & WAKER_IN_SOFTIRQ)) {
+        note->rule = RULE_ASYNC_IO;
+        note->object = OBJECT_NONE;
+    } else if (polls && note->waker.facts & WAKER_SENT_SIGNAL) {
+        note->rule = RULE_SIGNAL;
         note->object = OBJECT_NONE;
     } else if (is_woken_by_timer(note) &&
-               (polls ||
-                (sleeper->class == CLASS_FUTEX && !is_mutex(sleeper) && past->rule != RULE_TURN))) {
+               (polls || (sleeper->class == CLASS_FUTEX && !is_mutex(sleeper)))) {
         note->rule = RULE_TIMER;
         note->object = OBJECT_NONE;
     } else if (sleeper->class == CLASS_FUTEX && note->waker.facts & WAKER_IS_EXITING) {
@@ -89,7 +94,7 @@ static __always_inline void describe_sleep(__u32 thread_id, const struct thread_
         return;
     judge_sleep(thread_id, sleeper, file, ns);
     if (!note->wait.rule)
-        guess_wait(thread_id, &note->wait, sleeper, ns);
+        describe_unfinished(thread_id, &note->wait, sleeper, ns);
     else if (note->wait.rule == RULE_TIMER && is_poll(sleeper->class))
         awaits_own_request(&note->wait, thread, task, SCRATCH_SWITCH);
 }

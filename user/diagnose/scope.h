@@ -1,0 +1,145 @@
+// One program's account as the patterns see it, and the claims that they make on its time.
+#pragma once
+
+#include <functional>
+#include <map>
+#include <set>
+#include <span>
+#include <vector>
+
+#include "account/code.h"
+#include "diagnose/thresholds.h"
+#include "subjects/objects/report.h"
+#include "subjects/requests/report.h"
+#include "subjects/waits/report.h"
+
+namespace systoll {
+
+// Whether the call has one of the names, which spaces separate.
+bool is_named(Call call, std::string_view names);
+inline bool is_sync(Call call) {
+    return is_named(call, "fsync fdatasync sync_file_range sync_file_range2 msync syncfs sync");
+}
+inline bool is_socket_call(Call call) {
+    return wait_class_of(call) == CLASS_RECEIVE || is_named(call, "send*");
+}
+inline bool is_socket(const ObjectRef& object) {
+    return object && (object->kind == "tcp" || object->kind == "udp" || object->kind == "unix");
+}
+// Whether the kernel makes up the file's content at each read.
+inline bool is_made_up(std::string_view name) {
+    return name.starts_with("/proc/") || name.starts_with("/sys/") || name == "/dev/urandom" ||
+           name == "/dev/random";
+}
+
+// A leaf of the account, with its call's crossing.
+struct TreeLeaf {
+    Branch branch = Branch::kOwnCode;
+    Call call = CALL_NONE;
+    ObjectRef object = {};
+    Rule rule = NO_RULE;
+    double ns = 0;
+    double count = 0;  // of calls, or of waits
+    // Where they apply.
+    const Costs* calls = nullptr;  // all of that syscall's
+    const ObjectRow* row = nullptr;
+    const UseTotal* use = nullptr;
+    const WaitRow* wait = nullptr;
+    // What no finding has yet. A process's leaves share it with its program's.
+    double* left_ns = nullptr;
+
+    [[nodiscard]] bool is_wait() const { return branch >= Branch::kHeldUp; }
+    [[nodiscard]] bool is_calls(std::string_view names) const {
+        return calls != nullptr && is_named(call, names);
+    }
+    [[nodiscard]] bool is_held_by(wait_cause cause) const {
+        return is_held_up(rule) && cause_of_rule(rule) == cause;
+    }
+    [[nodiscard]] double each_ns() const { return ns / std::max(1.0, count); }
+    [[nodiscard]] std::string_view name() const {
+        return object ? std::string_view(object->name) : "";
+    }
+};
+
+// Time that is left in some leaves. Adding a leaf twice does not count it twice.
+class Claim {
+public:
+    struct Part {
+        const TreeLeaf* leaf = nullptr;
+        double ns = 0;
+        double count = 0;
+    };
+
+    void add(const TreeLeaf& leaf, double ns, double count);
+    Claim& operator+=(const Claim& more);
+    friend Claim operator+(Claim claim, const Claim& more) { return claim += more; }
+
+    // The longest first.
+    [[nodiscard]] std::vector<Part> parts() const;
+    [[nodiscard]] const TreeLeaf& longest() const { return *parts().at(0).leaf; }
+    [[nodiscard]] bool empty() const { return parts_.empty(); }
+    [[nodiscard]] double ns() const { return cpu_ns + wait_ns; }
+    [[nodiscard]] bool has_call(Call call) const;
+    [[nodiscard]] bool is_still_left() const;
+
+    double cpu_ns = 0;
+    double wait_ns = 0;
+    double calls = 0;
+    double waits = 0;
+
+private:
+    std::map<const double*, Part> parts_;
+};
+
+struct Scope {
+    using Picks = std::function<bool(const TreeLeaf&)>;
+
+    const Interval* interval;
+    const ProgramRow* program;  // or one process of `whole`
+    const ProgramRow* whole;
+    std::span<const Scope> all = {};  // every program's
+    std::vector<TreeLeaf> leaves = {};
+    std::vector<const ObjectRow*> objects = {};
+    std::vector<const EndpointRow*> endpoints = {};
+    std::span<const CodeLeaf> code = {};
+    std::vector<double> left_ns = {};
+    double forks = 0;
+    std::set<TaskId> processes = {};
+
+    [[nodiscard]] const Costs& costs() const { return program->costs(); }
+    [[nodiscard]] double cpu_ns() const { return costs().cpu_ns.value_or(0); }
+    [[nodiscard]] double usage(usage_field field) const {
+        return real(costs().usage.value()[field]);
+    }
+    [[nodiscard]] double span_ns() const { return real(interval->duration_ns); }
+    // Those whose counts are sure enough to be evidence.
+    [[nodiscard]] std::span<const SyscallRow> syscalls() const;
+    [[nodiscard]] double successes(std::string_view names) const;
+    // The requests that it answered.
+    [[nodiscard]] double served() const;
+    // The traced program that listens there, or null.
+    [[nodiscard]] const ProgramRow* listener_at(std::string_view address) const;
+
+    [[nodiscard]] Claim pick(const Picks& picks) const;
+    [[nodiscard]] Claim pick_calls(std::string_view names) const;
+    // That share of each leaf's calls. They are taken for its cheapest, so that a gain errs low.
+    [[nodiscard]] Claim pick_cheapest(const std::function<double(const TreeLeaf&)>& share) const;
+    // So much time, from those leaves in proportion.
+    [[nodiscard]] Claim spread(double ns, const Picks& picks) const;
+    // Its CPU time in faults, or in exit.
+    [[nodiscard]] Claim outside_calls(Figure ns) const;
+    [[nodiscard]] Claim faults() const {
+        return outside_calls(costs().sampled_ns(USAGE_FAULT_SAMPLES));
+    }
+
+    [[nodiscard]] bool matters(const Claim& claim, double least_share = kFairShare) const;
+    // With the most that the program itself may spend on making those calls. Where a crossing is
+    // cheap, that is the larger part of a tight loop.
+    [[nodiscard]] Claim with_own_work(const Claim& claim) const;
+};
+
+// One for each program that did anything.
+std::vector<Scope> open_scopes(const Interval& interval);
+Scope scope_of_process(const Scope& whole, const ProgramRow& process);
+
+}  // namespace systoll

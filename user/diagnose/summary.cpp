@@ -1,0 +1,174 @@
+// Describes the largest branches of the account, whatever they are.
+#include <algorithm>
+#include <ranges>
+
+#include "diagnose/patterns.h"
+
+namespace systoll {
+namespace {
+
+constexpr std::size_t kPrograms = 2;
+constexpr std::size_t kBranches = 3;
+
+// The traced program that ended most of a wait, if it is another.
+const ProgramRow* awaited_by(const Scope& scope, const TreeLeaf& leaf) {
+    const WakerRow* waker = leaf.wait != nullptr ? leaf.wait->waker() : nullptr;
+    const ProgramRow* other = waker != nullptr                 ? waker->program
+                              : leaf.is_held_by(CAUSE_NETWORK) ? scope.listener_at(leaf.name())
+                                                               : nullptr;
+    return other != scope.program ? other : nullptr;
+}
+
+// A program that only waits for another comes after it.
+double weight_of(const Scope& scope) {
+    double ns = 0;
+    for (const TreeLeaf& leaf : scope.leaves) {
+        if (leaf.branch == Branch::kIdle && leaf.rule != RULE_JOIN) continue;
+        const bool is_own = leaf.branch <= Branch::kHeldUp && awaited_by(scope, leaf) == nullptr;
+        ns += is_own ? leaf.ns : kSmallShare * std::min(leaf.ns, scope.span_ns());
+    }
+    // Requests can be slow in a program that is idle.
+    double requests_ns = 0;
+    for (const EndpointRow* row : scope.endpoints)
+        requests_ns += (row->serves() ? 1 : -1) * real(row->sums.times.sums[SUM_SPENT_NS]);
+    return std::max(ns, requests_ns);
+}
+
+std::string branch_text(const Scope& scope, const Claim& claim, double whole_ns) {
+    const TreeLeaf& leaf = claim.longest();
+    if (leaf.branch == Branch::kOwnCode) return computing_text(scope, claim, whole_ns);
+    if (!leaf.is_wait() && leaf.call == CALL_NONE)
+        return "in page faults and other kernel work outside calls";
+    const std::string place = in_call(leaf) + places_text(claim);
+    std::string text = leaf.is_wait() ? fmt::format("waiting for {}{}", rule_text(leaf.rule), place)
+                                      : place.substr(1);
+    if (const ProgramRow* other = awaited_by(scope, leaf)) text += " (" + other->name + ')';
+    const double count = claim.calls + claim.waits;
+    const bool is_by_request = scope.served() > 0 && count >= kRepeatedOperations * scope.served();
+    if (count > 1)
+        text += fmt::format(", {} times{} for {} each",
+                            format_count(std::round(count / (is_by_request ? scope.served() : 1))),
+                            is_by_request ? " a request," : "", format_time(claim.ns() / count));
+    const std::vector<CodeRow> code = code_rows(scope, claim);
+    if (code.empty() || 2 * real(code[0].ns) < claim.ns()) return text;
+    return text + ", from " + printable(code[0].in_context);
+}
+
+// The longest first. Each peer is a branch of its own.
+std::vector<Claim> branches_of(const Scope& scope, const Scope::Picks& picks) {
+    std::map<std::tuple<Branch, Rule, Call, std::string_view>, Claim> claims;
+    for (const TreeLeaf& leaf : scope.leaves) {
+        const bool is_peer = leaf.is_wait() && is_socket(leaf.object);
+        if (picks(leaf) && leaf.ns >= 1)
+            claims[{leaf.branch, leaf.rule, is_peer ? Call{} : leaf.call,
+                    is_peer ? leaf.name() : ""}]
+                .add(leaf, leaf.ns, leaf.count);
+    }
+    std::vector<Claim> branches;
+    branches.reserve(claims.size());
+    for (auto& [key, claim] : claims) branches.push_back(std::move(claim));
+    // The wait for a CPU follows from the work that wants one.
+    std::ranges::sort(branches, std::greater{}, [](const Claim& claim) {
+        return claim.longest().rule == RULE_RUN_QUEUE ? claim.ns() / kWasteRatio : claim.ns();
+    });
+    return branches;
+}
+
+std::string load_text(const Scope& scope, double ns) {
+    const double threads = ns / scope.span_ns();
+    return threads <= 1 + kFairShare
+               ? format_percent(std::min(100.0, 100 * threads)) + " of the time"
+               : fmt::format("in {:.1f} threads on average", threads);
+}
+
+// What a program that is mostly not active does instead, unless that is to wait for work.
+std::string rest_text(const Scope& scope, double active_ns) {
+    const std::vector<StuckRow> stuck =
+        stuck_in(scope, [](Rule rule) { return !is_idle(rule) || rule == RULE_JOIN; });
+    if (scope.cpu_ns() < kLeastCpuOfSpan * scope.span_ns() && !stuck.empty())
+        return fmt::format(" {}{}.", stuck_text(stuck),
+                           stuck[0].rule == RULE_PIPE
+                               ? ". It goes on when whoever has the pipe's other end writes or "
+                                 "closes it; lsof shows who"
+                               : "");
+    const Claim timers = scope.pick([](const TreeLeaf& leaf) { return leaf.rule == RULE_TIMER; });
+    if (timers.waits * kSlowNs > scope.span_ns() && 2 * active_ns < scope.span_ns() &&
+        timers.waits > kCallsForAMessage * fruitful_calls(scope) &&
+        2 * timers.waits > scope.usage(USAGE_VOLUNTARY_SWITCHES))
+        return fmt::format(" A timer woke it {} times a second, every {}, with next to no I/O{}.",
+                           format_count(std::round(timers.waits * kSecond / scope.span_ns())),
+                           format_time(timers.longest().each_ns()),
+                           wait_class_of(timers.longest().call) == CLASS_EVENT_LOOP
+                               ? "; look for a short interval or timeout"
+                               : code_text(scope, timers));
+    const std::vector<Claim> rests = branches_of(scope, [&](const TreeLeaf& leaf) {
+        if (scope.served() > 0) return leaf.branch == Branch::kUnknown && leaf.object != nullptr;
+        return leaf.branch == Branch::kUnknown ||
+               (leaf.rule == RULE_TIMER && wait_class_of(leaf.call) == CLASS_SLEEP);
+    });
+    if (rests.empty() || rests[0].ns() < std::max(active_ns, kLargeShare * scope.span_ns()) ||
+        (rests[0].longest().rule == RULE_TIMER && 2 * active_ns > scope.span_ns()))
+        return "";
+    return fmt::format(" Otherwise it was {}; that went on {}.", branch_text(scope, rests[0], 1),
+                       load_text(scope, rests[0].ns()));
+}
+
+std::string requests_text(const Scope& scope) {
+    if (scope.served() == 0) return "";
+    const EndpointRow& row = *scope.endpoints[0];
+    const std::string text = " It answered " + plural(scaled(1, scope.served()), "request");
+    const Figure median_ns = row.sums.times.percentile_ns(0.5);
+    if (!median_ns) return text + '.';
+    std::string cause;
+    const std::optional<TailPart> usual =
+        *median_ns >= kSlowNs ? usual_part_of(row.sums) : std::nullopt;
+    if (usual && 2 * usual->ns > *median_ns && usual->cause.work.kind != kWorkComputing) {
+        cause = fmt::format(" Of a typical one, {} is {}.", format_time(usual->ns),
+                            cause_text(usual->cause));
+    } else if (!row.tail.parts.empty() &&
+               row.tail.slow_ns >= std::max(kSlowNs, kUnlikeRatio * *median_ns)) {
+        cause = fmt::format(" Of the slowest, {} is {}.", format_time(row.tail.parts[0].ns),
+                            cause_text(row.tail.parts[0].cause));
+    }
+    return fmt::format("{}, in {} at the median and {} at p99.{}", text, time_text(median_ns),
+                       time_text(row.sums.times.percentile_ns(0.99)), printable(cause));
+}
+
+std::string describe(const Scope& scope) {
+    const std::vector<Claim> branches =
+        branches_of(scope, [](const TreeLeaf& leaf) { return leaf.branch <= Branch::kHeldUp; });
+    double whole_ns = 0;
+    for (const Claim& branch : branches) whole_ns += branch.ns();
+    whole_ns = std::max(whole_ns, scope.costs().active_ns());
+    std::vector<std::string> parts;
+    for (const Claim& branch : branches | std::views::take(kBranches)) {
+        if (whole_ns < kLeastCpuOfSpan * scope.span_ns() ||
+            (!parts.empty() && branch.ns() < kFairShare * whole_ns))
+            continue;
+        parts.push_back(fmt::format("{:.0f}% {}", 100 * branch.ns() / whole_ns,
+                                    branch_text(scope, branch, whole_ns)));
+    }
+    return fmt::format("{} was active {}{}{}.{}", scope.program->text(), load_text(scope, whole_ns),
+                       parts.empty() ? "" : ": ", join(parts, "; "),
+                       requests_text(scope) + rest_text(scope, whole_ns));
+}
+
+}  // namespace
+
+std::string summarise(const Interval& interval, std::span<const Scope> scopes) {
+    std::vector<std::pair<double, const Scope*>> ranked;
+    for (const Scope& scope : scopes) ranked.emplace_back(weight_of(scope), &scope);
+    std::ranges::sort(ranked, std::greater{}, [](const auto& each) {
+        return std::pair(each.first, each.second->program->sum->id);
+    });
+    std::vector<std::string> sentences;
+    for (const auto& [ns, scope] : ranked | std::views::take(kPrograms)) {
+        if (sentences.empty() || ns >= kLargeShare * ranked[0].first)
+            sentences.push_back(describe(*scope));
+    }
+    if (sentences.empty())
+        return interval.programs.empty() ? "No target was seen." : "The targets were idle.";
+    return join(sentences, " ");
+}
+
+}  // namespace systoll

@@ -1,0 +1,215 @@
+#include "diagnose/words.h"
+
+#include <algorithm>
+#include <ranges>
+#include <set>
+
+namespace systoll {
+namespace {
+
+constexpr std::size_t kLongestName = 72;
+constexpr std::size_t kItemsNamed = 3;
+// Once a list has named this much, the rest goes unsaid.
+constexpr double kNamedShare = 0.9;
+
+// The first part of each key, with the time of them all; the longest first.
+template <typename Key>
+std::vector<Claim::Part> grouped(const Claim& claim, const Key& key_of) {
+    std::map<decltype(key_of(claim.longest())), Claim::Part> sums;
+    for (const Claim::Part& part : claim.parts()) {
+        if (!key_of(*part.leaf)) continue;
+        Claim::Part& sum = sums.try_emplace(key_of(*part.leaf), part.leaf).first->second;
+        sum.ns += part.ns;
+        sum.count += part.count;
+    }
+    std::vector<Claim::Part> groups;
+    groups.reserve(sums.size());
+    for (const auto& [key, sum] : sums) groups.push_back(sum);
+    std::ranges::sort(groups, std::greater{}, &Claim::Part::ns);
+    return groups;
+}
+
+std::vector<Claim::Part> by_object(const Claim& claim) {
+    return grouped(claim, [](const TreeLeaf& leaf) {
+        return leaf.name().empty() ? std::nullopt : std::optional(leaf.name());
+    });
+}
+
+// The deepest named function that most of the time is under, or "".
+std::string common_caller(const std::vector<const CodeLeaf*>& leaves, double all_ns) {
+    struct Sum {
+        double ns = 0;
+        double depths_ns = 0;
+        const CodeLeaf* last = nullptr;
+    };
+    std::map<std::string_view, Sum> sums;
+    for (const CodeLeaf* leaf : leaves) {
+        for (std::size_t depth = 0; depth < leaf->stack->frames.size(); depth++) {
+            const StackFrame& frame = *leaf->stack->frames[depth];
+            if (frame.address != 0 || frame.layer < Layer::kService || frame.function == kUnnamed)
+                continue;
+            Sum& sum = sums[frame.function];
+            if (sum.last != leaf)
+                sum = {sum.ns + real(leaf->ns), sum.depths_ns + real(depth * leaf->ns), leaf};
+        }
+    }
+    std::pair<double, std::string_view> deepest;
+    for (const auto& [function, sum] : sums) {
+        if (2 * sum.ns > all_ns) deepest = std::max(deepest, {sum.depths_ns / sum.ns, function});
+    }
+    return std::string(deepest.second);
+}
+
+std::string phrase_for(const Object& object) {
+    if (object.side.empty()) return short_name(object.name);
+    return (object.side == "peer" ? "sockets to " : "the sockets of ") + short_name(object.name);
+}
+
+}  // namespace
+
+std::string short_name(std::string_view name) {
+    return clip_front(printable(name), kLongestName);
+}
+
+std::string list_text(std::vector<std::string> items) {
+    if (items.size() < 2) return join(items, "");
+    const std::string last = std::move(items.back());
+    items.pop_back();
+    return join(items, ", ") + " and " + last;
+}
+
+std::string calls_text(const Claim& claim) {
+    std::vector<std::string> names;
+    double named = 0;
+    for (const Claim::Part& part : grouped(claim, [](const TreeLeaf& leaf) {
+             return leaf.calls != nullptr ? std::optional(leaf.call) : std::nullopt;
+         })) {
+        if (named >= kNamedShare * claim.calls) break;
+        names.push_back(names.size() < kItemsNamed ? call_label(part.leaf->call) : "other");
+        named += names.size() > kItemsNamed ? claim.calls : part.count;
+    }
+    return fmt::format("{} {} call{}", format_count(std::round(claim.calls)), list_text(names),
+                       std::round(claim.calls) == 1 ? "" : "s");
+}
+
+std::string in_call(const TreeLeaf& leaf) {
+    if (leaf.rule == RULE_STOPPED || leaf.rule == RULE_RUN_QUEUE) return "";
+    return " in " + (leaf.call < CALL_COUNT ? call_label(leaf.call) : "page faults");
+}
+
+std::string object_of(const Claim& claim) {
+    const std::vector<Claim::Part> places = by_object(claim);
+    return places.empty() ? "" : places[0].leaf->object->name;
+}
+
+std::string places_text(const Claim& claim, std::string_view preposition) {
+    const std::vector<Claim::Part> places = by_object(claim);
+    if (places.empty()) return "";
+    double all_ns = 0;
+    for (const Claim::Part& place : places) all_ns += place.ns;
+    std::string text = fmt::format(" {} {}", preposition, phrase_for(*places[0].leaf->object));
+    if (places[0].ns >= kNamedShare * all_ns) return text;
+    if (places[0].ns + places[1].ns >= kNamedShare * all_ns)
+        return text + " and " + phrase_for(*places[1].leaf->object);
+    std::map<std::string_view, Claim::Part> folders;
+    for (const Claim::Part& place : places) {
+        Claim::Part& folder = folders[folder_of(place.leaf->name())];
+        folder = {place.leaf, folder.ns + place.ns, folder.count + 1};
+    }
+    for (const auto& [name, folder] : folders) {
+        if (!name.empty() && 2 * folder.ns > all_ns && 2 * places[0].ns < folder.ns)
+            return fmt::format(" {} {:.0f} files in {}", preposition, folder.count,
+                               short_name(name));
+    }
+    return text + " and " + plural(places.size() - 1, "other");
+}
+
+std::vector<StuckRow> stuck_in(const Scope& scope, const std::function<bool(Rule)>& picks) {
+    std::vector<StuckRow> rows;
+    const auto& report = scope.interval->of<WaitReport>();
+    for (const StuckRow& row : report ? std::span(report->stuck) : std::span<const StuckRow>()) {
+        if (row.program != scope.program || real(row.age_ns) < kHungNs || !picks(row.rule))
+            continue;
+        const auto same = std::ranges::find_if(rows, [&](const StuckRow& each) {
+            return each.rule == row.rule && each.code == row.code &&
+                   name_hash_of(each.object) == name_hash_of(row.object);
+        });
+        if (same == rows.end()) {
+            rows.push_back(row);
+        } else {
+            same->threads += row.threads;
+            same->age_ns = std::max(same->age_ns, row.age_ns);
+        }
+    }
+    std::ranges::sort(rows, std::greater{},
+                      [](const StuckRow& row) { return std::pair(row.threads, row.age_ns); });
+    return rows;
+}
+
+std::string stuck_text(std::span<const StuckRow> rows) {
+    std::vector<std::string> parts;
+    for (const StuckRow& row : rows | std::views::take(kItemsNamed))
+        parts.push_back(fmt::format(
+            "{} {} waited {} for {}{}{}{}", plural(row.threads, "thread"),
+            row.threads == 1 ? "has" : "have", time_text(row.age_ns), rule_text(row.rule),
+            row.call < CALL_COUNT ? " in " + call_label(row.call) : "",
+            named(row.object) ? " on " + short_name(row.object->label()) : "",
+            row.code.empty() ? "" : ", from " + printable(row.code)));
+    return join(parts, "; ");
+}
+
+std::vector<const CodeLeaf*> code_leaves(const Scope& scope, const Claim& claim) {
+    std::set<std::tuple<Branch, Call, Rule>> kinds;
+    std::set<std::string_view> objects;
+    for (const Claim::Part& part : claim.parts()) {
+        kinds.emplace(part.leaf->branch, part.leaf->call, part.leaf->rule);
+        kinds.emplace(part.leaf->branch, part.leaf->call, NO_RULE);
+        objects.insert(part.leaf->name());
+    }
+    std::vector<const CodeLeaf*> leaves;
+    for (const CodeLeaf& leaf : scope.code) {
+        if (kinds.contains({leaf.branch, leaf.call, leaf.rule}) &&
+            (!leaf.object || objects.contains("") || objects.contains(leaf.object->name)))
+            leaves.push_back(&leaf);
+    }
+    return leaves;
+}
+
+std::vector<CodeRow> code_rows(const Scope& scope, const Claim& claim) {
+    std::vector<CodeRow> rows = rows_of_code(code_leaves(scope, claim));
+    std::erase_if(rows, [](const CodeRow& row) {
+        return row.layer <= Layer::kCLibrary ||
+               (row.user_ns + row.kernel_ns > 0 && real(row.samples) < kRepeatedDelays);
+    });
+    return rows;
+}
+
+std::string computing_text(const Scope& scope, const Claim& claim, double whole_ns) {
+    std::vector<std::string> functions;
+    const std::vector<CodeRow> rows = code_rows(scope, claim);
+    for (const CodeRow& row : rows | std::views::take(kItemsNamed)) {
+        if (real(row.ns) < kFairShare * claim.ns()) break;
+        std::string text = "in " + printable(functions.empty() ? row.in_context : row.label);
+        if (!row.callee.empty()) text += ", calling " + short_name(row.callee);
+        if (!row.mostly_in.empty() && row.mostly_in != row.callee)
+            text += ", mostly within " + short_name(row.mostly_in);
+        if (real(row.ns) >= kNamedShare * claim.ns()) return "computing " + text;
+        functions.push_back(fmt::format("{:.0f}% {}", 100 * real(row.ns) / whole_ns, text));
+    }
+    const std::string under = rows.empty() || 2 * real(rows[0].ns) > claim.ns()
+                                  ? ""
+                                  : common_caller(code_leaves(scope, claim), claim.ns());
+    return fmt::format(
+        "computing{}{}{}{}", under.empty() ? "" : ", mostly under " + short_name(under),
+        functions.empty() ? "" : " (", join(functions, "; "), functions.empty() ? "" : ")");
+}
+
+std::string code_text(const Scope& scope, const Claim& claim) {
+    const std::vector<CodeRow> rows = code_rows(scope, claim);
+    if (rows.empty()) return "";
+    return fmt::format(". {} is in {}",
+                       2 * real(rows[0].ns) > claim.ns() ? "The code" : "The largest part",
+                       printable(rows[0].in_context));
+}
+
+}  // namespace systoll
