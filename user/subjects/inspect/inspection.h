@@ -40,8 +40,8 @@ struct SlowCall {
     Rule rule = NO_RULE;  // of its wait
 
     [[nodiscard]] bool was_idle() const {
-        if (wait_class_of(call) == CLASS_SLEEP) return !is_held_up(rule);
-        return is_idle(rule) && 2 * (blocked_ns + runnable_ns) > cost_ns;
+        return is_idle(rule) &&
+               (wait_class_of(call) == CLASS_SLEEP || 2 * (blocked_ns + runnable_ns) > cost_ns);
     }
 };
 

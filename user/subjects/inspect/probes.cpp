@@ -78,7 +78,7 @@ SlowCall slow_call_of(const slow_call_event& event, std::optional<Mounts>& mount
             event.times.stall_ns,
             event.fd >= 0 ? std::optional<std::uint32_t>(event.fd) : std::nullopt,
             object_of(event, mounts),
-            event.rule};
+            wait_class_of(event.call) == CLASS_SLEEP ? RULE_TIMER : event.rule};
 }
 
 class Inspector final : public SubjectProbes {

@@ -27,6 +27,8 @@ constexpr double kWalkShare = 0.3;
 constexpr double kNamingShare = 0.25;
 // With no budget, it keeps to those shares of this one.
 constexpr double kUsualBudget = 0.01;
+// When all the threads wake at once, their events come while the collector waits for a CPU.
+constexpr std::size_t kRingBytesOfThread = 256;
 constexpr std::uint64_t kPatienceNs = 100 * kMillisecond;
 constexpr std::uint64_t kLastPatienceNs = 5 * kSecond;
 
@@ -52,6 +54,11 @@ public:
         programs_->rodata->settings = probes.wanted();
         programs_->rodata->page_bits = std::countr_zero(host_page_bytes());
         bpf_map__set_max_entries(programs_->maps.sampled_sleeps, probes.tables().threads.size());
+        bpf_map__set_max_entries(
+            programs_->maps.profile_events,
+            std::max<std::size_t>(
+                bpf_map__max_entries(programs_->maps.profile_events),
+                std::bit_floor(kRingBytesOfThread * probes.tables().threads.size())));
         bpf_program__set_autoload(programs_->progs.on_sample_timer, !pace_.is_from_tick);
         bpf_program__set_autoload(programs_->progs.on_tick, pace_.is_from_tick);
         bpf_program__set_autoload(programs_->progs.on_sleep, probes.wanted().waits != 0);
