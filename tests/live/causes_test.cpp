@@ -248,8 +248,9 @@ TEST(Causes, AsynchronousIoThatEndsInAnEventfdIsAWaitForTheDisk) {
 
 TEST(Causes, AReaderIsHeldUpByAWriterThatNeverWaits) {
     Workload workload({"rwlock"});
-    const Json row = trace(workload)["waits"][0];
-    EXPECT_TRUE(has(row, {{"cause", "lock"}, {"idle", false}}));
+    const Json report = trace(workload);
+    const Json& row = report["waits"][0];
+    ASSERT_TRUE(has(row, {{"cause", "lock"}, {"idle", false}})) << report["profile"];
     EXPECT_NEAR(row["wait_ns"], workload.time_ns("asleep_ns"), 1e7);
     EXPECT_THAT(row["object"].dump(), HasSubstr("shared_table"));
 }

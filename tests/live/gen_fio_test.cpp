@@ -106,7 +106,8 @@ TEST_F(GenJobs, EachNameIsAJobAndOneDashWillDo) {
 
 TEST_F(GenJobs, AStonewallWaitsAndARampIsNotCounted) {
     const std::string file = job_file(
-        "[global]\nsize=64k\nrate_iops=100\ntime_based\nruntime=300ms\n[a]\nramp_time=300ms\n[b]"
+        "[global]\nsize=64k\ninvalidate=0\nrate_iops=100\ntime_based\nruntime=300ms\n[a]\nramp_"
+        "time=300ms\n[b]"
         "\nstonewall\n[c]\nstonewall\n");
     const Json report = systoll_json(
         {"gen", "io", "--directory", disk_.path(), "--record", disk_.path("trace"), file});

@@ -32,9 +32,10 @@ Group group_of(const StackTime& time) {
             time.call};
 }
 
-double total_ns_of(const std::vector<const StackTime*>& times) {
+double total_ns_of(const std::vector<const StackTime*>& times,
+                   std::uint64_t StackTime::* part = &StackTime::ns) {
     double ns = 0;
-    for (const StackTime* time : times) ns += real(time->ns);
+    for (const StackTime* time : times) ns += real(time->*part);
     return ns;
 }
 
@@ -169,14 +170,22 @@ void add_code_leaves(const ProgramRow& program, const Sample& sample, std::vecto
                                                            lack_of({Branch::kIdle, call}) +
                                                            lack_of({Branch::kUnknown, call}))
                       : 0;
-        const double sampled_ns = total_ns_of(sampled[group]) + share * total_ns_of(unjudged[call]);
+        const auto sum_of = [&](std::uint64_t StackTime::* part) {
+            return total_ns_of(sampled[group], part) + share * total_ns_of(unjudged[call], part);
+        };
+        // The error is in what was thinned. A sleep that stands only for itself was measured.
+        const double thinned_ns = sum_of(&StackTime::thinned_ns);
+        const double change = std::clamp((ns - sum_of(&StackTime::ns)) / std::max(1.0, thinned_ns),
+                                         -1.0, kMostScaledUp - 1);
+        const double sampled_ns = sum_of(&StackTime::ns) + change * thinned_ns;
         const double factor =
             sampled_ns > 0 ? std::min(ns / sampled_ns, is_asleep ? kMostScaledUp : HUGE_VAL) : 0;
         for (const auto& [stacks, part] :
              {std::pair(&sampled[group], 1.0), {&unjudged[call], share}}) {
             for (const StackTime* time : *stacks)
                 add({&program, branch, call, time->rule, time->object, time->stack,
-                     scaled(time->ns, part * factor), scaled(time->samples, part)});
+                     scaled(1, (real(time->ns) + change * real(time->thinned_ns)) * part * factor),
+                     scaled(time->samples, part)});
         }
         add({&program, branch, call, NO_RULE, nullptr, unsampled,
              scaled(1, std::max(0.0, ns - factor * sampled_ns))});

@@ -143,6 +143,7 @@ void add_time(Profile& profile, const StackTime& time) {
     if (is_new) return;
     place->second.ns += time.ns;
     place->second.samples += time.samples;
+    place->second.thinned_ns += time.thinned_ns;
 }
 
 void bound_profiles(const std::vector<Profile*>& profiles, std::size_t kept) {

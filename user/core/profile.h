@@ -92,9 +92,10 @@ struct StackTime {
     ObjectRef object = {};
     std::uint64_t ns = 0;  // that its samples stand for
     std::uint64_t samples = 0;
+    std::uint64_t thinned_ns = 0;  // the part of a sleep's that was not itself sampled
 };
 
-// One process's, by a hash of all but the last two fields.
+// One process's, by a hash of all but the last three fields.
 using Profile = std::map<std::uint64_t, StackTime>;
 
 // Every long sleep is sampled, so samples that cover less than this of a branch have missed some of

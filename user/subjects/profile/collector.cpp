@@ -12,6 +12,7 @@ namespace systoll {
 namespace {
 
 constexpr int kReadEveryMs = 100;
+constexpr int kRetryEveryMs = 10;
 constexpr std::size_t kThreadsBetweenReads = 32;
 // A stack can lack the rules of one file after another.
 constexpr int kMostCensusRounds = 8;
@@ -89,7 +90,7 @@ void Collector::run() {
                                       {bpf_map__fd(programs_->maps.profile_events), POLLIN, 0}}};
         poll(events.data(), events.size(),
              next_census_ns_ == 0 ? 1
-             : has_news_          ? kReadEveryMs / 10
+             : has_news_          ? kRetryEveryMs
                                   : kReadEveryMs);
         char request = 0;
         if (events[0].revents != 0 && ::read(wake_.reader.get(), &request, 1) == 0) return;
@@ -168,6 +169,7 @@ void Collector::add(TaskId id, const Process& process, StackTime time, const sam
             Object{.kind = {}, .name = {}, .side = {}, .hash = event.object});
     time.ns = event.ns;
     time.samples = 1;
+    time.thinned_ns = sleep != nullptr ? event.ns - (event.ns >> event.halvings) : 0;
     const std::scoped_lock lock(mutex_);
     Process& known = pending_.processes[id];
     known.comm = process.comm;
@@ -188,7 +190,8 @@ void Collector::add(TaskId id, const Process& process, StackTime time, const sam
 
 void Collector::take_census(bool is_closing) {
     profile_control& shared = programs_->bss->profile;
-    if (std::exchange(has_news_, false)) store(shared.epoch, shared.epoch + 1);
+    const bool is_retry = std::exchange(has_news_, false);
+    if (is_retry) store(shared.epoch, shared.epoch + 1);
     shared.is_closing = is_closing ? 1 : 0;
     shared.census_ns = 0;
     // Reading this clock also has the scheduler read its own, which the census goes by.
@@ -204,10 +207,16 @@ void Collector::take_census(bool is_closing) {
     read_events();
     shared.last_census_ns = shared.census_ns;
     if (is_closing) shared.closed_ns = shared.census_ns;
-    next_retry_ns_ = now_ns() + kRetryRest * spent_ns;
+    // The lesser of two, to ignore one hiccup of the host.
+    const std::uint64_t usual_ns =
+        std::min(spent_ns, std::exchange(last_census_cost_ns_, spent_ns));
+    next_retry_ns_ = now_ns() + kRetryRest * usual_ns;
+    // A retry passes over a thread that is still leaving its CPU, or whose mappings are locked.
     next_census_ns_ =
-        now_ns() + scaled(1, std::min(kLongestCensusGapNs,
-                                      real(spent_ns) / (kSleepCensusShare * pace_.own_share)));
+        is_retry ? next_retry_ns_ + kRetryEveryMs * kMillisecond
+                 : now_ns() +
+                       scaled(1, std::min(kLongestCensusGapNs,
+                                          real(spent_ns) / (kSleepCensusShare * pace_.own_share)));
 }
 
 // Naming a stack can cost more than walking it, so the probes are slowed to this thread's share.

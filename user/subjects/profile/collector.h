@@ -83,6 +83,7 @@ private:
     bool has_news_ = false;                                // for the stacks that lacked something
     std::uint64_t next_census_ns_ = 0;
     std::uint64_t next_retry_ns_ = 0;
+    std::uint64_t last_census_cost_ns_ = 0;
     std::uint64_t kept_up_at_ns_ = 0;
     std::uint64_t kept_up_cpu_ns_ = 0;
     double credit_ns_;

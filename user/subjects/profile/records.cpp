@@ -29,6 +29,7 @@ struct StackTimeRecord {
     std::optional<Object> object;
     std::uint64_t ns = 0;
     std::uint64_t samples = 0;
+    std::uint64_t thinned_ns = 0;
 };
 
 struct ProfileRecords {
@@ -57,6 +58,7 @@ void describe(auto& io, StackTimeRecord& record) {
     io.field("object", record.object);
     io.field("ns", record.ns);
     io.field("samples", record.samples);
+    io.field("thinned_ns", record.thinned_ns);
 }
 
 // A later release may have more layers, and more kinds of work.
@@ -87,7 +89,8 @@ void write_profiles(ListEncoder& out, const Sample& sample) {
                                    time.rule,
                                    {},
                                    time.ns,
-                                   time.samples};
+                                   time.samples,
+                                   time.thinned_ns};
             if (time.call != CALL_NONE) record.call = time.call;
             if (time.object) record.object = *time.object;
             for (const FrameRef& frame : time.stack->frames) {
@@ -159,7 +162,7 @@ void restore_profiles(Decoder& in, Sample& sample) {
                  {make_stack(frames, record.is_cut), static_cast<Doing>(record.doing),
                   record.call.value_or(CALL_NONE), record.rule,
                   record.object ? make_object(std::move(*record.object)) : nullptr, record.ns,
-                  record.samples});
+                  record.samples, std::min(record.thinned_ns, record.ns)});
     }
 }
 
