@@ -24,7 +24,7 @@ cpus=$(nproc)
 side_by_side=(Backports Cache Compare Counts Each/GenCounts Endings Fleet Gen GenFio GenJobs GenLayout
     GenSafety History Host Html Launch Neighbours ObjectOutput Objects ObjectsOfStrace Output OutputFiles
     Package Paths Programs Record RedisServer Release/Promises Serve Slow Strace Tables Targets Top
-    TopLaunch TrustedFiles Upgrade)
+    TopLaunch TrustedFiles Upgrade Week)
 except=(Compare.Timing GenJobs.AStonewall GenJobs.EachDirection GenJobs.EachTimed Objects.ABudget
     Output.Intervals Output.Duration Programs.TheReport Record.ReportTakes Tables.ShortIntervals
     Tables.ThreadsThatStart TopLaunch.WithNoTerminal)
@@ -155,7 +155,7 @@ run_xen_probes_on() {
 run_the_rest_on() {
     local kernel=$1 live budget small='Mglru/*:Stalls.*:SmallHost.*'
     live='-RedisServer.*:Strace.Compiler:*AgreeWithStrace*:Budget.*:AlwaysOn.*:Phases/*:Top*:Html.*:Serve*:Package.*'
-    live+=':GenFio.*:GenJobs.*:Programs.The*:Programs.Eight*:Findings.*:Record.*:History.*:Compare.*:Waits.TheSpan*:Waits.ASleeper*'
+    live+=':GenFio.*:GenJobs.*:Programs.The*:Programs.Eight*:Findings.*:Record.*:History.*:Week.*:Compare.*:Waits.TheSpan*:Waits.ASleeper*'
     live+=':ObjectOutput.*:Objects.ABudget*:Causes.AHung*:Causes.Each*:Causes.AnEvent*:Budgets/*:Rings.AreEst*:Trial.*:Tails.*:ManyConnections.*:RequestMetrics.*'
     budget='AlwaysOn.Rare*Calls:Budget.AFlatOut*:Budget.AStopped*:Trial.EachStep*:Trial.TheDelay*:Trial.Says*:Trial.Refuses*'
     in_guests 10 live "$kernel" live-tests "$live" --module tcp_diag # by which strace names sockets

@@ -13,7 +13,7 @@ demo:
 
 # `make soak` runs every part, one after another, and ends by listing those that failed.
 # `make soak-stress` runs one.
-SOAK_PARTS := files waits runtimes requests fio corpus guests long analyzer fuzz stress investigations churn static containers service fresh
+SOAK_PARTS := files waits runtimes requests fio corpus deploys guests long analyzer fuzz stress investigations churn static containers service fresh
 .PHONY: $(SOAK_PARTS:%=soak-%) soak-programs
 
 soak:
@@ -51,6 +51,11 @@ soak-corpus:
 	@tools/setup.sh soak test
 	@$(MAKE) all
 	$(SUDO) env SYSTOLL=$(SYSTOLL) /usr/bin/python3 -B tests/corpus/score.py $(CORPUS)
+
+soak-deploys:
+	@tools/setup.sh soak test
+	@$(MAKE) all
+	$(SUDO) env SYSTOLL=$(SYSTOLL) /usr/bin/python3 -B tests/corpus/deploys.py $(CORPUS)
 
 soak-guests: soak-programs
 	+tests/run.sh $(BUILD) guest every-guest

@@ -5,7 +5,6 @@ It needs root. The exit status is 1 if a target is missed.
 
 import argparse
 import collections
-import contextlib
 import os
 import pathlib
 import re
@@ -15,7 +14,7 @@ import sys
 import tempfile
 
 from cases import CASES, HEALTHY
-from subjects import Server, free_port, output_of, pause
+from subjects import Server, output_of, pause, running, with_ports
 
 TARGETS = {"exact": 90, "budget": 80, "cured": 100, "healthy": 100, "gain": 80}
 MEANINGS = {
@@ -43,27 +42,11 @@ def summary_of(report):
     )
 
 
-@contextlib.contextmanager
-def running(make, *arguments):
-    with (
-        tempfile.TemporaryDirectory(prefix="case", dir="/var/tmp") as folder,
-        contextlib.chdir(folder),
-    ):
-        os.chmod(folder, 0o755)
-        os.environ["PORT"] = free_port()
-        with make(*arguments) as subject:
-            yield subject
-
-
 def traced(subject, name, seconds, options, keep):
     report = subject.trace(seconds, options)
     if keep:
         shutil.copy("trace.gz", keep / f"{name}.gz")
     return report
-
-
-def with_ports(pattern):
-    return re.sub(r"(APP_|PG)?PORT", lambda name: ":" + os.environ[name[0]], pattern)
 
 
 def names_cause(case, report):

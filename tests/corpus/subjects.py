@@ -9,6 +9,7 @@ import resource
 import signal
 import socket
 import subprocess
+import tempfile
 import time
 
 SYSTOLL = os.path.abspath(os.environ.get("SYSTOLL", "build/systoll"))
@@ -29,6 +30,22 @@ def output_of(command):
 def free_port():
     with socket.create_server(("127.0.0.1", 0)) as probe:
         return str(probe.getsockname()[1])
+
+
+@contextlib.contextmanager
+def running(make, *arguments):
+    with (
+        tempfile.TemporaryDirectory(prefix="case", dir="/var/tmp") as folder,
+        contextlib.chdir(folder),
+    ):
+        os.chmod(folder, 0o755)
+        os.environ["PORT"] = free_port()
+        with make(*arguments) as subject:
+            yield subject
+
+
+def with_ports(pattern):
+    return re.sub(r"(APP_|PG)?PORT", lambda name: ":" + os.environ[name[0]], pattern)
 
 
 def stat(options):

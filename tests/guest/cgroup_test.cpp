@@ -3,6 +3,7 @@
 
 #include "../support/account.h"
 #include "../support/sandbox.h"
+#include "../support/servers.h"
 #include "../support/tracing.h"
 #include "base/text.h"
 
@@ -26,6 +27,26 @@ TEST(Cgroup, ParentCoversChildrenCreatedLater) {
     move_to(parent + "/late/deeper", late);
     for (Workload* workload : {&early, &late, &sibling}) workload->finish();
     EXPECT_TRUE(counted(Json::parse(stat.interrupt()), "getppid", 11));
+}
+
+TEST(Cgroup, CompareNamesANewCpuLimit) {
+    const std::string cgroup = "/sys/fs/cgroup/limited";
+    write_file("/sys/fs/cgroup/cgroup.subtree_control", "+cpu");
+    std::filesystem::create_directory(cgroup);
+    const Redis redis;
+    write_file(cgroup + "/cgroup.procs", std::to_string(redis.pid()));
+    const Child load(redis.client("redis-benchmark") + Argv{"-l", "-q", "-c", "4", "-t", "set"});
+    const Scratch scratch;
+    for (const char* budget : {"off", "1%"}) {
+        for (const auto& [name, limit] : {std::pair("a", "max"), {"b", "10000 100000"}}) {
+            write_file(cgroup + "/cpu.max", limit);
+            run_checked(systoll({"record", "-p", std::to_string(redis.pid()), "-d", "5", "--budget",
+                                 budget, "--force", "-o", scratch.path(name)}));
+        }
+        const Json report = systoll_json({"compare", scratch.path("a"), scratch.path("b")});
+        EXPECT_THAT(report.at("explanations").at(0).dump(),
+                    testing::HasSubstr("CPU limit (cpu.max 10000 100000)"));
+    }
 }
 
 TEST(Cgroup, ProcessCountsOnlyWhileInside) {

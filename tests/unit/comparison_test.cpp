@@ -136,7 +136,7 @@ TEST(SmallCounts, SpeedIsAOverBAndItsIntervalAgreesWithTheVerdict) {
 
 TEST(SmallCounts, AVastChangeIsGivenAsItsTwoFigures) {
     const Comparison comparison = of_counts({3, 3, 3, 3}, {11293, 11293, 11293, 11293});
-    EXPECT_THAT(comparison_text(comparison, 200),
+    EXPECT_THAT(comparison_text(comparison, {200}),
                 testing::HasSubstr("In B: brk calls from 3 to 11293."));
     EXPECT_EQ(comparison_cells(comparison, comparison.rows.at(0)).at(3), "<0.01");
 }
@@ -207,7 +207,7 @@ TEST_F(Luck, AJumpThatAnotherRowMakesWithinTheSidesIsNotSettled) {
     EXPECT_EQ(comparison.rows[0].verdict, Verdict::kTooFewRuns);
     EXPECT_NEAR(comparison.rows[0].p.value(), 2.0 / 35, 1e-9);
     EXPECT_FALSE(comparison.rows[0].low);
-    EXPECT_THAT(comparison_text(comparison, 200),
+    EXPECT_THAT(comparison_text(comparison, {200}),
                 testing::HasSubstr("Not settled: hypercalls/mremap +31.6%."));
 }
 

@@ -192,6 +192,17 @@ void measure_history(Session& session) {
     time_reports(session, folder.path(), 5 * kMinute, 1);
     time_reports(session, folder.path(), kHour, 5);
     time_reports(session, folder.path(), kDay, 30);
+    Series seconds;
+    for (const std::uint64_t from_ns :
+         {22 * kHour + 7 * kMinute, 14 * kHour, 5 * kHour + 31 * kMinute}) {
+        test::Argv command =
+            report_of(folder.path(), from_ns, kHour) + test::Argv{"--against", "2h"};
+        command[1] = "compare";
+        const std::uint64_t start_ns = now_ns();
+        test::run_checked(command);
+        seconds.push_back(real(now_ns() - start_ns) / 1e9);
+    }
+    session.judge("compare of two hours", "s", seconds, at_most(2));
     const nlohmann::json storm = nlohmann::json::parse(
         test::run_checked(report_of(folder.path(), kStormNs, kStormLengthNs) + test::Argv{"--json"})
             .out);

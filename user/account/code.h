@@ -64,4 +64,11 @@ struct FlameFrame {
 };
 std::vector<FlameFrame> flame_of(const CodeLeaf& leaf);
 
+// One of a flame graph that may have an earlier time's stacks too.
+struct FlameStack {
+    std::string program;
+    CodeLeaf leaf;
+    bool is_before = false;
+};
+
 }  // namespace systoll

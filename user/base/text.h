@@ -32,6 +32,8 @@ std::vector<std::string> split(std::string_view text, std::string_view separator
 std::string join(const std::vector<std::string>& pieces, std::string_view separator);
 std::string_view trim(std::string_view text);
 std::string lowercase(std::string_view text);
+// As one word of a command.
+std::string quoted_for_shell(std::string_view text);
 // What follows the last slash.
 std::string_view last_part(std::string_view path);
 std::optional<std::uint64_t> to_number(std::string_view text);

@@ -29,11 +29,13 @@ struct CompareCommand : Compare {
                         gate),
                    percent_option("--tolerate", "The same, but only if by more than this",
                                   tolerated_pct, 0),
+                   flag("--full", "Print every difference, and the rows with no evidence", full),
                    flag("--html", "Write one self-contained page", html),
                } +
                options_of(spans.range) +
                Options{
-                   {"--against", "WHEN", "In a history, A begins that much earlier (1d), or then",
+                   {"--against", "WHEN",
+                    "In a history, A begins that much earlier, or then (each day of the last week)",
                     [this](const std::string& text) { spans.against = TimePoint::parse(text); }},
                    list_option("--comm", "NAME",
                                "In a history, compare only processes of this name",
@@ -46,8 +48,8 @@ struct CompareCommand : Compare {
 
 Command compare_command() {
     const auto compare = std::make_shared<CompareCommand>();
-    return {"compare", "Say whether two sets of runs differ, and how surely", compare->options(),
-            [compare](const Argv&) { return compare->run(); }};
+    return {"compare", "Say what changed between two recordings, spans or sets of runs",
+            compare->options(), [compare](const Argv&) { return compare->run(); }};
 }
 
 }  // namespace systoll

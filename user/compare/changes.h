@@ -8,6 +8,6 @@
 namespace systoll {
 
 // The findings that only one of two spans has, and the programs whose active time changed most.
-std::vector<Comparison::Change> changes_between(const Interval& a, const Interval& b);
+std::vector<Change> changes_between(const Interval& a, const Interval& b);
 
 }  // namespace systoll

@@ -55,7 +55,7 @@ std::map<std::string, std::string> facts_of(const RunSummary& run) {
     return facts;
 }
 
-std::vector<Comparison::Change> changes_between(const Sides& sides) {
+std::vector<Change> changes_between(const Sides& sides) {
     std::map<std::string, std::array<std::set<std::string>, 2>> seen;
     std::array<std::vector<double>, 2> crossings;
     for (std::size_t i = 0; i < 2; i++) {
@@ -64,7 +64,7 @@ std::vector<Comparison::Change> changes_between(const Sides& sides) {
             crossings[i].push_back(run.crossing_ns);
         }
     }
-    std::vector<Comparison::Change> changes;
+    std::vector<Change> changes;
     const auto text = [](const std::set<std::string>& values) {
         return values.empty() ? "-" : join({values.begin(), values.end()}, " / ");
     };
@@ -336,6 +336,8 @@ Comparison compare(const Sides& sides, double detect_pct) {
     for (std::size_t i = 0; i < 2; i++)
         result.sides.at(i) = {sides[i].name, sides[i].runs.size(), boots_in(sides[i].runs)};
     result.environment = changes_between(sides);
+    result.explained = explain(sides);
+    std::ranges::copy(result.explained.setups, std::back_inserter(result.environment));
     result.cautions = cautions_on(sides);
 
     std::vector<MetricKey> keys = common_keys(sides);

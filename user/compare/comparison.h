@@ -6,18 +6,13 @@
 #include <string>
 #include <vector>
 
-#include "compare/run_summary.h"
+#include "compare/explain.h"
 
 namespace systoll {
 
 enum class Verdict : std::uint8_t { kTooFewRuns, kNoEvidence, kDifferent };
 
 std::string_view verdict_name(Verdict verdict);
-
-struct Side {
-    std::string name;
-    std::vector<RunSummary> runs;
-};
 
 struct ComparedRow {
     MetricKey key;
@@ -41,10 +36,6 @@ struct Comparison {
         std::size_t runs = 0;
         std::size_t boots = 0;
     };
-    struct Change {
-        std::string what;
-        std::array<std::string, 2> values;
-    };
     struct Density {
         MetricKey key;
         std::array<Tally, 2> tallies;
@@ -55,8 +46,10 @@ struct Comparison {
     Basis basis = Basis::kRun;
     double detect_pct = 0;
     Verdict verdict = Verdict::kTooFewRuns;
+    Explained explained;
+    std::size_t days = 1;  // that B was held against
     std::vector<Change> environment;
-    std::vector<Change> changes;  // in findings and programs, between spans of a history
+    std::vector<Change> findings;  // that only one of two spans of a history has
     std::vector<ComparedRow> rows;
     std::vector<Density> densities;
     std::vector<std::string> cautions;

@@ -6,7 +6,7 @@
 namespace systoll {
 namespace {
 
-std::string changes_table(const std::vector<Comparison::Change>& changes) {
+std::string changes_table(const std::vector<Change>& changes) {
     HtmlTable table;
     for (const char* heading : {"WHAT", "A", "B"}) table.add_column(heading, "", true);
     for (const auto& [what, values] : changes)
@@ -43,13 +43,24 @@ std::string metric_table(const Comparison& comparison) {
 std::string comparison_html(const Comparison& comparison) {
     std::string html =
         html_paragraph(side_text(comparison, 0)) + html_paragraph(side_text(comparison, 1));
-    const char* style = "lead";
-    for (const std::string& line : conclusions(comparison))
-        html += html_paragraph(line, std::exchange(style, "faint"));
-    if (!comparison.changes.empty())
-        html += html_section("Findings and programs", changes_table(comparison.changes));
+    std::string changes;
+    for (const Explanation& each : comparison.explained.explanations)
+        changes += each.is_effect ? html_paragraph("In turn, " + each.text)
+                                  : html_paragraph(each.text, "warning");
+    if (changes.empty() && comparison.explained.is_traced)
+        changes = html_paragraph(no_change_text(comparison));
+    html += html_section("What changed", changes);
+    html += html_section("Flame graph of the difference",
+                         flame_graph_of_change(comparison.explained.stacks));
+    if (!comparison.findings.empty())
+        html += html_section("Findings", changes_table(comparison.findings));
     html += html_section("What differs in the environment", changes_table(comparison.environment));
-    html += html_section("Relative speed", metric_table(comparison));
+    std::string verdict;
+    const char* style = "";
+    for (const std::string& line : conclusions(comparison, true))
+        verdict += html_paragraph(line, std::exchange(style, "faint"));
+    html += html_section("Relative speed",
+                         verdict + html_folded("Every metric", metric_table(comparison)));
     std::string charts;
     for (const auto& [key, tallies] : comparison.densities)
         charts += density_chart(metric_label(key, comparison.basis),

@@ -14,6 +14,8 @@ namespace systoll {
 namespace {
 
 constexpr std::size_t kMostNamed = 6;
+constexpr std::size_t kMostBriefItems = 8;
+constexpr int kMostBriefLines = 30;
 // Past this ratio, the two figures say more than a percentage does.
 constexpr double kLargestInPercent = 10;
 
@@ -59,6 +61,66 @@ std::string power_text(const Comparison& comparison, const ComparedRow& row) {
                               std::string("more ") + comparison.unit()));
 }
 
+// Collects at most `most` items of each kind.
+class BriefList {
+public:
+    explicit BriefList(std::size_t most) : most_(most) {}
+
+    bool takes() { return ++count_ <= most_; }
+    [[nodiscard]] std::size_t left_out() const { return count_ - std::min(count_, most_); }
+
+private:
+    std::size_t most_;
+    std::size_t count_ = 0;
+};
+
+std::string rows_text(const Comparison& comparison, const TextLayout& layout, BriefList& list) {
+    TextTable table;
+    for (const std::string& heading : comparison_headings())
+        table.add_column(heading,
+                         heading == "METRIC" ? TextTable::Kind::kName : TextTable::Kind::kNumber);
+    bool has_rows = false;
+    for (const ComparedRow& row : comparison.rows) {
+        const bool is_brief =
+            row.verdict == Verdict::kDifferent || row.key.metric == Metric::kWallTime;
+        if (is_unchanged_count(row) || !(layout.full || is_brief) || !list.takes()) continue;
+        table.add_row(comparison_cells(comparison, row));
+        has_rows = true;
+    }
+    return has_rows ? '\n' + table.render(layout.width) : "";
+}
+
+std::string text_of(const Comparison& comparison, const TextLayout& layout, std::size_t most) {
+    std::string text = sentence(side_text(comparison, 0), layout) +
+                       sentence(side_text(comparison, 1), layout) + '\n';
+    const std::vector<Explanation>& explanations = comparison.explained.explanations;
+    if (explanations.empty() && comparison.explained.is_traced)
+        text += sentence(no_change_text(comparison), layout);
+    BriefList changes(most);
+    for (const Explanation& each : explanations) {
+        if (changes.takes())
+            text += sentence((each.is_effect ? "In turn, " : "") + each.text, layout);
+    }
+    if (!text.ends_with("\n\n")) text += '\n';
+    if (comparison.environment.empty()) text += "The environments are the same.\n";
+    BriefList others(most);
+    for (const auto* list : {&comparison.environment, &comparison.findings}) {
+        for (const auto& [what, values] : *list) {
+            if (others.takes())
+                text += sentence(
+                    fmt::format("Differs: {}. A: {}. B: {}.", what, values[0], values[1]), layout);
+        }
+    }
+    BriefList rows(most);
+    text += rows_text(comparison, layout, rows) + '\n';
+    for (const std::string& line : conclusions(comparison, layout.full))
+        text += sentence(line, layout);
+    if (layout.full) return text;
+    const std::size_t more = changes.left_out() + others.left_out();
+    return text + fmt::format("--full shows {}every row.\n",
+                              more > 0 ? plural(more, "more difference") + " and " : "");
+}
+
 }  // namespace
 
 bool is_unchanged_count(const ComparedRow& row) {
@@ -86,12 +148,20 @@ std::string side_text(const Comparison& comparison, std::size_t side) {
                        plural(facts.runs, "run"), plural(facts.boots, "boot"));
 }
 
-std::vector<std::string> conclusions(const Comparison& comparison) {
+std::string no_change_text(const Comparison& comparison) {
+    return comparison.days > 1 ? fmt::format(
+                                     "No program differs from how it was at that time on most of "
+                                     "the {} days before.",
+                                     comparison.days)
+                               : "No program's time changed by more than it varies.";
+}
+
+std::vector<std::string> conclusions(const Comparison& comparison, bool is_full) {
     std::vector<std::string> lines{fmt::format("Verdict: {}.", verdict_name(comparison.verdict))};
     if (comparison.verdict == Verdict::kTooFewRuns) {
         lines[0] += fmt::format(
-            " So few {0}s cannot show how much {0}s vary: they may agree by luck. Give each side "
-            "at least four, and better five.",
+            " So few {0}s can show that they differ, but not how much {0}s vary. For that, give "
+            "each side five.",
             comparison.unit());
     } else {
         if (comparison.verdict == Verdict::kDifferent)
@@ -105,49 +175,26 @@ std::vector<std::string> conclusions(const Comparison& comparison) {
     const auto first = std::ranges::find_if(
         comparison.rows, [](const ComparedRow& row) { return row.detectable_pct.has_value(); });
     if (first != comparison.rows.end()) lines.push_back(power_text(comparison, *first));
-    lines.push_back(
-        fmt::format("SPEED is A / B, so under 1 means that B costs more. The unit of evidence is "
-                    "the {}. The intervals hold "
-                    "together with 95% confidence. FINDS is the least difference that would show "
-                    "four times in five.",
-                    comparison.unit()));
+    if (is_full)
+        lines.push_back(fmt::format(
+            "SPEED is A / B, so under 1 means that B costs more. The unit of evidence is "
+            "the {}. The intervals hold "
+            "together with 95% confidence. FINDS is the least difference that would show "
+            "four times in five.",
+            comparison.unit()));
     lines.insert(lines.end(), comparison.cautions.begin(), comparison.cautions.end());
     return lines;
 }
 
-std::string comparison_text(const Comparison& comparison, std::size_t width) {
-    const TextLayout layout{width};
-    std::string text = sentence(side_text(comparison, 0), layout) +
-                       sentence(side_text(comparison, 1), layout) + '\n';
-    if (comparison.environment.empty()) text += "The environments are the same.\n";
-    for (const auto* changes : {&comparison.environment, &comparison.changes}) {
-        for (const auto& [what, values] : *changes)
-            text += sentence(fmt::format("Differs: {}. A: {}. B: {}.", what, values[0], values[1]),
-                             layout);
+std::string comparison_text(const Comparison& comparison, const TextLayout& layout) {
+    if (layout.full) return text_of(comparison, layout, SIZE_MAX);
+    for (std::size_t most = kMostBriefItems;; most--) {
+        std::string text = text_of(comparison, layout, most);
+        if (most == 1 || std::ranges::count(text, '\n') <= kMostBriefLines) return text;
     }
-
-    TextTable table;
-    for (const std::string& heading : comparison_headings())
-        table.add_column(heading,
-                         heading == "METRIC" ? TextTable::Kind::kName : TextTable::Kind::kNumber);
-    std::size_t same = 0;
-    for (const ComparedRow& row : comparison.rows) {
-        if (is_unchanged_count(row)) {
-            same++;
-        } else {
-            table.add_row(comparison_cells(comparison, row));
-        }
-    }
-    text += '\n' + table.render(width);
-    if (same > 0)
-        text += fmt::format("and {} with the same count on both sides\n", plural(same, "syscall"));
-    text += '\n';
-    for (const std::string& line : conclusions(comparison)) text += sentence(line, layout);
-    return text;
 }
 
 std::string comparison_json(const Comparison& comparison) {
-    constexpr std::array kBases{"run", "operation", "second"};
     return document([&](JsonWriter& json) {
         json.field("verdict", verdict_name(comparison.verdict));
         json.field("evidence", comparison.unit());
@@ -157,13 +204,37 @@ std::string comparison_json(const Comparison& comparison) {
             json.field("runs", side.runs);
             json.field("boots", side.boots);
         });
-        const auto write_change = [&](const Comparison::Change& change) {
+        const auto write_change = [&](const Change& change) {
             json.field("what", change.what);
             json.field("a", change.values[0]);
             json.field("b", change.values[1]);
         };
         json.key("environment").objects(comparison.environment, write_change);
-        json.key("changes").objects(comparison.changes, write_change);
+        std::vector<Change> changes = comparison.findings;
+        for (const Explanation& each : comparison.explained.explanations) {
+            const auto text = [&](double ns) {
+                return fmt::format("{} for each {}", format_time(ns), each.per);
+            };
+            changes.push_back(
+                {"the active time of " + each.program, {text(each.ns[0]), text(each.ns[1])}});
+        }
+        json.key("changes").objects(changes, write_change);
+        json.key("explanations")
+            .objects(comparison.explained.explanations, [&](const Explanation& each) {
+                const auto unless_blank = [](const std::string& text) {
+                    return text.empty() ? std::nullopt : std::optional(text);
+                };
+                json.field("program", each.program);
+                json.field("kind", each.kind);
+                json.field("object", unless_blank(each.object));
+                json.field("code", unless_blank(each.code));
+                json.field("per", each.per);
+                json.field("a_ns", whole(each.ns[0]));
+                json.field("b_ns", whole(each.ns[1]));
+                json.field("effect", each.is_effect);
+                json.field("text", each.text);
+            });
+        json.field("days", comparison.days);
         json.key("rows").objects(comparison.rows, [&](const ComparedRow& row) {
             const auto if_ratio = [&](Figure figure) {
                 return row.has_ratio() ? figure : std::nullopt;
@@ -171,9 +242,7 @@ std::string comparison_json(const Comparison& comparison) {
             json.field("metric", metric_id(row.key.metric));
             json.field("name", row.key.name.empty() ? std::nullopt : std::optional(row.key.name));
             json.field("unit", unit_of(row.key.metric) == Unit::kTime ? "ns" : "count");
-            json.field("per", is_amount(row.key.metric)
-                                  ? kBases.at(static_cast<std::size_t>(comparison.basis))
-                                  : "event");
+            json.field("per", is_amount(row.key.metric) ? basis_name(comparison.basis) : "event");
             json.field("a", row.a);
             json.field("b", row.b);
             json.field("relative_speed", if_ratio(row.speed));

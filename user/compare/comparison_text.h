@@ -5,10 +5,11 @@
 #include <vector>
 
 #include "compare/comparison.h"
+#include "render/text.h"
 
 namespace systoll {
 
-std::string comparison_text(const Comparison& comparison, std::size_t width);
+std::string comparison_text(const Comparison& comparison, const TextLayout& layout);
 std::string comparison_json(const Comparison& comparison);
 std::string comparison_html(const Comparison& comparison);
 
@@ -17,6 +18,7 @@ bool is_unchanged_count(const ComparedRow& row);
 std::vector<std::string> comparison_headings();
 std::vector<std::string> comparison_cells(const Comparison& comparison, const ComparedRow& row);
 std::string side_text(const Comparison& comparison, std::size_t side);
-std::vector<std::string> conclusions(const Comparison& comparison);
+std::string no_change_text(const Comparison& comparison);
+std::vector<std::string> conclusions(const Comparison& comparison, bool is_full);
 
 }  // namespace systoll

@@ -147,7 +147,13 @@ RunSummary summarise(const RecordingHeader& header, const Sample& total,
     summariser.add_syscalls(trace);
     summariser.add_subjects(trace);
     summariser.add_objects(trace);
+    run.parts = {costs_of(total, trace, run.basis == Basis::kSecond ? 0 : 1 / run.resolution)};
     return run;
+}
+
+std::string_view basis_name(Basis basis) {
+    constexpr std::array kNames{"run", "operation", "second"};
+    return kNames.at(static_cast<std::size_t>(basis));
 }
 
 std::string_view metric_id(Metric metric) {

@@ -6,6 +6,7 @@
 #include <optional>
 #include <string>
 
+#include "compare/span_costs.h"
 #include "core/columns.h"
 #include "core/recording.h"
 #include "core/workload.h"
@@ -54,6 +55,7 @@ struct RunSummary {
     bool has_every_object = false;
     std::map<MetricKey, Tally> distributions;  // for kLatency and kCallCost
     std::uint64_t started_unix_s = 0;
+    std::vector<SpanCosts> parts;  // of a span of time; any other traced run is one
 
     // Two real runs never agree in every time to the nanosecond.
     [[nodiscard]] bool is_copy_of(const RunSummary& other) const {
@@ -62,10 +64,17 @@ struct RunSummary {
     }
 };
 
+struct Side {
+    std::string name;
+    std::vector<RunSummary> runs;
+    bool is_one_span = false;  // whose parts stand in for runs
+};
+
 // A run without a trace has a Sample with only its duration and counters.
 RunSummary summarise(const RecordingHeader& header, const Sample& total,
                      const std::optional<WorkloadResult>& workload);
 
+std::string_view basis_name(Basis basis);
 std::string_view metric_id(Metric metric);
 Unit unit_of(Metric metric);
 std::string metric_label(const MetricKey& key, Basis basis);

@@ -57,6 +57,9 @@ struct StackFrame {
 // For a function whose record had gone before it could be read.
 constexpr std::string_view kUnnamed = "[unnamed]";
 
+constexpr std::string_view kSeccompFunctions =
+    "__secure_computing __seccomp_filter* seccomp_run_filters*";
+
 using FrameRef = std::shared_ptr<const StackFrame>;
 
 // Equal frames are one object.

@@ -105,6 +105,7 @@ void append(ProcessSample& into, const ProcessSample& later) {
     if (!later.names.empty() || (!later.cgroup.empty() && later.cgroup != into.cgroup))
         into.names = later.names;
     if (!later.cgroup.empty()) into.cgroup = later.cgroup;
+    if (later.setup.is_known) into.setup = later.setup;
     into.seccomp |= later.seccomp;
     into.spilled |= later.spilled;
     into.left |= later.left;

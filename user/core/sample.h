@@ -65,10 +65,21 @@ struct Activity {
     void end_flights();
 };
 
+// What a deploy can change, besides its code.
+struct Setup {
+    bool is_known = false;
+    std::uint64_t binary_bytes = 0;  // 0 if its file cannot be reached
+    std::uint64_t binary_unix_s = 0;
+    std::string limits = {};  // of its cgroups, as "cpu.max 50000 100000"
+
+    bool operator==(const Setup&) const = default;
+};
+
 struct ProcessSample : Activity {
     std::string script;  // that an interpreter runs; no other argument is ever kept
     std::string cgroup;  // its path; empty if unknown
     RuntimeNames names;  // of that cgroup
+    Setup setup;
     bool seccomp = false;
     bool spilled = false;                // some of its calls are under the overflow process
     bool left = false;                   // it has stopped being a target

@@ -1,6 +1,8 @@
 // The part of core/overview.h that is about a span of a history.
 #include <fmt/core.h>
 
+#include <ranges>
+
 #include "base/calendar.h"
 #include "base/clock.h"
 #include "base/text.h"
@@ -11,6 +13,7 @@ namespace systoll {
 namespace {
 
 constexpr std::size_t kMostGapsTold = 3;
+constexpr std::size_t kMostStepsTold = 2;
 
 std::uint64_t distance(std::uint64_t a, std::uint64_t b) {
     return a > b ? a - b : b - a;
@@ -61,13 +64,21 @@ std::vector<std::string> span_sentences(const Span& span) {
         first += fmt::format(" That is what is kept of {}.",
                              range_text(span.asked_from_unix_ns, span.asked_to_unix_ns));
     }
-    if (span.gaps.empty()) return {first};
+    std::vector<std::string> sentences{first};
+    for (const CostStep& step : span.steps | std::views::take(kMostStepsTold))
+        sentences.push_back(
+            fmt::format("At {}, {} went from {} to {} of active time {}. To see why: {}",
+                        clock_text(step.unix_ns), step.program, format_time(step.before_ns),
+                        format_time(step.after_ns),
+                        step.is_by_request ? "for each request" : "a second", step.command));
+    if (span.gaps.empty()) return sentences;
     std::vector<std::string> gaps;
     for (std::size_t i = 0; i < std::min(span.gaps.size(), kMostGapsTold); i++)
         gaps.push_back(gap_text(span.gaps[i]));
     if (gaps.size() < span.gaps.size())
         gaps.push_back(fmt::format("and {} more", span.gaps.size() - gaps.size()));
-    return {first, "Gaps: " + join(gaps, "; ") + '.'};
+    sentences.insert(sentences.begin() + 1, "Gaps: " + join(gaps, "; ") + '.');
+    return sentences;
 }
 
 Section span_section(const Span& span) {
@@ -90,6 +101,17 @@ Section span_section(const Span& span) {
                                  .over(span.gaps)
                                  .at("span.gaps"));
     section.tables.push_back(onsets_table(span));
+    section.tables.push_back(
+        Layout<CostStep>()
+            .add(Field::json("at"), stamp(&CostStep::unix_ns))
+            .add(Field::json("program"), &CostStep::program)
+            .add(Field::json("per"),
+                 [](const CostStep& row) { return row.is_by_request ? "request" : "second"; })
+            .add(Field::json("before_ns"), [](const CostStep& row) { return whole(row.before_ns); })
+            .add(Field::json("after_ns"), [](const CostStep& row) { return whole(row.after_ns); })
+            .add(Field::json("command"), &CostStep::command)
+            .over(span.steps)
+            .at("span.steps"));
     if (span.is_thinned)
         section.notes.push_back(
             {"Merged samples keep the heaviest rows. The rest are under (other), so totals hold."});

@@ -16,8 +16,12 @@ constexpr double kNarrowestFlame = 0.001;
 // Browsers nest elements only so deep.
 constexpr std::size_t kDeepestFlame = 480;
 
+// A box that changed by a smaller factor has no colour.
+constexpr double kPlainChange = 1.5;
+
 struct Flame {
     std::uint64_t ns = 0;
+    std::optional<std::uint64_t> before_ns;
     const char* style = "other";
     std::map<std::string, Flame> inner;
 };
@@ -30,6 +34,24 @@ const char* style_of(const FlameFrame& each) {
     return each.frame->layer == Layer::kProgram ? "own" : "other";
 }
 
+void add_stack(Flame& all, const std::string& program, const CodeLeaf& leaf, const auto& add_time) {
+    add_time(all);
+    Flame* flame = &all.inner[program];
+    add_time(*flame);
+    const std::vector<FlameFrame> frames = flame_of(leaf);
+    for (const FlameFrame& each : frames | std::views::take(kDeepestFlame)) {
+        flame = &flame->inner[each.frame != nullptr ? each.frame->text(false) : each.text];
+        flame->style = style_of(each);
+        add_time(*flame);
+    }
+}
+
+const char* style_of_change(const Flame& flame, double before_ns) {
+    return real(flame.ns) > kPlainChange * before_ns   ? "grown"
+           : before_ns > kPlainChange * real(flame.ns) ? "shrunk"
+                                                       : "other";
+}
+
 void add_flames(const Flame& outer, double total_ns, std::string& html) {
     std::vector<const std::pair<const std::string, Flame>*> order;
     for (const auto& entry : outer.inner) {
@@ -40,13 +62,25 @@ void add_flames(const Flame& outer, double total_ns, std::string& html) {
     for (const auto* entry : order) {
         const auto& [text, flame] = *entry;
         // Rounded down, so that a row never wraps.
-        html += fmt::format(R"(<div style="width:{:.2f}%"><b class="{}" title="{}: {}, {}">{}</b>)",
-                            std::floor(1e4 * real(flame.ns) / real(outer.ns)) / 100, flame.style,
-                            escape_html(text), time_text(flame.ns),
-                            format_percent(100 * real(flame.ns) / total_ns), escape_html(text));
+        html += fmt::format(
+            R"(<div style="width:{:.2f}%"><b class="{}" title="{}: {}, {}{}">{}</b>)",
+            std::floor(1e4 * real(flame.ns) / real(outer.ns)) / 100,
+            flame.before_ns ? style_of_change(flame, real(*flame.before_ns)) : flame.style,
+            escape_html(text), time_text(flame.ns), format_percent(100 * real(flame.ns) / total_ns),
+            flame.before_ns ? "; before, " + time_text(*flame.before_ns) : "", escape_html(text));
         add_flames(flame, total_ns, html);
         html += "</div>";
     }
+}
+
+std::string draw_flames(const Flame& all, const char* legend_html) {
+    if (all.ns == 0) return {};
+    std::string html =
+        fmt::format(R"(<p class="faint">Callers are above, and a click widens a box. {}</p>)"
+                    R"(<div class="flames"><div style="width:100%"><b class="other">all</b>)",
+                    legend_html);
+    add_flames(all, real(all.ns), html);
+    return html + "</div></div>";
 }
 
 }  // namespace
@@ -54,25 +88,27 @@ void add_flames(const Flame& outer, double total_ns, std::string& html) {
 std::string flame_graph(const CodeLeaves& code) {
     Flame all;
     for (const CodeLeaf& leaf : code.leaves) {
-        if (!leaf.is_active()) continue;
-        all.ns += leaf.ns;
-        Flame* flame = &all.inner[leaf.program->name];
-        flame->ns += leaf.ns;
-        const std::vector<FlameFrame> frames = flame_of(leaf);
-        for (const FlameFrame& each : frames | std::views::take(kDeepestFlame)) {
-            flame = &flame->inner[each.frame != nullptr ? each.frame->text(false) : each.text];
-            flame->ns += leaf.ns;
-            flame->style = style_of(each);
-        }
+        if (leaf.is_active())
+            add_stack(all, leaf.program->name, leaf, [&](Flame& flame) { flame.ns += leaf.ns; });
     }
-    if (all.ns == 0) return {};
-    std::string html =
-        R"(<p class="faint">Time on a CPU or held up; callers are above. A click widens a box.)"
-        R"(<i class="key own"></i>the program's code<i class="key other"></i>libraries<i class="key runtime"></i>the runtime's work)"
-        R"(<i class="key system"></i>the kernel<i class="key held"></i>held up</p>)"
-        R"(<div class="flames"><div style="width:100%"><b class="other">all</b>)";
-    add_flames(all, real(all.ns), html);
-    return html + "</div></div>";
+    return draw_flames(
+        all,
+        R"(Widths are time on a CPU or held up.<i class="key own"></i>the program's code<i class="key other"></i>libraries)"
+        R"(<i class="key runtime"></i>the runtime's work<i class="key system"></i>the kernel<i class="key held"></i>held up)");
+}
+
+std::string flame_graph_of_change(const std::vector<FlameStack>& stacks) {
+    Flame all;
+    for (const FlameStack& stack : stacks) {
+        add_stack(all, stack.program, stack.leaf, [&](Flame& flame) {
+            flame.ns += stack.is_before ? 0 : stack.leaf.ns;
+            flame.before_ns = flame.before_ns.value_or(0) + (stack.is_before ? stack.leaf.ns : 0);
+        });
+    }
+    return draw_flames(
+        all,
+        R"(Widths are B's active time, and colours hold it against A's for as many requests.)"
+        R"(<i class="key grown"></i>more<i class="key other"></i>about the same<i class="key shrunk"></i>less)");
 }
 
 }  // namespace systoll

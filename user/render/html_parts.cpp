@@ -37,9 +37,9 @@ svg rect { fill: var(--c0); shape-rendering: crispEdges; }
 .flames div { display: flex; flex-wrap: wrap; align-content: start; min-width: 0; }
 .flames b { width: 100%; font: 12px/17px system-ui, sans-serif; text-indent: 3px; white-space: nowrap; overflow: hidden;
   text-overflow: ellipsis; cursor: pointer; box-shadow: inset -1px -1px var(--paper); }
-.flames b, i.own, i.other, i.runtime, i.system, i.held { background: color-mix(in srgb, var(--hue) 42%, var(--paper)); }
+.flames b, i.own, i.other, i.runtime, i.system, i.held, i.grown, i.shrunk { background: color-mix(in srgb, var(--hue) 42%, var(--paper)); }
 .own { --hue: var(--c2); } .other { --hue: var(--wait); } .runtime { --hue: var(--c3); } .system { --hue: var(--c0); }
-.held { --hue: var(--c1); } .flames .wide { width: 100% !important; } .flames :has(> .wide) > div:not(.wide) { display: none; }
+.grown { --hue: #e5322d; } .shrunk { --hue: #2f7de1; } .held { --hue: var(--c1); } .flames .wide { width: 100% !important; } .flames :has(> .wide) > div:not(.wide) { display: none; }
 )css";
 
 constexpr const char* kScript = R"js(
@@ -90,6 +90,12 @@ std::string html_paragraph(const std::string& text, const char* style_class) {
 
 std::string html_section(const std::string& title, const std::string& body_html) {
     return body_html.empty() ? "" : fmt::format("<h2>{}</h2>\n{}\n", escape_html(title), body_html);
+}
+
+std::string html_folded(const std::string& title, const std::string& body_html) {
+    return body_html.empty() ? ""
+                             : fmt::format("<details><summary>{}</summary>\n{}</details>\n",
+                                           escape_html(title), body_html);
 }
 
 HtmlCell text_cell(const std::string& text) {

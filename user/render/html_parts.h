@@ -17,6 +17,9 @@ std::string html_paragraph(const std::string& text, const char* style_class = ""
 // Nothing if the body is empty.
 std::string html_section(const std::string& title, const std::string& body_html);
 
+// A section that opens on a click.
+std::string html_folded(const std::string& title, const std::string& body_html);
+
 struct HtmlCell {
     std::string html;
     Figure order = std::nullopt;  // what it sorts by; a cell without it is text
@@ -52,5 +55,6 @@ std::string density_chart(const std::string& title,
 std::string heat_map(const std::string& title, const Timeline& timeline);
 // Of the active time.
 std::string flame_graph(const CodeLeaves& code);
+std::string flame_graph_of_change(const std::vector<FlameStack>& stacks);
 
 }  // namespace systoll

@@ -40,7 +40,7 @@ int Compare::run() {
 void Compare::write(Output& out, const Comparison& comparison) const {
     out.write(html          ? comparison_html(comparison)
               : output.json ? comparison_json(comparison)
-                            : comparison_text(comparison, out.width()));
+                            : comparison_text(comparison, {.width = out.width(), .full = full}));
 }
 
 int Compare::judge(const Comparison& comparison) const {

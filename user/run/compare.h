@@ -13,6 +13,7 @@ struct Compare {
     SpanComparison spans;
     OutputOptions output;
     bool html = false;
+    bool full = false;
     bool gate = false;
     double detect_pct = 1;
     double tolerated_pct = 0;

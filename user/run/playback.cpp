@@ -27,6 +27,12 @@ void Playback::play(Source& source, const std::function<bool(const Source::Piece
     if (!any && !(source.workload() && is_whole())) source.excuse();
 }
 
+std::optional<Span> Playback::take_span(Source& source, const CostSeries& series) const {
+    std::optional<Span> span = source.take_span(selection);
+    if (span) span->steps = source.find_steps(series, selection);
+    return span;
+}
+
 void Playback::print(const std::string& path, const ReportOptions& options) const {
     constexpr std::uint64_t kSamplesInInterval = 5;
     const std::unique_ptr<Source> source =
@@ -35,9 +41,11 @@ void Playback::print(const std::string& path, const ReportOptions& options) cons
         throw Error("the recording does not keep threads apart", "record with --threads");
     Printer printer(options, STDOUT_FILENO);
     Sample total;
+    CostSeries series;
     bool open = true;
     play(*source, [&](const Source::Piece& piece) {
         total.extend(piece.sample);
+        if (interval_ns == kNever && source->range()) series.add(piece.sample, piece.to_ns);
         if (interval_ns == kNever || total.duration_ns + piece.sample.duration_ns / 2 < interval_ns)
             return true;
         return open = printer.print(std::exchange(total, {}), source->take_span(selection));
@@ -46,7 +54,7 @@ void Playback::print(const std::string& path, const ReportOptions& options) cons
     if (workload && is_whole() && interval_ns == kNever) {
         printer.print(*workload, total);
     } else if (open && total.duration_ns > 0) {
-        printer.print(total, source->take_span(selection));
+        printer.print(total, take_span(*source, series));
     }
     printer.finish();
 }

@@ -19,6 +19,8 @@ struct Playback {
     // damage, and throws if there is nothing to give.
     void play(Source& source, const std::function<bool(const Source::Piece&)>& take) const;
     // Prints one report, or one for each interval.
+    // With the steps in the series, which is of all that was played.
+    [[nodiscard]] std::optional<Span> take_span(Source& source, const CostSeries& series) const;
     void print(const std::string& path, const ReportOptions& options) const;
 
     [[nodiscard]] bool is_whole() const { return range.is_whole() && selection.picks_all(); }

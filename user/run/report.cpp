@@ -39,15 +39,17 @@ void Report::write_html() const {
     page.name = last_part(files[0].substr(0, files[0].find_last_not_of('/') + 1));
     if (const std::optional<UnixRange> range = source->range()) page.timeline = Timeline(*range);
     Sample total;
+    CostSeries series;
     playback.play(*source, [&](const Source::Piece& piece) {
         total.extend(piece.sample);
+        if (source->range()) series.add(piece.sample, piece.to_ns);
         page.timeline.add(piece.sample, piece.to_ns, report.view.filter);
         return true;
     });
     page.header = source->header();
     if (total.duration_ns > 0) {
         page.trace = make_interval(total, report.view);
-        page.trace->span = source->take_span(playback.selection);
+        page.trace->span = playback.take_span(*source, series);
     }
     if (playback.is_whole()) page.workload = source->workload();
     page.warning = source->warning();

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "base/text.h"
 #include "base/units.h"
 #include "history/span_reader.h"
 #include "store/reader.h"
@@ -69,7 +70,8 @@ private:
 
 class HistorySource : public Source {
 public:
-    HistorySource(const std::string& path, const TimeRange& range, Grain grain) : reader_(path) {
+    HistorySource(const std::string& path, const TimeRange& range, Grain grain)
+        : path_(path), reader_(path) {
         const UnixRange all = reader_.extent();
         const UnixRange asked = range.within(all);
         const std::uint64_t now = now_ns(CLOCK_REALTIME);
@@ -101,7 +103,34 @@ public:
         return reader_.take_span(selection);
     }
 
+    std::vector<CostStep> find_steps(const CostSeries& series,
+                                     const Selection& selection) override {
+        if (kept_.to_ns - kept_.from_ns < kShortestSpanOfSteps) return {};
+        std::vector<CostStep> steps = series.steps([&](UnixRange range) {
+            CostSeries finer;
+            reader_.choose(range, (range.to_ns - range.from_ns) / kFinerSamples);
+            while (std::optional<SpanReader::Piece> piece = reader_.next()) {
+                selection.apply(piece->sample);
+                finer.add(piece->sample, piece->entry->to_unix_ns);
+            }
+            return finer;
+        });
+        for (CostStep& step : steps) {
+            const std::uint64_t length_ns =
+                std::clamp(step.length_ns / kMinute * kMinute, kMinute, kHour);
+            const auto time_of = [](std::uint64_t ns) { return clock_text(ns, "%FT%T%z"); };
+            step.command = fmt::format("systoll compare {} --from {} --to {} --against {}",
+                                       quoted_for_shell(path_), time_of(step.unix_ns),
+                                       time_of(step.unix_ns + length_ns), length_text(length_ns));
+        }
+        return steps;
+    }
+
 private:
+    static constexpr std::uint64_t kShortestSpanOfSteps = 10 * kMinute;
+    static constexpr std::uint64_t kFinerSamples = 15;
+
+    std::string path_;
     SpanReader reader_;
     UnixRange kept_;
 };

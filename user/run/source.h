@@ -6,6 +6,7 @@
 #include <string>
 
 #include "base/time_range.h"
+#include "compare/steps.h"
 #include "core/recording.h"
 #include "core/selection.h"
 #include "core/span.h"
@@ -47,6 +48,11 @@ public:
     [[nodiscard]] virtual std::optional<UnixRange> range() const { return std::nullopt; }
     // Of the Samples since the last time.
     virtual std::optional<Span> take_span(const Selection& /*selection*/) { return std::nullopt; }
+    // Once all of it has been read, and its span taken.
+    virtual std::vector<CostStep> find_steps(const CostSeries& /*series*/,
+                                             const Selection& /*selection*/) {
+        return {};
+    }
 };
 
 }  // namespace systoll

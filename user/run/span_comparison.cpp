@@ -11,6 +11,7 @@ namespace {
 
 // Each span is cut into that many parts, which stand in for runs.
 constexpr std::uint64_t kParts = 8;
+constexpr std::uint64_t kMostDays = 7;
 
 struct SpanSide {
     Side side;
@@ -24,6 +25,7 @@ SpanSide read_side(SpanReader& history, UnixRange range, const Selection& select
         (std::max(from_ns, std::min(range.to_ns, all.to_ns)) - from_ns) / kParts;
     history.choose(range, part_ns / 2);
     SpanSide read;
+    read.side.is_one_span = true;
     Sample part;
     while (std::optional<SpanReader::Piece> piece = history.next()) {
         selection.apply(piece->sample);
@@ -44,6 +46,21 @@ SpanSide read_side(SpanReader& history, UnixRange range, const Selection& select
         fmt::format("{}, at a resolution of {}{}", range_text(span.from_unix_ns, span.to_unix_ns),
                     length_text(span.resolution_ns), span.gaps.empty() ? "" : ", with gaps");
     return read;
+}
+
+// What differs from the day before may be how that day was unusual.
+void hold_against_earlier_days(SpanReader& history, UnixRange day_before, const Side& b,
+                               const Selection& selection, Comparison& comparison) {
+    if (comparison.explained.explanations.empty()) return;
+    std::vector<Explained> others;
+    for (std::uint64_t back_ns = kDay; back_ns < kMostDays * kDay && back_ns < day_before.from_ns;
+         back_ns += kDay) {
+        const UnixRange range{day_before.from_ns - back_ns, day_before.to_ns - back_ns};
+        if (history.has(range))
+            others.push_back(explain({read_side(history, range, selection).side, b}));
+    }
+    comparison.days += others.size();
+    comparison.explained.keep_what_is_in(others);
 }
 
 }  // namespace
@@ -67,10 +84,13 @@ Comparison SpanComparison::run(const std::vector<std::string>& folders, double d
     const SpanSide side_b = read_side(later, b, selection);
     const SpanSide side_a = read_side(earlier, a, selection);
     Comparison comparison = compare({side_a.side, side_b.side}, detect_pct);
-    comparison.changes =
+    if (is_one && !against)
+        hold_against_earlier_days(earlier, a, side_b.side, selection, comparison);
+    comparison.findings =
         changes_between(make_interval(side_a.total, {}), make_interval(side_b.total, {}));
     comparison.cautions.emplace_back(
-        "The runs are parts of each span. They show that the spans differ, not that days do.");
+        "The rows' runs are parts of each span. They show that the spans differ, not that days "
+        "do.");
     if (is_one && a.from_ns < b.to_ns && b.from_ns < a.to_ns)
         comparison.cautions.emplace_back("The spans overlap, which hides differences.");
     return comparison;

@@ -25,6 +25,8 @@ namespace {
 
 namespace fs = std::filesystem;
 
+constexpr std::size_t kFewestParts = 4;
+
 volatile std::sig_atomic_t interrupted = 0;
 volatile std::sig_atomic_t running = 0;
 
@@ -36,10 +38,34 @@ int see_out(Launch& launch) {
     return status;
 }
 
+// At most 2 * kFewestParts, each of as many Samples.
+std::vector<Sample> read_parts(RecordingReader& reader) {
+    std::vector<Sample> parts;
+    std::size_t samples_in_part = 1;
+    for (std::size_t count = 0; std::optional<Sample> sample = reader.next(); count++) {
+        if (count == 2 * kFewestParts * samples_in_part) {
+            for (std::size_t i = 0; i < kFewestParts; i++) {
+                parts[2 * i].extend(parts[2 * i + 1]);
+                std::swap(parts[i], parts[2 * i]);
+            }
+            parts.resize(kFewestParts);
+            samples_in_part *= 2;
+        }
+        if (count % samples_in_part == 0) parts.emplace_back();
+        parts.back().extend(*sample);
+    }
+    if (parts.size() > 1 && 2 * parts.back().duration_ns < parts[0].duration_ns) {
+        parts.end()[-2].extend(parts.back());
+        parts.pop_back();
+    }
+    return parts;
+}
+
 RunSummary load_run(const std::string& path) {
     RecordingReader reader(path);
+    const std::vector<Sample> parts = read_parts(reader);
     Sample total;
-    while (const std::optional<Sample> sample = reader.next()) total.extend(*sample);
+    for (const Sample& part : parts) total.extend(part);
     // Part of a command's run would pass for a fast run.
     const Ending ending = reader.ending().value_or(Ending{0, true});
     const bool unfinished = ending.cut_short || ending.status > kExitSignalled ||
@@ -51,7 +77,11 @@ RunSummary load_run(const std::string& path) {
     if (reader.warning()) notify("warning: " + *reader.warning());
     if (total.duration_ns == 0 && !reader.workload())
         throw Error(path + " holds no sample", "remove it, or record it again");
-    return summarise(reader.header(), total, reader.workload());
+    RunSummary run = summarise(reader.header(), total, reader.workload());
+    if (run.basis != Basis::kSecond || !run.traced || parts.size() == 1) return run;
+    run.parts.clear();
+    for (const Sample& part : parts) run.parts.push_back(costs_of(part, make_interval(part, {})));
+    return run;
 }
 
 Argv in_shell(const std::string& command) {

@@ -105,6 +105,8 @@ void Baseline::note(const Key& key, const Activity& activity, const ProcessSampl
         if (known.script != process->script) record.script = known.script = process->script;
         if (known.cgroup != process->cgroup) record.cgroup = known.cgroup = process->cgroup;
         if (known.names != process->names) record.names = known.names = process->names;
+        if (process->setup.is_known && known.setup != process->setup)
+            record.setup = known.setup = process->setup;
         record.seccomp = process->seccomp;
         record.spilled = process->spilled;
         record.left = process->left;
@@ -114,7 +116,7 @@ void Baseline::note(const Key& key, const Activity& activity, const ProcessSampl
     const bool idle = activity.rows.empty() && activity.usage == Usage{} && !activity.exited &&
                       activity.exits == 0 && !record.spilled && !record.left && !record.pooled;
     if (idle && !record.comm && !record.script && !record.cgroup && !record.names &&
-        known.seccomp == record.seccomp && !known.in_flight.empty() &&
+        !record.setup && known.seccomp == record.seccomp && !known.in_flight.empty() &&
         known.in_flight == activity.in_flight)
         return;
     known.seccomp = record.seccomp;
@@ -146,6 +148,7 @@ Activity& Baseline::place(const Key& key, const Known& known, Sample& into) {
         process.script = known.script;
         process.cgroup = known.cgroup;
         process.names = known.names;
+        process.setup = known.setup;
         process.seccomp = known.seccomp;
     }
     Activity& activity = key.second ? process.threads[*key.second] : process;
@@ -171,6 +174,7 @@ void Baseline::restore(std::vector<TaskRecord> records, std::uint64_t step_ns, S
         if (record.script) known.script = std::move(*record.script);
         if (record.cgroup) known.cgroup = std::move(*record.cgroup);
         if (record.names) known.names = std::move(*record.names);
+        if (record.setup) known.setup = std::move(*record.setup);
         known.seccomp = record.seccomp;
         Activity& activity = place(key, known, into);
         // A task comes twice only if the line that closed a sample is missing.

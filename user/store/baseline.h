@@ -29,6 +29,7 @@ private:
         std::string script;
         std::string cgroup;
         RuntimeNames names;
+        Setup setup;
         bool seccomp = false;
         std::vector<InFlight> in_flight;
         std::uint64_t seen_in = 0;

@@ -45,6 +45,7 @@ struct TaskRecord {
     std::optional<std::string> script;
     std::optional<std::string> cgroup;
     std::optional<RuntimeNames> names;
+    std::optional<Setup> setup;
     Usage usage{};
     std::vector<RowRecord> rows;
     std::vector<InFlight> in_flight;
@@ -142,6 +143,13 @@ void describe(auto& io, RuntimeNames& names) {
     io.field("pod", names.pod);
 }
 
+void describe(auto& io, Setup& setup) {
+    io.field("known", setup.is_known);
+    io.field("binary_bytes", setup.binary_bytes);
+    io.field("binary_unix_s", setup.binary_unix_s);
+    io.field("limits", setup.limits);
+}
+
 void describe(auto& io, TaskRecord& task) {
     io.field("pid", task.pid);
     io.field("start_ns", task.start_ns);
@@ -150,6 +158,7 @@ void describe(auto& io, TaskRecord& task) {
     io.field("script", task.script);
     io.field("cgroup", task.cgroup);
     io.field("names", task.names);
+    io.field("setup", task.setup);
     io.field("usage", task.usage);
     io.field("rows", task.rows);
     io.field("in_flight", task.in_flight);

@@ -252,6 +252,7 @@ Sample Tracer::close_sample(const Totals& totals) {
     round_calibrated_sums(pending_);
     if (pending_.coverage.is_estimated()) fit_calls(pending_);
     cgroups_.add_names(pending_);
+    setups_.add_to(pending_);
     Sample sample = std::exchange(pending_, {});
     sample.duration_ns = totals.time_ns - reported_.time_ns;
     sample.self_cpu_ns = totals.self_cpu_ns - reported_.self_cpu_ns;

@@ -13,6 +13,7 @@
 
 #include "base/fd.h"
 #include "core/sample.h"
+#include "host/setups.h"
 #include "trace/calibrator.h"
 #include "trace/cgroup_follower.h"
 #include "trace/harvester.h"
@@ -78,6 +79,7 @@ private:
     std::mutex mutex_;  // guards what follows
     Harvester harvester_;
     CgroupFollower cgroups_;
+    SetupReader setups_;
     Sample pending_;
     std::unique_ptr<BudgetController> controller_;
     Totals reported_;

@@ -106,6 +106,14 @@ struct memory_request {
     char bytes[MOST_READ_BYTES];
 };
 
+// Of each thread's latest sleep. User space ages the marks, and so learns of a long sleep that was
+// passed over: an interpreter sleeps at the same place whichever function asks it to.
+enum { SLEEP_SAMPLED, SLEEP_PASSED, SLEEP_PASSED_EARLIER, MARKS_PER_BLOCK = 64 };
+
+struct passed_sleeps {
+    __u8 marks[MARKS_PER_BLOCK];
+};
+
 struct profile_control {
     __u64 period_ns;     // of the timer
     __u64 interrupt_ns;  // what that costs each time

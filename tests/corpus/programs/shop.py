@@ -1,6 +1,7 @@
 """A Flask service over Postgres and redis. FAULT in the environment says what is wrong with it."""
 
 import itertools
+import logging
 import os
 import queue
 import socket
@@ -37,14 +38,16 @@ for _ in range(4):
 
 
 def take_connection():
-    return pool.get()
+    return connect() if FAULT == "no-pool" else pool.get()
 
 
 def query(text, gives_back=True):
     database = take_connection()
     database.sendall(b"Q" + struct.pack("!I", 5 + len(text)) + text.encode() + b"\0")
     until_ready(database)
-    if gives_back:
+    if FAULT == "no-pool":
+        database.close()
+    elif gives_back:
         pool.put(database)
 
 
@@ -66,6 +69,15 @@ def load_items():
         query(f"select abalance from pgbench_accounts where aid = {item}")
 
 
+def log_request():
+    for name, value in list(flask.request.environ.items())[:20]:
+        logging.debug("%s is %s", name, value)
+
+
+def format_prices():
+    return sorted(str(price) for price in range(10000 if FAULT == "slow-code" else 100))
+
+
 def refresh_prices():
     while True:
         time.sleep(1.5)
@@ -73,6 +85,8 @@ def refresh_prices():
             time.sleep(0.15)
 
 
+if FAULT == "debug-log":
+    logging.basicConfig(filename="app.log", level=logging.DEBUG)
 if FAULT == "refresh":
     threading.Thread(target=refresh_prices, daemon=True).start()
 
@@ -84,6 +98,12 @@ def page():
     with prices_lock:
         pass
     count_visit()
+    if FAULT == "debug-log":
+        log_request()
+    if FAULT == "slow-query":
+        query("select count(*) from generate_series(1, 20000)")
+        return "hello"
+    format_prices()
     if FAULT == "scan" and is_rare:
         query("select count(md5(aid || filler)) from pgbench_accounts")
     if FAULT == "retry" and is_rare:

@@ -135,7 +135,8 @@ void slow_http(const Arguments& arguments) {
     const Loopback listener;
     report("port", listener.port());
     ready();
-    constexpr std::string_view kReply = "HTTP/1.0 200 OK\r\n\r\n";
+    // With no length, a proxy may wait a second time, for the close.
+    constexpr std::string_view kReply = "HTTP/1.0 200 OK\r\nContent-Length: 0\r\n\r\n";
     for (std::array<char, 4096> request{};;) {
         const int client = listener.take();
         recv(client, request.data(), request.size(), 0);

@@ -13,6 +13,9 @@ namespace {
 
 constexpr int kReadEveryMs = 100;
 constexpr int kRetryEveryMs = 10;
+constexpr int kAgeMarksEveryMs = 40;
+// Censuses for long sleeps can save up their share for this long.
+constexpr std::uint64_t kSavedCensusNs = 20 * kSecond;
 constexpr std::size_t kThreadsBetweenReads = 32;
 // A stack can lack the rules of one file after another.
 constexpr int kMostCensusRounds = 8;
@@ -41,6 +44,7 @@ Collector::Collector(ProfileSkeleton& programs, control& ctl, StackFeed& feed, P
       tables_(programs),
       symboliser_(programs, files_),
       census_(attach(programs->progs.find_sleeps)),
+      passed_(programs.map_array<passed_sleeps>(programs->maps.passed_sleeps)),
       credit_ns_(kCreditNs) {
     const auto take = [](void* self, void* event, std::size_t) {
         static_cast<Collector*>(self)->take_event(*static_cast<const sample_event*>(event));
@@ -89,9 +93,10 @@ void Collector::run() {
         std::array<pollfd, 2> events{{{wake_.reader.get(), POLLIN, 0},
                                       {bpf_map__fd(programs_->maps.profile_events), POLLIN, 0}}};
         poll(events.data(), events.size(),
-             next_census_ns_ == 0 ? 1
-             : has_news_          ? kRetryEveryMs
-                                  : kReadEveryMs);
+             next_census_ns_ == 0                          ? 1
+             : has_news_                                   ? kRetryEveryMs
+             : has_marks_ && now_ns() >= censuses_paid_ns_ ? kAgeMarksEveryMs
+                                                           : kReadEveryMs);
         char request = 0;
         if (events[0].revents != 0 && ::read(wake_.reader.get(), &request, 1) == 0) return;
         read_events();
@@ -105,9 +110,36 @@ void Collector::run() {
             closed_.notify_all();
         } else if (has_begun && now_ns() >= (has_news_ ? next_retry_ns_ : next_census_ns_)) {
             take_census(false);
+        } else if (now_ns() >= next_ageing_ns_ && age_marks()) {
+            take_census(false);
+            next_ageing_ns_ = std::max(next_ageing_ns_, pay_for_census());
         }
         if (now_ns() >= kept_up_at_ns_ + kSecond) keep_up();
     }
+}
+
+// Returns whether a sleep that was passed over may have gone on since the last time.
+bool Collector::age_marks() {
+    next_ageing_ns_ = now_ns() + kAgeMarksEveryMs * kMillisecond / 2;
+    has_marks_ = false;
+    bool is_long = false;
+    for (passed_sleeps& block : passed_) {
+        for (__u8& mark : block.marks) {
+            const __u8 seen = load(mark);
+            if (seen == SLEEP_SAMPLED) continue;
+            store(mark, seen == SLEEP_PASSED ? SLEEP_PASSED_EARLIER : SLEEP_SAMPLED);
+            (seen == SLEEP_PASSED ? has_marks_ : is_long) = true;
+        }
+    }
+    return is_long;
+}
+
+// Returns when the next one may come.
+std::uint64_t Collector::pay_for_census() {
+    const std::uint64_t time_ns = now_ns();
+    return censuses_paid_ns_ =
+               std::max(censuses_paid_ns_, time_ns - std::min(time_ns, kSavedCensusNs)) +
+               scaled(last_census_cost_ns_, 1 / (kSleepCensusShare * pace_.own_share));
 }
 
 void Collector::read_events() {

@@ -62,6 +62,8 @@ private:
     };
 
     void run();
+    bool age_marks();
+    std::uint64_t pay_for_census();
     void read_events();
     void take_event(const sample_event& event);
     void add(TaskId id, const Process& process, StackTime time, const sample_event& event,
@@ -84,6 +86,10 @@ private:
     std::uint64_t next_census_ns_ = 0;
     std::uint64_t next_retry_ns_ = 0;
     std::uint64_t last_census_cost_ns_ = 0;
+    std::span<passed_sleeps> passed_;
+    bool has_marks_ = false;
+    std::uint64_t next_ageing_ns_ = 0;
+    std::uint64_t censuses_paid_ns_ = 0;
     std::uint64_t kept_up_at_ns_ = 0;
     std::uint64_t kept_up_cpu_ns_ = 0;
     double credit_ns_;

@@ -41,9 +41,10 @@ const Symboliser::KernelFrame& Symboliser::kernel_frame_at(std::uint64_t address
     std::string name = programs_->bss->kernel_name;
     // Its address would give away the kernel's layout.
     if (name.empty() || name.starts_with("0x")) name = "[kernel]";
-    const KernelRole role = is_in(kInterruptEntries, name) ? KernelRole::kInterruptEntry
-                            : is_in(kProbeEntries, name)   ? KernelRole::kProbe
-                                                           : KernelRole::kOther;
+    const KernelRole role = is_in(kInterruptEntries, name)   ? KernelRole::kInterruptEntry
+                            : is_in(kProbeEntries, name)     ? KernelRole::kProbe
+                            : is_in(kSeccompFunctions, name) ? KernelRole::kFilter
+                                                             : KernelRole::kOther;
     return kernel_frames_[address] = {make_frame({name, Layer::kKernel}), role};
 }
 
@@ -52,6 +53,7 @@ std::optional<Runtime::Frames> Symboliser::name_kernel_frames(const stack_event&
                                                               bool is_from_tick) {
     Runtime::Frames frames;
     bool is_in_kernel = false;
+    bool is_in_filter = false;  // which shares its entry with the probes
     for (std::size_t i = 0; i < std::min<std::size_t>(event.kernel_depth, MOST_KERNEL_FRAMES);
          i++) {
         const KernelFrame& named = kernel_frame_at(event.kernel_frames[i] - (i > 0 ? 1 : 0));
@@ -61,7 +63,8 @@ std::optional<Runtime::Frames> Symboliser::name_kernel_frames(const stack_event&
         }
         is_in_kernel = true;
         frames.push_back(named.frame);
-        if (named.role == KernelRole::kProbe) frames.clear();
+        is_in_filter |= named.role == KernelRole::kFilter;
+        if (named.role == KernelRole::kProbe && !is_in_filter) frames.clear();
     }
     return is_in_kernel || event.call != CALL_NONE ? std::optional(frames) : std::nullopt;
 }

@@ -41,7 +41,7 @@ private:
         std::uint64_t used_ns = 0;
         std::optional<JitNames> jit;
     };
-    enum class KernelRole : std::uint8_t { kOther, kInterruptEntry, kProbe };
+    enum class KernelRole : std::uint8_t { kOther, kInterruptEntry, kProbe, kFilter };
     struct KernelFrame {
         FrameRef frame;
         KernelRole role;
