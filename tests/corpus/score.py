@@ -5,6 +5,8 @@ It needs root. The exit status is 1 if a target is missed.
 
 import argparse
 import collections
+import functools
+import multiprocessing
 import os
 import pathlib
 import re
@@ -24,6 +26,7 @@ MEANINGS = {
     "healthy": "a healthy program has no finding in any second",
     "gain": "the measured gain is in the predicted range",
 }
+QUIET_AT_ONCE = 5
 scores = collections.defaultdict(list)
 
 
@@ -98,18 +101,33 @@ def examine(case, checks, keep):
         note("gain", case.name, low <= gain <= high, detail)
 
 
-def examine_healthy(name, subject, options):
-    loads = {"": None}
-    if isinstance(subject, Server):
-        loads = {"": subject.load, "-light": subject.light_load, "-idle": pause}
-    for suffix, subject.load in loads.items():
-        for mode, budget in {"": "off", ".budget": "1%"}.items():
-            label = name + suffix + mode
-            flags = ["-i", "1", "--budget", budget]
-            report = traced(
-                subject, label + ".healthy", options.intervals, flags, options.keep
-            )
-            note("healthy", label, not report["findings"], summary_of(report))
+def trace_healthy(name, is_busy, options):
+    """Returns a result for each load and mode. Only a server has a light load, and none."""
+    results = []
+    with running(HEALTHY[name]) as subject:
+        loads = {"": getattr(subject, "load", None)} if is_busy else {}
+        if isinstance(subject, Server) and not is_busy:
+            loads = {"-light": subject.light_load, "-idle": pause}
+        for suffix, subject.load in loads.items():
+            for mode, budget in {"": "off", ".budget": "1%"}.items():
+                label = name + suffix + mode
+                flags = ["-i", "1", "--budget", budget]
+                report = traced(
+                    subject, label + ".healthy", options.intervals, flags, options.keep
+                )
+                results.append((label, not report["findings"], summary_of(report)))
+    return results
+
+
+def examine_healthy(options):
+    """A busy program has the host to itself, and the others share it."""
+    names = [name for name in HEALTHY if re.search(options.pattern, name)]
+    for is_busy, at_once in ((True, 1), (False, QUIET_AT_ONCE)):
+        trace = functools.partial(trace_healthy, is_busy=is_busy, options=options)
+        with multiprocessing.Pool(at_once) as pool:
+            for results in pool.imap(trace, names):
+                for result in results:
+                    note("healthy", *result)
 
 
 def main():
@@ -144,10 +162,8 @@ def main():
         for case in CASES:
             if set(checks) - {"healthy"} and re.search(options.pattern, case.name):
                 examine(case, checks, options.keep)
-        for name, make in HEALTHY.items():
-            if "healthy" in checks and re.search(options.pattern, name):
-                with running(make) as subject:
-                    examine_healthy(name, subject, options)
+        if "healthy" in checks:
+            examine_healthy(options)
     print()
     for check, results in scores.items():
         print(

@@ -192,17 +192,6 @@ void measure_history(Session& session) {
     time_reports(session, folder.path(), 5 * kMinute, 1);
     time_reports(session, folder.path(), kHour, 5);
     time_reports(session, folder.path(), kDay, 30);
-    Series seconds;
-    for (const std::uint64_t from_ns :
-         {22 * kHour + 7 * kMinute, 14 * kHour, 5 * kHour + 31 * kMinute}) {
-        test::Argv command =
-            report_of(folder.path(), from_ns, kHour) + test::Argv{"--against", "2h"};
-        command[1] = "compare";
-        const std::uint64_t start_ns = now_ns();
-        test::run_checked(command);
-        seconds.push_back(real(now_ns() - start_ns) / 1e9);
-    }
-    session.judge("compare of two hours", "s", seconds, at_most(2));
     const nlohmann::json storm = nlohmann::json::parse(
         test::run_checked(report_of(folder.path(), kStormNs, kStormLengthNs) + test::Argv{"--json"})
             .out);
@@ -214,6 +203,34 @@ void measure_history(Session& session) {
                  once(storm.at("span").at("resolution_ns").get<double>() / 1e9));
 }
 
+void measure_compare(Session& session) {
+    const test::Scratch folder("/var/tmp");
+    RecordingHeader header;
+    header.host.page_bytes = 4096;
+    std::mt19937_64 random(1);
+    std::vector<Sample> minutes(3);
+    for (Sample& minute : minutes) {
+        for (int second = 0; second < 60; second++) minute.extend(simulated_host_second(random));
+        minute.calibration.crossing_ns = 250;
+    }
+    {
+        HistoryWriter writer(folder.path(), {.time_ns = kDay}, header);
+        for (std::uint64_t end_ns = kMinute; end_ns <= 3 * kHour; end_ns += kMinute)
+            writer.add(minutes[random() % minutes.size()], kStartNs + end_ns);
+    }
+    Series seconds;
+    session.repeat(6 * kSecond, [&] {
+        test::Argv command = report_of(folder.path(), 90 * kMinute + random() % (30 * kMinute), kHour) + test::Argv{"--against", "80m"};
+        command[1] = "compare";
+        const std::uint64_t start_ns = now_ns();
+        test::run_checked(command);
+        seconds.push_back(real(now_ns() - start_ns) / 1e9);
+    });
+    session.judge("two hours", "s", seconds, at_most(2));
+}
+
+const Benchmark kCompare("compare", "the time to compare two hours of a busy host",
+    "Two hours, at random times, of the 300 programs of [history](#history).", measure_compare);
 const Benchmark kHistory(
     "history", "a day's history of a busy host: its size, and the time to write and report it",
     "A day of 1 s samples from a simulated host with 300 active programs, each in a container and "

@@ -131,6 +131,7 @@ Explained explain(const Sided<Side>& sides) {
                     return follows_from(shift, cause);
                 }))
                 continue;
+            if (are_effects && weight_of(shift) < kFairShare * weight_of(shifts[0])) continue;
             const bool is_first = std::ranges::count(changed, shift.program) == 0;
             if (is_first) changed.push_back(shift.program);
             explained.explanations.push_back(

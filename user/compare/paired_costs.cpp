@@ -83,8 +83,10 @@ void add_row(const CostRow& row, std::size_t unit, BranchCosts& branch) {
     if (row.kind == Spent::kHeldUp) branch.waits += row.count;
     if (row.kind != Spent::kInKernel || row.call >= CALL_COUNT) return;
     branch.calls += row.count;
+    branch.calls_by_unit.at(unit) += row.count;
     branch.by_call[row.call] += row.count;
-    if (wait_class_of(row.call) == CLASS_CONNECT) branch.connections += row.count;
+    if (wait_class_of(row.call) == CLASS_CONNECT || wait_class_of(row.call) == CLASS_ACCEPT)
+        branch.connections += row.count;
 }
 
 void add_member(const Member& member, const Branches& branches, PairedProgram& program) {
@@ -97,8 +99,11 @@ void add_member(const Member& member, const Branches& branches, PairedProgram& p
     side.filter_ns += costs.filter_ns;
     const auto branch_of = [&](const CostRow& row) -> BranchCosts& {
         const auto [place, is_new] = program.branches.try_emplace(branches.of(row, member.side));
-        for (std::size_t i = 0; is_new && i < 2; i++)
-            place->second.at(i).ns_by_unit.resize(program.sides.at(i).basis_by_unit.size());
+        for (std::size_t i = 0; is_new && i < 2; i++) {
+            BranchCosts& branch = place->second.at(i);
+            branch.ns_by_unit = branch.calls_by_unit =
+                std::vector<double>(program.sides.at(i).basis_by_unit.size());
+        }
         return place->second.at(member.side);
     };
     for (const CostRow& row : costs.rows) {

@@ -21,6 +21,7 @@ enum class BranchKind : std::uint8_t { kComputing, kObject, kCall, kWait, kRunQu
 // One side's.
 struct BranchCosts {
     std::vector<double> ns_by_unit;
+    std::vector<double> calls_by_unit;
     double ns = 0;
     double connections = 0;
     double round_trips = 0;

@@ -9,6 +9,7 @@ namespace systoll {
 namespace {
 
 std::string amount_text(double amount) {
+    if (amount > 0 && amount < 0.001) return "next to none";
     return amount == 0     ? "none"
            : amount < 9.95 ? fmt::format("{:.2g}", amount)
                            : format_count(std::round(amount));
@@ -92,7 +93,7 @@ private:
         const Object& object = *branch().heaviest->object;
         result_.object = object.name;
         const std::string name = short_name(object.name);
-        if (object.side == "listener") return " on the sockets of " + name;
+        if (object.side == "listener") return " at " + name;
         return object.side == "peer"
                    ? " to " + (branch().peer.empty() ? "" : branch().peer + " at ") + name
                    : " on " + name;
@@ -117,11 +118,14 @@ private:
 
     std::string calls_text() {
         const Sided<double> counts = each(*shift_.branch, shift_.count);
+        const bool accepts = shift_.count == &BranchCosts::connections &&
+                             branch().heaviest->object &&
+                             branch().heaviest->object->side == "listener";
         const std::string noun = (shift_.count == &BranchCosts::connections   ? "connection"
                                   : shift_.count == &BranchCosts::round_trips ? "round trip"
                                                                               : calls_noun()) +
                                  (amount_text(counts[1]) == "1" ? "" : "s");
-        std::string text = fmt::format("It makes {} {}{}{}, from {}",
+        std::string text = fmt::format("It {} {} {}{}{}, from {}", accepts ? "accepts" : "makes",
                                        counts[1] == 0 ? "no" : amount_text(counts[1]), noun,
                                        place(), basis_, amount_text(counts[0]));
         text += code_in(*shift_.branch, ", in ");

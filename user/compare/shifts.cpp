@@ -19,6 +19,8 @@ constexpr double kLeastRatio = 1.1;
 constexpr double kLargeChangeRisk = 0.05;
 constexpr double kSmallChangeRisk = 0.001;
 constexpr std::size_t kFewestUnits = 3;
+// Of the largest. Units that agree more closely do so by luck.
+constexpr double kLeastSpread = 0.01;
 // A client can notice this much more in each request.
 constexpr double kNoticedNs = kMillisecond;
 
@@ -101,20 +103,22 @@ private:
     }
 
     // The chance that the units' spread alone gives such a difference, if there are enough of them.
-    [[nodiscard]] Figure risk_of(const Sided<BranchCosts>& branch) const {
-        const Sided<double> ns = each(branch, &BranchCosts::ns);
-        Sided<std::vector<double>> values;
+    [[nodiscard]] Figure risk_of(const Sided<BranchCosts>& branch,
+                                 std::vector<double> BranchCosts::* by_unit,
+                                 double scale_of_a = 1) const {
+        std::vector<Group> groups;
         for (std::size_t side = 0; side < 2; side++) {
             const std::vector<double>& bases = program_.sides.at(side).basis_by_unit;
-            const double scale = side == 0 && ns[0] > 0 ? expected(ns) / ns[0] : 1;
+            std::vector<double> values;
             for (std::size_t unit = 0; unit < bases.size(); unit++) {
                 if (bases[unit] > 0)
-                    values.at(side).push_back(scale * branch.at(side).ns_by_unit[unit] /
-                                              bases[unit]);
+                    values.push_back((side == 0 ? scale_of_a : 1) *
+                                     (branch.at(side).*by_unit)[unit] / bases[unit]);
             }
-            if (values.at(side).size() < kFewestUnits) return std::nullopt;
+            if (values.size() < kFewestUnits) return std::nullopt;
+            groups.emplace_back(values, kLeastSpread * std::ranges::max(values));
         }
-        return Difference({values[0], 1}, {values[1], 1}).p();
+        return Difference(groups[0], groups[1]).p();
     }
 
     // The most telling one that moved with its time.
@@ -123,7 +127,7 @@ private:
              {&BranchCosts::connections, &BranchCosts::round_trips, &BranchCosts::calls}) {
             const Sided<double> counts = each(branch, count);
             const Sided<double> ns = each(branch, &BranchCosts::ns);
-            if (factor(counts) >= kLeastCountRatio && excess(counts) * excess(ns) > 0 &&
+            if (factor(counts) >= kLeastCountRatio && excess(counts) * (ns[1] - ns[0]) > 0 &&
                 kUnlikeRatio * std::abs(branch[1].*count - expected(counts) * b_.basis) >=
                     kRepeatedSetUps &&
                 (!program_.is_by_request || count == &BranchCosts::calls ||
@@ -141,18 +145,24 @@ private:
         const Shift shift{&program_, count != nullptr ? ShiftKind::kCalls : ShiftKind::kCost,
                           ns,        kind,
                           &branch,   count};
-        const bool is_clear = factor(ns) >= (count != nullptr ? kLeastCountRatio : kBeyondDrift);
+        const bool is_clear = count != nullptr ? factor_between(ns[0], ns[1]) >= kLeastCountRatio
+                                               : factor(ns) >= kBeyondDrift;
         if (!is_clear && (!knows_drift_ || factor(ns) < kLeastRatio)) return;
-        if (risk_of(branch).value_or(is_clear ? 0 : 1) >
-            (is_clear ? kLargeChangeRisk : kSmallChangeRisk))
+        const Figure risk =
+            count != nullptr
+                ? std::min(risk_of(branch, &BranchCosts::calls_by_unit),
+                           risk_of(branch, &BranchCosts::ns_by_unit))
+                : risk_of(branch, &BranchCosts::ns_by_unit, ns[0] > 0 ? expected(ns) / ns[0] : 1);
+        if (risk.value_or(is_clear ? 0 : 1) > (is_clear ? kLargeChangeRisk : kSmallChangeRisk))
             return;
-        // Short waits for a CPU come and go with whatever else the host does.
-        if (kind == BranchKind::kRunQueue &&
+        // Short waits for a turn come and go with whatever else the host does.
+        if (waits_for_turn(shift) &&
             std::abs(excess(ns)) < (program_.is_by_request
                                         ? kNoticedNs
                                         : kLargeShare * kSecond * b_.seconds / b_.basis))
             return;
-        if (is_large(excess(ns)) || is_much_of_the_calls(shift)) {
+        if (is_large(count != nullptr ? ns[1] - ns[0] : excess(ns)) ||
+            is_much_of_the_calls(shift)) {
             shifts_.push_back(shift);
         } else {
             small_shifts_.push_back(shift);
@@ -172,7 +182,7 @@ private:
         return is_of_own_calls(shift) && factor(calls) >= kUnlikeRatio &&
                std::abs(excess(calls)) * b_.basis >= kRepeatedCalls &&
                std::abs(excess(calls)) >=
-                   kLargeShare * std::max(a_.calls / a_.basis, b_.calls / b_.basis);
+                   kNotableShare * std::max(a_.calls / a_.basis, b_.calls / b_.basis);
     }
 
     // To make a query or a line of a log takes more computing than its calls do.

@@ -27,6 +27,8 @@ void add_account(const Scope& scope, ProgramCosts& costs) {
         CostRow row{spent_in(leaf.branch), leaf.call, leaf.rule,
                     named(leaf.object),    leaf.ns,   leaf.count,
                     peer_of(scope, leaf)};
+        if (leaf.use != nullptr && wait_class_of(leaf.call) == CLASS_ACCEPT)
+            row.count *= 1 - real(leaf.use->sums[USE_ERRORS]) / real(leaf.use->calls());
         if (leaf.rule == RULE_RUN_QUEUE) {
             const double throttled_ns = std::min(leaf.ns, scope.usage(USAGE_THROTTLED_NS));
             costs.rows.push_back({.kind = Spent::kThrottled, .ns = throttled_ns});
@@ -86,7 +88,7 @@ SpanCosts costs_of(const Sample& sample, const Interval& interval, double work) 
     SpanCosts span{
         real(interval.duration_ns) / kSecond, work, interval.of<ObjectReport>().data.has_value(),
         interval.of<WaitReport>().data.has_value(), interval.of<RequestReport>().data.has_value()};
-    for (const Scope& scope : open_scopes(interval)) {
+    for (const Scope& scope : open_scopes(interval, true)) {
         const ProgramRow& program = *scope.program;
         ProgramCosts& costs =
             span.programs.emplace_back(ProgramCosts{process_name(*program.sum),

@@ -119,7 +119,7 @@ Found find_mapping_churn(const Scope& scope) {
         return {};
     const Claim calls = unmaps + scope.pick_calls(kMaps);
     const Claim claim = calls + faults;
-    if (!scope.matters(claim, kHighToll)) return {};
+    if (!scope.matters(claim, kNotableShare)) return {};
     double copying_ns = 0;
     for (const CodeLeaf* leaf : code_leaves(scope, faults)) {
         const bool copies = std::ranges::any_of(leaf->stack->frames, [](const FrameRef& frame) {
@@ -141,7 +141,8 @@ Found find_mapping_churn(const Scope& scope) {
              ? "It copies large buffers into new memory, as when a string or an array grows piece "
                "by piece. "
                "Collect the pieces and join them once, or work in place"
-             : "Reuse the buffers, or have the allocator keep its memory (in glibc, raise "
+             : "Allocate less there, reuse the buffers, or have the allocator keep its memory (in "
+               "glibc, raise "
                "MALLOC_MMAP_THRESHOLD_ and MALLOC_TRIM_THRESHOLD_), which uses more of it") +
             code_text(scope, claim),
         object_of(files),

@@ -87,10 +87,10 @@ bool is_useful_work(const TreeLeaf& leaf) {
 
 Found find_high_toll(const Scope& scope) {
     const Costs& costs = scope.costs();
-    if (100 * kHighToll > costs.toll_pct().value_or(0)) return {};
+    if (100 * kNotableShare > costs.toll_pct().value_or(0)) return {};
     const Claim all = avoidable_calls(scope);
     const double crossing_ns = all.calls * costs.sum(SUM_CROSSING_NS) / costs.sum(SUM_COUNT);
-    if (crossing_ns < kHighToll * scope.cpu_ns() || all.calls < kRepeatedCalls ||
+    if (crossing_ns < kNotableShare * scope.cpu_ns() || all.calls < kRepeatedCalls ||
         !scope.matters(all))
         return {};
     const std::vector<Claim> calls = by_call(all);
@@ -180,7 +180,7 @@ Found find_costly_call(const Scope& scope) {
     for (const Claim& each : calls) {
         if (2 * each.ns() >= calls[0].ns()) claim += each;
     }
-    if (!is_costly(scope, claim) || calls[0].ns() < kHighToll * scope.cpu_ns()) return {};
+    if (!is_costly(scope, claim) || calls[0].ns() < kNotableShare * scope.cpu_ns()) return {};
     const Call call = calls[0].longest().call;
     const std::string remedy =
         is_made_up(object_of(claim)) && (call_traits(call) & TRAIT_BYTES) != 0

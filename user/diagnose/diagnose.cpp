@@ -16,7 +16,7 @@ constexpr std::size_t kMostFindings = 100;
 constexpr std::size_t kProcessesExamined = 8;
 
 constexpr auto kPatterns = std::to_array<Pattern>({
-    {find_hang, kStall},
+    {find_hang, kHang},
     {find_blocked_loop, kStall},
     {find_listen_overflow, kCause},
     {find_syncs, kCause},
@@ -30,7 +30,7 @@ constexpr auto kPatterns = std::to_array<Pattern>({
     {find_rereads, kCause},
     {find_temp_files, kCause},
     {find_connection_churn, kCause},
-    {find_busy_poll, kCause, true},
+    {find_busy_poll, kNarrowCause, true},
     {find_error_loop, kCause, true},
     {find_clock_fallback, kCause, true},
     {find_unbatched_async, kCause, true},
@@ -58,10 +58,11 @@ struct Candidate {
     Match match;
 
     [[nodiscard]] bool is_of_process() const { return scope->program != scope->whole; }
+    [[nodiscard]] bool is_hang() const { return pattern->precision == kHang; }
     // No two are equal, so the order of the patterns cannot matter.
     [[nodiscard]] auto strength() const {
         return std::tuple(is_of_process() ? kOneProcess : pattern->precision, match.claim.ns(),
-                          scope->program->sum->id, match.id == "busy-poll", match.id,
+                          scope->program->sum->id, pattern->precision, match.id,
                           std::string_view(match.evidence));
     }
     [[nodiscard]] double harm_ns() const {
@@ -124,7 +125,7 @@ bool is_only_a_symptom(const Candidate& candidate, std::span<const Candidate> al
         const auto next = std::ranges::find(
             all, step->match.waits_for, [](const Candidate& each) { return each.scope->whole; });
         if (next == all.end() ||
-            (next->match.id != "hung" &&
+            (!next->is_hang() &&
              next->harm_ns() <
                  kFairShare * std::min(candidate.harm_ns(), candidate.scope->span_ns())))
             break;
@@ -156,19 +157,14 @@ double whole_ns_of(const Candidate& candidate) {
     const Scope& own = *candidate.scope;
     const std::vector<Claim::Part> parts = candidate.match.claim.parts();
     double ns = own.costs().active_ns();
-    bool has_children = false;
-    for (const Scope& other : own.all) {
-        const auto is_in_other = [&](const Claim::Part& part) {
-            return std::less_equal{}(other.leaves.data(), part.leaf) &&
-                   std::less_equal{}(part.leaf, &other.leaves.back());
-        };
-        if (other.whole == own.whole || std::ranges::none_of(parts, is_in_other)) continue;
-        ns += other.cpu_ns();
-        has_children = true;
+    std::set<const ProgramRow*> children;
+    for (const Claim::Part& part : parts) {
+        if (part.leaf->program != own.whole && children.insert(part.leaf->program).second)
+            ns += part.leaf->program->costs().cpu_ns.value_or(0);
     }
     // Its wait for them is their time again.
     for (const TreeLeaf& leaf : own.leaves)
-        ns -= has_children && leaf.is_held_by(CAUSE_PROCESS) ? leaf.ns : 0;
+        ns -= !children.empty() && leaf.is_held_by(CAUSE_PROCESS) ? leaf.ns : 0;
     for (const Claim::Part& part : parts) {
         const bool is_active = part.leaf->branch < Branch::kHeldUp ||
                                (part.leaf->branch == Branch::kHeldUp && own.costs().account);
@@ -197,7 +193,7 @@ Finding finding_of(const Candidate& candidate) {
             requests_ns += real(row->sums.times.sums[SUM_SPENT_NS]) * real(row->sums.count) /
                            real(row->sums.timed());
     }
-    if (requests_ns > 0 && !claim.empty() && !match.tail_ns && match.id != "hung")
+    if (requests_ns > 0 && !claim.empty() && !match.tail_ns && !candidate.is_hang())
         finding.request_gain_ns = std::min(requests_ns, claim.ns()) / scope->served();
     finding.is_estimated = scope->interval->is_estimated();
     return finding;
@@ -238,7 +234,7 @@ std::vector<Finding> find_all(std::span<Scope> scopes, std::span<const Pattern> 
     }
     std::vector<Candidate> settled = settle(std::move(open));
     std::ranges::sort(settled, std::greater{}, [](const Candidate& each) {
-        return std::tuple(each.match.id == "hung", each.harm_ns(), each.strength());
+        return std::tuple(each.is_hang(), each.harm_ns(), each.strength());
     });
     std::vector<Finding> findings;
     for (const Candidate& candidate : settled) {

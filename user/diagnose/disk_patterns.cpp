@@ -140,7 +140,7 @@ Found find_syncs(const Scope& scope) {
             : fmt::format("made {}{}, which took {} each{}", calls_text(claim), places_text(waits),
                           format_time(claim.ns() / claim.calls), device_text(waits));
     evidence += add_queue_behind(scope, claim);
-    if (!scope.matters(claim, kHighToll)) return {};
+    if (!scope.matters(claim, kNotableShare)) return {};
     // The small writes and the lookups that go with each sync end with it.
     std::set<std::string_view> synced;
     for (const Claim::Part& part : waits.parts()) synced.insert(last_part(part.leaf->name()));

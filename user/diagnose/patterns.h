@@ -28,7 +28,15 @@ struct Match {
 using Found = std::optional<Match>;
 
 // Time goes to the match that says the most about it, and among equals to the largest.
-enum class Precision : std::uint8_t { kCostOnly, kOneProcess, kKindOfCause, kCause, kStall };
+enum class Precision : std::uint8_t {
+    kCostOnly,
+    kOneProcess,
+    kKindOfCause,
+    kCause,
+    kNarrowCause,
+    kStall,
+    kHang
+};
 
 struct Pattern {
     Found (*find)(const Scope&);

@@ -119,7 +119,7 @@ Found find_starvation(const Scope& scope) {
     // runnable, so this program's part is at most its own wait for a CPU.
     const double throttled_ns = std::min(claim.ns(), scope.usage(USAGE_THROTTLED_NS));
     const bool is_throttled = cpu_ns >= kLeastCpuOfSpan * scope.span_ns() &&
-                              throttled_ns >= kHighToll * (cpu_ns + claim.ns());
+                              throttled_ns >= kNotableShare * (cpu_ns + claim.ns());
     // When the targets fill the host they have a queue, and their own work is what to look at.
     const bool fill_host = scope.interval->total.measured_cpu_ns.value_or(cpu_ns) >
                            (0.5 + kLeastWaitOfSpan) * scope.span_ns() * scope.interval->cpus;

@@ -48,7 +48,10 @@ void add_leaves(Scope& scope) {
     scope.leaves.push_back(
         {Branch::kHeldUp, CALL_NONE, nullptr, RULE_RUN_QUEUE, scope.usage(USAGE_RUNNABLE_NS)});
     scope.left_ns.reserve(scope.leaves.size());
-    for (TreeLeaf& leaf : scope.leaves) leaf.left_ns = &scope.left_ns.emplace_back(leaf.ns);
+    for (TreeLeaf& leaf : scope.leaves) {
+        leaf.left_ns = &scope.left_ns.emplace_back(leaf.ns);
+        leaf.program = scope.program;
+    }
 }
 
 std::string_view port_of(std::string_view address) {
@@ -98,7 +101,8 @@ bool Claim::is_still_left() const {
 }
 
 std::span<const SyscallRow> Scope::syscalls() const {
-    if (costs().error_pct() >= 100 && costs().tally.seen() < kFewCalls) return {};
+    if (!keeps_rough_counts && costs().error_pct() >= 100 && costs().tally.seen() < kFewCalls)
+        return {};
     return program->sum->syscalls;
 }
 
@@ -188,7 +192,7 @@ Claim Scope::with_own_work(const Claim& claim) const {
                           [](const TreeLeaf& leaf) { return leaf.branch == Branch::kOwnCode; });
 }
 
-std::vector<Scope> open_scopes(const Interval& interval) {
+std::vector<Scope> open_scopes(const Interval& interval, bool keeps_rough_counts) {
     std::vector<Scope> scopes;
     scopes.reserve(interval.programs.size());
     std::unordered_map<const ProgramRow*, Scope*> by_program;
@@ -230,6 +234,7 @@ std::vector<Scope> open_scopes(const Interval& interval) {
     });
     for (Scope& scope : scopes) {
         scope.all = scopes;
+        scope.keeps_rough_counts = keeps_rough_counts;
         add_leaves(scope);
         scope.forks = scope.successes("fork vfork clone clone3");
         for (const ProcessRow* member : scope.program->members) scope.processes.insert(member->id);

@@ -47,6 +47,7 @@ struct TreeLeaf {
     const WaitRow* wait = nullptr;
     // What no finding has yet. A process's leaves share it with its program's.
     double* left_ns = nullptr;
+    const ProgramRow* program = nullptr;
 
     [[nodiscard]] bool is_wait() const { return branch >= Branch::kHeldUp; }
     [[nodiscard]] bool is_calls(std::string_view names) const {
@@ -103,6 +104,7 @@ struct Scope {
     std::vector<const EndpointRow*> endpoints = {};
     std::span<const CodeLeaf> code = {};
     std::vector<double> left_ns = {};
+    bool keeps_rough_counts = false;
     double forks = 0;
     std::set<TaskId> processes = {};
 
@@ -138,8 +140,8 @@ struct Scope {
     [[nodiscard]] Claim with_own_work(const Claim& claim) const;
 };
 
-// One for each program that did anything.
-std::vector<Scope> open_scopes(const Interval& interval);
+// One for each program that did anything. Rough counts are of use once they are added to others.
+std::vector<Scope> open_scopes(const Interval& interval, bool keeps_rough_counts = false);
 Scope scope_of_process(const Scope& whole, const ProgramRow& process);
 
 }  // namespace systoll

@@ -37,11 +37,11 @@ double weight_of(const Scope& scope) {
 std::string branch_text(const Scope& scope, const Claim& claim, double whole_ns) {
     const TreeLeaf& leaf = claim.longest();
     if (leaf.branch == Branch::kOwnCode) return computing_text(scope, claim, whole_ns);
-    if (!leaf.is_wait() && leaf.call == CALL_NONE)
-        return "in page faults and other kernel work outside calls";
     const std::string place = in_call(leaf) + places_text(claim);
     std::string text = leaf.is_wait() ? fmt::format("waiting for {}{}", rule_text(leaf.rule), place)
-                                      : place.substr(1);
+                       : leaf.call == CALL_NONE
+                           ? "in page faults and other kernel work outside calls"
+                           : place.substr(1);
     if (const ProgramRow* other = awaited_by(scope, leaf)) text += " (" + other->name + ')';
     const double count = claim.calls + claim.waits;
     const bool is_by_request = scope.served() > 0 && count >= kRepeatedOperations * scope.served();
@@ -125,6 +125,10 @@ std::string requests_text(const Scope& scope) {
     if (usual && 2 * usual->ns > *median_ns && usual->cause.work.kind != kWorkComputing) {
         cause = fmt::format(" Of a typical one, {} is {}.", format_time(usual->ns),
                             cause_text(usual->cause));
+        const std::uint8_t kind = usual->cause.work.kind;
+        if ((kind == kWorkSuspended || kind == kWorkEventLoop) &&
+            2 * scope.costs().active_ns() < scope.span_ns())
+            cause += " It holds them back itself, as a rate limit, a timer or a long poll does.";
     } else if (!row.tail.parts.empty() &&
                row.tail.slow_ns >= std::max(kSlowNs, kUnlikeRatio * *median_ns)) {
         cause = fmt::format(" Of the slowest, {} is {}.", format_time(row.tail.parts[0].ns),

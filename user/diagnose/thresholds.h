@@ -7,10 +7,11 @@ namespace systoll {
 
 // ---- What is worth a finding ----
 
-// Of a program's active time. The first is for a fault of the host's, which every program there
-// pays for; the second for a cause with a known cure; the third for any other.
+// Of a program's active time: for a fault of the host's, which every program there pays for; for a
+// cause with a known cure; for one that is also a part of much sound work; and for any other.
 constexpr double kSmallShare = 0.03;
 constexpr double kFairShare = 0.1;
+constexpr double kNotableShare = 0.2;
 constexpr double kLargeShare = 0.3;
 // A cause is named for calls of which this many are alike.
 constexpr double kMostOfThem = 0.75;
@@ -63,8 +64,6 @@ constexpr double kUnlikeRatio = 10;
 constexpr double kWasteRatio = 4;
 // Two threads on one CPU wait as long as they run, and are still served fairly.
 constexpr double kStarvedRatio = 1.5;
-// Of its CPU time in crossing, or of its wish for a CPU that a limit denies.
-constexpr double kHighToll = 0.2;
 // A second, in a guest. At a microsecond each, that is 5% of a CPU.
 constexpr double kManyExits = 50'000;
 

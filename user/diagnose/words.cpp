@@ -194,7 +194,7 @@ std::string computing_text(const Scope& scope, const Claim& claim, double whole_
         if (!row.mostly_in.empty() && row.mostly_in != row.callee)
             text += ", mostly within " + short_name(row.mostly_in);
         if (real(row.ns) >= kNamedShare * claim.ns()) return "computing " + text;
-        functions.push_back(fmt::format("{:.0f}% {}", 100 * real(row.ns) / whole_ns, text));
+        functions.push_back(fmt::format("about {:.0f}% {}", 100 * real(row.ns) / whole_ns, text));
     }
     const std::string under = rows.empty() || 2 * real(rows[0].ns) > claim.ns()
                                   ? ""
