@@ -1,4 +1,25 @@
 // Times the targets' sleeps from switch to switch, with no syscall probe. See sleeps.bpf.h.
+//
+// A task's call and its arguments are in its saved registers, so neither of these methods needs a
+// syscall probe.
+//
+// Off a CPU, the probe on switches times each sleep, and the one on wake-ups tells who ended it.
+// Every sleep of 1 ms or more is counted with its call, object and verdict. So are shorter ones, up
+// to 2,000 a second on each CPU. Past that they are added up, and one in proportion to its length
+// stands for the rest.
+//
+// Where a CPU switches so often that even this passes the budget, and with `--no-waits`, censuses
+// take the probes' place. Each thread's time asleep is still exact. Censuses at random times share
+// it out, and the tick asks for another when it finds one of the first 64 target threads in a new
+// long sleep. So rare waits of 10 ms are still counted for themselves, as far as a third of the
+// budget pays: a census takes about 1 us for each task on the host. It cannot read a path.
+// `budget.switches.coverage_pct` in JSON says how much of the span had the probes.
+//
+// On a CPU, the time is exact, and each tick notes the call and the object that it finds. A call's
+// kernel time is a mean of what the ticks and the windows say, each weighed by how sure it is. So a
+// rare call that is long has its time, though no window met it. A program that keeps step with the
+// tick gets too many ticks for its CPU time, or too few; its calls then go by the windows alone. A
+// program's calls never cost more than its CPU time.
 #include "sleep_evidence.bpf.h"
 #include "wakers.bpf.h"
 

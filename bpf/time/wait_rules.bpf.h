@@ -1,4 +1,4 @@
-// The rules that need only a task's state, its call and its descriptor. docs/waits.md explains
+// The rules that need only a task's state, its call and its descriptor. wait_rule_list.h explains
 // them.
 #pragma once
 

@@ -1,5 +1,8 @@
 #!/usr/bin/env bash
 # What does page-table isolation cost direct block I/O, and what would batching save?
+#
+# A guest cannot show the size of PTI's cost, which emulation multiplies many times over, or a real
+# device on which the toll costs only CPU.
 set -euo pipefail
 # shellcheck source=tools/investigate/common.sh
 . "$(dirname "$0")/common.sh"

@@ -1,5 +1,7 @@
 #!/usr/bin/env bash
 # What does page-table isolation do to the latency of small-file operations on tmpfs?
+#
+# A guest cannot show the contention between real cores that ten processes meet on hardware.
 set -euo pipefail
 # shellcheck source=tools/investigate/common.sh
 . "$(dirname "$0")/common.sh"

@@ -1,5 +1,8 @@
 #!/usr/bin/env bash
 # Which hypercalls does a Xen PV guest make, and what changed between two kernels?
+#
+# A guest cannot see every hypercall, or what one costs. These kernels are 64-bit, so the faults of
+# 32-bit guests do not appear.
 set -euo pipefail
 # shellcheck source=tools/investigate/common.sh
 . "$(dirname "$0")/common.sh"

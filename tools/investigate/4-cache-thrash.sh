@@ -1,5 +1,8 @@
 #!/usr/bin/env bash
 # Where is the cliff when buffered reads outgrow the page cache, and which modes avoid it?
+#
+# The cliff is where CACHED stops growing: from there each page read costs an eviction. A guest
+# cannot show the steep cliff of a device so fast that kswapd takes a whole core.
 # shellcheck disable=SC2016 # jq has variables of its own
 set -euo pipefail
 # shellcheck source=tools/investigate/common.sh

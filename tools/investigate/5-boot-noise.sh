@@ -1,5 +1,7 @@
 #!/usr/bin/env bash
 # Is a small difference between two kernels real, or is it variation between boots?
+#
+# A guest has no cycle or instruction counters, and its boots vary far more than a quiet machine's.
 set -euo pipefail
 # shellcheck source=tools/investigate/common.sh
 . "$(dirname "$0")/common.sh"

@@ -1,4 +1,20 @@
 // Chooses how long windows and the gaps between them are, so that they stay within the budget.
+//
+// Each gap is long enough to pay for the window before it, and grows while the budget is overdrawn.
+// A window ends early if the load jumps. A burst may spend half a second's worth at once, and the
+// gaps that follow pay it back.
+//
+// The other groups of probes stay attached while together they take under half of the budget. Past
+// that, the dearest joins the windows until it has been cheap for three seconds. Attaching is dear,
+// so a window takes only the one such group that is the most overdue.
+//
+// The budget is charged with the probes, and with all the CPU time of attaching, detaching and
+// calibrating them. A probe that runs from cold caches costs more than its calibration says, so one
+// run in 16 is timed, and the excess is charged too. systoll's own work, reading the tables and
+// walking the tasks, is paced to the budget separately.
+//
+// The process that opens and closes windows asks for the lowest real-time priority, so that a
+// saturated host cannot hold one open.
 #pragma once
 
 #include <cstdint>

@@ -1,4 +1,16 @@
 // Turns the settings of a command line and its job files into jobs.
+//
+// How far a setting reaches, by fio's rules.
+//
+// - An option before the first `--name`: The line's jobs, and those of the first job file only.
+// - An option in `[global]`: The jobs below it in that file. Each later file starts from the
+//   defaults, and waits for the jobs before it.
+// - `exitall`, anywhere, even as `exitall=0`: The whole run: each group ends when its first job
+//   does.
+// - `startdelay`: From the start of the run, even for a job behind a `stonewall`.
+// - `directory`: Default names, and a `filename` that comes after it or in the same section of a
+//   job file. It is put before the name even if that begins with `/`. Of several folders, copies
+//   with default names take one each, and a `filename` gets the first.
 #pragma once
 
 #include <optional>

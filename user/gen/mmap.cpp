@@ -1,3 +1,6 @@
+// `mmap` moves its region between two places. Each starts a page table, and has an inaccessible
+// mapping on both sides. Its counts therefore do not depend on address randomisation, which would
+// otherwise decide whether the region spans two tables, and whether unmapping it frees one.
 #include <fmt/core.h>
 #include <sys/mman.h>
 

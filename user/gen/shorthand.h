@@ -1,5 +1,21 @@
 // A command line with no --name and no job file, which fio could not run. It expands to one job,
-// and nothing after that knows of it. docs/fio.md has the rules.
+// and nothing after that knows of it.
+//
+// What the line has, and what the job then gets:
+// - `4KiB`, `1.5G`, `--ops=10k`, `--runtime=0.5` or `1h30m`: The number as systoll's other commands
+//   read it: 4,096 bytes, 10,000 operations.
+// - `--runtime`, `--ops` or `--number_ios`, with no `--time_based`, `--loops` or `--io_size`:
+//   `--time_based --invalidate=0`, and still its `--start`. It goes on past one pass, and empties
+//   the cache only once.
+// - `--number_ios` in a job that is time-based, either way: `--ops` in its place.
+// - No `--size` or `--filesize`: `--filesize` of the shortest of its files that exists and that
+//   systoll did not make, or else `--size=64M`.
+// - No `--iodepth`: One batch.
+// - No `--unlink`: `--unlink=1`.
+// - No `--filename`, `--filename_format` or `--unlink=0`: Nameless files in `--directory`,
+//   `$TMPDIR` or `/var/tmp`.
+// - `--directory`: That one folder, for each `--filename` that does not begin with `/`, in any
+//   order.
 #pragma once
 
 #include <optional>

@@ -1,5 +1,34 @@
 // A history is a folder of files, each a run of entries. An entry is a label, and then JSON lines
-// in a zstd frame. The label is a frame that zstd skips. docs/history.md describes the format.
+// in a zstd frame. The label is a frame that zstd skips.
+//
+// The folder has `systoll.lock`, `systoll.bounds` and files called `systoll-LEVEL-PLACE.zst`. Each
+// of those is a valid zstd stream of a recording's lines (store/schema.h), without line numbers.
+//
+// A label has 72 bytes. The first entry is the header, with `format` `systoll-history`. Each other
+// is one sample, or in the `findings` files one line with `id`, `program`, `object`, `pid`, `comm`,
+// `cgroup` and `names`.
+//
+// A label is little-endian. By offset:
+// - 0, 4: 0x184D2A5B; 64.
+// - 8, 15: `systoll`; the version: 3, or 2 if the second release wrote it.
+// - 16, 24: Its place: the ns that had been recorded before it, and with it. A sum spans its parts'
+//   places.
+// - 32, 40: Its start and end, in ns since 1970.
+// - 48: A finding's cost in ns.
+// - 56, 60: The size of the frame that follows; how many intervals it sums.
+// - 64: 0 to 4 for the levels from 1 s to 1 hour, 5 for a finding, 6 for the header.
+// - 65: Why it does not follow on from the last: 0 it does, 1 restart, 2 reboot, 3 clock step, 4
+//   failed write.
+// - 66: 1 if it is `full`; otherwise it needs the entry before it.
+// - 67: 1 if it was thinned to fit the size.
+// - 68: The CRC-32 of the bytes before.
+//
+// `systoll.bounds` is two labels: one with the place and time at which the history should begin,
+// and that of its newest sample. It may be absent.
+//
+// A sum of the coarsest level that is written early is `systoll-LEVEL-PLACE-END.zst`, as is a file
+// whose usual name is taken. Of two samples of one level that begin at the same place, the longer
+// replaces the shorter.
 #pragma once
 
 #include <array>

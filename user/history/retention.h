@@ -2,6 +2,21 @@
 //
 // A file goes once its sums are written. The only copy of a span goes when it is past the time
 // limit, or when the size limit is still not met after all detail has been summed and deleted.
+//
+// A time counts time traced, so a pause or a clock step deletes nothing. No level coarser than an
+// eighth of it is kept, except that a size always has the 10 s level. Without a size, the detail
+// around findings gets 64 MiB for each day, and that of the least costly finding goes first.
+//
+// A size is never passed, since room for eight samples is kept free. Detail goes before any span
+// does:
+//
+// 1. A sample that would take over 1/64 of the size (at least 32K, at most 8M) is thinned until it
+//    fits. It keeps fewer processes, objects and threads, and at last merges light cgroups. Totals
+//    stay exact for the host and for each syscall.
+// 2. Whichever takes most room gives way: a level, the detail around findings, or the list of
+//    findings. A file whose sum is not yet written is summed early.
+// 3. When only the coarsest sums are left and they fill the folder, the oldest are deleted, with a
+//    warning. That clears an eighth of the size, so that there is room for detail again.
 #pragma once
 
 #include <cstdint>

@@ -1,5 +1,21 @@
 // Brings the Samples that earlier releases stored to today's form. What one did not measure at all
 // stays absent, as on a kernel that cannot.
+//
+// Recordings of format 1, and histories of format 2, have no `ROW_TIME`, and their waits under a
+// budget are marked as samples. A span that held no window was counted with the next one, so it is
+// marked `put_off`, and the next has that time as `carried_ns`.
+//
+// The first release's lines have no numbers, so a missing one shows only if a task then comes twice
+// in a sample.
+//
+// What else it lacks, and what the reader does about that:
+// - Rows that count slow calls: Counts those that are listed. Those left off the list join the last
+//   one on it, which matters only to `-e` and `-p`.
+// - Error bars for CPU time that no window caught: Widens the task's bars, as if that time held as
+//   many calls as the rest. That rate is the one since the recording began, even in a report on a
+//   part of it.
+// - `calls_seen`, `written_bytes`, the crossing's range, and later subjects: Leaves them absent.
+//   Error bars are then the same on both sides.
 #pragma once
 
 #include <map>

@@ -1,7 +1,75 @@
-// The fields of a recording, said once for both directions. docs/recordings.md describes them.
+// The fields of a recording, said once for both directions.
 //
 // `io` is an Encoder or a Decoder. A field that has its default value is left out, and one that a
 // reader does not know is ignored, so fields may be added without a new version.
+//
+// Format 3 is gzipped JSON Lines, each sample a gzip member of its own.
+//
+// The first line has `format` (`systoll-recording`), `version`, `started_unix_s`, `program`,
+// `by_thread` and `host`: the kernel, boot id, CPU, page size, mitigations and clocksource. Other
+// lines have their number in `line`, and a `type`:
+//
+// - `part`: `tasks`, `uses`, `files`, `frames`, `profile_stacks`, `endpoints` or `slow_calls` of
+//   the next sample, about 1 MiB at most.
+// - `sample`: Closes a sample: `duration_ns`, `calibration`, `coverage`, `losses` and the subjects'
+//   totals.
+// - `point`, `workload`: What `gen` measured for itself.
+// - `end`: The trace ended in good order. For a command: its `status`, and `cut_short` if it
+//   outlasted `-d`.
+//
+// Every count is the growth within its sample, uncorrected; under a budget it is already scaled. A
+// task appears only if it changed, and its `start_ns`, `comm`, `script`, `cgroup`, `names` (its
+// `container` and `pod`) and `setup` (its binary's size and time, and its cgroups' limits) only if
+// they did. A task that waits in a call is carried forward, `step_ns` older and having waited that
+// much more each time, until it appears again or is marked `gone`. Every 60th sample is `full`, and
+// depends on none before it. A field at zero is left out. Readers ignore fields that they do not
+// know, and warn of such types.
+//
+// A task has:
+// - `usage`: CPU ns, runnable ns, minor faults, major faults, voluntary switches, preemptions,
+//   probe ns, interrupts, throttled ns, reads, writes, bytes read, bytes written, exits, ticks,
+//   ticks in calls; ns asleep and held up, idle, and unknown; CPU ns of workers; all sampled ticks,
+//   those in faults, and those in exit.
+// - `rows[].key`: detail << 32, kind << 16, ABI << 11 and number, or-ed; `bpf/core/subject_list.h`
+//   lists the kinds, from 0.
+// - `rows[].sums`: Count, untimed, errors, restarts, amount; spent, blocked, runnable, crossing,
+//   inner and probe ns; bytes read from the cache, and written to it. Crossing, inner and probe are
+//   for each call, unless `summed`.
+// - `in_flight[]`: `call`, `elapsed_ns`, `waited_ns` in all; and its wait within the sample,
+//   `blocked_ns` and `runnable_ns`, which is in no row. Of that, `judged_ns` is in `uses`, and the
+//   rest has this `rule`, `object` and `code`, in the call that it has `resumed` if any.
+//   `earlier_ns` is its sleep before the trace.
+// - `outside_calls[]`: The same for threads that were stopped or in a fault. All their time is in
+//   `uses`.
+// - `rows[].highest_ns`: The maximum, unless that is the middle of the highest bucket.
+// - `rows[].cells`: Counts for 320 time buckets, 160 errnos and 32 size buckets. A negative number
+//   skips that many.
+//
+// Each of `uses` is one process's calls of one syscall on one object: its `pid` and `start_ns`; the
+// object's `kind`, `name` and `side`; a `key` like a row's; and `sums`. Those are the count,
+// errors, bytes; spent, inner and wait ns; bytes read from the cache, and pages added. The detail
+// in a path's key is its errno, and in an object's it is 1 for a copy's destination. A task's row
+// with such a key has those sums for `(other)`.
+//
+// A use of the waits' kind has only a count and a wait, and may have `waker_kind` (1 an interrupt,
+// 2 a process, 3 a thread of its own), `waker_pid` and `waker_comm`. Its detail is the rule's
+// number, from `bpf/time/wait_rule_list.h`.
+//
+// Under a budget, a row of the kind `ROW_TIME` has what was measured of a call with no syscall
+// probe. Its first sums are the ticks that found the task in it, its sleeps, the calls that the
+// kernel counted, and the connections that may belong to an earlier sample; the sixth is its time
+// asleep.
+//
+// Each of `profile_stacks` is a sampled stack. It has the first `shared` frames of the record
+// before it, and then its own `frames`, by their places in the sample's list. Its `process` is left
+// out if it is the last one's. `doing` is 0 for user code, 1 for the kernel and 2 for a sleep; `ns`
+// is the time that its `samples` stand for, before the account scales it, and `thinned_ns` the part
+// of a sleep's that was not itself sampled. The sample has their number, and has no stacks if a
+// line of them is missing. Formats 1 and 2 have the table of `--stacks` as `stacks`.
+//
+// Each of `endpoints` is one program's requests at one address. Its `bands` pair a power of two of
+// nanoseconds with the account of the requests that took that long: how many were explained, and
+// the time of each cause. `user/subjects/requests/sample.h` numbers the kinds of work.
 #pragma once
 
 #include <cstdint>

@@ -1,4 +1,13 @@
-// What the turns of a trial show. No I/O. docs/trial.md gives the method.
+// What the turns of a trial show. No I/O.
+//
+// The interval is Student's, over the differences within each round, so slow changes of load
+// cancel. A queue can carry work from one turn into the next, which would hide the effect. If turns
+// that follow the same dose differ from those that follow another, only the first kind are used,
+// and the report says so. For a queue that is longer than a turn, raise `--turn`.
+//
+// The probe is attached in every turn, so the time that it takes cancels. But it makes each call
+// dearer to begin with, so the same delay is a smaller share. PROBED is the figure as measured.
+// SLOWER takes the probe's cost out, supposing that it slows the program as the delay does.
 #pragma once
 
 #include <cstddef>

@@ -1,4 +1,16 @@
 // Chooses what counts as a program's progress, from a short trace of it.
+//
+// A trace of half a second picks the first of these that applies.
+//
+// - Completed io_uring operations: They outnumber the calls that move bytes (`--progress ring`).
+// - Successful calls of one syscall; for Linux AIO, completed operations: They outnumber those
+//   calls ten to one (`--progress openat`).
+// - Bytes on the main object: One file or socket has at least a tenth of those calls (`--progress
+//   bytes:OBJECT`).
+// - Bytes on any file or socket: Otherwise.
+//
+// `calls` and `calls:OBJECT` count the reads and writes that moved something. Calls that poll, wait
+// or read the clock never count.
 #pragma once
 
 #include <functional>

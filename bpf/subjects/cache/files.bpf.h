@@ -1,4 +1,13 @@
 // The bounded table of files and cgroups, with their names. User space retires the light ones.
+//
+// A file's evictions are the target's from the moment the target adds to it until another process
+// does; with --cgroup, so are those of any page charged to the cgroup.
+//
+// The kernel's table holds 2,048 files and cgroups, or 8,192 when everything is traced. When it is
+// half full the lightest are retired. A report lists at most 1,000 files, and `(other)` has the
+// rest, so the rows add up to the totals. The totals are counted apart and are exact, with one
+// exception: once a target has filled tens of thousands of files, evictions of some light ones
+// count only for the host.
 #pragma once
 
 #include "cache_abi.h"

@@ -3,6 +3,14 @@
 // A request is known by its first page, which the layers above pass down unchanged, even by way of
 // a worker. A flush has no page, and goes to whoever last asked its disk for one. A journal's
 // commit goes to the thread that is waiting for its own writes to that disk.
+//
+// A worker submits a request that io.max held back, and its owner is then found as follows.
+//
+// - Direct I/O: The process whose private memory the buffer is.
+// - A buffered read: The target in that cgroup that last read the file into the cache.
+// - A buffered write: As for writeback.
+// - A flush, a buffer in shared memory, or a buffered read with `--no-cache`: Whoever in that
+//   cgroup last submitted to the device. Until someone has, it is under OTHERS.
 #pragma once
 
 #include "folio.bpf.h"

@@ -2,6 +2,14 @@
 //
 // A sample's chance is a power of two that is settled before its time is known, and it stands for
 // as much more time. So thinning adds noise, but no bias.
+//
+// Each kind of stack may take 30% of the budget on each CPU; past the budget, 15% for those on a
+// CPU and 7.5% for sleeps; the timer's interrupts 12.5%; and naming them 25% on one CPU. With no
+// budget, those are shares of 1%. While an exact trace is near the budget, only rare sleeps are
+// sure of a sample, and the timer takes one stack in four. Past its share a kind is sampled less
+// often, and each sample stands for more time. Naming has a quarter of a second of CPU time in
+// hand, for the files and functions that it meets first. With `-p`, systoll spends up to 0.5 s on
+// those before it begins.
 #pragma once
 
 #define PROBE_GROUP GROUP_PACED

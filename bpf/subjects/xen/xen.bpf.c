@@ -1,6 +1,15 @@
 // Counts what a Xen PV guest asks of its hypervisor, by process and cause.
 //
 // Every tracepoint here fires with preemption off, except xen_mmu_set_pte outside a batch.
+//
+// Each event is charged to a process and a cause: the syscall in progress, a context switch, or
+// otherwise a page fault. The outgoing task pays for a whole switch. A fault within a syscall
+// counts as that syscall's. The report divides by the number of switches, faults and calls.
+//
+// Every count is a lower bound. A guest has no tracepoint for `xen_version` (used to force event
+// delivery), `iret`, `set_segment_base`, `sched_op`, `event_channel_op`, `grant_table_op`,
+// `vcpu_op`, `set_timer_op`, `physdev_op` or `memory_op`, nor for the bounce of each 64-bit syscall
+// through Xen, which shows only in the crossing.
 #define PROBE_GROUP GROUP_TRAPS
 #include "charge.bpf.h"
 #include "xen_abi.h"

@@ -1,4 +1,9 @@
 // The files that sampled frames are in, by the probes' ids for them.
+//
+// Files are found through the process, so containers work, and else by their path. A file found by
+// its path must be the inode that was mapped. An overlay hides the inode, so there the mapping must
+// have the same file name. If a file cannot be opened, its unwind rules, exported symbols and build
+// id are read from the process's memory.
 #pragma once
 
 #include <cstdint>

@@ -1,4 +1,4 @@
-// Profiles in recordings. docs/recordings.md describes them.
+// Profiles in recordings. store/schema.h describes them.
 #pragma once
 
 #include "core/sample.h"

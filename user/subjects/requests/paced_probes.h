@@ -1,4 +1,16 @@
 // Probes that keep to a share of each CPU, by being detached for a while when they pass it.
+//
+// The probes are in the always-on layer, and keep to shares of the budget on each CPU: 35% for
+// TCP's reads, 15% for Unix sockets, and 25% for the timelines. Probes that pass their share are
+// detached for a while. That takes some tens of thousands of requests a second on one CPU.
+//
+// - While the timelines are detached, no request is explained.
+// - While TCP's probe is, requests are counted from the segments that arrived, and are not timed.
+//   The count then ends in `?`, and the slowest request may have been missed. On Unix sockets such
+//   a count goes by their last rate.
+//
+// The probes on Unix sockets are detached for ten seconds at a time while they cost something and
+// no target has such a socket. In any trace, the timelines are attached only once a target listens.
 #pragma once
 
 #include <random>

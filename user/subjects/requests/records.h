@@ -1,4 +1,4 @@
-// How a recording keeps the endpoints. docs/recordings.md describes it.
+// How a recording keeps the endpoints. store/schema.h describes it.
 #pragma once
 
 #include "store/decoder.h"

@@ -1,4 +1,17 @@
 // What each thread has been doing lately, and from that the account of one request. No I/O.
+//
+// A request is followed back from its reply:
+//
+// 1. The thread that wrote the reply has a timeline: on a CPU, waiting for one, or asleep in a call
+//    on an object. The profile's samples give the code. A sleep of under 100 us passes for time on
+//    a CPU.
+// 2. A round trip that it had just finished is time spent waiting for that peer, and leads to the
+//    thread that began it.
+// 3. For a sleep that a target ended, the sentence adds what that thread did for most of the wait.
+//    That is a lock's holder, the peer, the dispatcher, or the parent of a new thread. If it was
+//    waiting for another in turn, that one is named.
+// 4. Time before the first read is queued, behind whatever the thread that then read it was doing.
+// 5. Time after the last write is TCP's: a lost packet, or a full window.
 #pragma once
 
 #include <deque>
