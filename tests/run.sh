@@ -22,7 +22,7 @@ cpus=$(nproc)
 # The live tests that hold on a busy host, beside other tracers. The rest compare times, or depend
 # on how many calls the host makes, so each has the host to itself. So does a suite that is new.
 side_by_side=(Backports Cache Compare Counts Each/GenCounts Endings Fleet Gen GenFio GenJobs GenLayout
-    GenSafety History Host Html Launch Neighbours ObjectOutput Objects ObjectsOfStrace Output OutputFiles
+    GenSafety History Host Html Launch Manual Neighbours ObjectOutput Objects ObjectsOfStrace Output OutputFiles
     Package Paths Programs Record RedisServer Release/Promises Serve Slow Strace Tables Targets Top
     TopLaunch TrustedFiles Upgrade Week)
 except=(Compare.Timing GenJobs.AStonewall GenJobs.EachDirection GenJobs.EachTimed Objects.ABudget
