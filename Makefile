@@ -22,8 +22,9 @@ LDLIBS += -lbpf -ldw -lelf -lz -lzstd $(SIMDJSON) -laio -luring -lncursesw -ltin
 
 BPF_ARCH_x86_64 := x86
 BPF_ARCH_aarch64 := arm64
-# The host's headers supply only fixed-width types and BPF's own constants.
-BPF_FLAGS := -Ibpf/core -Ibpf/time -Ibpf/subjects -target bpf -mcpu=v3 -O2 -g $(WARNINGS) \
+# The host's headers supply only fixed-width types and BPF's own constants. The verifier's time, which
+# is most of start-up, goes by the size of the code, so no loop is unrolled unless it asks.
+BPF_FLAGS := -Ibpf/core -Ibpf/time -Ibpf/subjects -target bpf -mcpu=v3 -O2 -fno-unroll-loops -g $(WARNINGS) \
 	-D__TARGET_ARCH_$(BPF_ARCH_$(ARCH)) \
 	-idirafter /usr/include/$(shell uname -m)-linux-gnu -fdebug-prefix-map=$(CURDIR)=.
 

@@ -54,25 +54,20 @@ protected:
     std::string printed_;
 };
 
-TEST_F(FiguresPage, HasTheMethodCommandFiguresAndHardwareButNoTarget) {
+TEST_F(FiguresPage, HasTheMethodFiguresAndHardwareButNoTarget) {
     EXPECT_FALSE(run({&kLatency}, "Host A."));
-    EXPECT_THAT(printed_, testing::ContainsRegex("a call +200 ns +120 to 280 +n=3 +<= 77 +MISSED"));
+    EXPECT_THAT(printed_, testing::ContainsRegex("a call +200 ns +120..280 +n=3 +<= 77 +MISSED"));
     EXPECT_EQ(section("latency"), R"(## latency
 
 A loop is timed.
 
-    make bench BENCH=latency
-
-| Figure | Value | Spread | Samples |
-|---|--:|--:|--:|
-| a call | 200 ns | 120 to 280 | 3 |
-| its size | 1.50 MB | measured once | 1 |
-| hits | 75.00 % | one value for all | 4 |
+- a call: **200 ns** (120..280; n=3)
+- its size: **1.50 MB** (n=1)
+- hits: **75.00 %** (n=4)
 
 Host A.
 )");
-    EXPECT_EQ(section("disk"),
-              "## disk\n\nA file is read.\n\n    make bench BENCH=disk\n\nNot measured.\n");
+    EXPECT_EQ(section("disk"), "## disk\n\nA file is read.\n\nNot measured.\n");
 }
 
 TEST_F(FiguresPage, ARunReplacesOnlyItsOwnSections) {
@@ -139,7 +134,7 @@ TEST_F(FiguresPage, TheHardwareLeavesOutTheKernelsLocalName) {
     host.cpus = 2;
     host.hypervisor = "kvm";
     EXPECT_EQ(hardware_text(host, 130.4),
-              "AMD EPYC, 2 CPUs, hypervisor kvm, Linux 6.12.3; a null call takes 130 ns");
+              "AMD EPYC, 2 CPUs, hypervisor kvm, Linux 6.12.3, getppid 130ns");
 }
 
 }  // namespace

@@ -18,9 +18,8 @@ Benchmarks& registry() {
 }
 
 std::string spread_text(const Measurement& measured, int digits) {
-    if (measured.samples == 1) return "measured once";
-    if (!measured.spread) return "one value for all";
-    return fmt::format("{:.{}f} to {:.{}f}", measured.spread->low, digits, measured.spread->high,
+    if (measured.samples == 1 || !measured.spread) return "";
+    return fmt::format("{:.{}f}..{:.{}f}", measured.spread->low, digits, measured.spread->high,
                        digits);
 }
 

@@ -150,6 +150,11 @@ void measure_redis_loss(Session& session) {
     session.show("with --budget 1% / untraced", "x", budgeted);
     session.show("with --budget off / untraced", "x", exact);
     session.show("with syscount -L / untraced", "x", rival);
+    const auto over_rival = [&](const Series& rates) {
+        return Measurement((1 - median(rates)) / (1 - median(rival)), rates.size());
+    };
+    session.judge("exact loss / syscount's", "x", over_rival(exact), at_most(0.8));
+    session.judge("budget's loss / syscount's", "x", over_rival(budgeted), at_most(0.1));
 }
 
 const Benchmark kLoop(

@@ -173,7 +173,7 @@ void run_core(Session& session) {
 struct Beside {
     std::string_view label;
     Call call;
-    std::optional<double> most;
+    double most;
     Overhead clocks{};
     Overhead systoll{};
 };
@@ -185,7 +185,7 @@ void run_objects(Session& session) {
     std::vector<Beside> cases{{"getppid", Call::kGetppid, 1.1},
                               {"read 1 B", Call::kRead, 1.3},
                               {"pread 4 KiB", Call::kPread, 1.3},
-                              {"stat", Call::kStat, std::nullopt}};
+                              {"stat", Call::kStat, 2.2}};
     const auto time_each = [&] {
         std::vector<Series> turns(cases.size());
         for (std::size_t i = 0; i < kTurns * cases.size(); i++)
@@ -212,13 +212,8 @@ void run_objects(Session& session) {
     });
     for (const Beside& each : cases) {
         session.show(fmt::format("{}: systoll adds", each.label), "ns", each.systoll.added_ns);
-        const std::string label = fmt::format("{}: systoll / two clock reads", each.label);
-        const Series ratios = each.systoll.over(each.clocks);
-        if (each.most) {
-            session.judge(label, "x", ratios, at_most(*each.most));
-        } else {
-            session.show(label, "x", ratios);
-        }
+        session.judge(fmt::format("{}: systoll / two clock reads", each.label), "x",
+                      each.systoll.over(each.clocks), at_most(each.most));
     }
 }
 

@@ -22,21 +22,15 @@ constexpr const char* kNotMeasured = "Not measured.";
 constexpr std::string_view kIntroduction = R"(# Figures
 
 `make bench` runs every benchmark, and `make bench BENCH="truth overhead"` runs some. Each rewrites its own
-section here, so sections can come from different hosts and builds. Run nothing else meanwhile. Ratios follow
-what calls and probes cost on the host, so measure on your own. [Overhead](overhead.md) explains the costs.
+section here. Run nothing else meanwhile. Ratios follow what calls cost on the host, so measure on your own.
 
-A guest's speed changes from one second to the next, so most benchmarks alternate short rounds, with an
-untraced timing before and after each traced one. A value is the median of its samples, and the spread is
-their 10th to 90th percentile. A share, a maximum or a ratio of medians is one value for all its samples, and
-has no spread. A null call is `getppid`.
-
-| Benchmark | Measures |
-|---|---|
+Most benchmarks alternate short rounds, with an untraced timing before and after each traced one. A value is
+the median of its `n` samples, and the range is their 10th to 90th percentile. A share, a maximum or a ratio of
+medians has no range. A null call is `getppid`.
 )";
 
-std::string method_and_command(const Benchmark& benchmark) {
-    return fmt::format("\n{}\n    make bench BENCH={}\n\n", wrap(benchmark.method, kPageWidth),
-                       benchmark.name);
+std::string method_of(const Benchmark& benchmark) {
+    return fmt::format("\n{}\n", wrap(benchmark.method, kPageWidth));
 }
 
 // A new page takes its folder's owner, so that one made under sudo is not root's.
@@ -64,7 +58,7 @@ void replace_keeping_owner(const std::filesystem::path& path, std::string_view t
 std::string hardware_text(const Host& host, double null_call_ns) {
     // Whoever builds a kernel chooses what follows its version.
     const std::string version = host.kernel.substr(0, host.kernel.find_first_not_of("0123456789."));
-    return fmt::format("{}, {} CPUs, hypervisor {}, Linux {}; a null call takes {:.0f} ns",
+    return fmt::format("{}, {} CPUs, hypervisor {}, Linux {}, getppid {:.0f}ns",
                        host.cpu.value_or("An unknown CPU"), host.cpus,
                        host.hypervisor.value_or("unknown"), version, null_call_ns);
 }
@@ -78,11 +72,10 @@ Page::Page(const std::string& path, Benchmarks all, std::string setting)
 }
 
 void Page::update(const Benchmark& benchmark, const std::vector<Result>& results) const {
-    std::string text = method_and_command(benchmark);
-    text += "| Figure | Value | Spread | Samples |\n|---|--:|--:|--:|\n";
+    std::string text = method_of(benchmark);
     for (const Result& each : results)
-        text += fmt::format("| {} | {} | {} | {} |\n", each.label, each.value, each.spread,
-                            each.samples);
+        text += fmt::format("- {}: **{}** ({}{}n={})\n", each.label, each.value, each.spread,
+                            each.spread.empty() ? "" : "; ", each.samples);
     // Read again each time, since a run is long and the page may have changed meanwhile.
     Sections measured = read_measured();
     measured[std::string(benchmark.name)] = text + '\n' + setting_;
@@ -115,12 +108,10 @@ Page::Sections Page::read_measured() const {
 // The section of a benchmark that no longer exists is left out.
 void Page::write(const Sections& measured) const {
     std::string text = fmt::format("{}\n{}", kPageMark, kIntroduction);
-    for (const Benchmark* each : all_)
-        text += fmt::format("| [{0}](#{0}) | {1} |\n", each->name, each->summary);
     for (const Benchmark* each : all_) {
         const auto found = measured.find(each->name);
         const std::string section =
-            found != measured.end() ? found->second : method_and_command(*each) + kNotMeasured;
+            found != measured.end() ? found->second : method_of(*each) + kNotMeasured;
         text += fmt::format("\n## {}\n{}\n", each->name,
                             section.substr(0, section.find_last_not_of('\n') + 1));
     }

@@ -72,7 +72,9 @@ std::optional<std::string_view> JsonValue::text() const {
 
 struct JsonParser::Library : dom::parser {};
 
-JsonParser::JsonParser() : library_(std::make_unique<Library>()) {}
+JsonParser::JsonParser(std::size_t deepest) : library_(std::make_unique<Library>()) {
+    if (library_->allocate(0, deepest + 1) != simdjson::SUCCESS) throw std::bad_alloc();
+}
 
 JsonParser::~JsonParser() = default;
 

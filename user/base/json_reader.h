@@ -34,7 +34,7 @@ public:
 
 class JsonParser {
 public:
-    JsonParser();
+    explicit JsonParser(std::size_t deepest = 1000);
     ~JsonParser();
 
     // Absent unless it is one whole document.

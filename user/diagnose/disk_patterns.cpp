@@ -139,6 +139,12 @@ Found find_syncs(const Scope& scope) {
                           places_text(waits))
             : fmt::format("made {}{}, which took {} each{}", calls_text(claim), places_text(waits),
                           format_time(claim.ns() / claim.calls), device_text(waits));
+    // Each gives up the CPU, and on a busy host has to wait for it again.
+    double queued_ns = -scope.usage(USAGE_THROTTLED_NS);
+    for (const SyscallRow& row : scope.syscalls())
+        queued_ns += row.call == call ? row.costs.sum(SUM_RUNNABLE_NS) : 0;
+    claim +=
+        scope.spread(queued_ns, [](const TreeLeaf& leaf) { return leaf.rule == RULE_RUN_QUEUE; });
     evidence += add_queue_behind(scope, claim);
     if (!scope.matters(claim, kNotableShare)) return {};
     // The small writes and the lookups that go with each sync end with it.

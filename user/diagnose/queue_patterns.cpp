@@ -48,7 +48,8 @@ Found find_herd(const Scope& scope) {
     const double wake_ups = scope.usage(USAGE_VOLUNTARY_SWITCHES);
     if (wake_ups < std::max(kRepeatedCalls, kCallsForAMessage * fruitful_calls(scope)) ||
         scope.cpu_ns() > kNoWorkNs * wake_ups ||
-        scope.usage(USAGE_RUNNABLE_NS) < kWasteRatio * scope.usage(USAGE_CPU_NS))
+        scope.usage(USAGE_RUNNABLE_NS) <
+            kWasteRatio * std::max(scope.usage(USAGE_CPU_NS), scope.span_ns() / 2))
         return {};
     const Claim calls = scope.pick_cheapest([](const TreeLeaf& leaf) {
         const std::uint8_t kind = wait_class_of(leaf.call);

@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <future>
+
 #include "base/error.h"
 #include "compare/changes.h"
 #include "history/span_reader.h"
@@ -81,8 +83,10 @@ Comparison SpanComparison::run(const std::vector<std::string>& folders, double d
                                 : b.from_ns - std::min(b.from_ns, start.offset_ns);
         a.to_ns = a.from_ns + (b.to_ns - std::min(b.to_ns, b.from_ns));
     }
+    std::future<SpanSide> reading_a =
+        std::async(std::launch::async, read_side, std::ref(earlier), a, std::cref(selection));
     const SpanSide side_b = read_side(later, b, selection);
-    const SpanSide side_a = read_side(earlier, a, selection);
+    const SpanSide side_a = reading_a.get();
     Comparison comparison = compare({side_a.side, side_b.side}, detect_pct);
     if (is_one && !against)
         hold_against_earlier_days(earlier, a, side_b.side, selection, comparison);

@@ -38,8 +38,12 @@ void check_shape(std::string_view line) {
 
 JsonValue LineDecoder::parse(std::string_view line) {
     if (line.size() > kLongestLine) throw OverLimit("a line is longer than 8 MiB");
-    check_shape(line);
+    if (line.size() > 2 * kMostContainers &&
+        std::cmp_greater(std::ranges::count(line, '[') + std::ranges::count(line, '{'),
+                         kMostContainers))
+        check_shape(line);
     const std::optional<JsonValue> json = parser_.parse(line);
+    if (!json) check_shape(line);
     if (!json || !json->is_object()) throw Error("a line is cut short, or is not a JSON object");
     return *json;
 }

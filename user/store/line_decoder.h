@@ -33,7 +33,7 @@ private:
         std::size_t bytes = 0;
     };
 
-    JsonParser parser_;
+    JsonParser parser_{kDeepestNesting};
     Baseline baseline_;
     Parts parts_;
     bool was_full_ = false;

@@ -153,6 +153,11 @@ void BpfObject::share_maps_of(const BpfObject& owner) {
     }
 }
 
+void BpfObject::load_no_programs() {
+    bpf_program* program = nullptr;
+    bpf_object__for_each_program(program, object_) bpf_program__set_autoload(program, false);
+}
+
 std::uint64_t skipped_runs_of(const bpf_program* program) {
     bpf_prog_info info{};
     __u32 size = sizeof(info);
@@ -188,6 +193,7 @@ std::uint64_t BpfObject::map_bytes() const {
 bpf_object_open_opts BpfObject::prepare_to_open() {
     libbpf_log().clear();
     libbpf_set_print(log_warning);
+    take_over_attach_targets();
     excerpt_ = memory_file();
     excerpt_path_ = path_of(excerpt_);
     bpf_object_open_opts options{};

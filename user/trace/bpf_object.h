@@ -16,7 +16,7 @@
 
 #include "base/error.h"
 #include "base/fd.h"
-#include "trace/kernel_types.h"
+#include "trace/attach_targets.h"
 
 namespace systoll {
 
@@ -74,6 +74,7 @@ class BpfObject {
 public:
     // Uses `owner`'s maps in place of its own ones of the same name.
     void share_maps_of(const BpfObject& owner);
+    void load_no_programs();
     // Runs that the kernel skipped because the program was already running.
     [[nodiscard]] std::uint64_t skipped_runs() const;
     // The kernel's figure for the maps that this object created.
@@ -115,7 +116,9 @@ public:
 
     void load(const std::string& subject, const KernelTypes& kernel) {
         const Fd excerpt = relocate_against(kernel);
-        if (const int result = Generated::load(skeleton_.get()); result != 0)
+        if (const int result = load_with_targets(*object_, kernel,
+                                                 [&] { return Generated::load(skeleton_.get()); });
+            result != 0)
             fail_to_load(subject, -result);
     }
 

@@ -7,7 +7,6 @@
 #include <queue>
 #include <span>
 #include <unordered_map>
-#include <unordered_set>
 #include <vector>
 
 #include "base/error.h"
@@ -88,11 +87,31 @@ private:
 
 KernelTypes::KernelTypes() : types_(btf__load_vmlinux_btf(), btf__free) {
     if (!types_) throw Error::system("cannot read the kernel's BTF");
+    for (__u32 id = 1, count = btf__type_cnt(types_.get()); id < count; id++) {
+        if (const std::string_view name = relocated_name(*types_, id); !name.empty())
+            ids_by_hash_.emplace_back(std::hash<std::string_view>{}(name), id);
+    }
+    std::ranges::sort(ids_by_hash_);
+}
+
+std::vector<std::uint32_t> KernelTypes::ids_named(std::string_view name) const {
+    std::vector<std::uint32_t> ids;
+    for (const auto& [hash, id] : std::ranges::equal_range(
+             ids_by_hash_, std::hash<std::string_view>{}(name), {}, &HashedId::first)) {
+        if (relocated_name(*types_, id) == name) ids.push_back(id);
+    }
+    return ids;
+}
+
+int KernelTypes::id_of(std::string_view name, unsigned kind) const {
+    for (const std::uint32_t id : ids_named(name)) {
+        if (btf_kind(btf__type_by_id(types_.get(), id)) == kind) return static_cast<int>(id);
+    }
+    return -ENOENT;
 }
 
 std::optional<int> KernelTypes::arguments_of(const std::string& tracepoint) const {
-    const int id =
-        btf__find_by_name_kind(types_.get(), ("btf_trace_" + tracepoint).c_str(), BTF_KIND_TYPEDEF);
+    const int id = id_of_tracepoint(tracepoint);
     if (id <= 0) return std::nullopt;
     // A typedef of a pointer to a function, whose first parameter is not the event's.
     const btf_type* pointer =
@@ -101,16 +120,15 @@ std::optional<int> KernelTypes::arguments_of(const std::string& tracepoint) cons
 }
 
 int KernelTypes::id_of_struct(const char* name) const {
-    return btf__find_by_name_kind(types_.get(), name, BTF_KIND_STRUCT);
+    return id_of(name, BTF_KIND_STRUCT);
 }
 
-bool KernelTypes::has_tracepoint(const std::string& name) const {
-    return btf__find_by_name_kind(types_.get(), ("btf_trace_" + name).c_str(), BTF_KIND_TYPEDEF) >
-           0;
+int KernelTypes::id_of_tracepoint(const std::string& name) const {
+    return id_of("btf_trace_" + name, BTF_KIND_TYPEDEF);
 }
 
-bool KernelTypes::has_function(const char* name) const {
-    return btf__find_by_name_kind(types_.get(), name, BTF_KIND_FUNC) > 0;
+int KernelTypes::id_of_function(const std::string& name) const {
+    return btf__find_by_name_kind(types_.get(), name.c_str(), BTF_KIND_FUNC);
 }
 
 bool KernelTypes::has_field(std::string_view field) const {
@@ -129,7 +147,7 @@ void KernelTypes::require(std::initializer_list<std::string_view> fields,
 }
 
 bool KernelTypes::has_page_flag(std::string_view name) const {
-    const int id = btf__find_by_name_kind(types_.get(), "pageflags", BTF_KIND_ENUM);
+    const int id = id_of("pageflags", BTF_KIND_ENUM);
     if (id <= 0) return false;
     const btf_type* flags = btf__type_by_id(types_.get(), id);
     return std::ranges::any_of(std::span(btf_enum(flags), btf_vlen(flags)), [&](const auto& flag) {
@@ -149,13 +167,10 @@ std::optional<std::int64_t> KernelTypes::per_cpu_offset(std::string_view name) c
 }
 
 std::string KernelTypes::excerpt_for(const btf& program) const {
-    std::unordered_set<std::string_view> names;
-    for (__u32 id = 1; id < btf__type_cnt(&program); id++)
-        names.insert(relocated_name(program, id));
     Excerpt excerpt(*types_);
-    for (__u32 id = 1, count = btf__type_cnt(types_.get()); id < count; id++) {
-        const std::string_view name = relocated_name(*types_, id);
-        if (!name.empty() && names.contains(name)) excerpt.add(id);
+    for (__u32 id = 1; id < btf__type_cnt(&program); id++) {
+        for (const std::uint32_t kernel_id : ids_named(relocated_name(program, id)))
+            excerpt.add(kernel_id);
     }
     return excerpt.finish();
 }

@@ -7,6 +7,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 struct btf;
 
@@ -20,8 +21,12 @@ public:
     [[nodiscard]] std::optional<int> arguments_of(const std::string& tracepoint) const;
     // Negative if there is none.
     [[nodiscard]] int id_of_struct(const char* name) const;
-    [[nodiscard]] bool has_function(const char* name) const;
-    [[nodiscard]] bool has_tracepoint(const std::string& name) const;
+    [[nodiscard]] int id_of_function(const std::string& name) const;
+    [[nodiscard]] int id_of_tracepoint(const std::string& name) const;
+    [[nodiscard]] bool has_function(const char* name) const { return id_of_function(name) > 0; }
+    [[nodiscard]] bool has_tracepoint(const std::string& name) const {
+        return id_of_tracepoint(name) > 0;
+    }
     // As "mm_struct.mm_mt". Distributions backport types without the fields that use them, so a
     // test names the field that a program reads.
     [[nodiscard]] bool has_field(std::string_view field) const;
@@ -37,7 +42,14 @@ public:
     [[nodiscard]] std::string excerpt_for(const btf& program) const;
 
 private:
+    using HashedId = std::pair<std::size_t, std::uint32_t>;
+
+    [[nodiscard]] std::vector<std::uint32_t> ids_named(std::string_view name) const;
+    [[nodiscard]] int id_of(std::string_view name, unsigned kind) const;
+
     std::unique_ptr<btf, void (*)(btf*)> types_;
+    // Of the structs, enums and typedefs, by the hash of their names.
+    std::vector<HashedId> ids_by_hash_;
 };
 
 }  // namespace systoll

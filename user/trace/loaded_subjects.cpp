@@ -1,33 +1,17 @@
 #include "trace/loaded_subjects.h"
 
-#include <absl/cleanup/cleanup.h>
-
 #include <future>
-#include <semaphore>
 
 #include "trace/subject_probes.h"
 
 namespace systoll {
 
-namespace {
-
-// libbpf reads the kernel's types anew for each, which takes over 10 MiB meanwhile.
-constexpr std::ptrdiff_t kMostLoading = 3;
-
-std::shared_ptr<SubjectProbes> load_in_turn(const Subject* subject, const Probes& probes) {
-    static std::counting_semaphore<kMostLoading> turns(kMostLoading);
-    turns.acquire();
-    const absl::Cleanup give_up_turn = [] { turns.release(); };
-    return subject->load(probes);
-}
-
-}  // namespace
-
 // Loading is most of start-up, so the subjects load side by side.
 LoadedSubjects::LoadedSubjects(Probes& probes) : unavailable_(subjects().size()) {
     std::vector<std::future<std::shared_ptr<SubjectProbes>>> loading;
     for (const Subject* subject : subjects())
-        loading.push_back(std::async(std::launch::async, load_in_turn, subject, std::cref(probes)));
+        loading.push_back(
+            std::async(std::launch::async, &Subject::load, subject, std::cref(probes)));
     for (std::size_t i = 0; i < loading.size(); i++) {
         try {
             const std::shared_ptr<SubjectProbes> loaded = loading[i].get();

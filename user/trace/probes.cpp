@@ -47,11 +47,25 @@ SyscallProbes load_syscalls(const settings& wanted, const BpfObject& tasks,
     return {object, syscalls->progs.on_enter, syscalls->progs.on_return, syscalls->progs.on_signal};
 }
 
+std::shared_ptr<Skeleton<tasks_bpf>> load_tasks(const settings& wanted, const BpfObject& maps,
+                                                const KernelTypes& kernel) {
+    auto object = std::make_shared<Skeleton<tasks_bpf>>();
+    Skeleton<tasks_bpf>& tasks = *object;
+    tasks->rodata->settings = wanted;
+    for (bpf_program* program : {tasks->progs.on_new_cgroup, tasks->progs.on_move})
+        bpf_program__set_autoload(program, wanted.by_cgroup != 0);
+    tasks.share_maps_of(maps);
+    tasks.load("task-following", kernel);
+    return object;
+}
+
 }  // namespace
 
 struct Probes::Parts {
     std::optional<KernelTypes> kernel{std::in_place};
+    // One copy of that object makes the maps, so that all the programs can load side by side.
     Skeleton<tasks_bpf> tasks;
+    std::shared_future<std::shared_ptr<Skeleton<tasks_bpf>>> task_programs;
     std::shared_future<SyscallProbes> syscalls;
     Tables tables;
     std::vector<std::weak_ptr<const SubjectProbes>> return_followers;
@@ -70,14 +84,16 @@ struct Probes::Parts {
     std::uint32_t generation = 0;
     std::uint32_t own_probes = 0;  // on the syscall tracepoints
 
-    void load_tasks(const Targets& targets, const settings& wanted);
+    void make_maps(const Targets& targets, const settings& wanted);
+    [[nodiscard]] const auto& programs() const { return (*task_programs.get())->progs; }
 
     [[nodiscard]] std::uint64_t add_up(std::uint64_t (BpfObject::*figure)() const) const {
-        return (tasks.*figure)() + (*syscalls.get().object.*figure)();
+        return (tasks.*figure)() + (*task_programs.get().*figure)() +
+               (*syscalls.get().object.*figure)();
     }
 };
 
-void Probes::Parts::load_tasks(const Targets& targets, const settings& wanted) {
+void Probes::Parts::make_maps(const Targets& targets, const settings& wanted) {
     const Capacity capacity = capacity_for(targets);
     const auto roots = roots_for(targets);
     const auto& maps = tasks->maps;
@@ -97,8 +113,7 @@ void Probes::Parts::load_tasks(const Targets& targets, const settings& wanted) {
     const bool has_uses = targets.objects || targets.waits;
     bpf_map__set_max_entries(maps.uses, has_uses ? possible_cpus() * USES_PER_CPU : 1);
     if (!has_uses) bpf_map__set_max_entries(maps.use_ring, host_page_bytes());
-    for (bpf_program* program : {tasks->progs.on_new_cgroup, tasks->progs.on_move})
-        bpf_program__set_autoload(program, targets.by_cgroup());
+    tasks.load_no_programs();
     tasks.load("task-following", kernel.value());
 
     tables = {
@@ -135,7 +150,9 @@ Probes::Probes(const Targets& targets) : targets_(targets) {
     mallopt(M_MMAP_THRESHOLD, 1 << 20);
     parts_ = std::make_unique<Parts>();
     wanted.word_type = kernel_types().id_of_struct("rb_node");
-    parts_->load_tasks(targets, wanted);
+    parts_->make_maps(targets, wanted);
+    parts_->task_programs = std::async(std::launch::async, load_tasks, wanted,
+                                       std::cref(parts_->tasks), std::cref(kernel_types()));
     const auto load_build = kernel_types().has_function("bpf_rdonly_cast")
                                 ? load_syscalls<syscalls_by_cast_bpf>
                                 : load_syscalls<syscalls_bpf>;
@@ -163,6 +180,7 @@ const KernelTypes& Probes::kernel_types() const {
 
 void Probes::forget_kernel_types() {
     parts_->syscalls.wait();
+    parts_->task_programs.wait();
     parts_->kernel.reset();
 }
 
@@ -171,14 +189,14 @@ void Probes::follow_returns(const std::shared_ptr<const SubjectProbes>& follower
 }
 
 void Probes::watch_cgroups() {
-    const auto& programs = parts_->tasks->progs;
+    const auto& programs = parts_->programs();
     if (wanted().by_cgroup == 0) return;
     for (const bpf_program* program : {programs.on_new_cgroup, programs.on_move})
         parts_->task_links.push_back(attach(program));
 }
 
 void Probes::find_targets() {
-    const auto& programs = parts_->tasks->progs;
+    const auto& programs = parts_->programs();
     parts_->task_links.push_back(attach(programs.on_free));
     parts_->exit_link = attach(programs.on_exit);
     if (wanted().io != 0 || wanted().budgeted != 0) parts_->tick_link = attach(programs.on_timer);
@@ -223,7 +241,7 @@ void Probes::attach_syscalls() {
     link_syscalls();
     parts_->own_probes = 1 + parts_->return_links.size();
     const std::uint64_t exit_fd = bpf_link__fd(parts_->return_links.front().get());
-    run_program(parts_->tasks->progs.find_tracepoints,
+    run_program(parts_->programs().find_tracepoints,
                 exit_fd << 32 | bpf_link__fd(parts_->entry_link.get()));
 }
 
@@ -241,7 +259,7 @@ void Probes::link_syscalls() {
 }
 
 std::uint32_t Probes::count_other_probes() const {
-    const std::uint32_t all = run_program(parts_->tasks->progs.count_syscall_probes);
+    const std::uint32_t all = run_program(parts_->programs().count_syscall_probes);
     return all - std::min(all, parts_->own_probes);
 }
 
@@ -255,10 +273,10 @@ void Probes::detach_signals() {
 
 std::vector<ProbeSet> Probes::probe_sets() {
     return {
-        {GROUP_EXITS, [this] { parts_->exit_link = attach(parts_->tasks->progs.on_exit); },
+        {GROUP_EXITS, [this] { parts_->exit_link = attach(parts_->programs().on_exit); },
          [this] { parts_->exit_link.reset(); }},
         {GROUP_EXITS, [this] { attach_signals(); }, [this] { detach_signals(); }},
-        {GROUP_TICKS, [this] { parts_->tick_link = attach(parts_->tasks->progs.on_timer); },
+        {GROUP_TICKS, [this] { parts_->tick_link = attach(parts_->programs().on_timer); },
          [this] { parts_->tick_link.reset(); }},
         {GROUP_SYSCALLS, [this] { link_syscalls(); }, [this] { detach_syscalls(); }},
     };
@@ -280,7 +298,7 @@ void Probes::start_counting() {
 }
 
 void Probes::begin_trace() {
-    run_program(parts_->tasks->progs.begin_trace, next_generation());
+    run_program(parts_->programs().begin_trace, next_generation());
 }
 
 void Probes::end_trace() {
@@ -302,7 +320,7 @@ std::uint32_t Probes::generation() const {
 
 Probes::Self Probes::introduce_self(self_request request, Call timed) {
     const std::uint32_t result =
-        run_program(parts_->tasks->progs.introduce_self, std::uint64_t{timed} << 32 | request);
+        run_program(parts_->programs().introduce_self, std::uint64_t{timed} << 32 | request);
     return {result & ~SELF_ALREADY_TRACED, (result & SELF_ALREADY_TRACED) != 0};
 }
 
