@@ -125,6 +125,9 @@ __noinline int judge_return(__u32 thread_id, const struct outcome *out, __u64 en
     if (unlikely(is_cut_short) &&
         !(note->waker.facts & WAKER_SENT_SIGNAL && out->result == -EINTR)) {
         describe_unfinished(thread_id, note, own_sleeper(note->call), wait_ns);
+        // Whoever sent the signal did not release the lock.
+        if (is_futex(class))
+            note->waker = (struct waker){};
     } else if (awaits_completions(class) &&
                thread->disk_served_in == (thread->in_flight.start_ns | 1)) {
         note->rule = RULE_ASYNC_IO;

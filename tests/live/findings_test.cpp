@@ -124,6 +124,18 @@ TEST(Findings, EachParentIsNamedForItsOwnChildren) {
                     HasSubstr(says));
 }
 
+TEST(Findings, ALockThatOnlyTheProgramsEndFreesIsAHang) {
+    const Json report = trace_command({"/usr/bin/python3", "-c", R"(
+import threading, time
+lock = threading.Lock()
+def work():
+    with lock: pass
+lock.acquire()
+threading.Thread(target=work, daemon=True).start()
+time.sleep(2.5))"});
+    EXPECT_THAT(finding_ids(report), testing::ElementsAre("hung")) << report.at("waits");
+}
+
 TEST(Findings, ADeadlockFromBeforeTheTraceIsAHangWithItsCode) {
     Child program({"/usr/bin/python3", "-c", R"(
 import threading, time

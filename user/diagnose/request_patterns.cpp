@@ -32,10 +32,8 @@ bool stops_work(Rule rule, bool has_clients, bool has_stopped) {
 // longer there.
 bool was_never_released(const Scope& scope, const TreeLeaf& leaf) {
     if (leaf.rule != RULE_MUTEX || leaf.ns < kHungNs) return false;
-    const auto calls = std::ranges::find(scope.syscalls(), leaf.call, &SyscallRow::call);
-    const bool were_cut_short = calls != scope.syscalls().end() && calls->costs.restarts() > 0;
-    if (scope.program->sum->exited && were_cut_short && leaf.each_ns() >= kHungNs) return true;
     const std::vector<WakerRow>& wakers = leaf.wait->wakers;
+    if (scope.program->sum->exited && wakers.empty() && leaf.each_ns() >= kHungNs) return true;
     return wakers.size() == 1 && wakers[0].waker.kind == WAKER_INTERRUPT &&
            kUnlikeRatio * leaf.each_ns() >= kHungNs;
 }

@@ -372,8 +372,12 @@ void Harvester::harvest_thread(LiveThread& live, Sample& into, bool final) {
         const std::uint64_t before =
             std::max<std::uint64_t>(live.seen[field], thread.usage_base[field]);
         std::uint64_t now = load(thread.usage[field]);
-        if (const std::size_t io = field - USAGE_READS; leaves_unseen_ && !final && io < IO_FIELDS)
-            now = std::min<std::uint64_t>(now, thread.io.last[io]);
+        // A census read these some time ago, and the rows have grown since. The two must agree, or
+        // the calls for each of the kernel's reads come out wrong.
+        if (const std::size_t io = field - USAGE_READS; io < IO_FIELDS) {
+            const std::uint64_t with_rows = load(thread.io.last[io]);
+            now = leaves_unseen_ && !final ? with_rows : std::max(now, with_rows);
+        }
         if (now <= before) continue;
         if (field == USAGE_EXITS && thread.sums_dead != 0)
             destination.note_summed_exits(now - before);

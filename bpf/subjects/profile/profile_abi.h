@@ -107,10 +107,10 @@ struct memory_request {
 };
 
 // Of each thread's latest sleep. User space ages the marks, and so learns of a long sleep that was
-// passed over: an interpreter sleeps at the same place whichever function asks it to.
-enum { SLEEP_SAMPLED, SLEEP_PASSED, SLEEP_PASSED_EARLIER, MARKS_PER_BLOCK = 64 };
+// left to chance: an interpreter sleeps at the same place whichever function asks it to.
+enum { SLEEP_WHOLE, SLEEP_THINNED, SLEEP_THINNED_EARLIER, MARKS_PER_BLOCK = 64 };
 
-struct passed_sleeps {
+struct sleep_marks {
     __u8 marks[MARKS_PER_BLOCK];
 };
 

@@ -38,7 +38,7 @@ struct sampled_sleep {
 };
 
 ARRAY_MAP(sampled_sleeps, struct sampled_sleep, 1, 0);
-ARRAY_MAP(passed_sleeps, struct passed_sleeps, 1, BPF_F_MMAPABLE);
+ARRAY_MAP(sleep_marks, struct sleep_marks, 1, BPF_F_MMAPABLE);
 
 static __always_inline struct sampled_sleep *sampled_sleep_of(__u32 thread_id,
                                                               struct task_struct *task) {
@@ -193,11 +193,11 @@ static __always_inline int sample_sleep(void) {
     if (task->flags & PF_EXITING)
         return 0;
     const __u32 halvings = halvings_at_site(sleep, task, pace);
-    const __u8 mark = bpf_get_prandom_u32() & ((1U << halvings) - 1) ? SLEEP_PASSED : SLEEP_SAMPLED;
-    struct passed_sleeps *passed = entry(&passed_sleeps, id / MARKS_PER_BLOCK);
-    if (passed && passed->marks[id % MARKS_PER_BLOCK] != mark)
-        passed->marks[id % MARKS_PER_BLOCK] = mark;
-    return mark == SLEEP_PASSED ? 0 : walk_own_sleep(id, halvings);
+    const __u8 mark = halvings ? SLEEP_THINNED : SLEEP_WHOLE;
+    struct sleep_marks *block = entry(&sleep_marks, id / MARKS_PER_BLOCK);
+    if (block && block->marks[id % MARKS_PER_BLOCK] != mark)
+        block->marks[id % MARKS_PER_BLOCK] = mark;
+    return bpf_get_prandom_u32() & ((1U << halvings) - 1) ? 0 : walk_own_sleep(id, halvings);
 }
 
 // Reading its memory would wait for whoever is changing its mappings.

@@ -44,7 +44,7 @@ Collector::Collector(ProfileSkeleton& programs, control& ctl, StackFeed& feed, P
       tables_(programs),
       symboliser_(programs, files_),
       census_(attach(programs->progs.find_sleeps)),
-      passed_(programs.map_array<passed_sleeps>(programs->maps.passed_sleeps)),
+      marks_(programs.map_array<sleep_marks>(programs->maps.sleep_marks)),
       credit_ns_(kCreditNs) {
     const auto take = [](void* self, void* event, std::size_t) {
         static_cast<Collector*>(self)->take_event(*static_cast<const sample_event*>(event));
@@ -118,17 +118,17 @@ void Collector::run() {
     }
 }
 
-// Returns whether a sleep that was passed over may have gone on since the last time.
+// Returns whether a sleep that was left to chance may have gone on since the last time.
 bool Collector::age_marks() {
     next_ageing_ns_ = now_ns() + kAgeMarksEveryMs * kMillisecond / 2;
     has_marks_ = false;
     bool is_long = false;
-    for (passed_sleeps& block : passed_) {
+    for (sleep_marks& block : marks_) {
         for (__u8& mark : block.marks) {
             const __u8 seen = load(mark);
-            if (seen == SLEEP_SAMPLED) continue;
-            store(mark, seen == SLEEP_PASSED ? SLEEP_PASSED_EARLIER : SLEEP_SAMPLED);
-            (seen == SLEEP_PASSED ? has_marks_ : is_long) = true;
+            if (seen == SLEEP_WHOLE) continue;
+            store(mark, seen == SLEEP_THINNED ? SLEEP_THINNED_EARLIER : SLEEP_WHOLE);
+            (seen == SLEEP_THINNED ? has_marks_ : is_long) = true;
         }
     }
     return is_long;

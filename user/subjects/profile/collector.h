@@ -86,7 +86,7 @@ private:
     std::uint64_t next_census_ns_ = 0;
     std::uint64_t next_retry_ns_ = 0;
     std::uint64_t last_census_cost_ns_ = 0;
-    std::span<passed_sleeps> passed_;
+    std::span<sleep_marks> marks_;
     bool has_marks_ = false;
     std::uint64_t next_ageing_ns_ = 0;
     std::uint64_t censuses_paid_ns_ = 0;

@@ -54,7 +54,7 @@ public:
         programs_->rodata->settings = probes.wanted();
         programs_->rodata->page_bits = std::countr_zero(host_page_bytes());
         bpf_map__set_max_entries(programs_->maps.sampled_sleeps, probes.tables().threads.size());
-        bpf_map__set_max_entries(programs_->maps.passed_sleeps,
+        bpf_map__set_max_entries(programs_->maps.sleep_marks,
                                  probes.tables().threads.size() / MARKS_PER_BLOCK + 1);
         bpf_map__set_max_entries(
             programs_->maps.profile_events,
