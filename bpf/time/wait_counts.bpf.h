@@ -30,8 +30,10 @@ static __always_inline void remember_wait(struct thread_waits *waits, const stru
     past->ns = whole_ns;
 }
 
+// A census may copy a note just as the thread's own CPU clears it, and no reader takes a wait that
+// has no rule.
 static __always_inline __u64 key_of_wait(const struct wait_note *note) {
-    return make_row_key(ROW_WAIT, note->rule, (__u16)note->call);
+    return make_row_key(ROW_WAIT, READ_ONCE(note->rule) ?: RULE_UNSEEN, (__u16)note->call);
 }
 
 static __always_inline __u64 tag_of_wait(__u32 process, const struct wait_note *note) {

@@ -64,6 +64,11 @@ def stat(options):
 
 def report():
     """With -i, the findings are those of every interval."""
+    read_back = subprocess.run(
+        [SYSTOLL, "report", "trace.gz"], capture_output=True, text=True
+    )
+    if read_back.stderr:
+        raise RuntimeError(read_back.stderr)
     text = pathlib.Path("report.json").read_text()
     reports = [json.loads(line) for line in text.splitlines()]
     return reports[0] | {

@@ -45,7 +45,7 @@ bool is_costly(const Scope& scope, const Claim& claim) {
            scope.matters(claim, kLargeShare);
 }
 
-// To go through many files is a job too.
+// To go through many files is a job too, and so is to hand each request to a pool.
 Claim avoidable_calls(const Scope& scope) {
     FlatMap<Call, double> files;
     for (const TreeLeaf& leaf : scope.leaves) {
@@ -54,7 +54,8 @@ Claim avoidable_calls(const Scope& scope) {
             files[leaf.call]++;
     }
     return scope.pick([&](const TreeLeaf& leaf) {
-        return leaf.calls && !is_useful_work(leaf) && files.get(leaf.call) < kRepeatedSetUps;
+        const bool hands_over = leaf.is_calls("futex*") && leaf.count < kUnlikeRatio * scope.served();
+        return leaf.calls && !hands_over && !is_useful_work(leaf) && files.get(leaf.call) < kRepeatedSetUps;
     });
 }
 

@@ -76,7 +76,7 @@ std::vector<const ProcessRow*> suspects_in(const ProgramRow& program) {
     std::vector<const ProcessRow*> members(program.members.begin(), program.members.end());
     std::erase_if(members, [](const ProcessRow* member) {
         const Costs& costs = member->costs;
-        return member->id.is_exited_group() || !costs.usage ||
+        return member->id.is_exited_group() || !costs.usage || costs.error_pct() >= 100 ||
                costs.cpu_cost_ns() < kLargeShare * costs.active_ns();
     });
     std::ranges::sort(members, std::greater{},

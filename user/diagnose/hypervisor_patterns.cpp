@@ -93,7 +93,10 @@ Found find_exit_proxies(const Scope& scope) {
     for (const Charge& row : guest->proxies->events.rows)
         if (scope.processes.contains(row.id))
             events.add(row.id, real(row.count), row.name + " in " + row.place, real(row.count));
-    if (events.count < std::max(kRepeatedCalls, kManyExits * scope.span_ns() / kSecond)) return {};
+    // Under a budget, the fewest that it may have caused.
+    const double fewest =
+        events.count / (1 + scope.interval->error_pct(GROUP_TRAPS).value_or(0) / 100);
+    if (fewest < kManyExits * std::max(1.0, scope.span_ns() / kSecond)) return {};
     Found match =
         heavy(scope, "exit-heavy", events.count * kLeastExitNs,
               fmt::format("caused {} events that usually exit to the hypervisor, mostly {}",

@@ -81,6 +81,14 @@ bool is_pause(const RequestWork& work) {
            work.runtime == static_cast<std::uint8_t>(RuntimeWork::kSafepoint);
 }
 
+// Time that a hypervisor steals looks like computing, but meets no sample. A request that waits
+// while its thread is free may be a long poll.
+bool is_cause(const RequestWork& work) {
+    return work.kind != kWorkUnseen && work.kind != kWorkSuspended && work.kind != kWorkEventLoop &&
+           work.kind != kWorkOther &&
+           (work.kind != kWorkComputing || !work.code.empty() || is_pause(work));
+}
+
 // The first that is far above its median, again and again, for a cause that was seen.
 SlowTail slow_tail(const Scope& scope) {
     for (const EndpointRow* row : scope.endpoints) {
@@ -100,11 +108,14 @@ SlowTail slow_tail(const Scope& scope) {
                 root.kind == kWorkComputing && part.cause.work.kind == root.kind;
             tail.ns += &part == tail.part || both_compute ? part.ns : 0;
         }
-        // Time that a hypervisor steals looks like computing, but meets no sample.
-        // A request that waits while its thread is free may be a long poll.
-        const bool is_seen = root.kind != kWorkUnseen && root.kind != kWorkSuspended &&
-                             root.kind != kWorkEventLoop && root.kind != kWorkOther &&
-                             (root.kind != kWorkComputing || !root.code.empty() || is_pause(root));
+        // Short stalls come with a busy host: a thread that is preempted leaves a long queue.
+        const bool is_crowded = tail.ns < kShortestTroubleNs &&
+                                scope.usage(USAGE_RUNNABLE_NS) >= kLargeShare * scope.span_ns();
+        const std::optional<RequestWork>& peers = tail.part->cause.others_work;
+        const bool is_seen = is_cause(root) &&
+                             !(root.kind == kWorkComputing && !is_pause(root) && is_crowded) &&
+                             (root.kind != kWorkPeer || !peers || tail.ns >= kShortestTroubleNs ||
+                              (is_cause(*peers) && peers->kind != kWorkRunQueue));
         if (is_seen && tail.requests >= kRepeatedDelays &&
             (row->serves() || root.kind == kWorkRetransmit))
             return tail;
@@ -115,7 +126,7 @@ SlowTail slow_tail(const Scope& scope) {
 Match match_of(const Scope& scope, const SlowTail& tail, std::string_view id, std::string remedy) {
     const RequestWork& own = tail.part->cause.work;
     const RequestWork& root = tail.root();
-    const auto is_cause = [&](const TreeLeaf& leaf) {
+    const auto is_its_leaf = [&](const TreeLeaf& leaf) {
         if (root.kind == kWorkComputing) return leaf.branch == Branch::kOwnCode;
         if (root.kind == kWorkPeer)
             return leaf.rule == RULE_REPLY && root.object.ends_with(leaf.name());
@@ -124,13 +135,13 @@ Match match_of(const Scope& scope, const SlowTail& tail, std::string_view id, st
                (leaf.branch != Branch::kIdle || leaf.rule == RULE_TIMER);
     };
     const double lost_ns = tail.requests * tail.ns;
-    const Claim claim = scope.spread(lost_ns, is_cause);
+    const Claim claim = scope.spread(lost_ns, is_its_leaf);
     const std::string address = root.object.substr(root.object.rfind(' ') + 1);
     const bool is_diffuse = tail.ns > tail.part->ns && root.code != kManyFunctions;
     if (root.kind == kWorkComputing &&
         (root.code == kManyFunctions || 2 * tail.part->ns < tail.ns) && !claim.empty())
         remedy += ". In all it was " +
-                  computing_text(scope, scope.pick(is_cause), scope.costs().active_ns());
+                  computing_text(scope, scope.pick(is_its_leaf), scope.costs().active_ns());
     const Tally& times = tail.row->sums.times;
     return {.id = id,
             .claim = claim,
