@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Installs whichever Debian 12 packages a job needs and the machine lacks.
-# usage: setup.sh build|test|lint|bench|cross|deb|image|soak...
+# usage: setup.sh build|demo|test|lint|bench|cross|deb|image|soak...
 set -euo pipefail
 
 build=(clang-19 libstdc++-12-dev bpftool libbpf-dev libelf-dev libdw-dev zlib1g-dev libcli11-dev libfmt-dev
@@ -19,6 +19,7 @@ fail() {
 packages_of() {
     case $1 in
     build) echo "${build[@]}" ;;
+    demo) echo "${build[@]}" redis-server redis-tools ;;
     test) echo "${build[@]}" "${test_headers[@]}" "${guest[@]}" libclang-rt-19-dev strace gcc \
         util-linux procps tmux chromium jq fio prometheus curl systemd zsh groff-base \
         redis-server redis-tools golang-go libuv1-dev nginx sqlite3 git \
@@ -32,7 +33,7 @@ packages_of() {
     image) echo jq ncurses-base ;;
     soak) echo debootstrap git stress-ng jq "${servers[@]}" default-jdk-headless wrk \
         rustc gunicorn python3-flask openssl ;;
-    *) fail "no group '$1': choose build, test, lint, bench, cross, deb, image or soak" 2 ;;
+    *) fail "no group '$1': choose build, demo, test, lint, bench, cross, deb, image or soak" 2 ;;
     esac
 }
 
@@ -74,7 +75,7 @@ END
     done
 }
 
-[ $# -gt 0 ] || fail "usage: $0 build|test|lint|bench|cross|deb|image|soak..." 2
+[ $# -gt 0 ] || fail "usage: $0 build|demo|test|lint|bench|cross|deb|image|soak..." 2
 names=$(for group; do packages_of "$group"; done)
 mapfile -t wanted < <(tr ' ' '\n' <<<"$names" | sort -u)
 

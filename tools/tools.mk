@@ -1,15 +1,21 @@
-# demo, lint, bench and soak. Each installs what it needs and then builds in a recursive make, so
-# that the compiler is never started before it exists.
+# demo, picture, lint, bench and soak. Each installs what it needs and then builds in a recursive
+# make, so that the compiler is never started before it exists.
 
 SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
 
-.PHONY: demo lint lint-quick lint-tidy bench soak
+.PHONY: demo picture lint lint-quick lint-tidy bench soak
 
 demo:
-	@tools/setup.sh build
+	@tools/setup.sh demo
 	@$(MAKE) all
 	$(SUDO) $(BUILD)/systoll gen null --runtime 1
-	$(SUDO) $(BUILD)/systoll gen io --size 64M --rw randread --runtime 2
+	$(SUDO) tools/demo.sh $(BUILD)/systoll
+
+# Renews docs/top.svg, and prints the README's sample.
+picture:
+	@tools/setup.sh soak test
+	@$(MAKE) all
+	$(SUDO) env SYSTOLL=$(SYSTOLL) /usr/bin/python3 -B tools/picture.py
 
 # `make soak` runs every part, one after another, and ends by listing those that failed.
 # `make soak-stress` runs one.

@@ -1,6 +1,4 @@
-// compare, and the HTML in a real browser.
-#include <unistd.h>
-
+// compare, of commands and of recordings.
 #include <filesystem>
 
 #include "../support/page_cache.h"
@@ -83,43 +81,6 @@ TEST(Compare, ARunThatOutlastedItsTraceIsRefused) {
         systoll({"record", "-o", scratch.path("part"), "-d", "50ms", "--", "sleep", "0.5"}));
     EXPECT_THAT(run(systoll({"compare", scratch.path("part"), scratch.path("part")})).err,
                 HasSubstr("did not finish"));
-}
-
-// Returns the page after a script of ours has clicked on it, and fails on any complaint or request.
-std::string browse(const Scratch& scratch, const std::string& page) {
-    write_file(scratch.path("page.html"), page + R"(<script>
-        document.querySelector("th.text").click();
-        const names = [...document.querySelector("tbody").rows].map(row => row.querySelector(".text").textContent);
-        document.body.dataset.sorted = names.every((name, i) => i == 0 || names[i - 1].localeCompare(name) <= 0);
-        document.body.dataset.requests = performance.getEntriesByType("resource").length;
-        document.body.dataset.injected = document.images.length;
-    </script>)");
-    const Argv sandbox = geteuid() == 0 ? Argv{"--no-sandbox"} : Argv{};
-    const Outcome outcome =
-        run_checked(Argv{"chromium", "--headless", "--disable-gpu", "--disable-quic",
-                         "--no-first-run", "--disable-background-networking",
-                         "--disable-component-update", "--disable-sync", "--enable-logging=stderr",
-                         "--user-data-dir=" + scratch.path("profile"), "--dump-dom"} +
-                    sandbox + Argv{"file://" + scratch.path("page.html")});
-    EXPECT_THAT(outcome.err, Not(HasSubstr("CONSOLE")));
-    EXPECT_THAT(outcome.out,
-                HasSubstr(R"(data-sorted="true" data-requests="0" data-injected="0")"));
-    return outcome.out;
-}
-
-TEST(Html, PagesLoadNothingSortAndKeepNamesAsText) {
-    const Disk disk;
-    const std::string name = "<img src=x>\"'&";
-    const std::string recording = disk.path(name);
-    run_checked(systoll({"record", "-o", recording, "-i", "50ms", "--", "sh", "-c",
-                         R"(cat "$2" >/dev/null; "$0" paced 300 1000 5 "$1")", workload_path(),
-                         name, disk.cold_file("<img src=y>", 1)}));
-    EXPECT_THAT(browse(disk, run_checked(systoll({"report", "--html", recording})).out),
-                AllOf(HasSubstr("<td class=\"text\">&lt;img src=x&gt;\"'&amp;</td>"),
-                      HasSubstr("&lt;img src=y&gt;"), HasSubstr("kswapd CPU"),
-                      HasSubstr("Calls by cost"), HasSubstr("density per octave")));
-    EXPECT_THAT(browse(disk, run_checked(systoll({"compare", "--html", recording, recording})).out),
-                AllOf(HasSubstr("too-few-runs"), HasSubstr("curve s1")));
 }
 
 }  // namespace

@@ -196,7 +196,7 @@ TEST(Findings, TheyAreInTheTextAndTheLiveView) {
     const Tmux terminal;
     terminal.enter(systoll({"top", "--budget", "off", "--demo", "null"}));
     terminal.wait_for("[high-toll] gen-null");
-    terminal.press({"9"});
+    terminal.press({"8"});
     terminal.wait_for("Expected gain");
 }
 

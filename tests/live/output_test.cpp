@@ -149,6 +149,29 @@ TEST(Output, UnwritableFileIsNamed) {
     EXPECT_THAT(outcome.err, HasSubstr("/absent/report"));
 }
 
+TEST(Output, HelpIsACommandAndOpensWithWhatToType) {
+    EXPECT_THAT(run_checked(systoll({"help"})).out,
+                testing::MatchesRegex("[^\n]+\n\n(  sudo systoll[^\n]+\n){3}\n.*"));
+    for (const Argv& command : {Argv{}, Argv{"stat"}, Argv{"gen", "io"}})
+        EXPECT_EQ(run_checked(systoll(Argv{"help"} + command)).out,
+                  run_checked(systoll(command + Argv{"--help"})).out);
+}
+
+TEST(Output, ASlipGetsASuggestion) {
+    for (const auto& [words, meant] :
+         std::vector<std::pair<Argv, std::string>>{{{"stta"}, "stat"},
+                                                   {{"help", "reprot"}, "report"},
+                                                   {{"gen", "nul"}, "null"},
+                                                   {{"stat", "--jsn"}, "--json"},
+                                                   {{"--budgte=1%"}, "--budget"},
+                                                   {{"stat", "--dur", "5"}, "--duration"}}) {
+        const Outcome outcome = run(systoll(words));
+        EXPECT_EQ(outcome.status, 2) << meant;
+        EXPECT_THAT(outcome.err, HasSubstr("did you mean " + meant + '?'));
+    }
+    EXPECT_THAT(run(systoll({"stat", "--bogus"})).err, Not(HasSubstr("did you mean")));
+}
+
 TEST(Output, UsageErrorsNameTheMistake) {
     const std::vector<Argv> mistakes = {{"--bogus"},          {"-d", "soon"},
                                         {"-p", "abc"},        {"--sort", "colour"},

@@ -19,7 +19,8 @@ bool contains(const std::string& screen, const std::string& text) {
     return screen.find(text) != std::string::npos;
 }
 
-// "busy" makes 20,000 getppid calls a second, and "calm" 100.
+// "busy" makes 20,000 getppid calls a second, and "calm" 100. They are sorted by cost, since on a
+// busy host their active time is mostly a wait for a CPU.
 class Top : public testing::Test {
 protected:
     void start(const Argv& launcher = {}, const Argv& options = {}) {
@@ -27,7 +28,7 @@ protected:
         calm_.close_input();
         terminal_.enter("modes=$(stty -g)");
         terminal_.enter(launcher +
-                        systoll({"top", "--budget", "off", "-i", "500ms", "-p",
+                        systoll({"top", "--budget", "off", "-i", "500ms", "--sort", "cpu", "-p",
                                  std::to_string(busy_.pid()), std::to_string(calm_.pid())}) +
                         options);
         wait_for_order(kBusy, kCalm);
@@ -83,11 +84,15 @@ TEST_F(Top, TheBusiestComesFirstWithItsRate) {
 TEST_F(Top, EnterDrillsDownAndEscapeGoesBack) {
     start();
     terminal_.press({"Enter"});
+    terminal_.wait_for("TIME WENT TO");
+    terminal_.press({"g"});
     EXPECT_THAT(terminal_.wait_for("SYSCALL"),
                 AllOf(HasSubstr("> busy"), HasSubstr("clock_nanosleep")));
     terminal_.press({"/", "ppid", "Enter", "Enter"});
     EXPECT_THAT(terminal_.wait_for("COST OF A CALL"), HasSubstr("> getppid"));
-    terminal_.press({"Left", "Left"});
+    terminal_.press({"Enter"});
+    terminal_.wait_for("> getppid > code");
+    terminal_.press({"Left", "Left", "Left"});
     terminal_.wait_for(kCalm);
     terminal_.press({"2", "/", "getppid", "Enter", "Enter"});
     EXPECT_THAT(wait_for_order(kBusy, kCalm), HasSubstr("> getppid"));
@@ -107,7 +112,7 @@ TEST_F(Top, FiltersAndSortsAndKeepsTheSelection) {
     wait_for_order(kCalm, kBusy);
     wait_for_selection(kCalm);
     terminal_.press({"<"});
-    EXPECT_THAT(wait_for_order(kBusy, kCalm), HasSubstr("▼PER-S"));
+    EXPECT_THAT(wait_for_order(kBusy, kCalm), HasSubstr("▼CALLS/S"));
     terminal_.press({"-l", "\x1b[M`%*"});  // the wheel, upwards
     wait_for_selection(kBusy);
 }
@@ -131,9 +136,16 @@ TEST_F(Top, EveryViewAndTheHelpHaveSomethingToSay) {
                                                           {"g", "THREAD"},
                                                           {"g", "CGROUP"},
                                                           {"Tab", "SYSCALL"},
-                                                          {"3", "FILE"},
-                                                          {"4", "STALLED"},
-                                                          {"5", "[5 Hyper"},
+                                                          {"3", "[3 Requests]"},
+                                                          {"4", "CODE"},
+                                                          {"5", "CAUSE"},
+                                                          {"6", "OBJECT"},
+                                                          {"7", "TOPIC"},
+                                                          {"Enter", "FILE"},
+                                                          {"Left", "TOPIC"},
+                                                          {"End", "TOPIC"},
+                                                          {"Enter", "STALLED"},
+                                                          {"8", "FINDING"},
                                                           {"2", "getppid"},
                                                           {"?", "Syscalls a second."}}) {
         terminal_.press({key});

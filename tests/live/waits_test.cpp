@@ -27,7 +27,7 @@ TEST(Waits, ACallInFlightCountsSoFarAndIsMarked) {
     EXPECT_TRUE(has(row, {{"calls", 1}, {"in_flight", 1}}));
     EXPECT_TRUE(between(row.at("unfinished_wait_ns"), 0.95 * unfinished_ns,
                         row.at("blocked_ns").get<double>() - 1.5e8));
-    EXPECT_THAT(run_checked(systoll({"report", scratch.path("trace")})).out,
+    EXPECT_THAT(run_checked(systoll({"report", scratch.path("trace"), "--full"})).out,
                 testing::ContainsRegex("1 in flight .1.[0-9]+s of the wait"));
 }
 

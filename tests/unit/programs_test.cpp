@@ -132,6 +132,25 @@ TEST(Programs, TheShortReportStaysShortWhateverItHasToSay) {
     EXPECT_THAT(text, testing::AllOf(HasSubstr("more findings"), HasSubstr("Lost: 3")));
 }
 
+TEST(Programs, PeopleSeeThemByTroubleAndActiveTimeAndJsonByCost) {
+    Sample sample;
+    add_process(sample, 1, "proxy", 100'000'000).rows[kEpollWait] = timed_calls(100, 9000);
+    add_process(sample, 2, "cruncher", 900'000'000).rows[kEpollWait] = timed_calls(10, 1000);
+    add_tiny_reads(add_process(sample, 3, "sick", 400'000'000), 200'000);
+    const auto order = [&](const View& view) {
+        const std::string text = interval_text(make_interval(sample, view), {});
+        return text.substr(text.find("PID PROGRAM"));
+    };
+    EXPECT_THAT(order({}), testing::ContainsRegex("3 sick .*2 cruncher .*1 proxy "));
+    EXPECT_THAT(order({.filter = {}, .has_chosen_sort = true}),
+                testing::ContainsRegex("3 sick .*1 proxy .*2 cruncher "));
+    EXPECT_EQ(nlohmann::json::parse(interval_json(make_interval(sample, {})))
+                  .at("programs")
+                  .at(1)
+                  .at("name"),
+              "proxy");
+}
+
 TEST(Programs, HtmlHasEveryTableAndColumnThatTheTextHas) {
     for (const char* name : {"every-subject", "churn", "inspected"}) {
         RecordingReader reader(std::string(SYSTOLL_SOURCE "/tests/fixtures/releases/844be9a/") +
@@ -169,7 +188,7 @@ TEST(Programs, TheOneInTroubleComesFirstInTheViewWithItsFindingWhole) {
         return join(words, " ");
     };
     EXPECT_THAT(screen(), HasSubstr(frame->interval.findings.at(0).text()));
-    EXPECT_THAT(screen(), testing::ContainsRegex("CPU% TOLL.* >! 2 small .* 1 big "));
+    EXPECT_THAT(screen(), testing::ContainsRegex("ACTIVE .*CPU% TOLL.* >! 2 small .* 1 big "));
     browser.press('e');
     EXPECT_THAT(screen(), testing::ContainsRegex("> small \\(2\\) SYSCALL .*read 200k "));
 }

@@ -5,7 +5,7 @@
 #include "base/text.h"
 #include "render/json.h"
 #include "render/text.h"
-#include "samples.h"
+#include "service.h"
 
 namespace systoll {
 namespace {
@@ -41,6 +41,22 @@ TEST(Report, TextAccountsForHiddenRowsAndLosses) {
     const std::string text = interval_text(crowded_interval(), {80, 19});
     EXPECT_THAT(text, HasSubstr("and 2 more: 12,350 calls"));
     EXPECT_THAT(text, HasSubstr("Lost: 5 calls and events counted under (overflow)"));
+}
+
+TEST(Report, RoutineErrorsAndIdleWaitsAreOnlyInFull) {
+    const auto text_with = [](std::uint32_t error, bool full) {
+        Sample sample = service_sample({}, 5);
+        Tally& reads = sample.processes.begin()->second.rows[kRead] = timed_calls(900, 500);
+        reads.sums[SUM_ERRORS] = 800;
+        reads.cells.push_back({CELL_ERRNO + error, 800});
+        return interval_text(make_interval(sample, {}), {.width = 200, .full = full});
+    };
+    EXPECT_THAT(
+        text_with(EAGAIN, false),
+        testing::AllOf(Not(HasSubstr("EAGAIN")), Not(HasSubstr(" WAIT ")), HasSubstr(" HELD ")));
+    EXPECT_THAT(text_with(EAGAIN, true),
+                testing::AllOf(HasSubstr("800 EAGAIN"), HasSubstr(" WAIT ")));
+    EXPECT_THAT(text_with(EBADF, false), HasSubstr("800 EBADF"));
 }
 
 TEST(Report, JsonUsesNullForWhatIsUnknown) {

@@ -4,7 +4,7 @@
 #include <random>
 
 #include "base/text.h"
-#include "samples.h"
+#include "service.h"
 #include "subjects/cache/report.h"
 #include "subjects/reclaim/report.h"
 #include "top/browser.h"
@@ -39,9 +39,10 @@ Sample busy_host() {
 TEST(Browser, AnyKeysAtAnySizeFillTheScreenExactly) {
     const std::array frames{frame_of(busy_host()), frame_of({})};
     const std::vector<int> keys{
-        '1',       '2',       '3',        '4',     '5',          '6',        'g',          'e',
-        't',       'r',       '<',        '>',     '/',          '?',        'j',          0xe6,
-        kKeyEnter, kKeyEnter, kKeyEscape, kKeyEnd, kKeyPageDown, kKeyPageUp, kKeyBackspace};
+        '1',        '2',     '3',          '4',        '5',          '6',       '7',
+        '8',        'p',     'g',          'e',        't',          'r',       '<',
+        '>',        '/',     '?',          'j',        0xe6,         kKeyEnter, kKeyEnter,
+        kKeyEscape, kKeyEnd, kKeyPageDown, kKeyPageUp, kKeyBackspace};
     std::mt19937 random(1);
     Browser browser({}, {}, false);
     for (int step = 0; step < 1500; step++) {
@@ -80,6 +81,42 @@ TEST(Browser, EqualRowsKeepTheOrderOfTheirIds) {
     EXPECT_THAT(shown(), testing::ElementsAreArray(ids.rbegin(), ids.rend()));
     browser.show(frame_of(sample));
     EXPECT_THAT(shown(), testing::ElementsAreArray(ids.rbegin(), ids.rend()));
+}
+
+std::string screen_of(Browser& browser) {
+    std::string text;
+    for (const Line& line : browser.draw({80, 24, false})) text += line.text() + '\n';
+    return text;
+}
+
+TEST(Browser, EveryViewIsNamedAtEightyColumns) {
+    Browser browser({}, {}, false);
+    browser.show(frame_of(busy_host()));
+    for (std::size_t i = 0; i < kTabs.size(); i++) {
+        browser.press(static_cast<int>('1' + i));
+        for (const Tab& tab : kTabs) EXPECT_THAT(screen_of(browser), testing::HasSubstr(tab.name));
+    }
+}
+
+TEST(Browser, EnterGoesDownTheAccountAsFarAsTheCode) {
+    Browser browser({}, {}, false);
+    browser.show(frame_of(service_sample({}, 5)));
+    const auto after = [&](const std::vector<int>& keys) {
+        for (const int key : keys) browser.press(key);
+        return screen_of(browser);
+    };
+    EXPECT_THAT(after({kKeyEnter}), testing::ContainsRegex(">own code .* held up in recvfrom"));
+    EXPECT_THAT(after({kKeyEnter}), testing::ContainsRegex("CODE .* render"));
+    EXPECT_THAT(after({kKeyEscape, 'j', kKeyEnter}),
+                testing::ContainsRegex("OBJECT .*127.0.0.1:5000"));
+    EXPECT_THAT(after({kKeyEnter}), testing::AllOf(testing::HasSubstr("code of"),
+                                                   Not(testing::ContainsRegex("CODE .* render"))));
+    EXPECT_THAT(after({kKeyEscape, kKeyEscape, 'g'}), testing::HasSubstr("SYSCALL"));
+    EXPECT_THAT(after({'g'}), testing::HasSubstr("COMMAND"));
+    for (const int view : {'2', '6'})
+        EXPECT_THAT(after({view, kKeyEnter, kKeyEnter, kKeyEnter, kKeyEnter}),
+                    testing::HasSubstr(" > code"))
+            << view;
 }
 
 TEST(Browser, CgroupsAddUpTheirProcesses) {

@@ -263,6 +263,7 @@ Interval make_interval(const Sample& sample, const View& view) {
     interval.coverage = sample.coverage;
     interval.filtered = !view.filter.picks_all();
     interval.by_thread = view.by_thread;
+    interval.has_chosen_sort = view.has_chosen_sort;
     interval.total = builder.blank();
     interval.processes.reserve(sample.processes.size());
     double probe_ns = 0;

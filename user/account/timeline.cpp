@@ -1,6 +1,7 @@
 #include "account/timeline.h"
 
 #include "account/account.h"
+#include "core/subject.h"
 
 namespace systoll {
 namespace {
@@ -15,6 +16,7 @@ void merge(Timeline::Step& into, const Timeline::Step& later) {
     into.cpu_ns += later.cpu_ns;
     into.in_calls_ns += later.in_calls_ns;
     into.account += later.account;
+    for (const auto& [program, times] : later.requests) into.requests[program].merge(times);
     for (std::size_t i = 0; i < into.gauges.size(); i++) {
         if (const Figure more = later.gauges.at(i).amount)
             into.gauges[i].amount = into.gauges[i].amount.value_or(0) + *more;
@@ -46,6 +48,7 @@ void Timeline::add(const Sample& sample, std::uint64_t end_ns, const CallFilter&
             if (kind_of(key) == ROW_SYSCALL && filter.picks(call_of(key))) step.calls.merge(tally);
         }
     }
+    for (const Subject* subject : subjects()) subject->add_latencies(sample, step.requests);
     Costs costs;
     costs.tally = step.calls;
     step.in_calls_ns = costs.cpu_cost_ns();

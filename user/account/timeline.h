@@ -2,6 +2,8 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
+#include <string>
 #include <vector>
 
 #include "base/time_range.h"
@@ -21,6 +23,7 @@ public:
         double cpu_ns = 0;
         double in_calls_ns = 0;
         AccountSums account = {};
+        std::map<std::string, Tally> requests = {};  // their times, by program
     };
 
     Timeline() = default;

@@ -11,9 +11,19 @@
 namespace systoll {
 
 std::vector<Command> all_commands() {
-    return {top_command(),    stat_command(),   calibrate_command(), gen_command(),
-            record_command(), report_command(), compare_command(),   trial_command(),
-            serve_command(),  doctor_command(), manual_command()};
+    return {top_command(),
+            stat_command(),
+            calibrate_command(),
+            gen_command(),
+            record_command(),
+            report_command(),
+            compare_command(),
+            trial_command(),
+            serve_command(),
+            doctor_command(),
+            manual_command(),
+            // The parser turns it into --help.
+            {"help", "Print this, or a command's options: systoll help stat", {}, nullptr}};
 }
 
 Option flag(std::string names, std::string help, bool& target, bool value) {

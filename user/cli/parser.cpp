@@ -5,11 +5,20 @@
 #include "base/error.h"
 #include "base/version.h"
 #include "cli/command.h"
+#include "cli/suggestion.h"
 
 namespace systoll {
 namespace {
 
 constexpr std::array<std::string_view, 4> kOwnFlags{"-h", "--help", "-V", "--version"};
+
+constexpr const char* kOpening =
+    R"(systoll says why a program is slow, and what it pays to cross into the kernel.
+
+  sudo systoll                    Watch the whole host, live
+  sudo systoll stat -p PID -d 10  Diagnose one program for ten seconds
+  sudo systoll stat -- CMD...     Run a command, and diagnose it
+)";
 
 void add_option(CLI::App& app, const Option& option) {
     if (option.value_name.empty()) {
@@ -57,21 +66,38 @@ void sift(const std::vector<Command>& commands, Argv& words) {
     }
 }
 
-[[noreturn]] void refuse(const CLI::App& app, const CLI::ParseError& error) {
-    std::string command = app.get_name();
-    for (const CLI::App* level = &app; !level->get_subcommands().empty();) {
+// The command that was given, and its whole name.
+std::pair<const CLI::App*, std::string> innermost(const CLI::App& app) {
+    std::string name = app.get_name();
+    const CLI::App* level = &app;
+    while (!level->get_subcommands().empty()) {
         level = level->get_subcommands().front();
-        command += ' ' + level->get_name();
+        name += ' ' + level->get_name();
     }
-    const std::string remedy = "see " + command + " --help";
+    return {level, name};
+}
+
+std::string did_you_mean(const CLI::App& level, const std::string& word) {
+    std::vector<std::string> known;
+    for (const CLI::App* command : level.get_subcommands({})) known.push_back(command->get_name());
+    for (const CLI::Option* option : level.get_options()) {
+        for (const std::string& name : option->get_lnames()) known.push_back("--" + name);
+    }
+    const std::optional<std::string> nearest = nearest_word(word, known);
+    return nearest ? "did you mean " + *nearest + "? If not, " : "";
+}
+
+// Throws if some word was not understood.
+void refuse_extras(const CLI::App& app) {
     const Argv extra = app.remaining(true);
-    if (extra.empty()) throw Error::usage(error.what(), remedy);
-    if (!extra[0].starts_with('-')) {
-        throw Error::usage("'" + extra[0] + "' was not expected",
-                           remedy + "; a command to trace goes after --");
-    }
-    throw Error::usage(command + " does not support " + extra[0].substr(0, extra[0].find('=')),
-                       remedy);
+    if (extra.empty()) return;
+    const auto [level, command] = innermost(app);
+    const std::string word =
+        extra[0].starts_with('-') ? extra[0].substr(0, extra[0].find('=')) : extra[0];
+    const std::string remedy = did_you_mean(*level, word) + "see " + command + " --help";
+    if (word.starts_with('-')) throw Error::usage(command + " does not support " + word, remedy);
+    throw Error::usage("'" + word + "' was not expected",
+                       remedy + "; a command to trace goes after --");
 }
 
 }  // namespace
@@ -81,12 +107,17 @@ int parse_and_run(const std::vector<Command>& commands, Argv words) {
     const bool has_dashes = dashes != words.end();
     const Argv launched(has_dashes ? dashes + 1 : dashes, words.end());
     words.erase(dashes, words.end());
+    const bool asks_help = !words.empty() && words[0] == "help";
+    if (asks_help) {
+        words.erase(words.begin());
+        words.emplace_back("--help");
+    }
     if (words.empty() ||
         (words[0].starts_with('-') && std::ranges::count(kOwnFlags, words[0]) == 0))
         words.insert(words.begin(), commands.front().name);
     sift(commands, words);
 
-    CLI::App app("Shows what programs pay to cross into the kernel.", "systoll");
+    CLI::App app(kOpening, "systoll");
     app.require_subcommand(0, 1);
     app.set_version_flag("-V,--version", std::string("systoll ") + kVersion);
     app.get_formatter()->column_width(26);
@@ -96,9 +127,11 @@ int parse_and_run(const std::vector<Command>& commands, Argv words) {
         std::ranges::reverse(words);  // as CLI11 takes them
         app.parse(words);
     } catch (const CLI::Success& help) {
+        if (asks_help) refuse_extras(app);
         return app.exit(help);
     } catch (const CLI::ParseError& error) {
-        refuse(app, error);
+        refuse_extras(app);
+        throw Error::usage(error.what(), "see " + innermost(app).second + " --help");
     }
     if (chosen == nullptr) {
         std::cerr << app.help();

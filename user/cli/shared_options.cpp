@@ -171,6 +171,7 @@ Options options_of(ReportOptions& report) {
     };
     const auto sort = [&report](const std::string& key) {
         report.view.sort = find_sort_key(key).name;
+        report.view.has_chosen_sort = true;
     };
     return options_of(report.output) +
            Options{

@@ -68,7 +68,7 @@ using enum Unit;
 constexpr std::array kColumns{
     Column{"calls", "CALLS", "Syscalls that returned.", kCount, false, sum<SUM_COUNT>,
            "syscalls_total"},
-    Column{"calls_per_second", "PER-S", "Syscalls a second.", kRate, false, rate},
+    Column{"calls_per_second", "CALLS/S", "Syscalls a second.", kRate, false, rate},
     Column{"calls_error_pct", "+-", "The longer side of an estimated count's 95% error bar.",
            kError, false, [](const Costs& c) { return c.error_pct(); }},
     Column{"calls_low", "LOW", "The low end of that bar.", kCount, false, range_end<&Range::low>},

@@ -22,6 +22,7 @@ constexpr double kLargePart = 0.2;
 std::vector<std::pair<std::string_view, int>> ranks_for(const Interval& interval, bool of_tasks) {
     const bool estimated = interval.coverage.is_estimated();
     const int if_estimated = estimated ? 12 : kHidden;
+    const int minor_for_tasks = of_tasks ? 1 : 0;
     // The account says more of a task than the sum of its waits does.
     const bool has_account = of_tasks && interval.total.counts_waits;
     // These two keep their place on a narrow screen once they are a large part of some program.
@@ -35,18 +36,18 @@ std::vector<std::pair<std::string_view, int>> ranks_for(const Interval& interval
     const bool has_unknown = matters(
         [](const Costs& costs) { return costs.account.value_or(AccountSums{}).unknown_ns; });
     return {
-        {"calls", 1},
-        {"calls_per_second", interval.total.what_if ? 2 : 0},
-        {"calls_error_pct", estimated ? 0 : kHidden},
-        {"cpu_cost_ns", 0},
+        {"calls", 1 + minor_for_tasks},
+        {"calls_per_second", interval.total.what_if ? 2 : minor_for_tasks},
+        {"calls_error_pct", estimated ? minor_for_tasks : kHidden},
+        {"cpu_cost_ns", 2 * minor_for_tasks},
         {"crossing_ns", of_tasks ? 3 : 1},
         {"kernel_ns", of_tasks ? 3 : 1},
         {"other_kernel_ns", !interval.total.samples_ticks ? kHidden
                             : has_other                   ? 1
                                                           : 5},
         {"wait_ns", has_account ? 6 : 1},
-        {"held_up_ns", has_account ? 0 : kHidden},
-        {"idle_ns", has_account ? 2 : kHidden},
+        {"held_up_ns", has_account ? 1 : kHidden},
+        {"idle_ns", has_account ? 4 : kHidden},
         {"unknown_ns", !has_account  ? kHidden
                        : has_unknown ? 2
                                      : 4},
@@ -76,11 +77,26 @@ std::vector<std::pair<std::string_view, int>> ranks_for(const Interval& interval
     };
 }
 
+// Idle waits and routine errors bear on no answer, unless the user chose the calls or the order.
+bool is_routine(const Interval& interval, std::string_view key) {
+    if (interval.filtered || interval.has_chosen_sort) return false;
+    if (key == "errors") return 100 * unusual_errors(interval.total) <= interval.total.calls();
+    return interval.total.counts_waits &&
+           (key == "idle_ns" || key == "wait_ns" || key == "blocked_ns");
+}
+
 template <typename Row, typename Read>
 void add_costs(Layout<Row>& layout, const Interval& interval, bool of_tasks, Read costs_of) {
+    if (of_tasks)
+        layout.add(Field::figure("", kActiveHeading,
+                                 "Time on a CPU or held up, added up over threads.", Unit::kTime),
+                   [costs_of](const Row& row) { return std::invoke(costs_of, row).active_ns(); });
     const auto add = [&](const Column& source, int rank) {
         if (source.tasks_only && !of_tasks) return;
-        layout.add(Field::of_column(source.key).ranked(rank).shown_if(rank != kHidden),
+        layout.add(Field::of_column(source.key)
+                       .ranked(rank)
+                       .shown_if(rank != kHidden)
+                       .routine_if(is_routine(interval, source.key)),
                    [&source, costs_of](const Row& row) {
                        const Costs& costs = std::invoke(costs_of, row);
                        const Figure figure = source.read(costs);
@@ -101,7 +117,8 @@ void add_costs(Layout<Row>& layout, const Interval& interval, bool of_tasks, Rea
 
 Field notes_field() {
     return Field::name("", "NOTES", "Errors, restarts, and calls that have not returned.", kNote)
-        .ranked(20);
+        .ranked(20)
+        .routine_if(true);
 }
 
 std::string notes_on(const Costs& costs, const std::string& remark) {
@@ -147,6 +164,27 @@ void add_program_names(Layout<Row>& layout, Read program_of) {
 }
 
 }  // namespace
+
+std::uint64_t unusual_errors(const Costs& costs) {
+    // These answer a question: not yet, not there, or the wait has ended.
+    constexpr std::array<std::string_view, 5> kRoutine{"EAGAIN", "EINPROGRESS", "ENOENT", "EINTR",
+                                                       "ETIMEDOUT"};
+    std::uint64_t errors = 0;
+    for (const auto& [name, count] : costs.errnos())
+        errors += std::ranges::count(kRoutine, name) == 0 ? count : 0;
+    return errors;
+}
+
+std::vector<const ProgramRow*> programs_for_people(const Interval& interval) {
+    std::vector<const ProgramRow*> programs;
+    programs.reserve(interval.programs.size());
+    for (const ProgramRow& program : interval.programs) programs.push_back(&program);
+    if (interval.has_chosen_sort) return programs;
+    std::ranges::sort(programs, {}, [](const ProgramRow* row) {
+        return std::tuple(-row->trouble_ns, -row->costs().active_ns(), row);
+    });
+    return programs;
+}
 
 std::string errno_summary(const Costs& costs) {
     std::vector<NamedCount> counts = costs.errnos();
@@ -204,7 +242,7 @@ Layout<ProgramRow> program_layout(const Interval& interval) {
         interval.programs, [&](const ProgramRow& row) { return !service_of(row).empty(); });
     return layout
         .add(Field::name("", "SERVICE", "The systemd service that it runs in.")
-                 .ranked(1)
+                 .ranked(2)
                  .shown_if(has_services),
              service_of)
         .add(Field::json("syscalls"),

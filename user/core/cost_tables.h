@@ -6,6 +6,9 @@
 
 namespace systoll {
 
+// The first figure of a task.
+constexpr std::string_view kActiveHeading = "ACTIVE";
+
 // In JSON: the container, pod and unit of the ProcessRow that `process_of` points to.
 template <typename Row, typename Read>
 void add_cgroup_labels(Layout<Row>& layout, Read process_of) {
@@ -35,6 +38,10 @@ Layout<CallerCosts> caller_layout(const Interval& interval);
 
 // Those of every process, in the order of the processes.
 std::vector<const TaskRow*> threads_of(const Interval& interval);
+// By trouble and then by active time, unless the user chose an order.
+std::vector<const ProgramRow*> programs_for_people(const Interval& interval);
+// All but those that a healthy program meets all the time, such as EAGAIN.
+std::uint64_t unusual_errors(const Costs& costs);
 // The commonest first, as "3,000 ENOENT, 2 EACCES".
 std::string errno_summary(const Costs& costs);
 

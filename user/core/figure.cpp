@@ -21,7 +21,7 @@ std::string format_figure(Figure figure, Unit unit) {
         case kTime:
             return format_time(*figure);
         case kError:
-            if (*figure >= 100) return 'x' + format_count(std::ceil(1 + *figure / 100));
+            if (*figure > 9999) return ">9999%";
             return format_percent(*figure > 0 ? std::max(*figure, 0.1) : 0);
         case kPercent:
             return format_percent(*figure);

@@ -121,9 +121,8 @@ struct Gauge {
     std::string_view label;  // in the live view
     std::string_view chart;  // in HTML; gauges may share one
     std::string_view help;
-    Unit unit;      // kPercent is that of an amount of time
-    Figure amount;  // in the span
-    probe_group group;
+    Unit unit;           // kPercent is that of an amount of time
+    Figure amount;       // in the span
     double least_scale;  // so that a trickle is not drawn as a flood
 
     [[nodiscard]] Figure rate(std::uint64_t duration_ns) const;
@@ -152,6 +151,7 @@ struct Interval : Parts {
     std::vector<Finding> findings;  // the most harmful first
     bool filtered = false;          // some syscalls are left out
     bool by_thread = false;
+    bool has_chosen_sort = false;
     std::optional<Span> span;  // if it is of a history
 
     [[nodiscard]] std::uint64_t lost_total() const;
@@ -169,6 +169,7 @@ struct View {
     std::optional<WhatIf> what_if = std::nullopt;
     stack_weight stacks = NO_STACKS;  // beside those that the trace was asked for
     bool waits_for_names = false;     // from debuginfod
+    bool has_chosen_sort = false;     // or else people see programs by trouble and active time
 };
 
 // account/make_interval.cpp defines it.

@@ -30,16 +30,20 @@ std::string budget_text(const Interval& interval) {
         return fmt::format(
             "ESTIMATED: no window fell in this span, so its calls {}. Lengthen it, or raise {}.",
             coverage.is_put_off ? "go to the next" : "go by earlier ones", budget);
+    return fmt::format("ESTIMATED to keep {}{}. +- is a 95% error bar, and ? marks a rough figure.",
+                       budget,
+                       coverage.is_estimated()
+                           ? ", by counting " + coverage_text(interval, GROUP_SYSCALLS, "syscalls")
+                           : "");
+}
+
+std::string windows_text(const Interval& interval) {
     std::vector<std::string> seen;
     for (const auto& [group, key, text] : kGroups) {
-        if (text != nullptr && group != GROUP_SWITCHES && coverage.is_estimated(group))
+        if (text != nullptr && group != GROUP_SWITCHES && interval.coverage.is_estimated(group))
             seen.push_back(coverage_text(interval, group, text));
     }
-    return fmt::format(
-        "ESTIMATED to keep {}: {} saw {}. +- is a 95% error bar; x3 means up to three times as "
-        "many; "
-        "a time with ? rests on under 30 calls.",
-        budget, plural(coverage.windows, "window"), join(seen, ", "));
+    return fmt::format("{} saw {}.", plural(interval.coverage.windows, "window"), join(seen, ", "));
 }
 
 std::string crossing_text(const Interval& interval) {
@@ -160,6 +164,8 @@ std::vector<Note> trust_notes(const Interval& interval) {
     notes.push_back({terms_text(interval.calibration)});
     notes.push_back({overhead_text(interval)});
     if (interval.coverage.budget_pct > 0) notes.push_back({budget_text(interval), kAlways});
+    if (interval.is_estimated() && interval.coverage.windows > 0)
+        notes.push_back({windows_text(interval)});
     if (interval.coverage.is_estimated())
         notes.push_back({"CPU, FAULTS, SWITCHES, READS and WRITES are exact."});
     if (interval.calibration.other_tracer)

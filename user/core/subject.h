@@ -3,6 +3,7 @@
 #pragma once
 
 #include <array>
+#include <map>
 #include <memory>
 #include <span>
 #include <string>
@@ -34,13 +35,12 @@ public:
     struct About {
         const char* name = nullptr;  // in `doctor`; none if it is not checked there
         probe_group group = GROUP_STANDING;
-        bool is_expected = true;          // most hosts should have it
-        std::string_view tab = {};        // in the live view
-        std::string_view short_tab = {};  // on a narrow screen
-        char key = 0;                     // that shows its tables for the selected row
-        bool counts_uses = false;         // its kinds are those of uses; see core/uses.h
-        bool follows_syscalls = false;    // in a report, ahead of the other subjects
-        bool leads = false;               // ahead of those too
+        bool is_expected = true;  // most hosts should have it
+        // Its view in `top`, or its topic in the Kernel view. Findings name their evidence by it.
+        std::string_view tab = {};
+        bool counts_uses = false;       // its kinds are those of uses; see core/uses.h
+        bool follows_syscalls = false;  // in a report, ahead of the other subjects
+        bool leads = false;             // ahead of those too
     };
 
     explicit Subject(About about) : about(about) {}
@@ -92,11 +92,14 @@ public:
     virtual void prepare(Costs& /*blank*/, const Sample& /*sample*/) const {}
     virtual void charge(Costs& /*costs*/, RowKey /*key*/, const Tally& /*tally*/) const {}
     virtual void add_gauges(const Sample& /*sample*/, std::vector<Gauge>& /*gauges*/) const {}
+    // Adds the times of the requests that each program answered, by its name.
+    virtual void add_latencies(const Sample& /*sample*/,
+                               std::map<std::string, Tally>& /*times*/) const {}
     // Puts its report among the Interval's Parts. The programs and gauges are there already.
     virtual void analyse(const Sample& /*sample*/, const View& /*view*/, Interval& /*into*/) const {
     }
     [[nodiscard]] virtual Section publish(const Interval& interval) const = 0;
-    // For a subject with a `key`.
+    // For a subject with a view of its own.
     [[nodiscard]] virtual Section publish_part(const Interval& interval,
                                                const Focus& /*focus*/) const {
         return publish(interval);

@@ -37,6 +37,13 @@ Figure Table::figure(std::size_t row, std::size_t field) const {
     return number != nullptr ? Figure(number->value) : std::nullopt;
 }
 
+Table Table::nested(std::size_t row, std::string_view key) const {
+    const Value value = cell(row, std::ranges::find(fields(), key, &Field::key) - fields().begin());
+    Table inner = *std::get<std::shared_ptr<const Table>>(value);
+    inner.owned = owned;
+    return inner;
+}
+
 std::vector<Note> Section::all_notes() const {
     std::vector<Note> all = notes;
     for (const Absence& absence : absences) {

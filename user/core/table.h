@@ -14,10 +14,11 @@
 namespace systoll {
 
 struct Table;
+enum class Branch : std::uint8_t;
 
 struct Number {
     double value;
-    bool is_shaky = false;  // it rests on too few calls
+    bool is_shaky = false;  // a rough estimate, which is marked ?
 };
 
 using Value =
@@ -56,6 +57,7 @@ struct Field {
     int rank = 0;  // the highest go first when there is too little room; 0 always stays
     MetricSpec metric = {};
     std::string_view label = {};  // makes it a label, of that name, on its row's metrics
+    bool is_routine = false;      // the short report leaves it out
 
     static Field figure(std::string_view key, std::string_view heading, std::string_view help,
                         Unit unit = Unit::kCount) {
@@ -78,6 +80,7 @@ struct Field {
     [[nodiscard]] Field shown_if(bool shown) const {
         return with(&Field::heading, shown ? heading : "");
     }
+    [[nodiscard]] Field routine_if(bool is) const { return with(&Field::is_routine, is); }
     [[nodiscard]] Field served(MetricSpec spec) const { return with(&Field::metric, spec); }
     [[nodiscard]] Field labelling(std::string_view name) const { return with(&Field::label, name); }
 
@@ -113,6 +116,7 @@ struct Focus {
     std::optional<Call> call = {};
     std::optional<std::uint64_t> object = {};  // the hash of its name
     std::optional<std::uint32_t> rule = {};
+    std::optional<Branch> branch = {};
     bool is_live = false;  // the tables that only that view shows are wanted too
 };
 
@@ -135,6 +139,8 @@ struct Table {
         std::string_view when_empty = "Nothing in this span.";
         std::size_t notable_rows = SIZE_MAX;  // the short report leaves off the rest
         std::string_view opens = {};          // the key of a nested table that Enter leads to
+        // The key of a nested table of steps, which HTML draws: each one's state, time and text.
+        std::string_view timeline = {};
     };
 
     std::shared_ptr<const Columns> columns;
@@ -145,6 +151,8 @@ struct Table {
     std::optional<std::string> path = {};
     Look look = {};
     std::vector<Note> notes = {};
+    // Those for the short report, where they are not simply the first.
+    std::optional<std::vector<const void*>> brief_rows = {};
 
     [[nodiscard]] const std::vector<Field>& fields() const { return columns->fields; }
     [[nodiscard]] Value cell(std::size_t row, std::size_t field) const {
@@ -157,6 +165,9 @@ struct Table {
     [[nodiscard]] const Costs* costs(std::size_t row) const {
         return columns->costs ? &columns->costs(rows[row]) : nullptr;
     }
+
+    // The table in that row's field with that key.
+    [[nodiscard]] Table nested(std::size_t row, std::string_view key) const;
 
     Table at(std::string json_path) && {
         path = std::move(json_path);

@@ -103,10 +103,12 @@ public:
         std::string path = fmt::format("M{:.1f} {}", x(series.points.front().first), kBottom);
         for (const auto& [across, up] : series.points)
             path += fmt::format("L{:.1f} {:.1f}", x(across), y(up));
-        marks_ += fmt::format(R"(<path class="curve s{}" d="{}V{}"/>)", curves_ % 4, path, kBottom);
+        const std::string style = series.state != nullptr ? fmt::format("stacked {}", series.state)
+                                                          : fmt::format("s{}", curves_ % 4);
+        marks_ += fmt::format(R"(<path class="curve {}" d="{}V{}"/>)", style, path, kBottom);
         if (!series.name.empty())
-            legend_ += fmt::format(R"(<span class="key s{}"></span>{})", curves_ % 4,
-                                   escape_html(series.name));
+            legend_ +=
+                fmt::format(R"(<span class="key {}"></span>{})", style, escape_html(series.name));
         curves_++;
     }
 
@@ -173,7 +175,8 @@ std::string time_chart(const std::string& title, const std::vector<ChartSeries>&
     const auto& points = series.at(0).points;
     if (points.empty()) return {};
     const Axis up = linear_axis(0, highest(series), y_label, [&](double value) {
-        return value < 1000 ? fmt::format("{:g}", value) : format_figure(value, unit);
+        return value < 1000 && unit != Unit::kTime ? fmt::format("{:g}", value)
+                                                   : format_figure(value, unit);
     });
     const auto [first, last] = std::ranges::minmax(points);
     Plot plot(seconds_axis(first.first, last.first, by_clock), up);

@@ -29,9 +29,9 @@ struct Flame {
 const char* style_of(const FlameFrame& each) {
     if (each.frame == nullptr) return each.text == "[held up]" ? "held" : "other";
     if (each.frame->function == "[waiting for a CPU]") return "held";
-    if (each.frame->layer == Layer::kKernel) return "system";
+    if (each.frame->layer == Layer::kKernel) return "kernel";
     if (each.frame->work != RuntimeWork::kNone) return "runtime";
-    return each.frame->layer == Layer::kProgram ? "own" : "other";
+    return each.frame->layer == Layer::kProgram ? "user" : "library";
 }
 
 void add_stack(Flame& all, const std::string& program, const CodeLeaf& leaf, const auto& add_time) {
@@ -93,8 +93,8 @@ std::string flame_graph(const CodeLeaves& code) {
     }
     return draw_flames(
         all,
-        R"(Widths are time on a CPU or held up.<i class="key own"></i>the program's code<i class="key other"></i>libraries)"
-        R"(<i class="key runtime"></i>the runtime's work<i class="key system"></i>the kernel<i class="key held"></i>held up)");
+        R"(Widths are time on a CPU or held up.<i class="key pale user"></i>the program's code<i class="key pale library"></i>libraries)"
+        R"(<i class="key pale runtime"></i>the runtime's work<i class="key pale kernel"></i>the kernel<i class="key pale held"></i>held up)");
 }
 
 std::string flame_graph_of_change(const std::vector<FlameStack>& stacks) {
@@ -108,7 +108,7 @@ std::string flame_graph_of_change(const std::vector<FlameStack>& stacks) {
     return draw_flames(
         all,
         R"(Widths are B's active time, and colours hold it against A's for as many requests.)"
-        R"(<i class="key grown"></i>more<i class="key other"></i>about the same<i class="key shrunk"></i>less)");
+        R"(<i class="key pale grown"></i>more<i class="key pale other"></i>about the same<i class="key pale shrunk"></i>less)");
 }
 
 }  // namespace systoll

@@ -8,38 +8,45 @@ namespace systoll {
 namespace {
 
 constexpr const char* kStyle = R"css(
-:root { color-scheme: light dark; --paper: #fff; --ink: #1c2128; --faint: #5b6572; --rule: #dde1e6;
-  --c0: #1f6fd0; --c1: #d9560b; --c2: #1a8a4a; --c3: #8a50c8; --wait: #aab3bf; }
-@media (prefers-color-scheme: dark) { :root { --paper: #14171c; --ink: #dfe3e8; --faint: #98a2af;
-  --rule: #30363f; --c0: #62a4f5; --c1: #f58a45; --c2: #52c280; --c3: #b88cf0; --wait: #56606d; } }
+:root { color-scheme: light dark; --paper: #fff; --ink: #1c2128; --faint: #5b6572; --rule: #dde1e6; }
+@media screen and (prefers-color-scheme: dark) {
+  :root { --paper: #14171c; --ink: #dfe3e8; --faint: #98a2af; --rule: #30363f; } }
+/* The states of the account, as in top. No other series has their colours. */
+.user { --hue: #2e9e57; } .kernel { --hue: #3580de; } .crossing { --hue: #a85fd6; }
+.held { --hue: #e0503f; } .unknown { --hue: #d9ac1c; } .idle { --hue: #8a94a166; }
+.library { --hue: #8cc79a; } .runtime { --hue: #8f9a1e; } .other { --hue: #8a94a1; }
+.s0 { --hue: var(--faint); } .s1 { --hue: #12a3ad; } .s2 { --hue: #a8743f; } .s3 { --hue: #e27bb1; }
+.grown { --hue: #f07f16; } .shrunk { --hue: #12a3ad; }
 body { background: var(--paper); color: var(--ink); font: 15px/1.45 system-ui, sans-serif;
-  max-width: 1120px; margin: 0 auto; padding: 16px 20px 48px; }
+  max-width: 1180px; margin: 0 auto; padding: 16px 20px 48px; print-color-adjust: exact; }
 h1 { font-size: 22px; overflow-wrap: anywhere; } h2 { font-size: 17px; margin: 28px 0 8px; }
 p { margin: 6px 0; overflow-wrap: anywhere; } .faint { color: var(--faint); font-size: 13px; }
-.lead { font-size: 17px; } .warning { border-left: 4px solid var(--c1); padding-left: 10px; }
-.scroll { overflow: auto; max-height: 560px; }
+.lead { font-size: 17px; } .warning { border-left: 4px solid var(--ink); padding-left: 10px; margin: 12px 0; }
+summary { cursor: pointer; padding: 5px 0; font-weight: 600; } details { border-top: 1px solid var(--rule); }
+.scroll { overflow: auto; max-height: 560px; margin: 8px 0 14px; }
 table { border-collapse: collapse; width: 100%; font-size: 13px; font-variant-numeric: tabular-nums; }
 th, td { padding: 3px 7px; text-align: right; border-bottom: 1px solid var(--rule); white-space: nowrap; }
 th { position: sticky; top: 0; background: var(--paper); }
-th button { all: unset; cursor: pointer; } th button:focus-visible { outline: 2px solid var(--c0); }
+th button { all: unset; cursor: pointer; } th button:focus-visible { outline: 2px solid var(--ink); }
 th[aria-sort=descending] button::after { content: " \25BC"; }
 th[aria-sort=ascending] button::after { content: " \25B2"; }
-.text { text-align: left; white-space: normal; overflow-wrap: anywhere; min-width: 11em; }
-.bar { display: flex; height: 11px; min-width: 150px; } .bar i, .key { background: currentColor; }
+.text { text-align: left; white-space: normal; overflow-wrap: anywhere; min-width: 8em; }
+.bar { display: flex; height: 11px; min-width: 9em; } .bar i, .key { background: var(--hue); }
 .key { display: inline-block; width: 10px; height: 10px; margin: 0 4px 0 12px; }
-.s0 { color: var(--c0); } .s1, .crossing { color: var(--c1); } .s2 { color: var(--c2); }
-.s3 { color: var(--c3); } .kernel { color: var(--c0); } .wait { color: var(--wait); }
+.steps { margin: 12px 0; font-size: 13px; break-inside: avoid; } .steps p { margin: 2px 0; }
+.steps p > span { display: inline-block; } .steps .bar { height: 16px; min-width: 0; gap: 1px; }
 .charts { display: grid; grid-template-columns: repeat(auto-fill, minmax(min(420px, 100%), 1fr)); gap: 12px 28px; }
-figure { margin: 0; } figcaption { font-size: 13px; overflow-wrap: anywhere; }
+figure { margin: 0; break-inside: avoid; } figcaption { font-size: 13px; overflow-wrap: anywhere; }
 svg { width: 100%; } svg text { fill: var(--faint); font-size: 12px; } svg line { stroke: var(--rule); }
-svg .curve { fill: currentColor; fill-opacity: .15; stroke: currentColor; stroke-width: 1.5; }
-svg rect { fill: var(--c0); shape-rendering: crispEdges; }
+svg .curve { fill: var(--hue); fill-opacity: .12; stroke: var(--hue); stroke-width: 1.5; }
+svg .stacked { fill-opacity: 1; stroke: none; } svg rect { fill: var(--faint); shape-rendering: crispEdges; }
+.flames { max-height: 620px; overflow: hidden auto; }
 .flames div { display: flex; flex-wrap: wrap; align-content: start; min-width: 0; }
 .flames b { width: 100%; font: 12px/17px system-ui, sans-serif; text-indent: 3px; white-space: nowrap; overflow: hidden;
   text-overflow: ellipsis; cursor: pointer; box-shadow: inset -1px -1px var(--paper); }
-.flames b, i.own, i.other, i.runtime, i.system, i.held, i.grown, i.shrunk { background: color-mix(in srgb, var(--hue) 42%, var(--paper)); }
-.own { --hue: var(--c2); } .other { --hue: var(--wait); } .runtime { --hue: var(--c3); } .system { --hue: var(--c0); }
-.grown { --hue: #e5322d; } .shrunk { --hue: #2f7de1; } .held { --hue: var(--c1); } .flames .wide { width: 100% !important; } .flames :has(> .wide) > div:not(.wide) { display: none; }
+.flames b, i.pale { background: color-mix(in srgb, var(--hue) 50%, var(--paper)); }
+.flames .wide { width: 100% !important; } .flames :has(> .wide) > div:not(.wide) { display: none; }
+@media print { body { zoom: .6; max-width: none; } h2 { break-after: avoid; } .scroll, .flames { max-height: none; } }
 )css";
 
 constexpr const char* kScript = R"js(

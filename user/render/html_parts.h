@@ -39,12 +39,17 @@ private:
     std::string body_;
 };
 
-// With every column that has something to tell.
+// With every column that has something to tell. Those that do not fit follow in more tables.
 std::string html_table(const Table& table);
+// Its first rows, with the columns that fit.
+std::string html_brief_table(const Table& table);
+// Its first rows, each with a bar of its steps.
+std::string html_timelines(const Table& table);
 
 struct ChartSeries {
     std::string name;
     std::vector<std::pair<double, double>> points;
+    const char* state = nullptr;  // of the account: it is drawn solid, in that colour
 };
 
 // x is in seconds: since 1970 if `by_clock`.

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <set>
 
 #include "base/text.h"
 #include "base/units.h"
@@ -15,6 +16,8 @@ namespace {
 constexpr std::size_t kShortReportLines = 40;
 constexpr std::size_t kUsualRows = 15;
 constexpr std::size_t kFewestRows = 2;
+// Of the first table, which says who is at fault.
+constexpr std::size_t kFewestLeadingRows = 5;
 constexpr std::size_t kFewestTables = 2;
 constexpr std::size_t kMostBriefRows = 10;
 constexpr std::size_t kBriefFindings = 3;
@@ -57,6 +60,15 @@ std::size_t notable_rows(const Table& table, std::size_t most) {
             break;
     }
     return most;
+}
+
+Table with_brief_rows_first(Table table) {
+    const std::set<const void*> brief(table.brief_rows->begin(), table.brief_rows->end());
+    std::vector<const void*> rows = *table.brief_rows;
+    std::ranges::copy_if(table.rows, std::back_inserter(rows),
+                         [&](const void* row) { return !brief.contains(row); });
+    table.rows = std::move(rows);
+    return table;
 }
 
 class Page {
@@ -131,17 +143,23 @@ private:
     }
 
     void add(const Table& table) {
-        const bool is_asked = table.look.shown == Shown::kAlways;
-        const bool is_brief = !is_asked && !layout_.full && !layout_.top;
-        std::size_t rows =
-            at_most(table.rows.size(), is_brief ? brief_rows_ : layout_.top.value_or(kUsualRows));
-        if (is_brief && !interval_.filtered) rows = notable_rows(table, rows);
+        if (table.look.shown == Shown::kAlways || layout_.full || layout_.top)
+            return add(table, at_most(table.rows.size(), layout_.top.value_or(kUsualRows)));
+        const std::size_t room =
+            tables_ == 1 ? std::max(brief_rows_, kFewestLeadingRows) : brief_rows_;
+        if (table.brief_rows && !interval_.filtered)
+            return add(with_brief_rows_first(table), std::min(room, table.brief_rows->size()));
+        std::size_t rows = std::min(table.rows.size(), room);
+        if (!interval_.filtered) rows = notable_rows(table, rows);
         // The line that sums up the rest is no shorter than one row.
-        if (is_brief && rows + 1 == table.rows.size()) rows++;
+        add(table, rows + 1 == table.rows.size() ? rows + 1 : rows);
+    }
+
+    void add(const Table& table, std::size_t rows) {
         std::vector<std::string> parts = lay_out(table, rows, layout_.width, layout_.full);
         if (rows < table.rows.size()) parts.front() += rest_of(table, rows);
         const std::string text = '\n' + join(parts, "\n") + text_of(table.notes);
-        if (is_asked) asked_lines_ += std::ranges::count(text, '\n');
+        if (table.look.shown == Shown::kAlways) asked_lines_ += std::ranges::count(text, '\n');
         text_ += text;
     }
 

@@ -33,11 +33,11 @@ struct Printed {
 
 using Chosen = std::vector<const Printed*>;
 
-std::vector<Printed> print_cells(const Table& table, std::size_t rows) {
+std::vector<Printed> print_cells(const Table& table, std::size_t rows, bool all_columns) {
     std::vector<Printed> columns;
     for (std::size_t i = 0; i < table.fields().size(); i++) {
         const Field& field = table.fields()[i];
-        if (field.heading.empty()) continue;
+        if (field.heading.empty() || (field.is_routine && !all_columns)) continue;
         Printed& column = columns.emplace_back(Printed{&field, {}});
         std::size_t widest = std::max(field.heading.size(), TextTable::kNumberWidth);
         for (std::size_t row = 0; row < rows; row++)
@@ -94,7 +94,7 @@ std::string render(const Chosen& columns, std::size_t rows, std::size_t width, b
 
 std::vector<std::string> lay_out(const Table& table, std::size_t rows, std::size_t width,
                                  bool all_columns) {
-    const std::vector<Printed> columns = print_cells(table, rows);
+    const std::vector<Printed> columns = print_cells(table, rows, all_columns);
     Chosen labels;
     Chosen waiting;
     for (const Printed& column : columns) {

@@ -74,8 +74,8 @@ std::optional<std::ptrdiff_t> distance_of(int key, std::ptrdiff_t page) {
 
 Browser::Browser(Host host, const View& view, bool replaying)
     : host_(std::move(host)), replaying_(replaying) {
-    for (std::size_t tab = 0; tab < tabs().size(); tab++) paths_.push_back({{{tab}}});
-    if (view.sort != View{}.sort) {
+    for (std::size_t tab = 0; tab < kTabs.size(); tab++) paths_.push_back({{{tab}}});
+    if (view.has_chosen_sort) {
         const Column* sort = find_sort_key(view.sort).column;
         paths_[kProgramsTab][0].sort = sort != nullptr ? sort->heading : "PROGRAM";
         paths_[kSyscallsTab][0].sort = sort != nullptr ? sort->heading : "SYSCALL";
@@ -228,15 +228,15 @@ bool Browser::move(int key) {
 
 bool Browser::navigate(int key) {
     std::vector<Level>& path = paths_.at(tab_);
-    const auto keyed = key != 0 ? std::ranges::find(tabs(), key, &Tab::key) : tabs().end();
-    if (key >= '0' && key <= '9') {
-        const std::size_t chosen = key == '0' ? 9 : key - '1';
+    const auto* const keyed = key != 0 ? std::ranges::find(kTabs, key, &Tab::key) : kTabs.end();
+    if (key >= '1' && key < '1' + static_cast<int>(kTabs.size())) {
+        const std::size_t chosen = key - '1';
         if (std::exchange(tab_, chosen) == chosen) path.resize(1);
     } else if (key == kKeyTab || key == kKeyBackTab) {
-        tab_ = (tab_ + (key == kKeyTab ? 1 : tabs().size() - 1)) % tabs().size();
-    } else if (keyed != tabs().end()) {
-        return show_for_selection(keyed - tabs().begin());
-    } else if (key == 'g' && level().place.focus) {
+        tab_ = (tab_ + (key == kKeyTab ? 1 : kTabs.size() - 1)) % kTabs.size();
+    } else if (keyed != kTabs.end()) {
+        return show_for_selection(keyed - kTabs.begin());
+    } else if (key == 'g' && (level().place.focus || level().place.is_program())) {
         if (level().place.opened) path.pop_back();
         level() = {level().place, level().title};
         level().place.group++;
@@ -248,11 +248,7 @@ bool Browser::navigate(int key) {
         tab_ = kProgramsTab;
         regroup(paths_[tab_][0].place.needs_threads() ? kByProgram : kByThread);
     } else if (key == kKeyEnter || key == kKeyRight) {
-        if (rows_.empty() || level().place.is_detail() || !rows_[level().cursor]->inside)
-            return false;
-        const Row& row = *rows_[level().cursor];
-        level().selected = row.key;
-        path.push_back({*row.inside, title_of(row)});
+        return go_down();
     } else if (key == kKeyEscape && !level().filter.empty()) {
         level().filter.clear();
     } else if ((key == kKeyEscape || key == kKeyLeft || key == kKeyBackspace) && path.size() > 1) {
@@ -263,10 +259,22 @@ bool Browser::navigate(int key) {
     return true;
 }
 
+// The code is below whatever has nothing else below it.
+bool Browser::go_down() {
+    if (level().place.is_detail()) return show_for_selection(kCodeTab);
+    if (rows_.empty()) return false;
+    const Row& row = *rows_[level().cursor];
+    if (!row.inside) return listing_.focus(row) && show_for_selection(kCodeTab);
+    level().selected = row.key;
+    paths_.at(tab_).push_back({*row.inside, title_of(row)});
+    return true;
+}
+
 std::string Browser::title_of(const Row& row) const {
     if (listing_.fields[0].kind == Field::Kind::kId)
         return row.labels[1] + " (" + row.labels[0] + ')';
-    return row.labels[row.labels.size() > 1 && !row.labels[1].empty() ? 1 : 0];
+    const bool has_program = listing_.fields[0].heading == "PROGRAM" && row.labels.size() > 1;
+    return row.labels[has_program && !row.labels[1].empty() ? 1 : 0];
 }
 
 // It goes on the present path, so that Esc leads back.
@@ -277,7 +285,7 @@ bool Browser::show_for_selection(std::size_t tab) {
     const bool is_selected = own || (row != nullptr && row->inside);
     const Focus focus =
         own ? *own : focus_on(frame_->interval, is_selected ? *row->inside : level().place);
-    std::string title = lowercase(tabs()[tab].name);
+    std::string title = lowercase(kTabs[tab].name);
     if (is_selected && (focus.program || focus.call)) title += " of " + title_of(*row);
     if (is_selected) level().selected = row->key;
     paths_.at(tab_).push_back({{.tab = tab, .focus = focus}, title});
@@ -290,7 +298,8 @@ bool Browser::show_evidence() {
     const Place place = evidence_for(finding);
     tab_ = place.tab;
     paths_.at(tab_).resize(1);
-    if (place.names_task()) paths_.at(tab_).push_back({place, finding.program.text()});
+    if (place.program || place.process) paths_.at(tab_).push_back({place, finding.program.text()});
+    if (!place.topic.empty()) paths_.at(tab_).push_back({place, std::string(place.topic)});
     return true;
 }
 

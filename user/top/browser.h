@@ -86,6 +86,7 @@ private:
     bool navigate(int key);
     void edit_filter(int key);
     Request edit_time(int key);
+    bool go_down();
     bool show_evidence();
     bool show_for_selection(std::size_t tab);
     [[nodiscard]] std::string title_of(const Row& row) const;

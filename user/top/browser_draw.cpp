@@ -64,34 +64,25 @@ std::string Browser::state() const {
 }
 
 Line Browser::tabs_line(const Canvas& canvas) const {
-    const auto draw_tabs = [&](std::string_view Tab::* name, const char* gap) {
-        Line line;
-        for (std::size_t i = 0; i < tabs().size(); i++) {
-            const Tab& tab = tabs()[i];
-            const char key = i < 10 ? static_cast<char>('0' + (i + 1) % 10) : tab.key;
-            if (i == tab_) {
-                line.add(fmt::format("[{} {}]", key, tab.name), Role::kSelected);
-            } else {
-                line.add(fmt::format("{}{}", i == 0 || i == tab_ + 1 ? " " : "", key), Role::kKey)
-                    .add(fmt::format("{}{} ", gap, tab.*name));
-            }
+    constexpr std::size_t kRoomForNames = 80;
+    Line line;
+    for (std::size_t i = 0; i < kTabs.size(); i++) {
+        if (i == tab_) {
+            line.add(fmt::format("[{} {}]", i + 1, kTabs.at(i).name), Role::kSelected);
+        } else {
+            line.add(fmt::format("{}{}", i == tab_ + 1 ? "" : " ", i + 1), Role::kKey)
+                .add(fmt::format(" {}", kTabs.at(i).name.substr(
+                                            0, canvas.width < kRoomForNames ? 3 : SIZE_MAX)));
         }
-        return line;
-    };
-    Line line = draw_tabs(&Tab::name, " ");
-    if (line.width() > canvas.width) line = draw_tabs(&Tab::short_name, " ");
-    if (line.width() > canvas.width) line = draw_tabs(&Tab::short_name, "");
-    if (const std::string group(listing_.group); !group.empty()) {
-        if (line.width() + group.size() + 4 <= canvas.width)
-            line.fit(canvas.width - group.size() - 3).add("g", Role::kKey).add(" " + group);
     }
     return line;
 }
 
 Line Browser::place_line(const Canvas& canvas) const {
     Line line;
-    for (const Level& step : std::span(paths_.at(tab_)).subspan(1))
-        line.add(" > ", Role::kLabel).add(canvas.safe(step.title), Role::kValue);
+    std::string trail;
+    for (const Level& step : std::span(paths_.at(tab_)).subspan(1)) trail += " > " + step.title;
+    line.add(clip_front(canvas.safe(trail), canvas.width), Role::kValue);
     if (!level().filter.empty())
         line.add(" filter: ", Role::kLabel).add(canvas.safe(level().filter) + ' ', Role::kWarning);
     if (!listing_.note.empty()) line.add(" " + canvas.safe(listing_.note));
@@ -115,28 +106,28 @@ Line Browser::keys_line(const Canvas& canvas) const {
             .add(" scroll  ")
             .add("any other key", Role::kKey)
             .add(" back");
-    std::vector<std::pair<const char*, const char*>> keys{{"q", "quit"}, {"?", "help"}};
+    std::vector<std::pair<const char*, std::string>> keys{{"q", "quit"}, {"?", "help"}};
+    if (level().place.tab != kCodeTab) keys.emplace_back("Enter", "down");
+    if (paths_.at(tab_).size() > 1) keys.emplace_back("Esc", "up");
+    if (!listing_.group.empty()) keys.emplace_back("g", fmt::format("[{}]", listing_.group));
     if (alarm_.finding() != nullptr) keys.emplace_back("e", "evidence");
     if (replaying_) keys.emplace_back("[]", "step");
     if (frame_ && frame_->is_by_clock) keys.insert(keys.end(), {{"@", "time"}, {"n", "finding"}});
-    keys.insert(keys.end(),
-                {paths_.at(tab_).size() > 1 ? std::pair("Esc", "back") : std::pair("Enter", "open"),
-                 {"p", "code"},
-                 {"o", "objects"},
-                 {"/", "filter"},
-                 {"<>", "sort"},
-                 {"r", "rev"},
-                 {"Space", paused_ ? "go" : "pause"},
-                 {"c", cumulative_ ? "last" : "total"},
-                 {"z", "zero"},
-                 {"Tab", "view"},
-                 {"g", "group"},
-                 {"t", "threads"},
-                 {"j k", "move"}});
+    keys.insert(keys.end(), {{"p", "code"},
+                             {"o", "objects"},
+                             {"/", "filter"},
+                             {"<>", "sort"},
+                             {"r", "rev"},
+                             {"Space", paused_ ? "go" : "pause"},
+                             {"c", cumulative_ ? "last" : "total"},
+                             {"z", "zero"},
+                             {"Tab", "view"},
+                             {"t", "threads"},
+                             {"j k", "move"}});
     const std::string gap(canvas.width >= 100 ? 2 : 1, ' ');
     for (const auto& [key, label] : keys) {
         Line item;
-        item.add(key, Role::kKey).add(std::string(" ") + label);
+        item.add(key, Role::kKey).add(" " + label);
         if (line.width() + item.width() > canvas.width) break;
         line.add(item).add(line.width() + gap.size() <= canvas.width ? gap : "");
     }

@@ -50,7 +50,7 @@ Screen chart(const std::string& title, const std::vector<Bin>& bins, std::size_t
         lines.emplace_back()
             .add(pad_left(bin.label, label_width + 1), Role::kLabel)
             .add(pad_left(format_count(real(bin.count)), 7) + ' ')
-            .add(canvas.glyphs(Role::kCrossing, length), Role::kLabel);
+            .add(canvas.glyphs(Role::kHeldUp, length), Role::kLabel);
     }
     return lines;
 }

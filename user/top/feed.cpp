@@ -23,12 +23,12 @@ void add_to(Sample& into, Sample later) {
 
 std::vector<Dial> dials_of(const Interval& interval) {
     const Costs& total = interval.total;
-    std::vector<Dial> dials{{"calls", total.sum(SUM_COUNT) / std::max(1e-9, total.seconds),
-                             Unit::kCount, GROUP_SYSCALLS, 0},
-                            {"toll", total.toll_pct(), Unit::kPercent, GROUP_SYSCALLS, 20}};
+    std::vector<Dial> dials{
+        {"calls", total.sum(SUM_COUNT) / std::max(1e-9, total.seconds), Unit::kCount, 0},
+        {"toll", total.toll_pct(), Unit::kPercent, 20}};
     for (const Gauge& gauge : interval.gauges)
-        dials.push_back({gauge.label, gauge.rate(interval.duration_ns), gauge.unit, gauge.group,
-                         gauge.least_scale});
+        dials.push_back(
+            {gauge.label, gauge.rate(interval.duration_ns), gauge.unit, gauge.least_scale});
     return dials;
 }
 

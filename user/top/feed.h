@@ -29,7 +29,6 @@ struct Dial {
     std::string_view label;
     Figure figure;
     Unit unit;
-    probe_group group;
     double least_scale;
 };
 

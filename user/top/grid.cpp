@@ -17,6 +17,7 @@ constexpr std::size_t kIdWidth = 8;
 constexpr std::size_t kNameWidth = 16;
 constexpr std::size_t kNarrowestName = 8;
 constexpr std::size_t kNarrowestBar = 14;
+constexpr std::size_t kBarWithNames = 21;
 constexpr std::size_t kWidestBar = 61;
 
 struct Part {
@@ -26,17 +27,23 @@ struct Part {
     double ns = 0;
 };
 
-// A task's bar is its account. A syscall's, or a task's without waits, is the time in calls.
+// A task's bar is its account, without the idle time that would flatten the rest. A syscall's, or a
+// task's without waits, is the time in calls.
 std::vector<Part> parts_of(const Costs& costs) {
     if (!costs.account)
         return {
             {Role::kCrossing, "cross ", "crs", costs.sum(SUM_CROSSING_NS)},
             {Role::kKernel, "kernel ", "krn", costs.kernel_ns().value_or(0)},
-            {Role::kWait, "wait", "wait", costs.sum(SUM_BLOCKED_NS) + costs.sum(SUM_RUNNABLE_NS)}};
+            {Role::kIdle, "wait", "wait", costs.sum(SUM_BLOCKED_NS) + costs.sum(SUM_RUNNABLE_NS)}};
     return {{Role::kRunning, "CPU ", "cpu", costs.cpu_ns.value_or(0)},
             {Role::kHeldUp, "held ", "held", costs.account->held_up_ns},
-            {Role::kUnknown, " ", "", costs.account->unknown_ns},
-            {Role::kIdle, "idle", "id", costs.account->idle_ns}};
+            {Role::kUnknown, "unknown", "unk", costs.account->unknown_ns}};
+}
+
+double time_in(const std::vector<Part>& parts) {
+    double ns = 0;
+    for (const Part& part : parts) ns += part.ns;
+    return ns;
 }
 
 }  // namespace
@@ -58,6 +65,10 @@ Grid::Grid(const Listing& listing, std::span<const Row* const> rows, std::size_t
         if ((listing.fields[i].kind == kPath || listing.fields[i].kind == kCode) &&
             wanted[i] > widths_[i])
             widths_[i] = std::max(widths_[i], canvas.width * 3 / 8);
+    }
+    for (const Row* row : rows) {
+        if (listing.has_bar && row->costs->account)
+            longest_ns_ = std::max(longest_ns_, time_in(parts_of(*row->costs)));
     }
     bar_width_ = listing.has_bar && canvas.width >= 70 ? kNarrowestBar : 0;
     choose_figures(canvas.width);
@@ -114,7 +125,7 @@ Line Grid::heading(bool descending) const {
         line.add(" ", Role::kHeading);
         for (const Part& part : parts_of(listing_.rows.empty() ? Costs{} : *listing_.rows[0].costs))
             line.add(canvas_.glyphs(part.role, 1), part.role)
-                .add(bar_width_ > 20 ? part.name : part.short_name, Role::kHeading);
+                .add(bar_width_ >= kBarWithNames ? part.name : part.short_name, Role::kHeading);
     }
     return line.fit(canvas_.width, Role::kHeading);
 }
@@ -133,14 +144,14 @@ Line Grid::line(const Row& row, bool selected) const {
                        : row.trouble_ns > 0 ? Role::kWarning
                                             : Role::kPlain);
     }
-    if (bar_width_ > 0) line.add(" ").add(time_bar(*row.costs, bar_width_ - 1, canvas_));
+    if (bar_width_ > 0)
+        line.add(" ").add(time_bar(*row.costs, bar_width_ - 1, canvas_, longest_ns_));
     return line.fit(canvas_.width);
 }
 
-Line time_bar(const Costs& costs, std::size_t width, const Canvas& canvas) {
+Line time_bar(const Costs& costs, std::size_t width, const Canvas& canvas, double longest_ns) {
     const std::vector<Part> parts = parts_of(costs);
-    double total_ns = 0;
-    for (const Part& part : parts) total_ns += part.ns;
+    const double total_ns = std::max(longest_ns, time_in(parts));
     Line bar;
     double so_far_ns = 0;
     for (std::size_t i = 0; i < parts.size() && total_ns > 0; i++) {

@@ -29,9 +29,11 @@ private:
     const Canvas& canvas_;
     std::vector<std::size_t> widths_;  // with the space in front; 0 for a field that is left out
     std::size_t bar_width_ = 0;
+    double longest_ns_ = 0;  // of the rows' accounts
 };
 
-// The account of a task, or else crossing, kernel and wait, in proportion.
-Line time_bar(const Costs& costs, std::size_t width, const Canvas& canvas);
+// The account of a task, or else crossing, kernel and wait, in proportion. It fills the width
+// unless its time is less than `longest_ns`.
+Line time_bar(const Costs& costs, std::size_t width, const Canvas& canvas, double longest_ns = 0);
 
 }  // namespace systoll

@@ -40,23 +40,19 @@ Line host_line(const Host& host, const Frame* frame, const std::string& state,
 Line dial_line(const Frame& frame, const std::vector<Dial>& dials, std::size_t which,
                std::size_t width, const Canvas& canvas) {
     const Dial& dial = dials[which];
-    const bool estimated = dial.figure && dial.group != GROUP_STANDING &&
-                           frame.interval.coverage.is_estimated(dial.group);
     const char* suffix = dial.figure && dial.unit != Unit::kPercent ? "/s" : "";
     const Dial& neighbour = dials[std::min(which ^ 1U, dials.size() - 1)];
     Line line;
     line.add(pad_right(dial.label, std::max(dial.label.size(), neighbour.label.size())),
              Role::kLabel);
-    line.add(
-        pad_left((estimated ? "~" : "") + format_figure(dial.figure, dial.unit) + suffix, 9) + ' ',
-        Role::kValue);
+    line.add(pad_left(format_figure(dial.figure, dial.unit) + suffix, 9) + ' ', Role::kValue);
     if (width > line.width() + 2 && which < frame.history.size())
         line.add(canvas.sparkline(frame.history[which], width - line.width() - 2, dial.least_scale),
-                 Role::kKernel);
+                 Role::kLabel);
     return line.fit(width);
 }
 
-Line tracer_line(const Interval& interval) {
+Line tracer_line(const Interval& interval, std::size_t width) {
     const Overhead& overhead = interval.overhead;
     Line line;
     line.add("tracer ", Role::kLabel);
@@ -84,9 +80,10 @@ Line tracer_line(const Interval& interval) {
     if (ran_out_of_room(interval)) line.add(" (see --max-threads)", Role::kWarning);
     if (overhead.bystander_calls > 0 && interval.coverage_pct() > 0) {
         const double seen_ns = real(interval.duration_ns) * interval.coverage_pct() / 100;
-        line.add("  others ", Role::kLabel)
-            .add(fmt::format("{}{}/s", interval.is_estimated() ? "~" : "",
-                             format_count(real(overhead.bystander_calls) * 1e9 / seen_ns)));
+        Line others;
+        others.add("  others ", Role::kLabel)
+            .add(fmt::format("{}/s", format_count(real(overhead.bystander_calls) * 1e9 / seen_ns)));
+        if (line.width() + others.width() <= width) line.add(others);
     }
     return line;
 }
@@ -102,7 +99,7 @@ Screen header_lines(const Host& host, const Frame* frame, const std::string& sta
     const std::vector<Dial> dials = dials_of(frame->interval);
     for (std::size_t which = 0; which < std::min(dials.size(), 2 * widths.size()); which++)
         lines.at(1 + which % 2).add(dial_line(*frame, dials, which, widths.at(which / 2), canvas));
-    lines[3] = tracer_line(frame->interval);
+    lines[3] = tracer_line(frame->interval, canvas.width);
     return lines;
 }
 

@@ -9,9 +9,11 @@ namespace {
 
 using Entry = std::pair<std::string_view, std::string_view>;
 
+constexpr std::size_t kIndent = 16;
+
 constexpr std::array kKeys{
-    Entry{"1-9 0 Tab", "Choose a view. g changes its grouping; t shows threads."},
-    Entry{"Enter Esc", "Drill down into the row, and back."},
+    Entry{"1-8 Tab", "Choose a view. g changes its table; t shows threads."},
+    Entry{"Enter Esc", "Go one level down, as far as the code; and back up."},
     Entry{"e", "Show the evidence for the first finding."},
     Entry{"o w", "Show the objects, or the waits, of the selected program or syscall."},
     Entry{"p", "Show the code of the selected program, syscall, object or wait."},
@@ -29,11 +31,27 @@ constexpr std::array kKeys{
 constexpr std::array kHeader{
     Entry{"crossing", "What a null syscall costs here when nobody is tracing."},
     Entry{"calls, toll", "Of the targets. \"others\" is the rest of the host's calls."},
-    Entry{"tracer", "What the probes cost. Past the budget, ~ marks estimates."},
+    Entry{"tracer", "What the probes cost. Past the budget, counts are estimates."},
 };
 
+constexpr std::array kMarks{
+    Entry{"!", "The program has a finding, and so comes first."},
+    Entry{"x3", "Three processes or threads."},
+    Entry{"?", "A rough estimate."},
+    Entry{"-", "Not known."},
+    Entry{"~", "The text was cut here."},
+};
+
+constexpr std::array<std::pair<Role, const char*>, 6> kStates{{
+    {Role::kRunning, "On a CPU."},
+    {Role::kKernel, "The kernel's work in a call."},
+    {Role::kCrossing, "Crossing into the kernel and back."},
+    {Role::kHeldUp, "Held up, with work in hand."},
+    {Role::kUnknown, "Waiting, and it is not known why."},
+    {Role::kIdle, "A syscall's wait, idle or not."},
+}};
+
 void add_entry(Screen& lines, const Entry& entry, const Canvas& canvas) {
-    constexpr std::size_t kIndent = 16;
     std::string_view label = entry.first;
     for (const std::string& part : split(wrap(entry.second, canvas.width - kIndent), "\n"))
         lines.emplace_back()
@@ -52,14 +70,10 @@ Screen help_lines(const Listing& listing, const Frame* frame, const Canvas& canv
     for (const Entry& entry : kKeys) add_entry(lines, entry, canvas);
     heading(" COLUMNS OF THIS VIEW");
     for (const Field& field : listing.fields) add_entry(lines, {field.heading, field.help}, canvas);
-    if (listing.has_bar)
-        add_entry(lines, {"!", "The program has a finding, and so comes first."}, canvas);
-    if (listing.has_bar)
-        add_entry(lines,
-                  {"the bar",
-                   "A task's time on a CPU, held up, unknown (?) and idle; a syscall's in "
-                   "crossing, kernel and wait."},
-                  canvas);
+    heading(" MARKS AND BARS");
+    for (const Entry& entry : kMarks) add_entry(lines, entry, canvas);
+    for (const auto& [role, text] : kStates)
+        lines.emplace_back().add(" " + canvas.glyphs(role, 3), role).fit(kIndent).add(text);
     heading(" HEADER");
     for (const Entry& entry : kHeader) add_entry(lines, entry, canvas);
     if (frame == nullptr) return lines;

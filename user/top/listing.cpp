@@ -8,6 +8,7 @@
 #include "core/cost_tables.h"
 #include "core/overview.h"
 #include "core/subject.h"
+#include "top/account_listing.h"
 
 namespace systoll {
 namespace {
@@ -18,9 +19,9 @@ std::string key_of(TaskId id) {
     return fmt::format("{}@{}/", id.id, id.start_ns);
 }
 
-Place within(Place place, const ProgramRow& program, bool as_whole) {
+Place within(Place place, const ProgramRow& program, ProgramPage page = kItsAccount) {
     place.program = program.key();
-    place.is_whole_program = as_whole || program.members.size() == 1;
+    place.group = page;
     return place;
 }
 
@@ -49,25 +50,10 @@ Listing list_programs(const Interval& interval, const Place& place) {
     Listing listing(program_layout(interval).over(programs), place);
     for (Row& row : listing.rows) {
         const ProgramRow& program = *programs[row.index];
-        row.inside = within(place, program, false);
+        row.inside = within(place, program);
         row.key = row.inside->program.value();
         row.trouble_ns = program.trouble_ns;
     }
-    return listing;
-}
-
-// The first row stands for them all.
-Listing list_members(const Interval& interval, const Place& place) {
-    const ProgramRow* program = find_program(interval, place);
-    std::vector<const ProcessRow*> processes;
-    if (program != nullptr) {
-        processes.push_back(program->sum);
-        processes.insert(processes.end(), program->members.begin(), program->members.end());
-    }
-    Listing listing(process_layout(interval).over(processes), place);
-    if (program == nullptr) return listing;
-    listing.rows[0] = {
-        0, "", {"all", program->name}, &program->costs(), within(place, *program, true)};
     return listing;
 }
 
@@ -117,6 +103,25 @@ Listing list_syscalls(const Interval& interval, const Place& place,
     return listing;
 }
 
+Listing list_program(const Interval& interval, const Place& place) {
+    constexpr std::array<std::string_view, kProgramPages> kNames{"account", "syscalls",
+                                                                 "processes"};
+    const ProgramRow* program = find_program(interval, place);
+    const std::size_t page = place.group % kProgramPages;
+    Listing listing;
+    if (program == nullptr) {
+        listing.when_empty = "It did nothing in this span; c shows the totals.";
+    } else if (page == kItsAccount) {
+        listing = list_account(*program, place);
+    } else if (page == kItsSyscalls) {
+        listing = list_syscalls(interval, place, program->sum->syscalls);
+    } else {
+        listing = Listing(process_layout(interval).over(program->members), place);
+    }
+    if (!place.part) listing.group = kNames.at(page);
+    return listing;
+}
+
 Listing list_callers(const Interval& interval, const Place& place) {
     std::vector<CallerCosts> callers;
     for (const ProgramRow& program : interval.programs) {
@@ -125,7 +130,7 @@ Listing list_callers(const Interval& interval, const Place& place) {
     }
     Listing listing(caller_layout(interval).owning(callers), place);
     for (Row& row : listing.rows) {
-        row.inside = within(place, *callers[row.index].program, true);
+        row.inside = within(place, *callers[row.index].program);
         row.key = row.inside->program.value();
     }
     return listing;
@@ -137,7 +142,46 @@ Listing list_findings(const Interval& interval, const Place& place) {
         const ProgramRow& program = interval.findings[row.index].program;
         row.key =
             program.key() + row.labels.back() + (program.kept_sum ? "" : key_of(program.sum->id));
-        if (program.kept_sum) row.inside = within(place, program, true);
+        if (program.account) row.inside = within(place, program);
+    }
+    return listing;
+}
+
+std::size_t tab_of(std::string_view topic) {
+    const auto* const own = std::ranges::find(kTabs, topic, &Tab::name);
+    return own != kTabs.end() ? own - kTabs.begin() : kKernelTab;
+}
+
+Place place_of(std::string_view topic) {
+    return {.tab = tab_of(topic), .focus = Focus{}, .topic = topic};
+}
+
+Listing list_topics(const Interval& interval, const Place& place) {
+    struct Topic {
+        std::string_view name;
+        std::vector<std::string> filled = {};
+    };
+    std::vector<Topic> topics;
+    for (const Subject* subject : subjects()) {
+        const std::string_view name = subject->about.tab;
+        if (name.empty() || tab_of(name) != kKernelTab) continue;
+        auto topic = std::ranges::find(topics, name, &Topic::name);
+        if (topic == topics.end()) topic = topics.insert(topic, {name});
+        for (const Table& table : subject->publish(interval).tables) {
+            if (!table.look.group.empty() && !table.rows.empty())
+                topic->filled.emplace_back(table.look.group);
+        }
+    }
+    Listing listing(
+        Layout<Topic>()
+            .add(Field::name("", "TOPIC", "A part of the kernel. Enter opens it."), &Topic::name)
+            .add(Field::name("", "TABLES", "Those that have rows in this span.", kCode),
+                 [](const Topic& topic) { return unless_empty(join(topic.filled, ", ")); })
+            .owning(topics),
+        place);
+    for (Row& row : listing.rows) {
+        row.key = row.labels[0];
+        row.inside = place_of(topics[row.index].name);
     }
     return listing;
 }
@@ -148,7 +192,8 @@ Listing list_subjects(const Interval& interval, const Place& place) {
     Focus focus = place.focus.value_or(Focus{});
     focus.is_live = true;
     for (const Subject* subject : subjects()) {
-        if (subject->about.tab != tabs().at(place.tab).name) continue;
+        if (subject->about.tab != (place.topic.empty() ? kTabs.at(place.tab).name : place.topic))
+            continue;
         Section section = subject->publish_part(interval, focus);
         for (Table& table : section.tables) {
             if (!table.look.group.empty()) groups.emplace_back(std::move(table), section.summary);
@@ -169,21 +214,6 @@ Listing list_subjects(const Interval& interval, const Place& place) {
 
 }  // namespace
 
-const std::vector<Tab>& tabs() {
-    static const std::vector<Tab> all = [] {
-        std::vector<Tab> found{{"Programs", "Progs"}, {"Syscalls", "Calls"}};
-        for (const Subject* subject : subjects()) {
-            const Subject::About& about = subject->about;
-            if (!about.tab.empty() && std::ranges::count(found, about.tab, &Tab::name) == 0)
-                found.push_back(
-                    {about.tab, about.short_tab.empty() ? about.tab : about.short_tab, about.key});
-        }
-        found.insert(found.begin() + kFindingsTab, {"Findings", "Finds"});
-        return found;
-    }();
-    return all;
-}
-
 Listing::Listing(Table source, const Place& place)
     : sort(source.columns->costs ? "COST" : source.look.sorted_by),
       group(source.look.group),
@@ -192,9 +222,10 @@ Listing::Listing(Table source, const Place& place)
       table_(std::move(source)) {
     const std::vector<Field>& all = table_.fields();
     for (std::size_t i = 0; i < all.size(); i++) {
-        if (all[i].kind == kNote) story_ = i;
+        if (all[i].kind == kNote && !all[i].is_routine) story_ = i;
         if (all[i].kind < kNote && !all[i].heading.empty()) places_.push_back(i);
     }
+    if (std::ranges::count(all, kActiveHeading, &Field::heading) > 0) sort = kActiveHeading;
     const std::size_t labels = places_.size();
     for (std::size_t i = 0; i < all.size(); i++) {
         if (all[i].kind == kFigure && !all[i].heading.empty()) places_.push_back(i);
@@ -228,29 +259,28 @@ Listing Listing::open(const std::string& key) const {
     Listing inner;
     inner.when_empty = "Nothing in this span; c shows the totals.";
     if (row == rows.end()) return inner;
-    const std::vector<Field>& all = table_.fields();
-    const Value cell = table_.cell(
-        row->index, std::ranges::find(all, table_.look.opens, &Field::key) - all.begin());
-    Table table = *std::get<std::shared_ptr<const Table>>(cell);
-    table.owned = table_.owned;
-    return {std::move(table), {}};
+    inner = {table_.nested(row->index, table_.look.opens), {}};
+    inner.outer_focus_ = focus(*row);
+    return inner;
 }
 
 Listing list_rows(const Interval& interval, const Place& place) {
-    if (place.names_task()) {
+    if (place.process || place.is_detail()) {
         const TaskRow* task = find_task(interval, place);
         static const std::vector<SyscallRow> none;
         return list_syscalls(interval, place, task != nullptr ? task->syscalls : none);
     }
-    if (place.program) return list_members(interval, place);
+    if (place.program) return list_program(interval, place);
     if (place.call) return list_callers(interval, place);
     if (place.tab == kProgramsTab) return list_tasks(interval, place);
     if (place.tab == kSyscallsTab) return list_syscalls(interval, place, interval.syscalls);
+    if (place.tab == kKernelTab && place.topic.empty()) return list_topics(interval, place);
     return place.tab == kFindingsTab ? list_findings(interval, place)
                                      : list_subjects(interval, place);
 }
 
 Focus focus_on(const Interval& interval, const Place& place) {
+    if (place.focus) return *place.focus;
     Focus focus{place.program, place.call};
     for (const ProgramRow& program : interval.programs) {
         if (place.process && program.includes(*place.process, "")) focus.program = program.key();
@@ -260,9 +290,9 @@ Focus focus_on(const Interval& interval, const Place& place) {
 
 Place evidence_for(const Finding& finding) {
     if (!finding.tab.empty())
-        return {static_cast<std::size_t>(std::ranges::find(tabs(), finding.tab, &Tab::name) -
-                                         tabs().begin())};
-    if (finding.program.kept_sum) return within({}, finding.program, true);
+        return tab_of(finding.tab) == kKernelTab ? place_of(finding.tab)
+                                                 : Place{tab_of(finding.tab)};
+    if (finding.program.kept_sum) return within({}, finding.program, kItsSyscalls);
     return {.process = finding.program.sum->id};
 }
 

@@ -1,6 +1,7 @@
 // The rows of each view, and where Enter leads from them.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -12,18 +13,22 @@ namespace systoll {
 
 struct Tab {
     std::string_view name;
-    std::string_view short_name;
     char key = 0;  // that shows it for the selected row
 };
 
-// Programs, syscalls, those that the subjects name, and the findings. Their keys are 1 to 9, and 0.
-const std::vector<Tab>& tabs();
+// As many as fit in 80 columns. A subject that names none of them is a topic of the Kernel view.
+constexpr std::array kTabs{Tab{"Programs"},  Tab{"Syscalls"},   Tab{"Requests", 'R'},
+                           Tab{"Code", 'p'}, Tab{"Waits", 'w'}, Tab{"Objects", 'o'},
+                           Tab{"Kernel"},    Tab{"Findings"}};
 constexpr std::size_t kProgramsTab = 0;
 constexpr std::size_t kSyscallsTab = 1;
-constexpr std::size_t kFindingsTab = 8;
+constexpr std::size_t kCodeTab = 3;
+constexpr std::size_t kKernelTab = 6;
+constexpr std::size_t kFindingsTab = 7;
 
-// What `g` cycles through in the first tab. In a subject's, it is its tables.
+// What `g` cycles through in the first tab, and inside a program. In a subject's, it is its tables.
 enum Grouping : std::uint8_t { kByProgram, kByProcess, kByThread, kByCgroup, kGroupings };
+enum ProgramPage : std::uint8_t { kItsAccount, kItsSyscalls, kItsProcesses, kProgramPages };
 
 // A view, narrowed by whatever has been drilled into.
 struct Place {
@@ -31,19 +36,20 @@ struct Place {
     std::size_t group = 0;
     std::optional<std::string> cgroup = {};
     std::optional<std::string> program = {};  // its key
-    bool is_whole_program = false;            // its syscalls, in place of its processes
+    std::optional<Focus> part = {};           // of its account
     std::optional<TaskId> process = {};
     std::optional<TaskId> thread = {};
     std::optional<Call> call = {};
     // In a subject's view: the part of the trace that it shows, and the key of an opened row.
     std::optional<Focus> focus = {};
     std::optional<std::string> opened = {};
+    std::string_view topic = {};  // in the Kernel view
 
     [[nodiscard]] bool needs_threads() const {
-        return thread || (tab == kProgramsTab && group % kGroupings == kByThread);
+        return thread || (tab == kProgramsTab && !program && group % kGroupings == kByThread);
     }
-    [[nodiscard]] bool names_task() const { return process || is_whole_program; }
-    [[nodiscard]] bool is_detail() const { return names_task() && call; }
+    [[nodiscard]] bool is_program() const { return program && !part && !process && !call; }
+    [[nodiscard]] bool is_detail() const { return (program || process) && call; }
 };
 
 struct Row {
@@ -81,7 +87,7 @@ struct Listing {
     }
 
     [[nodiscard]] std::optional<Focus> focus(const Row& row) const {
-        if (!table_.columns->focus) return std::nullopt;
+        if (!table_.columns->focus) return outer_focus_;
         return table_.columns->focus(table_.rows[row.index]);
     }
 
@@ -92,6 +98,7 @@ private:
     Table table_;
     std::vector<std::size_t> places_;  // of the fields, in the table
     std::optional<std::size_t> story_;
+    std::optional<Focus> outer_focus_;  // of the row that was opened
 };
 
 Listing list_rows(const Interval& interval, const Place& place);

@@ -50,9 +50,11 @@ std::string Canvas::safe(std::string_view text) const {
 
 std::string Canvas::glyphs(Role part, std::size_t count) const {
     const char* glyph = unicode ? "·" : ".";
-    if (part == Role::kCrossing || part == Role::kHeldUp) glyph = unicode ? "█" : "#";
-    if (part == Role::kKernel || part == Role::kRunning) glyph = unicode ? "▒" : "=";
-    if (part == Role::kUnknown) glyph = "?";
+    if (part == Role::kRunning) glyph = unicode ? "▒" : "=";
+    if (part == Role::kKernel) glyph = unicode ? "▓" : "+";
+    if (part == Role::kCrossing) glyph = unicode ? "▚" : "%";
+    if (part == Role::kHeldUp) glyph = unicode ? "█" : "#";
+    if (part == Role::kUnknown) glyph = unicode ? "░" : "-";
     std::string text;
     for (std::size_t i = 0; i < count; i++) text += glyph;
     return text;

@@ -18,9 +18,9 @@ enum class Role : std::uint8_t {
     kSelected,
     kKey,
     kWarning,
+    // The states of the account, in the colours that HTML gives them too.
     kCrossing,
     kKernel,
-    kWait,
     kRunning,
     kHeldUp,
     kUnknown,

@@ -40,13 +40,12 @@ constexpr std::array kLooks{
     Look{COLOR_BLACK, COLOR_CYAN, A_NORMAL, A_REVERSE},
     Look{COLOR_CYAN, -1, A_BOLD, A_BOLD},
     Look{COLOR_YELLOW, -1, A_BOLD, A_BOLD},
-    Look{COLOR_RED, -1, A_NORMAL, A_NORMAL},
-    Look{COLOR_GREEN, -1, A_NORMAL, A_NORMAL},
+    Look{COLOR_MAGENTA, -1, A_NORMAL, A_NORMAL},
     Look{COLOR_BLUE, -1, A_BOLD, A_NORMAL},
     Look{COLOR_GREEN, -1, A_NORMAL, A_NORMAL},
     Look{COLOR_RED, -1, A_NORMAL, A_NORMAL},
     Look{COLOR_YELLOW, -1, A_NORMAL, A_NORMAL},
-    Look{COLOR_BLUE, -1, A_BOLD, A_NORMAL},
+    Look{-1, -1, A_NORMAL, A_NORMAL},
 };
 
 std::string environment(const char* name) {

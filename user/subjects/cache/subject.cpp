@@ -13,7 +13,7 @@ void scale_each(PageCounts& counts, double factor) {
 
 class Cache final : public StoredSubject<CacheSample> {
 public:
-    Cache() : StoredSubject("cache", {"page cache", GROUP_CACHE, true, "Cache", "Cache"}) {}
+    Cache() : StoredSubject("cache", {"page cache", GROUP_CACHE, true, "Cache"}) {}
 
     [[nodiscard]] std::shared_ptr<SubjectProbes> load(const Probes& probes) const override {
         return load_cache_probes(probes);
@@ -93,10 +93,10 @@ public:
                            sample.page_bytes);
         }
         constexpr std::string_view kChart = "The host's page cache";
-        gauges.push_back({"cache in", kChart, "The host's pages added.", Unit::kBytes, in,
-                          GROUP_CACHE, 1 << 20});
+        gauges.push_back(
+            {"cache in", kChart, "The host's pages added.", Unit::kBytes, in, 1 << 20});
         gauges.push_back({"cache out", kChart, "The host's pages evicted or dropped.", Unit::kBytes,
-                          out, GROUP_CACHE, 1 << 20});
+                          out, 1 << 20});
     }
 
     void analyse(const Sample& sample, const View& /*view*/, Interval& into) const override {

@@ -82,7 +82,7 @@ std::vector<Table> tables_of(const KvmReport& kvm) {
 
 class Kvm final : public StoredSubject<KvmSample> {
 public:
-    Kvm() : StoredSubject("kvm", {"KVM host", GROUP_TRAPS, false, "Hypervisor", "VM"}) {}
+    Kvm() : StoredSubject("kvm", {"KVM host", GROUP_TRAPS, false, "Hypervisor"}) {}
 
     [[nodiscard]] std::shared_ptr<SubjectProbes> load(const Probes& probes) const override {
         return load_kvm_probes(probes);

@@ -15,8 +15,6 @@ public:
     Objects()
         : StoredSubject("objects", {.group = GROUP_SYSCALLS,
                                     .tab = "Objects",
-                                    .short_tab = "Objs",
-                                    .key = 'o',
                                     .counts_uses = true,
                                     .follows_syscalls = true}) {}
 

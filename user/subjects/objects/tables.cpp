@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "account/account.h"
 #include "base/error.h"
 #include "base/units.h"
 
@@ -31,12 +32,16 @@ void add_figures(Layout<Row>& layout, const Interval& interval, bool with_bytes)
         return [read](const UseTotal& total) { return std::round((total.*read)()); };
     };
     add(Field::of_column("calls"), sum(USE_COUNT));
-    add(Field::figure("", "TIME", "Cost and wait together.", Unit::kTime).ranked(7),
+    add(Field::figure("", "TIME", "Cost and wait together.", Unit::kTime)
+            .ranked(7)
+            .routine_if(true),
         &UseTotal::time_ns);
     add(Field::of_column("cpu_cost_ns"), whole_ns(&UseTotal::cost_ns));
     add(Field::of_column("kernel_ns").ranked(6), whole_ns(&UseTotal::kernel_ns));
-    add(Field::of_column("wait_ns").ranked(1), &UseTotal::wait_ns);
-    add(Field::of_column("errors").ranked(4).shown_if(with_bytes), sum(USE_ERRORS));
+    add(Field::of_column("wait_ns").ranked(1).routine_if(interval.total.counts_waits),
+        &UseTotal::wait_ns);
+    add(Field::of_column("errors").ranked(4).shown_if(with_bytes).routine_if(true),
+        sum(USE_ERRORS));
     if (!with_bytes) return;
     add(Field::of_column("bytes").ranked(1), sum(USE_BYTES));
     add(Field::figure("bytes_per_call", "EACH", "Bytes in the average read or write.", Unit::kBytes)
@@ -63,7 +68,28 @@ Layout<ObjectRow> with_program() {
         .add(Field::json("pid"), [](const ObjectRow& row) { return row.busiest.shown(); });
 }
 
-Layout<ObjectRow> object_layout(const Interval& interval) {
+// For how long each object held each program up.
+class HeldTimes {
+public:
+    explicit HeldTimes(const Interval& interval) {
+        for (const ProgramRow& program : interval.programs) {
+            for (const Leaf& leaf : program.account->leaves()) {
+                if (leaf.branch == Branch::kHeldUp && leaf.object)
+                    ns_[{&program, name_hash_of(leaf.object)}] += leaf.ns;
+            }
+        }
+    }
+
+    double operator()(const ObjectRow& row) const {
+        const auto found = ns_.find({row.program, name_hash_of(row.object)});
+        return found != ns_.end() ? found->second : 0;
+    }
+
+private:
+    std::map<std::pair<const ProgramRow*, std::uint64_t>, double> ns_;
+};
+
+Layout<ObjectRow> object_layout(const Interval& interval, const HeldTimes& held_ns) {
     Layout<CallUse> calls;
     calls.add(Field::name("name", "SYSCALL", "The call."),
               [](const CallUse& use) { return call_label(use.call); });
@@ -84,7 +110,7 @@ Layout<ObjectRow> object_layout(const Interval& interval) {
         .add(Field::json("partial"),
              [](const ObjectRow& row) { return row.object && row.object->partial; });
     add_figures(layout, interval, true);
-    return layout
+    return layout.add(Field::of_column("held_up_ns").keyed("").ranked(1), held_ns)
         .add(Field::name("", "MOSTLY", "The syscall that took the most time on it.").ranked(2),
              [](const ObjectRow& row) { return call_label(row.calls[0].call); })
         .add(Field::json("syscalls"), [calls](const ObjectRow& row) {
@@ -192,14 +218,14 @@ std::size_t leading(const std::vector<ObjectRow>& rows, const Predicate& is_nota
 
 std::vector<Table> tables_of(const Interval& interval, const ObjectReport& report) {
     const Costs& all = interval.total;
-    // Idle threads can wait for far longer than the rest work, so cost is judged by itself too.
-    const auto takes_time = [&](const ObjectRow& row) {
-        return row.total.cost_ns() >= kNotableShare * all.cpu_cost_ns() ||
-               row.total.time_ns() >= kNotableShare * (all.cpu_cost_ns() + all.sum(SUM_BLOCKED_NS));
-    };
-    const auto last = std::find_if(report.objects.rbegin(), report.objects.rend(),
-                                   [&](auto& row) { return row.object && takes_time(row); });
-    const auto objects = static_cast<std::size_t>(report.objects.rend() - last);
+    const HeldTimes held_ns(interval);
+    std::vector<const void*> notable;
+    for (const ObjectRow& row : report.objects) {
+        // An event loop's own descriptor says nothing of what the loop works on.
+        if (row.object && row.name() != "[eventpoll]" &&
+            row.total.cost_ns() + held_ns(row) >= kNotableShare * all.cpu_cost_ns())
+            notable.push_back(&row);
+    }
     const std::size_t paths = leading(report.paths, [&](const ObjectRow& row) {
         return row.object && row.total.calls() >= kNotableLookups &&
                row.total.cost_ns() >= kNotableShare / 10 * all.cpu_cost_ns();
@@ -209,11 +235,11 @@ std::vector<Table> tables_of(const Interval& interval, const ObjectReport& repor
         if (row.error != 0) failed.push_back(&row);
     }
     std::vector<Table> tables{
-        object_layout(interval)
+        object_layout(interval, held_ns)
             .over(report.objects)
             .at("objects")
-            .looking({"Calls by file and socket", "objects", briefly_if(objects > 0), "TIME",
-                      "No call on a descriptor in this span.", objects, "syscalls"}),
+            .looking({"Calls by file and socket", "objects", briefly_if(!notable.empty()), "TIME",
+                      "No call on a descriptor in this span.", SIZE_MAX, "syscalls"}),
         path_layout(interval, "PATH")
             .over(report.paths)
             .at("paths")
@@ -224,6 +250,7 @@ std::vector<Table> tables_of(const Interval& interval, const ObjectReport& repor
             .looking({"Paths that failed most", "failed paths", Shown::kInFull, "CALLS",
                       "No lookup failed in this span."}),
     };
+    tables[0].brief_rows = std::move(notable);
     tables[0].notes = notes_on(report.objects, report.objects_missing, "object");
     tables[1].notes = notes_on(report.paths, report.paths_missing, "path");
     return tables;

@@ -20,7 +20,8 @@ bool is_incomplete(const CodeLeaf& leaf) {
 }
 
 bool is_in_focus(const CodeLeaf& leaf, const Focus& focus) {
-    return leaf.call == focus.call.value_or(leaf.call) &&
+    return leaf.branch == focus.branch.value_or(leaf.branch) &&
+           leaf.call == focus.call.value_or(leaf.call) &&
            leaf.rule == focus.rule.value_or(leaf.rule) &&
            (!focus.object || name_hash_of(leaf.object) == *focus.object);
 }

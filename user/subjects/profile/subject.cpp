@@ -56,11 +56,9 @@ class Profiles final : public StoredSubject<ProfileSample> {
 public:
     // The group is that of the probe on switches. The timer keeps to its own share.
     Profiles()
-        : StoredSubject("profile", {.name = "profile",
-                                    .group = GROUP_SWITCHES,
-                                    .tab = "Code",
-                                    .key = 'p',
-                                    .leads = true}) {}
+        : StoredSubject(
+              "profile",
+              {.name = "profile", .group = GROUP_SWITCHES, .tab = "Code", .leads = true}) {}
 
     [[nodiscard]] std::shared_ptr<SubjectProbes> load(const Probes& probes) const override {
         return load_profile_probes(probes);

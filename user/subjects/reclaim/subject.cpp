@@ -18,7 +18,7 @@ const std::size_t kStallNs = EventSums::reserve();
 
 class Reclaim final : public StoredSubject<ReclaimSample> {
 public:
-    Reclaim() : StoredSubject("reclaim", {"reclaim", GROUP_STALLS, true, "Reclaim", "Recl"}) {}
+    Reclaim() : StoredSubject("reclaim", {"reclaim", GROUP_STALLS, true, "Reclaim"}) {}
 
     [[nodiscard]] std::shared_ptr<SubjectProbes> load(const Probes& probes) const override {
         return load_reclaim_probes(probes);
@@ -81,10 +81,10 @@ public:
             cpu_ns = reclaim->kswapd_cpu_ns();
             stalls = std::accumulate(reclaim->host_stalls.begin(), reclaim->host_stalls.end(), 0.0);
         }
-        gauges.push_back({"kswapd", "kswapd CPU", "Its share of a core.", Unit::kPercent, cpu_ns,
-                          GROUP_STANDING, 10});
+        gauges.push_back(
+            {"kswapd", "kswapd CPU", "Its share of a core.", Unit::kPercent, cpu_ns, 10});
         gauges.push_back({"stalls", "The host's memory stalls", "The host's waits for memory.",
-                          Unit::kCount, stalls, GROUP_STALLS, 1});
+                          Unit::kCount, stalls, 1});
     }
 
     void analyse(const Sample& sample, const View& /*view*/, Interval& into) const override {

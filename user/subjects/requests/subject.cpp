@@ -1,6 +1,7 @@
 // Requests at each listening address and to each peer: their latency, and what fills its tail.
 #include <set>
 
+#include "base/text.h"
 #include "subjects/requests/probes.h"
 #include "subjects/requests/records.h"
 #include "subjects/requests/report.h"
@@ -15,11 +16,7 @@ constexpr std::size_t kFilesForEachCause = 16;
 class Requests final : public StoredSubject<RequestSample> {
 public:
     Requests()
-        : StoredSubject("requests", {.name = "requests",
-                                     .tab = "Requests",
-                                     .short_tab = "Reqs",
-                                     .key = 'R',
-                                     .leads = true}) {}
+        : StoredSubject("requests", {.name = "requests", .tab = "Requests", .leads = true}) {}
 
     [[nodiscard]] std::shared_ptr<SubjectProbes> load(const Probes& probes) const override {
         return load_request_probes(probes);
@@ -51,6 +48,17 @@ public:
     }
     std::size_t read_lists(Decoder& in, Sample& sample) const override {
         return read_endpoints(in, sample);
+    }
+
+    void add_latencies(const Sample& sample, std::map<std::string, Tally>& times) const override {
+        const Maybe<RequestSample>& requests = sample.of<RequestSample>();
+        if (!requests) return;
+        for (const auto& [key, endpoint] : requests->endpoints) {
+            if (key.side == "listener" && endpoint.timed() > 0)
+                times[key.script.empty() ? key.comm
+                                         : key.comm + ' ' + std::string(last_part(key.script))]
+                    .merge(endpoint.times);
+        }
     }
 
     void analyse(const Sample& sample, const View& /*view*/, Interval& into) const override {

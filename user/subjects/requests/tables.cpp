@@ -14,6 +14,7 @@ constexpr double kNotableTailRatio = 3;
 constexpr double kNotableTailNs = 2 * kMillisecond;
 constexpr std::size_t kMostBriefNotes = 2;
 constexpr std::size_t kMostBriefRows = 4;
+constexpr std::ptrdiff_t kTailsInBrief = 2;  // the first rows, which it always has
 // Percentiles say little of an endpoint once this much of it does not pair.
 constexpr double kUnpairedShare = 0.1;
 
@@ -37,6 +38,14 @@ std::string timeline_text(const SlowRequest& request) {
     for (const RequestStep& step : request.steps)
         steps.push_back(format_time(real(step.ns)) + ' ' + step_text(step));
     return join(steps, "; then ");
+}
+
+// As the account has it. A request that has not been read is held up, whatever its thread does.
+const char* state_of(const RequestStep& step) {
+    const std::uint8_t kind = step.cause.work.kind;
+    if (step.cause.is_queued) return "held";
+    if (kind == kWorkUnseen || kind == kWorkOther) return "unknown";
+    return kind == kWorkComputing ? "user" : kind == kWorkInKernel ? "kernel" : "held";
 }
 
 Table parts_table(const EndpointRow& row) {
@@ -260,15 +269,26 @@ Table timelines_table(const std::vector<const EndpointRow*>& rows) {
         for (const SlowRequest& request : row->sums.slowest) slowest.emplace_back(row, &request);
     }
     std::ranges::sort(slowest, std::greater{}, [](const Entry& entry) { return entry.second->ns; });
+    const Layout<RequestStep> steps =
+        Layout<RequestStep>()
+            .add(Field::json("state"), state_of)
+            .add(Field::json("time_ns", Unit::kTime), &RequestStep::ns)
+            .add(Field::json("text"), step_text);
     return named_layout<Entry>(
                [](const Entry& entry) -> const EndpointRow& { return *entry.first; })
         .add(Field::figure("", "TOOK", "From its arrival to the end of its reply.", Unit::kTime),
              [](const Entry& entry) { return entry.second->ns; })
         .add(Field::name("", "TIMELINE", "Its longest steps, in order.", Field::Kind::kNote),
              [](const Entry& entry) { return timeline_text(*entry.second); })
+        .add(Field::json("steps"),
+             [steps](const Entry& entry) { return steps.over(entry.second->steps); })
         .owning(std::move(slowest))
-        .looking({"Slow requests", "slow requests", Shown::kInFull, "TOOK",
-                  "No request was followed in this span."});
+        .looking({.title = "Slow requests",
+                  .group = "slow requests",
+                  .shown = Shown::kInFull,
+                  .sorted_by = "TOOK",
+                  .when_empty = "No request was followed in this span.",
+                  .timeline = "steps"});
 }
 
 std::vector<Note> notes_on(const std::vector<const EndpointRow*>& rows) {
@@ -282,7 +302,9 @@ std::vector<Note> notes_on(const std::vector<const EndpointRow*>& rows) {
         const Tail& tail = row->tail;
         if (!tail.parts.empty() && !pairs_badly(row->sums))
             add(0,
-                row->serves() && tail.excess_ns >= kNotableTailNs &&
+                row->serves() && std::ranges::find(rows, row) - rows.begin() < kTailsInBrief &&
+                    tail.parts[0].cause.work.kind != kWorkUnseen &&
+                    tail.excess_ns >= kNotableTailNs &&
                     tail.slow_ns >= kNotableTailRatio * (tail.slow_ns - tail.excess_ns),
                 tail_text(*row, 3));
         if (pairs_badly(row->sums))
@@ -307,7 +329,7 @@ std::vector<Note> notes_on(const std::vector<const EndpointRow*>& rows) {
                             plural(streamed.count, "reply", "replies"),
                             format_time(real(streamed.longest_ns))));
         if (row->sums.unseen > 0)
-            add(2, true,
+            add(2, row->sums.unseen > row->sums.count / 2,
                 fmt::format("{} of its requests were not seen, to keep the budget or for lack of "
                             "room. Their "
                             "number is an estimate, and the times are of the others.",

@@ -45,7 +45,7 @@ void add_proxies(const Interval& interval, const ProxyReport& proxies, Section& 
 
 class Traps final : public StoredSubject<InterruptSample> {
 public:
-    Traps() : StoredSubject("interrupts", {"interrupts", GROUP_TRAPS, true, "Hypervisor", "VM"}) {}
+    Traps() : StoredSubject("interrupts", {"interrupts", GROUP_TRAPS, true, "Hypervisor"}) {}
 
     [[nodiscard]] std::shared_ptr<SubjectProbes> load(const Probes& probes) const override {
         return load_trap_probes(probes);

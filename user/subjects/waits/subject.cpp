@@ -14,7 +14,6 @@ public:
         : StoredSubject("waits", {.name = "waits",
                                   .group = GROUP_TRAPS,
                                   .tab = "Waits",
-                                  .key = 'w',
                                   .counts_uses = true,
                                   .follows_syscalls = true}) {}
 

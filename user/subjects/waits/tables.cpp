@@ -263,8 +263,9 @@ Section wait_section(const Interval& interval, const WaitReport& report, const F
              .opens = "wakers"}),
     }};
     section.tables.push_back(layout.over(rows).at("waits").looking(
-        {"Waits", "all", briefly_if(notable > 0), "TIME", "No thread waited in this span.", notable,
-         "wakers"}));
+        {"Waits", "all", briefly_if(notable > 0), "TIME", "No thread waited in this span.",
+         SIZE_MAX, "wakers"}));
+    section.tables.back().brief_rows.emplace(rows.data(), rows.data() + notable);
     section.tables.push_back(stuck_layout().over(stuck).at("stuck").looking(
         {"Stuck calls", "stuck", notably_stuck > 0 ? Shown::kAlways : Shown::kInFull, "AT-LEAST",
          "No call has lasted a second.", notably_stuck}));

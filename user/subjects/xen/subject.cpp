@@ -101,7 +101,7 @@ std::vector<Table> tables_of(const XenReport& xen) {
 
 class Xen final : public StoredSubject<XenSample> {
 public:
-    Xen() : StoredSubject("xen", {"Xen PV guest", GROUP_TRAPS, false, "Hypervisor", "VM"}) {}
+    Xen() : StoredSubject("xen", {"Xen PV guest", GROUP_TRAPS, false, "Hypervisor"}) {}
 
     [[nodiscard]] std::shared_ptr<SubjectProbes> load(const Probes& probes) const override {
         if (probes.wanted().traps == 0) throw Error("turned off by --no-traps");
