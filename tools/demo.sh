@@ -48,7 +48,9 @@ say 'The cure: sync once a second, and not for every write.'
 printf '\n$ redis-cli config set appendfsync everysec\n'
 redis-cli -h 127.0.0.1 -p "$port" config set appendfsync everysec
 sleep 1
-show stat -p "$server" -d 3 --record after.gz -o after.txt
+show stat -p "$server" -d 3 --record after.gz
+
+say 'What the cure changed.'
 show compare before.gz after.gz
 
 say "Now try it on this host: sudo $1"

@@ -48,7 +48,9 @@ def main():
         try:
             (PROJECT / "docs/top.svg").write_bytes(picture_of_top(subjects.SYSTOLL))
             pids = ",".join(map(str, shop.pids()))
-            subprocess.run([subjects.SYSTOLL, "stat", "-p", pids, "-d", "10"], check=True)
+            subprocess.run(
+                [subjects.SYSTOLL, "stat", "-p", pids, "-d", "10"], check=True
+            )
         finally:
             visitors.kill()
             visitors.wait()

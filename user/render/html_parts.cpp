@@ -41,8 +41,9 @@ svg { width: 100%; } svg text { fill: var(--faint); font-size: 12px; } svg line 
 svg .curve { fill: var(--hue); fill-opacity: .12; stroke: var(--hue); stroke-width: 1.5; }
 svg .stacked { fill-opacity: 1; stroke: none; } svg rect { fill: var(--faint); shape-rendering: crispEdges; }
 .flames { max-height: 620px; overflow: hidden auto; }
-.flames div { display: flex; flex-wrap: wrap; align-content: start; min-width: 0; }
-.flames b { width: 100%; font: 12px/17px system-ui, sans-serif; text-indent: 3px; white-space: nowrap; overflow: hidden;
+/* Chromium takes minutes to print flex boxes that are nested this deep. */
+.flames div { float: left; }
+.flames b { display: block; font: 12px/17px system-ui, sans-serif; text-indent: 3px; white-space: nowrap; overflow: hidden;
   text-overflow: ellipsis; cursor: pointer; box-shadow: inset -1px -1px var(--paper); }
 .flames b, i.pale { background: color-mix(in srgb, var(--hue) 50%, var(--paper)); }
 .flames .wide { width: 100% !important; } .flames :has(> .wide) > div:not(.wide) { display: none; }
