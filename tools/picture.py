@@ -11,7 +11,7 @@ import sys
 import time
 
 PROJECT = pathlib.Path(__file__).resolve().parent.parent
-WIDTH, HEIGHT = "110", "22"
+WIDTH, HEIGHT = "110", "19"
 REQUESTS_PER_SECOND = "100"
 SECONDS_WATCHED = 15
 UTF8 = os.environ | {"LC_ALL": "C.UTF-8"}
