@@ -33,7 +33,8 @@ TEST(Compare, TwiceTheSyscallsIsDifferentAndNamed) {
                      "--run", calls(5000), "--run", calls(10'000)}));
     EXPECT_EQ(outcome.status, 1);
     EXPECT_THAT(outcome.err, HasSubstr("regression: getppid calls"));
-    EXPECT_THAT(text_row(outcome.out, "getppid"), testing::IsSupersetOf({"0.50", "different"}));
+    EXPECT_THAT(text_row(outcome.out.substr(outcome.out.find("METRIC")), "getppid"),
+                testing::IsSupersetOf({"0.50", "different"}));
     EXPECT_TRUE(fits_terminal(outcome.out));
 
     const Json folders = systoll_json({"compare", scratch.path("a"), scratch.path("b")});

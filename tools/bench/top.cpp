@@ -48,9 +48,9 @@ void measure_top(Session& session) {
         sleep_for(70 * kMillisecond);
     };
     session.repeat(8 * kSecond, [&] {
-        press("r", "▲COST");
-        press(">", "▼CROSS");
-        press("<", "▼COST");
+        press("r", "▲ACTIVE");
+        press(">", "▼CALLS");
+        press("<", "▼ACTIVE");
         press("2", "SYSCALL");
         press("1", "PROGRAM");
     });

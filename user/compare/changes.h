@@ -8,6 +8,6 @@
 namespace systoll {
 
 // The findings that only one of two spans has, and the programs whose active time changed most.
-std::vector<Change> changes_between(const Interval& a, const Interval& b);
+void add_changes(const Interval& a, const Interval& b, Comparison& comparison);
 
 }  // namespace systoll

@@ -49,7 +49,10 @@ struct Comparison {
     Explained explained;
     std::size_t days = 1;  // that B was held against
     std::vector<Change> environment;
-    std::vector<Change> findings;  // that only one of two spans of a history has
+    // Of two spans of a history: the findings that only one has, and the programs whose time a
+    // second differs.
+    std::vector<Change> findings;
+    std::vector<Change> programs;
     std::vector<ComparedRow> rows;
     std::vector<Density> densities;
     std::vector<std::string> cautions;

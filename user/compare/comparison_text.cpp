@@ -211,13 +211,7 @@ std::string comparison_json(const Comparison& comparison) {
         };
         json.key("environment").objects(comparison.environment, write_change);
         std::vector<Change> changes = comparison.findings;
-        for (const Explanation& each : comparison.explained.explanations) {
-            const auto text = [&](double ns) {
-                return fmt::format("{} for each {}", format_time(ns), each.per);
-            };
-            changes.push_back(
-                {"the active time of " + each.program, {text(each.ns[0]), text(each.ns[1])}});
-        }
+        std::ranges::copy(comparison.programs, std::back_inserter(changes));
         json.key("changes").objects(changes, write_change);
         json.key("explanations")
             .objects(comparison.explained.explanations, [&](const Explanation& each) {

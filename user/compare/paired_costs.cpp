@@ -76,6 +76,7 @@ private:
 
 void add_row(const CostRow& row, std::size_t unit, BranchCosts& branch) {
     branch.ns += row.ns;
+    branch.ns_by_call[row.call] += row.ns;
     branch.ns_by_unit.at(unit) += row.ns;
     if (branch.heaviest == nullptr || row.ns > branch.heaviest->ns) branch.heaviest = &row;
     if (branch.peer.empty()) branch.peer = row.peer;
@@ -84,7 +85,7 @@ void add_row(const CostRow& row, std::size_t unit, BranchCosts& branch) {
     if (row.kind != Spent::kInKernel || row.call >= CALL_COUNT) return;
     branch.calls += row.count;
     branch.calls_by_unit.at(unit) += row.count;
-    branch.by_call[row.call] += row.count;
+    branch.counts_by_call[row.call] += row.count;
     if (wait_class_of(row.call) == CLASS_CONNECT || wait_class_of(row.call) == CLASS_ACCEPT)
         branch.connections += row.count;
 }

@@ -27,7 +27,8 @@ struct BranchCosts {
     double round_trips = 0;
     double calls = 0;
     double waits = 0;
-    FlatMap<Call, double> by_call;
+    FlatMap<Call, double> counts_by_call;
+    FlatMap<Call, double> ns_by_call;
     const CostRow* heaviest = nullptr;
     std::string peer;
     std::vector<const CodeLeaf*> code;

@@ -99,37 +99,43 @@ private:
                    : " on " + name;
     }
 
-    // The call that grew most.
-    [[nodiscard]] std::string calls_noun() const {
-        const std::size_t smaller = 1 - shift_.larger();
-        std::pair<double, Call> most{-HUGE_VAL, CALL_NONE};
-        double growth = 0;
-        for (const auto& [call, count] : branch().by_call) {
-            const double more =
-                count / sides_.at(shift_.larger()).basis -
-                shift_.branch->at(smaller).by_call.get(call) / sides_.at(smaller).basis;
-            most = std::max(most, {more, call});
-            growth += std::abs(more);
-        }
-        if (most.second == CALL_NONE) return "call";
-        return call_label(most.second) +
-               (most.first >= kMostOfThem * growth ? " call" : " and other call");
+    // Of the calls that the larger side makes more of, the one whose time grew most.
+    [[nodiscard]] Call grown_call() const {
+        const auto growth = [&](FlatMap<Call, double> BranchCosts::* amounts, Call call) {
+            const Sided<double> both = each(amounts, call);
+            return both.at(shift_.larger()) - both.at(1 - shift_.larger());
+        };
+        std::tuple<bool, double, Call> most{false, -HUGE_VAL, 0};
+        for (const auto& [call, count] : branch().counts_by_call)
+            most = std::max(most, {growth(&BranchCosts::counts_by_call, call) > 0,
+                                   growth(&BranchCosts::ns_by_call, call), call});
+        return std::get<Call>(most);
+    }
+
+    [[nodiscard]] Sided<double> each(FlatMap<Call, double> BranchCosts::* amounts,
+                                     Call call) const {
+        const auto& [a, b] = *shift_.branch;
+        return {(a.*amounts).get(call) / sides_[0].basis, (b.*amounts).get(call) / sides_[1].basis};
     }
 
     std::string calls_text() {
-        const Sided<double> counts = each(*shift_.branch, shift_.count);
+        Sided<double> counts = each(*shift_.branch, shift_.count);
+        std::string noun = shift_.count == &BranchCosts::connections ? "connection" : "round trip";
+        if (shift_.count == &BranchCosts::calls) {
+            counts = each(&BranchCosts::counts_by_call, grown_call());
+            noun = call_label(grown_call()) + " call";
+        }
         const bool accepts = shift_.count == &BranchCosts::connections &&
                              branch().heaviest->object &&
                              branch().heaviest->object->side == "listener";
-        const std::string noun = (shift_.count == &BranchCosts::connections   ? "connection"
-                                  : shift_.count == &BranchCosts::round_trips ? "round trip"
-                                                                              : calls_noun()) +
-                                 (amount_text(counts[1]) == "1" ? "" : "s");
-        std::string text = fmt::format("It {} {} {}{}{}, from {}", accepts ? "accepts" : "makes",
-                                       counts[1] == 0 ? "no" : amount_text(counts[1]), noun,
-                                       place(), basis_, amount_text(counts[0]));
+        const std::string amount = counts[1] == 0 ? "no" : amount_text(counts[1]);
+        std::string text =
+            fmt::format("It {} {} {}{}{}{}, from {}", accepts ? "accepts" : "makes", amount, noun,
+                        amount == "1" ? "" : "s", place(), basis_, amount_text(counts[0]));
         text += code_in(*shift_.branch, ", in ");
-        text += ". That takes " + times_text(each(*shift_.branch, &BranchCosts::ns));
+        text +=
+            (shift_.branch_kind == BranchKind::kObject ? ". Its time there is " : ". That takes ") +
+            times_text(each(*shift_.branch, &BranchCosts::ns));
         if (shift_.computing == nullptr) return text + '.';
         text += ", and it computes for " + times_text(each(*shift_.computing, &BranchCosts::ns));
         return text + code_in(*shift_.computing, ", most of the change in ") + '.';

@@ -90,11 +90,9 @@ Comparison SpanComparison::run(const std::vector<std::string>& folders, double d
     Comparison comparison = compare({side_a.side, side_b.side}, detect_pct);
     if (is_one && !against)
         hold_against_earlier_days(earlier, a, side_b.side, selection, comparison);
-    comparison.findings =
-        changes_between(make_interval(side_a.total, {}), make_interval(side_b.total, {}));
+    add_changes(make_interval(side_a.total, {}), make_interval(side_b.total, {}), comparison);
     comparison.cautions.emplace_back(
-        "The rows' runs are parts of each span. They show that the spans differ, not that days "
-        "do.");
+        "The runs are parts of each span. They show that the spans differ, not that days do.");
     if (is_one && a.from_ns < b.to_ns && b.from_ns < a.to_ns)
         comparison.cautions.emplace_back("The spans overlap, which hides differences.");
     return comparison;
