@@ -78,6 +78,10 @@ TEST(Explanations, DoNotCallItLessLoadWhenClientsWaitForASlowerServer) {
     EXPECT_TRUE(first.program == "app" && first.kind == "cost") << first.text;
 }
 
+TEST(Explanations, SeeASlowerFunctionThoughTrafficFell) {
+    EXPECT_EQ(changes_after({.rate = 40, .computing_ns = 2.4e6}).at(0).code, "render < main");
+}
+
 TEST(Explanations, NameADearerCrossing) {
     const Service chatty{.round_trips = 500, .query_ns = 1000};
     Service dearer = chatty;
@@ -91,7 +95,7 @@ TEST(Explanations, HaveANewNeighbour) {
     add_process(crowded, 9, "backup", 9 * kSecond);
     crowded.duration_ns = 10 * kSecond;
     EXPECT_EQ(explain({side_of(service_sample({}, 10)), side_of(crowded)}).explanations.at(0).text,
-              "backup: It is new, and is active for 900ms a second.");
+              "backup: It is new or was idle, and is active for 900ms a second.");
 }
 
 TEST(Explanations, UseOnlyWhatBothSidesHave) {
@@ -119,6 +123,15 @@ TEST(Explanations, LeadAShortReportThatSaysWhatElseDiffers) {
                 AllOf(HasSubstr("\n\napp: p50"), HasSubstr("the binary of app. A: 1,000 bytes"),
                       HasSubstr("the limits of app. A: none. B: cpu.max 50000 100000."),
                       testing::Not(HasSubstr("METRIC"))));
+}
+
+TEST(Matching, JoinsTheOldAndNewOfARollingDeployButNoStrangers) {
+    const auto program = [](const char* name) { return names_of(ProgramCosts{name, "", {}}); };
+    const auto keys =
+        pair_up({{{program("java app-1.4.jar"), program("apache2")},
+                  {program("java app-1.4.jar"), program("java app-1.15.jar"), program("k3s")}}});
+    EXPECT_EQ(keys.at(program("java app-1.4.jar")), keys.at(program("java app-1.15.jar")));
+    EXPECT_NE(keys.at(program("apache2")), keys.at(program("k3s")));
 }
 
 TEST(Matching, PairsByTheMostExactNameThatIsLeft) {

@@ -90,6 +90,23 @@ std::string rows_text(const Comparison& comparison, const TextLayout& layout, Br
     return has_rows ? '\n' + table.render(layout.width) : "";
 }
 
+// The programs' own come first, and last the facts that one kernel does not give.
+std::vector<Change> by_weight(const Comparison& comparison) {
+    std::vector<Change> changes = comparison.findings;
+    std::ranges::copy(comparison.explained.setups, std::back_inserter(changes));
+    const std::span host =
+        std::span(comparison.environment)
+            .first(comparison.environment.size() - comparison.explained.setups.size());
+    for (const int rank : {0, 1, 2}) {
+        std::ranges::copy_if(host, std::back_inserter(changes), [&](const Change& change) {
+            return rank == (change.what == "kernel" || change.what == "crossing"
+                                ? 0
+                                : 1 + std::ranges::count(change.values, "-"));
+        });
+    }
+    return changes;
+}
+
 std::string text_of(const Comparison& comparison, const TextLayout& layout, std::size_t most) {
     std::string text = sentence(side_text(comparison, 0), layout) +
                        sentence(side_text(comparison, 1), layout) + '\n';
@@ -104,12 +121,10 @@ std::string text_of(const Comparison& comparison, const TextLayout& layout, std:
     if (!text.ends_with("\n\n")) text += '\n';
     if (comparison.environment.empty()) text += "The environments are the same.\n";
     BriefList others(most);
-    for (const auto* list : {&comparison.environment, &comparison.findings}) {
-        for (const auto& [what, values] : *list) {
-            if (others.takes())
-                text += sentence(
-                    fmt::format("Differs: {}. A: {}. B: {}.", what, values[0], values[1]), layout);
-        }
+    for (const auto& [what, values] : by_weight(comparison)) {
+        if (others.takes())
+            text += sentence(fmt::format("Differs: {}. A: {}. B: {}.", what, values[0], values[1]),
+                             layout);
     }
     BriefList rows(most);
     text += rows_text(comparison, layout, rows) + '\n';

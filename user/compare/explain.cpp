@@ -42,29 +42,50 @@ double weight_of(const Shift& shift) {
            (shift.kind == ShiftKind::kLoad ? 1 : b.basis / b.seconds);
 }
 
-// Whether the branch is the way to that program.
+bool leads_to(const BranchCosts& branch, const PairedProgram& program) {
+    return std::ranges::any_of(program.sides, [&](const ProgramSide& side) {
+        return side.last != nullptr && branch.peer == side.last->name &&
+               branch.peer_home == side.last->home;
+    });
+}
+
 bool leads_to(const Shift& shift, const PairedProgram& program) {
-    if (shift.branch == nullptr || shift.program == &program) return false;
-    const ProgramCosts* costs = program.sides.at(shift.larger()).last;
-    return costs != nullptr && shift.branch->at(shift.larger()).peer == costs->name;
+    return shift.branch != nullptr && shift.program != &program &&
+           leads_to(shift.branch->at(shift.larger()), program);
+}
+
+bool is_client_of(const PairedProgram& client, const PairedProgram& server) {
+    return std::ranges::any_of(client.branches,
+                               [&](const auto& each) { return leads_to(each.second[1], server); });
 }
 
 bool follows_from(const Shift& shift, const Shift& cause) {
-    if (&shift == &cause) return false;
+    if (&shift == &cause || shift.branch_kind == BranchKind::kThrottled) return false;
+    const bool is_large = weight_of(cause) >= kFairShare * weight_of(shift);
     // Its client asks for more, or for something else.
-    if (cause.kind == ShiftKind::kCalls && leads_to(cause, *shift.program)) return true;
-    if (shift.kind == ShiftKind::kLatency) return cause.kind != ShiftKind::kLatency;
+    if (cause.kind == ShiftKind::kCalls && leads_to(cause, *shift.program))
+        return shift.kind == ShiftKind::kLoad || 2 * weight_of(cause) >= weight_of(shift);
+    if (shift.kind == ShiftKind::kLatency) return is_client_of(*shift.program, *cause.program);
     if (shift.kind == ShiftKind::kLoad)
-        return !shift.has_grown() && cause.kind != ShiftKind::kLoad &&
-               cause.kind != ShiftKind::kLatency;
+        return cause.kind != ShiftKind::kLoad && shift.has_grown() != cause.has_grown() &&
+               is_large &&
+               (cause.program == shift.program || is_client_of(*cause.program, *shift.program));
     if (shift.kind != ShiftKind::kCost || shift.has_grown() != cause.has_grown()) return false;
-    if (leads_to(shift, *cause.program))
-        return weight_of(cause) >= kFairShare * weight_of(shift) || cause.kind == ShiftKind::kLoad;
+    if (leads_to(shift, *cause.program)) return is_large || cause.kind == ShiftKind::kLoad;
     // Queues grow with the load, and with a neighbour.
     if (shift.branch_kind == BranchKind::kRunQueue)
-        return cause.branch_kind != BranchKind::kRunQueue && cause.kind != ShiftKind::kLatency;
+        return is_large && cause.branch_kind != BranchKind::kRunQueue &&
+               cause.kind != ShiftKind::kLatency;
     return cause.kind == ShiftKind::kLoad && cause.program == shift.program &&
            shift.branch->at(shift.larger()).heaviest->kind >= Spent::kHeldUp;
+}
+
+// Of two that each follow from the other, as at the ends of a pipe, the one that is listed first is
+// the cause.
+bool is_effect(const Shift& shift, std::span<const Shift> all) {
+    return std::ranges::any_of(all, [&](const Shift& other) {
+        return follows_from(shift, other) && (&other < &shift || !follows_from(other, shift));
+    });
 }
 
 void add_setups(const PairedProgram& program, std::vector<Change>& changes) {
@@ -107,6 +128,7 @@ void Explained::keep_what_is_in(const std::vector<Explained>& others) {
         });
         return real(count + 1) < kMostOfThem * real(others.size() + 1);
     });
+    if (!explanations.empty()) explanations[0].is_effect = false;
 }
 
 Explained explain(const Sided<Side>& sides) {
@@ -127,11 +149,10 @@ Explained explain(const Sided<Side>& sides) {
     std::vector<const PairedProgram*> changed;
     for (const bool are_effects : {false, true}) {
         for (const Shift& shift : shifts) {
-            if (are_effects != std::ranges::any_of(shifts, [&](const Shift& cause) {
-                    return follows_from(shift, cause);
-                }))
+            if (are_effects != is_effect(shift, shifts)) continue;
+            if (are_effects && !changed.empty() &&
+                weight_of(shift) < kFairShare * weight_of(shifts[0]))
                 continue;
-            if (are_effects && weight_of(shift) < kFairShare * weight_of(shifts[0])) continue;
             const bool is_first = std::ranges::count(changed, shift.program) == 0;
             if (is_first) changed.push_back(shift.program);
             explained.explanations.push_back(

@@ -11,25 +11,33 @@ namespace {
 
 constexpr std::size_t kMostNames = 4;
 
-// Versions, ids and serial numbers: "app-1.4.jar" is "app-#.#.jar".
+// A word that is this long, and has two digits, is taken for an id.
+constexpr std::size_t kShortestId = 6;
+
+bool is_decimal(unsigned char c) {
+    return std::isdigit(c) != 0;
+}
+
+}  // namespace
+
 std::string without_numbers(std::string_view name) {
     const auto is_letter_or_digit = [](unsigned char c) { return std::isalnum(c) != 0; };
     std::string loose;
     while (!name.empty()) {
         const std::string_view word(name.begin(),
                                     std::ranges::find_if_not(name, is_letter_or_digit));
-        loose += word.empty()                                                 ? name.substr(0, 1)
-                 : word.find_first_of("0123456789") != std::string_view::npos ? "#"
-                                                                              : word;
+        const bool is_id =
+            word.size() >= kShortestId && std::ranges::count_if(word, is_decimal) > 1;
+        for (const char c : is_id ? "0" : word.empty() ? name.substr(0, 1) : word) {
+            if (!is_decimal(c) || !loose.ends_with('#')) loose += is_decimal(c) ? '#' : c;
+        }
         name.remove_prefix(std::max<std::size_t>(1, word.size()));
     }
     return loose;
 }
 
-}  // namespace
-
 Names names_of(const ProgramCosts& program) {
-    return {program.name + '\n' + program.home, program.name + '\n' + without_numbers(program.home),
+    return {program.name + '\n' + program.home, without_numbers(program.name + '\n' + program.home),
             program.name, without_numbers(program.name)};
 }
 
@@ -38,7 +46,7 @@ Names names_of(const Object& object, const std::string& peer) {
     if (object.side == "listener") return {"its clients"};
     if (object.side == "peer" && name.find(':') != std::string::npos)
         return {object.label(), peer, name.substr(name.rfind(':')),
-                name.substr(0, name.rfind(':'))};
+                peer.empty() ? name.substr(0, name.rfind(':')) : peer};
     const std::string loose = without_numbers(name);
     return {name, std::string(last_part(loose)),
             folder_of(loose).empty() ? loose : std::string(folder_of(loose))};
@@ -46,6 +54,7 @@ Names names_of(const Object& object, const std::string& peer) {
 
 std::map<Names, std::string> pair_up(std::array<std::set<Names>, 2> sides) {
     std::map<Names, std::string> keys;
+    std::map<std::string, std::string> by_second_name;
     for (std::size_t level = 0; level < kMostNames; level++) {
         const auto name_of = [&](const Names& names) {
             return level < names.size() ? names[level] : "";
@@ -59,12 +68,19 @@ std::map<Names, std::string> pair_up(std::array<std::set<Names>, 2> sides) {
                 const std::string name = name_of(names);
                 if (name.empty() || found[name] != std::array{true, true}) return false;
                 keys[names] = std::to_string(level) + name;
+                if (level == 0 && names.size() > 1 && !names[1].empty())
+                    by_second_name[names[1]] = keys[names];
                 return true;
             });
         }
     }
     for (const std::set<Names>& side : sides) {
-        for (const Names& names : side) keys[names] = "only " + names.back();
+        // A side may have both the old and the new, as during a rolling deploy.
+        for (const Names& names : side) {
+            const auto kin =
+                names.size() > 1 ? by_second_name.find(names[1]) : by_second_name.end();
+            keys[names] = kin != by_second_name.end() ? kin->second : "only " + names.back();
+        }
     }
     return keys;
 }

@@ -14,6 +14,9 @@ namespace systoll {
 // From the most exact to the loosest. An empty one matches nothing.
 using Names = std::vector<std::string>;
 
+// Without versions, ids and serial numbers: "app-1.4.jar" is "app-#.#.jar".
+std::string without_numbers(std::string_view name);
+
 Names names_of(const ProgramCosts& program);
 // `peer` is the program at its other end, if that is known.
 Names names_of(const Object& object, const std::string& peer);

@@ -46,6 +46,8 @@ public:
         }
     }
 
+    [[nodiscard]] bool have_code() const { return shared_.has_profile; }
+
     [[nodiscard]] bool keeps(const CostRow& row) const {
         if (row.kind == Spent::kRoundTrips) return shared_.has_requests && shared_.has_objects;
         return row.kind != Spent::kHeldUp || shared_.has_waits || row.rule == RULE_RUN_QUEUE;
@@ -79,7 +81,8 @@ void add_row(const CostRow& row, std::size_t unit, BranchCosts& branch) {
     branch.ns_by_call[row.call] += row.ns;
     branch.ns_by_unit.at(unit) += row.ns;
     if (branch.heaviest == nullptr || row.ns > branch.heaviest->ns) branch.heaviest = &row;
-    if (branch.peer.empty()) branch.peer = row.peer;
+    if (!row.peer.empty() && (branch.peer.empty() || branch.heaviest == &row))
+        std::tie(branch.peer, branch.peer_home) = std::tie(row.peer, row.peer_home);
     if (row.kind == Spent::kRoundTrips) branch.round_trips += row.count;
     if (row.kind == Spent::kHeldUp) branch.waits += row.count;
     if (row.kind != Spent::kInKernel || row.call >= CALL_COUNT) return;
@@ -97,7 +100,6 @@ void add_member(const Member& member, const Branches& branches, PairedProgram& p
     side.latencies.merge(costs.latencies);
     side.calls += costs.calls;
     side.crossing_ns += costs.crossing_ns;
-    side.filter_ns += costs.filter_ns;
     const auto branch_of = [&](const CostRow& row) -> BranchCosts& {
         const auto [place, is_new] = program.branches.try_emplace(branches.of(row, member.side));
         for (std::size_t i = 0; is_new && i < 2; i++) {
@@ -113,6 +115,8 @@ void add_member(const Member& member, const Branches& branches, PairedProgram& p
         side.active_ns += row.ns;
         side.turns_ns += row.rule == RULE_RUN_QUEUE || row.rule == RULE_GIL ? row.ns : 0;
     }
+    if (!branches.have_code()) return;
+    side.filter_ns += costs.filter_ns;
     for (const CodeLeaf& leaf : costs.code)
         branch_of({spent_in(leaf.branch), leaf.call, leaf.rule, leaf.object}).code.push_back(&leaf);
 }
@@ -142,12 +146,16 @@ PairedProgram pair_members(std::span<const Member> members, const SpanCosts& sha
 }  // namespace
 
 std::vector<PairedProgram> pair_programs(const Sided<Units>& sides) {
-    SpanCosts shared{0, 0, true, true, true};
+    SpanCosts shared{0, 0, true, true, true, true};
     Sided<ProgramSide> blank;
     Sided<std::set<Names>> names;
     for_each_span(sides, [&](std::size_t side, std::size_t unit, const SpanCosts& span) {
-        shared = {0, span.work, shared.has_objects && span.has_objects,
-                  shared.has_waits && span.has_waits, shared.has_requests && span.has_requests};
+        shared = {0,
+                  span.work,
+                  shared.has_objects && span.has_objects,
+                  shared.has_waits && span.has_waits,
+                  shared.has_requests && span.has_requests,
+                  shared.has_profile && span.has_profile};
         const double basis = span.work > 0 ? span.work : span.seconds;
         blank.at(side).basis_by_unit.resize(unit + 1);
         blank.at(side).basis_by_unit[unit] += basis;

@@ -31,6 +31,7 @@ struct BranchCosts {
     FlatMap<Call, double> ns_by_call;
     const CostRow* heaviest = nullptr;
     std::string peer;
+    std::string peer_home;
     std::vector<const CodeLeaf*> code;
 };
 

@@ -43,7 +43,7 @@ public:
         switch (shift_.kind) {
             case ShiftKind::kProgram:
                 return fmt::format("It is {}, and {} active for {}{}.",
-                                   shift_.has_grown() ? "new" : "gone",
+                                   shift_.has_grown() ? "new or was idle" : "gone or idle",
                                    shift_.has_grown() ? "is" : "was",
                                    format_time(shift_.ns.at(shift_.larger())), basis_);
             case ShiftKind::kLoad:

@@ -52,19 +52,33 @@ public:
           b_(program.sides[1]),
           knows_drift_(knows_drift),
           load_(program.is_by_request && !is_closed_loop(program.sides) ? rate_of(b_) / rate_of(a_)
-                                                                        : 1) {}
+                                                                        : 1),
+          medians_ns_{a_.latencies.percentile_ns(0.5).value_or(0),
+                      b_.latencies.percentile_ns(0.5).value_or(0)},
+          is_against_load_(factor_between(medians_ns_[0], medians_ns_[1]) >= kBeyondDrift &&
+                           (medians_ns_[1] - medians_ns_[0]) * (load_ - 1) < 0),
+          spread_(is_against_load_ ? 1 : load_) {}
 
     std::vector<Shift> find() {
         for (const auto& [key, branch] : program_.branches) examine(key.first, branch);
         join_calls_and_computing();
         add_crossing();
         // Threads that have more to do also wait longer for their turn.
-        if (!std::ranges::all_of(shifts_, waits_for_turn)) std::erase_if(shifts_, waits_for_turn);
-        if (factor_between(load_, 1) >= kBeyondDrift)
+        std::erase_if(shifts_, [others = shifts_](const Shift& shift) {
+            return waits_for_turn(shift) && std::ranges::any_of(others, [&](const Shift& other) {
+                       return !waits_for_turn(other) &&
+                              (other.ns[1] - other.ns[0]) / (shift.ns[1] - shift.ns[0]) >=
+                                  kSmallShare;
+                   });
+        });
+        const bool has_other_load = factor_between(load_, 1) >= kBeyondDrift &&
+                                    std::max(a_.requests, b_.requests) >= kRepeatedSetUps;
+        if (shifts_.empty() && program_.is_by_request && (!has_other_load || is_against_load_))
+            add_latency();
+        if (has_other_load)
             shifts_.push_back({&program_,
                                ShiftKind::kLoad,
                                {a_.active_ns / a_.seconds, load_ * a_.active_ns / a_.seconds}});
-        if (shifts_.empty() && program_.is_by_request) add_latency();
         return shifts_;
     }
 
@@ -83,8 +97,8 @@ private:
     // Some work is done for each request and some each second, so under another load B may have
     // anything between the two. This is the nearest to what it has.
     [[nodiscard]] double expected(Sided<double> amounts) const {
-        return std::clamp(amounts[1], amounts[0] / std::max(1.0, load_),
-                          amounts[0] / std::min(1.0, load_));
+        return std::clamp(amounts[1], amounts[0] / std::max(1.0, spread_),
+                          amounts[0] / std::min(1.0, spread_));
     }
 
     [[nodiscard]] double excess(Sided<double> amounts) const {
@@ -227,8 +241,7 @@ private:
 
     // Requests can wait where no thread does: in a queue, or for a timer.
     void add_latency() {
-        const Sided<double> ns{a_.latencies.percentile_ns(0.5).value_or(0),
-                               b_.latencies.percentile_ns(0.5).value_or(0)};
+        const Sided<double>& ns = medians_ns_;
         if (std::min(ns[0], ns[1]) > 0 && factor_between(ns[0], ns[1]) >= kBeyondDrift &&
             std::abs(ns[1] - ns[0]) >= kNoticedNs)
             shifts_.push_back({&program_, ShiftKind::kLatency, ns});
@@ -239,6 +252,9 @@ private:
     const ProgramSide& b_;
     bool knows_drift_;
     double load_;  // B's rate of requests over A's
+    Sided<double> medians_ns_;
+    bool is_against_load_;  // its requests are slower though fewer, or quicker though more
+    double spread_;         // the load, if that can explain another cost for each request
     std::vector<Shift> shifts_;
     std::vector<Shift> small_shifts_;
 };

@@ -9,24 +9,28 @@
 namespace systoll {
 namespace {
 
-std::string peer_of(const Scope& scope, const TreeLeaf& leaf) {
-    if (leaf.object && leaf.object->side == "peer") {
-        if (const ProgramRow* server = scope.listener_at(leaf.name()))
-            return process_name(*server->sum);
-    }
+void add_peer(const Scope& scope, const TreeLeaf& leaf, CostRow& row) {
+    if (leaf.object && leaf.object->side == "listener") return;
+    const ProgramRow* peer =
+        leaf.object && leaf.object->side == "peer" ? scope.listener_at(leaf.name()) : nullptr;
     const WakerRow* waker = leaf.wait != nullptr ? leaf.wait->waker() : nullptr;
-    if (waker == nullptr || waker->waker.kind != WAKER_PROCESS || waker->program == scope.program ||
-        !(leaf.is_held_by(CAUSE_NETWORK) || leaf.is_held_by(CAUSE_PROCESS)))
-        return "";
-    return waker->program != nullptr ? process_name(*waker->program->sum) : waker->comm();
+    if (peer == nullptr && waker != nullptr && waker->waker.kind == WAKER_PROCESS &&
+        waker->program != scope.program &&
+        (leaf.is_held_by(CAUSE_NETWORK) || leaf.is_held_by(CAUSE_PROCESS))) {
+        peer = waker->program;
+        row.peer = waker->comm();
+    }
+    if (peer == nullptr) return;
+    row.peer = process_name(*peer->sum);
+    row.peer_home = home_of(*peer);
 }
 
 void add_account(const Scope& scope, ProgramCosts& costs) {
     for (const TreeLeaf& leaf : scope.leaves) {
         if (leaf.branch > Branch::kHeldUp || leaf.ns + leaf.count <= 0) continue;
         CostRow row{spent_in(leaf.branch), leaf.call, leaf.rule,
-                    named(leaf.object),    leaf.ns,   leaf.count,
-                    peer_of(scope, leaf)};
+                    named(leaf.object),    leaf.ns,   leaf.count};
+        add_peer(scope, leaf, row);
         if (leaf.use != nullptr && wait_class_of(leaf.call) == CLASS_ACCEPT)
             row.count *= 1 - real(leaf.use->sums[USE_ERRORS]) / real(leaf.use->calls());
         if (leaf.rule == RULE_RUN_QUEUE) {
@@ -86,8 +90,9 @@ std::string home_of(const ProgramRow& program) {
 
 SpanCosts costs_of(const Sample& sample, const Interval& interval, double work) {
     SpanCosts span{
-        real(interval.duration_ns) / kSecond, work, interval.of<ObjectReport>().data.has_value(),
-        interval.of<WaitReport>().data.has_value(), interval.of<RequestReport>().data.has_value()};
+        real(interval.duration_ns) / kSecond,          work,
+        interval.of<ObjectReport>().data.has_value(),  interval.of<WaitReport>().data.has_value(),
+        interval.of<RequestReport>().data.has_value(), interval.of<CodeLeaves>().data.has_value()};
     for (const Scope& scope : open_scopes(interval, true)) {
         const ProgramRow& program = *scope.program;
         ProgramCosts& costs =

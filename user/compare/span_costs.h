@@ -24,6 +24,7 @@ struct CostRow {
     double ns = 0;  // of round trips, only what its threads did not wait for
     double count = 0;
     std::string peer = {};  // the program at the other end, if that is known
+    std::string peer_home = {};
 };
 
 struct ProgramCosts {
@@ -47,6 +48,7 @@ struct SpanCosts {
     bool has_objects = false;
     bool has_waits = false;
     bool has_requests = false;
+    bool has_profile = false;
     std::vector<ProgramCosts> programs = {};
 };
 

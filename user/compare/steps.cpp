@@ -5,6 +5,8 @@
 #include <ranges>
 
 #include "base/quantile.h"
+#include "base/text.h"
+#include "compare/matching.h"
 #include "diagnose/thresholds.h"
 #include "subjects/requests/sample.h"
 
@@ -91,6 +93,8 @@ std::vector<Candidate> candidates_in(const std::string& program, std::vector<Poi
             is_early ? point.range.from_ns : point.range.to_ns, program, is_by_request,
             cost_of(std::span(points).subspan(at - kLevelPoints, kLevelPoints), is_by_request),
             cost_of(std::span(points).subspan(at + 1, kLevelPoints), is_by_request)};
+        // A large step leaves a small one in the mean of its hour, and so on every other day.
+        if (std::log(step.after_ns / step.before_ns) / jump < 0.5) continue;
         // Work that is done each second is shared among more or fewer requests.
         const double by_load = loads[at - 1] - loads[at + 1];
         const double rate = is_by_request ? point.requests / point.seconds : 1;
@@ -125,7 +129,7 @@ void CostSeries::add(const Sample& sample, std::uint64_t to_unix_ns) {
     const UnixRange range{to_unix_ns - std::min(to_unix_ns, sample.duration_ns), to_unix_ns};
     std::map<std::string, Point> points;
     const auto point_of = [&](const std::string& comm, const std::string& script) -> Point& {
-        return points[script.empty() ? comm : comm + ' ' + script];
+        return points[script.empty() ? comm : comm + ' ' + without_numbers(last_part(script))];
     };
     for (const auto& [id, process] : sample.processes)
         point_of(process.comm, process.script).ns +=

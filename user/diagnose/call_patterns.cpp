@@ -20,6 +20,14 @@ bool hardly_rests(const Costs& calls) {
     return calls.sum(SUM_BLOCKED_NS) < kShortestRestNs * calls.sum(SUM_COUNT);
 }
 
+// A runtime parks its threads on a futex, and a nap there times out. It may wake that futex too.
+bool only_naps(const TreeLeaf& leaf) {
+    return leaf.is_calls("*nanosleep* sched_yield") ||
+           (leaf.is_calls("futex*") &&
+            share_of(*leaf.calls, cell_of(leaf.calls->tally.errno_cells(),
+                                          CELL_ERRNO + ETIMEDOUT)) >= kLargeShare);
+}
+
 // Its calls that found something not ready, and those that then found that same thing ready.
 std::pair<double, double> checks_in(const Scope& scope, const SyscallRow& row) {
     if (is_named(row.call, "wait4")) {
@@ -74,7 +82,7 @@ Found find_busy_poll(const Scope& scope) {
     for (const TreeLeaf& leaf : scope.leaves) {
         if (leaf.calls == nullptr || !hardly_rests(*leaf.calls) ||
             leaf.calls->sum(SUM_COUNT) < kCallsForAMessage * fruitful ||
-            !(is_poll(wait_class_of(leaf.call)) != 0 || leaf.is_calls("*nanosleep* sched_yield")))
+            !(is_poll(wait_class_of(leaf.call)) != 0 || only_naps(leaf)))
             continue;
         const double share = 1 - share_of(*leaf.calls, fruitful);
         claim.add(leaf, share * leaf.ns, share * leaf.count);
@@ -94,7 +102,7 @@ Found find_busy_poll(const Scope& scope) {
                      "as one that "
                      "has hung up, or is writable with nothing to send. Close that, or take it out "
                      "of the set"
-        : longest.is_calls("*nanosleep* sched_yield")
+        : only_naps(longest)
             ? "Block on the event itself, with a condition variable or poll. Waking up adds a few "
               "microseconds"
             : "Wait in poll or epoll with a real timeout. Waking up adds a few microseconds";

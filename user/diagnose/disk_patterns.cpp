@@ -231,7 +231,7 @@ Found find_disk_waits(const Scope& scope) {
     for (const MappingRow* row : rows_of(scope, &FaultReport::mappings))
         faults_ns += row->wait_ns >= kFairShare * waits.wait_ns ? row->cpu_ns.value_or(0) : 0;
     claim += scope.outside_calls(faults_ns);
-    if (!scope.matters(claim, kLargeShare)) return {};
+    if (!scope.is_limit(claim)) return {};
     claim += scope.pick([&](const TreeLeaf& leaf) {
         return leaf.use && real(leaf.use->sums[USE_WAIT_NS]) > leaf.use->cost_ns() &&
                waits.has_call(leaf.call);

@@ -105,16 +105,13 @@ Found find_small_io(const Scope& scope) {
 }
 
 Found find_repeated_lookups(const Scope& scope) {
-    // Under a budget, each call that was seen stands for many.
-    const Costs& costs = scope.costs();
-    const double seen = costs.tally.estimated ? real(costs.tally.seen().value_or(0)) : 0;
-    const double fewest = kRepeatedOperations * (seen > 0 ? costs.sum(SUM_COUNT) / seen : 1);
     const std::set<std::string_view> removed = removed_by(scope);
     std::map<std::string_view, double> opens;
     const Claim lookups = scope.pick([&](const TreeLeaf& leaf) {
         // A syscall that mostly fails is an error loop.
         if (leaf.use == nullptr || !leaf.object || leaf.object->kind != "path" ||
-            leaf.count < fewest || !leaf.is_calls(kLookups) || removed.contains(leaf.name()) ||
+            leaf.count < kRepeatedOperations * leaf.weight() || !leaf.is_calls(kLookups) ||
+            removed.contains(leaf.name()) ||
             leaf.calls->sum(SUM_ERRORS) >= kMostOfThem * leaf.calls->sum(SUM_COUNT))
             return false;
         if (leaf.is_calls("open*") && leaf.row->error == 0)

@@ -75,8 +75,8 @@ Found find_herd(const Scope& scope) {
 Found find_contention(const Scope& scope) {
     const Claim waits = scope.pick(is_for_lock);
     // A lock whose holder is waiting for a CPU is not the limit.
-    if (!scope.matters(waits, kLargeShare) || (waits.longest().rule != RULE_FILE_LOCK &&
-                                               2 * waits.wait_ns < scope.usage(USAGE_RUNNABLE_NS)))
+    if (!scope.is_limit(waits) || (waits.longest().rule != RULE_FILE_LOCK &&
+                                   2 * waits.wait_ns < scope.usage(USAGE_RUNNABLE_NS)))
         return {};
     const TreeLeaf& longest = waits.longest();
     if (longest.rule == RULE_MUTEX && pool_waits_at_mutex(scope)) return {};

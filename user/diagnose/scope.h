@@ -56,6 +56,11 @@ struct TreeLeaf {
     [[nodiscard]] bool is_held_by(wait_cause cause) const {
         return is_held_up(rule) && cause_of_rule(rule) == cause;
     }
+    // Under a budget, how many calls each one that was seen stands for.
+    [[nodiscard]] double weight() const {
+        const std::uint64_t seen = calls->tally.seen().value_or(0);
+        return seen > 0 ? calls->sum(SUM_COUNT) / real(seen) : 1;
+    }
     [[nodiscard]] double each_ns() const { return ns / std::max(1.0, count); }
     [[nodiscard]] std::string_view name() const {
         return object ? std::string_view(object->name) : "";
@@ -135,6 +140,11 @@ struct Scope {
     }
 
     [[nodiscard]] bool matters(const Claim& claim, double least_share = kFairShare) const;
+    // A lock or a disk that is seldom waited for is no limit, however little else the program does.
+    [[nodiscard]] bool is_limit(const Claim& claim) const {
+        return claim.ns() >= std::min(kNotableShare * span_ns(), kHungNs / 2) &&
+               matters(claim, kLargeShare);
+    }
     // With the most that the program itself may spend on making those calls. Where a crossing is
     // cheap, that is the larger part of a tight loop.
     [[nodiscard]] Claim with_own_work(const Claim& claim) const;

@@ -103,6 +103,7 @@ std::string rest_text(const Scope& scope, double active_ns) {
                                : code_text(scope, timers));
     const std::vector<Claim> rests = branches_of(scope, [&](const TreeLeaf& leaf) {
         if (scope.served() > 0) return leaf.branch == Branch::kUnknown && leaf.object != nullptr;
+        if (active_ns < kLeastCpuOfSpan * scope.span_ns()) return leaf.is_wait();
         return leaf.branch == Branch::kUnknown ||
                (leaf.rule == RULE_TIMER && wait_class_of(leaf.call) == CLASS_SLEEP);
     });

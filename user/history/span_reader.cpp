@@ -70,10 +70,6 @@ UnixRange SpanReader::every_time() const {
     return {extent_.from_ns, std::ranges::max(outermost_, {}, &Entry::to_unix_ns)->to_unix_ns};
 }
 
-bool SpanReader::has(UnixRange range) const {
-    return !cover(samples_, range, kNever).empty();
-}
-
 void SpanReader::choose(UnixRange range, std::uint64_t step_ns) {
     const Entries chosen =
         range.from_ns < range.to_ns ? cover(samples_, range, step_ns) : Entries();

@@ -32,7 +32,6 @@ public:
     // Of the last Sample read, or before any of the history's last.
     [[nodiscard]] const RecordingHeader& header() const { return header_; }
 
-    [[nodiscard]] bool has(UnixRange range) const;
     // Starts on a span; see `cover` for the step. Throws if nothing of it is kept.
     void choose(UnixRange range, std::uint64_t step_ns);
     // Absent at the span's end. A damaged sample gives way to its parts, or is a gap.

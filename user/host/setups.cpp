@@ -40,15 +40,17 @@ Setup read_setup(std::uint32_t pid, const std::string& cgroup) {
 }  // namespace
 
 void SetupReader::add_to(Sample& sample) {
-    if (now_ns() >= due_ns_) {
+    const std::uint64_t start_ns = now_ns();
+    if (start_ns >= due_ns_) {
         by_program_.clear();
-        due_ns_ = now_ns() + kReadSetupsEveryNs;
+        due_ns_ = start_ns + kReadSetupsEveryNs;
     }
     for (auto& [id, process] : sample.processes) {
         if (id.id == 0 || process.exited || process.usage[USAGE_CPU_NS] == 0) continue;
-        const auto [known, is_new] = by_program_.try_emplace(process.exited_id());
-        if (is_new) known->second = read_setup(id.id, process.cgroup);
-        process.setup = known->second;
+        Known& known = by_program_[process.exited_id()];
+        if (known.read_ns <= id.start_ns && known.read_ns < start_ns)
+            known = {now_ns(), read_setup(id.id, process.cgroup)};
+        process.setup = known.setup;
     }
 }
 

@@ -10,11 +10,16 @@ namespace systoll {
 
 class SetupReader {
 public:
-    // One process stands for its program, and is read again each minute.
+    // One process stands for its program, and is read again each minute and after a restart.
     void add_to(Sample& sample);
 
 private:
-    std::map<TaskId, Setup> by_program_;
+    struct Known {
+        std::uint64_t read_ns = 0;
+        Setup setup;
+    };
+
+    std::map<TaskId, Known> by_program_;
     std::uint64_t due_ns_ = 0;
 };
 

@@ -108,6 +108,7 @@ public:
         if (kept_.to_ns - kept_.from_ns < kShortestSpanOfSteps) return {};
         std::vector<CostStep> steps = series.steps([&](UnixRange range) {
             CostSeries finer;
+            if (range.to_ns <= range.from_ns) return finer;  // the clock was set back
             reader_.choose(range, (range.to_ns - range.from_ns) / kFinerSamples);
             while (std::optional<SpanReader::Piece> piece = reader_.next()) {
                 selection.apply(piece->sample);

@@ -52,14 +52,19 @@ SpanSide read_side(SpanReader& history, UnixRange range, const Selection& select
 
 // What differs from the day before may be how that day was unusual.
 void hold_against_earlier_days(SpanReader& history, UnixRange day_before, const Side& b,
-                               const Selection& selection, Comparison& comparison) {
+                               std::uint64_t length_ns, const Selection& selection,
+                               Comparison& comparison) {
     if (comparison.explained.explanations.empty()) return;
     std::vector<Explained> others;
     for (std::uint64_t back_ns = kDay; back_ns < kMostDays * kDay && back_ns < day_before.from_ns;
          back_ns += kDay) {
         const UnixRange range{day_before.from_ns - back_ns, day_before.to_ns - back_ns};
-        if (history.has(range))
-            others.push_back(explain({read_side(history, range, selection).side, b}));
+        try {
+            const SpanSide day = read_side(history, range, selection);
+            if (2 * day.total.duration_ns >= length_ns) others.push_back(explain({day.side, b}));
+        } catch (const Error&) {
+            continue;  // a day that is not kept says nothing
+        }
     }
     comparison.days += others.size();
     comparison.explained.keep_what_is_in(others);
@@ -89,7 +94,8 @@ Comparison SpanComparison::run(const std::vector<std::string>& folders, double d
     const SpanSide side_a = reading_a.get();
     Comparison comparison = compare({side_a.side, side_b.side}, detect_pct);
     if (is_one && !against)
-        hold_against_earlier_days(earlier, a, side_b.side, selection, comparison);
+        hold_against_earlier_days(earlier, a, side_b.side, side_b.total.duration_ns, selection,
+                                  comparison);
     add_changes(make_interval(side_a.total, {}), make_interval(side_b.total, {}), comparison);
     comparison.cautions.emplace_back(
         "The runs are parts of each span. They show that the spans differ, not that days do.");
