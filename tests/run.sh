@@ -101,8 +101,9 @@ run_unit() {
 
 run_live_alone() {
     suite live-alone as_root tests/live-tests --gtest_filter="-$long$(printf '%s.*:' "${side_by_side[@]}")"
-    suite live-exceptions as_root tests/live-tests --gtest_filter="$(printf '%s*:' "${except[@]}")"
+    # The build keeps the disk busy too, whatever its priority.
     wait "$1"
+    suite live-exceptions as_root tests/live-tests --gtest_filter="$(printf '%s*:' "${except[@]}")"
     SYSTOLL=$PWD/sanitize/systoll suite live-alone-sanitized as_root tests/live-tests \
         --gtest_filter='Objects.ABudget*:Stacks.NameA*:Trial.Measures*'
 }

@@ -195,10 +195,10 @@ TEST_F(GenJobs, TheSeriesHasNoSliverAtItsEnd) {
 }
 
 TEST_F(GenJobs, EachDirectionHasItsOwnRate) {
-    const Json job =
-        workload_of({"--rw=randrw", "--rate_iops=200", "--size=1M", "--runtime=0.5", "--no-trace"})
-            .at("groups")
-            .at(0);
+    const Json job = workload_of({"--rw=randrw", "--rate_iops=200", "--size=1M", "--invalidate=0",
+                                  "--start=warm", "--runtime=0.5", "--no-trace"})
+                         .at("groups")
+                         .at(0);
     for (const char* kind : {"read", "write"})
         EXPECT_TRUE(between(job.at(kind).at("per_second"), 150, 210)) << kind;
 }

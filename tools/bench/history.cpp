@@ -220,7 +220,9 @@ void measure_compare(Session& session) {
     }
     Series seconds;
     session.repeat(6 * kSecond, [&] {
-        test::Argv command = report_of(folder.path(), 90 * kMinute + random() % (30 * kMinute), kHour) + test::Argv{"--against", "80m"};
+        test::Argv command =
+            report_of(folder.path(), 90 * kMinute + random() % (30 * kMinute), kHour) +
+            test::Argv{"--against", "80m"};
         command[1] = "compare";
         const std::uint64_t start_ns = now_ns();
         test::run_checked(command);
@@ -230,7 +232,8 @@ void measure_compare(Session& session) {
 }
 
 const Benchmark kCompare("compare", "the time to compare two hours of a busy host",
-    "Two hours, at random times, of the 300 programs of [history](#history).", measure_compare);
+                         "Two hours, at random times, of the 300 programs of [history](#history).",
+                         measure_compare);
 const Benchmark kHistory(
     "history", "a day's history of a busy host: its size, and the time to write and report it",
     "A day of 1 s samples from a simulated host with 300 active programs, each in a container and "

@@ -38,7 +38,7 @@ compare() (
     cd "$out" || exit
     "$systoll" compare "$1" "$2" --json -o "$3.json"
     "$systoll" compare "$1" "$2" --html -o "$3.html"
-    "$systoll" compare "$1" "$2"
+    "$systoll" compare "$1" "$2" --full
 )
 
 # sweep_table NAME: the sweep in NAME.json. A sweep prints text or JSON, and the checks need JSON.

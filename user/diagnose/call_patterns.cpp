@@ -20,14 +20,6 @@ bool hardly_rests(const Costs& calls) {
     return calls.sum(SUM_BLOCKED_NS) < kShortestRestNs * calls.sum(SUM_COUNT);
 }
 
-// A runtime parks its threads on a futex, and a nap there times out. It may wake that futex too.
-bool only_naps(const TreeLeaf& leaf) {
-    return leaf.is_calls("*nanosleep* sched_yield") ||
-           (leaf.is_calls("futex*") &&
-            share_of(*leaf.calls, cell_of(leaf.calls->tally.errno_cells(),
-                                          CELL_ERRNO + ETIMEDOUT)) >= kLargeShare);
-}
-
 // Its calls that found something not ready, and those that then found that same thing ready.
 std::pair<double, double> checks_in(const Scope& scope, const SyscallRow& row) {
     if (is_named(row.call, "wait4")) {
@@ -53,6 +45,14 @@ std::pair<double, double> checks_in(const Scope& scope, const SyscallRow& row) {
 }
 
 }  // namespace
+
+// A runtime parks its threads on a futex, and a nap there times out. It may wake that futex too.
+bool only_naps(const TreeLeaf& leaf) {
+    return leaf.is_calls("*nanosleep* sched_yield") ||
+           (leaf.is_calls("futex*") &&
+            share_of(*leaf.calls, cell_of(leaf.calls->tally.errno_cells(),
+                                          CELL_ERRNO + ETIMEDOUT)) >= kLargeShare);
+}
 
 double empty_calls(Call call, const Costs& calls) {
     if (is_named(call, "wait4 io_getevents io_pgetevents"))

@@ -192,7 +192,9 @@ Found find_costly_call(const Scope& scope) {
     const std::string remedy =
         is_made_up(object_of(claim)) && (call_traits(call) & TRAIT_BYTES) != 0
             ? "The kernel makes up its content each time, so read less of it, less often"
-            : remedy_for(call);
+        : only_naps(calls[0].longest()) ? "Its threads wake on a short timeout, so have them sleep "
+                                          "for longer, or until there is work"
+                                        : remedy_for(call);
     return Match{
         "costly-call", claim,
         fmt::format("spent {} in {}{}, at {} each{}", format_time(claim.cpu_ns), calls_text(claim),

@@ -52,6 +52,7 @@ std::string summarise(const Interval& interval, std::span<const Scope> scopes);
 // The calls that found no data, or none yet; and those that brought data or a connection.
 double empty_calls(Call call, const Costs& calls);
 double fruitful_calls(const Scope& scope);
+bool only_naps(const TreeLeaf& leaf);
 // Requests and replies, an event loop's polls, batches and bulk I/O.
 bool is_useful_work(const TreeLeaf& leaf);
 // In some pools one thread waits for work while it holds a mutex, and the rest wait for that.
