@@ -30,15 +30,20 @@ static __always_inline void add_to_use(__u64 *sums, const struct outcome *out,
     sums[USE_COUNT]++;
 }
 
+static __always_inline __u64 key_of_use(__u64 object, const struct outcome *out, __u32 end) {
+    if (likely(!(object & ID_OF_PATH)))
+        return make_row_key(ROW_OBJECT, end, (__u16)out->call);
+    const __u32 error = has_succeeded(out) || is_restart_code(out->result) ? 0 : -out->result;
+    return make_row_key(ROW_PATH, error, (__u16)out->call);
+}
+
 // One object of any call.
 __noinline int count_use(__u32 thread_id, __u64 object, const struct outcome *out, __u32 end) {
     struct thread_slot *thread = entry(&threads, thread_id);
     struct control *ctl = entry(&control, 0);
     if (!thread || !ctl || !out)
         return 0;
-    const __u32 error = has_succeeded(out) || is_restart_code(out->result) ? 0 : -out->result;
-    const __u64 key = object & ID_OF_PATH ? make_row_key(ROW_PATH, error, (__u16)out->call)
-                                          : make_row_key(ROW_OBJECT, end, (__u16)out->call);
+    const __u64 key = key_of_use(object, out, end);
     const __u32 process = thread_id ? thread->process : OVERFLOW_PROCESS;
     struct use *use = entry(&uses, find_or_admit_use(process, key, object));
     if (use) {
@@ -93,11 +98,12 @@ __noinline int count_uses(__u32 thread_id, const struct outcome *out) {
     return 0;
 }
 
-// Returns false, having done nothing, unless the call has one descriptor whose use is in the cache.
+// Returns false, having done nothing, unless the call has one object whose use is in the cache.
 static __always_inline bool count_usual_use(struct thread_slot *thread, const struct outcome *out,
                                             const struct control *ctl) {
-    const __u64 key = make_row_key(ROW_OBJECT, END_FIRST, (__u16)out->call);
-    if (roles_of(out->call) & (ROLE_SECOND_FD | ROLE_NAMES))
+    const __u64 key = key_of_use(thread->objects.first, out, END_FIRST);
+    if (roles_of(out->call) & (ROLE_SECOND_FD | ROLE_NAMES) ||
+        thread->objects.first == PATH_UNREADABLE)
         return false;
     struct use *use = cached_use(tag_of(thread->process, key, thread->objects.first));
     if (unlikely(!use))

@@ -59,14 +59,15 @@ Shares shares_of(const SleepEvidence& wait, const Samples& samples, double all_n
     Shares shares;
     SleepSums alike;
     double of_call_ns = 0;
-    for (int likeness = 2; likeness >= 0 && alike.ns == 0; likeness--) {
+    for (int likeness = 3; likeness >= 0 && alike.ns == 0; likeness--) {
         of_call_ns = 0;
         for (const auto& [sample, sums] : samples) {
             if (sample.call != wait.call) continue;
             of_call_ns += sample.rule == NO_RULE || is_open(sample.rule, sample.call) ? sums.ns : 0;
             if ((likeness > 0 &&
-                 (sample.rule != wait.rule || sample.has_object != wait.has_object)) ||
-                (likeness > 1 && sample.waker != wait.waker))
+                 (sample.rule != wait.rule || (sample.object == 0) != (wait.object == 0))) ||
+                (likeness > 1 && sample.waker != wait.waker) ||
+                (likeness > 2 && sample.object != wait.object))
                 continue;
             shares[verdict_of(
                 {wait.call, wait.rule, wait.waker, sample.purpose, sample.has_request})] += sums;
@@ -114,7 +115,7 @@ void judge_ended(ProcessSample& process, const Samples& samples) {
     for (const auto& [key, use] : open) {
         const Rule rule = detail_of(key);
         const Shares shares = shares_of(
-            {call_of(key), rule, tag_of(use.object), kUnknown, false, named(use.object) != nullptr},
+            {call_of(key), rule, tag_of(use.object), kUnknown, false, name_hash_of(use.object)},
             samples, open_ns[call_of(key)]);
         UseSums given{};
         SleepSums so_far;

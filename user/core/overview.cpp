@@ -89,8 +89,9 @@ std::string headline(const Interval& interval) {
 }
 
 std::string no_findings_text(const Interval& interval) {
-    return interval.summary +
-           (interval.filtered ? " No findings among the selected syscalls." : " No findings.");
+    return interval.summary + (interval.filtered ? " No findings among the selected syscalls."
+                               : interval.summary.empty() ? " No findings."
+                                                          : " No findings beyond that.");
 }
 
 Table findings_table(const Interval& interval) {

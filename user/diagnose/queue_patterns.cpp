@@ -85,7 +85,8 @@ Found find_contention(const Scope& scope) {
                     format_time(waits.wait_ns), rule_text(longest.rule), in_call(longest),
                     longest.object ? places_text(waits) : "", waits.wait_ns / scope.span_ns());
     if (const WakerRow* waker = longest.wait->waker();
-        waker != nullptr && waker->waker.kind != WAKER_INTERRUPT)
+        waker != nullptr && waker->waker.kind != WAKER_INTERRUPT &&
+        (waker->waker.kind != WAKER_THREAD || waker->waker.comm != scope.program->sum->comm))
         evidence += "; it was released by " + printable(waker->label());
     const std::vector<StuckRow>& stuck = scope.interval->of<WaitReport>()->stuck;
     const auto oldest = std::ranges::find_if(stuck, [&](const StuckRow& row) {

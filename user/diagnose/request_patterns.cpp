@@ -146,7 +146,7 @@ Match match_of(const Scope& scope, const SlowTail& tail, std::string_view id, st
     return {.id = id,
             .claim = claim,
             .evidence = fmt::format(
-                "took {} for the slowest 1% of its requests on {}, and {} for the median. "
+                "averaged {} for the slowest 1% of its requests on {}, and {} for the median. "
                 "Of the difference, {} is {}{}",
                 format_time(tail.row->tail.slow_ns), short_name(tail.row->label()),
                 time_text(times.percentile_ns(0.5)), format_time(tail.ns),

@@ -11,6 +11,8 @@ constexpr std::size_t kLongestName = 72;
 constexpr std::size_t kItemsNamed = 3;
 // Once a list has named this much, the rest goes unsaid.
 constexpr double kNamedShare = 0.9;
+// Of the whole. A smaller function is not worth its words.
+constexpr double kLeastNamedShare = 0.05;
 
 // The first part of each key, with the time of them all; the longest first.
 template <typename Key>
@@ -188,7 +190,7 @@ std::string computing_text(const Scope& scope, const Claim& claim, double whole_
     std::vector<std::string> functions;
     const std::vector<CodeRow> rows = code_rows(scope, claim);
     for (const CodeRow& row : rows | std::views::take(kItemsNamed)) {
-        if (real(row.ns) < kFairShare * claim.ns()) break;
+        if (real(row.ns) < std::max(kFairShare * claim.ns(), kLeastNamedShare * whole_ns)) break;
         std::string text = "in " + printable(functions.empty() ? row.in_context : row.label);
         if (!row.callee.empty()) text += ", calling " + short_name(row.callee);
         if (!row.mostly_in.empty() && row.mostly_in != row.callee)

@@ -68,7 +68,7 @@ Line tracer_line(const Interval& interval, std::size_t width) {
     }
     if (interval.is_estimated()) {
         line.add("estimated", Role::kWarning)
-            .add(fmt::format(" +-{} from {} of the time",
+            .add(fmt::format(" calls +-{}, from {} of the time",
                              format_figure(interval.error_pct(), Unit::kError),
                              percent_text(interval.coverage_pct())));
     } else {

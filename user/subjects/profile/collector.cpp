@@ -162,7 +162,7 @@ void Collector::take_event(const sample_event& event) {
         SleepEvidence sleep = sleeper.evidence;
         sleep.rule = event.rule;
         sleep.waker = event.waker;
-        sleep.has_object = event.object != OBJECT_NONE;
+        sleep.object = event.object;
         return add(sleeper.id, sleeper.process,
                    {sleeper.stack, Doing::kAsleep, sleep.call, verdict_of(sleep)}, event, &sleep);
     }

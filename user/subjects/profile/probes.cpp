@@ -121,7 +121,12 @@ public:
             for (auto& [tid, sleep] : sampled.sleeps.unfinished) name_object(sleep.time);
             judge_slow_calls(sample, id, sampled.sleeps);
             sleeps[row].unfinished.merge(sampled.sleeps.unfinished);
-            for (const auto& [key, sums] : sampled.sleeps.ended) sleeps[row].ended[key] += sums;
+            for (const auto& [key, sums] : sampled.sleeps.ended) {
+                SleepEvidence sleep = key.second;
+                if (sleep.object != OBJECT_NONE)
+                    sleep.object = name_hash_of(probes_.uses().object(sleep.object));
+                sleeps[row].ended[{key.first, sleep}] += sums;
+            }
         }
         for (auto& [row, sampled] : sleeps) judge_waits(*row, std::move(sampled));
         bound_profiles(sample);
