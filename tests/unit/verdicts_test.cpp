@@ -105,6 +105,25 @@ TEST(Verdicts, MoveTimeAndLoseNone) {
     }
 }
 
+TEST(Verdicts, EachObjectIsJudgedByItsOwnSamples) {
+    ProcessSample process;
+    SampledSleeps sleeps;
+    const ObjectRef lock = make_object("futex", "cache_lock");
+    for (const auto& [object, purpose] :
+         {std::pair(lock, kLock), {make_object("futex", "jobs"), kWork}}) {
+        add_wait(process, wait_key(RULE_FUTEX, kParks), object, 10, kSecond);
+        process.usage[usage_of_rule(RULE_FUTEX)] += kSecond;
+        sleeps.ended[{1, {kParks, RULE_FUTEX, 0, purpose, false, name_hash_of(object)}}] = {kSecond,
+                                                                                            10};
+    }
+    judge_waits(process, sleeps);
+    std::map<std::uint64_t, std::uint64_t> held_ns;
+    for_each_use(process, [&](RowKey key, const ObjectRef& object, const UseSums& sums) {
+        if (detail_of(key) == RULE_MUTEX) held_ns[name_hash_of(object)] += sums[USE_WAIT_NS];
+    });
+    EXPECT_THAT(held_ns, testing::ElementsAre(testing::Pair(name_hash_of(lock), kSecond)));
+}
+
 TEST(Verdicts, AFewShortSamplesDoNotSpeakForAPoolThatWasMissed) {
     ProcessSample process;
     add_wait(process, wait_key(RULE_FUTEX, kParks), nullptr, 500, 4 * kSecond);
