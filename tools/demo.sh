@@ -8,7 +8,7 @@ folder=$(mktemp -d /var/tmp/demo.XXX)
 cd "$folder"
 
 finish() {
-    jobs -p | xargs -r kill 2>/dev/null || true
+    for job in $(jobs -p); do kill "$job" 2>/dev/null || true; done
     wait
     rm -rf "$folder"
 }
