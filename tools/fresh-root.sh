@@ -59,10 +59,15 @@ for name in http_proxy https_proxy no_proxy; do
     [ -z "${!name:-}" ] || environment+=("$name=${!name}")
 done
 inside() {
-    chroot "$root" env -i "${environment[@]}" "$@"
+    env -i "${environment[@]}" "$@"
 }
+[[ $1 != *.deb ]] || cp "$1" "$root/systoll.deb"
+# Not chroot: there the tests could make no user namespace, and /proc would give the host's paths.
+cd "$root"
+pivot_root . mnt
+hash -r
+umount --lazy /mnt
 if [[ $1 == *.deb ]]; then
-    cp "$1" "$root/systoll.deb"
     inside sh -c 'apt-get -q update && apt-get -qy install /systoll.deb'
     inside systoll stat -e write -- dd if=/dev/zero of=/dev/null bs=1 count=1234 status=none 2>&1 |
         grep -E '^write +1234 '
