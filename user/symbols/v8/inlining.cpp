@@ -8,7 +8,7 @@ namespace {
 constexpr std::pair kNewestKnownV8{14, 1};
 constexpr std::pair kFirstWithBreakableBit{13, 7};
 constexpr std::uint64_t kLargestCode = 256 << 10;
-constexpr std::size_t kDeepestInlining = 32;
+constexpr std::size_t kDeepestInlining = 64;  // TurboFan stops at 50
 constexpr std::size_t kInliningBytes = 16;
 
 std::uint64_t take_varint64(std::string_view& bytes) {
