@@ -27,6 +27,9 @@
 // in proportion to its length.
 enum { JUDGED_EVERY_NS = 500000, JUDGED_AT_ONCE = 64 };
 
+// Censuses can miss a shorter one. If they take over, the last such stands for those they miss.
+enum { MISSABLE_SLEEP_NS = 10 * LONG_SLEEP_NS };
+
 // When this CPU will have paid for the short sleeps that it has judged, on the scheduler's clock.
 KEYED_MAP(judging_paid_ns, BPF_MAP_TYPE_PERCPU_ARRAY, __u32, __u64, 1);
 
@@ -146,7 +149,7 @@ static __always_inline void end_sleep(struct task_struct *task, const struct con
         count = (ns + length_ns / 2) / length_ns;
     }
     count_sleeps(id, &sleeps->present, ns, count, WRITER_SWITCH);
-    if (length_ns < LONG_SLEEP_NS)
+    if (length_ns < MISSABLE_SLEEP_NS)
         sleeps->typical = sleeps->present;
 }
 
