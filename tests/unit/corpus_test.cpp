@@ -43,6 +43,12 @@ TEST(Corpus, TheFirstFindingNamesThePlantedCause) {
     }
 }
 
+TEST(Corpus, ALockFindingSaysWhatTheHolderDoes) {
+    EXPECT_THAT(interval_of("python-hot-lock").findings.at(0).remedy,
+                testing::ContainsRegex("They wait in .*scripts.py:267.* The holder .* in "
+                                       "clock_nanosleep.*scripts.py:268"));
+}
+
 // Each trial joins the programs of some recordings into one, so that patterns compete for its time.
 TEST(Corpus, NoTwoFindingsShareTimeAndTheOrderOfPatternsDoesNotMatter) {
     std::vector<Sample> samples;

@@ -2,8 +2,10 @@
 
 #include "core/exited.h"
 #include "core/interval.h"
+#include "core/uses.h"
 #include "render/text.h"
 #include "samples.h"
+#include "subjects/objects/report.h"
 #include "subjects/traps/report.h"
 
 namespace systoll {
@@ -32,6 +34,21 @@ TEST(Findings, SmallIoCountsOnlyTheSmallCalls) {
     const Finding finding = find(sample, "small-io").value();
     EXPECT_THAT(finding.evidence, HasSubstr("of 1B on average"));
     EXPECT_NEAR(finding.gain_pct.value(), 20, 1.5);
+}
+
+// It opens one name 100,000 times, and lists that many folders or none.
+TEST(Findings, ANameThatIsMetInEveryFolderIsNoRepeatedLookup) {
+    constexpr Call kGetdents = 217;
+    for (const std::uint64_t listings : {0, 200'000}) {
+        Sample sample;
+        sample.of<ObjectSample>().data.emplace();
+        ProcessSample& process = add_process(sample, 1, "walk", 1'000'000'000);
+        process.rows[kOpenat] = timed_calls(100'000, 5000);
+        process.rows[kGetdents] = timed_calls(listings, 500);
+        add_use(process, make_row_key(ROW_PATH, 0, kOpenat), make_object("path", "Makefile"),
+                {100'000, 0, 0, 500'000'000});
+        EXPECT_EQ(find(sample, "repeated-lookup").has_value(), listings == 0);
+    }
 }
 
 // Its cgroup is held back on 64 CPUs at once, for a hundredth of the time.

@@ -17,7 +17,6 @@ constexpr std::uint64_t kOldSleepNs = kSecond;
 // The age of either is known only to a tick or two.
 constexpr std::uint64_t kAgeErrorNs = 25 * kMillisecond;
 
-using Samples = std::map<SleepEvidence, SleepSums>;
 using Shares = std::map<Rule, SleepSums>;
 
 Rule largest_of(const Shares& shares) {
@@ -53,29 +52,52 @@ std::uint16_t tag_of(const ObjectRef& object) {
     return tag_of_waker(&raw);
 }
 
+// What a wait shares with the samples that are like it.
+enum Likeness : std::uint8_t { kSameObject, kSameWaker, kSameRule, kSameCall };
+constexpr std::array kLikenesses{kSameObject, kSameWaker, kSameRule, kSameCall};
+
+std::pair<Likeness, SleepEvidence> kind_of_sleep(const SleepEvidence& sleep, Likeness likeness) {
+    SleepEvidence kind{sleep.call};
+    if (likeness <= kSameRule)
+        kind = {.call = sleep.call, .rule = sleep.rule, .object = sleep.object != 0 ? 1U : 0U};
+    if (likeness <= kSameWaker) kind.waker = sleep.waker;
+    if (likeness == kSameObject) kind.object = sleep.object;
+    return {likeness, kind};
+}
+
+struct Samples {
+    // Each kind, by its purpose and whether it had a request.
+    std::map<std::pair<Likeness, SleepEvidence>, std::map<std::pair<Purpose, bool>, SleepSums>>
+        kinds;
+    FlatMap<Call, double> open_ns;
+
+    explicit Samples(const SampledSleeps& sleeps) {
+        for (const auto& [key, sums] : sleeps.ended) {
+            const SleepEvidence& sleep = key.second;
+            for (const Likeness likeness : kLikenesses)
+                kinds[kind_of_sleep(sleep, likeness)][{sleep.purpose, sleep.has_request}] += sums;
+            if (sleep.rule == NO_RULE || is_open(sleep.rule, sleep.call))
+                open_ns[sleep.call] += sums.ns;
+        }
+    }
+};
+
 // By the samples that are most like it. `all_ns` is the time of the process's open waits in that
 // call.
 Shares shares_of(const SleepEvidence& wait, const Samples& samples, double all_ns) {
     Shares shares;
     SleepSums alike;
-    double of_call_ns = 0;
-    for (int likeness = 3; likeness >= 0 && alike.ns == 0; likeness--) {
-        of_call_ns = 0;
-        for (const auto& [sample, sums] : samples) {
-            if (sample.call != wait.call) continue;
-            of_call_ns += sample.rule == NO_RULE || is_open(sample.rule, sample.call) ? sums.ns : 0;
-            if ((likeness > 0 &&
-                 (sample.rule != wait.rule || (sample.object == 0) != (wait.object == 0))) ||
-                (likeness > 1 && sample.waker != wait.waker) ||
-                (likeness > 2 && sample.object != wait.object))
-                continue;
-            shares[verdict_of(
-                {wait.call, wait.rule, wait.waker, sample.purpose, sample.has_request})] += sums;
+    for (const Likeness likeness : kLikenesses) {
+        const auto found = samples.kinds.find(kind_of_sleep(wait, likeness));
+        if (alike.ns > 0 || found == samples.kinds.end()) continue;
+        for (const auto& [how, sums] : found->second) {
+            shares[verdict_of({wait.call, wait.rule, wait.waker, how.first, how.second})] += sums;
             alike += sums;
         }
     }
     // If a pool was missed, those that are held up stand for no more than they can.
-    const double trusted = std::min(1.0, kMostScaledUp * of_call_ns / std::max(1.0, all_ns));
+    const double trusted =
+        std::min(1.0, kMostScaledUp * samples.open_ns.get(wait.call) / std::max(1.0, all_ns));
     SleepSums left{1, 1};
     for (auto& [rule, share] : shares) {
         const double kept = is_held_up(rule) ? trusted : 1;
@@ -218,8 +240,7 @@ Rule SampledSleeps::usual_verdict(std::uint32_t tid, Call call) const {
 }
 
 void judge_waits(ProcessSample& process, SampledSleeps sleeps) {
-    Samples samples;
-    for (const auto& [key, sums] : sleeps.ended) samples[key.second] += sums;
+    const Samples samples(sleeps);
     judge_ended(process, samples);
     hand_out_requests(process, sleeps);
     for (InFlight& flight : process.in_flight) {

@@ -16,7 +16,7 @@ struct SleepEvidence {
     std::uint16_t waker = 0;  // its tag
     Purpose purpose = Purpose::kUnknown;
     bool has_request = false;
-    std::uint64_t object = 0;  // the hash of its name, or 0
+    std::uint64_t object = 0;  // the probes' id while it is collected, then its name's hash; or 0
 
     auto operator<=>(const SleepEvidence&) const = default;
 };

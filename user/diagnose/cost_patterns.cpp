@@ -48,20 +48,18 @@ bool is_costly(const Scope& scope, const Claim& claim) {
 // To go through many files is a job too, and so is to hand each request to a pool.
 Claim avoidable_calls(const Scope& scope) {
     FlatMap<Call, double> files;
-    FlatMap<Call, double> on_files_seen_once;
     for (const TreeLeaf& leaf : scope.leaves) {
         if (leaf.use == nullptr || !leaf.object ||
             !is_in("file path directory", leaf.object->kind) || is_made_up(leaf.name()))
             continue;
         files[leaf.call]++;
-        on_files_seen_once[leaf.call] += leaf.count < 2 * leaf.weight() ? leaf.count : 0;
     }
     return scope.pick([&](const TreeLeaf& leaf) {
         const bool hands_over =
             leaf.is_calls("futex*") && leaf.count < kUnlikeRatio * scope.served();
         return leaf.calls && !hands_over && !is_useful_work(leaf) &&
-               files.get(leaf.call) < kRepeatedSetUps &&
-               2 * on_files_seen_once.get(leaf.call) < leaf.calls->sum(SUM_COUNT);
+               files.get(leaf.call) <
+                   std::min(kRepeatedSetUps, leaf.calls->sum(SUM_COUNT) / leaf.weight() / 2);
     });
 }
 
@@ -167,6 +165,8 @@ Found find_costly_faults(const Scope& scope) {
                 file = row.file->name;
         }
     }
+    // Any heap that grows has a spell of them.
+    if (file.empty() && 2 * claim.cpu_ns < scope.span_ns()) return {};
     return Match{.id = "costly-call",
                  .claim = claim,
                  .evidence = fmt::format("spent {} in {} page faults{}", format_time(claim.cpu_ns),

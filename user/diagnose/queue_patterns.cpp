@@ -1,6 +1,7 @@
 // Threads that queue: at a lock, or for a CPU.
 #include <algorithm>
 
+#include "diagnose/branches.h"
 #include "diagnose/patterns.h"
 
 namespace systoll {
@@ -11,6 +12,22 @@ namespace {
 bool is_for_lock(const TreeLeaf& leaf) {
     return leaf.rule == RULE_GIL ? leaf.each_ns() >= kPromptNs
                                  : leaf.is_held_by(CAUSE_LOCK) || leaf.rule == RULE_SIGNAL_TURN;
+}
+
+// A thread has the lock for as long as others wait, so what it does then is a large branch. No one
+// wait of its own is much longer than theirs.
+std::string holder_text(const Scope& scope, const Claim& waits) {
+    const std::vector<Claim> branches = branches_of(scope, [&](const TreeLeaf& leaf) {
+        if (!leaf.is_wait()) return !leaf.is_calls("futex*");
+        return (is_held_up(leaf.rule) || wait_class_of(leaf.call) == CLASS_SLEEP) &&
+               !is_for_lock(leaf) && leaf.rule != RULE_RUN_QUEUE &&
+               leaf.each_ns() <= kWasteRatio * waits.longest().each_ns();
+    });
+    if (branches.empty() || waits.waits < kRepeatedOperations ||
+        branches[0].ns() < kLargeShare * std::min(scope.span_ns(), waits.wait_ns))
+        return "";
+    return ". The holder is among the other threads, which were mostly " +
+           branch_text(scope, branches[0], branches[0].ns());
 }
 
 }  // namespace
@@ -103,14 +120,16 @@ Found find_contention(const Scope& scope) {
             ? "Spread the work over more files, folders or processes"
             : "Hold the lock for less, or split what it guards; more "
               "threads will not help";
-    const Claim code = longest.rule != RULE_GIL ? waits : scope.pick([](const TreeLeaf& leaf) {
-        return leaf.branch == Branch::kOwnCode;
-    });
+    const std::vector<CodeRow> code = code_rows(scope, waits);
+    const std::string waiters = code.empty() || longest.rule == RULE_GIL
+                                    ? ""
+                                    : ". They wait in " + printable(code[0].in_context);
+    const std::string holder = longest.rule == RULE_FILE_LOCK ? "" : holder_text(scope, waits);
     // The calls that wait and wake go with the waits.
     return Match{
         "lock-contention",
         wait_class_of(longest.call) == CLASS_FUTEX ? waits + scope.pick_calls("futex*") : waits,
-        evidence, remedy + code_text(scope, code), longest.object ? object_of(waits) : ""};
+        evidence, remedy + waiters + holder, longest.object ? object_of(waits) : ""};
 }
 
 Found find_starvation(const Scope& scope) {

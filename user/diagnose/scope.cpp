@@ -54,10 +54,6 @@ void add_leaves(Scope& scope) {
     }
 }
 
-std::string_view port_of(std::string_view address) {
-    return address.substr(address.rfind(':') + 1);
-}
-
 }  // namespace
 
 bool is_named(Call call, std::string_view names) {
@@ -120,15 +116,13 @@ double Scope::served() const {
 }
 
 const ProgramRow* Scope::listener_at(std::string_view address) const {
-    for (const Scope& other : all) {
-        for (const EndpointRow* row : other.endpoints) {
-            const std::string_view name = row->key.name;
-            if (row->serves() && !address.empty() &&
-                (name == address ||
-                 (is_in("0.0.0.0:* [::]:*", name) && is_in("127.* [::1]:*", address) &&
-                  port_of(name) == port_of(address))))
-                return other.program;
-        }
+    if (const auto found = listeners->find(address); found != listeners->end())
+        return found->second;
+    const std::size_t port = address.rfind(':');
+    if (port == std::string_view::npos || !is_in("127.* [::1]:*", address)) return nullptr;
+    for (const char* any : {"0.0.0.0", "[::]"}) {
+        const auto found = listeners->find(any + std::string(address.substr(port)));
+        if (found != listeners->end()) return found->second;
     }
     return nullptr;
 }
@@ -232,8 +226,14 @@ std::vector<Scope> open_scopes(const Interval& interval, bool keeps_rough_counts
                std::ranges::count(scope.leaves, RULE_JOIN, &TreeLeaf::rule) == 0 &&
                scope.costs().sum(SUM_COUNT) < kRepeatedOperations;
     });
+    const auto listeners = std::make_shared<Scope::Listeners>();
     for (Scope& scope : scopes) {
         scope.all = scopes;
+        scope.listeners = listeners;
+        for (const EndpointRow* row : scope.endpoints) {
+            if (row->serves() && !row->key.name.empty())
+                listeners->emplace(row->key.name, scope.program);
+        }
         scope.keeps_rough_counts = keeps_rough_counts;
         add_leaves(scope);
         scope.forks = scope.successes("fork vfork clone clone3");
@@ -244,7 +244,7 @@ std::vector<Scope> open_scopes(const Interval& interval, bool keeps_rough_counts
 
 // It has its own calls, on the objects that it used most, and the waits that it had most of.
 Scope scope_of_process(const Scope& whole, const ProgramRow& process) {
-    Scope scope{whole.interval, &process, whole.program, whole.all};
+    Scope scope{whole.interval, &process, whole.program, whole.all, whole.listeners};
     scope.code = whole.code;
     scope.processes = {process.sum->id};
     const auto is_own = [&](const TreeLeaf& leaf) {

@@ -99,11 +99,13 @@ private:
 
 struct Scope {
     using Picks = std::function<bool(const TreeLeaf&)>;
+    using Listeners = std::map<std::string_view, const ProgramRow*>;  // by address
 
     const Interval* interval;
     const ProgramRow* program;  // or one process of `whole`
     const ProgramRow* whole;
     std::span<const Scope> all = {};  // every program's
+    std::shared_ptr<const Listeners> listeners = {};
     std::vector<TreeLeaf> leaves = {};
     std::vector<const ObjectRow*> objects = {};
     std::vector<const EndpointRow*> endpoints = {};

@@ -67,10 +67,11 @@ Line Browser::tabs_line(const Canvas& canvas) const {
     constexpr std::size_t kRoomForNames = 80;
     Line line;
     for (std::size_t i = 0; i < kTabs.size(); i++) {
+        if (i > 0) line.add(" ");
         if (i == tab_) {
             line.add(fmt::format("[{} {}]", i + 1, kTabs.at(i).name), Role::kSelected);
         } else {
-            line.add(fmt::format("{}{}", i == tab_ + 1 ? "" : " ", i + 1), Role::kKey)
+            line.add(std::to_string(i + 1), Role::kKey)
                 .add(fmt::format(" {}", kTabs.at(i).name.substr(
                                             0, canvas.width < kRoomForNames ? 3 : SIZE_MAX)));
         }

@@ -1,0 +1,58 @@
+#include "diagnose/branches.h"
+
+#include <algorithm>
+
+#include "diagnose/words.h"
+
+namespace systoll {
+
+const ProgramRow* awaited_by(const Scope& scope, const TreeLeaf& leaf) {
+    const WakerRow* waker = leaf.wait != nullptr ? leaf.wait->waker() : nullptr;
+    const ProgramRow* other = waker != nullptr                 ? waker->program
+                              : leaf.is_held_by(CAUSE_NETWORK) ? scope.listener_at(leaf.name())
+                                                               : nullptr;
+    return other != scope.program ? other : nullptr;
+}
+
+std::string branch_text(const Scope& scope, const Claim& claim, double whole_ns) {
+    const TreeLeaf& leaf = claim.longest();
+    if (leaf.branch == Branch::kOwnCode) return computing_text(scope, claim, whole_ns);
+    const std::string place = in_call(leaf) + places_text(claim);
+    std::string text = leaf.is_wait() ? fmt::format("waiting for {}{}", rule_text(leaf.rule), place)
+                       : leaf.call == CALL_NONE
+                           ? "in page faults and other kernel work outside calls"
+                           : place.substr(1);
+    if (const ProgramRow* other = awaited_by(scope, leaf)) text += " (" + other->name + ')';
+    const double count = claim.calls + claim.waits;
+    const bool is_by_request = scope.served() > 0 && count >= kRepeatedOperations * scope.served();
+    if (count > 1 && claim.ns() / count > kMostOfThem * scope.span_ns())
+        text += fmt::format(", all along in {} threads", format_count(std::round(count)));
+    else if (count > 1)
+        text += fmt::format(", {} times{} for {} each",
+                            format_count(std::round(count / (is_by_request ? scope.served() : 1))),
+                            is_by_request ? " a request," : "", format_time(claim.ns() / count));
+    const std::vector<CodeRow> code = code_rows(scope, claim);
+    if (code.empty() || 2 * real(code[0].ns) < claim.ns()) return text;
+    return text + ", from " + printable(code[0].in_context);
+}
+
+std::vector<Claim> branches_of(const Scope& scope, const Scope::Picks& picks) {
+    std::map<std::tuple<Branch, Rule, Call, std::string_view>, Claim> claims;
+    for (const TreeLeaf& leaf : scope.leaves) {
+        const bool is_peer = leaf.is_wait() && is_socket(leaf.object);
+        if (picks(leaf) && leaf.ns >= 1)
+            claims[{leaf.branch, leaf.rule, is_peer ? Call{} : leaf.call,
+                    is_peer ? leaf.name() : ""}]
+                .add(leaf, leaf.ns, leaf.count);
+    }
+    std::vector<Claim> branches;
+    branches.reserve(claims.size());
+    for (auto& [key, claim] : claims) branches.push_back(std::move(claim));
+    // The wait for a CPU follows from the work that wants one.
+    std::ranges::sort(branches, std::greater{}, [](const Claim& claim) {
+        return claim.longest().rule == RULE_RUN_QUEUE ? claim.ns() / kWasteRatio : claim.ns();
+    });
+    return branches;
+}
+
+}  // namespace systoll
