@@ -27,8 +27,6 @@ constexpr std::uint64_t kCheapFor = 3 * kSecond;
 constexpr double kCheapShare = 0.7;
 // Of the budget, the most that attaching any one group but the syscalls' may take.
 constexpr double kAttachShare = 0.1;
-// A short trace must have a window of each group too, so the first waits for less than that.
-constexpr double kFirstWaitShare = 0.5;
 
 std::vector<ProbeSet> probe_sets_of(const BudgetController::Parts& parts) {
     std::vector<ProbeSet> sets = parts.subjects.probe_sets();
@@ -99,9 +97,8 @@ void BudgetController::start_estimating(const WindowSwitch::Report& report) {
     parts_.harvester.harvest_exact_stretch(into);
     parts_.harvester.note_shown(into);
     if (parts_.calibrator.current().tick_share == 0) parts_.calibrator.measure_tick_share();
-    windows_.clear();
     remember(Window::from_exact(into, report.time_ns - std::min(report.time_ns, reported_at_ns_)));
-    earlier_windows_ = 1;
+    earlier_windows_ = windows_.size();
 }
 
 void BudgetController::note_drop(const WindowSwitch::Report& report) {
@@ -116,8 +113,7 @@ void BudgetController::note_drop(const WindowSwitch::Report& report) {
         if ((attached_ & ~report.attached & bit(group)) != 0)
             gaps_.at(group) = {.unseen_since_ns = report.time_ns,
                                .reported_until_ns = report.time_ns,
-                               .judged_at_ns = report.time_ns,
-                               .attach_ns = scaled(report.attach_ns.at(group), kFirstWaitShare)};
+                               .judged_at_ns = report.time_ns};
     }
     attached_ = report.attached;
     next_census_ns_ = 0;
@@ -146,6 +142,7 @@ void BudgetController::stay_attached() {
                 report.time_ns - gaps_.at(group).reported_until_ns;
     }
     attached_ = kAllGroups;
+    windows_.clear();
 }
 
 void BudgetController::trace_window() {
@@ -269,8 +266,15 @@ void BudgetController::estimate_span(std::uint64_t time_ns) {
 
 void BudgetController::close_interval(std::uint64_t time_ns) {
     if (!is_exact()) estimate_span(time_ns);
-    reported_at_ns_ = time_ns;
-    read_spending(false);
+    const std::uint64_t length_ns = time_ns - std::exchange(reported_at_ns_, time_ns);
+    const double busiest_ns = read_spending(false).busiest_ns;
+    if (is_exact()) {
+        parts_.harvester.harvest(parts_.pending);
+        // The budget may run out just now, and leave the next interval nothing exact to go by.
+        windows_.clear();
+        if (busiest_ns > budget_ * real(length_ns) / 2)
+            remember(Window::from_exact(parts_.pending, length_ns));
+    }
     Coverage& coverage = parts_.pending.coverage;
     for (const auto& [group, key, text] : kGroups) {
         coverage.groups.at(group).detached_ns =
@@ -318,7 +322,8 @@ BudgetController::Spent BudgetController::read_spending(bool pick_cpu) {
 }
 
 // A group with many tracepoints costs more to attach than a whole window does. So a window takes
-// only the one that is the most overdue, if any is.
+// only the one that is the most overdue, if any is. A group's first is due at once, so that a short
+// trace has one too.
 Groups BudgetController::due_groups() const {
     const Groups always = bit(GROUP_SYSCALLS) | bit(GROUP_EXITS);
     std::pair<double, Groups> most_overdue{1, 0};

@@ -241,8 +241,11 @@ Tracer::Totals Tracer::read_totals() const {
 
 Sample Tracer::close_sample(const Totals& totals) {
     if (failure_) std::rethrow_exception(failure_);
-    if (controller_) controller_->close_interval(totals.time_ns);
-    if (!controller_ || controller_->is_exact()) harvester_.harvest(pending_);
+    if (controller_) {
+        controller_->close_interval(totals.time_ns);
+    } else {
+        harvester_.harvest(pending_);
+    }
     report_cost();
     pending_.add_subjects(subjects_.harvest());
     harvester_.note_in_flight(pending_);

@@ -125,12 +125,11 @@ private:
                 const Groups dropped = was_exact ? bit(GROUP_SYSCALLS) : group_to_drop();
                 windows_.close(dropped | (was_exact ? START_ESTIMATING : 0));
                 const std::uint64_t time_ns = now_ns();
-                links_.spent_ns = {};
                 links_.detach(dropped);
                 attached_ &= ~dropped;
                 if (dropped != 0) dropped_at_ns_ = time_ns;
                 arm();
-                if (dropped != 0) send({.time_ns = time_ns, .attach_ns = links_.spent_ns});
+                if (dropped != 0) send({.time_ns = time_ns});
                 continue;
             }
             WindowSwitch::Order order;
