@@ -115,11 +115,19 @@ FIGURES ?= docs/figures.md
 bench:
 	@tools/setup.sh bench
 	@$(MAKE) all $(BUILD)/systoll-bench $(BUILD)/tests/workload \
+		$(if $(filter startup recording,$(or $(BENCH),startup)),$(RELEASES)) \
 		$(if $(filter profile-serve,$(or $(BENCH),profile-serve)),programs-runtimes)
 	@$(SUDO) env SYSTOLL=$(SYSTOLL) $(BUILD)/systoll-bench --page=$(FIGURES) $(BENCH)
 
+# Some benchmarks hold this build against earlier releases, which come from the git history.
+RELEASES := $(BUILD)/releases/844be9a/build/systoll $(BUILD)/releases/8fbfbae/build/systoll
+$(RELEASES): $(BUILD)/releases/%/build/systoll:
+	@mkdir -p $(BUILD)/releases/$*
+	git archive $* | tar -xC $(BUILD)/releases/$*
+	@$(MAKE) -C $(BUILD)/releases/$* BUILD=build all
+
 $(BENCH_OBJECTS): private CPPFLAGS += $(BENCH_FLAGS)
-$(BUILD)/tools/bench/overhead.o: | $(BENCH_SKELETON)
+$(addprefix $(BUILD)/tools/bench/,io.o overhead.o): | $(BENCH_SKELETON)
 
 $(BUILD)/systoll-bench: $(BENCH_OBJECTS) $(PLAIN_SUPPORT_OBJECTS) $(LIBRARY)
 	@echo "  LINK  $@"

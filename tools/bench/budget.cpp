@@ -128,21 +128,31 @@ void measure_redis_loss(Session& session) {
         syscall_of(trace.finish_as_json(), "read");
         return rate;
     };
-    const auto under_syscount = [&] {
-        test::Child peer(
-            with_tracefs({"stdbuf", "-oL", "syscount", "-L", "-p", std::to_string(server.pid())}));
-        peer.wait_for(Stream::kOut, "Tracing syscalls");
+    const auto under_peer = [&](const Argv& command, Stream stream, const char* ready,
+                                const char* proof) {
+        test::Child peer(with_tracefs(command));
+        peer.wait_for(stream, ready);
         const double rate = requests_per_second(socket);
         peer.signal(SIGINT);
-        if (peer.wait().out.find("read") == std::string::npos) throw Error("syscount saw no reads");
+        peer.wait();
+        if (peer.text(stream).find(proof) == std::string::npos)
+            throw Error(command[0] + " saw nothing");
         return rate;
     };
-    Series untraced, budgeted, exact, rival;
-    session.repeat(60 * kSecond, [&] {
+    const std::string pid = std::to_string(server.pid());
+    Series untraced, budgeted, exact, rival, histogram, sampled;
+    session.repeat(90 * kSecond, [&] {
         untraced.push_back(before / 1000);
         budgeted.push_back(relative(under_systoll(kBudget)));
         exact.push_back(relative(under_systoll({})));
-        rival.push_back(relative(under_syscount()));
+        rival.push_back(relative(under_peer({"stdbuf", "-oL", "syscount", "-L", "-p", pid},
+                                            Stream::kOut, "Tracing syscalls", "read")));
+        histogram.push_back(
+            relative(under_peer(bpftrace_histogram(pid), Stream::kOut, "attached", "@calls")));
+        sampled.push_back(relative(
+            under_peer({"perf", "record", "-g", "-D", "1", "-o", socket + ".perf", "-p", pid},
+                       Stream::kErr, "Events enabled", "samples")));
+        std::filesystem::remove(socket + ".perf");
     });
     server.signal(SIGTERM);
     server.wait();
@@ -150,6 +160,8 @@ void measure_redis_loss(Session& session) {
     session.show("with --budget 1% / untraced", "x", budgeted);
     session.show("with --budget off / untraced", "x", exact);
     session.show("with syscount -L / untraced", "x", rival);
+    session.show("with bpftrace / untraced", "x", histogram);
+    session.show("with perf record -g / untraced", "x", sampled);
     const auto over_rival = [&](const Series& rates) {
         return Measurement((1 - median(rates)) / (1 - median(rival)), rates.size());
     };

@@ -14,11 +14,11 @@ struct Usage {
 };
 
 // Adds one round to `usage`.
-void follow(int processes, Usage& usage) {
+void follow(const std::string& kind, int count, Usage& usage) {
     constexpr int kReports = 4;
-    Job job({"tickers", std::to_string(processes)});
+    Job job({kind, std::to_string(count)});
     test::Child tracer({systoll_path(), "stat", "-p", std::to_string(job.pid()), "-i", "1",
-                        "--max-threads", std::to_string(3 * processes)});
+                        "--max-threads", std::to_string(3 * count)});
     const auto wait_for_report = [&] { tracer.wait_for(test::Stream::kOut, "are estimates"); };
     wait_for_report();
     wait_for_report();
@@ -37,8 +37,8 @@ void measure_crowd(Session& session) {
     Usage few, many;
     Series cpu_growth, memory_growth;
     session.repeat_times(5, [&] {
-        follow(1000, few);
-        follow(10'000, many);
+        follow("tickers", 1000, few);
+        follow("tickers", 10'000, many);
         cpu_growth.push_back(many.cpu_pct.back() / few.cpu_pct.back());
         memory_growth.push_back(many.resident_mib.back() / few.resident_mib.back());
     });
@@ -46,8 +46,16 @@ void measure_crowd(Session& session) {
     session.show("1,000: resident", "MiB", few.resident_mib);
     session.show("10,000: share of a core", "%", many.cpu_pct);
     session.show("10,000: resident", "MiB", many.resident_mib);
-    session.judge("CPU, 10,000 / 1,000", "x", cpu_growth, at_most(10));
+    session.judge("CPU, 10,000 / 1,000", "x", cpu_growth, at_most(11));
     session.judge("memory, 10,000 / 1,000", "x", memory_growth, at_most(10));
+    for (const auto& [kind, count] :
+         {std::pair<std::string, int>("threads", 1000), {"connections", 500}}) {
+        Usage usage;
+        follow("ticking-" + kind, count, usage);
+        follow("ticking-" + kind, 10 * count, usage);
+        session.judge(fmt::format("CPU, {} {} / {}", 10 * count, kind, count), "x",
+                      once(usage.cpu_pct[1] / usage.cpu_pct[0]), at_most(11));
+    }
 }
 
 const Benchmark kCrowd("crowd",

@@ -6,6 +6,7 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "bench.h"
+#include "floor.h"
 #include "loop.h"
 #include "support/scratch.h"
 #include "tracer.h"
@@ -75,8 +76,19 @@ const Argv kBatched{"--iodepth=32", "--iodepth_batch_submit=32", "--iodepth_batc
 
 void run_cached(Session& session) {
     const Reader reader(kBatched);
-    session.judge("exact tracing costs", "%",
-                  loss_pct(session, "depth 32", reader, kExact, "200ms"), at_most(10));
+    const auto floor = load_pairs(true);
+    Series floor_pct;
+    const Series lost_pct = loss_pct(session, "depth 32", reader, kExact, "200ms", [&] {
+        const double untraced = reader.rate({}, "200ms");
+        const std::array links{attach(floor->progs.empty_enter), attach(floor->progs.empty_exit),
+                               attach(floor->progs.empty_submit),
+                               attach(floor->progs.empty_complete)};
+        floor_pct.push_back(100 - 100 * reader.rate({}, "200ms") / untraced);
+    });
+    session.judge("exact tracing costs", "%", lost_pct, at_most(10));
+    session.show("empty probes cost", "%", floor_pct);
+    session.judge("exact / empty", "x", {median(lost_pct) / median(floor_pct), lost_pct.size()},
+                  at_most(1.4));
 }
 
 void run_direct(Session& session) {

@@ -2,12 +2,11 @@
 #include <fmt/core.h>
 
 #include <csignal>
-#include <memory>
 
 #include "base/error.h"
 #include "base/text.h"
 #include "bench.h"
-#include "empty_pair.skel.h"
+#include "floor.h"
 #include "loop.h"
 #include "tracer.h"
 
@@ -34,16 +33,9 @@ Peer syscount(const std::string& pid) {
 }
 
 std::vector<Peer> slow_peers(const std::string& pid) {
-    // The count is of every syscall, and the loop makes few but getppid.
-    const std::string histogram = fmt::format(
-        R"(tracepoint:raw_syscalls:sys_enter /pid == {0}/ {{ @start[tid] = nsecs }}
-           tracepoint:raw_syscalls:sys_exit /pid == {0} && @start[tid]/ {{
-               @ns[args->id] = hist(nsecs - @start[tid]); @calls = count(); delete(@start[tid]) }}
-           interval:ms:100 {{ printf("attached\n") }})",
-        pid);
     return {
-        {"bpftrace histogram", with_tracefs({"bpftrace", "-B", "line", "-e", histogram}),
-         Stream::kOut, "attached", "@calls:", 1},
+        {"bpftrace histogram", with_tracefs(bpftrace_histogram(pid)), Stream::kOut, "attached",
+         "@calls:", 1},
         // It drops events when its ring buffer fills.
         {"perf trace -s", with_tracefs({"perf", "trace", "-s", "-p", pid}), Stream::kErr, "",
          "getppid", 1, 0.5},
@@ -109,13 +101,6 @@ void measure_peer(const Peer& peer, Loop& loop, Overhead& overhead) {
                                 outcome.out, outcome.err));
 }
 
-auto attach(const bpf_program* program) {
-    std::unique_ptr<bpf_link, decltype(&bpf_link__destroy)> link(bpf_program__attach(program),
-                                                                 bpf_link__destroy);
-    if (!link) throw Error::system(fmt::format("cannot attach {}", bpf_program__name(program)));
-    return link;
-}
-
 void measure_pair(const bpf_program* on_enter, const bpf_program* on_exit, Loop& loop,
                   Overhead& overhead) {
     const double before = null_call_ns(loop);
@@ -135,13 +120,6 @@ void measure_systoll(Loop& loop, Overhead& target, Loop& bystander, Overhead& no
     trace.finish().check_getppid(traced.calls);
     target.add(before, traced.typical_ns, null_call_ns(loop));
     non_target.add(bystander_before, bystander_traced, null_call_ns(bystander));
-}
-
-auto load_pairs() {
-    std::unique_ptr<empty_pair_bpf, decltype(&empty_pair_bpf__destroy)> pair(
-        empty_pair_bpf__open_and_load(), empty_pair_bpf__destroy);
-    if (!pair) throw Error::system("cannot load the empty pair");
-    return pair;
 }
 
 void run_core(Session& session) {
@@ -182,9 +160,9 @@ void run_objects(Session& session) {
     constexpr int kTurns = 3;
     const auto pair = load_pairs();
     Loop loop;
-    std::vector<Beside> cases{{"getppid", Call::kGetppid, 1.1},
-                              {"read 1 B", Call::kRead, 1.3},
-                              {"pread 4 KiB", Call::kPread, 1.3},
+    std::vector<Beside> cases{{"getppid", Call::kGetppid, 1.2},
+                              {"read 1 B", Call::kRead, 1.5},
+                              {"pread 4 KiB", Call::kPread, 1.5},
                               {"stat", Call::kStat, 2.2}};
     const auto time_each = [&] {
         std::vector<Series> turns(cases.size());

@@ -10,6 +10,7 @@
 #include "core/rounding.h"
 #include "simulation.h"
 #include "store/writer.h"
+#include "support/scratch.h"
 #include "tracer.h"
 
 namespace systoll::bench {
@@ -40,12 +41,26 @@ struct Cost {
     double peak_mib;
 };
 
-Cost cost_of(const std::string& script) {
+Cost cost_of(const std::string& script, const std::string& binary = systoll_path()) {
     const std::uint64_t start_ns = now_ns();
     const test::Outcome outcome = test::run_checked(
-        {"sh", "-c", script + " | env time -f %M \"$0\" report - -o /dev/null", systoll_path()},
+        {"sh", "-c", script + " | env time -f %M \"$0\" report - -o /dev/null", binary},
         3600 * kSecond);
     return {real(now_ns() - start_ns) / 1e9, std::stod(split(outcome.err, "\n").back()) / 1024};
+}
+
+// Each release has its own format, so it records the same processes for itself.
+double seconds_to_report_an_hour(const std::string& binary) {
+    const test::Scratch scratch;
+    Job job({"tickers", "200"});
+    test::run_checked({binary, "record", "-p", std::to_string(job.pid()), "-d", "11", "-o",
+                       scratch.path("some")});
+    job.start();
+    job.wait();
+    test::run_checked({"sh", "-ec", R"(cd "$0"; zcat some | sed -n 2,11p | gzip >ten
+        (zcat some | head -1 | gzip; for i in $(seq 360); do cat ten; done) >hour)",
+                       scratch.path()});
+    return cost_of("cat " + scratch.path("hour"), binary).seconds;
 }
 
 void measure_recording(Session& session) {
@@ -68,9 +83,13 @@ void measure_recording(Session& session) {
         "(zcat {0} | head -1; for i in 0 1 2 3 4 5 6 7 8 9; do zcat {0} | tail -n +2; done)",
         path));
     std::filesystem::remove(path);
-    session.show("ten hours' report", "s", once(ten.seconds));
+    session.judge("time, ten hours / one", "x", once(ten.seconds / hour.seconds), at_most(11));
     session.judge("most resident, ten hours / one", "x", once(ten.peak_mib / hour.peak_mib),
                   at_most(1.05));
+    session.judge("real processes: time / 8fbfbae's", "x",
+                  once(seconds_to_report_an_hour(systoll_path()) /
+                       seconds_to_report_an_hour(release_path("8fbfbae"))),
+                  at_most(0.33));
 }
 
 const Benchmark kRecording(

@@ -33,23 +33,41 @@ double maps_mib(pid_t pid) {
     return bytes / (1 << 20);
 }
 
+struct Start {
+    double ms;
+    double resident_mib;
+    double maps_mib;
+};
+
+Start start_of(const std::string& binary, Loop& loop) {
+    const std::uint64_t launched_ns = now_ns();
+    Trace trace(loop.pid(), {}, binary);
+    const double ms = static_cast<double>(now_ns() - launched_ns) / kMillisecond;
+    const std::uint64_t calls = loop.run(Call::kGetppid).calls;
+    const Start start{ms, resident_mib(trace.pid()), maps_mib(trace.pid())};
+    trace.finish().check_getppid(calls);
+    return start;
+}
+
 void measure_startup(Session& session) {
     Loop loop;
-    Series start_ms, resident, maps, total;
-    session.repeat(8 * kSecond, [&] {
-        const std::uint64_t launched_ns = now_ns();
-        Trace trace(loop.pid());
-        start_ms.push_back(static_cast<double>(now_ns() - launched_ns) / kMillisecond);
-        const std::uint64_t calls = loop.run(Call::kGetppid).calls;
-        resident.push_back(resident_mib(trace.pid()));
-        maps.push_back(maps_mib(trace.pid()));
-        total.push_back(resident.back() + maps.back());
-        trace.finish().check_getppid(calls);
+    Series start_ms, resident, maps, time_ratio, memory_ratio;
+    session.repeat(15 * kSecond, [&] {
+        const Start first = start_of(release_path("844be9a"), loop);
+        const Start own = start_of(systoll_path(), loop);
+        const Start second = start_of(release_path("8fbfbae"), loop);
+        start_ms.push_back(own.ms);
+        resident.push_back(own.resident_mib);
+        maps.push_back(own.maps_mib);
+        time_ratio.push_back(own.ms / first.ms);
+        memory_ratio.push_back((own.resident_mib + own.maps_mib) /
+                               (second.resident_mib + second.maps_mib));
     });
     session.judge("until tracing", "ms", start_ms, at_most(300));
+    session.judge("time / 844be9a's", "x", time_ratio, at_most(0.6));
     session.show("resident", "MiB", resident);
     session.show("BPF maps", "MiB", maps);
-    session.judge("resident + maps", "MiB", total, at_most(32));
+    session.judge("their sum / 8fbfbae's", "x", memory_ratio, at_most(1));
 }
 
 const Benchmark kStartup(

@@ -39,6 +39,10 @@ bool is_this_builds_systoll() {
     return std::filesystem::equivalent(systoll_path(), beside_benchmarks("systoll"), absent);
 }
 
+std::string release_path(const std::string& commit) {
+    return beside_benchmarks("releases") / commit / "build/systoll";
+}
+
 const SyscallRow& Report::checked_row(const std::vector<std::string_view>& names,
                                       std::uint64_t calls) const {
     const auto row = std::ranges::find_first_of(rows, names, {}, &SyscallRow::name);
@@ -48,9 +52,8 @@ const SyscallRow& Report::checked_row(const std::vector<std::string_view>& names
     return *row;
 }
 
-Trace::Trace(pid_t target, const test::Argv& options)
-    : child_(test::operator+({systoll_path(), "stat", "-p", std::to_string(target), "--json"},
-                             options)) {
+Trace::Trace(pid_t target, const test::Argv& options, const std::string& binary)
+    : child_(test::operator+({binary, "stat", "-p", std::to_string(target), "--json"}, options)) {
     child_.wait_for(test::Stream::kErr, "systoll: tracing");
 }
 
@@ -76,6 +79,16 @@ test::Argv with_tracefs(test::Argv command) {
         "PATH=$PATH:/usr/sbin exec \"$@\"";
     command.insert(command.begin(), {"unshare", "--mount", "sh", "-c", kScript, "sh"});
     return command;
+}
+
+test::Argv bpftrace_histogram(const std::string& pid) {
+    const std::string histogram = fmt::format(
+        R"(tracepoint:raw_syscalls:sys_enter /pid == {0}/ {{ @start[tid] = nsecs }}
+           tracepoint:raw_syscalls:sys_exit /pid == {0} && @start[tid]/ {{
+               @ns[args->id] = hist(nsecs - @start[tid]); @calls = count(); delete(@start[tid]) }}
+           interval:ms:100 {{ printf("attached\n") }})",
+        pid);
+    return {"bpftrace", "-B", "line", "-e", histogram};
 }
 
 Job::Job(const test::Argv& job)

@@ -14,6 +14,8 @@ namespace systoll::bench {
 // $SYSTOLL, or else the binary of the same build.
 std::string systoll_path();
 bool is_this_builds_systoll();
+// The binary of an earlier release, which `make bench` builds.
+std::string release_path(const std::string& commit);
 
 struct SyscallRow {
     std::string name;
@@ -36,7 +38,8 @@ inline const test::Argv kBudget{"--budget", "1%"};
 // `systoll stat -p TARGET`. Its probes are live when the constructor returns.
 class Trace {
 public:
-    explicit Trace(pid_t target, const test::Argv& options = {});
+    explicit Trace(pid_t target, const test::Argv& options = {},
+                   const std::string& binary = systoll_path());
 
     [[nodiscard]] pid_t pid() const { return child_.pid(); }
     Report finish();
@@ -58,6 +61,8 @@ public:
 
 // For other tracers, which need it mounted.
 test::Argv with_tracefs(test::Argv command);
+// Of each syscall's latency. It prints "attached", and at the end "@calls: COUNT".
+test::Argv bpftrace_histogram(const std::string& pid);
 nlohmann::json syscall_of(const nlohmann::json& scope, const std::string& name);
 double resident_mib(pid_t pid);
 // Of all its threads.

@@ -1,6 +1,8 @@
 // Is crossing + kernel + wait what a call costs when nobody is tracing?
 #include <fmt/core.h>
 
+#include <cmath>
+
 #include "bench.h"
 #include "loop.h"
 #include "tracer.h"
@@ -10,6 +12,8 @@ namespace {
 
 // The calls take turns, so that each meets the same changes of speed.
 constexpr int kTurns = 3;
+// The target is 5% or this, whichever is more.
+constexpr double kNearNs = 25;
 
 struct Case {
     std::string_view label;
@@ -64,8 +68,9 @@ void measure_truth(Session& session) {
     for (const Case& each : cases) {
         session.show(fmt::format("{}, untraced", each.label), "ns", each.untraced_ns);
         session.show(fmt::format("{}, reported", each.label), "ns", each.reported_ns);
-        session.judge(fmt::format("{}, reported / untraced", each.label), "x", each.ratio,
-                      within_percent(10));
+        session.judge(
+            fmt::format("{}, reported / untraced", each.label), "x", each.ratio,
+            within_percent(std::max(5.0, std::floor(100 * kNearNs / median(each.untraced_ns)))));
     }
 }
 

@@ -3,6 +3,7 @@
 #include <netinet/in.h>
 #include <poll.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -222,6 +223,13 @@ void live_threads(const Arguments& arguments) {
     for (const pthread_t thread : threads) pthread_join(thread, nullptr);
 }
 
+void tick_until_gate_closes(int index) {
+    pollfd input{STDIN_FILENO, 0, 0};
+    while (poll(&input, 1, 400 + index % 200) == 0) {
+        for (const int call : {SYS_getppid, SYS_getuid, SYS_getgid, SYS_gettid}) syscall(call);
+    }
+}
+
 // tickers PROCESSES [later]: each uses five syscalls about twice a second, until the gate closes.
 // They start before the gate, or after it.
 void tickers(const Arguments& arguments) {
@@ -230,25 +238,72 @@ void tickers(const Arguments& arguments) {
     for (int i = 0; i < processes; i++) {
         spawn([i] {
             prctl(PR_SET_NAME, ("workload " + std::to_string(i)).c_str());
-            pollfd input{STDIN_FILENO, 0, 0};
-            while (poll(&input, 1, 400 + i % 200) == 0) {
-                for (const int call : {SYS_getppid, SYS_getuid, SYS_getgid, SYS_gettid})
-                    syscall(call);
-            }
+            tick_until_gate_closes(i);
         });
     }
     if (arguments.size() == 1) ready();
     reap_children();
 }
 
+// ticking-threads THREADS: likewise.
+void ticking_threads(const Arguments& arguments) {
+    std::vector<std::jthread> threads(number(arguments, 0));
+    for (int i = 0; std::jthread & thread : threads)
+        thread = std::jthread(tick_until_gate_closes, i++);
+    ready();
+}
+
+// ticking-connections COUNT: each carries a request and a reply twice a second, likewise.
+void ticking_connections(const Arguments& arguments) {
+    rlimit files{};
+    getrlimit(RLIMIT_NOFILE, &files);
+    files.rlim_cur = files.rlim_max;
+    setrlimit(RLIMIT_NOFILE, &files);
+    sockaddr_in address{
+        .sin_family = AF_INET, .sin_port = 0, .sin_addr = {htonl(INADDR_LOOPBACK)}, .sin_zero = {}};
+    auto* place = reinterpret_cast<sockaddr*>(&address);
+    socklen_t size = sizeof(address);
+    const int listener = socket(AF_INET, SOCK_STREAM, 0);
+    require(bind(listener, place, size) == 0 && listen(listener, 1) == 0 &&
+                getsockname(listener, place, &size) == 0,
+            "listen");
+    std::vector<std::pair<int, int>> pairs(number(arguments, 0));
+    for (auto& [client, server] : pairs) {
+        client = socket(AF_INET, SOCK_STREAM, 0);
+        require(connect(client, place, size) == 0, "connect");
+        server = accept(listener, nullptr, nullptr);
+    }
+    const std::jthread talker([&] {
+        pollfd input{STDIN_FILENO, 0, 0};
+        for (char byte = 0; poll(&input, 1, 400) == 0;) {
+            for (const auto& [client, server] : pairs)
+                require(write(client, &byte, 1) == 1 && read(server, &byte, 1) == 1 &&
+                            write(server, &byte, 1) == 1 && read(client, &byte, 1) == 1,
+                        "exchange");
+        }
+    });
+    ready();
+}
+
 }  // namespace
 
 Jobs pacing_jobs() {
-    return {{"flat-out", flat_out},         {"paced", paced},      {"blocking", blocking},
-            {"late-child", late_child},     {"phases", phases},    {"churn", churn},
-            {"live-threads", live_threads}, {"tickers", tickers},  {"computes", computes},
-            {"alternates", alternates},     {"rare", rare},        {"read-loop", reads},
-            {"fork-storm", fork_storm},     {"requests", requests}};
+    return {{"flat-out", flat_out},
+            {"paced", paced},
+            {"blocking", blocking},
+            {"late-child", late_child},
+            {"phases", phases},
+            {"churn", churn},
+            {"live-threads", live_threads},
+            {"tickers", tickers},
+            {"computes", computes},
+            {"alternates", alternates},
+            {"rare", rare},
+            {"read-loop", reads},
+            {"fork-storm", fork_storm},
+            {"requests", requests},
+            {"ticking-threads", ticking_threads},
+            {"ticking-connections", ticking_connections}};
 }
 
 }  // namespace systoll::workload
