@@ -70,20 +70,20 @@ __noinline int count_uses(__u32 thread_id, const struct outcome *out) {
     if (!thread || !ctl || !out)
         return 0;
     const __u32 roles = roles_of(out->call);
+    struct pt_regs *regs = (struct pt_regs *)bpf_task_pt_regs(bpf_get_current_task_btf());
     struct call_objects found = thread->objects;
     if (traits_of(out->call) & TRAIT_EXECS && has_succeeded(out)) {
         // Its arguments are gone, but the kernel has put the path just past the new environment.
         if (!out->timed || found.first == PATH_UNREADABLE)
             found.first = identify_path(bpf_get_current_task_btf()->mm->env_end, SCRATCH_RETURN);
     } else if (roles & ROLE_NAMES && has_succeeded(out)) {
-        struct pt_regs *regs = (struct pt_regs *)bpf_task_pt_regs(bpf_get_current_task_btf());
         const __u64 named =
             identify_own_descriptor(saved_argument(regs, out->call, 0), SCRATCH_RETURN);
         if (named != OBJECT_NOT_OPEN || !out->timed)
             found.first = named;
     } else if (!out->timed || found.first == PATH_UNREADABLE) {
         // Its entry was not seen, or the call has since brought the path's page in.
-        find_objects(out->call, SCRATCH_RETURN, &found);
+        find_objects(regs, out->call, SCRATCH_RETURN, &found);
     }
     if (found.first == OBJECT_NOT_OPEN && !out->timed && has_succeeded(out))
         found.first = OBJECT_UNNAMED;

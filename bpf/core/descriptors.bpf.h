@@ -93,19 +93,11 @@ __noinline __u64 identify_addressed(__u32 call, __u32 scratch_id) {
     return identify_socket((__u64)socket, scratch_id, given, size, roles & ROLE_CONNECTS);
 }
 
-// For any call of the running task.
-__noinline int find_objects(__u32 call, __u32 scratch_id, struct call_objects *found) {
+// Of a call of the running task that names no path or address.
+__noinline int find_descriptors(__u32 call, __u32 scratch_id, struct call_objects *found) {
     struct pt_regs *regs = (struct pt_regs *)bpf_task_pt_regs(bpf_get_current_task_btf());
     const __u32 roles = roles_of(call);
-    if (!found)
-        return 0;
-    *found = (struct call_objects){};
-    if (roles & (ROLE_CONNECTS | ROLE_SENDS_TO | ROLE_MESSAGE))
-        found->first = identify_addressed(call, scratch_id);
-    else if (roles & ROLE_PATH)
-        found->first = identify_path(argument_for(regs, call, roles, ROLE_PATH), scratch_id);
-    if (found->first || !(roles & ROLE_FD) ||
-        (roles & ROLE_MAPS && saved_argument(regs, call, 3) & MAP_ANONYMOUS))
+    if (!found || (roles & ROLE_MAPS && saved_argument(regs, call, 3) & MAP_ANONYMOUS))
         return 0;
     const int fd = (int)argument_for(regs, call, roles, ROLE_FD);
     // With an empty path, a negative one stands for the current folder.
@@ -117,6 +109,19 @@ __noinline int find_objects(__u32 call, __u32 scratch_id, struct call_objects *f
     return 0;
 }
 
+// For any call of the running task.
+static __always_inline void find_objects(struct pt_regs *regs, __u32 call, __u32 scratch_id,
+                                         struct call_objects *found) {
+    const __u32 roles = roles_of(call);
+    *found = (struct call_objects){};
+    if (roles & (ROLE_CONNECTS | ROLE_SENDS_TO | ROLE_MESSAGE))
+        found->first = identify_addressed(call, scratch_id);
+    else if (roles & ROLE_PATH)
+        found->first = identify_path(argument_for(regs, call, roles, ROLE_PATH), scratch_id);
+    if (!found->first && roles & ROLE_FD)
+        find_descriptors(call, scratch_id, found);
+}
+
 static __always_inline void note_objects(struct thread_slot *thread, struct task_struct *task,
                                          struct pt_regs *regs, __u32 call) {
     const __u32 roles = roles_of(call);
@@ -124,7 +129,7 @@ static __always_inline void note_objects(struct thread_slot *thread, struct task
         thread->objects.first =
             identify_descriptor(task, saved_argument(regs, call, 0), SCRATCH_ENTRY);
     else if (roles)
-        find_objects(call, SCRATCH_ENTRY, &thread->objects);
+        find_objects(regs, call, SCRATCH_ENTRY, &thread->objects);
     else
         thread->objects.first = OBJECT_NONE;
 }

@@ -20,6 +20,7 @@ enum scratch_id {
 };
 
 struct scratch_buffer {
+    __u64 random;
     struct name_message message;
     // How far a walk to the root has come, and where it ends.
     struct dentry *dentry;
@@ -93,15 +94,21 @@ static __always_inline void book_probe_time(struct thread_slot *thread, const st
     spend(GROUP_SYSCALLS, ns);
 }
 
-__noinline int book_time_since(__u64 start_ns) {
+// The run stands for 2^`weight_bits` of its kind.
+__noinline int book_time_since(__u64 start_ns, __u32 weight_bits) {
     struct task_struct *task = bpf_get_current_task_btf();
     struct control *ctl = entry(&control, 0);
     __u32 id = 0;
     struct thread_slot *thread = hinted_thread(task, &id);
     barrier_var(
         thread);  // or the compiler repeats the test in a way that the verifier cannot follow
-    if (ctl && thread && !is_systoll(task, ctl))
-        book_probe_time(thread, ctl, bpf_ktime_get_ns() - start_ns);
+    if (!ctl || !thread || is_systoll(task, ctl))
+        return 0;
+    const __u64 ns = bpf_ktime_get_ns() - start_ns;
+    book_probe_time(thread, ctl,
+                    weight_bits
+                        ? clamp_to((__s64)(ns - ctl->costs.clock_ns), LONGEST_RUN_NS) << weight_bits
+                        : ns);
     return 0;
 }
 
@@ -128,7 +135,8 @@ __noinline __u64 identify_path(__u64 address, __u32 scratch_id) {
     struct scratch_buffer *scratch = entry(&scratch_buffers, scratch_id);
     if (!scratch || !address)
         return OBJECT_NONE;
-    const __u64 start_ns = bpf_ktime_get_ns();
+    // Two clock reads would cost a third as much again, so a few runs stand for the rest.
+    const __u64 start_ns = is_drawn_for_timing(&scratch->random) ? bpf_ktime_get_ns() : 0;
     const long size =
         bpf_probe_read_user_str(scratch->message.text, LONGEST_PATH + 1, (void *)address);
     if (size <= 1 || size > LONGEST_PATH + 1)
@@ -141,7 +149,8 @@ __noinline __u64 identify_path(__u64 address, __u32 scratch_id) {
     id = object_id(id) | ID_OF_PATH;
     if (!is_named(id))
         id = send_name(scratch_id, id);
-    book_time_since(start_ns);
+    if (start_ns)
+        book_time_since(start_ns, TIMED_RUN_BITS);
     return id;
 }
 
@@ -205,6 +214,6 @@ __noinline __u64 name_open_file(__u64 id, __u64 address, __u64 path, __u64 fs, _
     for (int depth = 0; depth < DEEPEST_NAME && climb(scratch_id); depth++)
         continue;
     id = send_name(scratch_id, id);
-    book_time_since(start_ns);
+    book_time_since(start_ns, 0);
     return id;
 }

@@ -90,7 +90,7 @@ static __always_inline __u32 find_or_admit(__u32 index, __u64 tag, __u32 process
         use->waker = *waker;
     __builtin_memset(use->sums, 0, sizeof(use->sums));
     __sync_lock_test_and_set(&use->sequence, use->sequence + 1 ?: 2);
-    book_time_since(start_ns);
+    book_time_since(start_ns, 0);
     return index;
 }
 

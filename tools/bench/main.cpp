@@ -8,7 +8,6 @@
 
 #include "base/calendar.h"
 #include "base/error.h"
-#include "base/version.h"
 #include "bench.h"
 #include "host/facts.h"
 #include "loop.h"
@@ -33,8 +32,8 @@ std::string describe_setting() {
     Loop loop;
     Series null_ns(50);
     for (double& ns : null_ns) ns = loop.run(Call::kGetppid).typical_ns;
-    return fmt::format("{}. systoll {}, {}.", hardware_text(describe_host(), median(null_ns)),
-                       kVersion, clock_text(now_ns(CLOCK_REALTIME), "%F"));
+    return fmt::format("{}, {}.", hardware_text(describe_host(), median(null_ns)),
+                       clock_text(now_ns(CLOCK_REALTIME), "%F"));
 }
 
 int run_chosen(const Benchmarks& chosen, bool quick, const std::string& page_path) {

@@ -88,7 +88,8 @@ Found find_vm_exits(const Scope& scope) {
 
 Found find_exit_proxies(const Scope& scope) {
     const auto& guest = scope.interval->of<GuestReport>();
-    if (!guest || !guest->proxies) return {};
+    const double many = kManyExits * std::max(1.0, scope.span_ns() / kSecond);
+    if (!guest || !guest->proxies || scope.cpu_ns() < many * kLeastExitNs) return {};
     Events events{scope};
     for (const Charge& row : guest->proxies->events.rows)
         if (scope.processes.contains(row.id))
@@ -96,7 +97,7 @@ Found find_exit_proxies(const Scope& scope) {
     // Under a budget, the fewest that it may have caused.
     const double fewest =
         events.count / (1 + scope.interval->error_pct(GROUP_TRAPS).value_or(0) / 100);
-    if (fewest < kManyExits * std::max(1.0, scope.span_ns() / kSecond)) return {};
+    if (fewest < many) return {};
     Found match =
         heavy(scope, "exit-heavy", events.count * kLeastExitNs,
               fmt::format("caused {} events that usually exit to the hypervisor, mostly {}",

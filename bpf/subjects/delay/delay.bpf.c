@@ -64,7 +64,7 @@ static __always_inline bool is_on_object(struct task_struct *task, struct pt_reg
         return is_progress_object(
             identify_descriptor(task, saved_argument(regs, call, 0), SCRATCH_RETURN));
     struct call_objects found = {};
-    find_objects(call, SCRATCH_RETURN, &found);
+    find_objects(regs, call, SCRATCH_RETURN, &found);
     return is_progress_object(found.first) || is_progress_object(found.second);
 }
 
