@@ -56,17 +56,28 @@ finish() {
 
 # suite NAME COMMAND...: runs a googletest program, shows its failures and records its counts.
 suite() {
-    local name=$1 log=$logs/$1.log start=$SECONDS status=0 passed failed
+    local name=$1 log=$logs/$1.log start=$SECONDS status=0 passed failed stolen
     shift
     for _ in 1 2 3; do
         status=0
         "$@" >"$log" 2>&1 </dev/null || status=$?
-        # Only the emulator's own fault is tried again (see tools/guest/run.sh), never a failed test.
+        # The emulator's own fault is tried again (see tools/guest/run.sh).
         if ((status != 122)) || grep -q '^\[  FAILED' "$log"; then break; fi
         echo "$name: QEMU ran stale code; booting again"
     done
+    # Timings are void if the hypervisor stopped a CPU meanwhile, so such a test has one more run.
+    mapfile -t stolen < <(awk '$2 == "STOLEN" { print $4 }' "$log")
+    if ((${#stolen[@]} > 0 && status == 1)); then
+        grep '^\[  STOLEN' "$log"
+        status=0
+        GTEST_TOTAL_SHARDS=1 GTEST_SHARD_INDEX=0 "$@" --gtest_filter="$(printf '%s:' "${stolen[@]}")" \
+            >>"$log" 2>&1 </dev/null || status=$?
+    else
+        stolen=()
+    fi
     passed=$(grep -c '^\[       OK \]' "$log" || true)
     failed=$(grep -Ec '^\[ +(FAILED|SKIPPED) +\].* ms\)$' "$log" || true)
+    failed=$((failed - ${#stolen[@]}))
     # A crash, a guest that did not boot and a filter that matched nothing are failures too.
     if ((failed == 0 && (status != 0 || passed == 0))); then failed=1; fi
     if ((failed > 0)); then grep -Ev '^(\[( RUN  +| +OK |-+|=+)\]|$)' "$log" || true; fi

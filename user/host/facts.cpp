@@ -11,6 +11,7 @@
 #include <cpuid.h>
 #endif
 
+#include "base/clock.h"
 #include "base/fd.h"
 #include "base/text.h"
 #include "base/units.h"
@@ -109,6 +110,14 @@ Host describe_host() {
     }
     std::ranges::sort(host.mitigations);
     return host;
+}
+
+std::optional<std::uint64_t> read_steal_ns() {
+    constexpr std::size_t kStealColumn = 8;
+    const std::vector<std::string> words = split(read_line("/proc/stat"), " ");
+    const auto ticks = words.size() > kStealColumn ? to_number(words[kStealColumn]) : std::nullopt;
+    if (!ticks) return std::nullopt;
+    return *ticks * (kSecond / static_cast<std::uint64_t>(sysconf(_SC_CLK_TCK)));
 }
 
 }  // namespace systoll

@@ -12,5 +12,7 @@ std::string clocksource();
 std::optional<std::string> hypervisor();
 // Whether it is known to run on virtualisation hardware, where some instructions exit.
 bool is_hardware_guest();
+// What a hypervisor has taken from all CPUs since boot.
+std::optional<std::uint64_t> read_steal_ns();
 
 }  // namespace systoll

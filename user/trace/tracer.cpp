@@ -8,7 +8,6 @@
 
 #include "account/account.h"
 #include "base/clock.h"
-#include "base/text.h"
 #include "base/units.h"
 #include "core/exited.h"
 #include "core/rounding.h"
@@ -30,14 +29,6 @@ constexpr double kLeastCostNs = 10 * kMillisecond;
 // While tasks are dying, their slots come free an RCU grace period later.
 constexpr std::uint64_t kTeardownPoll = 5 * kMillisecond;
 constexpr std::uint64_t kTeardownLimit = 100 * kMillisecond;
-
-std::optional<std::uint64_t> read_steal_ns() {
-    constexpr std::size_t kStealColumn = 8;
-    const std::vector<std::string> words = split(read_line("/proc/stat"), " ");
-    const auto ticks = words.size() > kStealColumn ? to_number(words[kStealColumn]) : std::nullopt;
-    if (!ticks) return std::nullopt;
-    return *ticks * (kSecond / static_cast<std::uint64_t>(sysconf(_SC_CLK_TCK)));
-}
 
 }  // namespace
 
