@@ -62,7 +62,7 @@ TEST_F(FiguresPage, HasTheMethodFiguresAndHardwareButNoTarget) {
 A loop is timed.
 
 - a call: **200 ns** (120..280; n=3)
-- its size: **1.50 MB** (n=1)
+- its size: **1.50 MB**
 - hits: **75.00 %** (n=4)
 
 Host A.
@@ -133,8 +133,7 @@ TEST_F(FiguresPage, TheHardwareLeavesOutTheKernelsLocalName) {
     host.cpu = "AMD EPYC";
     host.cpus = 2;
     host.hypervisor = "kvm";
-    EXPECT_EQ(hardware_text(host, 130.4),
-              "AMD EPYC, 2 CPUs, hypervisor kvm, Linux 6.12.3, getppid 130ns");
+    EXPECT_EQ(hardware_text(host, 130.4), "AMD EPYC, 2 CPUs, kvm, Linux 6.12.3, getppid 130ns");
 }
 
 }  // namespace

@@ -214,9 +214,6 @@ void estimate_waits(Session& session) {
     session.judge("one of two that alternate, estimate / true", "x", mixed, within_percent(5));
 }
 
-constexpr std::string_view kOwnCount =
-    "As in [est](#est). The truth is the program's own count of its null calls.";
-
 const Benchmark kRedis("est-redis", "estimates for redis under redis-benchmark",
                        "As in [est](#est), with GETs and SETs. The truth is the server's reads and "
                        "writes in `/proc/PID/io`.",
@@ -231,42 +228,48 @@ const Benchmark kPostgres("est-postgres", "estimates for Postgres under pgbench 
                           run_postgres);
 const Benchmark kAwk("est-awk", "estimates for awk with printf and fflush",
                      "As in [est](#est). The truth is awk's writes in `/proc/PID/io`.", run_awk);
-const Benchmark kPython("est-python", "estimates for a Python loop with one call a turn", kOwnCount,
-                        run_python);
-const Benchmark kFlatOut("est-flat", "estimates for a loop of null calls", kOwnCount,
-                         [](Session& session) {
+const Benchmark kPython("est-python", "estimates for a Python loop with one call a turn",
+                        "[Estimates](#est) for a Python loop with one call a turn.", run_python);
+const Benchmark kFlatOut("est-flat", "estimates for a loop of null calls",
+                         "[Estimates](#est) for a loop of null calls.", [](Session& session) {
                              judge_job(session, "flat", kCallingLoop, {"flat-out", "5000"});
                          });
-const Benchmark kLight("est-light", "estimates with 100 multiplications between calls", kOwnCount,
+const Benchmark kLight("est-light", "estimates with 100 multiplications between calls",
+                       "[Estimates](#est) with 100 multiplications between calls.",
                        [](Session& session) {
                            judge_job(session, "light", kCallingLoop, {"computes", "5000", "100"});
                        });
-const Benchmark kHeavy("est-heavy", "estimates with 700 multiplications between calls", kOwnCount,
+const Benchmark kHeavy("est-heavy", "estimates with 700 multiplications between calls",
+                       "[Estimates](#est) with 700 multiplications between calls.",
                        [](Session& session) {
                            judge_job(session, "heavy", kCallingLoop, {"computes", "5000", "700"});
                        });
-const Benchmark kPaced("est-paced", "estimates for 100 calls every 1 ms", kOwnCount,
-                       [](Session& session) {
+const Benchmark kPaced("est-paced", "estimates for 100 calls every 1 ms",
+                       "[Estimates](#est) for 100 calls every 1 ms.", [](Session& session) {
                            judge_job(session, "paced", kCallingLoop,
                                      {"paced", "5000", "1000", "100"});
                        });
 const Benchmark kRare("est-rare", "estimates for 50 getuid calls a second in a flood of others",
-                      kOwnCount, run_rare);
-const Benchmark kForks("est-forks", "estimates for a fork storm", kOwnCount, [](Session& session) {
-    judge_job(session, "forks", kCallingLoop, {"fork-storm", "5000"});
-});
-const Benchmark kBursts("est-bursts", "estimates for 40,000 calls every 100 ms", kOwnCount,
-                        [](Session& session) {
+                      "[Estimates](#est) for 50 getuid calls a second in a flood of others.",
+                      run_rare);
+const Benchmark kForks("est-forks", "estimates for a fork storm",
+                       "[Estimates](#est) for a fork storm.", [](Session& session) {
+                           judge_job(session, "forks", kCallingLoop, {"fork-storm", "5000"});
+                       });
+const Benchmark kBursts("est-bursts", "estimates for 40,000 calls every 100 ms",
+                        "[Estimates](#est) for 40,000 calls every 100 ms.", [](Session& session) {
                             judge_job(session, "bursts", kUneven,
                                       {"paced", "5000", "100000", "40000"});
                         });
 const Benchmark kShort("est-short", "estimates for 80,000 calls and 80 ms of computing in turn",
-                       kOwnCount, [](Session& session) {
+                       "[Estimates](#est) for 80,000 calls and 80 ms of computing in turn.",
+                       [](Session& session) {
                            judge_job(session, "short", kUneven,
                                      {"alternates", "5000", "80000", "80"});
                        });
 const Benchmark kLong("est-long", "estimates for 800,000 calls and 800 ms of computing in turn",
-                      kOwnCount, [](Session& session) {
+                      "[Estimates](#est) for 800,000 calls and 800 ms of computing in turn.",
+                      [](Session& session) {
                           judge_job(session, "long", kUneven,
                                     {"alternates", "4500", "800000", "800"});
                       });
@@ -274,7 +277,8 @@ const Benchmark kLong("est-long", "estimates for 800,000 calls and 800 ms of com
 const Benchmark kBars(
     "est", "error bars of all the estimates under a budget",
     "Each `est-` benchmark traces a program 20 times for about 5 s under `--budget 1%`, and "
-    "compares the estimates of its main calls with a true count. A sample is one kind of call in "
+    "compares the estimates of its main calls with a true count, by default the program's own. A "
+    "sample is one kind of call in "
     "one run. The error is the difference without its sign, and the bar is the report's 95% error "
     "bar. This figure is for all of them together.",
     run_total);

@@ -58,9 +58,11 @@ void replace_keeping_owner(const std::filesystem::path& path, std::string_view t
 std::string hardware_text(const Host& host, double null_call_ns) {
     // Whoever builds a kernel chooses what follows its version.
     const std::string version = host.kernel.substr(0, host.kernel.find_first_not_of("0123456789."));
-    return fmt::format("{}, {} CPUs, hypervisor {}, Linux {}, getppid {:.0f}ns",
-                       host.cpu.value_or("An unknown CPU"), host.cpus,
-                       host.hypervisor.value_or("unknown"), version, null_call_ns);
+    return fmt::format(
+        "{}, {} CPUs, {}, Linux {}, getppid {:.0f}ns", host.cpu.value_or("An unknown CPU"),
+        host.cpus,
+        host.hypervisor.value_or("none") == "none" ? "no known hypervisor" : *host.hypervisor,
+        version, null_call_ns);
 }
 
 Page::Page(const std::string& path, Benchmarks all, std::string setting)
@@ -73,9 +75,13 @@ Page::Page(const std::string& path, Benchmarks all, std::string setting)
 
 void Page::update(const Benchmark& benchmark, const std::vector<Result>& results) const {
     std::string text = method_of(benchmark);
-    for (const Result& each : results)
-        text += fmt::format("- {}: **{}** ({}{}n={})\n", each.label, each.value, each.spread,
-                            each.spread.empty() ? "" : "; ", each.samples);
+    for (const Result& each : results) {
+        text += fmt::format("- {}: **{}**", each.label, each.value);
+        if (each.samples > 1)
+            text += fmt::format(" ({}{}n={})", each.spread, each.spread.empty() ? "" : "; ",
+                                each.samples);
+        text += '\n';
+    }
     // Read again each time, since a run is long and the page may have changed meanwhile.
     Sections measured = read_measured();
     measured[std::string(benchmark.name)] = text + '\n' + setting_;

@@ -32,7 +32,7 @@ std::string branch_text(const Scope& scope, const Claim& claim, double whole_ns)
                             format_count(std::round(count / (is_by_request ? scope.served() : 1))),
                             is_by_request ? " a request," : "", format_time(claim.ns() / count));
     const std::vector<CodeRow> code = code_rows(scope, claim);
-    if (code.empty() || 2 * real(code[0].ns) < claim.ns()) return text;
+    if (code.empty() || leaf.rule == RULE_GIL || 2 * real(code[0].ns) < claim.ns()) return text;
     return text + ", from " + printable(code[0].in_context);
 }
 
