@@ -5,6 +5,7 @@
 #include <filesystem>
 #include <random>
 
+#include "base/error.h"
 #include "base/text.h"
 #include "bench.h"
 #include "core/rounding.h"
@@ -41,26 +42,29 @@ struct Cost {
     double peak_mib;
 };
 
-Cost cost_of(const std::string& script, const std::string& binary = systoll_path()) {
-    const std::uint64_t start_ns = now_ns();
-    const test::Outcome outcome = test::run_checked(
-        {"sh", "-c", script + " | env time -f %M \"$0\" report - -o /dev/null", binary},
-        3600 * kSecond);
-    return {real(now_ns() - start_ns) / 1e9, std::stod(split(outcome.err, "\n").back()) / 1024};
+// Reports the recording's samples that many times over, with their lines numbered anew.
+Cost cost_of(const std::string& path, int times, std::uint64_t least_ns,
+             const std::string& binary = systoll_path()) {
+    constexpr const char* kScript = R"sh(
+        { zcat "$1" | head -1; for i in $(seq "$2"); do zcat "$1" | grep -E '^\{"type":"(part|sample)"'; done; } |
+            awk '{ sub(/"line":[0-9]+/, "\"line\":" NR) } 1' | env time -f '%U %S %M' "$0" report - --json)sh";
+    const test::Outcome outcome =
+        test::run_checked({"sh", "-c", kScript, binary, path, std::to_string(times)}, kHour);
+    if (nlohmann::json::parse(outcome.out).at("duration_ns") < least_ns)
+        throw Error("the report left samples out: " + outcome.err);
+    const std::vector<std::string> used = split(split(outcome.err, "\n").back(), " ");
+    return {std::stod(used.at(0)) + std::stod(used.at(1)), std::stod(used.at(2)) / 1024};
 }
 
 // Each release has its own format, so it records the same processes for itself.
 double seconds_to_report_an_hour(const std::string& binary) {
     const test::Scratch scratch;
     Job job({"tickers", "200"});
-    test::run_checked({binary, "record", "-p", std::to_string(job.pid()), "-d", "11", "-o",
+    test::run_checked({binary, "record", "-p", std::to_string(job.pid()), "-d", "10", "-o",
                        scratch.path("some")});
     job.start();
     job.wait();
-    test::run_checked({"sh", "-ec", R"(cd "$0"; zcat some | sed -n 2,11p | gzip >ten
-        (zcat some | head -1 | gzip; for i in $(seq 360); do cat ten; done) >hour)",
-                       scratch.path()});
-    return cost_of("cat " + scratch.path("hour"), binary).seconds;
+    return cost_of(scratch.path("some"), 360, kHour - kMinute, binary).seconds;
 }
 
 void measure_recording(Session& session) {
@@ -74,14 +78,11 @@ void measure_recording(Session& session) {
     for (Sample& sample : minute) sample = simulated_second(random);
     for (std::size_t second = 0; second < kSamples; second++)
         writer.write(minute[second % minute.size()]);
-    // Left without its end, so that more can follow. A header in the middle would be damage.
-    const Cost hour = cost_of("cat " + path);
+    const Cost hour = cost_of(path, 1, kHour);
     session.judge("an hour's size", "MB", once(real(writer.bytes()) / 1e6), at_most(200));
     session.judge("an hour's report", "s", once(hour.seconds), at_most(60));
     session.show("an hour's report, most resident", "MiB", once(hour.peak_mib));
-    const Cost ten = cost_of(fmt::format(
-        "(zcat {0} | head -1; for i in 0 1 2 3 4 5 6 7 8 9; do zcat {0} | tail -n +2; done)",
-        path));
+    const Cost ten = cost_of(path, 10, 10 * kHour);
     std::filesystem::remove(path);
     session.judge("time, ten hours / one", "x", once(ten.seconds / hour.seconds), at_most(11));
     session.judge("most resident, ten hours / one", "x", once(ten.peak_mib / hour.peak_mib),
@@ -95,7 +96,8 @@ void measure_recording(Session& session) {
 const Benchmark kRecording(
     "recording", "a long recording's size, and the time and memory to report it",
     "The recording holds an hour of 1 s samples from 200 simulated processes with five syscalls "
-    "each. `report` reads it from a pipe, and then the same samples ten times over.",
+    "each. `report` reads it from a pipe, and then the same samples ten times over. Times are its "
+    "CPU time.",
     measure_recording);
 
 }  // namespace
