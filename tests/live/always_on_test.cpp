@@ -72,9 +72,14 @@ TEST(AlwaysOn, EveryThreadsAccountAddsUpInEveryInterval) {
         flooding.write("x");
         const std::vector<Json> intervals = parse_lines(stat.output());
         for (const Json& interval : std::span(intervals).subspan(1, 2)) {
+            // What a hypervisor steals from a running thread is in no account.
+            const double span_ns = interval.at("duration_ns");
+            const Json& steal = interval.at("hypervisor").at("steal_ns");
+            const double stolen_ns = steal.is_null() ? 0 : steal.get<double>();
             for (const Json& process : interval.at("processes")) {
                 for (const Json& thread : process.at("threads"))
-                    EXPECT_TRUE(near(Times({thread}).all_ns(), interval.at("duration_ns"), 5));
+                    EXPECT_TRUE(between(Times({thread}).all_ns(), 0.95 * span_ns - stolen_ns,
+                                        1.05 * span_ns));
             }
             EXPECT_GT(wait_ns_of(interval, {{"rule", "timer"}}),
                       0.95 * Times({process_of(interval, paced.own_pid())}).idle_ns);
