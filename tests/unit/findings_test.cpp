@@ -36,18 +36,21 @@ TEST(Findings, SmallIoCountsOnlyTheSmallCalls) {
     EXPECT_NEAR(finding.gain_pct.value(), 20, 1.5);
 }
 
-// It opens one name 100,000 times, and lists that many folders or none.
+// It opens one name 1,000 times, and lists as many folders, or one as often.
 TEST(Findings, ANameThatIsMetInEveryFolderIsNoRepeatedLookup) {
     constexpr Call kGetdents = 217;
-    for (const std::uint64_t listings : {0, 200'000}) {
+    for (const int folders : {1, 1000}) {
         Sample sample;
         sample.of<ObjectSample>().data.emplace();
-        ProcessSample& process = add_process(sample, 1, "walk", 1'000'000'000);
-        process.rows[kOpenat] = timed_calls(100'000, 5000);
-        process.rows[kGetdents] = timed_calls(listings, 500);
+        ProcessSample& process = add_process(sample, 1, "walk", 200'000'000);
+        process.rows[kOpenat] = timed_calls(1000, 100'000);
+        process.rows[kGetdents] = timed_calls(2000, 500);
         add_use(process, make_row_key(ROW_PATH, 0, kOpenat), make_object("path", "Makefile"),
-                {100'000, 0, 0, 500'000'000});
-        EXPECT_EQ(find(sample, "repeated-lookup").has_value(), listings == 0);
+                {1000, 0, 0, 100'000'000});
+        for (int i = 0; i < 1000; i++)
+            add_use(process, make_row_key(ROW_OBJECT, END_FIRST, kGetdents),
+                    make_object("directory", "/" + std::to_string(i % folders)), {2, 0, 0, 1000});
+        EXPECT_EQ(find(sample, "repeated-lookup").has_value(), folders == 1);
     }
 }
 

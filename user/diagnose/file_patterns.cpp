@@ -107,7 +107,8 @@ Found find_small_io(const Scope& scope) {
 Found find_repeated_lookups(const Scope& scope) {
     const std::set<std::string_view> removed = removed_by(scope);
     std::map<std::string_view, double> opens;
-    const double listings = scope.successes("getdents*");
+    const double folders = real(std::ranges::count_if(
+        scope.leaves, [](const TreeLeaf& leaf) { return leaf.is_calls("getdents*"); }));
     const Claim lookups = scope.pick([&](const TreeLeaf& leaf) {
         // A syscall that mostly fails is an error loop.
         if (leaf.use == nullptr || !leaf.object || leaf.object->kind != "path" ||
@@ -116,7 +117,7 @@ Found find_repeated_lookups(const Scope& scope) {
             leaf.calls->sum(SUM_ERRORS) >= kMostOfThem * leaf.calls->sum(SUM_COUNT))
             return false;
         // A walk through a tree can meet one name in every folder.
-        if (!leaf.name().starts_with('/') && 2 * leaf.count <= listings) return false;
+        if (!leaf.name().starts_with('/') && leaf.count <= folders * leaf.weight()) return false;
         if (leaf.is_calls("open*") && leaf.row->error == 0)
             opens[last_part(leaf.name())] += leaf.count;
         return true;
