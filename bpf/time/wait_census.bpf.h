@@ -75,6 +75,13 @@ static __always_inline void find_wait(__u32 thread_id, struct thread_slot *threa
     count_leftover_waits(thread_id, thread, waits, task, booking, WRITER_CENSUS);
     if (booking && thread->unfinished.waited_ns)
         found->judged_ns += __sync_lock_test_and_set(&waits->taken_ns, 0);
+    // Booking starts afresh when the budget's windows end, and the sleep is older than that.
+    if (booking && is_asleep && !thread->unfinished.timed) {
+        const __u64 slept_ns = clamp_to((__s64)(age_ns - found->earlier_ns),
+                                        less_by(ctl->census_ns, ctl->counting_since_ns));
+        if (slept_ns > thread->unfinished.waited_ns + SETTLED_NS)
+            thread->unfinished.waited_ns = slept_ns;
+    }
     struct wait_note *note = &found->note;
     const bool is_outside = thread->unfinished.call >= CALL_COUNT;
     if (!is_asleep && (is_outside || !thread->unfinished.waited_ns))

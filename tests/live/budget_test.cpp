@@ -140,6 +140,25 @@ TEST(Budget, ItComesBackToExactWhenTheLoadFalls) {
     EXPECT_TRUE(eventually([&] { return !next_is_estimated(); }));
 }
 
+TEST(Budget, AStuckCallKeepsItsAgeWhenTheWindowsEnd) {
+    Workload workload({"phases", "500"});
+    Child sleeper({"sleep", "100"});
+    Stat stat(workload.as_target() +
+              Argv{"-p", std::to_string(sleeper.pid()), "--budget", "5%", "--json", "-i", "200ms"});
+    Json interval;
+    double traced_ns = 0;
+    const auto next_is_estimated = [&] {
+        interval = Json::parse(stat.read_line());
+        traced_ns += interval.at("duration_ns").get<double>();
+        return interval.at("estimated") == true;
+    };
+    workload.round();
+    ASSERT_TRUE(eventually(next_is_estimated));
+    ASSERT_TRUE(eventually([&] { return !next_is_estimated(); }));
+    EXPECT_GT(one_with(interval.at("stuck"), {{"comm", "sleep"}}).at("min_age_ns"),
+              0.95 * traced_ns);
+}
+
 TEST(Budget, ANonTargetCountsToo) {
     Workload quiet({"calls", "1"});
     Workload busy({"flat-out", "1000"});
