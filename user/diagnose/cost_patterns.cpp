@@ -130,6 +130,10 @@ Found find_costly_wait(const Scope& scope) {
         const WakerRow* waker = leaf.wait->waker();
         const ProgramRow* other =
             waker != nullptr && waker->program != scope.program ? waker->program : nullptr;
+        // Under a budget, one short sleep that a census met can stand for many others' time.
+        if (leaf.rule == RULE_KERNEL && scope.interval->is_estimated() &&
+            claim.waits < kRepeatedDelays && claim.ns() < kHungNs / 2)
+            continue;
         // In a pipeline the slowest stage sets the pace, and that one is at work.
         if (!is_costly(scope, claim) ||
             (leaf.rule == RULE_PIPE_FULL && waker != nullptr && waker->program != nullptr &&

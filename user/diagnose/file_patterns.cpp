@@ -75,7 +75,8 @@ Found find_small_io(const Scope& scope) {
     // A syscall's histogram finds small calls even beside large ones on the same object.
     const Claim claim = scope.pick_cheapest([&](const TreeLeaf& leaf) {
         if ((call_traits(leaf.call) & TRAIT_BYTES) == 0 || 2 * leaf.count < kRepeatedCalls ||
-            2 * mean_bytes(leaf) < 1 || !could_be_buffered(scope, leaf))
+            leaf.count < kFewCalls * leaf.weight() || 2 * mean_bytes(leaf) < 1 ||
+            !could_be_buffered(scope, leaf))
             return 0.0;
         if (mean_bytes(leaf) < kSmallIoBytes) return 1.0;
         const double share = small_calls(*leaf.calls).first;

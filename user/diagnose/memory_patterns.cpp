@@ -149,10 +149,12 @@ Found find_memory_shortage(const Scope& scope) {
 
 Found find_garbage_collection(const Scope& scope) {
     double collecting_ns = 0;
+    double samples = 0;
     std::string asker;
     for (const CodeLeaf& leaf : scope.code) {
         if (leaf.stack->work() != RuntimeWork::kCollector && leaf.rule != RULE_PAUSE) continue;
         collecting_ns += leaf.branch == Branch::kOwnCode ? real(leaf.ns) : 0;
+        samples += leaf.branch == Branch::kOwnCode ? real(leaf.samples) : 0;
         if (std::ranges::any_of(leaf.stack->frames, [](const FrameRef& frame) {
                 return is_in("JVM_GC java.lang.Runtime.gc runtime.GC gc_collect", frame->function);
             }))
@@ -162,7 +164,7 @@ Found find_garbage_collection(const Scope& scope) {
         collecting_ns, [](const TreeLeaf& leaf) { return leaf.branch == Branch::kOwnCode; });
     const Claim pauses = scope.pick([](const TreeLeaf& leaf) { return leaf.rule == RULE_PAUSE; });
     if (collecting.ns() < std::max(kShortestTroubleNs, kLeastWaitOfSpan * scope.span_ns()) ||
-        collecting.ns() < kLargeShare * scope.cpu_ns())
+        collecting.ns() < kLargeShare * scope.cpu_ns() || samples < kRepeatedDelays)
         return {};
     return Match{
         .id = "gc-bound",

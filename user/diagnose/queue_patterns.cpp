@@ -96,7 +96,11 @@ Found find_contention(const Scope& scope) {
                                    2 * waits.wait_ns < scope.usage(USAGE_RUNNABLE_NS)))
         return {};
     const TreeLeaf& longest = waits.longest();
-    if (longest.rule == RULE_MUTEX && pool_waits_at_mutex(scope)) return {};
+    const std::vector<CodeRow> code = code_rows(scope, waits);
+    // Only stacks tell a mutex from a pool's rest, and a few cannot speak for many waits.
+    const bool is_guess = !code.empty() && waits.waits >= kRepeatedSetUps &&
+                          real(code[0].samples) < kRepeatedOperations;
+    if (longest.rule == RULE_MUTEX && (is_guess || pool_waits_at_mutex(scope))) return {};
     std::string evidence =
         fmt::format("waited {} for {}{}{}, with {:.1f} threads waiting on average",
                     format_time(waits.wait_ns), rule_text(longest.rule), in_call(longest),
@@ -120,7 +124,6 @@ Found find_contention(const Scope& scope) {
             ? "Spread the work over more files, folders or processes"
             : "Hold the lock for less, or split what it guards; more "
               "threads will not help";
-    const std::vector<CodeRow> code = code_rows(scope, waits);
     const std::string waiters = code.empty() || longest.rule == RULE_GIL
                                     ? ""
                                     : ". They wait in " + printable(code[0].in_context);
