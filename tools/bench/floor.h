@@ -1,21 +1,13 @@
 // The programs of empty_pair.bpf.c, which show the least that any tracer costs.
 #pragma once
 
-#include <fmt/core.h>
-
 #include <memory>
 
 #include "base/error.h"
 #include "empty_pair.skel.h"
+#include "trace/bpf_object.h"
 
 namespace systoll::bench {
-
-inline auto attach(const bpf_program* program) {
-    std::unique_ptr<bpf_link, decltype(&bpf_link__destroy)> link(bpf_program__attach(program),
-                                                                 bpf_link__destroy);
-    if (!link) throw Error::system(fmt::format("cannot attach {}", bpf_program__name(program)));
-    return link;
-}
 
 inline auto load_pairs(bool with_rings = false) {
     std::unique_ptr<empty_pair_bpf, decltype(&empty_pair_bpf__destroy)> pair(

@@ -14,6 +14,7 @@
 #include <thread>
 
 #include "base/clock.h"
+#include "loopback.h"
 #include "workload.h"
 
 namespace systoll::workload {
@@ -259,19 +260,11 @@ void ticking_connections(const Arguments& arguments) {
     getrlimit(RLIMIT_NOFILE, &files);
     files.rlim_cur = files.rlim_max;
     setrlimit(RLIMIT_NOFILE, &files);
-    sockaddr_in address{
-        .sin_family = AF_INET, .sin_port = 0, .sin_addr = {htonl(INADDR_LOOPBACK)}, .sin_zero = {}};
-    auto* place = reinterpret_cast<sockaddr*>(&address);
-    socklen_t size = sizeof(address);
-    const int listener = socket(AF_INET, SOCK_STREAM, 0);
-    require(bind(listener, place, size) == 0 && listen(listener, 1) == 0 &&
-                getsockname(listener, place, &size) == 0,
-            "listen");
+    Loopback loopback;
     std::vector<std::pair<int, int>> pairs(number(arguments, 0));
     for (auto& [client, server] : pairs) {
-        client = socket(AF_INET, SOCK_STREAM, 0);
-        require(connect(client, place, size) == 0, "connect");
-        server = accept(listener, nullptr, nullptr);
+        client = loopback.dial();
+        server = loopback.take();
     }
     const std::jthread talker([&] {
         pollfd input{STDIN_FILENO, 0, 0};

@@ -10,6 +10,7 @@
 #include <thread>
 
 #include "base/clock.h"
+#include "loopback.h"
 #include "workload.h"
 
 namespace systoll::workload {
@@ -19,32 +20,6 @@ namespace {
 std::uint64_t sleep_clock_ns() {
     return now_ns() - now_ns(CLOCK_THREAD_CPUTIME_ID) - queued_ns();
 }
-
-class Loopback {
-public:
-    // Listens on a free port.
-    Loopback() : listener_(socket(AF_INET, SOCK_STREAM, 0)) {
-        socklen_t size = sizeof address_;
-        require(bind(listener_, any(), size) == 0 && listen(listener_, 64) == 0 &&
-                    getsockname(listener_, any(), &size) == 0,
-                "listen");
-    }
-    explicit Loopback(int port) { address_.sin_port = htons(port); }
-
-    [[nodiscard]] int port() const { return ntohs(address_.sin_port); }
-    [[nodiscard]] int take() const { return accept(listener_, nullptr, nullptr); }
-    int dial() {
-        const int fd = socket(AF_INET, SOCK_STREAM, 0);
-        require(connect(fd, any(), sizeof address_) == 0, "connect");
-        return fd;
-    }
-
-private:
-    sockaddr* any() { return reinterpret_cast<sockaddr*>(&address_); }
-
-    int listener_ = -1;
-    sockaddr_in address_{AF_INET, 0, {htonl(INADDR_LOOPBACK)}, {}};
-};
 
 // rare-waits ROUNDS WAIT_MS FOLDER: once a second it waits that long for a file lock, for a reply,
 // and to open a FIFO.
