@@ -17,13 +17,15 @@ bool is_for_lock(const TreeLeaf& leaf) {
 // A thread has the lock for as long as others wait, so what it does then is a large branch. No one
 // wait of its own is much longer than theirs.
 std::string holder_text(const Scope& scope, const Claim& waits) {
+    if (waits.waits < kRepeatedOperations) return "";
+    const double longest_own_ns = kWasteRatio * waits.longest().each_ns();
     const std::vector<Claim> branches = branches_of(scope, [&](const TreeLeaf& leaf) {
         if (!leaf.is_wait()) return !leaf.is_calls("futex*");
         return (is_held_up(leaf.rule) || wait_class_of(leaf.call) == CLASS_SLEEP) &&
                !is_for_lock(leaf) && leaf.rule != RULE_RUN_QUEUE &&
-               leaf.each_ns() <= kWasteRatio * waits.longest().each_ns();
+               leaf.each_ns() <= longest_own_ns;
     });
-    if (branches.empty() || waits.waits < kRepeatedOperations ||
+    if (branches.empty() ||
         branches[0].ns() < kLargeShare * std::min(scope.span_ns(), waits.wait_ns))
         return "";
     return ". The holder is among the other threads, which were mostly " +
