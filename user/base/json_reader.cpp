@@ -50,6 +50,17 @@ void JsonValue::for_each(absl::FunctionRef<void(JsonValue)> visit) const {
     }
 }
 
+bool JsonValue::read_counts(std::span<std::uint64_t> counts) const {
+    const std::optional<dom::array> array = as<dom::array>(*this);
+    if (!array) return false;
+    auto next = counts.begin();
+    for (const dom::element item : *array) {
+        if (next == counts.end()) break;
+        if (item.get(*next++) != simdjson::SUCCESS) return false;
+    }
+    return true;
+}
+
 std::optional<bool> JsonValue::flag() const {
     return as<bool>(*this);
 }
@@ -68,6 +79,17 @@ std::optional<double> JsonValue::number() const {
 
 std::optional<std::string_view> JsonValue::text() const {
     return as<std::string_view>(*this);
+}
+
+bool JsonMembers::read(JsonValue object) {
+    const std::optional<dom::object> members = as<dom::object>(object);
+    if (!members) return false;
+    for (const auto [key, value] : *members) {
+        if (value.is_null()) continue;
+        members_.emplace_back(key, wrap(value));
+        key_bits_ |= bit_of(key);
+    }
+    return true;
 }
 
 struct JsonParser::Library : dom::parser {};

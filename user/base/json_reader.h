@@ -1,12 +1,14 @@
 // Reads JSON with simdjson, whose header is too slow to compile for every file that needs this.
 #pragma once
 
+#include <absl/container/inlined_vector.h>
 #include <absl/functional/function_ref.h>
 
 #include <array>
 #include <cstdint>
 #include <memory>
 #include <optional>
+#include <span>
 #include <string_view>
 
 namespace systoll {
@@ -23,6 +25,9 @@ public:
     // Does nothing unless it is an array.
     void for_each(absl::FunctionRef<void(JsonValue)> visit) const;
 
+    // Reads an array's first items. Returns false unless it is one, and those are counts.
+    [[nodiscard]] bool read_counts(std::span<std::uint64_t> counts) const;
+
     [[nodiscard]] std::optional<bool> flag() const;
     [[nodiscard]] std::optional<std::uint64_t> count() const;
     [[nodiscard]] std::optional<std::int64_t> integer() const;
@@ -30,6 +35,34 @@ public:
     [[nodiscard]] std::optional<std::string_view> text() const;
 
     std::array<std::uintptr_t, 2> element;  // simdjson's
+};
+
+// An object's members, for a reader that asks for many more than it has.
+class JsonMembers {
+public:
+    // Returns false unless it is an object.
+    bool read(JsonValue object);
+
+    // Null if it is absent, or null.
+    [[nodiscard, gnu::always_inline]] const JsonValue* find(std::string_view key) const {
+        if ((key_bits_ & bit_of(key)) == 0) return nullptr;
+        for (const auto& [name, value] : members_) {
+            if (name == key) return &value;
+        }
+        return nullptr;
+    }
+
+private:
+    // A hash that the compiler works out for a literal.
+    static std::uint64_t bit_of(std::string_view key) {
+        return 1ULL << (key.empty()
+                            ? 0
+                            : (key.size() + 5 * std::size_t{static_cast<unsigned char>(key[0])}) %
+                                  64);
+    }
+
+    absl::InlinedVector<std::pair<std::string_view, JsonValue>, 16> members_;
+    std::uint64_t key_bits_ = 0;
 };
 
 class JsonParser {

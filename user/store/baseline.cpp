@@ -38,11 +38,11 @@ RowRecord pack(RowKey key, const Tally& tally) {
     return row;
 }
 
-Tally unpack(RowRecord row) {
+const Tally& unpack(RowRecord& row) {
     const std::uint64_t calls = std::max<std::uint64_t>(1, row.tally.sums[SUM_COUNT]);
     for (const row_sum sum : kCalibratedSums) row.tally.sums[sum] *= row.summed ? 1 : calls;
     row.tally.max_ns = row.max_ns.value_or(likely_max_ns(row.tally));
-    return std::move(row.tally);
+    return row.tally;
 }
 
 }  // namespace
@@ -142,8 +142,7 @@ void Baseline::add_record(const Key& key, TaskRecord record, std::vector<TaskRec
     changes.push_back(std::move(record));
 }
 
-Activity& Baseline::place(const Key& key, const Known& known, Sample& into) {
-    ProcessSample& process = into.processes[key.first];
+Activity& Baseline::place(const Key& key, const Known& known, ProcessSample& process) {
     if (!key.second) {
         process.script = known.script;
         process.cgroup = known.cgroup;
@@ -176,7 +175,8 @@ void Baseline::restore(std::vector<TaskRecord> records, std::uint64_t step_ns, S
         if (record.names) known.names = std::move(*record.names);
         if (record.setup) known.setup = std::move(*record.setup);
         known.seccomp = record.seccomp;
-        Activity& activity = place(key, known, into);
+        ProcessSample& process = into.processes[key.first];
+        Activity& activity = place(key, known, process);
         // A task comes twice only if the line that closed a sample is missing.
         std::ranges::transform(activity.usage, record.usage, activity.usage.begin(), std::plus{});
         activity.exited |= record.exited;
@@ -185,21 +185,19 @@ void Baseline::restore(std::vector<TaskRecord> records, std::uint64_t step_ns, S
         activity.unwatched_cpu_ns += record.unwatched_cpu_ns;
         activity.unseen_cpu_ns += record.unseen_cpu_ns;
         activity.calls_error += record.calls_error;
-        for (RowRecord& row : record.rows) {
-            Tally& tally = activity.rows[row.key];
-            tally.merge(unpack(std::move(row)));
-        }
-        into.processes[key.first].spilled |= record.spilled;
-        into.processes[key.first].left |= record.left;
-        into.processes[key.first].pooled |= record.pooled;
+        for (RowRecord& row : record.rows) activity.rows[row.key].merge(unpack(row));
+        process.spilled |= record.spilled;
+        process.left |= record.left;
+        process.pooled |= record.pooled;
         for (const InFlight& flight : record.outside_calls) {
             if (flight.call != CALL_NONE || !is_valid_rule(flight.rule))
                 throw Error("a wait is of no known kind");
-            into.processes[key.first].outside_calls.push_back(flight);
+            process.outside_calls.push_back(flight);
         }
     }
     for (const auto& [key, known] : known_) {
-        if (known.seen_in != samples_ && !known.in_flight.empty()) place(key, known, into);
+        if (known.seen_in != samples_ && !known.in_flight.empty())
+            place(key, known, into.processes[key.first]);
     }
 }
 

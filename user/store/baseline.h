@@ -39,7 +39,7 @@ private:
     void add_record(const Key& key, TaskRecord record, std::vector<TaskRecord>& changes);
     void note(const Key& key, const Activity& activity, const ProcessSample* process,
               std::vector<TaskRecord>& changes);
-    static Activity& place(const Key& key, const Known& known, Sample& into);
+    static Activity& place(const Key& key, const Known& known, ProcessSample& process);
 
     std::map<Key, Known> known_;
     std::map<std::uint32_t, std::uint64_t> starts_;  // by pid

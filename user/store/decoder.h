@@ -12,15 +12,16 @@ namespace systoll {
 
 class Decoder {
 public:
-    explicit Decoder(JsonValue object, std::string_view name = "a line")
-        : object_(object), name_(name) {
-        require(object.is_object());
+    explicit Decoder(JsonValue object, std::string_view name = "a line") : name_(name) {
+        require(members_.read(object));
     }
 
     template <typename T>
-    void field(std::string_view name, T& value) {
-        name_ = name;
-        if (const std::optional<JsonValue> found = object_.member(name)) get(*found, value);
+    [[gnu::always_inline]] void field(std::string_view name, T& value) {
+        if (const JsonValue* found = members_.find(name)) {
+            name_ = name;
+            get(*found, value);
+        }
     }
 
     template <typename... Values>
@@ -32,8 +33,13 @@ private:
     // Squares of counts, in error bars, are the largest.
     static constexpr double kLargestReal = 1e38;
 
+    static constexpr std::size_t kMostReserved = 1024;
+
+    [[noreturn, gnu::noinline]] void refuse() const {
+        throw Error(std::string(name_) + " has a value that it cannot have");
+    }
     void require(bool ok) const {
-        if (!ok) throw Error(std::string(name_) + " has a value that it cannot have");
+        if (!ok) refuse();
     }
 
     template <typename T>
@@ -64,7 +70,6 @@ private:
                 std::exchange(is_first, false) ? get(item, value.first) : get(item, value.second);
             });
         } else if constexpr (requires { value.begin(); }) {
-            require(json.array_size().has_value());
             get_list(json, value);
         } else {
             Decoder(json, name_).fields_of(value);
@@ -74,14 +79,12 @@ private:
     // A later release may have more counters than this one knows.
     template <std::size_t kSize>
     void get_list(JsonValue json, std::array<std::uint64_t, kSize>& counters) {
-        std::size_t next = 0;
-        json.for_each([&](JsonValue item) {
-            if (next < kSize) get(item, counters[next++]);
-        });
+        require(json.read_counts(counters));
     }
 
     template <typename T>
     void get_list(JsonValue json, std::vector<T>& items) {
+        items.reserve(std::min(present(json.array_size()), kMostReserved));
         json.for_each([&](JsonValue item) { get(item, items.emplace_back()); });
     }
 
@@ -93,7 +96,7 @@ private:
     }
 
     void get_list(JsonValue json, Cells& cells) {
-        cells.reserve(std::min<std::size_t>(json.array_size().value_or(0), ROW_CELLS));
+        cells.reserve(std::min<std::size_t>(present(json.array_size()), ROW_CELLS));
         std::int64_t next = 0;
         json.for_each([&](JsonValue item) {
             require(next < ROW_CELLS);
@@ -106,7 +109,7 @@ private:
         });
     }
 
-    JsonValue object_;
+    JsonMembers members_;
     std::string_view name_;
 };
 
