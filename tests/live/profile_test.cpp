@@ -96,6 +96,18 @@ TEST(Profiles, TellModulesOfOneNameAndLengthApart) {
         EXPECT_NEAR(time_under(report, package + "/__init__.py"), 4e8, 1.5e8) << package;
 }
 
+TEST(Profiles, TellNodesAnonymousFunctionsApartByTheirLines) {
+    const Scratch scratch;
+    const std::string spin =
+        "(() => { for (const end = Date.now() + 500; Date.now() < end;); })();\n";
+    for (const std::string comment : {"// caf\u00e9\n", "// \u0a0a\u4e16\n"}) {
+        write_file(scratch.path("two.js"), comment + spin + "\n\n" + spin);
+        const Json report = trace_command({"/usr/bin/node", scratch.path("two.js")});
+        for (const char* place : {"two.js:2)", "two.js:5)"})
+            EXPECT_NEAR(time_under(report, place), 5e8, 2e8) << place;
+    }
+}
+
 TEST(Profiles, OfADeepAndInlinedStackCanBeReadBack) {
     const Scratch scratch;
     std::string script =

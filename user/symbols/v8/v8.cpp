@@ -12,6 +12,7 @@ namespace systoll {
 namespace {
 
 constexpr int kOldestV8 = 10;
+constexpr std::size_t kMostScripts = 1024;
 
 constexpr std::array kV8Meanings{
     Meaning{RuntimeWork::kCollector,
@@ -76,12 +77,15 @@ private:
 
     // After its locals' names and details, a scope has the function's own name and the one that was
     // inferred for it, with small integers between.
-    [[nodiscard]] std::string name_in_scope(std::uint64_t scope, const V8Heap& heap) const {
+    [[nodiscard]] std::uint64_t offset_of_names(std::uint64_t scope, const V8Heap& heap) const {
         constexpr std::uint64_t kMostListedNames = 75;
-        constexpr std::uint64_t kNameSlots = 4;
         const std::uint64_t locals = heap.field(scope, scope_locals_) >> 32;
-        const std::uint64_t first =
-            scope_rest_ + 8 * (locals + (locals < kMostListedNames ? locals : 1));
+        return scope_rest_ + 8 * (locals + (locals < kMostListedNames ? locals : 1));
+    }
+
+    [[nodiscard]] std::string name_in_scope(std::uint64_t scope, const V8Heap& heap) const {
+        constexpr std::uint64_t kNameSlots = 4;
+        const std::uint64_t first = offset_of_names(scope, heap);
         for (std::uint64_t slot = 0; slot < kNameSlots; slot++) {
             const std::uint64_t value = heap.field(scope, first + 8 * slot);
             if (value % 2 == 0) continue;
@@ -91,17 +95,37 @@ private:
         return {};
     }
 
+    // Where the function begins, or 0. Its scope has its start and end in the source: in later
+    // releases after the count of its locals, and in earlier ones after its names.
+    std::uint32_t line_of(std::uint64_t scope, std::uint64_t script, const V8Heap& heap) {
+        const std::uint64_t offset = scope_rest_ > scope_locals_ + 8
+                                         ? scope_locals_ + 8
+                                         : offset_of_names(scope, heap) + 3 * 8ULL;
+        const std::uint64_t start = heap.field(scope, offset);
+        const std::uint64_t end = heap.field(scope, offset + 8);
+        const std::uint64_t source = heap.field(script, heap.at.script_source);
+        const std::uint64_t length = heap.string_length(source);
+        if ((start | end) % 2 != 0 || start >= end || end >> 32 > length) return 0;
+        const std::uint64_t key = mix(heap.field(script, heap.at.script_id), length);
+        if (line_starts_.size() >= kMostScripts) line_starts_.clear();
+        std::vector<std::uint32_t>& starts = line_starts_[key];
+        if (starts.empty()) starts = heap.line_starts_of(source);
+        return std::ranges::upper_bound(starts, start >> 32) - starts.begin();
+    }
+
     // Null unless it is a SharedFunctionInfo.
-    [[nodiscard]] FrameRef name_function(std::uint64_t shared, const V8Heap& heap) const {
+    [[nodiscard]] FrameRef name_function(std::uint64_t shared, const V8Heap& heap) {
         const v8_layout& at = layout.v8;
         if (heap.type_of(shared) != at.shared_type) return nullptr;
         const std::uint64_t name = heap.field(shared, at.shared_name);
-        StackFrame frame{heap.type_of(name) == scope_type_ ? name_in_scope(name, heap)
-                                                           : heap.text_of(name, kLongestName)};
+        const bool has_scope = heap.type_of(name) == scope_type_;
+        StackFrame frame{has_scope ? name_in_scope(name, heap) : heap.text_of(name, kLongestName)};
         if (frame.function.empty()) frame.function = "(anonymous)";
         const std::uint64_t script = heap.field(shared, at.shared_script);
         if (heap.type_of(script) == at.script_type) {
             frame.file = heap.text_of(heap.field(script, at.script_name), kLongestPath);
+            // What `eval` is given may be data.
+            if (has_scope && !frame.file.empty()) frame.line = line_of(name, script, heap);
             if (frame.file.empty()) frame.file = "[eval]";
         }
         frame.layer = script_layer(frame.file);
@@ -111,6 +135,7 @@ private:
     V8Inlining inlining_;
     int scope_type_;
     std::uint64_t scope_locals_, scope_rest_;
+    std::unordered_map<std::uint64_t, std::vector<std::uint32_t>> line_starts_;  // by script
 };
 
 std::unique_ptr<Runtime> open_v8(const Exports& exports, const ProcessMemory& memory) {

@@ -18,11 +18,22 @@ enum {
 enum { kLengthField = 8, kDataField = 16, kSecondField = 24 };
 constexpr std::size_t kMostPieces = 64;
 constexpr std::size_t kLargestByteArray = 1 << 20;
+constexpr std::size_t kLargestSource = 16 << 20;
 
 // A small integer is in the high half of its word. Later releases have a plain one there.
 std::uint64_t length_of(const V8Heap& heap, std::uint64_t array) {
     const std::uint64_t word = heap.field(array, kLengthField);
     return static_cast<std::uint32_t>(word) != 0 ? static_cast<std::uint32_t>(word) : word >> 32;
+}
+
+std::size_t unit_bytes_of(int type) {
+    return (type & kOneByte) != 0 ? 1 : 2;
+}
+
+// The address of a string's characters, or 0 if they are not in one known place.
+std::uint64_t characters_of(const V8Heap& heap, std::uint64_t string, int type) {
+    if ((type & kForm) == kFlat) return string - 1 + kDataField;
+    return (type & (kForm | kUncached)) == kExternal ? heap.field(string, kSecondField) : 0;
 }
 
 }  // namespace
@@ -54,16 +65,32 @@ std::string V8Heap::text_of(std::uint64_t object, std::size_t longest) const {
             pieces.push_back(field(piece, kDataField));
             continue;
         }
-        if (form != kFlat && (form != kExternal || (type & kUncached) != 0)) return {};
-        const std::size_t unit_bytes = (type & kOneByte) != 0 ? 1 : 2;
-        const std::size_t length =
-            std::min<std::size_t>(field(piece, kLengthField) >> 32, longest - text.size());
-        text +=
-            utf8_of(memory.read(form == kFlat ? piece - 1 + kDataField : field(piece, kSecondField),
-                                length * unit_bytes),
-                    unit_bytes);
+        const std::uint64_t characters = characters_of(*this, piece, type);
+        if (characters == 0) return {};
+        const std::size_t length = std::min(string_length(piece), longest - text.size());
+        text += utf8_of(memory.read(characters, length * unit_bytes_of(type)), unit_bytes_of(type));
     }
     return text;
+}
+
+std::uint64_t V8Heap::string_length(std::uint64_t string) const {
+    return field(string, kLengthField) >> 32;
+}
+
+std::vector<std::uint32_t> V8Heap::line_starts_of(std::uint64_t string) const {
+    const int type = type_of(string);
+    const std::uint64_t characters = is_string(string) ? characters_of(*this, string, type) : 0;
+    const std::size_t unit_bytes = unit_bytes_of(type);
+    const std::uint64_t size = string_length(string) * unit_bytes;
+    if (characters == 0 || size > kLargestSource) return {};
+    const std::string bytes = memory.read(characters, size);
+    if (bytes.size() != size) return {};
+    const std::string_view newline("\n\0", unit_bytes);
+    std::vector<std::uint32_t> starts{0};
+    for (std::size_t at = 0; (at = bytes.find(newline, at)) != std::string::npos; at++) {
+        if (at % unit_bytes == 0) starts.push_back(at / unit_bytes + 1);
+    }
+    return starts;
 }
 
 std::uint64_t V8Heap::element(std::uint64_t array, std::uint64_t index) const {

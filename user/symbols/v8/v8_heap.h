@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <string>
+#include <vector>
 
 #include "base/error.h"
 #include "symbols/runtime.h"
@@ -45,6 +46,9 @@ struct V8Heap {
     [[nodiscard]] bool is_string(std::uint64_t object) const;
     // Empty unless it is a string.
     [[nodiscard]] std::string text_of(std::uint64_t object, std::size_t longest) const;
+    [[nodiscard]] std::uint64_t string_length(std::uint64_t string) const;
+    // The place of each line's first character. None unless the string is in one piece.
+    [[nodiscard]] std::vector<std::uint32_t> line_starts_of(std::uint64_t string) const;
     // Of an array of references; 0 past its end.
     [[nodiscard]] std::uint64_t element(std::uint64_t array, std::uint64_t index) const;
     [[nodiscard]] std::string bytes_of(std::uint64_t array) const;
