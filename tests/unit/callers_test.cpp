@@ -2,6 +2,8 @@
 
 #include <gtest/gtest.h>
 
+#include "symbols/native/demangle.h"
+
 namespace systoll {
 namespace {
 
@@ -79,6 +81,16 @@ TEST(Callers, AWrapperOrEntryPointSaysLessThanTheRestOfTheCLibrary) {
     expect_layer(Layer::kStub, CodeKind::kNative, "server", {"_start", "__libc_write"});
     expect_layer(Layer::kCLibrary, CodeKind::kNative, "libc.so.6", {"", "syslog"});
     expect_layer(Layer::kCLibrary, CodeKind::kNative, "server", {"_IO_file_write", "fflush"});
+}
+
+TEST(Demangling, GivesTheNameThatTheSourceHas) {
+    EXPECT_EQ(demangled("_ZNK2DB7compactERSt6vectorIiSaIiEEPFviE"), "DB::compact");
+    EXPECT_EQ(demangled("_ZN12_GLOBAL__N_14workEi.cold"), "(anonymous namespace)::work");
+    EXPECT_EQ(demangled("_ZZ4mainENKUlvE_clEv"), "main::{lambda()#1}::operator()");
+    EXPECT_EQ(demangled("_ZN4park5Inner4park17h0590de1d4611d6a3E.llvm.118"), "park::Inner::park");
+    EXPECT_EQ(demangled("_ZN27_$LT$T$u20$as$u20$a..Io$GT$4read17h0590de1d4611d6a3E"),
+              "<T as a::Io>::read");
+    EXPECT_EQ(demangled("_Z9short"), "_Z9short");
 }
 
 }  // namespace

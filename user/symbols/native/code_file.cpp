@@ -7,6 +7,7 @@
 #include <cstring>
 
 #include "base/clock.h"
+#include "symbols/native/demangle.h"
 
 namespace systoll {
 namespace {

@@ -1,6 +1,5 @@
 #include "symbols/native/elf_file.h"
 
-#include <cxxabi.h>
 #include <fcntl.h>
 #include <fmt/core.h>
 #include <gelf.h>
@@ -12,6 +11,7 @@
 #include <ranges>
 
 #include "base/word_lists.h"
+#include "symbols/native/demangle.h"
 
 namespace systoll {
 namespace {
@@ -88,13 +88,6 @@ const Symbol* symbol_at(const std::vector<Symbol>& symbols, std::uint64_t addres
     return after != symbols.begin() && address - (after - 1)->start < (after - 1)->size
                ? &*(after - 1)
                : nullptr;
-}
-
-std::string demangled(const std::string& name) {
-    if (!name.starts_with("_Z")) return name;
-    const std::unique_ptr<char, decltype(&std::free)> text(
-        abi::__cxa_demangle(name.c_str(), nullptr, nullptr, nullptr), std::free);
-    return text ? text.get() : name;
 }
 
 ElfSection find_section(Elf* elf, std::initializer_list<std::string_view> names) {

@@ -30,7 +30,6 @@ Fd open_debug_file(const std::string& build_id);
 std::vector<Symbol> exported_symbols(Elf* elf, std::string_view names);
 // They must be in order of their start.
 const Symbol* symbol_at(const std::vector<Symbol>& symbols, std::uint64_t address);
-std::string demangled(const std::string& name);
 
 struct ElfSection {
     std::uint64_t address = 0;
