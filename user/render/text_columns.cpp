@@ -13,6 +13,8 @@ using enum Field::Kind;
 // The room that a name or a path keeps before figures are left out for it.
 constexpr std::size_t kNameRoom = 24;
 constexpr std::size_t kPathRoom = 40;
+// With more, a table that is continued would have room for only one figure at a time.
+constexpr std::size_t kRepeatedLabels = 3;
 
 struct Printed {
     const Field* field;
@@ -110,6 +112,7 @@ std::vector<std::string> lay_out(const Table& table, std::size_t rows, std::size
     do {
         parts.push_back(
             render(take_what_fits(labels, waiting, width), rows, width, !parts.empty()));
+        labels.resize(std::min(labels.size(), kRepeatedLabels));
     } while (all_columns && !waiting.empty());
     return parts;
 }

@@ -10,7 +10,7 @@
 namespace systoll {
 
 // The first `rows` of it. With `all_columns`, those that do not fit follow in more tables, which
-// repeat the names and leave out rows with nothing to tell.
+// repeat the first names and leave out rows with nothing to tell.
 std::vector<std::string> lay_out(const Table& table, std::size_t rows, std::size_t width,
                                  bool all_columns);
 
