@@ -69,10 +69,9 @@ static __always_inline void count_connect(struct task_struct *task) {
 SEC("tp_btf/inet_sock_set_state")
 int on_connection(__u64 *ctx) {
     const __u64 start_ns = begin_run();
-    const struct control *ctl = entry(&control, 0);
     const __u32 state = ctx[2];
     const bool arrives = (__u32)ctx[1] == TCP_SYN_RECV && state == TCP_ESTABLISHED;
-    if (!ctl || !is_estimating(ctl) ||
+    if (!is_estimating() ||
         !(arrives || state == TCP_SYN_SENT || state == TCP_FIN_WAIT1 || state == TCP_LAST_ACK))
         return end_run(GROUP_CONNECTIONS, start_ns);
     struct sock *sk = (struct sock *)address_of((void *)ctx[0]);

@@ -90,17 +90,16 @@ static __always_inline void add_outcome(struct row *row, __u32 id, const struct 
 
 // Any row, any outcome.
 __noinline int record(__u32 thread_id, const struct outcome *out) {
-    struct control *ctl = entry(&control, 0);
-    if (!ctl || !out)
+    if (!out)
         return 0;
     const __u32 id = row_id(thread_id, make_row_key(ROW_SYSCALL, 0, out->call));
     struct row *row = entry(&rows, id);
     if (!id || !row)
         return 0;
     if (row->shared)
-        add_outcome(row, id, out, &ctl->costs, true);
+        add_outcome(row, id, out, &control.costs, true);
     else
-        add_outcome(row, id, out, &ctl->costs, false);
+        add_outcome(row, id, out, &control.costs, false);
     return 0;
 }
 
@@ -123,40 +122,36 @@ __noinline int count_interruption(__u32 thread_id, __u32 call, bool restarted) {
 }
 
 // Between windows, later calls may have come and gone unseen.
-static __always_inline bool is_interrupted(const struct thread_slot *thread,
-                                           const struct control *ctl) {
+static __always_inline bool is_interrupted(const struct thread_slot *thread) {
     return thread->interrupted_code &&
-           (!settings.budgeted || thread->returned_in == ctl->generation);
+           (!settings.budgeted || thread->returned_in == control.generation);
 }
 
 static __always_inline void count_bystander(void) {
     struct cpu_counters *counters = entry(&cpu_counters, 0);
     if (counters)
         counters->bystander_calls++;
-    struct control *ctl = settings.budgeted ? entry(&control, 0) : NULL;
-    if (ctl)
-        spend(GROUP_SYSCALLS, 2 * ctl->costs.dispatch_ns);
+    if (settings.budgeted)
+        spend(GROUP_SYSCALLS, 2 * control.costs.dispatch_ns);
 }
 
 // Once a window has closed, only the window switch's calls are counted: it is timing the probes.
-static __always_inline bool is_counting(const struct control *ctl, struct task_struct *task) {
-    if (settings.budgeted && unlikely(!ctl->budget.since_ns[GROUP_SYSCALLS]))
-        return ctl->generation && (__u32)task->tgid == ctl->budget.switch_kernel_pid;
-    return ctl->generation;
+static __always_inline bool is_counting(struct task_struct *task) {
+    if (settings.budgeted && unlikely(!control.budget.since_ns[GROUP_SYSCALLS]))
+        return control.generation && (__u32)task->tgid == control.budget.switch_kernel_pid;
+    return control.generation;
 }
 
-static __always_inline void begin_counted_io(struct thread_slot *thread, struct task_struct *task,
-                                             const struct control *ctl) {
-    thread->io.generation = ctl->generation;
+static __always_inline void begin_counted_io(struct thread_slot *thread, struct task_struct *task) {
+    thread->io.generation = control.generation;
     read_io(task, thread->io.first);
     read_io(task, thread->io.last);
 }
 
 // The same at the return of a call that began earlier, and that the kernel has counted already.
 static __always_inline void begin_counted_io_late(struct thread_slot *thread,
-                                                  const struct outcome *out,
-                                                  const struct control *ctl) {
-    begin_counted_io(thread, bpf_get_current_task_btf(), ctl);
+                                                  const struct outcome *out) {
+    begin_counted_io(thread, bpf_get_current_task_btf());
     const __u32 traits = traits_of(out->call);
     const __u64 bytes = out->result > 0 ? out->result : 0;
     if (!(traits & TRAIT_ACCOUNTED))
@@ -184,21 +179,20 @@ static __always_inline void begin_timed_run(void) {
 }
 
 __noinline int book_cold_run(void) {
-    const struct control *ctl = entry(&control, 0);
     struct cpu_budget *cpu = entry(&cpu_budgets, 0);
-    if (!ctl || !cpu)
+    if (!cpu)
         return 0;
     const __u64 booked_ns = cpu->spent_ns[GROUP_SYSCALLS] - cpu->spent_before_ns;
     const __s64 excess_ns =
-        (__s64)(cost_of_runs(ctl, cpu->timed_from_ns) - (booked_ns << TIMED_RUN_BITS));
+        (__s64)(cost_of_runs(cpu->timed_from_ns) - (booked_ns << TIMED_RUN_BITS));
     const __s64 cold_ns = cpu->cold_ns + excess_ns;
     cpu->timed_from_ns = 0;
     __u32 id = 0;
     struct thread_slot *thread = hinted_thread(bpf_get_current_task_btf(), &id);
     barrier_var(thread);
     // One clock read is too rough to correct a thread's figures by less than this.
-    if (thread && excess_ns > (__s64)ctl->costs.probe_ns << TIMED_RUN_BITS) {
-        book_probe_time(thread, ctl, excess_ns);
+    if (thread && excess_ns > (__s64)control.costs.probe_ns << TIMED_RUN_BITS) {
+        book_probe_time(thread, excess_ns);
         return 0;
     }
     // Quick runs make up for slow ones that follow soon, but save up no credit.
@@ -214,10 +208,9 @@ static __always_inline int end_timed_run(void) {
 }
 
 static __always_inline int begin_call(__u64 *ctx, struct task_struct *task) {
-    struct control *ctl = entry(&control, 0);
-    if (!ctl || !is_counting(ctl, task))
+    if (!is_counting(task))
         return 0;
-    spend(GROUP_SYSCALLS, ctl->costs.probe_ns / 2);
+    spend(GROUP_SYSCALLS, control.costs.probe_ns / 2);
     const __u32 call = identify_call(task, ctx[1]);
     const __u32 traits = traits_of(call);
     __u32 thread_id = 0;
@@ -235,23 +228,23 @@ static __always_inline int begin_call(__u64 *ctx, struct task_struct *task) {
         return 0;
 
     struct call_in_flight *flight = &thread->in_flight;
-    if (unlikely(is_interrupted(thread, ctl)))
+    if (unlikely(is_interrupted(thread)))
         count_interruption(thread_id, flight->call, true);
-    if (unlikely(flight->generation == ctl->generation))
+    if (unlikely(flight->generation == control.generation))
         count_loss(LOSS_MISSED_EXIT);
     flight->call = call;
     flight->nested_probe_ns = 0;
     flight->added_pages = 0;
     if (settings.slow_ns)
         thread->finished.stall_ns = 0;
-    if (settings.budgeted && unlikely(thread->io.generation != ctl->generation))
-        begin_counted_io(thread, task, ctl);
+    if (settings.budgeted && unlikely(thread->io.generation != control.generation))
+        begin_counted_io(thread, task);
     if (settings.objects)
         note_objects(thread, task, (struct pt_regs *)ctx[0], call);
     mark_schedule(&flight->sched, task);
     flight->start_ns = bpf_ktime_get_ns();
     barrier();
-    flight->generation = ctl->generation;
+    flight->generation = control.generation;
     return 0;
 }
 
@@ -268,10 +261,10 @@ int on_enter(__u64 *ctx) {
 }
 
 static __always_inline void note_return(struct thread_slot *thread, struct task_struct *task,
-                                        const struct outcome *out, const struct control *ctl) {
+                                        const struct outcome *out) {
     thread->in_flight.call = out->call;
     thread->interrupted_code = is_restart_code(out->result) ? -out->result : 0;
-    thread->returned_in = ctl->generation;
+    thread->returned_in = control.generation;
     if (!settings.budgeted)
         return;
     thread->window.open_call_ns = 0;
@@ -288,21 +281,19 @@ static __always_inline void end_wait(struct thread_slot *thread, struct wait wai
 // Whether a return with no entry ends a sleep that began before counting did. Within a window
 // sleeps.bpf.h counts those. A call that seccomp refuses has no entry either, and never slept.
 static __always_inline bool slept_since_before(const struct thread_slot *thread,
-                                               struct task_struct *task, __u32 call,
-                                               const struct control *ctl) {
-    if (thread->returned_in == ctl->generation || is_window_open(ctl))
+                                               struct task_struct *task, __u32 call) {
+    if (thread->returned_in == control.generation || is_window_open())
         return false;
     return thread->asleep_in == call ||
            (!has_seccomp(task) && switches_of(task) != thread->in_flight.sched.switches);
 }
 
 // The CPU time, within this window, of a call that began before it.
-static __always_inline __u64 cut_call_ns(const struct thread_slot *thread,
-                                         const struct control *ctl) {
+static __always_inline __u64 cut_call_ns(const struct thread_slot *thread) {
     const struct cpu_budget *cpu = entry(&cpu_budgets, 0);
-    if (!cpu || !is_window_open(ctl) || thread->returned_in == ctl->generation)
+    if (!cpu || !is_window_open() || thread->returned_in == control.generation)
         return 0;
-    const __u64 opened_ns = ctl->budget.window_start_ns;
+    const __u64 opened_ns = control.budget.window_start_ns;
     const __u64 since_ns = cpu->slice_start_ns > opened_ns ? cpu->slice_start_ns : opened_ns;
     return thread->window.open_call_ns + clamp_to((__s64)(bpf_ktime_get_ns() - since_ns), ~0ULL);
 }
@@ -311,15 +302,14 @@ static __always_inline __u64 cut_call_ns(const struct thread_slot *thread,
 // Returns whether it is a call to count.
 __noinline int end_unpaired(__u32 thread_id, int nr, long result, struct outcome *out) {
     struct thread_slot *thread = entry(&threads, thread_id);
-    struct control *ctl = entry(&control, 0);
-    if (!ctl || !thread || !out || thread->dormant)
+    if (!thread || !out || thread->dormant)
         return false;
     struct task_struct *task = bpf_get_current_task_btf();
     *out = (struct outcome){
         .call = identify_call(task, nr),
         // A call that seccomp traps reports its own number.
         .result = result == nr && has_seccomp(task) ? 0 : result,
-        .elapsed_ns = thread_id ? cut_call_ns(thread, ctl) : 0,
+        .elapsed_ns = thread_id ? cut_call_ns(thread) : 0,
     };
     if (traits_of(out->call) & TRAIT_FORKS && result == 0)
         return false;  // the child's first return; the parent's is the call
@@ -330,14 +320,14 @@ __noinline int end_unpaired(__u32 thread_id, int nr, long result, struct outcome
         return false;
     }
     undo_false_queueing(thread, task);
-    if (thread_id && slept_since_before(thread, task, out->call, ctl)) {
-        const __u64 elapsed_ns = counted_part_of(&thread->in_flight, ctl, bpf_ktime_get_ns());
+    if (thread_id && slept_since_before(thread, task, out->call)) {
+        const __u64 elapsed_ns = counted_part_of(&thread->in_flight, bpf_ktime_get_ns());
         end_wait(thread, wait_of_sleeper(&thread->in_flight.sched, task, elapsed_ns), out);
     }
-    if (settings.budgeted && thread_id && thread->io.generation != ctl->generation)
-        begin_counted_io_late(thread, out, ctl);
+    if (settings.budgeted && thread_id && thread->io.generation != control.generation)
+        begin_counted_io_late(thread, out);
     if (thread_id)
-        note_return(thread, task, out, ctl);
+        note_return(thread, task, out);
     else if (is_restart_code(result))
         count_interruption(0, out->call, true);  // with no slot, its fate cannot be followed
     return true;
@@ -372,14 +362,13 @@ static __always_inline struct row *nearby_row(struct thread_slot *thread, __u64 
 
 static __always_inline int finish_call(__u64 *ctx, struct task_struct *task,
                                        struct thread_slot *thread, __u32 thread_id) {
-    struct control *ctl = entry(&control, 0);
-    if (!ctl || !is_counting(ctl, task))
+    if (!is_counting(task))
         return 0;
-    spend(GROUP_SYSCALLS, ctl->costs.probe_ns / 2);
+    spend(GROUP_SYSCALLS, control.costs.probe_ns / 2);
     // For the functions that take an outcome, so that on the usual path `out` stays in registers.
     // Linux 6.1 has no stack to spare for a second one.
     struct outcome copy;
-    if (unlikely(!thread || thread->in_flight.generation != ctl->generation)) {
+    if (unlikely(!thread || thread->in_flight.generation != control.generation)) {
         copy = (struct outcome){};
         if (!end_unpaired(thread_id, saved_syscall_nr((struct pt_regs *)ctx[0]), (long)ctx[1],
                           &copy))
@@ -414,8 +403,8 @@ static __always_inline int finish_call(__u64 *ctx, struct task_struct *task,
         if (settings.slow_ns)
             thread->finished.runnable_ns = wait.ns[WAIT_RUNNABLE];
     }
-    note_return(thread, task, &out, ctl);
-    if (!count_waits_quickly(thread, thread_id, ctl, &out)) {
+    note_return(thread, task, &out);
+    if (!count_waits_quickly(thread, thread_id, &out)) {
         copy = out;
         count_waits(thread, thread_id, &copy);
     }
@@ -430,11 +419,11 @@ static __always_inline int finish_call(__u64 *ctx, struct task_struct *task,
         count_aio(thread_id, saved_argument((struct pt_regs *)ctx[0], out.call, 2), out.result);
     }
     if (settings.slow_ns) {
-        thread->finished.cost_ns = cost_of(&out, &ctl->costs);
+        thread->finished.cost_ns = cost_of(&out, &control.costs);
         thread->finished.wait_ns = out.wait_ns;
     }
 
-    if (settings.objects && thread->objects.first && !count_usual_use(thread, &out, ctl)) {
+    if (settings.objects && thread->objects.first && !count_usual_use(thread, &out)) {
         copy = out;
         count_uses(thread_id, &copy);
     }
@@ -444,15 +433,14 @@ static __always_inline int finish_call(__u64 *ctx, struct task_struct *task,
         copy = out;
         return record(thread_id, &copy);
     }
-    add_outcome(row, id, &out, &ctl->costs, false);
+    add_outcome(row, id, &out, &control.costs, false);
     return 0;
 }
 
 // A task that no longer matches gives up its slot, so that its later CPU time is not counted.
 __noinline int leave_targets(void) {
     struct task_struct *task = bpf_get_current_task_btf();
-    struct control *ctl = entry(&control, 0);
-    if (ctl && !is_systoll(task, ctl))
+    if (!is_systoll(task))
         retire(task, true);
     return 0;
 }
@@ -482,9 +470,8 @@ int on_signal(__u64 *ctx) {
     struct k_sigaction *action = (struct k_sigaction *)ctx[2];
     __u32 thread_id = 0;
     struct thread_slot *thread = hinted_thread(bpf_get_current_task_btf(), &thread_id);
-    struct control *ctl = entry(&control, 0);
     spend_dispatch(GROUP_EXITS);
-    if (!ctl || !thread || !is_interrupted(thread, ctl) || is_paused(GROUP_SYSCALLS))
+    if (!thread || !is_interrupted(thread) || is_paused(GROUP_SYSCALLS))
         return 0;
     const unsigned long ignored = 1;
     if ((unsigned long)BPF_CORE_READ(action, sa.sa_handler) <= ignored)

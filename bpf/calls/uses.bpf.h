@@ -8,10 +8,10 @@
 #include "use_cache.bpf.h"
 
 static __always_inline void add_to_use(__u64 *sums, const struct outcome *out,
-                                       const struct control *ctl, bool is_destination) {
+                                       bool is_destination) {
     if (out->timed) {
         sums[USE_SPENT_NS] += out->elapsed_ns - out->wait_ns;
-        sums[USE_INNER_NS] += ctl->costs.inner_ns + out->nested_probe_ns;
+        sums[USE_INNER_NS] += control.costs.inner_ns + out->nested_probe_ns;
     } else {
         sums[USE_SPENT_NS] += out->elapsed_ns;
     }
@@ -40,21 +40,20 @@ static __always_inline __u64 key_of_use(__u64 object, const struct outcome *out,
 // One object of any call.
 __noinline int count_use(__u32 thread_id, __u64 object, const struct outcome *out, __u32 end) {
     struct thread_slot *thread = entry(&threads, thread_id);
-    struct control *ctl = entry(&control, 0);
-    if (!thread || !ctl || !out)
+    if (!thread || !out)
         return 0;
     const __u64 key = key_of_use(object, out, end);
     const __u32 process = thread_id ? thread->process : OVERFLOW_PROCESS;
     struct use *use = entry(&uses, find_or_admit_use(process, key, object));
     if (use) {
-        add_to_use(use->sums, out, ctl, end == END_DESTINATION);
+        add_to_use(use->sums, out, end == END_DESTINATION);
         return 0;
     }
     // User space is behind with its messages. A row keeps the totals exact, without the object.
     const __u32 id = row_id(thread_id, key);
     struct row *row = entry(&rows, id);
     __u64 sums[USE_SUMS] = {};
-    add_to_use(sums, out, ctl, end == END_DESTINATION);
+    add_to_use(sums, out, end == END_DESTINATION);
 #pragma unroll
     for (int i = 0; i < USE_SUMS; i++) {
         if (id && row)
@@ -66,8 +65,7 @@ __noinline int count_use(__u32 thread_id, __u64 object, const struct outcome *ou
 // For any call that takes a descriptor or a path.
 __noinline int count_uses(__u32 thread_id, const struct outcome *out) {
     struct thread_slot *thread = entry(&threads, thread_id);
-    struct control *ctl = entry(&control, 0);
-    if (!thread || !ctl || !out)
+    if (!thread || !out)
         return 0;
     const __u32 roles = roles_of(out->call);
     struct pt_regs *regs = (struct pt_regs *)bpf_task_pt_regs(bpf_get_current_task_btf());
@@ -88,7 +86,7 @@ __noinline int count_uses(__u32 thread_id, const struct outcome *out) {
     if (found.first == OBJECT_NOT_OPEN && !out->timed && has_succeeded(out))
         found.first = OBJECT_UNNAMED;
     if (thread_id)
-        book_probe_time(thread, ctl, ctl->costs.object_ns);
+        book_probe_time(thread, control.costs.object_ns);
     if (thread_id && !out->timed)
         thread->objects.first = found.first;  // for its wait
     if (found.first)
@@ -99,8 +97,7 @@ __noinline int count_uses(__u32 thread_id, const struct outcome *out) {
 }
 
 // Returns false, having done nothing, unless the call has one object whose use is in the cache.
-static __always_inline bool count_usual_use(struct thread_slot *thread, const struct outcome *out,
-                                            const struct control *ctl) {
+static __always_inline bool count_usual_use(struct thread_slot *thread, const struct outcome *out) {
     const __u64 key = key_of_use(thread->objects.first, out, END_FIRST);
     if (roles_of(out->call) & (ROLE_SECOND_FD | ROLE_NAMES) ||
         thread->objects.first == PATH_UNREADABLE)
@@ -108,7 +105,7 @@ static __always_inline bool count_usual_use(struct thread_slot *thread, const st
     struct use *use = cached_use(tag_of(thread->process, key, thread->objects.first));
     if (unlikely(!use))
         return false;
-    add_to_use(use->sums, out, ctl, false);
-    book_probe_time(thread, ctl, ctl->costs.object_ns);
+    add_to_use(use->sums, out, false);
+    book_probe_time(thread, control.costs.object_ns);
     return true;
 }

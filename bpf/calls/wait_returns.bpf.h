@@ -39,6 +39,22 @@ static __always_inline const struct sleeper *own_sleeper(__u32 call) {
     return entry(&sleepers, SCRATCH_RETURN);
 }
 
+// A dispatcher leaves the reading to another thread.
+static __always_inline void judge_by_ready_file(const struct thread_slot *thread,
+                                                struct thread_waits *waits) {
+    struct file *file = (struct file *)waits->ready_file;
+    const struct exchange exchange = {CLASS_READ, thread->last_exchange, waits->poll.waker.facts,
+                                      true,       waits->poll_end_ns,    waits->poll_whole_ns};
+    struct socket *socket = socket_of(file, PEEK(file, f_inode));
+    const __u32 rule = socket ? rule_of_descriptor((__u64)file, &exchange) : NO_RULE;
+    waits->ready_file = 0;
+    if (!rule || waits->poll.rule != RULE_POLL)
+        return;
+    waits->poll.rule = rule;
+    if (settings.objects)
+        waits->poll.object = identify_socket((__u64)socket, SCRATCH_RETURN, 0, 0, false);
+}
+
 __noinline int put_off_poll(__u32 thread_id, __u64 ns, __u64 whole_ns, __u64 end_ns) {
     struct thread_slot *thread = entry(&threads, thread_id);
     struct thread_waits *waits = entry(&thread_waits, thread_id);
@@ -49,6 +65,8 @@ __noinline int put_off_poll(__u32 thread_id, __u64 ns, __u64 whole_ns, __u64 end
     waits->poll_ns = ns;
     waits->poll_whole_ns = whole_ns;
     waits->poll_end_ns = end_ns;
+    if (waits->ready_file)
+        judge_by_ready_file(thread, waits);
     barrier();
     thread->calls_after_poll = CALLS_AFTER_POLL;
     return 0;
@@ -71,6 +89,7 @@ __noinline int explain_poll(__u32 thread_id, const struct outcome *out) {
         thread->calls_after_poll--;
         return 0;
     }
+    waits->acts_on_polls = rule;
     if (!__sync_lock_test_and_set(&thread->calls_after_poll, 0))
         return 0;  // a census has counted it
     if (rule) {
@@ -156,15 +175,14 @@ __noinline int judge_return(__u32 thread_id, const struct outcome *out, __u64 en
 }
 
 // One probe on the wake-up, and about as much work here as for an object.
-static __always_inline void book_wait_probes(struct thread_slot *thread,
-                                             const struct control *ctl) {
-    book_probe_time(thread, ctl, ctl->costs.dispatch_ns + ctl->costs.object_ns);
+static __always_inline void book_wait_probes(struct thread_slot *thread) {
+    book_probe_time(thread, control.costs.dispatch_ns + control.costs.object_ns);
 }
 
 // A wait on the same descriptor as the thread's last, and ended in the same way, needs no judging.
 // Returns false, having done nothing, for any other.
 static __always_inline bool count_usual_wait(struct thread_slot *thread, struct thread_waits *waits,
-                                             const struct control *ctl, const struct outcome *out) {
+                                             const struct outcome *out) {
     const struct wait_note *note = &waits->note;
     if (waits->usual != circumstances_of(thread, waits) || note->call != out->call ||
         note->object != thread->objects.first || out->result < 0 ||
@@ -174,8 +192,8 @@ static __always_inline bool count_usual_wait(struct thread_slot *thread, struct 
     if (!use)
         return false;
     waits->woken_in = 0;
-    book_wait_probes(thread, ctl);
-    if (add_to_account(thread, waits, ctl, note, out->blocked_ns, out->wait_ns))
+    book_wait_probes(thread);
+    if (add_to_account(thread, waits, note, out->blocked_ns, out->wait_ns))
         add_waits_to_use(use, out->blocked_ns, 1);
     return true;
 }
@@ -184,8 +202,7 @@ static __always_inline bool count_usual_wait(struct thread_slot *thread, struct 
 __noinline int end_waits(__u32 thread_id, const struct outcome *out) {
     struct thread_slot *thread = entry(&threads, thread_id);
     struct thread_waits *waits = entry(&thread_waits, thread_id);
-    const struct control *ctl = entry(&control, 0);
-    if (!thread || !waits || !ctl || !out)
+    if (!thread || !waits || !out)
         return 0;
     const bool was_woken = waits->woken_in == thread->in_flight.start_ns;
     __u64 ns = less_by(out->blocked_ns, waits->taken_ns);
@@ -196,7 +213,7 @@ __noinline int end_waits(__u32 thread_id, const struct outcome *out) {
     waits->woken_in = waits->taken_ns = waits->saved_ns = 0;
     if (!was_woken && ns < ROUNDING_NS)
         return 0;
-    book_wait_probes(thread, ctl);
+    book_wait_probes(thread);
     if (unlikely(waits->ended.rule) && was_woken && waits->ended.call == out->call) {
         if (!waits->ended.object)
             waits->ended.object = object_of_call(thread, out);
@@ -221,14 +238,13 @@ __noinline int end_waits(__u32 thread_id, const struct outcome *out) {
 
 // Returns false, having done nothing, if the call needs `count_waits`.
 static __always_inline bool count_waits_quickly(struct thread_slot *thread, __u32 thread_id,
-                                                const struct control *ctl,
                                                 const struct outcome *out) {
     if (!settings.waits || likely(!(out->wait_ns | thread->calls_after_poll)))
         return true;
     struct thread_waits *waits = entry(&thread_waits, thread_id);
     if (!waits || thread->calls_after_poll)
         return false;
-    return waits->woken_in == thread->in_flight.start_ns ? count_usual_wait(thread, waits, ctl, out)
+    return waits->woken_in == thread->in_flight.start_ns ? count_usual_wait(thread, waits, out)
                                                          : out->blocked_ns < ROUNDING_NS;
 }
 

@@ -40,11 +40,10 @@ static __always_inline __u64 cpu_of_slice(const struct cpu_budget *cpu, struct t
 // The running task has had the CPU until now.
 __noinline int end_slice(bool switching, bool preempted) {
     struct task_struct *task = bpf_get_current_task_btf();
-    struct control *ctl = entry(&control, 0);
     struct cpu_budget *cpu = entry(&cpu_budgets, 0);
-    if (!ctl || !cpu)
+    if (!cpu)
         return 0;
-    const struct budget *budget = &ctl->budget;
+    const struct budget *budget = &control.budget;
     const __u64 now_ns = bpf_ktime_get_ns();
     const __u64 start_ns = later_of(cpu->slice_start_ns, budget->window_start_ns);
     const __u64 end_ns = budget->window_end_ns ?: now_ns;
@@ -57,7 +56,7 @@ __noinline int end_slice(bool switching, bool preempted) {
     if (!id || !thread || thread->dormant)
         return 0;
     const __u64 cpu_ns = whole ? cpu_of_slice(cpu, task, end_ns - start_ns) : end_ns - start_ns;
-    const __u64 probe_ns = switching ? 2 * ctl->costs.dispatch_ns : 0;
+    const __u64 probe_ns = switching ? 2 * control.costs.dispatch_ns : 0;
     // The window switch itself takes a CPU once the window has closed.
     const bool counts = switching && !budget->window_end_ns;
     const bool sleeps = counts && !preempted && task->__state;
@@ -65,20 +64,19 @@ __noinline int end_slice(bool switching, bool preempted) {
     thread->window.event_probe_ns += probe_ns;
     thread->window.sleeps += sleeps;
     thread->window.preemptions += counts && !sleeps;
-    charge_open_call(thread, task, ctl->generation, cpu_ns, end_ns);
+    charge_open_call(thread, task, control.generation, cpu_ns, end_ns);
     return 0;
 }
 
 SEC("tp_btf/sched_switch")
 int on_switch(__u64 *ctx) {
-    struct control *ctl = entry(&control, 0);
     struct cpu_budget *cpu = entry(&cpu_budgets, 0);
-    if (!ctl || !cpu)
+    if (!cpu)
         return 0;
     end_slice(true, ctx[0]);
     cpu->slice_task = ctx[2];
     cpu->slice_cpu_ns = ((struct task_struct *)ctx[2])->se.sum_exec_runtime;
-    spend(GROUP_SYSCALLS, 2 * ctl->costs.dispatch_ns);
+    spend(GROUP_SYSCALLS, 2 * control.costs.dispatch_ns);
     return 0;
 }
 
@@ -92,33 +90,27 @@ int end_last_slice(void) {
 // argument has a bit for each group to start or to pause, and above them a generation.
 SEC("raw_tp")
 int open_groups(__u64 *ctx) {
-    struct control *ctl = entry(&control, 0);
-    if (!ctl)
-        return 0;
     const __u64 now_ns = bpf_ktime_get_ns();
     for (int group = 0; group < GROUP_STANDING; group++) {
         if (ctx[0] >> group & 1)
-            ctl->budget.since_ns[group] = now_ns;
+            control.budget.since_ns[group] = now_ns;
     }
-    ctl->budget.window_end_ns = 0;
-    ctl->budget.window_start_ns = ctx[0] & OPEN_AS_WINDOW ? now_ns : 0;
-    ctl->generation = ctx[0] >> 32;
+    control.budget.window_end_ns = 0;
+    control.budget.window_start_ns = ctx[0] & OPEN_AS_WINDOW ? now_ns : 0;
+    control.generation = ctx[0] >> 32;
     return 0;
 }
 
 SEC("raw_tp")
 int close_groups(__u64 *ctx) {
-    struct control *ctl = entry(&control, 0);
-    if (!ctl)
-        return 0;
-    ctl->budget.window_end_ns = bpf_ktime_get_ns();
+    control.budget.window_end_ns = bpf_ktime_get_ns();
     if (ctx[0] & START_ESTIMATING) {
-        ctl->budget.is_estimating = true;
-        ctl->budget.counts_sleeps = ctl->budget.has_switch_probes;
+        control.budget.is_estimating = true;
+        control.budget.counts_sleeps = control.budget.has_switch_probes;
     }
     for (int group = 0; group < GROUP_STANDING; group++) {
         if (ctx[0] >> group & 1)
-            ctl->budget.since_ns[group] = 0;
+            control.budget.since_ns[group] = 0;
     }
     return 0;
 }

@@ -534,6 +534,16 @@ struct cpu_counters {
 
 // ---- Targets ----
 
+enum { PID_MAX_LIMIT = 4 << 20, HINTS = 1 << 15 };
+
+struct task_index {
+    // Two bits for every possible tid, so membership is never lost to a full table.
+    __u64 membership[PID_MAX_LIMIT / 32];
+    // Guesses, indexed by the low bits of a kernel tid or pid. Whoever reads one checks it.
+    __u32 thread_hints[HINTS];
+    __u32 process_hints[HINTS];
+};
+
 enum root_flag {
     ROOT_PROCESS = 1 << 0,
     ROOT_THREAD = 1 << 1,

@@ -11,11 +11,10 @@ enum {
 };
 
 __noinline int fill_bucket(void) {
-    struct control *ctl = entry(&control, 0);
     struct cpu_budget *cpu = entry(&cpu_budgets, 0);
-    if (!ctl || !cpu)
+    if (!cpu)
         return 0;
-    struct budget *budget = &ctl->budget;
+    struct budget *budget = &control.budget;
     const __u64 now_ns = bpf_ktime_get_ns();
     const __u64 drained_ns = (now_ns - cpu->filled_at_ns) / 1000 * budget->drain_ppm / 1000;
     if (cpu->epoch != budget->epoch || drained_ns > cpu->level_ns)
@@ -33,12 +32,11 @@ __noinline int fill_bucket(void) {
 }
 
 static __always_inline bool is_between_windows(void) {
-    struct control *ctl = settings.budgeted ? entry(&control, 0) : NULL;
-    return ctl && !ctl->budget.since_ns[GROUP_SYSCALLS];
+    return settings.budgeted && !control.budget.since_ns[GROUP_SYSCALLS];
 }
 
-static __always_inline bool is_estimating(const struct control *ctl) {
-    return settings.budgeted && ctl->budget.is_estimating;
+static __always_inline bool is_estimating(void) {
+    return settings.budgeted && control.budget.is_estimating;
 }
 
 static __always_inline void spend(enum probe_group group, __u32 ns) {
@@ -47,8 +45,7 @@ static __always_inline void spend(enum probe_group group, __u32 ns) {
         return;
     cpu->spent_ns[group] += ns;
     // Then the windows pay for it, and no group is detached for its sake.
-    const struct control *ctl = group == GROUP_PACED ? entry(&control, 0) : NULL;
-    if (ctl && is_estimating(ctl))
+    if (group == GROUP_PACED && is_estimating())
         return;
     cpu->unbooked_ns += ns;
     if (unlikely(cpu->unbooked_ns >= FILL_EVERY_NS))
@@ -57,9 +54,8 @@ static __always_inline void spend(enum probe_group group, __u32 ns) {
 
 // For a probe that does next to nothing.
 static __always_inline int spend_dispatch(enum probe_group group) {
-    struct control *ctl = settings.budgeted ? entry(&control, 0) : NULL;
-    if (ctl)
-        spend(group, ctl->costs.dispatch_ns);
+    if (settings.budgeted)
+        spend(group, control.costs.dispatch_ns);
     return 0;
 }
 
@@ -69,9 +65,8 @@ static __always_inline __u64 begin_spending(void) {
 }
 
 static __always_inline int spend_since(enum probe_group group, __u64 start_ns) {
-    struct control *ctl = settings.budgeted ? entry(&control, 0) : NULL;
-    if (ctl)
-        spend(group, bpf_ktime_get_ns() - start_ns + ctl->costs.dispatch_ns);
+    if (settings.budgeted)
+        spend(group, bpf_ktime_get_ns() - start_ns + control.costs.dispatch_ns);
     return 0;
 }
 
@@ -87,34 +82,32 @@ static __always_inline __u64 begin_run(void) {
 }
 
 // The cost of all the runs that a timed one stands for.
-static __always_inline __u32 cost_of_runs(const struct control *ctl, __u64 start_ns) {
+static __always_inline __u32 cost_of_runs(__u64 start_ns) {
     const __u64 ns = bpf_ktime_get_ns() - start_ns;
-    const __u32 own_ns = clamp_to((__s64)(ns - ctl->costs.clock_ns), LONGEST_RUN_NS);
-    return (own_ns + ctl->costs.dispatch_ns) << TIMED_RUN_BITS;
+    const __u32 own_ns = clamp_to((__s64)(ns - control.costs.clock_ns), LONGEST_RUN_NS);
+    return (own_ns + control.costs.dispatch_ns) << TIMED_RUN_BITS;
 }
 
 static __always_inline int end_run(enum probe_group group, __u64 start_ns) {
-    const struct control *ctl = start_ns ? entry(&control, 0) : NULL;
-    if (ctl)
-        spend(group, cost_of_runs(ctl, start_ns));
+    if (start_ns)
+        spend(group, cost_of_runs(start_ns));
     return 0;
 }
 
 // A group is attached a little before it counts, and detached a little after.
 static __always_inline bool is_paused(enum probe_group group) {
-    struct control *ctl = entry(&control, 0);
-    if (!ctl || ctl->has_ended)
+    if (control.has_ended)
         return true;
     return settings.budgeted && group != GROUP_STANDING &&
-           !ctl->budget.since_ns[group % GROUP_STANDING];
+           !control.budget.since_ns[group % GROUP_STANDING];
 }
 
 // Whether the group has been counting, without a break, since that time.
 static __always_inline bool has_counted_since(enum probe_group group, __u64 time_ns) {
-    struct control *ctl = settings.budgeted ? entry(&control, 0) : NULL;
-    return !ctl || (ctl->budget.since_ns[group] && ctl->budget.since_ns[group] <= time_ns);
+    return !settings.budgeted ||
+           (control.budget.since_ns[group] && control.budget.since_ns[group] <= time_ns);
 }
 
-static __always_inline bool is_window_open(const struct control *ctl) {
-    return settings.budgeted && ctl->budget.window_start_ns && !ctl->budget.window_end_ns;
+static __always_inline bool is_window_open(void) {
+    return settings.budgeted && control.budget.window_start_ns && !control.budget.window_end_ns;
 }

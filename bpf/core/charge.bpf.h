@@ -15,11 +15,10 @@ struct actor {
 
 __noinline int identify_actor(struct actor *actor) {
     struct task_struct *task = bpf_get_current_task_btf();
-    struct control *ctl = entry(&control, 0);
-    if (!actor || !ctl)
+    if (!actor)
         return 0;
     *actor = (struct actor){.probe_start_ns = bpf_ktime_get_ns(), .call = CALL_NONE};
-    if (!is_target(task) || is_systoll(task, ctl))
+    if (!is_target(task) || is_systoll(task))
         return 0;
     __u32 id = 0;
     struct thread_slot *thread = current_thread(task, &id);
@@ -27,7 +26,7 @@ __noinline int identify_actor(struct actor *actor) {
         return 0;
     actor->is_target = true;
     actor->thread_id = id;
-    if (thread && ctl->generation && thread->in_flight.generation == ctl->generation) {
+    if (thread && control.generation && thread->in_flight.generation == control.generation) {
         actor->call = thread->in_flight.call;
         actor->in_flight = true;
     } else if (!is_worker(task)) {
@@ -67,19 +66,18 @@ __noinline int add_duration(__u32 id, __u64 ns) {
 
 // A probe's own time is never the program's. Returns that time.
 __noinline int finish_probe(const struct actor *actor) {
-    struct control *ctl = entry(&control, 0);
     struct cpu_counters *counters = entry(&cpu_counters, 0);
-    if (!actor || !ctl || !counters)
+    if (!actor || !counters)
         return 0;
     struct thread_slot *thread = entry(&threads, actor->thread_id);
-    const __u32 spent_ns = bpf_ktime_get_ns() - actor->probe_start_ns + ctl->costs.dispatch_ns;
+    const __u32 spent_ns = bpf_ktime_get_ns() - actor->probe_start_ns + control.costs.dispatch_ns;
     spend(PROBE_GROUP, spent_ns);
     if (!actor->thread_id || !thread) {
         __sync_fetch_and_add(&counters->bystander_probe_ns, spent_ns);
         return (int)spent_ns;
     }
     thread->usage[USAGE_EVENT_PROBE_NS] += spent_ns;
-    if (is_window_open(ctl))
+    if (is_window_open())
         thread->window.event_probe_ns += spent_ns;
     if (actor->in_flight)
         thread->in_flight.nested_probe_ns += spent_ns;

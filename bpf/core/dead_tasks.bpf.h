@@ -10,10 +10,9 @@
 
 // The slot of the process that a dead thread belonged to, or 0.
 static __always_inline __u32 process_of_thread(struct task_struct *task) {
-    struct hints *guess = entry(&hints, 0);
-    if (!guess || task->pid == task->tgid)
+    if (task->pid == task->tgid)
         return 0;
-    const __u32 id = guess->process[(__u32)task->tgid % HINTS];
+    const __u32 id = task_index.process_hints[(__u32)task->tgid % HINTS];
     struct process_slot *process = entry(&processes, id);
     return process && process->kernel_pid == (__u32)task->tgid ? id : 0;
 }
@@ -78,8 +77,7 @@ static __always_inline __u32 dead_sum_of(struct task_struct *task) {
 static __always_inline void add_to_dead_sum(struct task_struct *task) {
     const __u32 id = dead_sum_of(task);
     struct thread_slot *slot = entry(&threads, id);
-    const struct control *ctl = entry(&control, 0);
-    if (!id || !slot || !ctl) {
+    if (!id || !slot) {
         count_loss(LOSS_NO_THREAD_SLOT);
         return;
     }
@@ -94,6 +92,6 @@ static __always_inline void add_to_dead_sum(struct task_struct *task) {
         return;
     sleeps->typical.wait = (struct wait_note){.rule = RULE_UNSEEN, .call = CALL_NONE};
     count_sleeps(id, &sleeps->typical,
-                 less_by(sleep_clock_of(slot, task), task->start_time + ctl->clock_offset_ns),
+                 less_by(sleep_clock_of(slot, task), task->start_time + control.clock_offset_ns),
                  task->nvcsw - 1, WRITER_FREE);
 }

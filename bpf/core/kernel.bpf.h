@@ -38,7 +38,6 @@ enum {
     ERESTARTNOHAND = 514,
     ERESTART_RESTARTBLOCK = 516,
     MAX_ERRNO = 4095,
-    PID_MAX_LIMIT = 1 << 22,
     TMPFS_MAGIC = 0x01021994,
     BDEVFS_MAGIC = 0x62646576,
     S_IFMT = 0170000,
@@ -56,6 +55,7 @@ enum {
     SOCK_STREAM = 1,
     SOCK_DGRAM = 2,
     IPPROTO_TCP = 6,
+    IPPROTO_UDP = 17,
     TCP_ESTABLISHED = 1,
     TCP_SYN_SENT = 2,
     TCP_SYN_RECV = 3,
@@ -369,6 +369,11 @@ struct sock_common {
     struct in6_addr skc_v6_rcv_saddr;
 };
 
+struct numa_drop_counters {
+    atomic_t drops0;
+    atomic_t drops1;
+};
+
 struct sock {
     __u8 sk_userlocks : 4;
     __u16 sk_type;
@@ -376,6 +381,7 @@ struct sock {
     __u32 sk_ack_backlog;
     __u32 sk_max_ack_backlog;
     atomic_t sk_drops;
+    struct numa_drop_counters *sk_drop_counters;
     struct {
         int owned;
     } sk_lock;

@@ -22,27 +22,17 @@
         __type(value, value_type);                               \
     } name SEC(".maps")
 
-enum { HINTS = 1 << 15 };
+// A variable needs no lookup. Each of these two is alone in its section, which is shared like a
+// map, so a variable of one object's own is marked `OWN`. A hidden one is not mapped by user space.
+struct control control SEC(".data.control");
+__hidden struct task_index task_index;
+#define OWN SEC(".data")
 
-// Guesses, indexed by the low bits of a kernel tid or pid. Whoever reads one checks it.
-struct hints {
-    __u32 thread[HINTS];
-    __u32 process[HINTS];
-};
-
-// Two bits for every possible tid, so membership is never lost to a full table.
-struct membership {
-    __u64 words[PID_MAX_LIMIT / 32];
-};
-
-ARRAY_MAP(control, struct control, 1, BPF_F_MMAPABLE);
 ARRAY_MAP(threads, struct thread_slot, 1, BPF_F_MMAPABLE);
 ARRAY_MAP(processes, struct process_slot, 1, BPF_F_MMAPABLE);
 ARRAY_MAP(rows, struct row, 1, BPF_F_MMAPABLE);
 ARRAY_MAP(chunks, struct chunk, 1, BPF_F_MMAPABLE);
 ARRAY_MAP(free_ids, __u64, 1, BPF_F_MMAPABLE);
-ARRAY_MAP(hints, struct hints, 1, 0);
-ARRAY_MAP(membership, struct membership, 1, 0);
 ARRAY_MAP(chosen_cgroups, struct chosen_cgroups, 1, BPF_F_MMAPABLE);
 KEYED_MAP(thread_of_task, BPF_MAP_TYPE_HASH, __u64, __u32, 1);
 KEYED_MAP(cpu_counters, BPF_MAP_TYPE_PERCPU_ARRAY, __u32, struct cpu_counters, 1);
@@ -101,18 +91,17 @@ static __always_inline __u32 class_of(__u64 call) {
     return call < CALL_COUNT ? settings.call_classes[call] : 0;
 }
 
-static __always_inline bool is_systoll_pid(__u32 pid, const struct control *ctl) {
-    return pid == ctl->self_kernel_pid ||
-           (settings.budgeted && pid && pid == ctl->budget.switch_kernel_pid);
+static __always_inline bool is_systoll_pid(__u32 pid) {
+    return pid == control.self_kernel_pid ||
+           (settings.budgeted && pid && pid == control.budget.switch_kernel_pid);
 }
 
-static __always_inline bool is_systoll(struct task_struct *task, const struct control *ctl) {
-    return is_systoll_pid(task->tgid, ctl);
+static __always_inline bool is_systoll(struct task_struct *task) {
+    return is_systoll_pid(task->tgid);
 }
 
 // systoll's own calls are traced only to time the probes, so they are no loss.
 static __always_inline void count_loss(enum loss cause) {
-    struct control *ctl = entry(&control, 0);
-    if (ctl && !is_systoll(bpf_get_current_task_btf(), ctl))
-        __sync_fetch_and_add(&ctl->losses[cause], 1);
+    if (!is_systoll(bpf_get_current_task_btf()))
+        __sync_fetch_and_add(&control.losses[cause], 1);
 }

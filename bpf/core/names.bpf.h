@@ -86,10 +86,9 @@ __noinline __u64 send_name(__u32 scratch_id, __u64 id) {
 }
 
 // Work that the calibration does not cover is timed, so that it is never taken for the program's.
-static __always_inline void book_probe_time(struct thread_slot *thread, const struct control *ctl,
-                                            __u64 ns) {
+static __always_inline void book_probe_time(struct thread_slot *thread, __u64 ns) {
     thread->usage[USAGE_EVENT_PROBE_NS] += ns;
-    if (is_window_open(ctl))
+    if (is_window_open())
         thread->window.event_probe_ns += ns;
     spend(GROUP_SYSCALLS, ns);
 }
@@ -97,18 +96,17 @@ static __always_inline void book_probe_time(struct thread_slot *thread, const st
 // The run stands for 2^`weight_bits` of its kind.
 __noinline int book_time_since(__u64 start_ns, __u32 weight_bits) {
     struct task_struct *task = bpf_get_current_task_btf();
-    struct control *ctl = entry(&control, 0);
     __u32 id = 0;
     struct thread_slot *thread = hinted_thread(task, &id);
     barrier_var(
         thread);  // or the compiler repeats the test in a way that the verifier cannot follow
-    if (!ctl || !thread || is_systoll(task, ctl))
+    if (!thread || is_systoll(task))
         return 0;
     const __u64 ns = bpf_ktime_get_ns() - start_ns;
-    book_probe_time(thread, ctl,
-                    weight_bits
-                        ? clamp_to((__s64)(ns - ctl->costs.clock_ns), LONGEST_RUN_NS) << weight_bits
-                        : ns);
+    book_probe_time(thread, weight_bits
+                                ? clamp_to((__s64)(ns - control.costs.clock_ns), LONGEST_RUN_NS)
+                                      << weight_bits
+                                : ns);
     return 0;
 }
 

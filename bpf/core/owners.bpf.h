@@ -23,11 +23,10 @@ KEYED_MAP(displaced_owners, BPF_MAP_TYPE_LRU_HASH, __u64, struct owner, 1);
 
 // A number for a kernel object, or 0. The verifier gives the difference of two pointers for free.
 static __always_inline __u64 key_of(const void *object) {
-    const void *base = entry(&control, 0);
     __u64 key = (__u64)object;
-    if (!object || !base)
+    if (!object)
         return 0;
-    asm volatile("%0 -= %1" : "+r"(key) : "r"(base));  // not before the test
+    asm volatile("%0 -= %1" : "+r"(key) : "r"(&control));  // not before the test
     return key;
 }
 

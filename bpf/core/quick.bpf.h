@@ -6,8 +6,7 @@
 
 // NULL unless the task is a target, and is being counted. With no room for it, the id is 0.
 static __always_inline struct thread_slot *counted_thread(struct task_struct *task, __u32 *id) {
-    const struct control *ctl = entry(&control, 0);
-    if (!is_target(task) || is_paused(PROBE_GROUP) || !ctl || is_systoll(task, ctl)) {
+    if (!is_target(task) || is_paused(PROBE_GROUP) || is_systoll(task)) {
         spend_dispatch(PROBE_GROUP);
         return NULL;
     }
@@ -19,13 +18,10 @@ static __always_inline struct thread_slot *counted_thread(struct task_struct *ta
 
 // `weight` is the probe's cost, in probes that do nothing.
 static __always_inline int book_quick_probe(struct thread_slot *thread, __u32 weight) {
-    const struct control *ctl = entry(&control, 0);
-    if (!ctl)
-        return 0;
-    const __u32 ns = weight * ctl->costs.dispatch_ns;
+    const __u32 ns = weight * control.costs.dispatch_ns;
     thread->usage[USAGE_EVENT_PROBE_NS] += ns;
     thread->in_flight.nested_probe_ns += ns;
-    if (is_window_open(ctl))
+    if (is_window_open())
         thread->window.event_probe_ns += ns;
     spend(PROBE_GROUP, ns);
     return 0;

@@ -20,12 +20,11 @@ static __always_inline void post(enum message_kind kind, __u32 pool_id, __u64 id
 
 // Returns 0 if the pool has too few ids left for that claim.
 __noinline __u32 pool_take(__u32 pool_id, int claim) {
-    struct control *ctl = entry(&control, 0);
     __u64 index = pool_id;
     barrier_var(index);
-    if (!ctl || index >= POOL_COUNT)
+    if (index >= POOL_COUNT)
         return 0;
-    struct pool *pool = &ctl->pools[index];
+    struct pool *pool = &control.pools[index];
     const __u64 kept = claim == CLAIM_OWN ? 0 : 1 + pool->capacity / 32 * claim;
     for (int attempt = 0; attempt < 4 * RACE_RETRIES; attempt++) {
         const __u64 head = READ_ONCE(pool->head);
@@ -92,12 +91,11 @@ __noinline __u32 shared_row_id(__u32 process_id, __u64 key) {
 // As the pool drains, a thread falls back on its process's rows, and then on the overflow rows.
 __noinline __u32 row_id(__u32 thread_id, __u64 key) {
     struct thread_slot *thread = entry(&threads, thread_id);
-    struct control *ctl = entry(&control, 0);
     __u32 id = 0;
-    if (thread_id && thread && ctl) {
+    if (thread_id && thread) {
         id = find_or_add(&thread->chains[chain_of(key)], key, false, CLAIM_THREAD_ROW);
         struct process_slot *process = entry(&processes, thread->process);
-        if (id || !process || is_systoll_pid(process->kernel_pid, ctl))
+        if (id || !process || is_systoll_pid(process->kernel_pid))
             return id;
         id = shared_row_id(thread->process, key);
         if (id)

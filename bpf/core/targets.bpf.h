@@ -16,15 +16,11 @@ enum member_bits {
 enum { DEEPEST_CGROUP = 16 };
 
 static __always_inline __u32 member_bits(__u32 tid) {
-    struct membership *all = entry(&membership, 0);
-    return all ? all->words[tid % PID_MAX_LIMIT / 32] >> (tid % 32 * 2) & 3 : 0;
+    return task_index.membership[tid % PID_MAX_LIMIT / 32] >> (tid % 32 * 2) & 3;
 }
 
 static __always_inline void set_member_bits(__u32 tid, __u64 bits) {
-    struct membership *all = entry(&membership, 0);
-    if (!all)
-        return;
-    __u64 *word = &all->words[tid % PID_MAX_LIMIT / 32];
+    __u64 *word = &task_index.membership[tid % PID_MAX_LIMIT / 32];
     const __u32 shift = tid % 32 * 2;
     if ((*word >> shift & 3) == bits)
         return;
@@ -32,8 +28,8 @@ static __always_inline void set_member_bits(__u32 tid, __u64 bits) {
     __sync_fetch_and_and(word, ~((~bits & 3) << shift));
 }
 
-static __always_inline __u32 visible_id(struct task_struct *task, struct control *ctl) {
-    return id_in_namespace(task, ctl->pid_ns_level, ctl->pid_ns);
+static __always_inline __u32 visible_id(struct task_struct *task) {
+    return id_in_namespace(task, control.pid_ns_level, control.pid_ns);
 }
 
 static __always_inline bool comm_matches(struct task_struct *task) {
@@ -73,10 +69,9 @@ static __always_inline bool is_target(struct task_struct *task) {
         return true;
     if (!has_changing_targets() || !(comm_matches(task) || cgroup_matches(task)))
         return false;
-    struct control *ctl = entry(&control, 0);
-    if (!ctl || !ctl->targets_known || is_systoll(task, ctl) || task->flags & PF_KTHREAD)
+    if (!control.targets_known || is_systoll(task) || task->flags & PF_KTHREAD)
         return false;
-    return ctl->pid_ns_level == 0 || visible_id(task, ctl);
+    return control.pid_ns_level == 0 || visible_id(task);
 }
 
 static __always_inline void read_own_usage(struct task_struct *task, __u64 *usage,
@@ -115,8 +110,8 @@ static __always_inline void describe_process(struct process_slot *process,
         __sync_fetch_and_or(&process->flags, PROCESS_SECCOMP);
 }
 
-static __always_inline enum claim claim_for(struct task_struct *task, const struct control *ctl) {
-    return is_systoll(task, ctl) ? CLAIM_OWN : CLAIM_ANY;
+static __always_inline enum claim claim_for(struct task_struct *task) {
+    return is_systoll(task) ? CLAIM_OWN : CLAIM_ANY;
 }
 
 // Fails at zero, when user space is about to recycle the slot.
@@ -130,24 +125,21 @@ static __always_inline bool hold_process(struct process_slot *process) {
 }
 
 // A process may end up with several slots; user space merges them by pid and start time.
-static __always_inline __u32 join_process(struct task_struct *task, struct control *ctl) {
-    struct hints *guess = entry(&hints, 0);
-    if (!guess)
-        return OVERFLOW_PROCESS;
-    __u32 *hint = &guess->process[(__u32)task->tgid % HINTS];
+static __always_inline __u32 join_process(struct task_struct *task) {
+    __u32 *hint = &task_index.process_hints[(__u32)task->tgid % HINTS];
     const __u64 start_ns = task->group_leader->start_time;
     __u32 id = *hint;
     struct process_slot *process = entry(&processes, id);
     if (process && process->kernel_pid == (__u32)task->tgid && process->start_ns == start_ns &&
         hold_process(process))
         return id;
-    id = pool_take(POOL_PROCESSES, claim_for(task, ctl));
+    id = pool_take(POOL_PROCESSES, claim_for(task));
     process = entry(&processes, id);
     if (!id || !process)
         return OVERFLOW_PROCESS;
     process->start_ns = start_ns;
     process->kernel_pid = task->tgid;
-    process->pid = visible_id(task->group_leader, ctl);
+    process->pid = visible_id(task->group_leader);
     describe_process(process, task);
     __sync_lock_test_and_set(&process->threads, 1);
     *hint = id;
@@ -165,20 +157,19 @@ static __always_inline __u32 known_thread_id(struct task_struct *task) {
 // The id of a target's slot, which is handed out on first use. 0 when there is no room.
 static __always_inline __u32 adopt(struct task_struct *task) {
     __u32 id = known_thread_id(task);
-    struct control *ctl = entry(&control, 0);
-    if (id || !ctl)
+    if (id)
         return id;
-    id = pool_take(POOL_THREADS, claim_for(task, ctl));
+    id = pool_take(POOL_THREADS, claim_for(task));
     struct thread_slot *thread = entry(&threads, id);
     if (!id || !thread)
         return 0;
-    thread->process = join_process(task, ctl);
-    thread->tid = visible_id(task, ctl);
+    thread->process = join_process(task);
+    thread->tid = visible_id(task);
     thread->start_ns = task->start_time;
     thread->asleep_in = thread->unfinished.call = CALL_NONE;
     mark_unfollowed(thread, task, bpf_ktime_get_ns());
     bpf_probe_read_kernel(thread->comm, COMM_SIZE, task->comm);
-    if (task->start_time < ctl->start_ns || !member_bits(task->pid))
+    if (task->start_time < control.start_ns || !member_bits(task->pid))
         read_usage(task, thread->usage_base, 0);
     else
         thread->usage_base[USAGE_THROTTLED_NS] = throttled_ns(task);
@@ -212,18 +203,13 @@ static __always_inline void retire(struct task_struct *task, bool usage_is_final
 
 __noinline __u32 adopt_current(void) {
     struct task_struct *task = bpf_get_current_task_btf();
-    struct hints *guess = entry(&hints, 0);
     const __u32 id = adopt(task);
-    if (guess)
-        guess->thread[(__u32)task->pid % HINTS] = id;
+    task_index.thread_hints[(__u32)task->pid % HINTS] = id;
     return id;
 }
 
 static __always_inline struct thread_slot *hinted_thread(struct task_struct *task, __u32 *id) {
-    struct hints *guess = entry(&hints, 0);
-    if (!guess)
-        return NULL;
-    *id = guess->thread[(__u32)task->pid % HINTS];
+    *id = task_index.thread_hints[(__u32)task->pid % HINTS];
     struct thread_slot *thread = entry(&threads, *id);
     return likely(thread && thread->task == (__u64)task) ? thread : NULL;
 }

@@ -17,10 +17,9 @@ static __always_inline __u32 root_flags(__u32 id) {
 }
 
 __noinline int descends_from_root(__u64 address) {
-    struct control *ctl = entry(&control, 0);
     struct task_struct *task = (struct task_struct *)address;
-    for (int depth = 0; ctl && depth < DEEPEST_ANCESTRY; depth++) {
-        const __u32 pid = visible_id(BPF_CORE_READ(task, group_leader), ctl);
+    for (int depth = 0; depth < DEEPEST_ANCESTRY; depth++) {
+        const __u32 pid = visible_id(BPF_CORE_READ(task, group_leader));
         if (!pid)
             break;
         if (root_flags(pid) & ROOT_PROCESS)
@@ -32,14 +31,14 @@ __noinline int descends_from_root(__u64 address) {
     return false;
 }
 
-static __always_inline bool is_program(struct task_struct *task, struct control *ctl) {
-    return !(task->flags & PF_KTHREAD) && !is_systoll(task, ctl);
+static __always_inline bool is_program(struct task_struct *task) {
+    return !(task->flags & PF_KTHREAD) && !is_systoll(task);
 }
 
-static __always_inline void seed(struct task_struct *task, struct control *ctl) {
+static __always_inline void seed(struct task_struct *task) {
     if (settings.everything || descends_from_root(address_of(task)))
         set_member_bits(task->pid, MEMBER_HEIR);
-    else if (root_flags(visible_id(task, ctl)) & ROOT_THREAD)
+    else if (root_flags(visible_id(task)) & ROOT_THREAD)
         set_member_bits(task->pid, MEMBER);
 }
 
@@ -83,15 +82,12 @@ static __always_inline void note_sleep(struct thread_slot *thread, struct task_s
 SEC("iter/task")
 int census(struct bpf_iter__task *ctx) {
     struct task_struct *task = ctx->task;
-    struct control *ctl = entry(&control, 0);
-    if (!ctl)
+    if (!control.census_ns)
+        time_census();
+    if (!task || !is_program(task))
         return 0;
-    if (!ctl->census_ns)
-        time_census(ctl);
-    if (!task || !is_program(task, ctl))
-        return 0;
-    if (ctl->seeding)
-        seed(task, ctl);
+    if (control.seeding)
+        seed(task);
     if (!is_target(task)) {
         // Moved out by someone else. It gives up its slot itself, when it next runs.
         struct thread_slot *former =
@@ -105,15 +101,15 @@ int census(struct bpf_iter__task *ctx) {
     struct thread_slot *thread = entry(&threads, id);
     if (!id || !thread)
         return 0;
-    if (settings.budgeted && ctl->sampling && finds_same_sleep(id, thread, task, ctl)) {
-        watch_after_census(id, thread, task, ctl);
+    if (settings.budgeted && control.sampling && finds_same_sleep(id, thread, task)) {
+        watch_after_census(id, thread, task);
         return 0;
     }
-    if (ctl->seeding && root_flags(thread->tid) & ROOT_AWAITS_EXEC)
+    if (control.seeding && root_flags(thread->tid) & ROOT_AWAITS_EXEC)
         thread->dormant = true;
     const bool has_run = thread->usage[USAGE_CPU_NS] != task->se.sum_exec_runtime;
-    const bool counts_sleeps = settings.budgeted && ctl->budget.counts_sleeps;
-    const __u32 booking = counts_sleeps ? 0 : ctl->booking;
+    const bool counts_sleeps = settings.budgeted && control.budget.counts_sleeps;
+    const __u32 booking = counts_sleeps ? 0 : control.booking;
     refresh(thread, task);
     note_false_queueing(thread, task);
     const struct wait booked = {
@@ -121,17 +117,17 @@ int census(struct bpf_iter__task *ctx) {
     barrier();
     note_sleep(thread, task, booking, has_run);
     if (booking)
-        book_wait(thread, task, ctl, booked);
+        book_wait(thread, task, booked);
     else
         thread->unfinished = (struct unfinished_call){.call = thread->asleep_in};
     if (settings.waits)
-        find_wait(id, thread, task, ctl, booking, has_run);
+        find_wait(id, thread, task, booking, has_run);
     if (settings.budgeted) {
-        follow_sleep(id, thread, task, ctl, counts_sleeps);
-        watch_after_census(id, thread, task, ctl);
+        follow_sleep(id, thread, task, counts_sleeps);
+        watch_after_census(id, thread, task);
     }
-    if (!ctl->generation && !ctl->sampling)
-        mark_unfollowed(thread, task, ctl->census_ns);
+    if (!control.generation && !control.sampling)
+        mark_unfollowed(thread, task, control.census_ns);
     if (task->__state & TASK_DEAD)
         thread->state = THREAD_ZOMBIE;
     return 0;
@@ -157,12 +153,9 @@ int on_new_task(__u64 *ctx) {
     const __u64 start_ns = begin_run();
     struct task_struct *parent = bpf_get_current_task_btf();
     struct task_struct *child = (struct task_struct *)ctx[0];
-    struct control *ctl = entry(&control, 0);
-    if (!ctl)
-        return 0;
     bool member = false;
     if (settings.everything)
-        member = ctl->targets_known && is_program(child, ctl) && visible_id(child, ctl);
+        member = control.targets_known && is_program(child) && visible_id(child);
     else if (member_bits(parent->pid) == MEMBER_HEIR)
         member = settings.children || parent->tgid == child->tgid;
     set_member_bits(child->pid, member ? MEMBER_HEIR : 0);
@@ -174,7 +167,7 @@ int on_new_task(__u64 *ctx) {
     struct thread_slot *stale = may_be_stale ? entry(&threads, known_thread_id(child)) : NULL;
     if (stale && stale->task && stale->start_ns != child->start_time)
         retire(child, false);
-    if (is_estimating(ctl) && is_target(parent))
+    if (is_estimating() && is_target(parent))
         count_fork();
     return end_run(GROUP_STANDING, start_ns);
 }
@@ -188,8 +181,7 @@ int on_exec(__u64 *ctx) {
     if (old_tid != (__u32)task->pid)
         set_member_bits(task->pid, member_bits(old_tid));
     // The helpers that the kernel runs, such as modprobe, begin as kernel threads.
-    struct control *ctl = settings.everything ? entry(&control, 0) : NULL;
-    if (ctl && ctl->targets_known && is_program(task, ctl) && visible_id(task, ctl))
+    if (settings.everything && control.targets_known && is_program(task) && visible_id(task))
         set_member_bits(task->pid, MEMBER_HEIR);
     __u32 id = 0;
     struct thread_slot *thread = is_target(task) ? current_thread(task, &id) : NULL;
@@ -215,8 +207,7 @@ static __always_inline void note_exit(struct thread_slot *thread, struct task_st
 SEC("tp_btf/sched_process_exit")
 int on_exit(__u64 *ctx) {
     struct task_struct *task = (struct task_struct *)ctx[0];
-    struct control *ctl = entry(&control, 0);
-    if (!ctl || !is_target(task)) {
+    if (!is_target(task)) {
         if (has_changing_targets())
             retire(task, false);
         return spend_dispatch(GROUP_EXITS);
@@ -231,8 +222,8 @@ int on_exit(__u64 *ctx) {
         note_exit(thread, task);
         struct thread_waits *waits = settings.waits ? entry(&thread_waits, id) : NULL;
         if (waits && !is_between_windows())
-            count_leftover_waits(id, thread, waits, task, ctl->generation, WRITER_EXIT);
-        thread->window.exits = is_window_open(ctl);
+            count_leftover_waits(id, thread, waits, task, control.generation, WRITER_EXIT);
+        thread->window.exits = is_window_open();
         thread->state = THREAD_EXITED;
     }
     return spend_since(GROUP_EXITS, start_ns);
@@ -241,8 +232,7 @@ int on_exit(__u64 *ctx) {
 // A freed task has no id left by which to tell whether it is visible, so that is known from its
 // birth.
 static __always_inline bool was_born_a_target(struct task_struct *task) {
-    struct control *ctl = entry(&control, 0);
-    if (!ctl || task->start_time < ctl->start_ns || is_systoll(task, ctl))
+    if (task->start_time < control.start_ns || is_systoll(task))
         return false;
     const __u32 bits = member_bits(task->pid);
     return bits == BORN_MATCHING ? comm_matches(task) || cgroup_matches(task) : bits;
@@ -264,9 +254,8 @@ int on_free(__u64 *ctx) {
             announce_cgroup_of(task);
         }
         struct thread_waits *waits = settings.waits ? entry(&thread_waits, id) : NULL;
-        const struct control *ctl = entry(&control, 0);
-        if (waits && ctl && waits->ended.object == OBJECT_EXIT && !is_between_windows())
-            count_outside_wait(id, thread, waits, task, ctl->generation, WRITER_FREE, false);
+        if (waits && waits->ended.object == OBJECT_EXIT && !is_between_windows())
+            count_outside_wait(id, thread, waits, task, control.generation, WRITER_FREE, false);
         count_last_sleeps(id, thread, task);
         retire(task, true);
     } else if (settings.budgeted && was_born_a_target(task)) {
@@ -310,17 +299,14 @@ int on_new_cgroup(__u64 *ctx) {
 // Run directly, for the kernel's clock: ours differs in a time namespace.
 SEC("raw_tp")
 int begin_trace(__u64 *ctx) {
-    struct control *ctl = entry(&control, 0);
-    if (!ctl)
-        return 0;
-    ctl->counting_since_ns = bpf_ktime_get_ns();
+    control.counting_since_ns = bpf_ktime_get_ns();
     barrier();
-    ctl->generation = ctx[0];
+    control.generation = ctx[0];
     return 0;
 }
 
 // sys_enter and sys_exit.
-__u64 syscall_tracepoints[2];
+__u64 syscall_tracepoints[2] OWN;
 
 // Run directly, with the descriptors of our links to those two in the halves of the argument.
 SEC("raw_tp")
@@ -353,20 +339,17 @@ int count_syscall_probes(void) {
 SEC("raw_tp")
 int introduce_self(__u64 *ctx) {
     struct task_struct *task = bpf_get_current_task_btf();
-    struct control *ctl = entry(&control, 0);
-    if (!ctl)
-        return 0;
-    if (!ctl->self_kernel_pid)
-        ctl->self_kernel_pid = task->tgid;
-    else if (ctl->self_kernel_pid != (__u32)task->tgid)
-        ctl->budget.switch_kernel_pid = task->tgid;
-    ctl->pid_ns_level = task->thread_pid->level;
-    struct upid *upid = upid_at(task, ctl->pid_ns_level);
-    ctl->pid_ns = (__u64)BPF_CORE_READ(upid, ns);
-    if (!ctl->targets_known)
-        ctl->start_ns = bpf_ktime_get_ns();
+    if (!control.self_kernel_pid)
+        control.self_kernel_pid = task->tgid;
+    else if (control.self_kernel_pid != (__u32)task->tgid)
+        control.budget.switch_kernel_pid = task->tgid;
+    control.pid_ns_level = task->thread_pid->level;
+    struct upid *upid = upid_at(task, control.pid_ns_level);
+    control.pid_ns = (__u64)BPF_CORE_READ(upid, ns);
+    if (!control.targets_known)
+        control.start_ns = bpf_ktime_get_ns();
     struct cgroup *root = BPF_CORE_READ(task, nsproxy, cgroup_ns, root_cset, dfl_cgrp);
-    ctl->own_cgroup_root = BPF_CORE_READ(root, kn, id);
+    control.own_cgroup_root = BPF_CORE_READ(root, kn, id);
     announce_cgroup((__u64)root);
     set_member_bits(task->pid, (__u32)ctx[0] == SELF_AS_TARGET ? MEMBER : 0);
     const __u32 id = adopt_current();

@@ -76,10 +76,10 @@ static __always_inline struct wait wait_of_sleeper(const struct sched_mark *mark
     return split_wait((__s64)(elapsed_ns - cpu_ns), elapsed_ns, mark, task);
 }
 
-static __always_inline __u64 counted_part_of(const struct call_in_flight *flight,
-                                             const struct control *ctl, __u64 now_ns) {
+static __always_inline __u64 counted_part_of(const struct call_in_flight *flight, __u64 now_ns) {
     const __u64 start_ns = READ_ONCE(flight->start_ns);
-    const __u64 since_ns = start_ns > ctl->counting_since_ns ? start_ns : ctl->counting_since_ns;
+    const __u64 since_ns =
+        start_ns > control.counting_since_ns ? start_ns : control.counting_since_ns;
     return clamp_to((__s64)(now_ns - since_ns), ~0ULL);
 }
 
@@ -92,25 +92,26 @@ static __always_inline __u64 close_wait(struct thread_slot *thread, enum wait_pa
 
 // For the census, which has read `before` ahead of anything else about the thread.
 static __always_inline void book_wait(struct thread_slot *thread, struct task_struct *task,
-                                      const struct control *ctl, struct wait before) {
+                                      struct wait before) {
     const struct call_in_flight *flight = &thread->in_flight;
     struct unfinished_call *found = &thread->unfinished;
-    const bool timed = READ_ONCE(flight->generation) == ctl->booking;
+    const bool timed = READ_ONCE(flight->generation) == control.booking;
     barrier();
     const __u64 start_ns = READ_ONCE(flight->start_ns);
     found->timed = timed;
     found->call = timed ? flight->call : thread->asleep_in;
-    found->elapsed_ns = counted_part_of(flight, ctl, ctl->census_ns);
+    found->elapsed_ns = counted_part_of(flight, control.census_ns);
     found->waited_ns = 0;
     if (found->call >= CALL_COUNT || thread->dormant ||
-        (timed ? switches_of(task) == flight->sched.switches : thread->returned_in == ctl->booking))
+        (timed ? switches_of(task) == flight->sched.switches
+               : thread->returned_in == control.booking))
         return;
     const struct wait wait = task->__state
                                  ? wait_of_sleeper(&flight->sched, task, found->elapsed_ns)
                                  : wait_of_awake(&flight->sched, task, found->elapsed_ns);
     barrier();
     if (READ_ONCE(flight->start_ns) != start_ns ||
-        (READ_ONCE(flight->generation) == ctl->booking) != timed)
+        (READ_ONCE(flight->generation) == control.booking) != timed)
         return;
 #pragma unroll
     for (int part = 0; part < WAIT_PARTS; part++) {

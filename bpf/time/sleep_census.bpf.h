@@ -3,8 +3,8 @@
 
 #include "sleeps.bpf.h"
 
-static __always_inline bool follows_switches(const struct control *ctl) {
-    return ctl->budget.has_switch_probes && ctl->budget.since_ns[GROUP_SWITCHES];
+static __always_inline bool follows_switches(void) {
+    return control.budget.has_switch_probes && control.budget.since_ns[GROUP_SWITCHES];
 }
 
 // Censuses are too dear to come as often as the tick. So the tick watches some of the threads that
@@ -35,13 +35,12 @@ static __always_inline bool watch_thread(const struct thread_slot *thread, bool 
 }
 
 static __always_inline void watch_after_census(__u32 thread_id, const struct thread_slot *thread,
-                                               struct task_struct *task,
-                                               const struct control *ctl) {
+                                               struct task_struct *task) {
     struct thread_sleeps *sleeps = entry(&thread_sleeps, thread_id);
     if (!sleeps)
         return;
     const bool is_long = sleeps->found_ns >= sleeps->began_ns + LONG_SLEEP_NS && task->__state;
-    if (watch_thread(thread, is_long, task) && is_long && ctl->wants_census)
+    if (watch_thread(thread, is_long, task) && is_long && control.wants_census)
         sleeps->was_sought = true;
 }
 
@@ -62,17 +61,15 @@ __noinline int is_in_new_long_sleep(__u64 place, __u64 now_ns) {
 
 __noinline int watch_for_long_sleeps(void) {
     struct watched_threads *watched = entry(&watched_threads, 0);
-    struct control *ctl = entry(&control, 0);
-    if (!watched || !ctl || !ctl->budget.counts_sleeps || follows_switches(ctl) ||
-        ctl->wants_census)
+    if (!watched || !control.budget.counts_sleeps || follows_switches() || control.wants_census)
         return 0;
     const __u64 start_ns = bpf_ktime_get_ns();
     if (start_ns < watched->looked_at_ns + 3 * LONG_SLEEP_NS)
         return 0;
     watched->looked_at_ns = start_ns;
     for (__u64 place = 0; place < MOST_WATCHED && place < watched->count; place++) {
-        if (is_in_new_long_sleep(place, start_ns + ctl->clock_offset_ns)) {
-            ctl->wants_census = true;
+        if (is_in_new_long_sleep(place, start_ns + control.clock_offset_ns)) {
+            control.wants_census = true;
             post(MESSAGE_CENSUS_WANTED, 0, 0);
             break;
         }
@@ -81,22 +78,21 @@ __noinline int watch_for_long_sleeps(void) {
 }
 
 // Run as a census begins. User space has just had this CPU's scheduler read its clock.
-static __always_inline void time_census(struct control *ctl) {
+static __always_inline void time_census(void) {
     struct rq *rq = run_queue_of(bpf_get_current_task_btf());
-    ctl->census_ns = bpf_ktime_get_ns();
-    ctl->census_gap_ns = ctl->census_ns - ctl->last_census_ns;
-    ctl->last_census_ns = ctl->census_ns;
+    control.census_ns = bpf_ktime_get_ns();
+    control.census_gap_ns = control.census_ns - control.last_census_ns;
+    control.last_census_ns = control.census_ns;
     struct watched_threads *watched = entry(&watched_threads, 0);
     if (watched)
         watched->count = 0;
     if (rq)
-        ctl->clock_offset_ns = rq->clock - ctl->census_ns;
+        control.clock_offset_ns = rq->clock - control.census_ns;
 }
 
 static __always_inline __u64 sleep_clock_at_census(const struct thread_slot *thread,
-                                                   struct task_struct *task,
-                                                   const struct control *ctl) {
-    return ctl->census_ns + ctl->clock_offset_ns - awake_ns(thread, task);
+                                                   struct task_struct *task) {
+    return control.census_ns + control.clock_offset_ns - awake_ns(thread, task);
 }
 
 static __always_inline bool is_same_sleep(const struct thread_sleeps *sleeps,
@@ -106,12 +102,12 @@ static __always_inline bool is_same_sleep(const struct thread_sleeps *sleeps,
 
 // Most threads are still in the sleep that the last census found, and need nothing more.
 static __always_inline bool finds_same_sleep(__u32 thread_id, const struct thread_slot *thread,
-                                             struct task_struct *task, const struct control *ctl) {
+                                             struct task_struct *task) {
     struct thread_sleeps *sleeps = entry(&thread_sleeps, thread_id);
     if (!sleeps || !sleeps->found_ns || !task->__state || !is_same_sleep(sleeps, task) ||
         (settings.waits && !sleeps->present.wait.rule))
         return false;
-    const __u64 found_ns = sleep_clock_at_census(thread, task, ctl);
+    const __u64 found_ns = sleep_clock_at_census(thread, task);
     const __u64 settles_ns = sleeps->began_ns + SETTLED_NS;
     if (sleeps->found_ns < settles_ns && found_ns >= settles_ns)
         return false;  // it can be judged better now
@@ -121,13 +117,12 @@ static __always_inline bool finds_same_sleep(__u32 thread_id, const struct threa
 
 // The part of a sleep that has passed goes where booking.bpf.h would put it.
 static __always_inline void book_sleep(struct thread_slot *thread, struct thread_waits *waits,
-                                       const struct thread_sleeps *sleeps, __u64 ns,
-                                       const struct control *ctl) {
+                                       const struct thread_sleeps *sleeps, __u64 ns) {
     const __u64 age_ns = less_by(sleeps->found_ns, sleeps->began_ns);
     if (thread->asleep_in < CALL_COUNT) {
         thread->unfinished.grown_ns[WAIT_BLOCKED] += ns;
         thread->unfinished.waited_ns =
-            clamp_to((__s64)age_ns, ctl->census_ns - ctl->counting_since_ns);
+            clamp_to((__s64)age_ns, control.census_ns - control.counting_since_ns);
     } else if (waits) {
         waits->found.outside_ns += ns;
     }
@@ -135,16 +130,15 @@ static __always_inline void book_sleep(struct thread_slot *thread, struct thread
 
 // Follows the census's note of what the thread is waiting for.
 static __always_inline void follow_sleep(__u32 thread_id, struct thread_slot *thread,
-                                         struct task_struct *task, const struct control *ctl,
-                                         bool is_counted) {
+                                         struct task_struct *task, bool is_counted) {
     struct thread_sleeps *sleeps = entry(&thread_sleeps, thread_id);
     struct thread_waits *waits = settings.waits ? entry(&thread_waits, thread_id) : NULL;
     if (!sleeps)
         return;
-    if (!is_counted && !ctl->budget.has_switch_probes)
+    if (!is_counted && !control.budget.has_switch_probes)
         sleeps->is_stale = true;  // until it can be caught up
     if (is_on_cpu(task)) {
-        if (!task->__state && !follows_switches(ctl))
+        if (!task->__state && !follows_switches())
             catch_up(thread_id, thread, sleeps, task, task->nvcsw, WRITER_CENSUS);
         return;
     }
@@ -154,7 +148,7 @@ static __always_inline void follow_sleep(__u32 thread_id, struct thread_slot *th
         // The fields of a thread that waits for a CPU lack its last sleep, which ended as it
         // queued.
         const __u64 queued_ns = is_marked_as_queued(task) ? task->sched_info.last_queued : 0;
-        if (queued_ns && !task->__state && !thread->false_queue_from_ns && !follows_switches(ctl))
+        if (queued_ns && !task->__state && !thread->false_queue_from_ns && !follows_switches())
             catch_up_to(queued_ns - awake_ns(thread, task), thread_id, thread, sleeps, task,
                         task->nvcsw, WRITER_CENSUS);
         return;
@@ -166,17 +160,17 @@ static __always_inline void follow_sleep(__u32 thread_id, struct thread_slot *th
         sleeps->began_ns = sleeps->counted_ns;
     }
     // With the probe on switches attached, the note is that one's to fill.
-    if (!follows_switches(ctl)) {
+    if (!follows_switches()) {
         sleeps->present.wait = waits ? waits->found.note : (struct wait_note){};
         sleeps->present.like_ns = waits ? waits->found.like_ns : 0;
         sleeps->present.object = thread->asleep_on ?: sleeps->present.object;
     }
     sleeps->present.wait.call =
         thread->asleep_in < CALL_COUNT ? resumed_call(task, thread->asleep_in) : CALL_NONE;
-    sleeps->found_ns = sleep_clock_at_census(thread, task, ctl);
+    sleeps->found_ns = sleep_clock_at_census(thread, task);
     sleeps->is_stale = false;
     if (!is_counted)
         count_until(sleeps, sleeps->found_ns);
-    else if (ctl->booking && !thread->dormant)
-        book_sleep(thread, waits, sleeps, count_until(sleeps, sleeps->found_ns), ctl);
+    else if (control.booking && !thread->dormant)
+        book_sleep(thread, waits, sleeps, count_until(sleeps, sleeps->found_ns));
 }

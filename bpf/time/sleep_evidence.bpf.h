@@ -6,22 +6,12 @@
 #include "unfinished_waits.bpf.h"
 #include "wait_requests.bpf.h"
 
-// The first file on the ready list of an epoll instance, or 0. The list is empty during a sleep.
-static __always_inline __u64 first_ready_file(struct file *instance) {
-    struct list_head *ready = &((struct eventpoll *)PEEK(instance, private_data))->rdllist;
-    char *first = (char *)PEEK(ready, next);
-    if (!instance || first == (char *)ready)
-        return 0;
-    return (__u64)PEEK((struct epitem *)(first - bpf_core_field_offset(struct epitem, rdllink)),
-                       ffd.file);
-}
-
 // The file that the thread has been woken for, or 0.
 static __always_inline __u64 awaited_file(struct task_struct *task,
                                           const struct thread_sleeps *sleeps,
                                           const struct sleeper *sleeper) {
-    if (sleeper->class == CLASS_EVENT_LOOP && bpf_core_type_exists(struct epitem))
-        return first_ready_file(file_of_task(task, sleeper->first));
+    if (sleeper->class == CLASS_EVENT_LOOP)
+        return first_ready_file(task, sleeper->first);
     return sleeps->polled_fd >= 0 ? (__u64)file_of_task(task, sleeps->polled_fd) : sleeper->file;
 }
 

@@ -48,8 +48,7 @@ static __always_inline __u64 count_until(struct thread_sleeps *sleeps, __u64 clo
 __noinline int count_sleeps(__u32 thread_id, const struct sleep_note *note, __u64 ns, __u64 count,
                             __u32 writer) {
     struct thread_slot *thread = entry(&threads, thread_id);
-    const struct control *ctl = entry(&control, 0);
-    if (!thread || !ctl || !note || !ns || !ctl->budget.counts_sleeps || thread->dormant)
+    if (!thread || !note || !ns || !control.budget.counts_sleeps || thread->dormant)
         return 0;
     struct row *row = note->wait.call < CALL_COUNT ? time_row(thread_id, note->wait.call) : NULL;
     if (row) {
@@ -77,8 +76,7 @@ struct sleep_reading {
 // other was found by chance, in proportion to its length, and stands for those that were not.
 __noinline int count_missed_sleeps(__u32 thread_id, const struct sleep_reading *now) {
     struct thread_sleeps *sleeps = entry(&thread_sleeps, thread_id);
-    const struct control *ctl = entry(&control, 0);
-    if (!sleeps || !ctl || !now)
+    if (!sleeps || !now)
         return 0;
     __u64 others = now->ended - sleeps->ended;
     const __u64 head_ns = count_until(sleeps, sleeps->found_ns);
@@ -89,7 +87,7 @@ __noinline int count_missed_sleeps(__u32 thread_id, const struct sleep_reading *
         const __u64 tail_ns = less_by(ns, --others * sleeps->typical_ns);
         const __u64 length_ns = less_by(sleeps->found_ns, sleeps->began_ns) + tail_ns;
         const bool is_sample =
-            sleeps->found_ns && !sleeps->was_sought && length_ns < ctl->census_gap_ns;
+            sleeps->found_ns && !sleeps->was_sought && length_ns < control.census_gap_ns;
         if (!sleeps->present.wait.rule)
             sleeps->present.wait.rule = RULE_UNSEEN;
         if (is_sample && others) {
@@ -118,13 +116,12 @@ static __always_inline void catch_up_to(__u64 clock_ns, __u32 thread_id,
                                         const struct thread_slot *thread,
                                         struct thread_sleeps *sleeps, struct task_struct *task,
                                         __u32 ended, enum use_writer writer) {
-    const struct control *ctl = entry(&control, 0);
     const struct sleep_reading now = {clock_ns, ended, writer};
-    if (unlikely(!sleeps->counted_ns) && ctl) {
+    if (unlikely(!sleeps->counted_ns)) {
         const bool is_followed_from_birth =
-            !thread->usage_base[USAGE_CPU_NS] && task->start_time >= ctl->counting_since_ns;
+            !thread->usage_base[USAGE_CPU_NS] && task->start_time >= control.counting_since_ns;
         sleeps->ended = is_followed_from_birth ? 0 : ended;
-        sleeps->counted_ns = task->start_time + ctl->clock_offset_ns;
+        sleeps->counted_ns = task->start_time + control.clock_offset_ns;
         sleeps->typical.wait = (struct wait_note){.rule = RULE_UNSEEN, .call = CALL_NONE};
     }
     const __s32 missed = (__s32)(ended - sleeps->ended);

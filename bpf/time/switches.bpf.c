@@ -36,11 +36,10 @@ KEYED_MAP(judging_paid_ns, BPF_MAP_TYPE_PERCPU_ARRAY, __u32, __u64, 1);
 // The running task pays for these probes, whoever they are about.
 __noinline int book_runs(__u64 start_ns) {
     struct task_struct *task = bpf_get_current_task_btf();
-    const struct control *ctl = entry(&control, 0);
     struct cpu_counters *counters = entry(&cpu_counters, 0);
-    if (!ctl || !counters)
+    if (!counters)
         return 0;
-    const __u32 ns = cost_of_runs(ctl, start_ns);
+    const __u32 ns = cost_of_runs(start_ns);
     spend(GROUP_SWITCHES, ns);
     __u32 id = 0;
     struct thread_slot *thread = hinted_thread(task, &id);
@@ -117,7 +116,7 @@ static __always_inline bool may_judge_short_sleep(__u64 now_ns) {
 }
 
 // For a target that is getting a CPU. The scheduler has yet to add up its wait for that.
-static __always_inline void end_sleep(struct task_struct *task, const struct control *ctl) {
+static __always_inline void end_sleep(struct task_struct *task) {
     __u32 id = 0;
     struct thread_slot *thread = slot_of(task, &id);
     struct thread_sleeps *sleeps = entry(&thread_sleeps, id);
@@ -131,7 +130,7 @@ static __always_inline void end_sleep(struct task_struct *task, const struct con
     __u64 ns = count_until(sleeps, clock_ns);
     sleeps->ended++;
     sleeps->began_ns = sleeps->found_ns = 0;
-    if (!ctl->budget.counts_sleeps || !length_ns)
+    if (!control.budget.counts_sleeps || !length_ns)
         return;
     __u64 count = 1;
     const bool is_pooled = length_ns < LONG_SLEEP_NS && !may_judge_short_sleep(now_ns);
@@ -158,17 +157,16 @@ int on_context_switch(__u64 *ctx) {
     const __u64 start_ns = begin_run();
     struct task_struct *previous = (struct task_struct *)ctx[1];
     struct task_struct *next = (struct task_struct *)ctx[2];
-    const struct control *ctl = entry(&control, 0);
-    if (!ctl || !ctl->budget.has_switch_probes)
+    if (!control.budget.has_switch_probes)
         return 0;
     if (is_target(previous))
         leave_cpu(!ctx[0] && previous->__state && !(previous->__state & TASK_DEAD));
     if (is_target(next))
-        end_sleep(next, ctl);
+        end_sleep(next);
     return finish_run(start_ns);
 }
 
-static __always_inline void note_wake_up(struct task_struct *task, struct control *ctl) {
+static __always_inline void note_wake_up(struct task_struct *task) {
     struct task_struct *running = bpf_get_current_task_btf();
     __u32 id = 0;
     struct thread_slot *thread = slot_of(task, &id);
@@ -179,7 +177,7 @@ static __always_inline void note_wake_up(struct task_struct *task, struct contro
     note_false_queueing(thread, task);
     struct wait_note *note = &sleeps->present.wait;
     note->rule = rule_of_state(task, waits, note->call);
-    if (describe_waker(&note->waker, running, task, ctl) && is_poll(class_of(note->call)) &&
+    if (describe_waker(&note->waker, running, task) && is_poll(class_of(note->call)) &&
         is_sending_signal(&note->waker, running))
         note->waker.facts |= WAKER_SENT_SIGNAL;
 }
@@ -188,9 +186,8 @@ SEC("tp_btf/sched_waking")
 int on_wake_up(__u64 *ctx) {
     const __u64 start_ns = begin_run();
     struct task_struct *task = (struct task_struct *)ctx[0];
-    struct control *ctl = entry(&control, 0);
-    if (ctl && ctl->budget.counts_sleeps && is_target(task))
-        note_wake_up(task, ctl);
+    if (control.budget.counts_sleeps && is_target(task))
+        note_wake_up(task);
     return finish_run(start_ns);
 }
 

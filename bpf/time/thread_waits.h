@@ -58,6 +58,8 @@ struct thread_waits {
     __u64 poll_ns;  // unbooked
     __u64 poll_whole_ns;
     __u64 poll_end_ns;
+    __u64 acts_on_polls;  // its next calls explained the last one
+    __u64 ready_file;     // otherwise, the one for which it was woken
 
     __u64 kernel_lock;  // that it is waiting for
     __u64 kernel_lock_object;
@@ -65,7 +67,7 @@ struct thread_waits {
     struct found_wait found;
     __u32 searched_at_sleep;  // for a request of its own
     __u32 usual;              // the circumstances in which `note` holds again
-    __u64 padding[4];
+    __u64 padding[2];
 };
 
 ABI_ASSERT(sizeof(struct thread_waits) == 512, "thread_waits");

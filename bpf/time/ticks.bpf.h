@@ -34,14 +34,13 @@ __noinline int sample_calls(__u32 thread_id) {
     struct task_struct *task = bpf_get_current_task_btf();
     struct pt_regs *regs = (struct pt_regs *)bpf_task_pt_regs(task);
     struct thread_slot *thread = entry(&threads, thread_id);
-    const struct control *ctl = entry(&control, 0);
-    if (!thread || !ctl || thread->dormant)
+    if (!thread || thread->dormant)
         return 0;
     const __u32 call = call_in_registers(task);
     thread->usage[USAGE_TICKS]++;
     if (!is_worker(task) && !(task->flags & PF_EXITING))
         thread->usage[USAGE_TICKS_IN_CALLS] += call != CALL_NONE || has_just_returned(regs);
-    if (call == CALL_NONE || is_systoll(task, ctl))
+    if (call == CALL_NONE || is_systoll(task))
         return 0;
     add_to_time_row(thread_id, call, TIME_TICKS, 1);
     const __u64 object = object_in_registers(task, call, SCRATCH_TICK);
@@ -60,8 +59,7 @@ int on_timer(void) {
     struct task_struct *task = bpf_get_current_task_btf();
     const __u32 id = is_target(task) ? known_thread_id(task) : 0;
     struct thread_slot *thread = entry(&threads, id);
-    struct control *ctl = entry(&control, 0);
-    if (!id || !thread || !ctl)
+    if (!id || !thread)
         return spend_dispatch(GROUP_TICKS);
     const __u64 start_ns = begin_run();
     const __u64 grown_ns = task->utime + task->stime - thread->ticked_ns;
@@ -69,8 +67,8 @@ int on_timer(void) {
     thread->ticked_ns += grown_ns;
     if (settings.io && grown_ns)
         sample_kernel_time(thread, task, grown_ns);
-    if (is_estimating(ctl) && is_between_windows() && !is_paused(GROUP_TICKS) &&
-        ((grown_ns && !is_first) || is_systoll(task, ctl)))
+    if (is_estimating() && is_between_windows() && !is_paused(GROUP_TICKS) &&
+        ((grown_ns && !is_first) || is_systoll(task)))
         sample_calls(id);
     return end_run(GROUP_TICKS, start_ns);
 }

@@ -62,23 +62,22 @@ static __always_inline void look_for_request(struct thread_waits *waits,
 
 // Follows the booking of the thread's wait.
 static __always_inline void find_wait(__u32 thread_id, struct thread_slot *thread,
-                                      struct task_struct *task, const struct control *ctl,
-                                      __u32 booking, bool has_run) {
+                                      struct task_struct *task, __u32 booking, bool has_run) {
     struct thread_waits *waits = entry(&thread_waits, thread_id);
     if (!waits || thread->dormant)
         return;
     struct found_wait *found = &waits->found;
     const bool is_asleep = thread->asleep_in != CALL_NONE;
     const __u64 age_ns = is_asleep ? asleep_for(task) : thread->unfinished.waited_ns;
-    if (ctl->seeding || has_run)
-        found->earlier_ns = ctl->seeding && is_asleep ? age_ns : 0;
+    if (control.seeding || has_run)
+        found->earlier_ns = control.seeding && is_asleep ? age_ns : 0;
     count_leftover_waits(thread_id, thread, waits, task, booking, WRITER_CENSUS);
     if (booking && thread->unfinished.waited_ns)
         found->judged_ns += __sync_lock_test_and_set(&waits->taken_ns, 0);
     // Booking starts afresh when the budget's windows end, and the sleep is older than that.
     if (booking && is_asleep && !thread->unfinished.timed) {
         const __u64 slept_ns = clamp_to((__s64)(age_ns - found->earlier_ns),
-                                        less_by(ctl->census_ns, ctl->counting_since_ns));
+                                        less_by(control.census_ns, control.counting_since_ns));
         if (slept_ns > thread->unfinished.waited_ns + SETTLED_NS)
             thread->unfinished.waited_ns = slept_ns;
     }

@@ -68,11 +68,10 @@ static __always_inline void note_verdict(struct thread_slot *thread, const struc
 // `ns` is the part of `whole_ns` that no census has booked. Returns whether a use is to have it
 // too.
 static __always_inline bool add_to_account(struct thread_slot *thread, struct thread_waits *waits,
-                                           const struct control *ctl, const struct wait_note *note,
-                                           __u64 ns, __u64 whole_ns) {
+                                           const struct wait_note *note, __u64 ns, __u64 whole_ns) {
     remember_wait(waits, note, whole_ns);
     // Windows only supply verdicts for the sleeps that sleeps.bpf.h counts.
-    if (settings.budgeted && ctl->budget.counts_sleeps)
+    if (settings.budgeted && control.budget.counts_sleeps)
         return false;
     note_verdict(thread, note);
     add_to_state(thread, state_of_rule(note->rule), ns);
@@ -105,9 +104,7 @@ __noinline int count_wait(__u32 thread_id, const struct wait_note *note, __u64 n
                           __u32 writer) {
     struct thread_slot *thread = entry(&threads, thread_id);
     struct thread_waits *waits = entry(&thread_waits, thread_id);
-    const struct control *ctl = entry(&control, 0);
-    if (!thread || !waits || !ctl || !note ||
-        !add_to_account(thread, waits, ctl, note, ns, whole_ns))
+    if (!thread || !waits || !note || !add_to_account(thread, waits, note, ns, whole_ns))
         return 0;
     return record_waits(thread_id, thread, note, ns, 1, writer);
 }

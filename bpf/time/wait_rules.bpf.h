@@ -17,6 +17,19 @@ static __always_inline struct pt_regs *registers_of(struct task_struct *task) {
     return (struct pt_regs *)bpf_task_pt_regs(task);
 }
 
+// The first file on the ready list of an epoll instance, or 0. The list is empty during a sleep.
+static __always_inline __u64 first_ready_file(struct task_struct *task, __u32 fd) {
+    struct file *instance = bpf_core_type_exists(struct epitem) ? file_of_task(task, fd) : NULL;
+    if (!instance)
+        return 0;
+    struct list_head *ready = &((struct eventpoll *)PEEK(instance, private_data))->rdllist;
+    char *first = (char *)PEEK(ready, next);
+    if (first == (char *)ready)
+        return 0;
+    return (__u64)PEEK((struct epitem *)(first - bpf_core_field_offset(struct epitem, rdllink)),
+                       ffd.file);
+}
+
 static __always_inline bool is_on_filesystem(struct task_struct *task, __u32 call, __u32 class) {
     if (!takes_descriptor(class))
         return class == CLASS_FILESYSTEM;

@@ -12,10 +12,9 @@ int on_softirq_raise(__u64 *ctx) {
 
 // The call that a task sleeps in, though its entry was not seen; or CALL_NONE.
 static __always_inline __u32 untimed_call_of(struct task_struct *task,
-                                             const struct thread_slot *thread,
-                                             const struct control *ctl) {
+                                             const struct thread_slot *thread) {
     const int nr = saved_syscall_nr(registers_of(task));
-    if (nr < 0 || thread->returned_in == ctl->generation || is_worker(task) ||
+    if (nr < 0 || thread->returned_in == control.generation || is_worker(task) ||
         task->flags & PF_EXITING || !(task->__state & TASK_ASLEEP))
         return CALL_NONE;
     return identify_call(task, nr);
@@ -39,8 +38,7 @@ static __always_inline void end_earlier_sleep(__u32 id, struct thread_slot *thre
 SEC("tp_btf/sched_waking")
 int on_waking(__u64 *ctx) {
     struct task_struct *task = (struct task_struct *)ctx[0];
-    struct control *ctl = entry(&control, 0);
-    if (!ctl || !ctl->generation || !is_target(task))
+    if (!control.generation || !is_target(task))
         return spend_dispatch(GROUP_SYSCALLS);
     struct task_struct *running = bpf_get_current_task_btf();
     __u32 id = 0;
@@ -52,10 +50,10 @@ int on_waking(__u64 *ctx) {
         return 0;
     undo_false_queueing(thread, task);
     note_false_queueing(thread, task);
-    const bool timed = thread->in_flight.generation == ctl->generation;
-    const __u32 call = timed ? thread->in_flight.call : untimed_call_of(task, thread, ctl);
+    const bool timed = thread->in_flight.generation == control.generation;
+    const __u32 call = timed ? thread->in_flight.call : untimed_call_of(task, thread);
     if (unlikely(waits->ended.rule))
-        count_outside_wait(id, thread, waits, task, ctl->generation, WRITER_WAKE_UP,
+        count_outside_wait(id, thread, waits, task, control.generation, WRITER_WAKE_UP,
                            call == CALL_NONE);
     if (unlikely(!timed)) {
         waits->clock = read_sleep_clock(thread, task);
@@ -75,13 +73,15 @@ int on_waking(__u64 *ctx) {
             waits->ended.object = object_outside_calls(thread, task);
         if (rule == RULE_KERNEL_LOCK && waits->kernel_lock_object)
             waits->ended.object = waits->kernel_lock_object;
-        waits->ended_generation = ctl->generation;
+        waits->ended_generation = control.generation;
     }
     const bool is_task =
-        describe_waker(rule ? &waits->ended.waker : &waits->note.waker, running, task, ctl);
+        describe_waker(rule ? &waits->ended.waker : &waits->note.waker, running, task);
     if (!rule && is_task && is_poll(class_of(call)) &&
         is_sending_signal(&waits->note.waker, running))
         waits->note.waker.facts |= WAKER_SENT_SIGNAL;
+    if (!waits->acts_on_polls && class_of(call) == CLASS_EVENT_LOOP)
+        waits->ready_file = first_ready_file(task, saved_argument(registers_of(task), call, 0));
     return 0;
 }
 

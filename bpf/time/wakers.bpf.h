@@ -34,7 +34,7 @@ static __always_inline bool serves_softirq(struct task_struct *task, __u32 conte
 
 // Returns whether it is the running task.
 static __always_inline bool describe_waker(struct waker *waker, struct task_struct *task,
-                                           struct task_struct *sleeper, struct control *ctl) {
+                                           struct task_struct *sleeper) {
     const __u32 context = peek(preempt_count_of(task, preempt_count_offset));
     __u16 facts = 0;
     if (context & hardirq_mask || serves_softirq(task, context)) {
@@ -57,7 +57,7 @@ static __always_inline bool describe_waker(struct waker *waker, struct task_stru
     }
     waker->facts = facts | (task->flags & PF_EXITING ? WAKER_IS_EXITING : 0);
     waker->kind = is_sibling ? WAKER_THREAD : WAKER_PROCESS;
-    waker->pid = ctl->pid_ns_level == 0 ? (__u32)task->tgid : visible_id(leader, ctl);
+    waker->pid = control.pid_ns_level == 0 ? (__u32)task->tgid : visible_id(leader);
     return true;
 }
 

@@ -213,7 +213,11 @@ void judge_flight(InFlight& flight, const SampledSleeps& sleeps, const Samples& 
             wait.rule == RULE_EVENTS || wait.rule == RULE_POLL ||
             (wait.rule == RULE_REQUEST && is_poll(wait_class_of(wait.call)) != 0);
         flight.rule = only_polls && wait.has_request ? RULE_IN_REQUEST : verdict_of(wait);
-        if (!is_idle(flight.rule) || flight.rule == RULE_JOIN) flight.code = stack.code_text();
+        // The program's own wait on a condition can be for a wake-up that was lost.
+        const bool is_own_wait = flight.rule == RULE_PARKED && wait.purpose == kCondition &&
+                                 stack.frames[stack.code()]->layer >= Layer::kPackage;
+        if (!is_idle(flight.rule) || flight.rule == RULE_JOIN || is_own_wait)
+            flight.code = stack.code_text();
     } else if (is_open(wait.rule, wait.call) && flight.age_ns() < SETTLED_NS) {
         // Too short to have been sampled. A long one that lacks its stack stays as it is.
         flight.rule = largest_of(shares_of(wait, samples, 0));

@@ -140,11 +140,10 @@ Found find_costly_wait(const Scope& scope) {
              (leaf.each_ns() < kPromptNs ||
               (other != nullptr && other->costs().cpu_ns >= kLargeShare * claim.ns()))))
             continue;
-        const char* remedy =
-            leaf.rule == RULE_STOPPED
-                ? "Find what stops it, such as a debugger or job control; kill -CONT resumes it"
-            : leaf.rule == RULE_PIPE_FULL ? "Its reader is too slow, so speed that up or write less"
-                                          : "Make that call less often";
+        const char* remedy = leaf.rule == RULE_STOPPED ? kRemedyForStop
+                             : leaf.rule == RULE_PIPE_FULL
+                                 ? "Its reader is too slow, so speed that up or write less"
+                                 : "/proc/PID/stack shows where in the kernel it sleeps";
         return Match{.id = "costly-call",
                      .claim = claim,
                      .evidence = fmt::format(

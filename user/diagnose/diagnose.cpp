@@ -19,6 +19,7 @@ constexpr auto kPatterns = std::to_array<Pattern>({
     {find_hang, kHang},
     {find_blocked_loop, kStall},
     {find_listen_overflow, kCause},
+    {find_dropped_datagrams, kCause},
     {find_syncs, kCause},
     {find_wasted_readahead, kCause},
     {find_memory_shortage, kCause, true},

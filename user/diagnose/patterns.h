@@ -11,6 +11,13 @@ namespace systoll {
 // A client whose SYN was dropped sends the next after this long.
 constexpr double kSynTimeoutNs = kSecond;
 
+constexpr const char* kRemedyForStop =
+    "Find what stops it, such as a debugger or job control; kill -CONT resumes it";
+
+constexpr const char* kRemedyForStuckTasks =
+    "Unless those are long polls, its tasks or goroutines wait for something within the program, "
+    "such as a lock, a channel, a promise or each other. The runtime's own dump of them shows what";
+
 struct Match {
     std::string_view id;
     Claim claim;
@@ -103,6 +110,7 @@ Found find_starvation(const Scope& scope);
 // request_patterns.cpp
 Found find_hang(const Scope& scope);
 Found find_listen_overflow(const Scope& scope);
+Found find_dropped_datagrams(const Scope& scope);
 Found find_blocked_loop(const Scope& scope);
 Found find_tail(const Scope& scope);
 

@@ -39,8 +39,7 @@ bool was_never_released(const Scope& scope, const TreeLeaf& leaf) {
 }
 
 std::string remedy_for_hang(const Scope& scope, Rule rule) {
-    if (rule == RULE_STOPPED)
-        return "Find what stopped it, such as a debugger or job control; kill -CONT resumes it";
+    if (rule == RULE_STOPPED) return kRemedyForStop;
     if (rule == RULE_PIPE_FULL)
         return "Nothing is reading that pipe. Drain it before waiting for this process, or send "
                "the output to a file";
@@ -121,6 +120,35 @@ SlowTail slow_tail(const Scope& scope) {
             return tail;
     }
     return {};
+}
+
+std::string remedy_for_tail(const DelayCause& cause, const RequestWork& root) {
+    if (root.kind == kWorkPeer)
+        return "That peer is slow for those requests, so look at what they ask of it";
+    if (root.kind == kWorkSending)
+        return "Those replies are large, or their clients read slowly; a buffering proxy in front "
+               "would free the worker";
+    if (root.kind == kWorkStopped) return kRemedyForStop;
+    if (cause.is_queued)
+        return "They wait for a worker that is busy with that, so move it to the background or add "
+               "workers";
+    if (root.kind == kWorkComputing || root.kind == kWorkInKernel)
+        return "Those requests do far more work than the rest. Find what is different in their "
+               "input, and limit it, index it or cache the result";
+    switch (root.call ? wait_class_of(*root.call) : CLASS_FILESYSTEM) {
+        case CLASS_SLEEP:
+            return "The request itself sleeps there, as a retry or a poll does. Fix what it "
+                   "retries for, or begin with a shorter sleep";
+        case CLASS_FUTEX:
+        case CLASS_FILE_LOCK:
+            return "They wait for a lock, or for a place in a pool. Hold it for less, or enlarge "
+                   "the pool";
+        case CLASS_AWAIT_CHILD:
+        case CLASS_FORK:
+            return "They wait for a command. Do its work in the program, or after the reply";
+        default:
+            return "Do that before the request comes or after the reply, or keep its result";
+    }
 }
 
 Match match_of(const Scope& scope, const SlowTail& tail, std::string_view id, std::string remedy) {
@@ -220,6 +248,12 @@ Found find_hang(const Scope& scope) {
         match.evidence = "it accepts no connections" + (others.empty() ? "" : "; " + others);
         match.remedy =
             "Look for a thread that has died, or for workers that are all kept by idle clients";
+    } else if (has_stopped && clients->sums.count == 0 &&
+               scope.cpu_ns() < kFairShare * scope.span_ns() &&
+               std::max(scope.successes("accept*"), real(clients->sums.abandoned.count)) >=
+                   kRepeatedDelays) {
+        match.evidence = "clients keep coming, and it answers none, though its threads are free";
+        match.remedy = kRemedyForStuckTasks;
     } else {
         return {};
     }
@@ -239,7 +273,8 @@ Found find_listen_overflow(const Scope& scope) {
         const OpenSockets& open = row->sums.open;
         const bool is_full = open.waiting > open.backlog.value_or(UINT64_MAX) &&
                              real(open.oldest_ns) >= kSynTimeoutNs;
-        if (!row->serves() || (row->sums.drops == 0 && !is_full)) continue;
+        if (!row->serves() || row->key.kind == "udp" || (row->sums.drops == 0 && !is_full))
+            continue;
         // Its own connections' wait is in the account, and has a finding there.
         const bool is_own_client = std::ranges::any_of(scope.leaves, [&](const TreeLeaf& leaf) {
             return leaf.rule == RULE_CONNECTING && leaf.name() == row->key.name;
@@ -265,6 +300,32 @@ Found find_listen_overflow(const Scope& scope) {
             .object = row->key.name,
             .tab = "Requests",
             .clients_ns = is_own_client ? 0 : real(row->sums.drops + open.waiting) * kSynTimeoutNs};
+    }
+    return {};
+}
+
+// A socket that is only for sending can fill up and do no harm.
+Found find_dropped_datagrams(const Scope& scope) {
+    for (const EndpointRow* row : scope.endpoints) {
+        if (row->key.kind != "udp" || real(row->sums.drops) < kRepeatedOperations ||
+            std::ranges::none_of(scope.objects, [&](const ObjectRow* each) {
+                return each->object && each->object->name == row->key.name &&
+                       each->total.read_bytes > 0;
+            }))
+            continue;
+        return Match{
+            .id = "packet-loss",
+            .claim = {},
+            .evidence = fmt::format("lost {} on {}, most likely to a full receive buffer",
+                                    plural(row->sums.drops, "datagram"), short_name(row->label())),
+            .remedy = scope.costs().active_ns() >= kMostOfThem * scope.span_ns()
+                          ? "It is too busy to keep up, so do less for each, or read with more "
+                            "threads; a larger buffer only absorbs bursts"
+                          : "It has time to spare, so they come in bursts. Raise SO_RCVBUF, and "
+                            "net.core.rmem_max if that is lower",
+            .object = row->key.name,
+            .tab = "Requests",
+            .clients_ns = scope.span_ns()};
     }
     return {};
 }
@@ -324,10 +385,7 @@ Found find_tail(const Scope& scope) {
                         "Have that thread do its slow work without the lock");
     if (root.call && is_sync(*root.call))
         return match_of(scope, tail, "sync-bound", "Sync in the background, or on a faster disk");
-    return match_of(scope, tail, "slow-requests",
-                    root.kind == kWorkPeer
-                        ? "That peer is slow for those requests, so look at what they ask of it"
-                        : "Shorten that step, or take it out of the request");
+    return match_of(scope, tail, "slow-requests", remedy_for_tail(cause, root));
 }
 
 }  // namespace systoll

@@ -219,10 +219,17 @@ std::vector<Scope> open_scopes(const Interval& interval, bool keeps_rough_counts
         share_out(report->leaves, [](Scope& scope, const CodeLeaf& leaf) {
             scope.code = {scope.code.empty() ? &leaf : scope.code.data(), &leaf + 1};
         });
-    std::erase_if(scopes, [](const Scope& scope) {
+    std::set<const ProgramRow*> waiting_in_code;
+    if (const auto& report = interval.of<WaitReport>()) {
+        for (const StuckRow& row : report->stuck) {
+            if (!row.code.empty()) waiting_in_code.insert(row.program);
+        }
+    }
+    std::erase_if(scopes, [&](const Scope& scope) {
         const double ns =
             scope.costs().active_ns() + scope.costs().account.value_or(AccountSums{}).unknown_ns;
         return ns < kLeastCpuOfSpan * scope.span_ns() && scope.endpoints.empty() &&
+               !waiting_in_code.contains(scope.program) &&
                std::ranges::count(scope.leaves, RULE_JOIN, &TreeLeaf::rule) == 0 &&
                scope.costs().sum(SUM_COUNT) < kRepeatedOperations;
     });

@@ -22,7 +22,9 @@ double weight_of(const Scope& scope) {
     // Requests can be slow in a program that is idle.
     double requests_ns = 0;
     for (const EndpointRow* row : scope.endpoints)
-        requests_ns += (row->serves() ? 1 : -1) * real(row->sums.times.sums[SUM_SPENT_NS]);
+        requests_ns += (row->serves() ? 1 : -1) *
+                       (real(row->sums.times.sums[SUM_SPENT_NS]) +
+                        kSmallShare * std::min(scope.span_ns(), real(row->sums.open.oldest_ns)));
     return std::max(ns, requests_ns);
 }
 
@@ -33,16 +35,46 @@ std::string load_text(const Scope& scope, double ns) {
                : fmt::format("in {:.1f} threads on average", threads);
 }
 
+// Where the threads of a program that does nothing have been waiting, or "".
+std::string standstill_text(const Scope& scope) {
+    std::vector<StuckRow> stuck = stuck_in(scope, [](Rule rule) {
+        return !is_idle(rule) || rule == RULE_JOIN || rule == RULE_PARKED;
+    });
+    std::erase_if(stuck,
+                  [](const StuckRow& row) { return row.rule == RULE_PARKED && row.code.empty(); });
+    std::ranges::sort(stuck, std::greater{}, [](const StuckRow& row) {
+        return std::tuple(!is_idle(row.rule), row.rule != RULE_JOIN, row.threads, row.age_ns);
+    });
+    if (stuck.empty()) return "";
+    const char* hint =
+        stuck[0].rule == RULE_PIPE ? " It goes on when whoever has the pipe's other end writes or "
+                                     "closes it; lsof shows who."
+        : stuck[0].rule == RULE_PARKED && scope.endpoints.empty()
+            ? " If it should be busy, they wait for each other, or for a wake-up that was lost."
+            : "";
+    return fmt::format(" {}.{}", stuck_text(stuck), hint);
+}
+
+// A thread that sleeps again and again in the program's own code may be holding work back.
+std::string sleeps_text(const Scope& scope) {
+    const Claim sleeps = scope.pick([](const TreeLeaf& leaf) {
+        return leaf.rule == RULE_TIMER && wait_class_of(leaf.call) == CLASS_SLEEP;
+    });
+    const std::vector<CodeRow> code = code_rows(scope, sleeps);
+    if (sleeps.waits < kRepeatedOperations * std::max(1.0, sleeps.ns() / scope.span_ns()) ||
+        code.empty() || code[0].layer < Layer::kPackage ||
+        real(code[0].ns) < kLargeShare * scope.span_ns())
+        return "";
+    return fmt::format(" It also slept {} times for {} each, {}, from {}.",
+                       format_count(sleeps.waits), format_time(sleeps.ns() / sleeps.waits),
+                       load_text(scope, sleeps.ns()), printable(code[0].in_context));
+}
+
 // What a program that is mostly not active does instead, unless that is to wait for work.
 std::string rest_text(const Scope& scope, double active_ns) {
-    const std::vector<StuckRow> stuck =
-        stuck_in(scope, [](Rule rule) { return !is_idle(rule) || rule == RULE_JOIN; });
-    if (scope.cpu_ns() < kLeastCpuOfSpan * scope.span_ns() && !stuck.empty())
-        return fmt::format(" {}{}.", stuck_text(stuck),
-                           stuck[0].rule == RULE_PIPE
-                               ? ". It goes on when whoever has the pipe's other end writes or "
-                                 "closes it; lsof shows who"
-                               : "");
+    if (scope.cpu_ns() < kLeastCpuOfSpan * scope.span_ns()) {
+        if (std::string text = standstill_text(scope); !text.empty()) return text;
+    }
     const Claim timers = scope.pick([](const TreeLeaf& leaf) { return leaf.rule == RULE_TIMER; });
     if (timers.waits * kSlowNs > scope.span_ns() && 2 * active_ns < scope.span_ns() &&
         timers.waits > kCallsForAMessage * fruitful_calls(scope) &&
@@ -61,13 +93,26 @@ std::string rest_text(const Scope& scope, double active_ns) {
     });
     if (rests.empty() || rests[0].ns() < std::max(active_ns, kLargeShare * scope.span_ns()) ||
         (rests[0].longest().rule == RULE_TIMER && 2 * active_ns > scope.span_ns()))
-        return "";
+        return sleeps_text(scope);
     return fmt::format(" Otherwise it was {}; that went on {}.", branch_text(scope, rests[0], 1),
                        load_text(scope, rests[0].ns()));
 }
 
+std::string unanswered_text(const Scope& scope) {
+    for (const EndpointRow* row : scope.endpoints) {
+        const OpenSockets& open = row->sums.open;
+        if (!row->serves() || real(open.oldest_ns) < kHungNs) continue;
+        const bool is_free = scope.costs().active_ns() < kFairShare * scope.span_ns();
+        return fmt::format(" {} waiting, the oldest for {}, and it answered none.{}",
+                           plural(open.unanswered, "request is", "requests are"),
+                           time_text(open.oldest_ns),
+                           is_free ? fmt::format(" {}.", kRemedyForStuckTasks) : "");
+    }
+    return "";
+}
+
 std::string requests_text(const Scope& scope) {
-    if (scope.served() == 0) return "";
+    if (scope.served() == 0) return unanswered_text(scope);
     const EndpointRow& row = *scope.endpoints[0];
     const std::string text = " It answered " + plural(scaled(1, scope.served()), "request");
     const Figure median_ns = row.sums.times.percentile_ns(0.5);

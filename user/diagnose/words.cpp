@@ -62,6 +62,10 @@ std::string common_caller(const std::vector<const CodeLeaf*>& leaves, double all
     return std::string(deepest.second);
 }
 
+std::string short_function(std::string_view name) {
+    return clip(printable(name), kLongestName);
+}
+
 std::string phrase_for(const Object& object) {
     if (object.side.empty()) return short_name(object.name);
     return (object.side == "peer" ? "sockets to " : "the sockets of ") + short_name(object.name);
@@ -192,9 +196,9 @@ std::string computing_text(const Scope& scope, const Claim& claim, double whole_
     for (const CodeRow& row : rows | std::views::take(kItemsNamed)) {
         if (real(row.ns) < std::max(kFairShare * claim.ns(), kLeastNamedShare * whole_ns)) break;
         std::string text = "in " + printable(functions.empty() ? row.in_context : row.label);
-        if (!row.callee.empty()) text += ", calling " + short_name(row.callee);
+        if (!row.callee.empty()) text += ", calling " + short_function(row.callee);
         if (!row.mostly_in.empty() && row.mostly_in != row.callee)
-            text += ", mostly within " + short_name(row.mostly_in);
+            text += ", mostly within " + short_function(row.mostly_in);
         if (real(row.ns) >= kNamedShare * claim.ns()) return "computing " + text;
         functions.push_back(fmt::format("about {:.0f}% {}", 100 * real(row.ns) / whole_ns, text));
     }
@@ -202,7 +206,7 @@ std::string computing_text(const Scope& scope, const Claim& claim, double whole_
                                   ? ""
                                   : common_caller(code_leaves(scope, claim), claim.ns());
     return fmt::format(
-        "computing{}{}{}{}", under.empty() ? "" : ", mostly under " + short_name(under),
+        "computing{}{}{}{}", under.empty() ? "" : ", mostly under " + short_function(under),
         functions.empty() ? "" : " (", join(functions, "; "), functions.empty() ? "" : ")");
 }
 

@@ -140,12 +140,21 @@ std::vector<Link> BpfObject::attach_tracepoints() const {
     return links;
 }
 
+// libbpf puts the object's name in front of a standard section's. See maps.bpf.h.
+const bpf_map* BpfObject::shared_map(const bpf_map* own) const {
+    const std::string_view name = bpf_map__name(own);
+    if (owner_ == nullptr) return nullptr;
+    if (name.ends_with(".bss")) return bpf_object__find_map_by_name(owner_->object_, ".bss");
+    if (bpf_map__is_internal(own) && name != ".data.control") return nullptr;
+    return bpf_object__find_map_by_name(owner_->object_, bpf_map__name(own));
+}
+
 void BpfObject::share_maps_of(const BpfObject& owner) {
     owner_ = &owner;
     bpf_map* map = nullptr;
     bpf_object__for_each_map(map, object_) {
-        const bpf_map* theirs = bpf_object__find_map_by_name(owner.object_, bpf_map__name(map));
-        if (theirs == nullptr || bpf_map__is_internal(map)) continue;
+        const bpf_map* theirs = shared_map(map);
+        if (theirs == nullptr) continue;
         if (const int result = bpf_map__reuse_fd(map, bpf_map__fd(theirs)); result != 0) {
             throw Error::system(fmt::format("cannot share the map {}", bpf_map__name(map)),
                                 -result);
@@ -176,9 +185,7 @@ std::uint64_t BpfObject::map_bytes() const {
     std::uint64_t total = 0;
     bpf_map* map = nullptr;
     bpf_object__for_each_map(map, object_) {
-        if (owner_ != nullptr &&
-            bpf_object__find_map_by_name(owner_->object_, bpf_map__name(map)) != nullptr)
-            continue;
+        if (shared_map(map) != nullptr) continue;
         const std::string info =
             read_file(fmt::format("/proc/self/fdinfo/{}", bpf_map__fd(map))).value_or("");
         const std::uint64_t values =

@@ -98,6 +98,9 @@ protected:
     bpf_object* object_ = nullptr;
 
 private:
+    // The owner's map that takes its place, or null.
+    [[nodiscard]] const bpf_map* shared_map(const bpf_map* own) const;
+
     const BpfObject* owner_ = nullptr;
     std::vector<Mapping> mappings_;
     Fd excerpt_;

@@ -42,7 +42,7 @@ struct DelayProbes::Loaded {
         skeleton.share_maps_of(probes.shared_maps());
         skeleton.load("delay", kernel);
         return {object, skeleton->progs.renew_delay, skeleton->maps.delay_counts,
-                &skeleton->bss->plan};
+                &skeleton->data->plan};
     }
 };
 

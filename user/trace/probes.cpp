@@ -2,6 +2,7 @@
 
 #include <bpf/bpf.h>
 #include <malloc.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -115,9 +116,13 @@ void Probes::Parts::make_maps(const Targets& targets, const settings& wanted) {
     if (!has_uses) bpf_map__set_max_entries(maps.use_ring, host_page_bytes());
     tasks.load_no_programs();
     tasks.load("task-following", kernel.value());
+    // libbpf keeps the zeros that it filled the map with.
+    std::size_t zeros_size = 0;
+    const void* zeros = bpf_map__initial_value(maps.bss, &zeros_size);
+    madvise(const_cast<void*>(zeros), zeros_size, MADV_REMOVE);
 
     tables = {
-        .ctl = tasks.map_array<control>(maps.control).data(),
+        .ctl = &tasks->data_control->control,
         .threads = tasks.map_array<thread_slot>(maps.threads),
         .waits = targets.waits ? tasks.map_array<thread_waits>(maps.thread_waits)
                                : std::span<thread_waits>(),

@@ -48,8 +48,6 @@ Tracer::Tracer(const Targets& targets, bool by_thread, CostListener on_cost)
     // Each Sample needs about as much as the last, so handing it back only brings page faults.
     mallopt(M_TRIM_THRESHOLD, 256 << 20);
     mallopt(M_MMAP_THRESHOLD, 32 << 20);
-    // Merging small blocks as they are freed keeps the next Sample's rows together in memory.
-    mallopt(M_MXFAST, 0);
     std::promise<void> started;
     std::future<void> outcome = started.get_future();
     upkeep_thread_ = std::thread([this, by_thread, promise = std::move(started)]() mutable {

@@ -29,8 +29,7 @@ struct event {
 };
 
 static __always_inline bool traces_whole_host(void) {
-    struct control *ctl = entry(&control, 0);
-    return settings.everything && ctl && ctl->pid_ns_level == 0;
+    return settings.everything && control.pid_ns_level == 0;
 }
 
 static __always_inline __u32 *fill_tag(const struct event *event) {

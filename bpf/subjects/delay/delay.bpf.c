@@ -9,10 +9,10 @@ enum { MOST_SPINS = 2048 };
 // An overrun longer than this was an interrupt's, and is not made up for.
 enum { LONGEST_OVERRUN_NS = 200 };
 
-struct progress_plan plan;
-__u64 lease_end_ns;
-__u32 spin_ns;
-__u32 only_tid;
+struct progress_plan plan OWN;
+__u64 lease_end_ns OWN;
+__u32 spin_ns OWN;
+__u32 only_tid OWN;
 
 KEYED_MAP(delay_counts, BPF_MAP_TYPE_PERCPU_ARRAY, __u32, struct delay_counts, 1);
 

@@ -134,8 +134,7 @@ static __always_inline bool find_cause(struct bio *bio, __u64 now_ns, struct own
 }
 
 static __always_inline bool find_submitter(struct task_struct *task, struct owner *found) {
-    const struct control *ctl = entry(&control, 0);
-    if (!is_target(task) || !ctl || is_systoll(task, ctl))
+    if (!is_target(task) || is_systoll(task))
         return false;
     __u32 id = 0;
     const struct thread_slot *thread = current_thread(task, &id);

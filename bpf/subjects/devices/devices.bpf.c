@@ -23,7 +23,7 @@ struct flight {
 ARRAY_MAP(flights, struct flight, 1 << FLIGHT_BITS, 0);
 // Those that found their place taken. It is searched only once there has been one.
 KEYED_MAP(spilled_flights, BPF_MAP_TYPE_HASH, __u64, struct flight, MOST_SPILLED);
-__u32 has_spilled;
+__u32 has_spilled OWN;
 // When each thread's last request completed, by the low bits of its slot.
 ARRAY_MAP(busy_until, __u64, BUSY_THREADS, 0);
 // Bytes by device, that the kernel wrote back for no target that it knows of.

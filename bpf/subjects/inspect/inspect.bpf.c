@@ -16,7 +16,7 @@ struct {
 KEYED_MAP(slow_call_scratch, BPF_MAP_TYPE_PERCPU_ARRAY, __u32, struct slow_call_event, 1);
 
 // User space already has a full list of calls that are slower than this. It sets it.
-__u64 slow_floor_ns;
+__u64 slow_floor_ns OWN;
 
 __noinline int describe_descriptor(struct slow_call_event *event, int fd) {
     struct file *file = fd >= 0 ? file_of_fd(fd) : NULL;
@@ -37,8 +37,7 @@ __noinline int list_slow_call(__u32 thread_id, long result) {
     struct slow_call_event *event = entry(&slow_call_scratch, 0);
     const struct thread_slot *thread = entry(&threads, thread_id);
     const struct process_slot *process = thread ? entry(&processes, thread->process) : NULL;
-    const struct control *ctl = entry(&control, 0);
-    if (!event || !process || !ctl)
+    if (!event || !process)
         return 0;
     struct actor actor = {};
     identify_actor(&actor);
@@ -50,7 +49,7 @@ __noinline int list_slow_call(__u32 thread_id, long result) {
         event->tid = thread->tid;
         __builtin_memcpy(event->comm, process->comm, COMM_SIZE);
         event->times = thread->finished;
-        event->at_ns = thread->in_flight.start_ns - ctl->counting_since_ns;
+        event->at_ns = thread->in_flight.start_ns - control.counting_since_ns;
         event->result = result;
         event->rule = thread->judged.call == event->call && !thread->calls_after_poll
                           ? thread->judged.rule
@@ -75,15 +74,14 @@ __noinline int list_slow_call(__u32 thread_id, long result) {
 SEC("tp_btf/sys_exit")
 int after_return(__u64 *ctx) {
     struct task_struct *task = bpf_get_current_task_btf();
-    const struct control *ctl = entry(&control, 0);
     __u32 id = 0;
     struct thread_slot *thread = hinted_thread(task, &id);
     // Or the compiler repeats the test in a way that the verifier cannot follow.
     barrier_var(thread);
-    if (!ctl || !thread)
+    if (!thread)
         return 0;
     if (thread->finished.cost_ns >= settings.slow_ns &&
-        traits_of(thread->in_flight.call) & TRAIT_PICKED && !is_systoll(task, ctl))
+        traits_of(thread->in_flight.call) & TRAIT_PICKED && !is_systoll(task))
         list_slow_call(id, (long)ctx[1]);
     thread->finished.cost_ns = 0;
     return 0;

@@ -15,11 +15,20 @@ enum {
     KNOWN_PLACES = 1 << 12
 };
 
+// It takes memory as entries are added. Before Linux 6.1 a timer's program cannot use one.
+#define GROWING_MAP(name, key_type, value_type, entries) \
+    struct {                                             \
+        __uint(type, BPF_MAP_TYPE_HASH);                 \
+        __uint(max_entries, entries);                    \
+        __uint(map_flags, BPF_F_NO_PREALLOC);            \
+        __type(key, key_type);                           \
+        __type(value, value_type);                       \
+    } name SEC(".maps")
+
 ARRAY_MAP(unwind_rules, struct unwind_rule, UNWIND_RULES, BPF_F_MMAPABLE);
-ARRAY_MAP(unwind_rows, struct row_block, ROW_BLOCKS, BPF_F_MMAPABLE);
 ARRAY_MAP(known_places, __u64, KNOWN_PLACES, BPF_F_MMAPABLE);
-KEYED_MAP(code_chunks, BPF_MAP_TYPE_HASH, struct code_chunk_key, struct code_chunk,
-          MOST_CODE_CHUNKS);
+GROWING_MAP(unwind_rows, __u32, struct row_block, ROW_BLOCKS);
+GROWING_MAP(code_chunks, struct code_chunk_key, struct code_chunk, MOST_CODE_CHUNKS);
 KEYED_MAP(wanted_chunks, BPF_MAP_TYPE_LRU_HASH, struct code_chunk_key, __u8, 1024);
 
 const volatile __u32 page_bits;
@@ -84,7 +93,9 @@ __noinline int ask_for_rules(struct walk *walk, __u64 address) {
 // The offset is in the low half, and the rule in the high one.
 __noinline __u32 unwind_row_at(__u32 index) {
     const struct row_block *block = entry(&unwind_rows, index / ROWS_PER_BLOCK);
-    return block ? *(const __u32 *)&block->rows[index % ROWS_PER_BLOCK] : 0;
+    __u64 place = index % ROWS_PER_BLOCK;
+    barrier_var(place);
+    return block && place < ROWS_PER_BLOCK ? *(const __u32 *)&block->rows[place] : 0;
 }
 
 // For an offset in the walk's file, as the low bits of a known place. If it is not known yet, this

@@ -44,8 +44,7 @@ static __always_inline __u64 scheduler_clock(void) {
 // budget.
 static __always_inline bool is_near_budget(void) {
     const struct cpu_budget *cpu = settings.budgeted ? entry(&cpu_budgets, 0) : NULL;
-    const struct control *ctl = entry(&control, 0);
-    return cpu && ctl && !is_estimating(ctl) && 4 * cpu->level_ns > ctl->budget.bucket_ns;
+    return cpu && !is_estimating() && 4 * cpu->level_ns > control.budget.bucket_ns;
 }
 
 static __always_inline __u64 halvings_of(const struct pace *pace, __u64 now_ns) {
@@ -54,11 +53,10 @@ static __always_inline __u64 halvings_of(const struct pace *pace, __u64 now_ns) 
 }
 
 // Past the budget the windows need their share, and the profile takes `yield` times less.
-static __always_inline void pay_for_walk(struct pace *pace, const struct control *ctl,
-                                         __u64 start_ns, __u64 yield) {
+static __always_inline void pay_for_walk(struct pace *pace, __u64 start_ns, __u64 yield) {
     const __u64 now_ns = scheduler_clock();
     // Past that, a hypervisor had the CPU.
     const __u64 walk_ns = clamp_to((__s64)(bpf_ktime_get_ns() - start_ns), 1000000);
     pace->paid_ns = (pace->paid_ns > now_ns ? pace->paid_ns : now_ns) +
-                    walk_ns * profile.rest_factor * (is_estimating(ctl) ? yield : 1);
+                    walk_ns * profile.rest_factor * (is_estimating() ? yield : 1);
 }

@@ -2,22 +2,20 @@
 #include "descriptors.bpf.h"
 #include "sleep_samples.bpf.h"
 
-static __always_inline bool is_profiling(const struct control *ctl) {
-    return ctl && ctl->counting_since_ns && !ctl->has_ended;
+static __always_inline bool is_profiling(void) {
+    return control.counting_since_ns && !control.has_ended;
 }
 
 __noinline __u64 object_in_hand(__u32 thread_id, __u32 call) {
     const struct thread_slot *thread = entry(&threads, thread_id);
-    const struct control *ctl = entry(&control, 0);
-    if (!thread || !ctl || !roles_of(call))
+    if (!thread || !roles_of(call))
         return OBJECT_NONE;
-    return ctl->generation && thread->in_flight.generation == ctl->generation
+    return control.generation && thread->in_flight.generation == control.generation
                ? thread->objects.first
                : object_in_registers(bpf_get_current_task_btf(), call, SCRATCH_TICK);
 }
 
-static __always_inline void sample_cpu(void *ctx, struct actor *actor, struct control *ctl,
-                                       __u64 ns) {
+static __always_inline void sample_cpu(void *ctx, struct actor *actor, __u64 ns) {
     struct task_struct *task = bpf_get_current_task_btf();
     const __u32 id = known_thread_id(task);
     const struct thread_slot *thread = entry(&threads, id);
@@ -26,7 +24,7 @@ static __always_inline void sample_cpu(void *ctx, struct actor *actor, struct co
     if (!thread || !walk || !pace || thread->dormant)
         return;
     actor->thread_id = id;
-    actor->in_flight = ctl->generation && thread->in_flight.generation == ctl->generation;
+    actor->in_flight = control.generation && thread->in_flight.generation == control.generation;
     const __u32 call = call_in_registers(task);
     // One that was held back until a call had returned belongs to neither the call nor the caller.
     if (call == CALL_NONE && !is_worker(task) && !(task->flags & PF_EXITING) &&
@@ -45,19 +43,18 @@ static __always_inline void sample_cpu(void *ctx, struct actor *actor, struct co
         clamp_to(bpf_get_stack(ctx, stack->kernel_frames, sizeof(stack->kernel_frames), 0),
                  sizeof(stack->kernel_frames)) /
         sizeof(__u64);
-    walk_stack(walk, task, call, ctl, true);
+    walk_stack(walk, task, call, true);
     send_stack(walk);
-    pay_for_walk(pace, ctl, start_ns, CPU_YIELD);
+    pay_for_walk(pace, start_ns, CPU_YIELD);
 }
 
 static __always_inline int on_interrupt(void *ctx, __u64 ns) {
     struct task_struct *task = bpf_get_current_task_btf();
-    struct control *ctl = entry(&control, 0);
-    if (!is_profiling(ctl))
+    if (!is_profiling())
         return 0;
     struct actor actor = {.probe_start_ns = bpf_ktime_get_ns() - profile.interrupt_ns};
-    if (is_target(task) && !is_systoll(task, ctl))
-        sample_cpu(ctx, &actor, ctl, ns);
+    if (is_target(task) && !is_systoll(task))
+        sample_cpu(ctx, &actor, ns);
     finish_probe(&actor);
     return 0;
 }
@@ -84,8 +81,7 @@ int on_tick(void *ctx) {
 SEC("tp_btf/sched_switch")
 int on_sleep(__u64 *ctx) {
     struct task_struct *task = (struct task_struct *)ctx[1];
-    const struct control *ctl = entry(&control, 0);
-    if (ctx[0] || !task->__state || !is_target(task) || !is_profiling(ctl) || !sees_switches(ctl))
+    if (ctx[0] || !task->__state || !is_target(task) || !is_profiling() || !sees_switches())
         return spend_dispatch(GROUP_PACED);
     const __u64 start_ns = begin_run();
     return sample_sleep() ? 0 : end_run(GROUP_PACED, start_ns);
@@ -96,18 +92,17 @@ int on_sleep(__u64 *ctx) {
 SEC("iter.s/task")
 int find_sleeps(struct bpf_iter__task *ctx) {
     struct task_struct *task = ctx->task;
-    struct control *ctl = entry(&control, 0);
     if (!profile.census_ns)
         profile.census_ns = bpf_ktime_get_ns();
-    if (!task || !ctl || !(is_priming() || is_target(task)) || is_systoll(task, ctl))
+    if (!task || !(is_priming() || is_target(task)) || is_systoll(task))
         return 0;
     const char reported = true;
-    if (find_sleep(task, ctl))
+    if (find_sleep(task))
         bpf_seq_write(ctx->meta->seq, &reported, sizeof(reported));
     return 0;
 }
 
-struct memory_request memory_request;
+struct memory_request memory_request OWN;
 
 // Run on one process's threads. It writes a read_outcome. Unlike /proc/PID/mem, this
 // needs no CAP_SYS_PTRACE, and cannot mistake another process for the one that is meant.
@@ -128,7 +123,7 @@ int read_memory(struct bpf_iter__task *ctx) {
     return 0;
 }
 
-char kernel_name[LONGEST_KERNEL_NAME];
+char kernel_name[LONGEST_KERNEL_NAME] OWN;
 
 // Run directly. /proc/kallsyms is large, and may hide its addresses.
 SEC("raw_tp")

@@ -54,8 +54,8 @@ static __always_inline __u32 call_slept_in(struct task_struct *task) {
     return task->__state & TASK_STOPPED ? CALL_NONE : call_in_registers(task);
 }
 
-static __always_inline bool sees_switches(const struct control *ctl) {
-    return !settings.budgeted || ctl->budget.since_ns[GROUP_SWITCHES];
+static __always_inline bool sees_switches(void) {
+    return !settings.budgeted || control.budget.since_ns[GROUP_SWITCHES];
 }
 
 static __always_inline void open_sleep(struct sampled_sleep *sleep, struct thread_slot *thread,
@@ -95,8 +95,7 @@ __noinline int report_sleep(__u32 thread_id, __u64 ns, bool has_ended) {
     const struct sampled_sleep *sleep = entry(&sampled_sleeps, thread_id);
     const struct thread_slot *thread = entry(&threads, thread_id);
     const struct thread_waits *waits = entry(&thread_waits, thread_id);
-    const struct control *ctl = entry(&control, 0);
-    if (!sleep || !thread || !waits || !ctl || !ns)
+    if (!sleep || !thread || !waits || !ns)
         return 0;
     struct sample_event event = {EVENT_SLEPT,
                                  thread_id,
@@ -108,7 +107,7 @@ __noinline int report_sleep(__u32 thread_id, __u64 ns, bool has_ended) {
     // A call may sleep again before it returns, and a poll is judged by the calls after it.
     if (!has_ended) {
         take_verdict(&event, sleep->call, &waits->found.note);
-    } else if ((ctl->budget.counts_sleeps ||
+    } else if ((control.budget.counts_sleeps ||
                 !(take_verdict(&event, sleep->call, &waits->ended) ||
                   (thread->calls_after_poll && take_verdict(&event, sleep->call, &waits->poll)))) &&
                thread->judged.call == (__u16)sleep->call) {
@@ -122,13 +121,13 @@ __noinline int report_sleep(__u32 thread_id, __u64 ns, bool has_ended) {
 // For a task that has run since. `ended` is how many sleeps it has ended.
 static __always_inline void close_sleep(__u32 thread_id, struct sampled_sleep *sleep,
                                         struct thread_slot *thread, struct task_struct *task,
-                                        const struct control *ctl, __u32 ended) {
+                                        __u32 ended) {
     thread->needs_verdict = false;
     if (__sync_lock_test_and_set(&sleep->is_open, false) && ended == sleep->number &&
-        sees_switches(ctl))
+        sees_switches())
         report_sleep(thread_id,
                      clamp_to((__s64)(sleep_clock_of(thread, task) - sleep->counted_ns),
-                              bpf_ktime_get_ns() - ctl->counting_since_ns),
+                              bpf_ktime_get_ns() - control.counting_since_ns),
                      true);
 }
 
@@ -163,15 +162,14 @@ __noinline int walk_own_sleep(__u32 thread_id, __u32 halvings) {
     struct sampled_sleep *sleep = entry(&sampled_sleeps, thread_id);
     struct walk *walk = entry(&walks, WALKER_SWITCH);
     struct pace *pace = entry(&paces, SAMPLER_SLEEPS);
-    struct control *ctl = entry(&control, 0);
-    if (!thread || !sleep || !walk || !pace || !ctl)
+    if (!thread || !sleep || !walk || !pace)
         return 0;
     const struct actor next = {.probe_start_ns = bpf_ktime_get_ns()};
     open_sleep(sleep, thread, task, halvings);
     sleep->epoch = profile.epoch;
-    walk_stack(walk, task, sleep->call, ctl, true);
+    walk_stack(walk, task, sleep->call, true);
     send_sleep_stack(walk, thread_id, sleep, task);
-    pay_for_walk(pace, ctl, next.probe_start_ns, SLEEPS_YIELD);
+    pay_for_walk(pace, next.probe_start_ns, SLEEPS_YIELD);
     return finish_probe(&next);
 }
 
@@ -185,11 +183,10 @@ static __always_inline int sample_sleep(void) {
     struct thread_slot *thread = entry(&threads, id);
     struct sampled_sleep *sleep = sampled_sleep_of(id, task);
     const struct pace *pace = entry(&paces, SAMPLER_SLEEPS);
-    const struct control *ctl = entry(&control, 0);
-    if (!id || !thread || !sleep || !pace || !ctl || thread->dormant || is_systoll(task, ctl))
+    if (!id || !thread || !sleep || !pace || thread->dormant || is_systoll(task))
         return 0;
     if (sleep->is_open)
-        close_sleep(id, sleep, thread, task, ctl, task->nvcsw - 1);
+        close_sleep(id, sleep, thread, task, task->nvcsw - 1);
     if (task->flags & PF_EXITING)
         return 0;
     const __u32 halvings = halvings_at_site(sleep, task, pace);
@@ -218,20 +215,19 @@ static __always_inline bool lacks_anything(const struct sampled_sleep *sleep) {
 
 // With no probe on switches, a sleep that a census finds stands for the time since the last census.
 static __always_inline void open_found_sleep(struct sampled_sleep *sleep,
-                                             struct thread_slot *thread, struct task_struct *task,
-                                             const struct control *ctl) {
+                                             struct thread_slot *thread, struct task_struct *task) {
     const __u64 age_ns = asleep_for(task);
     open_sleep(sleep, thread, task, 0);
-    if (sees_switches(ctl))
+    if (sees_switches())
         sleep->counted_ns +=
-            less_by(age_ns, profile.census_ns - (profile.closed_ns ?: ctl->counting_since_ns));
+            less_by(age_ns, profile.census_ns - (profile.closed_ns ?: control.counting_since_ns));
     else
         sleep->counted_ns +=
-            age_ns - (profile.census_ns - (profile.last_census_ns ?: ctl->counting_since_ns));
+            age_ns - (profile.census_ns - (profile.last_census_ns ?: control.counting_since_ns));
 }
 
 // Returns whether it sent anything.
-static __always_inline bool find_sleep(struct task_struct *task, struct control *ctl) {
+static __always_inline bool find_sleep(struct task_struct *task) {
     const __u32 thread_id = known_thread_id(task);
     struct thread_slot *thread = entry(&threads, thread_id);
     struct sampled_sleep *sleep = sampled_sleep_of(thread_id, task);
@@ -241,9 +237,9 @@ static __always_inline bool find_sleep(struct task_struct *task, struct control 
     const bool is_asleep = task->__state & (TASK_ASLEEP | TASK_STOPPED) && !is_on_cpu(task);
     const __u32 number = task->nvcsw;
     if (sleep->is_open && sleep->cpu_ns != task->se.sum_exec_runtime)
-        close_sleep(thread_id, sleep, thread, task, ctl, number - is_asleep);
+        close_sleep(thread_id, sleep, thread, task, number - is_asleep);
     // The rules that a walk lacked come within a moment of its sleep's start.
-    const bool is_too_short = asleep_for(task) < CENSUS_SLEEP_NS && sees_switches(ctl) &&
+    const bool is_too_short = asleep_for(task) < CENSUS_SLEEP_NS && sees_switches() &&
                               !(sleep->is_open && lacks_anything(sleep));
     if (!is_priming() && (!is_asleep || is_too_short))
         return false;
@@ -252,25 +248,25 @@ static __always_inline bool find_sleep(struct task_struct *task, struct control 
     const bool walks = needs_walk && !are_mappings_locked(task);
     if (walks) {
         sleep->epoch = profile.epoch;
-        walk_stack(walk, task, call_slept_in(task), ctl, false);
+        walk_stack(walk, task, call_slept_in(task), false);
         if (!is_priming()) {
             if ((__u32)task->nvcsw != number || !task->__state || is_on_cpu(task))
                 return false;
             if (!sleep->is_open)
-                open_found_sleep(sleep, thread, task, ctl);
+                open_found_sleep(sleep, thread, task);
         }
         send_sleep_stack(walk, thread_id, sleep, task);
     }
     sleep->halvings = 0;
     // Its time waits for as long as it can, since a later walk may get further.
     if (!sleep->is_open || !settings.waits ||
-        (!profile.is_closing && (sees_switches(ctl) || lacks_anything(sleep))))
+        (!profile.is_closing && (sees_switches() || lacks_anything(sleep))))
         return walks;
     const __u64 clock_ns = sleep_clock_of(thread, task) + asleep_for(task);
-    report_sleep(
-        thread_id,
-        clamp_to((__s64)(clock_ns - sleep->counted_ns), profile.census_ns - ctl->counting_since_ns),
-        false);
+    report_sleep(thread_id,
+                 clamp_to((__s64)(clock_ns - sleep->counted_ns),
+                          profile.census_ns - control.counting_since_ns),
+                 false);
     sleep->counted_ns = clock_ns;
     return true;
 }

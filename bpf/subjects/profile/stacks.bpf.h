@@ -88,7 +88,7 @@ __noinline int find_runtime(struct walk *walk) {
 
 // Fills in all of the walk's stack but its sample and the kernel's frames.
 static __always_inline void walk_stack(struct walk *walk, struct task_struct *task, __u32 call,
-                                       struct control *ctl, bool is_running) {
+                                       bool is_running) {
     struct stack_event *stack = &walk->stack;
     struct pt_regs *regs = (struct pt_regs *)bpf_task_pt_regs(task);
     stack->time_ns = bpf_ktime_get_ns();
@@ -96,7 +96,7 @@ static __always_inline void walk_stack(struct walk *walk, struct task_struct *ta
     stack->start_ns = task->group_leader->start_time;
     stack->cgroup_id = task->cgroups->dfl_cgrp->kn->id;
     bpf_probe_read_kernel(stack->comm, COMM_SIZE, task->group_leader->comm);
-    stack->pid = profile.primed_pid ?: visible_id(task->group_leader, ctl);
+    stack->pid = profile.primed_pid ?: visible_id(task->group_leader);
     stack->call = call;
     stack->flags = stack->depth = 0;
     walk->mm = address_of(task->mm);

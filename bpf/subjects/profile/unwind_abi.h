@@ -39,8 +39,8 @@ ABI_INLINE struct unwind_rule leaf_rule(void) {
 enum {
     CODE_CHUNK_BITS = 16,
     UNWIND_RULES = 1 << 13,  // that differ
-    ROWS_PER_BLOCK = 1 << 10,
-    ROW_BLOCKS = 1 << 10,
+    ROWS_PER_BLOCK = 240,    // with the kernel's header, 1 KiB
+    ROW_BLOCKS = 1 << 13,
     MOST_CODE_CHUNKS = 1 << 13,
     VDSO_FILE = 1,
 };
@@ -61,7 +61,7 @@ struct code_chunk_key {
 };
 
 struct code_chunk {
-    __u32 first_row;  // whose offset is 0
+    __u32 first_row;  // whose offset is 0, and which begins a block
     __u32 rows;
     __u32 is_engine;  // the file is a language's virtual machine
 };

@@ -12,7 +12,7 @@ struct {
     __uint(max_entries, PROFILE_RING_BYTES);
 } profile_events SEC(".maps");
 
-struct profile_control profile;
+struct profile_control profile OWN;
 
 // Stands for a zero that a chain of frame pointers led to. Any other zero in that register says
 // nothing, since code without frame pointers keeps data there.

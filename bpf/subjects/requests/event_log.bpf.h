@@ -39,11 +39,10 @@ static __always_inline int finish_run(const struct run *run, enum request_probes
         return 0;
     if (thread)
         thread->in_flight.nested_probe_ns += head->usual_ns[set];
-    const struct control *ctl = run->start_ns ? entry(&control, 0) : NULL;
-    struct cpu_counters *counters = ctl ? entry(&cpu_counters, 0) : NULL;
-    if (likely(!ctl || !counters))
+    struct cpu_counters *counters = run->start_ns ? entry(&cpu_counters, 0) : NULL;
+    if (likely(!counters))
         return 0;
-    const __u32 ns = cost_of_runs(ctl, run->start_ns);
+    const __u32 ns = cost_of_runs(run->start_ns);
     head->spent_ns[set] += ns;
     spend(GROUP_PACED, ns);
     if (!thread) {
@@ -52,7 +51,7 @@ static __always_inline int finish_run(const struct run *run, enum request_probes
     }
     head->usual_ns[set] += (ns >> TIMED_RUN_BITS) / 8 - head->usual_ns[set] / 8;
     thread->usage[USAGE_EVENT_PROBE_NS] += ns;
-    if (is_window_open(ctl))
+    if (is_window_open())
         thread->window.event_probe_ns += ns;
     return 0;
 }

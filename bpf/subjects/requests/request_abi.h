@@ -86,7 +86,7 @@ struct socket_report {
     char comm[COMM_SIZE];
     __u32 pid;
     __u32 segments_sent;
-    __u32 is_listening;
+    __u32 is_listening;  // or it is a UDP socket, which has only `drops`
     // Of a listener. Its event has the arrival of the oldest connection that waits.
     __u32 waiting;
     __u32 backlog;

@@ -134,7 +134,7 @@ static __always_inline void read_unix_state(struct logged_event *event, struct s
     event->flags = SOCKET_IS_UNIX | (sk->sk_receive_queue.qlen ? SOCKET_HAS_UNREAD : 0);
     event->rtt_us = 0;
     event->socket = (struct socket_state){
-        unix_id_of(sk), is_known ? arrival->time_ns : event->time_ns, .segments = is_known};
+        inode_id_of(sk), is_known ? arrival->time_ns : event->time_ns, .segments = is_known};
 }
 
 static __always_inline void log_unix(struct run *run, struct sock *sk, enum logged_kind kind,
@@ -188,7 +188,8 @@ int on_unix_read(__u64 *ctx) {
 
 const volatile __u32 has_unix_probes;
 
-// Reports every stream socket that a target has open, in SWEPT_BYTES each.
+// Reports the targets' stream sockets, and their UDP ones that have dropped anything, in
+// SWEPT_BYTES each.
 SEC("iter/task_file")
 int sweep_sockets(struct bpf_iter__task_file *ctx) {
     struct task_struct *task = ctx->task;
@@ -196,9 +197,11 @@ int sweep_sockets(struct bpf_iter__task_file *ctx) {
     struct socket *socket = task && file && is_target(task) ? bpf_sock_from_file(file) : NULL;
     struct sock *sk = socket ? socket->sk : NULL;
     struct socket_report *report = sk ? entry(&report_buffers, BY_SWEEP) : NULL;
-    struct control *ctl = entry(&control, 0);
-    if (!task || !sk || !report || !ctl || is_systoll(task, ctl) ||
-        !(can_reply(state_of(sk)) || state_of(sk) == TCP_LISTEN))
+    if (!task || !sk || !report || is_systoll(task))
+        return 0;
+    const bool is_udp = sk->sk_protocol == IPPROTO_UDP && sk->sk_type == SOCK_DGRAM;
+    const __u32 drops = is_udp ? drops_of(sk) : 0;
+    if (!drops && !can_reply(state_of(sk)) && state_of(sk) != TCP_LISTEN)
         return 0;
     struct logged_event *event = &report->event;
     const __u64 address = address_of(sk);
@@ -212,13 +215,19 @@ int sweep_sockets(struct bpf_iter__task_file *ctx) {
         report->segments_sent = PEEK(tcp, data_segs_out);
     } else if (has_unix_probes && is_unix_stream(sk)) {
         read_unix_state(event, sk, address);
+    } else if (drops) {
+        *event = (struct logged_event){.time_ns = bpf_ktime_get_ns(), .socket.id = inode_id_of(sk)};
     } else {
         return 0;
     }
     event->kind = LOGGED_SWEEP;
     event->flags |= SOCKET_REPORTED;
     describe_socket(BY_SWEEP, address);
-    describe_owner(report, task, ctl);
+    if (drops) {
+        report->is_listening = true;
+        report->drops = drops;
+    }
+    describe_owner(report, task);
     if (report->name.socket.side == SIDE_LOCAL || report->name.socket.side == SIDE_PEER)
         bpf_seq_write(ctx->meta->seq, report, SWEPT_BYTES);
     return 0;

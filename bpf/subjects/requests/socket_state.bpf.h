@@ -16,7 +16,7 @@ enum {
 const volatile __u32 tick_ns;
 
 // Until then user space wants to hear of a socket at once.
-__u32 has_listeners;
+__u32 has_listeners OWN;
 
 enum reporter {
     BY_TCP_READ,
@@ -43,7 +43,7 @@ static __always_inline __u64 tcp_id_of(const void *sk, __u64 address) {
     return mix(mix(0, address), ((struct sock_common *)sk)->skc_hash);
 }
 
-static __always_inline __u64 unix_id_of(struct sock *sk) {
+static __always_inline __u64 inode_id_of(struct sock *sk) {
     return mix(mix(0, (__u64)sk->sk_socket->file->f_inode->i_ino), AF_UNIX);
 }
 
@@ -101,6 +101,14 @@ static __always_inline __u32 last_direction_of(struct tcp_sock *tcp) {
                : 0;
 }
 
+// Since Linux 6.18 a UDP socket has counters of its own.
+static __always_inline __u32 drops_of(struct sock *sk) {
+    struct numa_drop_counters *more =
+        bpf_core_field_exists(sk->sk_drop_counters) ? PEEK(sk, sk_drop_counters) : NULL;
+    return PEEK(sk, sk_drops.counter) +
+           (more ? PEEK(more, drops0.counter) + PEEK(more, drops1.counter) : 0);
+}
+
 static __always_inline void read_listener(struct socket_report *report, struct sock *sk) {
     report->backlog = PEEK(sk, sk_max_ack_backlog);
     if (report->name.socket.family == AF_UNIX) {
@@ -112,7 +120,7 @@ static __always_inline void read_listener(struct socket_report *report, struct s
         PEEK((struct inet_connection_sock *)sk, icsk_accept_queue.rskq_accept_head);
     struct inet_connection_sock *child = (struct inet_connection_sock *)PEEK(oldest, sk);
     report->waiting = PEEK(sk, sk_ack_backlog);
-    report->drops = PEEK(sk, sk_drops.counter);
+    report->drops = drops_of(sk);
     report->event.socket.arrived_ns =
         child ? less_by(report->event.time_ns, ticks_ago_ns(PEEK(child, icsk_ack.lrcvtime))) : 0;
 }
@@ -126,7 +134,7 @@ __noinline int describe_socket(__u32 reporter, __u64 address) {
     report->name.kind = MESSAGE_SOCKET;
     report->name.size = report->drops = 0;
     report->name.socket = (struct socket_facts){
-        .family = PEEK((struct sock_common *)sk, skc_family), .type = SOCK_STREAM};
+        .family = PEEK((struct sock_common *)sk, skc_family), .type = PEEK(sk, sk_type)};
     if (report->name.socket.family != AF_UNIX)
         describe_ip_socket(&report->name.socket, sk);
     else if (bpf_core_type_exists(struct unix_sock))
@@ -137,12 +145,11 @@ __noinline int describe_socket(__u32 reporter, __u64 address) {
     return 0;
 }
 
-static __always_inline void describe_owner(struct socket_report *report, struct task_struct *task,
-                                           struct control *ctl) {
+static __always_inline void describe_owner(struct socket_report *report, struct task_struct *task) {
     struct task_struct *leader = task->group_leader;
     report->start_ns = leader->start_time;
     report->cgroup_id = task->cgroups->dfl_cgrp->kn->id;
-    report->pid = visible_id(leader, ctl);
+    report->pid = visible_id(leader);
     bpf_probe_read_kernel(report->comm, COMM_SIZE, leader->comm);
 }
 
@@ -151,12 +158,11 @@ __noinline int report_socket(struct logged_event *event, __u64 address, __u32 re
     struct task_struct *task = bpf_get_current_task_btf();
     struct socket_report *report = entry(&report_buffers, reporter);
     struct reported_sockets *reported = entry(&reported_sockets, 0);
-    struct control *ctl = entry(&control, 0);
-    if (!event || !report || !reported || !ctl || is_systoll(task, ctl))
+    if (!event || !report || !reported || is_systoll(task))
         return 0;
     report->event = *event;
     describe_socket(reporter, address);
-    describe_owner(report, task, ctl);
+    describe_owner(report, task);
     __u64 size = offsetof(struct socket_report, name.text) + READ_ONCE(report->name.size);
     barrier_var(size);
     const bool is_urgent =

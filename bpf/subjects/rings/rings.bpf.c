@@ -160,8 +160,7 @@ static __always_inline bool extend_run(struct run *run) {
 
 // 0 unless the thread is in a call that is being timed.
 static __always_inline __u64 start_of_call(const struct thread_slot *thread) {
-    const struct control *ctl = entry(&control, 0);
-    return ctl && ctl->generation && thread->in_flight.generation == ctl->generation
+    return control.generation && thread->in_flight.generation == control.generation
                ? thread->in_flight.start_ns
                : 0;
 }

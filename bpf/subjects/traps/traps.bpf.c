@@ -13,20 +13,19 @@ enum {
 // Interrupts can be frequent, so this reads no clock and hands out no slot.
 __noinline int count_interrupt(void) {
     struct task_struct *task = bpf_get_current_task_btf();
-    struct control *ctl = entry(&control, 0);
     struct cpu_counters *counters = entry(&cpu_counters, 0);
-    if (!ctl || !counters || is_paused(PROBE_GROUP))
+    if (!counters || is_paused(PROBE_GROUP))
         return 0;
-    spend(PROBE_GROUP, ctl->costs.dispatch_ns);
+    spend(PROBE_GROUP, control.costs.dispatch_ns);
     const __u32 id = is_target(task) ? known_thread_id(task) : 0;
     struct thread_slot *thread = entry(&threads, id);
     if (!id || !thread) {
-        __sync_fetch_and_add(&counters->bystander_probe_ns, ctl->costs.dispatch_ns);
+        __sync_fetch_and_add(&counters->bystander_probe_ns, control.costs.dispatch_ns);
         return 0;
     }
     thread->usage[USAGE_INTERRUPTS]++;
-    thread->usage[USAGE_EVENT_PROBE_NS] += ctl->costs.dispatch_ns;
-    thread->in_flight.nested_probe_ns += ctl->costs.dispatch_ns;
+    thread->usage[USAGE_EVENT_PROBE_NS] += control.costs.dispatch_ns;
+    thread->in_flight.nested_probe_ns += control.costs.dispatch_ns;
     return 0;
 }
 

@@ -126,7 +126,7 @@ public:
         if (!loaded_) return;
         const std::scoped_lock lock(mutex_);
         read_events();
-        store(skeleton()->bss->slow_floor_ns, 0);
+        store(skeleton()->data->slow_floor_ns, 0);
         inspection.extend(std::exchange(pending_, {}));
     }
 
@@ -152,7 +152,7 @@ private:
         if (pending_.slow_calls.size() < kMostSlowCalls + kMostSlowCalls / 4) return;
         pending_.trim();
         const SlowCall& least = pending_.slow_calls.back();
-        store(skeleton()->bss->slow_floor_ns, least.was_idle() ? 0 : least.cost_ns);
+        store(skeleton()->data->slow_floor_ns, least.was_idle() ? 0 : least.cost_ns);
     }
 
     void read_events() {

@@ -52,12 +52,12 @@ Collector::Collector(ProfileSkeleton& programs, control& ctl, StackFeed& feed, P
     };
     ring_.reset(ring_buffer__new(bpf_map__fd(programs->maps.profile_events), take, this, nullptr));
     if (!ring_) throw Error::system("cannot map the BPF ring buffer");
-    programs_->bss->profile.rest_factor = pace.walk_share > 0 ? scaled(1, 1 / pace.walk_share) : 0;
+    programs_->data->profile.rest_factor = pace.walk_share > 0 ? scaled(1, 1 / pace.walk_share) : 0;
 }
 
 void Collector::prime(std::span<const pid_t> pids) {
     const std::uint64_t end_ns = now_ns() + kLongestPrimingNs;
-    __u32& primed_pid = programs_->bss->profile.primed_pid;
+    __u32& primed_pid = programs_->data->profile.primed_pid;
     for (const pid_t pid : pids) {
         const Link threads = iterate_over(programs_->progs.find_sleeps, pid);
         primed_pid = pid;
@@ -221,7 +221,7 @@ void Collector::add(TaskId id, const Process& process, StackTime time, const sam
 }
 
 void Collector::take_census(bool is_closing) {
-    profile_control& shared = programs_->bss->profile;
+    profile_control& shared = programs_->data->profile;
     const bool is_retry = std::exchange(has_news_, false);
     if (is_retry) store(shared.epoch, shared.epoch + 1);
     shared.is_closing = is_closing ? 1 : 0;
@@ -263,7 +263,7 @@ void Collector::keep_up() {
         std::clamp(slowdown_ * std::clamp(spent_ns / allowed_ns, 0.5, credit_ns_ > 0 ? 1.0 : 2.0),
                    1.0, kMostSlowdown);
     if (pace_.walk_share > 0)
-        store(programs_->bss->profile.rest_factor, scaled(1, slowdown_ / pace_.walk_share));
+        store(programs_->data->profile.rest_factor, scaled(1, slowdown_ / pace_.walk_share));
     files_.rest();
     symboliser_.rest();
     tables_.allow_retries();

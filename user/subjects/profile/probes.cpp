@@ -66,7 +66,7 @@ public:
         bpf_program__set_autoload(programs_->progs.on_sleep, probes.wanted().waits != 0);
         programs_.share_maps_of(probes.shared_maps());
         programs_.load("profile", probes.kernel_types());
-        profile_control& shared = programs_->bss->profile;
+        profile_control& shared = programs_->data->profile;
         shared.interrupt_ns = interrupt_ns.value_or(0);
         shared.thinning = is_fast && interrupt_ns ? kStacksDoublings : 0;
         const auto periods = static_cast<std::uint64_t>(
@@ -93,7 +93,7 @@ public:
             timers_.push_back(systoll::attach(programs_->progs.on_tick));
         } else {
             timers_ = attach_to_timers(programs_->progs.on_sample_timer,
-                                       programs_->bss->profile.period_ns);
+                                       programs_->data->profile.period_ns);
         }
     }
 
@@ -130,7 +130,7 @@ public:
         }
         for (auto& [row, sampled] : sleeps) judge_waits(*row, std::move(sampled));
         bound_profiles(sample);
-        sample.of<ProfileSample>().data = {programs_->bss->profile.period_ns, pace_.is_from_tick,
+        sample.of<ProfileSample>().data = {programs_->data->profile.period_ns, pace_.is_from_tick,
                                            std::move(harvest.unknown_runtimes)};
     }
 

@@ -26,7 +26,7 @@ Link iterate_over(const bpf_program* iterator, std::uint32_t pid) {
 
 std::string ImageMemory::read(std::uint64_t address, std::size_t size) const {
     if (!iterator_) iterator_ = iterate_over(programs_->progs.read_memory, pid_);
-    memory_request& request = programs_->bss->memory_request;
+    memory_request& request = programs_->data->memory_request;
     request.image = image_;
     std::string bytes;
     while (iterator_ && !was_busy_ && bytes.size() < size) {

@@ -38,7 +38,7 @@ const Symboliser::KernelFrame& Symboliser::kernel_frame_at(std::uint64_t address
         return known->second;
     if (kernel_frames_.size() >= kMostKernelFrames) kernel_frames_.clear();
     run_program(programs_->progs.name_kernel_function, address);
-    std::string name = programs_->bss->kernel_name;
+    std::string name = programs_->data->kernel_name;
     // Its address would give away the kernel's layout.
     if (name.empty() || name.starts_with("0x")) name = "[kernel]";
     const KernelRole role = is_in(kInterruptEntries, name)   ? KernelRole::kInterruptEntry

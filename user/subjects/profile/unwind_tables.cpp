@@ -16,9 +16,8 @@ constexpr std::uint32_t kMostDoublings = 4;
 UnwindTables::UnwindTables(ProfileSkeleton& programs)
     : chunks_fd_(bpf_map__fd(programs->maps.code_chunks)),
       wanted_fd_(bpf_map__fd(programs->maps.wanted_chunks)),
+      rows_fd_(bpf_map__fd(programs->maps.unwind_rows)),
       rules_(programs.map_array<unwind_rule>(programs->maps.unwind_rules)),
-      rows_(programs.map_array<row_block>(programs->maps.unwind_rows)[0].rows,
-            std::size_t{ROW_BLOCKS} * ROWS_PER_BLOCK),
       known_places_(programs.map_array<__u64>(programs->maps.known_places)) {}
 
 bool UnwindTables::answer(const rules_event& request, CodeFiles& files) {
@@ -53,18 +52,22 @@ bool UnwindTables::answer(const rules_event& request, CodeFiles& files) {
 }
 
 bool UnwindTables::add_chunk(ChunkKey key, const CodeFile::Rules& rules, bool is_engine) {
-    if (rows_used_ + rules.size() > rows_.size() || chunks_.size() >= MOST_CODE_CHUNKS)
-        return false;
-    const code_chunk chunk{rows_used_, static_cast<__u32>(rules.size()), is_engine ? 1U : 0U};
-    for (const auto& [offset, rule] : rules) {
+    if (blocks_used_ + rules.size() / ROWS_PER_BLOCK >= ROW_BLOCKS) return false;
+    const code_chunk chunk{blocks_used_ * ROWS_PER_BLOCK, static_cast<__u32>(rules.size()),
+                           is_engine ? 1U : 0U};
+    row_block block{};
+    for (std::size_t rows = 0; const auto& [offset, rule] : rules) {
         const auto [number, is_new] = rule_numbers_.try_emplace(
             std::bit_cast<std::array<std::int32_t, 4>>(rule), rule_numbers_.size());
         if (number->second >= rules_.size()) return false;
         if (is_new) rules_[number->second] = rule;
-        rows_[rows_used_++] = {static_cast<__u16>(offset), number->second};
+        block.rows[rows++ % ROWS_PER_BLOCK] = {static_cast<__u16>(offset), number->second};
+        if (rows % ROWS_PER_BLOCK != 0 && rows < rules.size()) continue;
+        if (bpf_map_update_elem(rows_fd_, &blocks_used_, &block, BPF_ANY) != 0) return false;
+        blocks_used_++;
     }
     const code_chunk_key place{key.first, key.second};
-    bpf_map_update_elem(chunks_fd_, &place, &chunk, BPF_ANY);
+    if (bpf_map_update_elem(chunks_fd_, &place, &chunk, BPF_ANY) != 0) return false;
     chunks_.insert(key);
     return true;
 }
@@ -77,7 +80,7 @@ void UnwindTables::clear() {
     }
     std::ranges::fill(known_places_, 0);
     rule_numbers_.clear();
-    rows_used_ = 0;
+    blocks_used_ = 0;
 }
 
 void UnwindTables::allow_retries() {

@@ -29,11 +29,11 @@ private:
 
     int chunks_fd_;
     int wanted_fd_;
+    int rows_fd_;
     std::span<unwind_rule> rules_;
-    std::span<unwind_row> rows_;
     std::span<__u64> known_places_;
     std::map<std::array<std::int32_t, 4>, std::uint16_t> rule_numbers_;
-    std::uint32_t rows_used_ = 0;
+    std::uint32_t blocks_used_ = 0;
     std::set<ChunkKey> chunks_;
     std::vector<code_chunk_key> unanswered_;
 };

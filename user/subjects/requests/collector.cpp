@@ -143,7 +143,7 @@ void RequestCollector::pace() {
                                                                pairing_.has_unix_sockets()))
             pairing_.miss_reads_until(set == PROBES_UNIX, sets_.at(set).attached_since_ns());
     }
-    store(programs_->bss->has_listeners, pairing_.has_listeners() ? 1 : 0);
+    store(programs_->data->has_listeners, pairing_.has_listeners() ? 1 : 0);
 }
 
 void RequestCollector::detach() {

@@ -83,7 +83,8 @@ Pairing::Connection* Pairing::find(const logged_event& event, const SocketOwner*
 }
 
 bool Pairing::take(const logged_event& event, const SocketOwner* owner) {
-    if (owner != nullptr && owner->address->name->side == "listener")
+    if (owner != nullptr && owner->address->name->side == "listener" &&
+        owner->address->name->kind != "udp")
         has_listeners_ = kRememberedSweeps;
     if (owner != nullptr && (event.flags & SOCKET_IS_UNIX) != 0)
         has_unix_sockets_ = kRememberedSweeps;

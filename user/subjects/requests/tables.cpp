@@ -4,6 +4,7 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "base/word_lists.h"
 #include "subjects/requests/report.h"
 
 namespace systoll {
@@ -17,6 +18,8 @@ constexpr std::size_t kMostBriefRows = 4;
 constexpr std::ptrdiff_t kTailsInBrief = 2;  // the first rows, which it always has
 // Percentiles say little of an endpoint once this much of it does not pair.
 constexpr double kUnpairedShare = 0.1;
+// Of a request. JSON and the HTML have the shorter steps too.
+constexpr double kLeastStepShare = 0.05;
 
 bool pairs_badly(const Endpoint& sums) {
     return real(sums.unpaired) >
@@ -34,9 +37,10 @@ std::string step_text(const RequestStep& step) {
 
 std::string timeline_text(const SlowRequest& request) {
     std::vector<std::string> steps;
-    steps.reserve(request.steps.size());
-    for (const RequestStep& step : request.steps)
-        steps.push_back(format_time(real(step.ns)) + ' ' + step_text(step));
+    for (const RequestStep& step : request.steps) {
+        if (real(step.ns) >= kLeastStepShare * real(request.ns))
+            steps.push_back(format_time(real(step.ns)) + ' ' + step_text(step));
+    }
     return join(steps, "; then ");
 }
 
@@ -139,7 +143,7 @@ void add_health(Layout<EndpointRow>& layout, std::span<const EndpointRow* const>
     const auto if_any = [&](auto read) { return std::ranges::any_of(rows, read) ? 1 : 7; };
     const auto gauge = [](const char* name) { return MetricSpec{.name = name, .is_gauge = true}; };
     const auto if_tcp = [](const EndpointRow& row, Figure value) {
-        return row.key.kind == "unix" ? std::nullopt : value;
+        return is_in("unix udp", row.key.kind) ? std::nullopt : value;
     };
     layout
         .add(Field::figure("unanswered", "OPEN",
@@ -161,6 +165,13 @@ void add_health(Layout<EndpointRow>& layout, std::span<const EndpointRow* const>
                  .served({"listen_drops_total"}),
              [=](const EndpointRow& row) {
                  return row.serves() ? if_tcp(row, row.sums.drops) : std::nullopt;
+             })
+        .add(Field::figure("dropped_datagrams", "UDP-DROP",
+                           "Datagrams that were dropped, as a rule for lack of buffer space.")
+                 .ranked(1)
+                 .served({"udp_drops_total"}),
+             [](const EndpointRow& row) {
+                 return row.key.kind == "udp" ? Figure(row.sums.drops) : std::nullopt;
              })
         .add(Field::figure("retransmits", "RETRANS", "Segments that it sent again.")
                  .ranked(if_any([](const EndpointRow* row) { return row->sums.retransmits > 0; }) +

@@ -106,6 +106,7 @@ void Pairing::end_sweep() {
         const SocketOwner& owner = listener.owner;
         Endpoint& sums = flow_of(owner)->sums;
         sums.drops += owner.drops - std::exchange(listener.drops, owner.drops);
+        if (owner.address->name->kind == "udp") continue;
         sums.open.backlog = sums.open.backlog.value_or(0) + owner.backlog;
         sums.open.waiting += owner.waiting;
         sums.open.unanswered += owner.waiting;

@@ -1,0 +1,137 @@
+// Programs that look idle or healthy by their calls, and are not.
+#include "../support/account.h"
+#include "../support/tracing.h"
+
+namespace systoll::test {
+namespace {
+
+using testing::AllOf;
+using testing::ContainsRegex;
+using testing::ElementsAre;
+using testing::IsEmpty;
+
+Json attach_to_python(const std::string& script, const std::string& duration = "500ms") {
+    Child program({"/usr/bin/python3", "-c", script});
+    program.wait_for(Stream::kOut, "ready");
+    return systoll_json({"stat", "-p", std::to_string(program.pid()), "-d", duration});
+}
+
+TEST(Standstills, ALostWakeUpShowsWhereEachThreadWaits) {
+    const Json report = attach_to_python(R"(
+import threading, time
+def take_job(): threading.Event().wait()
+def await_workers(): threading.Event().wait()
+for _ in range(2): threading.Thread(target=take_job).start()
+threading.Timer(2, print, ["ready"], {"flush": True}).start()
+await_workers())");
+    EXPECT_THAT(finding_ids(report), IsEmpty());
+    EXPECT_THAT(report["summary"].get<std::string>(),
+                ContainsRegex("2 threads have waited .* from take_job.* from await_workers"));
+}
+
+// A client comes every 100 ms, and each request waits for a lock that is never released.
+TEST(Standstills, AnEventLoopThatAnswersNoOneIsHung) {
+    const Json report = attach_to_python(R"(
+import asyncio
+async def main():
+    lock, clients = asyncio.Lock(), []
+    async def answer(reader, writer):
+        await reader.readline()
+        async with lock: writer.write(b"ok\n")
+    await lock.acquire()
+    server = await asyncio.start_server(answer, "127.0.0.1", 0)
+    while True:
+        clients.append(await asyncio.open_connection(*server.sockets[0].getsockname()))
+        clients[-1][1].write(b"get\n")
+        await asyncio.sleep(0.1)
+        if len(clients) == 15: print("ready", flush=True)
+asyncio.run(main()))",
+                                         "1s");
+    EXPECT_THAT(finding_ids(report), ElementsAre("hung"));
+}
+
+TEST(Standstills, ParkedLongPollsAreOnlyInTheSummary) {
+    const Json report = attach_to_python(R"(
+import os, select, socket, time
+listener = socket.create_server(("127.0.0.1", 0))
+clients = [socket.create_connection(listener.getsockname()) for _ in range(4)]
+served = [listener.accept()[0] for _ in clients]
+for client, each in zip(clients, served): client.send(b"poll"), each.recv(9)
+if os.fork() == 0: os.fork() or time.sleep(4), os._exit(0)  # the clients are no child of its own
+os.wait()
+for client in clients: client.close()
+time.sleep(2)
+loop = select.epoll()
+for each in served: loop.register(each, select.EPOLLIN)
+print("ready", flush=True)
+loop.poll())");
+    EXPECT_THAT(finding_ids(report), IsEmpty());
+    EXPECT_THAT(report["summary"].get<std::string>(), HasSubstr("4 requests are waiting"));
+}
+
+TEST(Standstills, AClientThatDoesNotReadHoldsUpItsServer) {
+    const Json report = attach_to_python(R"(
+import socket
+listener = socket.create_server(("127.0.0.1", 0))
+client = socket.create_connection(listener.getsockname())
+served = listener.accept()[0]
+print("ready", flush=True)
+while True: served.sendall(bytes(1 << 20)))");
+    EXPECT_THAT(finding(report, "slow-peer"), HasSubstr("A client is not reading"));
+}
+
+TEST(Standstills, AThrottledThreadIsNamedBesideABusyOne) {
+    const Json report = attach_to_python(R"(
+import hashlib, threading, time
+def admit(): time.sleep(0.02)
+threading.Thread(target=hashlib.pbkdf2_hmac, args=("sha256", b"", b"", 10**9)).start()
+print("ready", flush=True)
+while True: admit())",
+                                         "1s");
+    EXPECT_THAT(report["summary"].get<std::string>(), ContainsRegex("slept .* from admit"));
+}
+
+TEST(Standstills, DroppedDatagramsAreThoseSentAndNeverRead) {
+    const Scratch scratch;
+    const Json report = trace_command({"/usr/bin/python3", "-c", R"(
+import socket, sys, time
+ours, theirs = (socket.socket(socket.AF_INET, socket.SOCK_DGRAM) for _ in range(2))
+ours.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 4096)
+ours.bind(("127.0.0.1", 0))
+ours.setblocking(False)
+lost = 500
+for _ in range(lost): theirs.sendto(b"x", ours.getsockname())
+try:
+    while ours.recv(9): lost -= 1
+except BlockingIOError: open(sys.argv[1], "w").write(str(lost))
+time.sleep(1.5))",
+                                       scratch.path("lost")});
+    EXPECT_TRUE(has(one_with(report["requests"], {{"kind", "udp"}}),
+                    {{"dropped_datagrams", std::stoi(read_line(scratch.path("lost")))},
+                     {"dropped_connections", nullptr}}));
+    EXPECT_THAT(finding(report, "packet-loss"), AllOf(HasSubstr("datagrams"), HasSubstr("RCVBUF")));
+}
+
+// One thread polls, and hands each ready connection to another.
+TEST(Standstills, ADispatcherWaitsForRequests) {
+    const Json report = attach_to_python(R"(
+import os, queue, select, socket, threading, time
+listener = socket.create_server(("127.0.0.1", 0))
+if os.fork() == 0:
+    client = socket.create_connection(listener.getsockname())
+    while client.send(b"x") and client.recv(1): time.sleep(0.02)
+    os._exit(0)
+served, jobs, loop = listener.accept()[0], queue.SimpleQueue(), select.epoll()
+def work():
+    while jobs.get():
+        served.recv(1), loop.modify(served, select.EPOLLIN | select.EPOLLONESHOT), served.send(b"y")
+threading.Thread(target=work).start()
+loop.register(served, select.EPOLLIN | select.EPOLLONESHOT)
+print("ready", flush=True)
+while True: jobs.put(loop.poll()))");
+    EXPECT_GT(wait_ns_of(report, {{"syscall", "epoll_wait"}, {"rule", "request"}}),
+              0.8 * report["duration_ns"].get<double>());
+}
+
+}  // namespace
+}  // namespace systoll::test
