@@ -67,8 +67,10 @@ static __always_inline struct unix_address *unix_address_of(struct sock *sk,
                                                             struct socket_facts *facts) {
     struct unix_sock *peer = (struct unix_sock *)PEEK((struct unix_sock *)sk, peer);
     struct unix_address *ours = PEEK((struct unix_sock *)sk, addr);
-    struct unix_address *theirs = peer ? PEEK(peer, addr) : NULL;
-    const bool serves = ours && (!theirs || PEEK(ours, refcnt.refs.counter) > 1);
+    const bool is_shared = ours && PEEK(ours, refcnt.refs.counter) > 1;
+    // The peer's memory is in another CPU's cache.
+    struct unix_address *theirs = peer && !is_shared ? PEEK(peer, addr) : NULL;
+    const bool serves = ours && !theirs;
     struct unix_address *address = serves ? ours : theirs;
     if (address)
         facts->side = serves ? SIDE_LOCAL : SIDE_PEER;

@@ -85,6 +85,15 @@ TEST(Findings, CpuStarved) {
     EXPECT_THAT(finding_ids(trace({"rivals", "1", "400"})), IsEmpty());
 }
 
+TEST(Findings, WhatFillsTheCpusComesBeforeTheWaitForThem) {
+    const Json report = trace_command({"/usr/bin/python3", "-c", R"(
+import os, time
+end, ended = time.monotonic() + 1.5, os.open("/dev/null", os.O_RDONLY)
+any(os.fork() == 0 for _ in range(16 * os.cpu_count()))
+while time.monotonic() < end: os.read(ended, 1))"});
+    EXPECT_EQ(finding_ids(report).at(0), "busy-poll");
+}
+
 TEST(Findings, NagleStallNamesTheSocketAndEndsWithNoDelay) {
     Workload workload({"pieces", "0"});
     const Json findings = trace(workload)["findings"];

@@ -91,6 +91,15 @@ while True: admit())",
     EXPECT_THAT(report["summary"].get<std::string>(), ContainsRegex("slept .* from admit"));
 }
 
+TEST(Standstills, AParentLeadsToTheChildThatHangs) {
+    const Json report = attach_to_python(R"(
+import subprocess, threading
+threading.Timer(2, print, ["ready"], {"flush": True}).start()
+subprocess.run(["sleep", "4"]))");
+    EXPECT_THAT(report["summary"].get<std::string>(),
+                ContainsRegex("for a child.* sleep .* has been asleep just as long"));
+}
+
 TEST(Standstills, DroppedDatagramsAreThoseSentAndNeverRead) {
     const Scratch scratch;
     const Json report = trace_command({"/usr/bin/python3", "-c", R"(

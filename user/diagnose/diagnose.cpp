@@ -235,7 +235,8 @@ std::vector<Finding> find_all(std::span<Scope> scopes, std::span<const Pattern> 
     }
     std::vector<Candidate> settled = settle(std::move(open));
     std::ranges::sort(settled, std::greater{}, [](const Candidate& each) {
-        return std::tuple(each.is_hang(), each.harm_ns(), each.strength());
+        return std::tuple(each.is_hang(), !each.match.follows_work, each.harm_ns(),
+                          each.strength());
     });
     std::vector<Finding> findings;
     for (const Candidate& candidate : settled) {

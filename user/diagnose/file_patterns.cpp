@@ -235,8 +235,8 @@ Found find_temp_files(const Scope& scope) {
         claim,
         fmt::format("wrote {} to files in {}, read {} back, and deleted them",
                     format_bytes(written_bytes), short_name(folder), format_bytes(read_bytes)),
-        "It spills to files what it could keep in memory. Raise its limit on memory for sorts "
-        "and buffers, or give it less to hold at once" +
+        "It spills to files what it could keep in memory. Give it less to sort or hold at "
+        "once, as with an index or a narrower query; or raise its limit on memory for that" +
             code_text(scope, moving),
         folder,
         true,

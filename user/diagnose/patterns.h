@@ -14,10 +14,6 @@ constexpr double kSynTimeoutNs = kSecond;
 constexpr const char* kRemedyForStop =
     "Find what stops it, such as a debugger or job control; kill -CONT resumes it";
 
-constexpr const char* kRemedyForStuckTasks =
-    "Unless those are long polls, its tasks or goroutines wait for something within the program, "
-    "such as a lock, a channel, a promise or each other. The runtime's own dump of them shows what";
-
 struct Match {
     std::string_view id;
     Claim claim;
@@ -29,6 +25,7 @@ struct Match {
     std::string_view tab = {};  // where its evidence is, if that is not with the waits or the calls
     double elsewhere_ns = 0;    // that it costs outside the targets, as in kswapd
     double clients_ns = 0;      // that clients lose by it
+    bool follows_work = false;  // its program's other findings are its cause
     Figure tail_ns = std::nullopt;          // its part of the slowest requests
     const ProgramRow* waits_for = nullptr;  // which has the better finding, if it has one
 };
@@ -55,7 +52,11 @@ std::span<const Pattern> patterns();
 // The findings, in their order of rank.
 std::vector<Finding> find_all(std::span<Scope> scopes, std::span<const Pattern> patterns);
 std::string summarise(const Interval& interval, std::span<const Scope> scopes);
+// Sentences for the summary, each after a space; or "".
+std::string rest_text(const Scope& scope, double active_ns);
 
+// Its processes that came and went. Long-lived workers beside a few of those do not count.
+double short_lived(const Scope& scope);
 // The calls that found no data, or none yet; and those that brought data or a connection.
 double empty_calls(Call call, const Costs& calls);
 double fruitful_calls(const Scope& scope);

@@ -158,7 +158,7 @@ Found find_starvation(const Scope& scope) {
         claim.ns() >= (fill_host ? kUnlikeRatio : kStarvedRatio) * cpu_ns;
     if ((!is_throttled && !is_queued) || claim.ns() < 2 * kShortestTroubleNs) return {};
     const std::string& cgroup = scope.program->sum->cgroup;
-    return Match{
+    Match match{
         "cpu-starved", claim,
         fmt::format("ran for {} and waited {} for a CPU, not for a device; its cgroup{} was {}",
                     format_time(scope.cpu_ns()), format_time(claim.ns()),
@@ -169,6 +169,13 @@ Found find_starvation(const Scope& scope) {
         is_throttled ? "Raise the cgroup's CPU limit (cpu.max), or run fewer threads in it"
                      : "Run fewer threads, give it more CPUs or a higher weight, or move its "
                        "rivals; taskset -p shows which CPUs it may use"};
+    match.follows_work =
+        !is_throttled && 2 * scope.cpu_ns() > scope.span_ns() * scope.interval->cpus;
+    if (match.follows_work)
+        match.remedy =
+            "Its own work fills the CPUs, so cut that, or give it more of them" +
+            code_text(scope, scope.pick([](const TreeLeaf& leaf) { return !leaf.is_wait(); }));
+    return match;
 }
 
 }  // namespace systoll

@@ -253,7 +253,11 @@ Found find_hang(const Scope& scope) {
                std::max(scope.successes("accept*"), real(clients->sums.abandoned.count)) >=
                    kRepeatedDelays) {
         match.evidence = "clients keep coming, and it answers none, though its threads are free";
-        match.remedy = kRemedyForStuckTasks;
+        match.remedy =
+            "Unless those are long polls, its tasks or goroutines wait for something within the "
+            "program, "
+            "such as a lock, a channel, a promise or each other. The runtime's own dump of them "
+            "shows what";
     } else {
         return {};
     }

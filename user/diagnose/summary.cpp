@@ -28,85 +28,15 @@ double weight_of(const Scope& scope) {
     return std::max(ns, requests_ns);
 }
 
-std::string load_text(const Scope& scope, double ns) {
-    const double threads = ns / scope.span_ns();
-    return threads <= 1 + kFairShare
-               ? format_percent(std::min(100.0, 100 * threads)) + " of the time"
-               : fmt::format("in {:.1f} threads on average", threads);
-}
-
-// Where the threads of a program that does nothing have been waiting, or "".
-std::string standstill_text(const Scope& scope) {
-    std::vector<StuckRow> stuck = stuck_in(scope, [](Rule rule) {
-        return !is_idle(rule) || rule == RULE_JOIN || rule == RULE_PARKED;
-    });
-    std::erase_if(stuck,
-                  [](const StuckRow& row) { return row.rule == RULE_PARKED && row.code.empty(); });
-    std::ranges::sort(stuck, std::greater{}, [](const StuckRow& row) {
-        return std::tuple(!is_idle(row.rule), row.rule != RULE_JOIN, row.threads, row.age_ns);
-    });
-    if (stuck.empty()) return "";
-    const char* hint =
-        stuck[0].rule == RULE_PIPE ? " It goes on when whoever has the pipe's other end writes or "
-                                     "closes it; lsof shows who."
-        : stuck[0].rule == RULE_PARKED && scope.endpoints.empty()
-            ? " If it should be busy, they wait for each other, or for a wake-up that was lost."
-            : "";
-    return fmt::format(" {}.{}", stuck_text(stuck), hint);
-}
-
-// A thread that sleeps again and again in the program's own code may be holding work back.
-std::string sleeps_text(const Scope& scope) {
-    const Claim sleeps = scope.pick([](const TreeLeaf& leaf) {
-        return leaf.rule == RULE_TIMER && wait_class_of(leaf.call) == CLASS_SLEEP;
-    });
-    const std::vector<CodeRow> code = code_rows(scope, sleeps);
-    if (sleeps.waits < kRepeatedOperations * std::max(1.0, sleeps.ns() / scope.span_ns()) ||
-        code.empty() || code[0].layer < Layer::kPackage ||
-        real(code[0].ns) < kLargeShare * scope.span_ns())
-        return "";
-    return fmt::format(" It also slept {} times for {} each, {}, from {}.",
-                       format_count(sleeps.waits), format_time(sleeps.ns() / sleeps.waits),
-                       load_text(scope, sleeps.ns()), printable(code[0].in_context));
-}
-
-// What a program that is mostly not active does instead, unless that is to wait for work.
-std::string rest_text(const Scope& scope, double active_ns) {
-    if (scope.cpu_ns() < kLeastCpuOfSpan * scope.span_ns()) {
-        if (std::string text = standstill_text(scope); !text.empty()) return text;
-    }
-    const Claim timers = scope.pick([](const TreeLeaf& leaf) { return leaf.rule == RULE_TIMER; });
-    if (timers.waits * kSlowNs > scope.span_ns() && 2 * active_ns < scope.span_ns() &&
-        timers.waits > kCallsForAMessage * fruitful_calls(scope) &&
-        2 * timers.waits > scope.usage(USAGE_VOLUNTARY_SWITCHES))
-        return fmt::format(" A timer woke it {} times a second, every {}, with next to no I/O{}.",
-                           format_count(std::round(timers.waits * kSecond / scope.span_ns())),
-                           format_time(timers.longest().each_ns()),
-                           wait_class_of(timers.longest().call) == CLASS_EVENT_LOOP
-                               ? "; look for a short interval or timeout"
-                               : code_text(scope, timers));
-    const std::vector<Claim> rests = branches_of(scope, [&](const TreeLeaf& leaf) {
-        if (scope.served() > 0) return leaf.branch == Branch::kUnknown && leaf.object != nullptr;
-        if (active_ns < kLeastCpuOfSpan * scope.span_ns()) return leaf.is_wait();
-        return leaf.branch == Branch::kUnknown ||
-               (leaf.rule == RULE_TIMER && wait_class_of(leaf.call) == CLASS_SLEEP);
-    });
-    if (rests.empty() || rests[0].ns() < std::max(active_ns, kLargeShare * scope.span_ns()) ||
-        (rests[0].longest().rule == RULE_TIMER && 2 * active_ns > scope.span_ns()))
-        return sleeps_text(scope);
-    return fmt::format(" Otherwise it was {}; that went on {}.", branch_text(scope, rests[0], 1),
-                       load_text(scope, rests[0].ns()));
-}
-
 std::string unanswered_text(const Scope& scope) {
     for (const EndpointRow* row : scope.endpoints) {
         const OpenSockets& open = row->sums.open;
         if (!row->serves() || real(open.oldest_ns) < kHungNs) continue;
         const bool is_free = scope.costs().active_ns() < kFairShare * scope.span_ns();
-        return fmt::format(" {} waiting, the oldest for {}, and it answered none.{}",
-                           plural(open.unanswered, "request is", "requests are"),
-                           time_text(open.oldest_ns),
-                           is_free ? fmt::format(" {}.", kRemedyForStuckTasks) : "");
+        return fmt::format(
+            " {} waiting, the oldest for {}, and it answered none.{}",
+            plural(open.unanswered, "request is", "requests are"), time_text(open.oldest_ns),
+            is_free ? " Unless those are long polls, its tasks wait for each other." : "");
     }
     return "";
 }
@@ -136,6 +66,14 @@ std::string requests_text(const Scope& scope) {
                        time_text(row.sums.times.percentile_ns(0.99)), printable(cause));
 }
 
+std::string lives_text(const Scope& scope) {
+    const double lives = short_lived(scope);
+    return lives == 0
+               ? ""
+               : fmt::format(" It ran {} times, with {} of CPU time for each, start-up included.",
+                             format_count(lives), format_time(scope.cpu_ns() / lives));
+}
+
 std::string describe(const Scope& scope) {
     const std::vector<Claim> branches =
         branches_of(scope, [](const TreeLeaf& leaf) { return leaf.branch <= Branch::kHeldUp; });
@@ -152,7 +90,7 @@ std::string describe(const Scope& scope) {
     }
     return fmt::format("{} was active {}{}{}.{}", scope.program->text(), load_text(scope, whole_ns),
                        parts.empty() ? "" : ": ", join(parts, "; "),
-                       requests_text(scope) + rest_text(scope, whole_ns));
+                       lives_text(scope) + requests_text(scope) + rest_text(scope, whole_ns));
 }
 
 }  // namespace

@@ -77,6 +77,13 @@ std::string short_name(std::string_view name) {
     return clip_front(printable(name), kLongestName);
 }
 
+std::string load_text(const Scope& scope, double ns) {
+    const double threads = ns / scope.span_ns();
+    return threads <= 1 + kFairShare
+               ? format_percent(std::min(100.0, 100 * threads)) + " of the time"
+               : fmt::format("in {:.1f} threads on average", threads);
+}
+
 std::string list_text(std::vector<std::string> items) {
     if (items.size() < 2) return join(items, "");
     const std::string last = std::move(items.back());

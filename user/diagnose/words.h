@@ -15,6 +15,8 @@ std::string short_name(std::string_view name);
 inline std::string_view folder_of(std::string_view path) {
     return path.substr(0, path.size() - last_part(path).size());
 }
+// As "40% of the time" or "in 2.5 threads on average".
+std::string load_text(const Scope& scope, double ns);
 // As "a, b and c".
 std::string list_text(std::vector<std::string> items);
 // As "410k read and write calls".

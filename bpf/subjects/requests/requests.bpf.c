@@ -176,7 +176,7 @@ int on_unix_read(__u64 *ctx) {
     struct run run = start_run();
     struct sock *sk = (struct sock *)ctx[0];
     const int bytes = (int)ctx[1];
-    if (bytes <= 0 || !unix_peer_of(sk))
+    if (bytes <= 0 || !is_target(bpf_get_current_task_btf()) || !unix_peer_of(sk))
         return finish_run(&run, PROBES_UNIX);
     log_unix(&run, sk, LOGGED_READ, BY_UNIX_READ);
     const __u64 address = address_of(sk);

@@ -1,0 +1,120 @@
+// What a program does while it is not active, where that may be why it is slow.
+#include <algorithm>
+#include <ranges>
+
+#include "diagnose/branches.h"
+#include "diagnose/patterns.h"
+
+namespace systoll {
+namespace {
+
+constexpr std::size_t kRelativesNamed = 2;
+constexpr std::size_t kSleepsNamed = 2;
+
+// No waker links a wait that has not ended to its cause. But a child that hangs as it starts has
+// been asleep for as long as its parent.
+std::string relatives_text(const Scope& scope, const StuckRow& own) {
+    const auto is_for_process = [](Rule rule) {
+        return cause_of_rule(rule) == CAUSE_PROCESS && !is_idle(rule);
+    };
+    std::vector<const ProgramRow*> named{scope.program};
+    std::string text;
+    for (const StuckRow& row : scope.interval->of<WaitReport>()->stuck) {
+        if (std::abs(real(row.age_ns) - real(own.age_ns)) > 2 * kShortestTroubleNs ||
+            row.program->sum->cgroup != scope.program->sum->cgroup ||
+            !(is_for_process(own.rule) || is_for_process(row.rule)) ||
+            named.size() > kRelativesNamed || std::ranges::count(named, row.program) > 0)
+            continue;
+        named.push_back(row.program);
+        text += fmt::format(" {} has been asleep just as long, {}.", row.program->text(),
+                            is_for_process(row.rule)
+                                ? "and probably waits for it" +
+                                      (row.code.empty() ? "" : ", in " + printable(row.code))
+                                : "so look at that next");
+    }
+    return text;
+}
+
+// Where the threads of a program that does nothing have been waiting.
+std::string standstill_text(const Scope& scope) {
+    std::vector<StuckRow> stuck = stuck_in(scope, [](Rule rule) {
+        return !is_idle(rule) || rule == RULE_JOIN || rule == RULE_PARKED;
+    });
+    std::erase_if(stuck,
+                  [](const StuckRow& row) { return row.rule == RULE_PARKED && row.code.empty(); });
+    std::ranges::sort(stuck, std::greater{}, [](const StuckRow& row) {
+        return std::tuple(!is_idle(row.rule), row.rule != RULE_JOIN, row.threads, row.age_ns);
+    });
+    if (stuck.empty() ||
+        scope.cpu_ns() >=
+            (is_held_up(stuck[0].rule) ? kLeastWaitOfSpan : kLeastCpuOfSpan) * scope.span_ns())
+        return "";
+    const Rule rule = stuck[0].rule;
+    const char* hint =
+        rule == RULE_PIPE    ? " It goes on when whoever has the pipe's other end writes or "
+                               "closes it; lsof shows who."
+        : rule == RULE_REPLY ? " Unless that is a long poll, the call needs a timeout."
+        : rule == RULE_PARKED && scope.endpoints.empty()
+            ? " If it should be busy, they wait for each other, or for a wake-up that was lost."
+            : "";
+    return fmt::format(" {}.{}{}", stuck_text(stuck), hint, relatives_text(scope, stuck[0]));
+}
+
+// A thread that sleeps again and again in the program's own code may be polling, backing off or
+// holding work back. An event loop's timeout is no such sleep.
+std::string sleeps_text(const Scope& scope) {
+    const Claim sleeps = scope.pick([](const TreeLeaf& leaf) {
+        return leaf.rule == RULE_TIMER && wait_class_of(leaf.call) != CLASS_EVENT_LOOP;
+    });
+    std::vector<std::string> parts;
+    for (const CodeRow& row : code_rows(scope, sleeps)) {
+        const double each_ns = real(row.sampled_ns) / std::max(1.0, real(row.samples));
+        if (row.layer >= Layer::kPackage && real(row.samples) >= kRepeatedDelays &&
+            each_ns < kMostOfThem * kSecond && real(row.ns) >= kLargeShare * scope.span_ns() &&
+            parts.size() < kSleepsNamed)
+            parts.push_back(fmt::format("{}, for about {} at a time, from {}",
+                                        load_text(scope, real(row.ns)), format_time(each_ns),
+                                        printable(row.in_context)));
+    }
+    return parts.empty() ? "" : fmt::format(" It slept {}.", join(parts, "; and "));
+}
+
+std::string timer_text(const Scope& scope, double active_ns) {
+    const Claim timers = scope.pick([](const TreeLeaf& leaf) { return leaf.rule == RULE_TIMER; });
+    if (timers.waits * kSlowNs <= scope.span_ns() || 2 * active_ns >= scope.span_ns() ||
+        timers.waits <= kCallsForAMessage * fruitful_calls(scope) ||
+        2 * timers.waits <= scope.usage(USAGE_VOLUNTARY_SWITCHES))
+        return "";
+    return fmt::format(" A timer woke it {} times a second, every {}, with next to no I/O{}.",
+                       format_count(std::round(timers.waits * kSecond / scope.span_ns())),
+                       format_time(timers.longest().each_ns()),
+                       wait_class_of(timers.longest().call) == CLASS_EVENT_LOOP
+                           ? "; look for a short interval or timeout"
+                           : code_text(scope, timers));
+}
+
+// Its longest wait of any other kind, unless that is for work.
+std::string longest_rest_text(const Scope& scope, double active_ns) {
+    const std::vector<Claim> rests = branches_of(scope, [&](const TreeLeaf& leaf) {
+        if (scope.served() > 0) return leaf.branch == Branch::kUnknown && leaf.object != nullptr;
+        if (active_ns < kLeastCpuOfSpan * scope.span_ns()) return leaf.is_wait();
+        return leaf.branch == Branch::kUnknown ||
+               (leaf.rule == RULE_TIMER && wait_class_of(leaf.call) == CLASS_SLEEP);
+    });
+    if (rests.empty() || rests[0].ns() < std::max(active_ns, kLargeShare * scope.span_ns()) ||
+        (rests[0].longest().rule == RULE_TIMER && 2 * active_ns > scope.span_ns()))
+        return "";
+    return fmt::format(" Otherwise it was {}; that went on {}.", branch_text(scope, rests[0], 1),
+                       load_text(scope, rests[0].ns()));
+}
+
+}  // namespace
+
+std::string rest_text(const Scope& scope, double active_ns) {
+    std::string repeats = timer_text(scope, active_ns);
+    if (repeats.empty()) repeats = sleeps_text(scope);
+    const std::string text = repeats + standstill_text(scope);
+    return text.empty() ? longest_rest_text(scope, active_ns) : text;
+}
+
+}  // namespace systoll
