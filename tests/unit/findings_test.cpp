@@ -6,6 +6,7 @@
 #include "render/text.h"
 #include "samples.h"
 #include "subjects/objects/report.h"
+#include "subjects/profile/report.h"
 #include "subjects/traps/report.h"
 
 namespace systoll {
@@ -34,6 +35,43 @@ TEST(Findings, SmallIoCountsOnlyTheSmallCalls) {
     const Finding finding = find(sample, "small-io").value();
     EXPECT_THAT(finding.evidence, HasSubstr("of 1B on average"));
     EXPECT_NEAR(finding.gain_pct.value(), 20, 1.5);
+}
+
+TEST(Findings, SmallIoIsNotRaisedOnAFewCallsThatWereSeen) {
+    for (const std::uint64_t seen : {10, 1000}) {
+        Sample sample;
+        ProcessSample& process = add_process(sample, 1, "mixed", 1'000'000'000);
+        process.rows[kGetppid] = timed_calls(100'000, 300);
+        Tally& reads = process.rows[kRead] = reads_of(1, 200'000, 1000);
+        reads.estimated = true;
+        reads.unseen = 200'000 - seen;
+        EXPECT_EQ(find(sample, "small-io").has_value(), seen == 1000);
+    }
+}
+
+TEST(Findings, GarbageCollectionIsNotBlamedOnTwoSamples) {
+    const StackRef stack = make_stack({make_frame(
+        {.function = "collect", .layer = Layer::kRuntime, .work = RuntimeWork::kCollector})});
+    for (const std::uint64_t samples : {2, 30}) {
+        Sample sample;
+        sample.of<ProfileSample>().data.emplace();
+        add_time(add_process(sample, 1, "heap", 1'000'000'000).profile,
+                 {.stack = stack, .ns = 1'000'000'000, .samples = samples});
+        EXPECT_EQ(find(sample, "gc-bound").has_value(), samples == 30);
+    }
+}
+
+TEST(Findings, ExitsThatAreCarriedFromAnEarlierWindowRaiseNothing) {
+    for (const bool is_exact : {true, false}) {
+        Sample sample;
+        sample.platform = "kvm";
+        sample.of<ProxySample>().data.emplace();
+        add_process(sample, 1, "naps", 1'000'000'000)
+            .rows[make_row_key(ROW_PROXY, 0, kRead)]
+            .sums[SUM_COUNT] = 200'000;
+        sample.coverage.groups[GROUP_TRAPS].detached_ns = is_exact ? 0 : sample.duration_ns;
+        EXPECT_EQ(find(sample, "exit-heavy").has_value(), is_exact);
+    }
 }
 
 // It opens one name 1,000 times, and lists as many folders, or one as often.

@@ -94,8 +94,11 @@ Found find_exit_proxies(const Scope& scope) {
     for (const Charge& row : guest->proxies->events.rows)
         if (scope.processes.contains(row.id))
             events.add(row.id, real(row.count), row.name + " in " + row.place, real(row.count));
-    // Under a budget, the fewest that it may have caused. A lone window can stand for any rate.
-    const double error = scope.interval->error_pct(GROUP_TRAPS).value_or(0) / 100;
+    // Under a budget, the fewest that it may have caused. A lone window can stand for any rate, and
+    // so can an earlier span's.
+    const bool is_estimated = scope.interval->coverage.is_estimated(GROUP_TRAPS);
+    const double error =
+        scope.interval->error_pct(GROUP_TRAPS).value_or(is_estimated ? 100 : 0) / 100;
     if (events.count * (1 - error) < many) return {};
     Found match =
         heavy(scope, "exit-heavy", events.count * kLeastExitNs,

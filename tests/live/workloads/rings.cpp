@@ -6,6 +6,7 @@
 
 #include <array>
 
+#include "loopback.h"
 #include "workload.h"
 
 namespace systoll::workload {
@@ -35,16 +36,10 @@ struct Ring {
 // echo COUNT: a multishot receive, made before the gate, takes that many messages of 5 bytes. Each
 // is answered by a send with no completion, linked to a nop. In the end the receive is cancelled.
 void echo(const Arguments& arguments) {
-    sockaddr_in address{AF_INET, 0, {htonl(INADDR_LOOPBACK)}, {}};
-    auto* any = reinterpret_cast<sockaddr*>(&address);
-    socklen_t size = sizeof address;
-    const int listener = socket(AF_INET, SOCK_STREAM, 0);
-    const int client = socket(AF_INET, SOCK_STREAM, 0);
-    require(bind(listener, any, size) == 0 && listen(listener, 1) == 0 &&
-                getsockname(listener, any, &size) == 0 && connect(client, any, size) == 0,
-            "connect");
-    const int served = accept(listener, nullptr, nullptr);
-    report("port", ntohs(address.sin_port));
+    Loopback address;
+    const int client = address.dial();
+    const int served = address.take();
+    report("port", address.port());
     const int count = number(arguments, 0);
     std::vector<std::array<char, 8>> buffers(count + 1);
     Ring ring;

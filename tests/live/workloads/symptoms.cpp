@@ -14,6 +14,7 @@
 #include <thread>
 
 #include "base/clock.h"
+#include "loopback.h"
 #include "workload.h"
 
 namespace systoll::workload {
@@ -99,23 +100,16 @@ void slow(const Arguments& arguments) {
 
 // pieces NODELAY: asks a child 30 questions, each in two writes.
 void pieces(const Arguments& arguments) {
-    sockaddr_in address{AF_INET, 0, {htonl(INADDR_LOOPBACK)}, {}};
-    auto* any = reinterpret_cast<sockaddr*>(&address);
-    socklen_t size = sizeof address;
-    const int listener = socket(AF_INET, SOCK_STREAM, 0);
-    require(bind(listener, any, size) == 0 && listen(listener, 1) == 0 &&
-                getsockname(listener, any, &size) == 0,
-            "listen");
-    report("port", ntohs(address.sin_port));
+    Loopback address;
+    report("port", address.port());
     std::array<char, 2> question{};
     spawn([&] {
-        const int served = accept(listener, nullptr, nullptr);
+        const int served = address.take();
         while (recv(served, question.data(), 2, MSG_WAITALL) == 2) send(served, "!", 1, 0);
     });
-    const int client = socket(AF_INET, SOCK_STREAM, 0);
+    const int client = address.dial();
     const int no_delay = number(arguments, 0);
     setsockopt(client, IPPROTO_TCP, TCP_NODELAY, &no_delay, sizeof no_delay);
-    require(connect(client, any, size) == 0, "connect");
     ready();
     for (int i = 0; i < 30; i++)
         require(send(client, "a", 1, 0) + send(client, "b", 1, 0) +

@@ -24,6 +24,7 @@
 #include <shared_mutex>
 #include <thread>
 
+#include "loopback.h"
 #include "workload.h"
 
 // The tests look for it by this name.
@@ -100,23 +101,16 @@ std::vector<pid_t> occupy_cpus() {
 }
 
 struct Upstream {
-    sockaddr_in address{AF_INET, 0, {htonl(INADDR_LOOPBACK)}, {}};
+    Loopback address;
     int fd = -1;
 
     // Answers each byte with one, after `work`.
     Upstream(const char* name, const std::function<void()>& work) {
-        auto* any = reinterpret_cast<sockaddr*>(&address);
-        socklen_t size = sizeof address;
-        const int listener = socket(AF_INET, SOCK_STREAM, 0);
-        require(bind(listener, any, size) == 0 && listen(listener, 1) == 0 &&
-                    getsockname(listener, any, &size) == 0,
-                "listen");
         helper(name, [&] {
-            const int served = accept(listener, nullptr, nullptr);
+            const int served = address.take();
             for (char byte = 0; recv(served, &byte, 1, 0) == 1; send(served, &byte, 1, 0)) work();
         });
-        fd = socket(AF_INET, SOCK_STREAM, 0);
-        require(connect(fd, any, size) == 0, "connect");
+        fd = address.dial();
     }
 
     void ask() const { require(send(fd, "?", 1, 0) == 1, "send"); }
@@ -330,7 +324,7 @@ void upstreams(const Arguments& arguments) {
             for (const Upstream& each : all) Upstream::hear(next(each));
         });
     });
-    report("slow_port", ntohs(all[1].address.sin_port));
+    report("slow_port", all[1].address.port());
 }
 
 [[gnu::noinline]] void append_under_lock() {
@@ -381,7 +375,7 @@ void hung(const Arguments& arguments) {
 void unanswered(const Arguments& arguments) {
     const Upstream peer("peer", [] { pause(); });
     const bool asks_early = arguments.at(0) == "early";
-    report("port", ntohs(peer.address.sin_port));
+    report("port", peer.address.port());
     if (asks_early) peer.ask();
     ready();
     if (!asks_early) peer.ask();
@@ -398,7 +392,7 @@ void stopped_poll(const Arguments& /*arguments*/) {
         pause_for(kTurnNs), kill(self, SIGSTOP), pause_for(kTurnNs / 4), kill(self, SIGCONT);
         pause_for(2 * kTurns * kTurnNs);
     });
-    report("port", ntohs(peer.address.sin_port));
+    report("port", peer.address.port());
     ready();
     plant([&] {
         peer.ask();
