@@ -61,15 +61,15 @@ $(TESTS)/list-metrics: $(TESTS)/promises/list_metrics.o $(LIBRARY)
 # The programs that runtime_stacks_test.cpp traces. GO picks another Go than Debian's.
 GO ?= $(firstword $(wildcard /usr/bin/go) go)
 CALLERS := tests/live/callers
-programs-live: $(addprefix $(TESTS)/,go-plain go-stripped go-cgo-pie-stripped layers-shared \
+programs-live: $(addprefix $(TESTS)/,go-plain go-stripped go-stuck go-cgo-pie-stripped layers-shared \
 	layers-static bare-omit bare-no-omit)
 
-$(TESTS)/go-stripped: private GO_FLAGS := -ldflags='-s -w'
+$(TESTS)/go-stripped $(TESTS)/go-stuck: private GO_FLAGS := -ldflags='-s -w'
 $(TESTS)/go-cgo-pie-stripped: private GO_FLAGS := -ldflags='-s -w' -buildmode=pie
 $(TESTS)/go-cgo-pie-stripped: $(CALLERS)/journal_cgo.go
 $(TESTS)/go-plain $(TESTS)/go-stripped $(TESTS)/go-cgo-pie-stripped: $(CALLERS)/journal.go
-$(TESTS)/go-split $(TESTS)/go-service: $(TESTS)/go-%: tests/live/runtimes/%.go
-$(addprefix $(TESTS)/go-,plain stripped cgo-pie-stripped split service):
+$(TESTS)/go-split $(TESTS)/go-service $(TESTS)/go-stuck: $(TESTS)/go-%: tests/live/runtimes/%.go
+$(addprefix $(TESTS)/go-,plain stripped cgo-pie-stripped split service stuck):
 	@echo "  GO    $@"
 	@GOCACHE=$(abspath $(TESTS))/cache-of-go CGO_ENABLED=1 CC=gcc $(GO) build $(GO_FLAGS) -o $@ $^
 

@@ -1,5 +1,6 @@
 // Programs that look idle or healthy by their calls, and are not.
 #include "../support/account.h"
+#include "../support/runtimes.h"
 #include "../support/tracing.h"
 
 namespace systoll::test {
@@ -98,6 +99,27 @@ threading.Timer(2, print, ["ready"], {"flush": True}).start()
 subprocess.run(["sleep", "4"]))");
     EXPECT_THAT(report["summary"].get<std::string>(),
                 ContainsRegex("for a child.* sleep .* has been asleep just as long"));
+}
+
+Json attach_to_go(const Argv& arguments) {
+    Child program(Argv{built_path("go-stuck")} + arguments);
+    program.wait_for(Stream::kOut, "ready");
+    const Scratch scratch;
+    run_checked(systoll({"record", "-p", std::to_string(program.pid()), "-d", "1500ms", "-o",
+                         scratch.path("trace")}));
+    return systoll_json({"report", scratch.path("trace")});
+}
+
+TEST(Standstills, DeadlockedGoroutinesAreAHangWithTheirCode) {
+    EXPECT_THAT(finding(attach_to_go({}), "hung"),
+                ContainsRegex("[2-5] goroutines wait for a lock, in main.transfer"));
+}
+
+TEST(Standstills, GoroutinesThatNoOneListensToAreInTheSummary) {
+    const Json report = attach_to_go({"sends"});
+    EXPECT_THAT(finding_ids(report), IsEmpty());
+    EXPECT_THAT(report["summary"].get<std::string>(),
+                HasSubstr("about 300 goroutines wait for room in a channel, in main.publish"));
 }
 
 TEST(Standstills, DroppedDatagramsAreThoseSentAndNeverRead) {

@@ -5,12 +5,6 @@
 namespace systoll::test {
 namespace {
 
-std::string built_path(const std::string& name) {
-    const std::filesystem::path folder =
-        std::filesystem::read_symlink("/proc/self/exe").parent_path();
-    return (folder.filename() == "tests" ? folder : folder / "tests") / name;
-}
-
 std::string script_path(const std::string& name) {
     return SYSTOLL_SOURCE "/tests/live/runtimes/" + name;
 }
@@ -35,6 +29,12 @@ TestRuntime node_in(const std::string& name, const std::string& home) {
 }
 
 }  // namespace
+
+std::string built_path(const std::string& name) {
+    const std::filesystem::path folder =
+        std::filesystem::read_symlink("/proc/self/exe").parent_path();
+    return (folder.filename() == "tests" ? folder : folder / "tests") / name;
+}
 
 std::string fetched_path(const std::string& name) {
     return built_path("../runtimes/" + name);

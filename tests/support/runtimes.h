@@ -24,5 +24,7 @@ std::vector<TestRuntime> usual_runtimes();
 // Those, Rust, and what tools/fetch-runtimes.sh installs.
 std::vector<TestRuntime> all_runtimes();
 std::string fetched_path(const std::string& name);
+// Of a program that the tests build.
+std::string built_path(const std::string& name);
 
 }  // namespace systoll::test

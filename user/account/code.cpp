@@ -94,7 +94,6 @@ CodeRow row_of(const std::vector<const Called*>& all, const StackFrame* caller) 
         row.kernel_ns += leaf.branch == Branch::kKernel ? leaf.ns : 0;
         row.held_ns += leaf.branch == Branch::kHeldUp ? leaf.ns : 0;
         row.samples += leaf.samples;
-        row.sampled_ns += leaf.sampled_ns;
         lines[each->callers[0]] += leaf.ns;
         const std::vector<FrameRef>& frames = leaf.stack->frames;
         if (const std::size_t next = leaf.stack->code() + 1;
@@ -186,7 +185,7 @@ void add_code_leaves(const ProgramRow& program, const Sample& sample, std::vecto
             for (const StackTime* time : *stacks)
                 add({&program, branch, call, time->rule, time->object, time->stack,
                      scaled(1, (real(time->ns) + change * real(time->thinned_ns)) * part * factor),
-                     scaled(time->samples, part), scaled(time->ns - time->thinned_ns, part)});
+                     scaled(time->samples, part)});
         }
         add({&program, branch, call, NO_RULE, nullptr, unsampled,
              scaled(1, std::max(0.0, ns - factor * sampled_ns))});

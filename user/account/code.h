@@ -20,7 +20,6 @@ struct CodeLeaf {
     StackRef stack = {};
     std::uint64_t ns = 0;
     std::uint64_t samples = 0;
-    std::uint64_t sampled_ns = 0;  // of a sleep, the length of those samples themselves
 
     [[nodiscard]] bool is_active() const { return branch <= Branch::kHeldUp; }
     // As in JSON.
@@ -44,7 +43,6 @@ struct CodeRow {
     std::uint64_t kernel_ns = 0;
     std::uint64_t held_ns = 0;
     std::uint64_t samples = 0;
-    std::uint64_t sampled_ns = 0;
     // Where most of its time went: a call, or a function below it. Empty if that is nowhere else.
     std::string mostly_in = {};
     // The label with more callers, where most of its time has the same.

@@ -98,6 +98,15 @@ struct StackTime {
     std::uint64_t thinned_ns = 0;  // the part of a sleep's that was not itself sampled
 };
 
+constexpr const char* kGoroutineLock = "a lock";
+
+// Those of one process that wait at one place.
+struct ParkedGoroutines {
+    std::string wait;  // for what
+    std::string code;
+    std::uint64_t count = 0;
+};
+
 // One process's, by a hash of all but the last three fields.
 using Profile = std::map<std::uint64_t, StackTime>;
 

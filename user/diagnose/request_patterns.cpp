@@ -8,6 +8,9 @@ namespace systoll {
 namespace {
 
 constexpr std::size_t kPlacesNamed = 3;
+constexpr const char* kRemedyForLock =
+    "The lock is not being released. Look for two locks that are taken in opposite orders, for one "
+    "that is taken twice, or for a path that forgets to release it";
 
 const EndpointRow* oldest_unanswered(const Scope& scope, bool serves) {
     const EndpointRow* oldest = nullptr;
@@ -38,6 +41,13 @@ bool was_never_released(const Scope& scope, const TreeLeaf& leaf) {
            kUnlikeRatio * leaf.each_ns() >= kHungNs;
 }
 
+std::uint64_t locked_goroutines(const Scope& scope) {
+    std::uint64_t count = 0;
+    for (const ParkedGoroutines& parked : scope.goroutines)
+        count += parked.wait == kGoroutineLock ? parked.count : 0;
+    return count;
+}
+
 std::string remedy_for_hang(const Scope& scope, Rule rule) {
     if (rule == RULE_STOPPED) return kRemedyForStop;
     if (rule == RULE_PIPE_FULL)
@@ -58,9 +68,7 @@ std::string remedy_for_hang(const Scope& scope, Rule rule) {
     });
     if (!others.empty())
         return "The holder may be stuck too: " + stuck_text(std::span(others).first(1));
-    return "The lock is not being released. Look for two locks that are taken in opposite orders, "
-           "for one "
-           "that is taken twice, or for a path that forgets to release it";
+    return kRemedyForLock;
 }
 
 struct SlowTail {
@@ -225,6 +233,9 @@ Found find_hang(const Scope& scope) {
                         plural(scaled(1, std::max(1.0, retried.ns() / scope.span_ns())), "thread"),
                         code.empty() ? "" : ", from ", list_text(code));
         match.remedy = remedy_for_hang(scope, RULE_MUTEX);
+    } else if (has_stopped && locked_goroutines(scope) > open.unanswered / 2) {
+        match.evidence = goroutines_text(scope);
+        match.remedy = kRemedyForLock;
     } else if (has_stopped && peer != nullptr) {
         match.claim = scope.pick([&](const TreeLeaf& leaf) {
             return leaf.name() == peer->key.name && is_held_up(leaf.rule);
@@ -253,6 +264,7 @@ Found find_hang(const Scope& scope) {
                std::max(scope.successes("accept*"), real(clients->sums.abandoned.count)) >=
                    kRepeatedDelays) {
         match.evidence = "clients keep coming, and it answers none, though its threads are free";
+        if (!scope.goroutines.empty()) match.evidence += ": " + goroutines_text(scope);
         match.remedy =
             "Unless those are long polls, its tasks or goroutines wait for something within the "
             "program, "

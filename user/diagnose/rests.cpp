@@ -26,11 +26,14 @@ std::string relatives_text(const Scope& scope, const StuckRow& own) {
             named.size() > kRelativesNamed || std::ranges::count(named, row.program) > 0)
             continue;
         named.push_back(row.program);
-        text += fmt::format(" {} has been asleep just as long, {}.", row.program->text(),
-                            is_for_process(row.rule)
-                                ? "and probably waits for it" +
-                                      (row.code.empty() ? "" : ", in " + printable(row.code))
-                                : "so look at that next");
+        const auto other = std::ranges::find(scope.all, row.program, &Scope::program);
+        text += fmt::format(
+            " {} has been asleep just as long{}.", row.program->text(),
+            other != scope.all.end() && !other->goroutines.empty() ? ": " + goroutines_text(*other)
+            : is_idle(row.rule) && row.code.empty()
+                ? ", so look at that next"
+                : fmt::format(", waiting for {}{}", rule_text(row.rule),
+                              row.code.empty() ? "" : ", from " + printable(row.code)));
     }
     return text;
 }
@@ -68,15 +71,22 @@ std::string sleeps_text(const Scope& scope) {
     });
     std::vector<std::string> parts;
     for (const CodeRow& row : code_rows(scope, sleeps)) {
-        const double each_ns = real(row.sampled_ns) / std::max(1.0, real(row.samples));
-        if (row.layer >= Layer::kPackage && real(row.samples) >= kRepeatedDelays &&
-            each_ns < kMostOfThem * kSecond && real(row.ns) >= kLargeShare * scope.span_ns() &&
-            parts.size() < kSleepsNamed)
-            parts.push_back(fmt::format("{}, for about {} at a time, from {}",
-                                        load_text(scope, real(row.ns)), format_time(each_ns),
-                                        printable(row.in_context)));
+        // One long sleep is sampled once a second.
+        if (row.layer < Layer::kPackage || real(row.ns) < kLargeShare * scope.span_ns() ||
+            real(row.samples) < std::max(kRepeatedDelays, real(row.ns) / (kMostOfThem * kSecond)) ||
+            parts.size() >= kSleepsNamed)
+            continue;
+        const bool is_only_one = real(row.ns) > (1 - kSmallShare) * sleeps.ns();
+        parts.push_back(fmt::format(
+            "{}{}, from {}", load_text(scope, real(row.ns)),
+            is_only_one ? fmt::format(", for about {} at a time",
+                                      format_time(sleeps.ns() / std::max(1.0, sleeps.waits)))
+                        : "",
+            printable(row.in_context)));
     }
-    return parts.empty() ? "" : fmt::format(" It slept {}.", join(parts, "; and "));
+    return parts.empty()
+               ? ""
+               : fmt::format(" Threads also slept again and again: {}.", join(parts, "; and "));
 }
 
 std::string timer_text(const Scope& scope, double active_ns) {
@@ -90,7 +100,7 @@ std::string timer_text(const Scope& scope, double active_ns) {
                        format_time(timers.longest().each_ns()),
                        wait_class_of(timers.longest().call) == CLASS_EVENT_LOOP
                            ? "; look for a short interval or timeout"
-                           : code_text(scope, timers));
+                           : "");
 }
 
 // Its longest wait of any other kind, unless that is for work.
@@ -111,9 +121,9 @@ std::string longest_rest_text(const Scope& scope, double active_ns) {
 }  // namespace
 
 std::string rest_text(const Scope& scope, double active_ns) {
-    std::string repeats = timer_text(scope, active_ns);
-    if (repeats.empty()) repeats = sleeps_text(scope);
-    const std::string text = repeats + standstill_text(scope);
+    std::string text = timer_text(scope, active_ns) + sleeps_text(scope) + standstill_text(scope);
+    if (!scope.goroutines.empty() && active_ns < kLeastWaitOfSpan * scope.span_ns())
+        text += fmt::format(" At the end, {}.", goroutines_text(scope));
     return text.empty() ? longest_rest_text(scope, active_ns) : text;
 }
 

@@ -5,6 +5,7 @@
 #include <unordered_map>
 
 #include "base/word_lists.h"
+#include "subjects/profile/report.h"
 
 namespace systoll {
 namespace {
@@ -219,6 +220,15 @@ std::vector<Scope> open_scopes(const Interval& interval, bool keeps_rough_counts
         share_out(report->leaves, [](Scope& scope, const CodeLeaf& leaf) {
             scope.code = {scope.code.empty() ? &leaf : scope.code.data(), &leaf + 1};
         });
+    if (const auto& profile = interval.of<ProfileSample>();
+        profile && !profile->goroutines.empty()) {
+        for (Scope& scope : scopes) {
+            for (const ProcessRow* member : scope.program->members) {
+                const auto found = profile->goroutines.find(member->id);
+                if (found != profile->goroutines.end()) scope.goroutines = found->second;
+            }
+        }
+    }
     std::set<const ProgramRow*> waiting_in_code;
     if (const auto& report = interval.of<WaitReport>()) {
         for (const StuckRow& row : report->stuck) {
@@ -229,7 +239,7 @@ std::vector<Scope> open_scopes(const Interval& interval, bool keeps_rough_counts
         const double ns =
             scope.costs().active_ns() + scope.costs().account.value_or(AccountSums{}).unknown_ns;
         return ns < kLeastCpuOfSpan * scope.span_ns() && scope.endpoints.empty() &&
-               !waiting_in_code.contains(scope.program) &&
+               !waiting_in_code.contains(scope.program) && scope.goroutines.empty() &&
                std::ranges::count(scope.leaves, RULE_JOIN, &TreeLeaf::rule) == 0 &&
                scope.costs().sum(SUM_COUNT) < kRepeatedOperations;
     });

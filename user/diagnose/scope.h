@@ -110,6 +110,7 @@ struct Scope {
     std::vector<const ObjectRow*> objects = {};
     std::vector<const EndpointRow*> endpoints = {};
     std::span<const CodeLeaf> code = {};
+    std::vector<ParkedGoroutines> goroutines = {};  // of one of its processes
     std::vector<double> left_ns = {};
     bool keeps_rough_counts = false;
     double forks = 0;

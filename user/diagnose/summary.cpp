@@ -28,21 +28,25 @@ double weight_of(const Scope& scope) {
     return std::max(ns, requests_ns);
 }
 
-std::string unanswered_text(const Scope& scope) {
-    for (const EndpointRow* row : scope.endpoints) {
+std::string open_sockets_text(const Scope& scope) {
+    std::string text;
+    for (const EndpointRow* row : scope.endpoints | std::views::take(kBranches)) {
         const OpenSockets& open = row->sums.open;
-        if (!row->serves() || real(open.oldest_ns) < kHungNs) continue;
-        const bool is_free = scope.costs().active_ns() < kFairShare * scope.span_ns();
-        return fmt::format(
-            " {} waiting, the oldest for {}, and it answered none.{}",
-            plural(open.unanswered, "request is", "requests are"), time_text(open.oldest_ns),
-            is_free ? " Unless those are long polls, its tasks wait for each other." : "");
+        if (row->serves() && real(open.oldest_ns) >= kHungNs)
+            text += fmt::format(" On {}, {} waiting, the oldest for {}.", short_name(row->label()),
+                                plural(open.unanswered, "request is", "requests are"),
+                                time_text(open.oldest_ns));
+        if (open.zero_windows > 0)
+            text += fmt::format(
+                " On {}, {} full, so one end is not keeping up with the other.",
+                short_name(row->label()),
+                plural(open.zero_windows, "connection's buffer is", "connections' buffers are"));
     }
-    return "";
+    return text;
 }
 
 std::string requests_text(const Scope& scope) {
-    if (scope.served() == 0) return unanswered_text(scope);
+    if (scope.served() == 0) return "";
     const EndpointRow& row = *scope.endpoints[0];
     const std::string text = " It answered " + plural(scaled(1, scope.served()), "request");
     const Figure median_ns = row.sums.times.percentile_ns(0.5);
@@ -90,7 +94,8 @@ std::string describe(const Scope& scope) {
     }
     return fmt::format("{} was active {}{}{}.{}", scope.program->text(), load_text(scope, whole_ns),
                        parts.empty() ? "" : ": ", join(parts, "; "),
-                       lives_text(scope) + requests_text(scope) + rest_text(scope, whole_ns));
+                       lives_text(scope) + requests_text(scope) + open_sockets_text(scope) +
+                           rest_text(scope, whole_ns));
 }
 
 }  // namespace
@@ -103,7 +108,10 @@ std::string summarise(const Interval& interval, std::span<const Scope> scopes) {
     });
     std::vector<std::string> sentences;
     for (const auto& [ns, scope] : ranked | std::views::take(kPrograms)) {
-        if (sentences.empty() || ns >= kLargeShare * ranked[0].first)
+        // The first one's sentences may have named it already, as waiting for as long.
+        if (sentences.empty() ||
+            (ns >= kLargeShare * ranked[0].first &&
+             sentences[0].find(scope->program->text() + " has been") == std::string::npos))
             sentences.push_back(describe(*scope));
     }
     if (sentences.empty())

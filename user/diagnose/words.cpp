@@ -171,6 +171,16 @@ std::string stuck_text(std::span<const StuckRow> rows) {
     return join(parts, "; ");
 }
 
+std::string goroutines_text(const Scope& scope) {
+    std::vector<std::string> parts;
+    for (const ParkedGoroutines& parked : scope.goroutines | std::views::take(kItemsNamed))
+        parts.push_back(fmt::format("{}{} for {}, in {}",
+                                    real(parked.count) > kRepeatedOperations ? "about " : "",
+                                    plural(parked.count, "goroutine waits", "goroutines wait"),
+                                    printable(parked.wait), printable(parked.code)));
+    return join(parts, "; ");
+}
+
 std::vector<const CodeLeaf*> code_leaves(const Scope& scope, const Claim& claim) {
     std::set<std::tuple<Branch, Call, Rule>> kinds;
     std::set<std::string_view> objects;

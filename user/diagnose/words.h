@@ -29,6 +29,8 @@ std::string object_of(const Claim& claim);
 std::string places_text(const Claim& claim, std::string_view preposition = "on");
 // As "2 threads have waited 5.33s for a mutex in futex, from take (pool.py:40)", for the first few.
 std::string stuck_text(std::span<const StuckRow> rows);
+// As "3 goroutines wait for a lock, in main.transfer", for the first few places.
+std::string goroutines_text(const Scope& scope);
 // Its threads that have waited for long, and alike, are one row; the most first.
 std::vector<StuckRow> stuck_in(const Scope& scope, const std::function<bool(Rule)>& picks);
 // Its functions, the longest first. None where the samples are too few, or only the C library's.

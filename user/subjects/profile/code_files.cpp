@@ -76,12 +76,12 @@ CodeFiles::File& CodeFiles::learn(const rules_event& event) {
     return file;
 }
 
-CodeFile* CodeFiles::find(const stack_frame& frame, const stack_event& event) {
+CodeFile* CodeFiles::find(const stack_frame& frame, std::uint32_t pid, std::uint64_t image) {
     const auto found = files_.find(frame.object);
     if (found == files_.end()) return nullptr;
     File& file = found->second;
-    file.pid = event.pid;
-    file.image = event.image;
+    file.pid = pid;
+    file.image = image;
     file.address = frame.address;
     file.offset = frame.mark;
     return &file.code.value();

@@ -36,7 +36,7 @@ public:
 
     File& learn(const rules_event& event);
     // Null if no request for its rules has named it.
-    CodeFile* find(const stack_frame& frame, const stack_event& event);
+    CodeFile* find(const stack_frame& frame, std::uint32_t pid, std::uint64_t image);
     [[nodiscard]] bool is_full() const;
     void clear() { files_.clear(); }
     void close();

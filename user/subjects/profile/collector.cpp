@@ -21,6 +21,7 @@ constexpr std::size_t kThreadsBetweenReads = 32;
 constexpr int kMostCensusRounds = 8;
 // Of this thread's share.
 constexpr double kSleepCensusShare = 0.2;
+constexpr double kGoroutineShare = 0.3;
 constexpr double kLongestCensusGapNs = 5 * kSecond;
 // Walking again what lacked something waits for this many times as long as that took.
 constexpr std::uint64_t kRetryRest = 10;
@@ -43,6 +44,7 @@ Collector::Collector(ProfileSkeleton& programs, control& ctl, StackFeed& feed, P
       files_(programs),
       tables_(programs),
       symboliser_(programs, files_),
+      goroutines_(programs, files_, kGoroutineShare * pace.own_share),
       census_(attach(programs->progs.find_sleeps)),
       marks_(programs.map_array<sleep_marks>(programs->maps.sleep_marks)),
       credit_ns_(kCreditNs) {
@@ -105,7 +107,12 @@ void Collector::run() {
                  round++)
                 take_census(false);
             take_census(true);
-            const std::scoped_lock lock(mutex_);
+            std::unique_lock lock(mutex_);
+            const std::vector<TaskId> suspects = std::move(suspects_);
+            lock.unlock();
+            GoroutinesByProcess goroutines = goroutines_.read(suspects);
+            lock.lock();
+            pending_.goroutines = std::move(goroutines);
             closes_done_++;
             closed_.notify_all();
         } else if (has_begun && now_ns() >= (has_news_ ? next_retry_ns_ : next_census_ns_)) {
@@ -179,6 +186,7 @@ void Collector::take_event(const sample_event& event) {
                          walked.call};
     feed_.add({walked.time_ns, event.thread, event.sleep, event.object, time});
     if (is_asleep) {
+        goroutines_.note(id, walked);
         Sleeper& sleeper = sleepers_[event.thread];
         // A sleep is walked again if its stack lacked something.
         const bool has_request =
@@ -298,16 +306,18 @@ void Collector::pool_light_processes() {
     }
 }
 
-Collector::Harvest Collector::close(std::uint64_t patience_ns) {
+Collector::Harvest Collector::close(std::uint64_t patience_ns, std::vector<TaskId> suspects) {
     std::unique_lock lock(mutex_);
     if (!pending_.failure.empty()) return {{}, {}, pending_.failure};
     if (closes_done_ == closes_asked_) {
+        suspects_ = std::move(suspects);
         closes_asked_++;
         write_all(wake_.writer.get(), "c", "the profile's thread");
     }
     closed_.wait_for(lock, std::chrono::nanoseconds(patience_ns),
                      [&] { return closes_done_ == closes_asked_; });
-    return {std::exchange(pending_.processes, {}), pending_.unknown_runtimes, {}};
+    return {
+        std::exchange(pending_.processes, {}), pending_.unknown_runtimes, {}, pending_.goroutines};
 }
 
 }  // namespace systoll

@@ -10,6 +10,7 @@
 
 #include "account/verdicts.h"
 #include "core/task_id.h"
+#include "subjects/profile/goroutine_reader.h"
 #include "subjects/profile/symboliser.h"
 #include "subjects/profile/unwind_tables.h"
 #include "trace/stack_feed.h"
@@ -29,6 +30,7 @@ public:
         std::map<TaskId, Process> processes;
         std::map<std::string, std::string> unknown_runtimes;
         std::string failure;  // that has ended the thread
+        GoroutinesByProcess goroutines = {};
     };
     struct Pace {
         // Shares of a CPU: of each for either kind of walk, or 0 for no limit; and of one for this
@@ -49,8 +51,8 @@ public:
     void start();
 
     // What has been sampled since the last time, with the sleeps that are going on. Whatever is not
-    // ready in that time goes to the next.
-    Harvest close(std::uint64_t patience_ns);
+    // ready in that time goes to the next. `suspects` may be stuck, and are in order.
+    Harvest close(std::uint64_t patience_ns, std::vector<TaskId> suspects);
 
 private:
     struct Sleeper {
@@ -79,6 +81,7 @@ private:
     CodeFiles files_;
     UnwindTables tables_;
     Symboliser symboliser_;
+    GoroutineReader goroutines_;
     Link census_;
     std::unique_ptr<ring_buffer, decltype(&ring_buffer__free)> ring_{nullptr, ring_buffer__free};
     std::unordered_map<std::uint32_t, Sleeper> sleepers_;  // by thread slot
@@ -100,6 +103,7 @@ private:
     std::condition_variable closed_;
     std::uint64_t closes_asked_ = 0;
     std::uint64_t closes_done_ = 0;
+    std::vector<TaskId> suspects_;
     Harvest pending_;
 
     std::thread thread_;

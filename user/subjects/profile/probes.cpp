@@ -42,6 +42,21 @@ void judge_slow_calls(Sample& sample, TaskId process, const SampledSleeps& sleep
     }
 }
 
+// Those that may be stuck: they hardly run, or have left a request unanswered. A last Sample can be
+// too short to tell by its own length.
+std::vector<TaskId> suspects_in(const Sample& sample) {
+    constexpr double kIdleShare = 0.02;
+    std::vector<TaskId> suspects;
+    for (const auto& [id, process] : sample.processes) {
+        if (real(process.usage[USAGE_CPU_NS]) <
+                kIdleShare * real(std::max(kSecond, sample.duration_ns)) ||
+            std::ranges::any_of(process.request_ages_ns,
+                                [](std::uint64_t ns) { return ns >= kSecond; }))
+            suspects.push_back(id);
+    }
+    return suspects;
+}
+
 class Profiler final : public SubjectProbes {
 public:
     explicit Profiler(const Probes& probes) : probes_(probes) {
@@ -101,7 +116,7 @@ public:
         const bool is_last = load(probes_.tables().ctl->has_ended) != 0;
         if (is_last) timers_.clear();
         Collector::Harvest harvest =
-            collector_.value().close(is_last ? kLastPatienceNs : kPatienceNs);
+            collector_.value().close(is_last ? kLastPatienceNs : kPatienceNs, suspects_in(sample));
         sample.of<ProfileSample>().unavailable = harvest.failure;
         if (!harvest.failure.empty()) return timers_.clear();
         ProgramRows programs(sample);
@@ -131,7 +146,8 @@ public:
         for (auto& [row, sampled] : sleeps) judge_waits(*row, std::move(sampled));
         bound_profiles(sample);
         sample.of<ProfileSample>().data = {programs_->data->profile.period_ns, pace_.is_from_tick,
-                                           std::move(harvest.unknown_runtimes)};
+                                           std::move(harvest.unknown_runtimes),
+                                           std::move(harvest.goroutines)};
     }
 
     [[nodiscard]] std::vector<Check> checks() const override {

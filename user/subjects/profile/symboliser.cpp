@@ -131,7 +131,7 @@ StackRef Symboliser::name(const stack_event& event, Runtime::Frames frames) {
             if (runtime == nullptr) user.push_back(unnamed_frame());
             if (runtime != nullptr)
                 std::ranges::copy(runtime->name(frame, memory), std::back_inserter(user));
-        } else if (CodeFile* file = files_.find(frame, event)) {
+        } else if (CodeFile* file = files_.find(frame, event.pid, event.image)) {
             user.push_back(file->frame_at(
                 frame.mark, user.size() < kWrapperDepth ? event.call : Call{CALL_NONE}, is_hosted));
             if ((event.flags & STACK_HAS_RUNTIME) != 0 || file->language() == nullptr) continue;

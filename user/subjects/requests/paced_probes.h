@@ -15,7 +15,7 @@
 
 #include <random>
 
-#include "subjects/requests/allowance.h"
+#include "trace/allowance.h"
 #include "trace/bpf_object.h"
 
 namespace systoll {

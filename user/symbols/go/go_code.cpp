@@ -100,6 +100,34 @@ std::optional<RuleUntil> GoCode::rule_at(std::uint64_t address) const {
     return RuleUntil{rule_in(*function), text_start_ + function->frame_end};
 }
 
+// A stripped program has no symbol for it, but forEachG loads its start and then its length. On
+// x86-64 each of those is REX.W, 8B, a ModRM byte for "relative to the next instruction", and 32
+// bits.
+std::uint64_t GoCode::find_goroutines(Elf* elf) const {
+    constexpr std::size_t kLoadBytes = 7;
+    for (std::uint64_t number = 0; table_ && number < table_->count(); number++) {
+        const std::optional<GoFunction> function = table_->function_at(table_->start_of(number));
+        if (!function || function->name != "runtime.forEachG") continue;
+        const ElfSection text = find_section(elf, {".text"});
+        const std::uint64_t start = text_start_ + function->start;
+        if (start - text.address >= text.bytes.size()) break;
+        const std::string_view code =
+            text.bytes.substr(start - text.address, function->end - function->start);
+        std::uint64_t last = 0;
+        for (std::size_t at = 0; at + kLoadBytes <= code.size(); at++) {
+            if ((code[at] & 0xfb) != 0x48 || (code[at + 1] & 0xff) != 0x8b ||
+                (code[at + 2] & 0xc7) != 5)
+                continue;
+            std::int32_t distance = 0;
+            std::memcpy(&distance, &code[at + 3], sizeof(distance));
+            const std::uint64_t loaded = start + at + kLoadBytes + distance;
+            if (loaded == last + kWord) return last;
+            last = loaded;
+        }
+    }
+    return 0;
+}
+
 RuntimeWork go_work_of(std::string_view function) {
     static constexpr std::array kMeanings{
         Meaning{RuntimeWork::kCollector,

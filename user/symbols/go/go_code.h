@@ -20,6 +20,8 @@ public:
     [[nodiscard]] bool is_present() const { return is_present_; }
     void add_functions(FunctionIndex& index) const;
     [[nodiscard]] std::optional<RuleUntil> rule_at(std::uint64_t address) const;
+    // The address of the runtime's list of goroutines, or 0.
+    [[nodiscard]] std::uint64_t find_goroutines(Elf* elf) const;
 
 private:
     bool is_present_ = false;

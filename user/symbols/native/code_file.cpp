@@ -7,6 +7,7 @@
 #include <cstring>
 
 #include "base/clock.h"
+#include "symbols/go/goroutines.h"
 #include "symbols/native/demangle.h"
 
 namespace systoll {
@@ -76,6 +77,8 @@ CodeFile::Index::Index(const Contents& contents) {
     }
     const GoCode go(elf.get());
     if (go.is_present()) kind = CodeKind::kGo;
+    if (const std::uint64_t list = go.find_goroutines(elf.get()); list != 0)
+        exports.push_back({list, 0, kGoroutineList});
     const ElfFile debug =
         go.is_present() ? ElfFile(nullptr, elf_end) : open_elf(contents.debug_file);
     names_are_apart = debug != nullptr;
@@ -182,6 +185,10 @@ std::optional<CodeFile::Rules> CodeFile::rules_in(std::uint64_t from, std::uint6
 
 const Language* CodeFile::language() {
     return index() != nullptr ? index_->language : nullptr;
+}
+
+bool CodeFile::is_go() {
+    return index() != nullptr && index_->kind == CodeKind::kGo;
 }
 
 Exports CodeFile::exports(std::uint64_t offset, std::uint64_t address) {

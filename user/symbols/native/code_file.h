@@ -36,6 +36,7 @@ public:
 
     // Whose virtual machine it is, if any.
     const Language* language();
+    bool is_go();
     // In a process that has that offset at that address.
     Exports exports(std::uint64_t offset, std::uint64_t address);
 
