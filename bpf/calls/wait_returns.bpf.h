@@ -39,7 +39,8 @@ static __always_inline const struct sleeper *own_sleeper(__u32 call) {
     return entry(&sleepers, SCRATCH_RETURN);
 }
 
-// A dispatcher leaves the reading to another thread.
+// A dispatcher leaves the reading to another thread. A reply says nothing of its wait, since that
+// thread may have asked at any time.
 static __always_inline void judge_by_ready_file(const struct thread_slot *thread,
                                                 struct thread_waits *waits) {
     struct file *file = (struct file *)waits->ready_file;
@@ -48,7 +49,7 @@ static __always_inline void judge_by_ready_file(const struct thread_slot *thread
     struct socket *socket = socket_of(file, PEEK(file, f_inode));
     const __u32 rule = socket ? rule_of_descriptor((__u64)file, &exchange) : NO_RULE;
     waits->ready_file = 0;
-    if (!rule || waits->poll.rule != RULE_POLL)
+    if (rule != RULE_REQUEST || waits->poll.rule != RULE_POLL)
         return;
     waits->poll.rule = rule;
     if (settings.objects)

@@ -45,11 +45,11 @@
 //
 // A `poll`, `select` or `epoll_wait` is judged by what the thread does next: the rule and the
 // object are those of the first descriptor that it acts on within four calls. If another thread
-// does that, `epoll_wait` goes by the socket that became ready, and the others are `poll`. One that
-// times out, or has not ended, is `reply` or `connecting` if the TCP connection that the thread
-// last wrote to is still unanswered. In a process of one thread, the first 32 descriptors are
-// searched for such a connection too. One that has sent over twice the segments that it received is
-// taken for a one-way stream.
+// does that, the wait is `poll`, or `request` if `epoll_wait` found an accepted socket ready. One
+// that times out, or has not ended, is `reply` or `connecting` if the TCP connection that the
+// thread last wrote to is still unanswered. In a process of one thread, the first 32 descriptors
+// are searched for such a connection too. One that has sent over twice the segments that it
+// received is taken for a one-way stream.
 //
 // After a stop, `restart_syscall` counts as the call that it resumes. Packets that a kernel thread
 // delivers, with threaded NAPI or PREEMPT_RT, count as an interrupt's.

@@ -80,8 +80,11 @@ int on_waking(__u64 *ctx) {
     if (!rule && is_task && is_poll(class_of(call)) &&
         is_sending_signal(&waits->note.waker, running))
         waits->note.waker.facts |= WAKER_SENT_SIGNAL;
-    if (!waits->acts_on_polls && class_of(call) == CLASS_EVENT_LOOP)
-        waits->ready_file = first_ready_file(task, saved_argument(registers_of(task), call, 0));
+    if (!waits->acts_on_polls)
+        waits->ready_file =
+            class_of(call) == CLASS_EVENT_LOOP
+                ? first_ready_file(task, saved_argument(registers_of(task), call, 0))
+                : 0;
     return 0;
 }
 

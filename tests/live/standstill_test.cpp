@@ -78,7 +78,7 @@ client = socket.create_connection(listener.getsockname())
 served = listener.accept()[0]
 print("ready", flush=True)
 while True: served.sendall(bytes(1 << 20)))");
-    EXPECT_THAT(finding(report, "slow-peer"), HasSubstr("A client is not reading"));
+    EXPECT_THAT(finding(report, "slow-peer"), HasSubstr("A client reads slowly or not at all"));
 }
 
 TEST(Standstills, AThrottledThreadIsNamedBesideABusyOne) {
@@ -89,7 +89,7 @@ threading.Thread(target=hashlib.pbkdf2_hmac, args=("sha256", b"", b"", 10**9)).s
 print("ready", flush=True)
 while True: admit())",
                                          "1s");
-    EXPECT_THAT(report["summary"].get<std::string>(), ContainsRegex("slept .* from admit"));
+    EXPECT_THAT(report["summary"].get<std::string>(), ContainsRegex("asleep: .* from admit"));
 }
 
 TEST(Standstills, AParentLeadsToTheChildThatHangs) {

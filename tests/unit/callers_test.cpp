@@ -84,9 +84,13 @@ TEST(Callers, AWrapperOrEntryPointSaysLessThanTheRestOfTheCLibrary) {
 }
 
 TEST(Demangling, GivesTheNameThatTheSourceHas) {
-    EXPECT_EQ(demangled("_ZNK2DB7compactERSt6vectorIiSaIiEEPFviE"), "DB::compact");
-    EXPECT_EQ(demangled("_ZN12_GLOBAL__N_14workEi.cold"), "(anonymous namespace)::work");
-    EXPECT_EQ(demangled("_ZZ4mainENKUlvE_clEv"), "main::{lambda()#1}::operator()");
+    const auto brief = [](const char* symbol) {
+        return StackFrame{demangled(symbol)}.brief_text();
+    };
+    EXPECT_EQ(brief("_ZNK2DB7compactERSt6vectorIiSaIiEEPFviE"), "DB::compact");
+    EXPECT_EQ(brief("_ZN12_GLOBAL__N_14workEi.cold"), "(anonymous namespace)::work");
+    EXPECT_EQ(brief("_ZZ4mainENKUlvE_clEv"), "main::{lambda()#1}::operator()");
+    EXPECT_EQ(brief("main.(*Profile).find"), "main.(*Profile).find");
     EXPECT_EQ(demangled("_ZN4park5Inner4park17h0590de1d4611d6a3E.llvm.118"), "park::Inner::park");
     EXPECT_EQ(demangled("_ZN27_$LT$T$u20$as$u20$a..Io$GT$4read17h0590de1d4611d6a3E"),
               "<T as a::Io>::read");

@@ -98,17 +98,17 @@ CodeRow row_of(const std::vector<const Called*>& all, const StackFrame* caller) 
         const std::vector<FrameRef>& frames = leaf.stack->frames;
         if (const std::size_t next = leaf.stack->code() + 1;
             next < frames.size() && frames[next]->address == 0)
-            callees[frames[next]->function] += leaf.ns;
+            callees[frames[next]->brief_function()] += leaf.ns;
         const StackFrame& innermost = *leaf.stack->frames.back();
         below[leaf.call < CALL_COUNT           ? call_name(leaf.call)
-              : &innermost != each->callers[0] ? std::string_view(innermost.function)
+              : &innermost != each->callers[0] ? innermost.brief_function()
                                                : ""] += leaf.ns;
     }
     const StackFrame& code = *heaviest_of(lines);
     const RuntimeWork work = all[0]->leaf->stack->work();
     row.layer = work != RuntimeWork::kNone ? Layer::kRuntime : code.layer;
-    row.label =
-        work != RuntimeWork::kNone ? kWorks.at(static_cast<std::size_t>(work)).second : code.text();
+    row.label = work != RuntimeWork::kNone ? kWorks.at(static_cast<std::size_t>(work)).second
+                                           : code.brief_text();
     if (work == RuntimeWork::kNone && 3 * callees[heaviest_of(callees)] > row.ns)
         row.callee = heaviest_of(callees);
     row.in_context = row.label;
@@ -116,13 +116,13 @@ CodeRow row_of(const std::vector<const Called*>& all, const StackFrame* caller) 
         std::map<std::string_view, std::uint64_t> callers{{"", 0}};
         for (const Called* each : all) {
             if (each->caller(level) != nullptr)
-                callers[each->caller(level)->function] += each->leaf->ns;
+                callers[each->caller(level)->brief_function()] += each->leaf->ns;
         }
         const std::string_view usual = heaviest_of(callers);
         if (2 * callers[usual] <= row.ns || usual == "<module>") break;
         row.in_context += " < " + std::string(usual);
     }
-    if (caller != nullptr) row.label += " < " + caller->function;
+    if (caller != nullptr) row.label += " < " + std::string(caller->brief_function());
     if (row.label.size() > row.in_context.size()) row.in_context = row.label;
     if (2 * below[heaviest_of(below)] > row.ns) row.mostly_in = heaviest_of(below);
     return row;

@@ -23,8 +23,9 @@ constexpr std::size_t kMostKnownFrames = 1 << 16;
 constexpr std::array kWaitFrames{
     // C, C++ and Rust
     WaitFrames{kWork,
-               "tokio::runtime::park::* tokio::runtime::scheduler::multi_thread::park::* "
-               "tokio::runtime::blocking::pool::* rayon_core::sleep::*"},
+               "tokio::runtime::park::Inner::park* tokio::runtime::park::CachedParkThread::park* "
+               "tokio::runtime::scheduler::multi_thread::park::* "
+               "tokio::runtime::blocking::pool::Inner::run rayon_core::sleep::*"},
     WaitFrames{kLock,
                "*pthread_rwlock_* *pthread_mutex_* *lll_lock_wait* *Mutex::lock_contended* "
                "*RwLock::read_contended* *RwLock::write_contended* *RawMutex::lock_slow* "

@@ -68,6 +68,20 @@ std::string StackFrame::text(bool with_line) const {
                                  : fmt::format("{} ({})", function, short_path(file));
 }
 
+// The list begins outside all brackets and after a name, and is followed by no inner name.
+std::string_view StackFrame::brief_function() const {
+    const std::string_view name = function;
+    std::size_t list = name.size();
+    int depth = 0;
+    for (std::size_t i = 1; i < name.size(); i++) {
+        if (depth == 0 && name[i] == ':') list = name.size();
+        if (depth == 0 && name[i] == '(' && name[i - 1] != '.' && name[i - 1] != ':') list = i;
+        if (std::string_view("(<{").find(name[i]) != std::string_view::npos) depth++;
+        if (std::string_view(")>}").find(name[i]) != std::string_view::npos && depth > 0) depth--;
+    }
+    return name.substr(0, list);
+}
+
 FrameRef make_frame(StackFrame frame) {
     struct Pool {
         std::mutex mutex;
@@ -105,13 +119,13 @@ std::string CallStack::code_text(bool with_line) const {
     constexpr std::size_t kCallersNamed = 2;
     if (frames.empty()) return "";
     const StackFrame* last = frames[code()].get();
-    std::string text = last->text(with_line);
+    std::string text = last->brief_text(with_line);
     for (std::size_t i = code(), callers = 0; i-- > 0 && callers < kCallersNamed;) {
         const StackFrame& frame = *frames[i];
         if (frame.layer != last->layer || frame.function_hash == last->function_hash ||
             frame.function == "<module>")
             continue;
-        text += " < " + frame.function;
+        text += " < " + std::string(frame.brief_function());
         last = &frame;
         callers++;
     }

@@ -52,6 +52,11 @@ struct StackFrame {
 
     // As "load (shop/items.py:12)".
     [[nodiscard]] std::string text(bool with_line = true) const;
+    // These two leave out a C++ function's parameters, which can fill a sentence.
+    [[nodiscard]] std::string_view brief_function() const;
+    [[nodiscard]] std::string brief_text(bool with_line = true) const {
+        return file.empty() ? std::string(brief_function()) : text(with_line);
+    }
 };
 
 // For a function whose record had gone before it could be read.
@@ -105,7 +110,16 @@ struct ParkedGoroutines {
     std::string wait;  // for what
     std::string code;
     std::uint64_t count = 0;
+    bool is_estimated = false;
 };
+
+// How many wait for a lock.
+inline std::uint64_t locked_among(const std::vector<ParkedGoroutines>& all) {
+    std::uint64_t count = 0;
+    for (const ParkedGoroutines& parked : all)
+        count += parked.wait == kGoroutineLock ? parked.count : 0;
+    return count;
+}
 
 // One process's, by a hash of all but the last three fields.
 using Profile = std::map<std::uint64_t, StackTime>;

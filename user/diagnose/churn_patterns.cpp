@@ -14,6 +14,13 @@ constexpr const char* kForks = "fork vfork clone clone3";
 constexpr const char* kWithExec =
     "execve* open* *stat* *access* readlink* close lseek ioctl fcntl* getdents64";
 
+// Its processes that came and went. Long-lived workers beside a few of those do not count.
+double short_lived(const Scope& scope) {
+    double exits = 0;
+    for (const ProcessRow* member : scope.program->members) exits += real(member->exits);
+    return exits >= kRepeatedOperations && 2 * exits >= real(scope.program->processes) ? exits : 0;
+}
+
 Claim exits_of(const Scope& scope) {
     return scope.outside_calls(scope.costs().other_kernel_ns());
 }
@@ -54,10 +61,12 @@ const Scope* parent_of(const Scope& child) {
 
 }  // namespace
 
-double short_lived(const Scope& scope) {
-    double exits = 0;
-    for (const ProcessRow* member : scope.program->members) exits += real(member->exits);
-    return exits >= kRepeatedOperations && 2 * exits >= real(scope.program->processes) ? exits : 0;
+Figure cpu_ns_of_a_life(const Scope& scope) {
+    double ns = 0;
+    for (const ProcessRow* member : scope.program->members)
+        ns += member->exits > 0 ? member->costs.cpu_ns.value_or(0) : 0;
+    const double lives = short_lived(scope);
+    return lives > 0 && ns >= kMostOfThem * scope.cpu_ns() ? Figure(ns / lives) : std::nullopt;
 }
 
 Found find_connection_churn(const Scope& scope) {
@@ -113,7 +122,8 @@ Found find_mapping_churn(const Scope& scope) {
     const Claim unmaps = scope.pick_calls(kUnmaps);
     const Claim faults = scope.faults();
     // A heap that only grows has faults too, but gives nothing back. Each new process grows one.
-    if (short_lived(scope) > 0 || unmaps.calls < kRepeatedSetUps * real(scope.program->processes) ||
+    if (cpu_ns_of_a_life(scope) ||
+        unmaps.calls < kRepeatedSetUps * real(scope.program->processes) ||
         unmaps.cpu_ns < kSmallShare * faults.cpu_ns)
         return {};
     const Claim calls = unmaps + scope.pick_calls(kMaps);

@@ -55,8 +55,8 @@ std::string summarise(const Interval& interval, std::span<const Scope> scopes);
 // Sentences for the summary, each after a space; or "".
 std::string rest_text(const Scope& scope, double active_ns);
 
-// Its processes that came and went. Long-lived workers beside a few of those do not count.
-double short_lived(const Scope& scope);
+// The mean CPU time of its processes that came and went, if they had most of it.
+Figure cpu_ns_of_a_life(const Scope& scope);
 // The calls that found no data, or none yet; and those that brought data or a connection.
 double empty_calls(Call call, const Costs& calls);
 double fruitful_calls(const Scope& scope);
@@ -93,6 +93,8 @@ Found find_small_io(const Scope& scope);
 Found find_repeated_lookups(const Scope& scope);
 Found find_rereads(const Scope& scope);
 Found find_temp_files(const Scope& scope);
+// hang_pattern.cpp
+Found find_hang(const Scope& scope);
 // hypervisor_patterns.cpp
 Found find_hypercalls(const Scope& scope);
 Found find_vm_exits(const Scope& scope);
@@ -109,7 +111,6 @@ Found find_herd(const Scope& scope);
 Found find_contention(const Scope& scope);
 Found find_starvation(const Scope& scope);
 // request_patterns.cpp
-Found find_hang(const Scope& scope);
 Found find_listen_overflow(const Scope& scope);
 Found find_dropped_datagrams(const Scope& scope);
 Found find_blocked_loop(const Scope& scope);

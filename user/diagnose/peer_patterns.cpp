@@ -19,14 +19,12 @@ std::string remedy_for_peer(const TreeLeaf& wait, const Claim& claim,
                "raise "
                "its listen backlog";
     if (wait.rule == RULE_SOCKET_FULL && wait.object && wait.object->side == "listener")
-        return "A client is not reading what it is sent, and that thread serves no other "
-               "meanwhile. Send without blocking, or with a timeout, and drop clients that fall "
-               "behind";
+        return "A client reads slowly or not at all, and that thread serves no other meanwhile. If "
+               "others need it, send without blocking or with a timeout, and drop clients that "
+               "fall behind";
     if (wait.rule == RULE_SOCKET_FULL)
-        return each_ns >= kHungNs
-                   ? "It has stopped reading, so look at it next; it may be waiting for this "
-                     "program to read first"
-                   : "It reads more slowly than this program writes, so speed it up or send less";
+        return "It reads more slowly than this program writes, or not at all, so look at it next, "
+               "or send less";
     if (claim.waits >= kRepeatedOperations && each_ns >= kDelayedAckNs &&
         each_ns < kDelayedAckNs + kSlowNs)
         return "A delayed ACK takes that long, so first check that the peer sets TCP_NODELAY";

@@ -22,6 +22,7 @@ std::string relatives_text(const Scope& scope, const StuckRow& own) {
     for (const StuckRow& row : scope.interval->of<WaitReport>()->stuck) {
         if (std::abs(real(row.age_ns) - real(own.age_ns)) > 2 * kShortestTroubleNs ||
             row.program->sum->cgroup != scope.program->sum->cgroup ||
+            row.program->costs().cpu_ns >= kLeastCpuOfSpan * scope.span_ns() ||
             !(is_for_process(own.rule) || is_for_process(row.rule)) ||
             named.size() > kRelativesNamed || std::ranges::count(named, row.program) > 0)
             continue;
@@ -69,6 +70,7 @@ std::string sleeps_text(const Scope& scope) {
     const Claim sleeps = scope.pick([](const TreeLeaf& leaf) {
         return leaf.rule == RULE_TIMER && wait_class_of(leaf.call) != CLASS_EVENT_LOOP;
     });
+    if (sleeps.waits < kRepeatedDelays) return "";
     std::vector<std::string> parts;
     for (const CodeRow& row : code_rows(scope, sleeps)) {
         // One long sleep is sampled once a second.
@@ -84,9 +86,8 @@ std::string sleeps_text(const Scope& scope) {
                         : "",
             printable(row.in_context)));
     }
-    return parts.empty()
-               ? ""
-               : fmt::format(" Threads also slept again and again: {}.", join(parts, "; and "));
+    return parts.empty() ? ""
+                         : fmt::format(" It also had threads asleep: {}.", join(parts, "; and "));
 }
 
 std::string timer_text(const Scope& scope, double active_ns) {
@@ -121,9 +122,18 @@ std::string longest_rest_text(const Scope& scope, double active_ns) {
 }  // namespace
 
 std::string rest_text(const Scope& scope, double active_ns) {
-    std::string text = timer_text(scope, active_ns) + sleeps_text(scope) + standstill_text(scope);
+    std::string text = timer_text(scope, active_ns) + sleeps_text(scope);
+    const std::string standstill = standstill_text(scope);
+    // A parked worker says nothing of a thread that is in one long sleep.
+    if (text.empty() && !standstill.empty() && scope.served() == 0) {
+        const Claim naps = scope.pick([](const TreeLeaf& leaf) {
+            return leaf.rule == RULE_TIMER && wait_class_of(leaf.call) == CLASS_SLEEP;
+        });
+        if (2 * naps.ns() > scope.span_ns()) text = " It was " + branch_text(scope, naps, 1) + '.';
+    }
+    text += standstill;
     if (!scope.goroutines.empty() && active_ns < kLeastWaitOfSpan * scope.span_ns())
-        text += fmt::format(" At the end, {}.", goroutines_text(scope));
+        text += fmt::format(" At the last look, {}.", goroutines_text(scope));
     return text.empty() ? longest_rest_text(scope, active_ns) : text;
 }
 

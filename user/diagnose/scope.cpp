@@ -225,7 +225,9 @@ std::vector<Scope> open_scopes(const Interval& interval, bool keeps_rough_counts
         for (Scope& scope : scopes) {
             for (const ProcessRow* member : scope.program->members) {
                 const auto found = profile->goroutines.find(member->id);
-                if (found != profile->goroutines.end()) scope.goroutines = found->second;
+                if (found != profile->goroutines.end() &&
+                    locked_among(found->second) >= locked_among(scope.goroutines))
+                    scope.goroutines = found->second;
             }
         }
     }
@@ -248,7 +250,7 @@ std::vector<Scope> open_scopes(const Interval& interval, bool keeps_rough_counts
         scope.all = scopes;
         scope.listeners = listeners;
         for (const EndpointRow* row : scope.endpoints) {
-            if (row->serves() && !row->key.name.empty())
+            if (row->serves() && !row->key.name.empty() && row->key.kind != "udp")
                 listeners->emplace(row->key.name, scope.program);
         }
         scope.keeps_rough_counts = keeps_rough_counts;

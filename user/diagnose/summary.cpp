@@ -71,11 +71,11 @@ std::string requests_text(const Scope& scope) {
 }
 
 std::string lives_text(const Scope& scope) {
-    const double lives = short_lived(scope);
-    return lives == 0
-               ? ""
-               : fmt::format(" It ran {} times, with {} of CPU time for each, start-up included.",
-                             format_count(lives), format_time(scope.cpu_ns() / lives));
+    const Figure ns = cpu_ns_of_a_life(scope);
+    return ns ? fmt::format(
+                    " Its processes come and go, with {} of CPU time each, start-up included.",
+                    format_time(*ns))
+              : "";
 }
 
 std::string describe(const Scope& scope) {

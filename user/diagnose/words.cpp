@@ -50,7 +50,7 @@ std::string common_caller(const std::vector<const CodeLeaf*>& leaves, double all
             const StackFrame& frame = *leaf->stack->frames[depth];
             if (frame.address != 0 || frame.layer < Layer::kService || frame.function == kUnnamed)
                 continue;
-            Sum& sum = sums[frame.function];
+            Sum& sum = sums[frame.brief_function()];
             if (sum.last != leaf)
                 sum = {sum.ns + real(leaf->ns), sum.depths_ns + real(depth * leaf->ns), leaf};
         }
@@ -174,8 +174,7 @@ std::string stuck_text(std::span<const StuckRow> rows) {
 std::string goroutines_text(const Scope& scope) {
     std::vector<std::string> parts;
     for (const ParkedGoroutines& parked : scope.goroutines | std::views::take(kItemsNamed))
-        parts.push_back(fmt::format("{}{} for {}, in {}",
-                                    real(parked.count) > kRepeatedOperations ? "about " : "",
+        parts.push_back(fmt::format("{}{} for {}, in {}", parked.is_estimated ? "about " : "",
                                     plural(parked.count, "goroutine waits", "goroutines wait"),
                                     printable(parked.wait), printable(parked.code)));
     return join(parts, "; ");

@@ -110,7 +110,7 @@ void Collector::run() {
             std::unique_lock lock(mutex_);
             const std::vector<TaskId> suspects = std::move(suspects_);
             lock.unlock();
-            GoroutinesByProcess goroutines = goroutines_.read(suspects);
+            GoroutinesByProcess goroutines = goroutines_.read(suspects, load(ctl_.has_ended) != 0);
             lock.lock();
             pending_.goroutines = std::move(goroutines);
             closes_done_++;

@@ -8,6 +8,9 @@ namespace systoll {
 namespace {
 
 constexpr std::uint64_t kLookEveryNs = 5 * kSecond;
+constexpr std::uint64_t kOldestLookNs = 30 * kSecond;
+// At the end of a trace, when no budget holds.
+constexpr std::uint64_t kLastLooksNs = 200 * kMillisecond;
 // A Sample keeps this many processes' goroutines.
 constexpr std::size_t kMostGoProcesses = 32;
 
@@ -39,7 +42,7 @@ void GoroutineReader::read(TaskId id, Process& process) {
         });
 }
 
-GoroutinesByProcess GoroutineReader::read(std::span<const TaskId> suspects) {
+GoroutinesByProcess GoroutineReader::read(std::span<const TaskId> suspects, bool is_last) {
     std::erase_if(processes_, [](const auto& entry) {
         return getpgid(static_cast<pid_t>(entry.first.id)) < 0 && errno == ESRCH;
     });
@@ -53,14 +56,18 @@ GoroutinesByProcess GoroutineReader::read(std::span<const TaskId> suspects) {
     }
     GoroutinesByProcess found;
     allowance_.spend(0);
+    const std::uint64_t last_looks_end_ns = is_last ? now_ns() + kLastLooksNs : 0;
     for (const auto& [read_ns, id] : by_last_look) {
         Process& process = processes_[id];
-        if (now_ns() >= read_ns + kLookEveryNs && !allowance_.is_overdrawn()) {
+        if (now_ns() < last_looks_end_ns ||
+            (now_ns() >= read_ns + kLookEveryNs && !allowance_.is_overdrawn())) {
             const std::uint64_t start_ns = now_ns(CLOCK_THREAD_CPUTIME_ID);
             read(id, process);
             allowance_.spend(now_ns(CLOCK_THREAD_CPUTIME_ID) - start_ns);
         }
-        if (!process.parked.empty() && found.size() < kMostGoProcesses) found[id] = process.parked;
+        if (!process.parked.empty() && now_ns() < process.read_ns + kOldestLookNs &&
+            found.size() < kMostGoProcesses)
+            found[id] = process.parked;
     }
     return found;
 }

@@ -17,7 +17,7 @@ public:
     // A sleeping thread's stack tells whether its process is Go's, and where its code is.
     void note(TaskId id, const stack_event& event);
     // They are in order. A look serves until the next one is due.
-    GoroutinesByProcess read(std::span<const TaskId> suspects);
+    GoroutinesByProcess read(std::span<const TaskId> suspects, bool is_last);
 
 private:
     struct Process {

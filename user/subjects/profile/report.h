@@ -34,6 +34,7 @@ void describe(auto& io, ParkedGoroutines& parked) {
     io.field("wait", parked.wait);
     io.field("code", parked.code);
     io.field("count", parked.count);
+    io.field("estimated", parked.is_estimated);
 }
 
 void describe(auto& io, ProfileSample& profile) {

@@ -65,6 +65,7 @@ void describe(auto& io, EndpointRecord& record) {
     io.field("rtt_readings", endpoint.rtt_readings);
     io.field("retransmits", endpoint.retransmits);
     io.field("drops", endpoint.drops);
+    io.field("dropped_datagrams", endpoint.dropped_datagrams);
     io.field("connections", endpoint.open.connections);
     io.field("unanswered", endpoint.open.unanswered);
     io.field("oldest_ns", endpoint.open.oldest_ns);

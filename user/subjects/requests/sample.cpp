@@ -100,9 +100,9 @@ void Endpoint::add_account(const SlowRequest& request, std::uint64_t weight) {
 }
 
 void Endpoint::add(const Endpoint& other) {
-    for (const auto sum :
-         {&Endpoint::count, &Endpoint::unseen, &Endpoint::unpaired, &Endpoint::queue_ns,
-          &Endpoint::rtt_ns, &Endpoint::rtt_readings, &Endpoint::retransmits, &Endpoint::drops})
+    for (const auto sum : {&Endpoint::count, &Endpoint::unseen, &Endpoint::unpaired,
+                           &Endpoint::queue_ns, &Endpoint::rtt_ns, &Endpoint::rtt_readings,
+                           &Endpoint::retransmits, &Endpoint::drops, &Endpoint::dropped_datagrams})
         this->*sum += other.*sum;
     times.merge(other.times);
     abandoned.add(other.abandoned);

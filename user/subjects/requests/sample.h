@@ -115,15 +115,16 @@ struct Endpoint {
     std::uint64_t rtt_ns = 0;
     std::uint64_t rtt_readings = 0;
     std::uint64_t retransmits = 0;
-    std::uint64_t drops = 0;
+    std::uint64_t drops = 0;  // of connections
+    std::uint64_t dropped_datagrams = 0;
     OpenSockets open;
     std::map<std::uint32_t, LatencyBand> bands;  // by floor_log2
     std::vector<SlowRequest> slowest;
 
     [[nodiscard]] std::uint64_t timed() const { return times.sums[SUM_COUNT]; }
     [[nodiscard]] bool is_quiet() const {
-        return count + abandoned.count + streamed.count + drops + retransmits + open.unanswered +
-                       open.zero_windows ==
+        return count + abandoned.count + streamed.count + drops + dropped_datagrams + retransmits +
+                       open.unanswered + open.zero_windows ==
                    0 &&
                bands.empty();
     }

@@ -171,7 +171,8 @@ void add_health(Layout<EndpointRow>& layout, std::span<const EndpointRow* const>
                  .ranked(1)
                  .served({"udp_drops_total"}),
              [](const EndpointRow& row) {
-                 return row.key.kind == "udp" ? Figure(row.sums.drops) : std::nullopt;
+                 return row.sums.dropped_datagrams > 0 ? Figure(row.sums.dropped_datagrams)
+                                                       : std::nullopt;
              })
         .add(Field::figure("retransmits", "RETRANS", "Segments that it sent again.")
                  .ranked(if_any([](const EndpointRow* row) { return row->sums.retransmits > 0; }) +

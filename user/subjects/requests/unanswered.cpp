@@ -105,8 +105,10 @@ void Pairing::end_sweep() {
     for (auto& [id, listener] : listeners_) {
         const SocketOwner& owner = listener.owner;
         Endpoint& sums = flow_of(owner)->sums;
-        sums.drops += owner.drops - std::exchange(listener.drops, owner.drops);
-        if (owner.address->name->kind == "udp") continue;
+        const bool is_udp = owner.address->name->kind == "udp";
+        (is_udp ? sums.dropped_datagrams : sums.drops) +=
+            owner.drops - std::exchange(listener.drops, owner.drops);
+        if (is_udp) continue;
         sums.open.backlog = sums.open.backlog.value_or(0) + owner.backlog;
         sums.open.waiting += owner.waiting;
         sums.open.unanswered += owner.waiting;

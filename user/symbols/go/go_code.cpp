@@ -105,14 +105,15 @@ std::optional<RuleUntil> GoCode::rule_at(std::uint64_t address) const {
 // bits.
 std::uint64_t GoCode::find_goroutines(Elf* elf) const {
     constexpr std::size_t kLoadBytes = 7;
+    constexpr std::uint32_t kLongestSearch = 512;
     for (std::uint64_t number = 0; table_ && number < table_->count(); number++) {
         const std::optional<GoFunction> function = table_->function_at(table_->start_of(number));
         if (!function || function->name != "runtime.forEachG") continue;
         const ElfSection text = find_section(elf, {".text"});
         const std::uint64_t start = text_start_ + function->start;
         if (start - text.address >= text.bytes.size()) break;
-        const std::string_view code =
-            text.bytes.substr(start - text.address, function->end - function->start);
+        const std::string_view code = text.bytes.substr(
+            start - text.address, std::min(kLongestSearch, function->end - function->start));
         std::uint64_t last = 0;
         for (std::size_t at = 0; at + kLoadBytes <= code.size(); at++) {
             if ((code[at] & 0xfb) != 0x48 || (code[at + 1] & 0xff) != 0x8b ||
@@ -124,6 +125,7 @@ std::uint64_t GoCode::find_goroutines(Elf* elf) const {
             if (loaded == last + kWord) return last;
             last = loaded;
         }
+        break;
     }
     return 0;
 }

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <array>
-#include <cmath>
 #include <map>
 #include <ranges>
 
@@ -40,6 +39,7 @@ struct Goroutine {
     }
 };
 
+// Empty if it has run meanwhile, since its stack may then hold anything.
 StackRef stack_of(const Goroutine& goroutine, const ProcessMemory& memory,
                   const std::function<FrameRef(std::uint64_t)>& frame_at) {
     std::vector<FrameRef> frames;
@@ -47,10 +47,13 @@ StackRef stack_of(const Goroutine& goroutine, const ProcessMemory& memory,
     for (std::uint64_t fp = goroutine.has_in_stack(newer) ? newer : older;
          goroutine.has_in_stack(fp) && frames.size() < kDeepestWalk;) {
         const auto [callers_fp, pc] = memory.value_at<std::array<std::uint64_t, 2>>(fp);
-        if (pc == 0) break;
-        frames.push_back(frame_at(pc - 1));
-        fp = callers_fp;
+        FrameRef frame = frame_at(pc - 1);
+        if (frame->address != 0) break;  // it is in no function
+        frames.push_back(std::move(frame));
+        fp = callers_fp > fp ? callers_fp : 0;
     }
+    const auto after = memory.value_at<Goroutine>(goroutine.self);
+    if (after.thread != 0 || after.sp != goroutine.sp) frames.clear();
     std::ranges::reverse(frames);
     return make_stack(std::move(frames));
 }
@@ -59,14 +62,15 @@ StackRef stack_of(const Goroutine& goroutine, const ProcessMemory& memory,
 std::size_t wait_of(const CallStack& stack) {
     if (stack.frames.empty() || stack.frames[stack.code()]->layer < Layer::kPackage)
         return kGoWaits.size();
-    return std::ranges::find_if(kGoWaits,
-                                [&](const auto& wait) {
-                                    return std::ranges::any_of(
-                                        stack.frames, [&](const FrameRef& frame) {
-                                            return is_in(wait.second, frame->function);
-                                        });
-                                }) -
-           kGoWaits.begin();
+    std::size_t wait = 0;
+    while (wait < kGoWaits.size() && std::ranges::none_of(
+                                         stack.frames,
+                                         [&](const FrameRef& frame) {
+                                             return is_in(kGoWaits.at(wait).second,
+                                                          frame->function);
+                                         }))
+        wait++;
+    return wait;
 }
 
 }  // namespace
@@ -85,26 +89,26 @@ std::vector<ParkedGoroutines> find_parked_goroutines(
         if (goroutine.thread == 0 && goroutine.sp != 0)
             by_depth[goroutine.stack_high - goroutine.sp].push_back(goroutine);
     }
-    std::map<std::pair<std::size_t, std::string>, double> counts;
+    std::map<std::pair<std::size_t, std::string>, ParkedGoroutines> places;
     for (const auto& [depth, alike] : by_depth | std::views::take(kMostWalks)) {
         const std::size_t walks = std::min(
             alike.size(), std::clamp<std::size_t>(kMostWalks / by_depth.size(), 1, kWalksOfAKind));
         for (std::size_t i = 0; i < walks; i++) {
-            const StackRef stack = stack_of(alike[i * alike.size() / walks], memory, frame_at);
-            if (const std::size_t wait = wait_of(*stack); wait < kGoWaits.size())
-                counts[{wait, stack->code_text()}] +=
-                    static_cast<double>(step * alike.size()) / static_cast<double>(walks);
+            const std::size_t from = i * alike.size() / walks;
+            const std::size_t stands_for = step * ((i + 1) * alike.size() / walks - from);
+            const StackRef stack = stack_of(alike[from], memory, frame_at);
+            const std::size_t wait = wait_of(*stack);
+            if (wait == kGoWaits.size()) continue;
+            ParkedGoroutines& place = places[{wait, stack->code_text()}];
+            place = {kGoWaits.at(wait).first, stack->code_text(), place.count + stands_for,
+                     place.is_estimated || stands_for > 1};
         }
     }
-    std::vector<std::tuple<std::size_t, double, std::string>> order;
-    order.reserve(counts.size());
-    for (const auto& [place, number] : counts)
-        order.emplace_back(place.first, -number, place.second);
-    std::ranges::sort(order);
+    std::multimap<std::pair<std::size_t, std::uint64_t>, ParkedGoroutines> order;
+    for (const auto& [key, place] : places)
+        order.emplace(std::pair(key.first, ~place.count), place);
     std::vector<ParkedGoroutines> parked;
-    for (const auto& [wait, number, code] : order | std::views::take(kMostPlaces))
-        parked.push_back(
-            {kGoWaits.at(wait).first, code, static_cast<std::uint64_t>(std::llround(-number))});
+    for (const auto& [key, place] : order | std::views::take(kMostPlaces)) parked.push_back(place);
     return parked;
 }
 

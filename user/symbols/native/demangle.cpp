@@ -27,18 +27,6 @@ constexpr auto kRustEscapes = std::to_array<std::pair<const char*, const char*>>
                                                                                   {"$u7b$", "{"},
                                                                                   {"$u7d$", "}"}});
 
-std::string without_parameters(const std::string& name) {
-    const std::size_t last = name.rfind(')');
-    if (last == std::string::npos || name.find_first_of(":>}", last) != std::string::npos)
-        return name;
-    int depth = 0;
-    for (std::size_t i = last; i > 0; i--) {
-        depth += name[i] == ')' ? 1 : name[i] == '(' ? -1 : 0;
-        if (depth == 0) return name.substr(0, i);
-    }
-    return name;
-}
-
 }  // namespace
 
 std::string demangled(const std::string& symbol) {
@@ -50,7 +38,7 @@ std::string demangled(const std::string& symbol) {
     std::string name = text.get();
     if (name.size() <= kRustHashLength || name.rfind("::h") != name.size() - kRustHashLength ||
         mangled.rfind("17h") != mangled.size() - kRustHashLength - 1)
-        return without_parameters(name);
+        return name;
     name.resize(name.size() - kRustHashLength);
     if (name.starts_with("_$")) name.erase(0, 1);
     for (const auto& [escape, mark] : kRustEscapes) boost::replace_all(name, escape, mark);

@@ -5,7 +5,7 @@
 
 namespace systoll {
 
-// With no parameters, hash or compiler's suffix. Any other symbol stays as it is.
+// Rust's has no hash. Any other symbol stays as it is.
 std::string demangled(const std::string& symbol);
 
 }  // namespace systoll

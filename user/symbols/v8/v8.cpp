@@ -2,6 +2,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <atomic>
 
 #include "base/error.h"
 #include "base/word_lists.h"
@@ -12,7 +13,6 @@ namespace systoll {
 namespace {
 
 constexpr int kOldestV8 = 10;
-constexpr std::size_t kMostScripts = 1024;
 
 constexpr std::array kV8Meanings{
     Meaning{RuntimeWork::kCollector,
@@ -31,6 +31,25 @@ constexpr std::array kV8Meanings{
 Layer script_layer(std::string_view file) {
     if (file.empty() || file.starts_with("node:")) return Layer::kService;
     return is_in("*/node_modules/* /usr/share/nodejs/*", file) ? Layer::kPackage : Layer::kProgram;
+}
+
+// All the processes share one bound.
+const std::vector<std::uint32_t>& kept_line_starts(std::uint64_t key, std::uint64_t source,
+                                                   const V8Heap& heap) {
+    constexpr std::size_t kMostLines = 1 << 20;
+    constexpr std::size_t kLinesOfAnEntry = 64;
+    static const std::vector<std::uint32_t> none;
+    thread_local std::unordered_map<std::uint64_t, std::vector<std::uint32_t>> kept;
+    thread_local std::size_t lines = 0;
+    if (const auto found = kept.find(key); found != kept.end()) return found->second;
+    std::vector<std::uint32_t> starts = heap.line_starts_of(source);
+    if (heap.memory.was_busy()) return none;
+    if (lines > kMostLines) {
+        kept.clear();
+        lines = 0;
+    }
+    lines += starts.size() + kLinesOfAnEntry;
+    return kept[key] = std::move(starts);
 }
 
 class V8 final : public Runtime {
@@ -97,7 +116,8 @@ private:
 
     // Where the function begins, or 0. Its scope has its start and end in the source: in later
     // releases after the count of its locals, and in earlier ones after its names.
-    std::uint32_t line_of(std::uint64_t scope, std::uint64_t script, const V8Heap& heap) {
+    [[nodiscard]] std::uint32_t line_of(std::uint64_t scope, std::uint64_t script,
+                                        const V8Heap& heap) const {
         const std::uint64_t offset = scope_rest_ > scope_locals_ + 8
                                          ? scope_locals_ + 8
                                          : offset_of_names(scope, heap) + 3 * 8ULL;
@@ -106,15 +126,13 @@ private:
         const std::uint64_t source = heap.field(script, heap.at.script_source);
         const std::uint64_t length = heap.string_length(source);
         if ((start | end) % 2 != 0 || start >= end || end >> 32 > length) return 0;
-        const std::uint64_t key = mix(heap.field(script, heap.at.script_id), length);
-        if (line_starts_.size() >= kMostScripts) line_starts_.clear();
-        std::vector<std::uint32_t>& starts = line_starts_[key];
-        if (starts.empty()) starts = heap.line_starts_of(source);
+        const std::vector<std::uint32_t>& starts = kept_line_starts(
+            mix(mix(number_, heap.field(script, heap.at.script_id)), length), source, heap);
         return std::ranges::upper_bound(starts, start >> 32) - starts.begin();
     }
 
     // Null unless it is a SharedFunctionInfo.
-    [[nodiscard]] FrameRef name_function(std::uint64_t shared, const V8Heap& heap) {
+    [[nodiscard]] FrameRef name_function(std::uint64_t shared, const V8Heap& heap) const {
         const v8_layout& at = layout.v8;
         if (heap.type_of(shared) != at.shared_type) return nullptr;
         const std::uint64_t name = heap.field(shared, at.shared_name);
@@ -135,7 +153,8 @@ private:
     V8Inlining inlining_;
     int scope_type_;
     std::uint64_t scope_locals_, scope_rest_;
-    std::unordered_map<std::uint64_t, std::vector<std::uint32_t>> line_starts_;  // by script
+    static inline std::atomic<std::uint64_t> opened_ = 0;
+    std::uint64_t number_ = ++opened_;
 };
 
 std::unique_ptr<Runtime> open_v8(const Exports& exports, const ProcessMemory& memory) {

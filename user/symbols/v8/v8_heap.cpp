@@ -18,7 +18,7 @@ enum {
 enum { kLengthField = 8, kDataField = 16, kSecondField = 24 };
 constexpr std::size_t kMostPieces = 64;
 constexpr std::size_t kLargestByteArray = 1 << 20;
-constexpr std::size_t kLargestSource = 16 << 20;
+constexpr std::size_t kLargestSource = 8 << 20;
 
 // A small integer is in the high half of its word. Later releases have a plain one there.
 std::uint64_t length_of(const V8Heap& heap, std::uint64_t array) {
