@@ -49,6 +49,14 @@ TEST(Corpus, ALockFindingSaysWhatTheHolderDoes) {
                                        "clock_nanosleep.*scripts.py:268"));
 }
 
+TEST(Corpus, AMutexThatNoStackMetIsNoContentionUnderTheBudget) {
+    RecordingReader reader(kFolder + std::string("node.budget.healthy.gz"));
+    int seconds = 0;
+    for (; const std::optional<Sample> sample = reader.next(); seconds++)
+        EXPECT_THAT(make_interval(*sample, {}).findings, testing::IsEmpty()) << seconds;
+    EXPECT_EQ(seconds, 4);
+}
+
 // Each trial joins the programs of some recordings into one, so that patterns compete for its time.
 TEST(Corpus, NoTwoFindingsShareTimeAndTheOrderOfPatternsDoesNotMatter) {
     std::vector<Sample> samples;

@@ -100,8 +100,11 @@ Found find_contention(const Scope& scope) {
     const TreeLeaf& longest = waits.longest();
     const std::vector<CodeRow> code = code_rows(scope, waits);
     // Only stacks tell a mutex from a pool's rest, and a few cannot speak for many waits.
-    const bool is_guess = !code.empty() && waits.waits >= kRepeatedSetUps &&
-                          real(code[0].samples) < kRepeatedOperations;
+    // With no probe on switches, one wait that a census met can stand for a second of others.
+    const bool is_guess =
+        code.empty()
+            ? !scope.code.empty() && scope.interval->coverage.is_estimated(GROUP_SWITCHES)
+            : waits.waits >= kRepeatedSetUps && real(code[0].samples) < kRepeatedOperations;
     if (longest.rule == RULE_MUTEX && (is_guess || pool_waits_at_mutex(scope))) return {};
     std::string evidence =
         fmt::format("waited {} for {}{}{}, with {:.1f} threads waiting on average",
