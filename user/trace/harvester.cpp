@@ -127,11 +127,14 @@ private:
 
     void find_process() {
         process_ = &sample_.processes[process_id()];
-        process_->comm = name_in(process_slot_.comm);
-        process_->script = mailbox_.script_in(process_slot_id_);
+        const std::uint32_t flags = load(process_slot_.flags);
+        // A race can give a process a second slot, which keeps its name from before an exec.
+        if (!process_->exited || process_->comm.empty() || (flags & PROCESS_EXITED) != 0) {
+            process_->comm = name_in(process_slot_.comm);
+            process_->script = mailbox_.script_in(process_slot_id_);
+        }
         if (const std::string& path = mailbox_.cgroup_path(process_slot_.cgroup_id); !path.empty())
             process_->cgroup = path;
-        const std::uint32_t flags = load(process_slot_.flags);
         process_->seccomp |= (flags & PROCESS_SECCOMP) != 0;
         process_->spilled |= std::atomic_ref(process_slot_.spills).exchange(0) != 0;
         process_->exited |= (flags & PROCESS_EXITED) != 0;
