@@ -139,7 +139,9 @@ time.sleep(1.5))",
                                        scratch.path("lost")});
     EXPECT_TRUE(has(one_with(report["requests"], {{"kind", "udp"}}),
                     {{"dropped_datagrams", std::stoi(read_line(scratch.path("lost")))},
-                     {"dropped_connections", nullptr}}));
+                     {"dropped_connections", nullptr},
+                     {"count", nullptr},
+                     {"connections", nullptr}}));
     EXPECT_THAT(finding(report, "packet-loss"), AllOf(HasSubstr("datagrams"), HasSubstr("RCVBUF")));
 }
 

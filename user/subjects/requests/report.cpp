@@ -14,7 +14,7 @@ RequestReport report_requests(const RequestSample& sample, Interval& interval) {
         const auto found = programs.find({key.comm, key.script, key.cgroup});
         const EndpointRow& row = report.rows.emplace_back(EndpointRow{
             found != programs.end() ? found->second : nullptr, key, sums, tail_of(sums)});
-        if (!row.serves() || row.program == nullptr) continue;
+        if (!row.serves() || !row.has_requests() || row.program == nullptr) continue;
         Endpoint& all = served[row.program];
         all.count += sums.count;
         all.times.merge(sums.times);

@@ -13,6 +13,8 @@ struct EndpointRow {
     Tail tail;
     std::uint64_t served = 0;  // by its program, at all addresses
 
+    // Of a UDP socket only the drops are measured.
+    [[nodiscard]] bool has_requests() const { return key.kind != "udp"; }
     [[nodiscard]] bool serves() const { return key.side == "listener"; }
     [[nodiscard]] const std::string& program_name() const {
         return program != nullptr ? program->name : key.comm;

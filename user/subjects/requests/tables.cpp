@@ -26,6 +26,10 @@ bool pairs_badly(const Endpoint& sums) {
            kUnpairedShare * real(sums.count - std::min(sums.count, sums.unseen));
 }
 
+Value if_measured(const EndpointRow& row, const auto& value) {
+    return row.has_requests() ? to_value(value) : Value();
+}
+
 std::string part_text(const TailPart& part) {
     return fmt::format("{} is {}", format_time(part.ns), cause_text(part.cause));
 }
@@ -106,10 +110,12 @@ void add_latency(Layout<EndpointRow>& layout, std::uint64_t duration_ns) {
                  .ranked(3)
                  .served({"requests_total"}),
              [](const EndpointRow& row) {
-                 return Value(Number{real(row.sums.count), row.sums.unseen > 0});
+                 return if_measured(row, Value(Number{real(row.sums.count), row.sums.unseen > 0}));
              })
         .add(Field::figure("per_second", "PER-S", "Requests a second."),
-             [=](const EndpointRow& row) { return ratio(1e9, row.sums.count, duration_ns); })
+             [=](const EndpointRow& row) {
+                 return if_measured(row, ratio(1e9, row.sums.count, duration_ns));
+             })
         .add(Field::figure("p50_ns", "P50", "The median.", Unit::kTime), at(0.5))
         .add(Field::figure("p99_ns", "P99", "The time that 99 in 100 stay under.", Unit::kTime),
              at(0.99))
@@ -121,20 +127,26 @@ void add_latency(Layout<EndpointRow>& layout, std::uint64_t duration_ns) {
         .add(Field::figure("queue_ns", "", "Time from the arrival of requests to their first read.",
                            Unit::kTime)
                  .served({"request_queue_seconds_total"}),
-             [](const EndpointRow& row) { return row.sums.queue_ns; })
+             [](const EndpointRow& row) { return if_measured(row, row.sums.queue_ns); })
         .add(Field::json("time_ns"),
-             [](const EndpointRow& row) { return row.sums.times.sums[SUM_SPENT_NS]; })
-        .add(Field::json("timed"), [](const EndpointRow& row) { return row.sums.timed(); })
-        .add(Field::json("unpaired"), [](const EndpointRow& row) { return row.sums.unpaired; })
+             [](const EndpointRow& row) {
+                 return if_measured(row, row.sums.times.sums[SUM_SPENT_NS]);
+             })
+        .add(Field::json("timed"),
+             [](const EndpointRow& row) { return if_measured(row, row.sums.timed()); })
+        .add(Field::json("unpaired"),
+             [](const EndpointRow& row) { return if_measured(row, row.sums.unpaired); })
         .add(Field::figure("abandoned", "",
                            "Requests whose connection closed before they had a reply.")
                  .served({"requests_abandoned_total"}),
              [](const EndpointRow& row) {
-                 return row.key.kind == "unix" ? std::nullopt : Figure(row.sums.abandoned.count);
+                 return is_in("unix udp", row.key.kind) ? std::nullopt
+                                                        : Figure(row.sums.abandoned.count);
              })
         .add(Field::json("streamed"),
-             [](const EndpointRow& row) { return row.sums.streamed.count; })
-        .add(Field::json("estimated"), [](const EndpointRow& row) { return row.sums.unseen; })
+             [](const EndpointRow& row) { return if_measured(row, row.sums.streamed.count); })
+        .add(Field::json("estimated"),
+             [](const EndpointRow& row) { return if_measured(row, row.sums.unseen); })
         .with_histogram({"request_duration_seconds", "The time of each request that was timed."},
                         [](const EndpointRow& row) -> const Tally& { return row.sums.times; });
 }
@@ -150,7 +162,7 @@ void add_health(Layout<EndpointRow>& layout, std::span<const EndpointRow* const>
                            "Requests that were still unanswered at the end, or not yet accepted.")
                  .ranked(1)
                  .served(gauge("requests_unanswered")),
-             [](const EndpointRow& row) { return row.sums.open.unanswered; })
+             [](const EndpointRow& row) { return if_measured(row, row.sums.open.unanswered); })
         .add(Field::figure("oldest_ns", "OLDEST", "The age of the oldest unanswered request.",
                            Unit::kTime)
                  .ranked(1)
@@ -181,7 +193,7 @@ void add_health(Layout<EndpointRow>& layout, std::span<const EndpointRow* const>
              [=](const EndpointRow& row) { return if_tcp(row, row.sums.retransmits); })
         .add(Field::figure("connections", "CONNS", "Connections that were open at the end.")
                  .ranked(8),
-             [](const EndpointRow& row) { return row.sums.open.connections; })
+             [](const EndpointRow& row) { return if_measured(row, row.sums.open.connections); })
         .add(Field::figure("accept_queue", "ACCEPTQ",
                            "Connections that were waiting to be accepted.")
                  .ranked(8)
