@@ -20,10 +20,6 @@ struct obj_cgroup {
     struct mem_cgroup *memcg;
 };
 
-struct hlist_node {
-    struct hlist_node *next;
-};
-
 struct dentry___union {
     union {
         struct hlist_node d_alias;

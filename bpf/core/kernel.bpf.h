@@ -279,6 +279,10 @@ struct task_struct {
     struct thread_struct thread;
 };
 
+struct hlist_node {
+    struct hlist_node *next;
+};
+
 struct hlist_head {
     struct hlist_node *first;
 };
@@ -353,6 +357,8 @@ struct epitem {
     struct {
         struct file *file;
     } ffd;
+    struct eventpoll *ep;
+    struct hlist_node fllink;
 };
 
 struct sock_common {
@@ -477,6 +483,7 @@ struct file {
     unsigned int f_flags;
     unsigned int f_mode;
     struct address_space *f_mapping;
+    struct hlist_head *f_ep;
 };
 
 struct backing_file {

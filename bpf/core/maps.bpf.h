@@ -5,22 +5,19 @@
 #include "chosen_cgroups.h"
 #include "compat.bpf.h"
 
-#define ARRAY_MAP(name, value_type, entries, flags) \
-    struct {                                        \
-        __uint(type, BPF_MAP_TYPE_ARRAY);           \
-        __uint(max_entries, entries);               \
-        __uint(map_flags, flags);                   \
-        __type(key, __u32);                         \
-        __type(value, value_type);                  \
+#define MAP(name, map_type, key_type, value_type, entries, flags) \
+    struct {                                                      \
+        __uint(type, map_type);                                   \
+        __uint(max_entries, entries);                             \
+        __uint(map_flags, flags);                                 \
+        __type(key, key_type);                                    \
+        __type(value, value_type);                                \
     } name SEC(".maps")
 
+#define ARRAY_MAP(name, value_type, entries, flags) \
+    MAP(name, BPF_MAP_TYPE_ARRAY, __u32, value_type, entries, flags)
 #define KEYED_MAP(name, map_type, key_type, value_type, entries) \
-    struct {                                                     \
-        __uint(type, map_type);                                  \
-        __uint(max_entries, entries);                            \
-        __type(key, key_type);                                   \
-        __type(value, value_type);                               \
-    } name SEC(".maps")
+    MAP(name, map_type, key_type, value_type, entries, 0)
 
 // A variable needs no lookup. Each of these two is alone in its section, which is shared like a
 // map, so a variable of one object's own is marked `OWN`. A hidden one is not mapped by user space.

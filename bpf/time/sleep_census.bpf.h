@@ -157,6 +157,7 @@ static __always_inline void follow_sleep(__u32 thread_id, struct thread_slot *th
         catch_up(thread_id, thread, sleeps, task, task->nvcsw - 1, WRITER_CENSUS);
         sleeps->present = (struct sleep_note){};
         sleeps->polled_fd = -1;
+        sleeps->state_rule = NO_RULE;
         sleeps->began_ns = sleeps->counted_ns;
     }
     // With the probe on switches attached, the note is that one's to fill.

@@ -100,6 +100,7 @@ __noinline int leave_cpu(bool goes_to_sleep) {
     const __u32 call = task->__state & TASK_STOPPED ? CALL_NONE : call_in_registers(task);
     sleeps->present = (struct sleep_note){.wait.call = call};
     sleeps->polled_fd = -1;
+    sleeps->state_rule = NO_RULE;
     thread->disk_served_in = 0;
     sleeps->began_ns = sleeps->counted_ns;
     if (roles_of(call) & ROLE_PATH || class_of(call) == CLASS_POLL)
@@ -136,6 +137,7 @@ static __always_inline void end_sleep(struct task_struct *task) {
     const bool is_pooled = length_ns < LONG_SLEEP_NS && !may_judge_short_sleep(now_ns);
     const bool is_drawn = !is_pooled || mix(now_ns, clock_ns) % LONG_SLEEP_NS < length_ns;
     if (is_drawn || thread->needs_verdict) {
+        sleeps->present.wait.rule = sleeps->state_rule;
         describe_sleep(id, thread, sleeps, task, length_ns);
         note_verdict(thread, &sleeps->present.wait);
     }
@@ -176,7 +178,8 @@ static __always_inline void note_wake_up(struct task_struct *task) {
         return;
     note_false_queueing(thread, task);
     struct wait_note *note = &sleeps->present.wait;
-    note->rule = rule_of_state(task, waits, note->call);
+    // The probe on switches may be gone already, and a census's verdict then has to stand.
+    sleeps->state_rule = rule_of_state(task, waits, note->call);
     if (describe_waker(&note->waker, running, task) && is_poll(class_of(note->call)) &&
         is_sending_signal(&note->waker, running))
         note->waker.facts |= WAKER_SENT_SIGNAL;

@@ -67,7 +67,9 @@ struct thread_waits {
     struct found_wait found;
     __u32 searched_at_sleep;  // for a request of its own
     __u32 usual;              // the circumstances in which `note` holds again
-    __u64 padding[2];
+    __u64 held_polls_ns;      // the part of the past polls' `drawn_from_ns` that was held up
+    __u32 was_held_by_tcp;    // the last of those
+    __u32 polls;              // that were seen
 };
 
 ABI_ASSERT(sizeof(struct thread_waits) == 512, "thread_waits");

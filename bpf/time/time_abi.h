@@ -33,7 +33,8 @@ struct thread_sleeps {
     struct sleep_note typical;  // the last short sleep that was judged
     __u32 is_stale;             // the syscall probes have counted sleeps since the last look
     __u32 was_sought;           // a census came for the present sleep, which so is no sample
-    __u64 padding[3];
+    __u64 state_rule;           // that the present sleep's wake-up found
+    __u64 padding[2];
 };
 
 ABI_ASSERT(sizeof(struct thread_sleeps) == 192, "thread_sleeps");

@@ -47,17 +47,45 @@ __noinline int compare_with_past(__u32 thread_id) {
     return 0;
 }
 
-// A search of its descriptors that finds nothing is not made again in the same sleep.
+// A proxy's polls are now for replies and now for requests, so its past cannot speak for this one.
+// Nor can a few polls show that it is no proxy.
+static __always_inline bool has_mixed_polls(const struct thread_waits *waits) {
+    const __u64 all_ns = waits->past[PAST_POLL].drawn_from_ns;
+    return REMEMBERED_WAITS * waits->held_polls_ns > all_ns &&
+           (waits->polls < REMEMBERED_WAITS ||
+            REMEMBERED_WAITS * (all_ns - waits->held_polls_ns) > all_ns);
+}
+
+// Judges a poll by the state of the sockets. Only a lone thread in a long sleep is taken to wait
+// for a request much older than that, since it may be a long poll.
 static __always_inline void look_for_request(struct thread_waits *waits,
                                              const struct thread_slot *thread,
                                              struct task_struct *task, __u64 age_ns) {
     struct wait_note *note = &waits->found.note;
-    if (awaits_own_request(note, thread, task, SCRATCH_CENSUS) || age_ns < SETTLED_NS ||
-        waits->searched_at_sleep == (__u32)task->nvcsw || task->signal->live.counter != 1)
+    const bool is_settled = age_ns >= SETTLED_NS;
+    const bool is_mixed = !is_settled && has_mixed_polls(waits);
+    const bool is_held = state_of_rule(note->rule) == STATE_HELD;
+    if ((is_held && (!is_mixed || note->rule != RULE_REPLY)) ||
+        awaits_own_request(note, thread, task, SCRATCH_CENSUS))
         return;
+    const bool is_alone = task->signal->live.counter == 1;
+    const __u64 instance =
+        !is_alone && !is_settled && class_of(note->call) == CLASS_EVENT_LOOP
+            ? (__u64)file_of_task(task, saved_argument(registers_of(task), note->call, 0))
+            : 0;
     struct fdtable *table = task->files->fdt;
-    if (!find_unanswered(note, (__u64)BPF_CORE_READ(table, fd), table->max_fds))
-        waits->searched_at_sleep = task->nvcsw;
+    if ((is_alone || instance) && waits->searched_at_sleep != (__u32)task->nvcsw) {
+        const struct exchange poll = {.end_ns = control.census_ns, .wait_ns = age_ns};
+        if (find_unanswered(note, (__u64)BPF_CORE_READ(table, fd), table->max_fds, instance,
+                            is_settled ? 0 : earliest_request_ns(&poll)))
+            return;
+        if (is_settled)
+            waits->searched_at_sleep = task->nvcsw;
+    }
+    const bool is_sure =
+        (is_alone || instance) && table->max_fds <= SEARCHED_DESCRIPTORS && waits->was_held_by_tcp;
+    if (is_mixed && (is_held || !is_sure))
+        *note = (struct wait_note){.rule = is_sure ? RULE_EVENTS : RULE_POLL, .call = note->call};
 }
 
 // Follows the booking of the thread's wait.
@@ -97,7 +125,7 @@ static __always_inline void find_wait(__u32 thread_id, struct thread_slot *threa
     if (!note->rule)
         describe_unfinished(thread_id, note, describe_sleeper(task, note->call, SCRATCH_CENSUS),
                             age_ns);
-    if (is_poll(class_of(note->call)) && state_of_rule(note->rule) != STATE_HELD)
+    if (is_poll(class_of(note->call)))
         look_for_request(waits, thread, task, age_ns);
     compare_with_past(thread_id);
 }

@@ -4,7 +4,7 @@
 #include "thread_waits.h"
 #include "use_cache.bpf.h"
 
-enum { LONG_RUN_NS = 5000000 };
+enum { LONG_RUN_NS = 5000000, REMEMBERED_WAITS = 16 };
 
 ARRAY_MAP(thread_waits, struct thread_waits, 1, BPF_F_MMAPABLE);
 
@@ -19,11 +19,23 @@ static __always_inline struct past_wait *past_of(struct thread_waits *waits, __u
 }
 
 // A census meets a wait in proportion to its length, so that is how one is drawn for it to go by.
+// Under a budget few are seen, and one stands for seconds. So a poll must be of the usual kind.
 static __always_inline void remember_wait(struct thread_waits *waits, const struct wait_note *note,
                                           __u64 whole_ns) {
     struct past_wait *past = past_of(waits, class_of(note->call));
-    const __u64 all_ns = past->drawn_from_ns - past->drawn_from_ns / 16 + whole_ns;
+    const __u64 all_ns = past->drawn_from_ns - past->drawn_from_ns / REMEMBERED_WAITS + whole_ns;
     past->drawn_from_ns = all_ns;
+    if (past == &waits->past[PAST_POLL]) {
+        const bool is_held = state_of_rule(note->rule) == STATE_HELD;
+        waits->held_polls_ns += (is_held ? whole_ns : 0) - waits->held_polls_ns / REMEMBERED_WAITS;
+        waits->polls++;
+        if (is_held)
+            waits->was_held_by_tcp =
+                cause_of_rule(note->rule) == CAUSE_NETWORK &&
+                (note->waker.facts & WAKER_IN_SOFTIRQ || note->waker.kind == WAKER_INTERRUPT);
+        if (is_held != (2 * waits->held_polls_ns > all_ns))
+            return;
+    }
     if ((mix(all_ns, whole_ns) & 1023) * all_ns > 1024 * whole_ns)
         return;
     past->note = *note;

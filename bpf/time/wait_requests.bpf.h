@@ -4,10 +4,10 @@
 
 #include "sleepers.bpf.h"
 
-enum { SEARCHED_DESCRIPTORS = 32 };
+enum { SEARCHED_DESCRIPTORS = 64 };
 
 // NO_RULE unless the file is such a connection. The kernel's times are in ticks, so within one tick
-// only the thread's last call tells which came first.
+// only the thread's last call, or data that has no ACK yet, tells which came first.
 __noinline __u32 rule_of_unanswered(__u64 address, bool wrote_last) {
     struct file *file = (struct file *)address;
     struct socket *socket = socket_of(file, PEEK(file, f_inode));
@@ -25,7 +25,9 @@ __noinline __u32 rule_of_unanswered(__u64 address, bool wrote_last) {
         return NO_RULE;
     const __s32 ticks =
         (__s32)(PEEK(tcp, lsndtime) - PEEK((struct inet_connection_sock *)sk, icsk_ack.lrcvtime));
-    return !received || ticks > 0 || (ticks == 0 && wrote_last) ? RULE_REPLY : NO_RULE;
+    const bool is_unacknowledged = PEEK(tcp, snd_una) != PEEK(tcp, write_seq);
+    return !received || ticks > 0 || (ticks == 0 && (wrote_last || is_unacknowledged)) ? RULE_REPLY
+                                                                                       : NO_RULE;
 }
 
 // Returns whether it has set the note's rule and object.
@@ -52,10 +54,28 @@ static __always_inline bool awaits_own_request(struct wait_note *note,
                            scratch_id);
 }
 
-// For a process of one thread, whose request was not seen.
-__noinline int find_unanswered(struct wait_note *note, __u64 files, __u32 count) {
+// Whether the epoll instance is the last to which the file was added.
+__noinline int is_polled_by(__u64 file, __u64 instance) {
+    if (!bpf_core_type_exists(struct epitem))
+        return false;
+    char *link = (char *)PEEK(PEEK((struct file *)file, f_ep), first);
+    struct epitem *item = (struct epitem *)(link - bpf_core_field_offset(struct epitem, fllink));
+    return link && PEEK(item, ep) == PEEK((struct file *)instance, private_data);
+}
+
+// Of no meaning unless the file is a TCP socket.
+__noinline int has_sent_since(__u64 file, __u64 since_ns) {
+    struct socket *socket = PEEK((struct file *)file, private_data);
+    return PEEK((struct tcp_sock *)PEEK(socket, sk), first_tx_mstamp) * 1000 >= since_ns;
+}
+
+// For a request that was not seen. With no epoll instance, any of the files will do.
+__noinline int find_unanswered(struct wait_note *note, __u64 files, __u32 count, __u64 instance,
+                               __u64 since_ns) {
     for (__u64 fd = 0; fd < SEARCHED_DESCRIPTORS && fd < count; fd++) {
-        if (note_unanswered(note, peek((__u64 *)files + fd), false, SCRATCH_CENSUS))
+        const __u64 file = peek((__u64 *)files + fd);
+        if (file && (!instance || is_polled_by(file, instance)) && has_sent_since(file, since_ns) &&
+            note_unanswered(note, file, false, SCRATCH_CENSUS))
             return true;
     }
     return false;

@@ -47,7 +47,7 @@
 // object are those of the first descriptor that it acts on within four calls. If another thread
 // does that, the wait is `poll`, or `request` if `epoll_wait` found an accepted socket ready. One
 // that times out, or has not ended, is `reply` or `connecting` if the TCP connection that the
-// thread last wrote to is still unanswered. In a process of one thread, the first 32 descriptors
+// thread last wrote to is still unanswered. In a process of one thread, the first 64 descriptors
 // are searched for such a connection too. One that has sent over twice the segments that it
 // received is taken for a one-way stream.
 //
@@ -77,7 +77,9 @@
 //
 // Each interval gets its part of a wait that has not ended. That part has no waker. A poll goes by
 // a sample of the thread's earlier polls. With no such past, one that has lasted 100 ms is idle in
-// an event loop (`events`), and unknown on one descriptor.
+// an event loop (`events`), and unknown on one descriptor. Where a thread's polls have been both
+// held up and idle, its TCP connections are searched instead, and the poll is unknown if they
+// cannot tell.
 //
 // Past the budget, waits are timed from switch to switch, with no syscall probe. The thread's
 // state, the waker and the descriptor judge a wait as above. For `epoll_wait` the descriptor is the

@@ -112,6 +112,26 @@ TEST(AlwaysOn, AProxysWaitsAndConnectionsAreAllCounted) {
     EXPECT_NEAR(successes(row_of(process_of(report, upstream.own_pid()), "accept")), kRequests, 1);
 }
 
+// Windows see next to none of its polls, so each census has to look at its sockets.
+TEST(AlwaysOn, AProxysPollsAreSharedOutBesideAFloodOfSwitches) {
+    constexpr int kRequests = 400;
+    Workload upstream({"slow-http", "3"});
+    const std::string address = "127.0.0.1:" + std::to_string(upstream.count("port"));
+    const Nginx nginx("location /slow { proxy_pass http://" + address + "; }");
+    Workload client({"http-client", nginx.port(), std::to_string(kRequests), "7"});
+    upstream.write("x");
+    FloodedTrace trace({"-p", std::to_string(nginx.pid())}, {"switches"});
+    client.finish();
+    const Json report = trace.finish();
+    EXPECT_LT(report.at("budget").at("switches").at("coverage_pct"), 50);
+    const auto wait_ns = [&](const char* rule) {
+        return sum_of(all_with(report.at("waits"), {{"comm", "nginx"}, {"rule", rule}}), "wait_ns");
+    };
+    EXPECT_TRUE(
+        between(wait_ns("reply"), 0.6 * kRequests * 3e6, 1.4 * client.time_ns("waited_ns")));
+    EXPECT_LT(wait_ns("unseen"), 0.03 * report.at("duration_ns").get<double>());
+}
+
 TEST(AlwaysOn, ForksAreTheKernelsOwnCount) {
     Workload workload({"fork-storm", "1500"});
     const Json report = trace(workload, {"--budget", "1%"});

@@ -17,13 +17,7 @@ enum {
 
 // It takes memory as entries are added. Before Linux 6.1 a timer's program cannot use one.
 #define GROWING_MAP(name, key_type, value_type, entries) \
-    struct {                                             \
-        __uint(type, BPF_MAP_TYPE_HASH);                 \
-        __uint(max_entries, entries);                    \
-        __uint(map_flags, BPF_F_NO_PREALLOC);            \
-        __type(key, key_type);                           \
-        __type(value, value_type);                       \
-    } name SEC(".maps")
+    MAP(name, BPF_MAP_TYPE_HASH, key_type, value_type, entries, BPF_F_NO_PREALLOC)
 
 ARRAY_MAP(unwind_rules, struct unwind_rule, UNWIND_RULES, BPF_F_MMAPABLE);
 ARRAY_MAP(known_places, __u64, KNOWN_PLACES, BPF_F_MMAPABLE);
