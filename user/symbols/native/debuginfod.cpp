@@ -7,7 +7,6 @@
 #include <csignal>
 #include <future>
 #include <mutex>
-#include <thread>
 
 #include "base/error.h"
 #include "symbols/native/code_file.h"
@@ -37,7 +36,10 @@ void* client_library() {
     return library;
 }
 
+// One at a time, since the library's clients share variables and a cache with no lock.
 DebugFile fetch(const std::string& build_id) {
+    static std::mutex mutex;
+    const std::scoped_lock lock(mutex);
 #define IMPORT(name) reinterpret_cast<decltype(&(name))>(dlsym(client_library(), #name))
     DebugFile debug;
     const std::unique_ptr<debuginfod_client, decltype(&debuginfod_end)> client(
@@ -67,9 +69,8 @@ const DebugFile* debug_file_of(const std::string& build_id, bool waits) {
     const std::scoped_lock lock(mutex);
     if (!files.contains(build_id)) {
         if (files.size() >= kMostFetched) return nullptr;
-        std::packaged_task<DebugFile(const std::string&)> task(fetch);
-        files[build_id] = task.get_future();
-        std::thread(std::move(task), build_id).detach();
+        // Taking its result joins the thread, whose end must not race with the libraries' exit.
+        files[build_id] = std::async(std::launch::async, fetch, build_id);
     }
     const std::shared_future<DebugFile>& file = files.at(build_id);
     const auto is_ready_in = [&](int ms) {
