@@ -102,7 +102,8 @@ void play(std::string_view input) {
     const auto choice = memory.value_at<std::uint8_t>(0);
     if (choice == UINT8_MAX) {
         CodeFile file("mapped", [&] { return copy_mapped_elf(memory, 0x11000, 0x1000); });
-        file.frame_at(0x1000, CALL_NONE, false);
+        Runtime::Frames frames;
+        file.add_frames(0x1000, CALL_NONE, false, frames);
         file.rules_in(0x1000, 0x1100);
         return;
     }

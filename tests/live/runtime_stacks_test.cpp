@@ -41,9 +41,10 @@ TEST(RuntimeStacks, GoIsWholeAndNamedHoweverItIsLinked) {
         EXPECT_LT(go.cut_pct, 50);
         // Syscall6 has no frame, so frame pointers alone would miss RawSyscall6.
         EXPECT_THAT(go.folded,
-                    ContainsRegex(";runtime.goexit;runtime.main;main.main;main.keepJournal;"
-                                  "main.journal.commit;bufio[^;]*Flush;os[^;]*Write;[^ ]*;"
-                                  "syscall.RawSyscall6;[^;]*Syscall6;\\[write\\] "));
+                    ContainsRegex(
+                        ";runtime.goexit;runtime.main;main.main;main.keepJournal;"
+                        "main.journal.save;main.journal.commit;bufio[^;]*Flush;os[^;]*Write;[^ ]*;"
+                        "syscall.RawSyscall6;[^;]*Syscall6;\\[write\\] "));
     }
 }
 

@@ -16,6 +16,9 @@ func (j journal) commit() {
 	j.out.Flush()
 }
 
+// It is inlined.
+func (j journal) save() { j.commit() }
+
 func keepJournal(count int) {
 	file, err := os.Create(os.DevNull)
 	if err != nil {
@@ -23,7 +26,7 @@ func keepJournal(count int) {
 	}
 	j := journal{bufio.NewWriter(file)}
 	for ; count > 0; count-- {
-		j.commit()
+		j.save()
 	}
 }
 

@@ -20,7 +20,6 @@ func transfer(first, second *sync.Mutex) {
 	second.Lock()
 }
 
-//go:noinline
 func publish(results chan int) {
 	results <- 1
 }

@@ -1,7 +1,5 @@
 #include "subjects/profile/goroutine_reader.h"
 
-#include <unistd.h>
-
 #include "symbols/go/goroutines.h"
 
 namespace systoll {
@@ -37,15 +35,13 @@ void GoroutineReader::read(TaskId id, Process& process) {
     if (list == exports.end()) return;
     process.parked = find_parked_goroutines(
         ImageMemory(programs_, id.id, process.image), list->second.start,
-        [&](std::uint64_t address) {
-            return file->frame_at(address - known.address + known.mark, CALL_NONE, false);
+        [&](std::uint64_t address, Runtime::Frames& frames) {
+            file->add_frames(address - known.address + known.mark, CALL_NONE, false, frames);
         });
 }
 
 GoroutinesByProcess GoroutineReader::read(std::span<const TaskId> suspects, bool is_last) {
-    std::erase_if(processes_, [](const auto& entry) {
-        return getpgid(static_cast<pid_t>(entry.first.id)) < 0 && errno == ESRCH;
-    });
+    std::erase_if(processes_, [](const auto& entry) { return has_gone(entry.first.id); });
     std::multimap<std::uint64_t, TaskId> by_last_look;
     for (auto& [id, process] : processes_) {
         if (std::ranges::binary_search(suspects, id)) {

@@ -1,6 +1,8 @@
 // The profile's BPF programs and their maps.
 #pragma once
 
+#include <unistd.h>
+
 #include <cstdint>
 #include <functional>
 #include <span>
@@ -19,6 +21,10 @@ using ProfileSkeleton = Skeleton<profile_bpf>;
 
 // For one process's threads. Null if that cannot be.
 Link iterate_over(const bpf_program* iterator, std::uint32_t pid);
+
+inline bool has_gone(std::uint32_t pid) {
+    return getpgid(static_cast<pid_t>(pid)) < 0 && errno == ESRCH;
+}
 
 // Reads through a BPF program. Not for two threads at once.
 class ImageMemory final : public ProcessMemory {

@@ -1,7 +1,6 @@
 #include "subjects/profile/symboliser.h"
 
 #include <bpf/bpf.h>
-#include <unistd.h>
 
 #include <algorithm>
 
@@ -132,8 +131,8 @@ StackRef Symboliser::name(const stack_event& event, Runtime::Frames frames) {
             if (runtime != nullptr)
                 std::ranges::copy(runtime->name(frame, memory), std::back_inserter(user));
         } else if (CodeFile* file = files_.find(frame, event.pid, event.image)) {
-            user.push_back(file->frame_at(
-                frame.mark, user.size() < kWrapperDepth ? event.call : Call{CALL_NONE}, is_hosted));
+            const bool may_wrap = &frame < raw.data() + kWrapperDepth;
+            file->add_frames(frame.mark, may_wrap ? event.call : Call{CALL_NONE}, is_hosted, user);
             if ((event.flags & STACK_HAS_RUNTIME) != 0 || file->language() == nullptr) continue;
             find_runtime(event, frame, *file);
             is_cut = true;  // it lacks the program's own frames
@@ -161,8 +160,7 @@ void Symboliser::forget_images(const std::function<bool(const Image&)>& is_unwan
 void Symboliser::rest() {
     const std::uint64_t time_ns = now_ns();
     forget_images([&](const Image& image) {
-        return time_ns > image.used_ns + kSecond && getpgid(static_cast<pid_t>(image.pid)) < 0 &&
-               errno == ESRCH;
+        return time_ns > image.used_ns + kSecond && has_gone(image.pid);
     });
 }
 

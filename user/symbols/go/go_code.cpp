@@ -12,8 +12,10 @@ namespace systoll {
 namespace {
 
 constexpr std::size_t kWord = sizeof(std::uint64_t);
-// Where the runtime's moduledata has its `text` field.
+// Where the runtime's moduledata has its `text` field, and `gofunc`.
 constexpr std::size_t kTextStartWord = 22;
+constexpr std::size_t kFunctionDataWord = 40;
+constexpr std::size_t kFunctionDataWordBefore120 = 38;
 
 #ifdef __x86_64__
 constexpr std::uint32_t kRelative = R_X86_64_RELATIVE;
@@ -35,6 +37,16 @@ std::vector<std::uint64_t> relocated_words(Elf* elf, const ElfSection& section) 
             words[word] = entry.r_addend;
     }
     return words;
+}
+
+// 0 if the file has nothing at that address.
+std::uint64_t offset_of(Elf* elf, std::uint64_t address) {
+    GElf_Phdr segment{};
+    for (int i = 0; gelf_getphdr(elf, i, &segment) != nullptr; i++) {
+        if (segment.p_type == PT_LOAD && address - segment.p_vaddr < segment.p_filesz)
+            return address - segment.p_vaddr + segment.p_offset;
+    }
+    return 0;
 }
 
 unwind_rule rule_for_frame_of(std::uint32_t bytes) {
@@ -72,21 +84,35 @@ GoCode::GoCode(Elf* elf)
         find_section(elf, {".gopclntab", ".data.rel.ro.gopclntab", ".data.rel.ro"});
     const std::vector<std::uint64_t> words =
         relocated_words(elf, find_section(elf, {".go.module", ".noptrdata"}));
-    for (std::size_t i = 0; i + kTextStartWord < words.size(); i++) {
+    for (std::size_t i = 0; i + kFunctionDataWord < words.size(); i++) {
         if (words[i] - home.address >= home.bytes.size()) continue;
         const auto table = GoTable::parse(home.bytes.substr(words[i] - home.address));
         if (!table || words[i + 1] != words[i] + table->names_offset()) continue;
         table_ = table;
         home_ = home;
         text_start_ = words[i + kTextStartWord];
+        const std::uint64_t offset = home.offset + words[i] - home.address;
+        inlines_ = {
+            .hosts = {},
+            .text_start = text_start_,
+            .instruction_bytes = table->instruction_bytes(),
+            .is_before_120 = table->is_before_120(),
+            .steps = offset + table->steps_offset(),
+            .calls = offset_of(elf, words[i + (table->is_before_120() ? kFunctionDataWordBefore120
+                                                                      : kFunctionDataWord)]),
+            .names = offset + table->names_offset()};
         return;
     }
 }
 
-void GoCode::add_functions(FunctionIndex& index) const {
+void GoCode::add_functions(FunctionIndex& index, GoInlines& inlines) const {
+    inlines = inlines_;
     for (std::uint64_t number = 0; table_ && number < table_->count(); number++) {
         const std::optional<GoFunction> function = table_->function_at(table_->start_of(number));
         if (!function) continue;
+        if (function->inline_steps != 0 && inlines.calls != 0)
+            inlines.hosts.push_back(
+                {function->start, function->end, function->inline_steps, function->inline_calls});
         index.add({text_start_ + function->start, function->end - function->start,
                    static_cast<std::uint32_t>(home_.offset +
                                               (function->name.data() - home_.bytes.data()))});

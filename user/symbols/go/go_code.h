@@ -5,6 +5,7 @@
 #include <optional>
 
 #include "core/profile.h"
+#include "symbols/go/go_inlines.h"
 #include "symbols/go/go_table.h"
 #include "symbols/native/elf_file.h"
 #include "symbols/native/unwind_rules.h"
@@ -18,7 +19,7 @@ public:
 
     // True also where the table is too old to be read.
     [[nodiscard]] bool is_present() const { return is_present_; }
-    void add_functions(FunctionIndex& index) const;
+    void add_functions(FunctionIndex& index, GoInlines& inlines) const;
     [[nodiscard]] std::optional<RuleUntil> rule_at(std::uint64_t address) const;
     // The address of the runtime's list of goroutines, or 0.
     [[nodiscard]] std::uint64_t find_goroutines(Elf* elf) const;
@@ -28,6 +29,7 @@ private:
     std::optional<GoTable> table_;
     ElfSection home_;  // of the table
     std::uint64_t text_start_ = 0;
+    GoInlines inlines_;  // without its hosts
 };
 
 RuntimeWork go_work_of(std::string_view function);

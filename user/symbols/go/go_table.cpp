@@ -21,15 +21,17 @@ struct IndexEntry {
 };
 
 struct Record {
-    std::uint32_t start, name, argument_bytes, defer_return, frame_steps;
+    std::uint32_t start, name, argument_bytes, defer_return, frame_steps, file_steps, line_steps,
+        step_tables;
 };
 
 constexpr std::uint32_t kGo118 = 0xfffffff0;
 constexpr std::uint32_t kGo120 = 0xfffffff1;
 constexpr std::uint8_t kTopFrame = 1;
 constexpr std::uint8_t kWritesStackPointer = 2;
-constexpr std::size_t kLongestGoName = 1024;
-constexpr std::size_t kMostStepBytes = 1 << 16;
+// Their places among a function's tables of steps, and among its other data.
+constexpr std::uint32_t kInlineSteps = 2;
+constexpr std::uint32_t kInlineCalls = 3;
 
 std::string_view from(std::string_view bytes, std::uint64_t offset) {
     return bytes.substr(std::min<std::uint64_t>(offset, bytes.size()));
@@ -56,20 +58,20 @@ std::uint32_t take_varint(std::string_view& bytes) {
     return 0;
 }
 
-// A step is a zigzag-coded change to a value that begins at -1, and the count of instructions for
-// which the new value holds.
-std::optional<std::uint32_t> value_at(std::string_view steps, std::uint64_t instruction,
-                                      std::uint64_t& end) {
+}  // namespace
+
+std::optional<std::uint32_t> go_value_at(std::string_view steps, std::uint64_t instruction,
+                                         std::uint64_t& end) {
     std::uint32_t value = ~0U;
-    while (const std::uint32_t change = take_varint(steps)) {
+    for (bool is_first = true; !steps.empty(); is_first = false) {
+        const std::uint32_t change = take_varint(steps);
+        if (change == 0 && !is_first) break;
         value += (change & 1) != 0 ? ~(change >> 1) : change >> 1;
         end += take_varint(steps);
         if (instruction < end) return value < 1U << 30 ? std::optional(value) : std::nullopt;
     }
     return std::nullopt;
 }
-
-}  // namespace
 
 std::optional<GoTable> GoTable::parse(std::string_view bytes) {
     const auto header = read_at<Header>(bytes, 0);
@@ -82,8 +84,9 @@ std::optional<GoTable> GoTable::parse(std::string_view bytes) {
     table.functions_ = from(bytes, header.functions);
     table.count_ = header.function_count;
     table.names_offset_ = header.names;
+    table.steps_offset_ = header.steps;
     table.instruction_bytes_ = header.instruction_bytes;
-    table.flags_offset_ = header.magic == kGo118 ? 37 : 41;
+    table.is_before_120_ = header.magic == kGo118;
     // The index has one more entry, for the end of the last function.
     if (table.count_ >= table.functions_.size() / sizeof(IndexEntry)) return std::nullopt;
     return table;
@@ -106,17 +109,27 @@ std::optional<GoFunction> GoTable::function_at(std::uint64_t offset) const {
     }
     const std::string_view bytes = from(functions_, entry(low).record);
     const auto record = read_at<Record>(bytes, 0);
-    const auto flags = read_at<std::uint8_t>(bytes, flags_offset_);
+    const std::uint64_t flags_offset = is_before_120_ ? 37 : 41;
+    const auto flags = read_at<std::uint8_t>(bytes, flags_offset);
     const std::string_view name = from(names_, record.name).substr(0, kLongestGoName);
     GoFunction function{name.substr(0, name.find('\0')),    std::nullopt, (flags & kTopFrame) != 0,
                         (flags & kWritesStackPointer) != 0, record.start, entry(high).start};
-    if (bytes.size() <= flags_offset_ || record.start != entry(low).start || function.name.empty())
+    if (bytes.size() <= flags_offset || record.start != entry(low).start || function.name.empty())
         return std::nullopt;
     if (record.frame_steps != 0) {
         std::uint64_t end = 0;
-        function.frame_bytes = value_at(from(steps_, record.frame_steps).substr(0, kMostStepBytes),
-                                        (offset - record.start) / instruction_bytes_, end);
+        function.frame_bytes =
+            go_value_at(from(steps_, record.frame_steps).substr(0, kMostStepBytes),
+                        (offset - record.start) / instruction_bytes_, end);
         function.frame_end = record.start + end * instruction_bytes_;
+    }
+    // The record ends with the count of its other data, and the two lists follow.
+    const std::uint64_t lists = flags_offset + 3;
+    if (record.step_tables > kInlineSteps &&
+        read_at<std::uint8_t>(bytes, lists - 1) > kInlineCalls) {
+        function.inline_steps = read_at<std::uint32_t>(bytes, lists + 4UL * kInlineSteps);
+        function.inline_calls =
+            read_at<std::uint32_t>(bytes, lists + 4UL * record.step_tables + 4UL * kInlineCalls);
     }
     return function;
 }

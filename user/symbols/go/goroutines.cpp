@@ -41,15 +41,17 @@ struct Goroutine {
 
 // Empty if it has run meanwhile, since its stack may then hold anything.
 StackRef stack_of(const Goroutine& goroutine, const ProcessMemory& memory,
-                  const std::function<FrameRef(std::uint64_t)>& frame_at) {
+                  const AddFrames& add_frames) {
     std::vector<FrameRef> frames;
     const auto [newer, older] = goroutine.frame_pointers;
     for (std::uint64_t fp = goroutine.has_in_stack(newer) ? newer : older;
          goroutine.has_in_stack(fp) && frames.size() < kDeepestWalk;) {
         const auto [callers_fp, pc] = memory.value_at<std::array<std::uint64_t, 2>>(fp);
-        FrameRef frame = frame_at(pc - 1);
-        if (frame->address != 0) break;  // it is in no function
-        frames.push_back(std::move(frame));
+        add_frames(pc - 1, frames);
+        if (frames.back()->address != 0) {  // it is in no function
+            frames.pop_back();
+            break;
+        }
         fp = callers_fp > fp ? callers_fp : 0;
     }
     const auto after = memory.value_at<Goroutine>(goroutine.self);
@@ -75,9 +77,9 @@ std::size_t wait_of(const CallStack& stack) {
 
 }  // namespace
 
-std::vector<ParkedGoroutines> find_parked_goroutines(
-    const ProcessMemory& memory, std::uint64_t list,
-    const std::function<FrameRef(std::uint64_t address)>& frame_at) {
+std::vector<ParkedGoroutines> find_parked_goroutines(const ProcessMemory& memory,
+                                                     std::uint64_t list,
+                                                     const AddFrames& add_frames) {
     const auto [first, count] = memory.value_at<std::array<std::uint64_t, 2>>(list);
     const std::uint64_t step = count / kMostGoroutinesRead + 1;
     // Those that have used as much of their stacks are mostly at the same place.
@@ -96,7 +98,7 @@ std::vector<ParkedGoroutines> find_parked_goroutines(
         for (std::size_t i = 0; i < walks; i++) {
             const std::size_t from = i * alike.size() / walks;
             const std::size_t stands_for = step * ((i + 1) * alike.size() / walks - from);
-            const StackRef stack = stack_of(alike[from], memory, frame_at);
+            const StackRef stack = stack_of(alike[from], memory, add_frames);
             const std::size_t wait = wait_of(*stack);
             if (wait == kGoWaits.size()) continue;
             ParkedGoroutines& place = places[{wait, stack->code_text()}];

@@ -55,6 +55,8 @@ struct CodeFile::Index {
     const Language* language = nullptr;
     std::vector<Symbol> exports;
     FunctionIndex functions;
+    GoInlines inlines;
+    std::unordered_map<std::uint64_t, Runtime::Frames> inlined_frames;
     bool names_are_apart = false;  // in its debug file
     std::unordered_map<std::uint64_t, FrameRef> frames;
     bool is_used = true;
@@ -82,7 +84,7 @@ CodeFile::Index::Index(const Contents& contents) {
     const ElfFile debug =
         go.is_present() ? ElfFile(nullptr, elf_end) : open_elf(contents.debug_file);
     names_are_apart = debug != nullptr;
-    go.add_functions(functions);
+    go.add_functions(functions, inlines);
     functions.add_symbols(debug ? debug.get() : elf.get());
     functions.add_unnamed(elf.get());
     functions.sort();
@@ -153,6 +155,26 @@ FrameRef CodeFile::frame_at(std::uint64_t offset, Call call, bool is_hosted) {
     return here = known = finish(symbol.empty() ? unnamed_at(start)
                                                 : frame_of_symbol({index_->kind, name_, symbol},
                                                                   call, index_->language));
+}
+
+void CodeFile::add_frames(std::uint64_t offset, Call call, bool is_hosted,
+                          Runtime::Frames& frames) {
+    const std::uint64_t address = is_go() ? index_->address_of(offset) : 0;
+    if (const GoInlines::Host* host = address != 0 ? index_->inlines.host_at(address) : nullptr) {
+        auto& kept = index_->inlined_frames;
+        if (kept.size() >= kMostFramesOfFile) kept.clear();
+        const std::uint64_t key = mix(address, call);
+        if (!kept.contains(key) && contents() != nullptr) {
+            Runtime::Frames& inlined = kept[key];
+            for (const std::string& name :
+                 index_->inlines.names_at(*host, address, contents_->file))
+                inlined.push_back(
+                    make_frame(frame_of_symbol({CodeKind::kGo, name_, name}, call, nullptr)));
+        }
+        if (const auto found = kept.find(key); found != kept.end())
+            std::ranges::copy(found->second, std::back_inserter(frames));
+    }
+    frames.push_back(frame_at(offset, call, is_hosted));
 }
 
 std::optional<CodeFile::Rules> CodeFile::rules_in(std::uint64_t from, std::uint64_t to) {

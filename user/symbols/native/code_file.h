@@ -30,7 +30,8 @@ public:
 
     // Offsets are within the file. `call` is the one that the function may be the wrapper of.
     // `is_hosted` says that a program in another language called it.
-    FrameRef frame_at(std::uint64_t offset, Call call, bool is_hosted);
+    // Functions that Go has inlined there come before their host.
+    void add_frames(std::uint64_t offset, Call call, bool is_hosted, Runtime::Frames& frames);
     // Absent if it cannot be opened now.
     std::optional<Rules> rules_in(std::uint64_t from, std::uint64_t to);
 
@@ -50,6 +51,7 @@ private:
 
     Contents* contents();
     Index* index();
+    FrameRef frame_at(std::uint64_t offset, Call call, bool is_hosted);
     [[nodiscard]] StackFrame unnamed_at(std::uint64_t address) const;
 
     std::string name_;
