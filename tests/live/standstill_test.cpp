@@ -70,6 +70,39 @@ loop.poll())");
     EXPECT_THAT(report["summary"].get<std::string>(), HasSubstr("4 requests are waiting"));
 }
 
+// It serves one connection at a time, and the first client keeps its own open.
+TEST(Standstills, AWorkerThatAnIdleClientKeepsLeavesTheOthersWaiting) {
+    const Json report = attach_to_python(R"(
+import socket, time
+listener = socket.create_server(("127.0.0.1", 0))
+clients = [socket.create_connection(listener.getsockname()) for _ in range(5)]
+served = listener.accept()[0]
+time.sleep(2)
+print("ready", flush=True)
+served.recv(9))");
+    EXPECT_THAT(finding(report, "hung"),
+                AllOf(HasSubstr("4 connections waiting to be accepted"), HasSubstr("keep-alive")));
+}
+
+// The listener counts each handshake's last packet as a drop.
+TEST(Standstills, DeferredAcceptsAreNoOverflow) {
+    Child program({"unshare", "--net", "/usr/bin/python3", "-c", R"(
+import fcntl, socket, struct, time
+fcntl.ioctl(socket.socket(), 0x8914, struct.pack("16sH22x", b"lo", 1))  # SIOCSIFFLAGS: up
+listener = socket.create_server(("127.0.0.1", 0))
+listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_DEFER_ACCEPT, 30)
+print("ready", flush=True)
+while True:
+    with socket.create_connection(listener.getsockname()) as client:
+        client.send(b"get")
+        with listener.accept()[0] as served: served.send(served.recv(9)), client.recv(9)
+    time.sleep(0.002))"});
+    program.wait_for(Stream::kOut, "ready");
+    const Json report = systoll_json({"stat", "-p", std::to_string(program.pid()), "-d", "1s"});
+    EXPECT_EQ(one_with(report.at("requests"), {{"side", "listener"}}).at("dropped_connections"), 0);
+    EXPECT_THAT(report["summary"].get<std::string>(), HasSubstr("Each had a new connection"));
+}
+
 TEST(Standstills, AClientThatDoesNotReadHoldsUpItsServer) {
     const Json report = attach_to_python(R"(
 import socket

@@ -39,12 +39,12 @@ double total_ns_of(const std::vector<const StackTime*>& times,
     return ns;
 }
 
-// The function that is the code, and then those of its layer that called it.
+// The function that is the code, and then the named ones of its layer that called it.
 std::vector<const StackFrame*> callers_of(const CallStack& stack) {
     std::vector<const StackFrame*> callers{stack.frames[stack.code()].get()};
     for (std::size_t i = stack.code(); i-- > 0 && callers.size() <= kCallersSearched;) {
         const StackFrame& frame = *stack.frames[i];
-        if (frame.layer == callers[0]->layer && (frame.address == 0 || callers[0]->address == 0) &&
+        if (frame.layer == callers[0]->layer && frame.address == 0 &&
             frame.function_hash != callers.back()->function_hash)
             callers.push_back(&frame);
     }

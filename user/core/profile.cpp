@@ -123,7 +123,7 @@ std::string CallStack::code_text(bool with_line) const {
     for (std::size_t i = code(), callers = 0; i-- > 0 && callers < kCallersNamed;) {
         const StackFrame& frame = *frames[i];
         if (frame.layer != last->layer || frame.function_hash == last->function_hash ||
-            frame.function == "<module>")
+            frame.function == "<module>" || frame.address != 0)
             continue;
         text += " < " + std::string(frame.brief_function());
         last = &frame;

@@ -5,14 +5,6 @@
 #include "diagnose/words.h"
 
 namespace systoll {
-namespace {
-
-std::string size_text(const TreeLeaf& leaf) {
-    if (leaf.use == nullptr || leaf.use->moving_calls == 0) return "";
-    return " and " + format_bytes(real(leaf.use->sums[USE_BYTES]) / real(leaf.use->moving_calls));
-}
-
-}  // namespace
 
 const ProgramRow* awaited_by(const Scope& scope, const TreeLeaf& leaf) {
     const WakerRow* waker = leaf.wait != nullptr ? leaf.wait->waker() : nullptr;
@@ -36,10 +28,11 @@ std::string branch_text(const Scope& scope, const Claim& claim, double whole_ns)
     if (count > 1 && claim.ns() / count > kMostOfThem * scope.span_ns())
         text += fmt::format(", all along in {} threads", format_count(std::round(count)));
     else if (count > 1)
-        text += fmt::format(", {} times{} for {}{} each",
-                            format_count(std::round(count / (is_by_request ? scope.served() : 1))),
-                            is_by_request ? " a request," : "", format_time(claim.ns() / count),
-                            size_text(leaf));
+        text += fmt::format(
+            ", {} times{} for {}{} each",
+            format_count(std::round(count / (is_by_request ? scope.served() : 1))),
+            is_by_request ? " a request," : "", format_time(claim.ns() / count),
+            std::isfinite(leaf.mean_bytes()) ? " and " + format_bytes(leaf.mean_bytes()) : "");
     const std::vector<CodeRow> code = code_rows(scope, claim);
     if (code.empty() || leaf.rule == RULE_GIL || 2 * real(code[0].ns) < claim.ns()) return text;
     return text + ", from " + printable(code[0].in_context);

@@ -188,14 +188,19 @@ Finding finding_of(const Candidate& candidate) {
                     std::min(claim.calls * kOwnWorkOfACallNs, scope->cpu_ns() - claim.cpu_ns));
     finding.tail_gain_ns = match.tail_ns;
     // Work in the background is no part of a request, so this is no more than they took.
-    double requests_ns = 0;
-    for (const EndpointRow* row : scope->endpoints) {
-        if (row->serves() && row->sums.timed() > 0)
-            requests_ns += real(row->sums.times.sums[SUM_SPENT_NS]) * real(row->sums.count) /
-                           real(row->sums.timed());
-    }
-    if (requests_ns > 0 && !claim.empty() && !match.tail_ns && !candidate.is_hang())
+    const double requests_ns = scope->served_ns();
+    const EndpointRow* late = scope->oldest_unanswered(true);
+    const bool is_of_work = !claim.empty() && !match.tail_ns && !candidate.is_hang();
+    if (is_of_work && late != nullptr && late->sums.open.waiting == 0 &&
+        claim.ns() > kWasteRatio * requests_ns) {
+        finding.remedy = fmt::format(
+            "That work is not in the requests that it answered, and {} gone unanswered for up to "
+            "{}. Unless those are long polls, look first for a loop that does not end. {}",
+            plural(late->sums.open.unanswered, "request has", "requests have"),
+            time_text(late->sums.open.oldest_ns), match.remedy);
+    } else if (is_of_work && requests_ns > 0) {
         finding.request_gain_ns = std::min(requests_ns, claim.ns()) / scope->served();
+    }
     finding.is_estimated = scope->interval->is_estimated();
     return finding;
 }

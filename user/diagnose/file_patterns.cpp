@@ -53,12 +53,6 @@ bool could_be_buffered(const Scope& scope, const TreeLeaf& leaf) {
            calls >= kCallsForAMessage * rounds;
 }
 
-double mean_bytes(const TreeLeaf& leaf) {
-    return leaf.use != nullptr && leaf.use->moving_calls > 0
-               ? real(leaf.use->sums[USE_BYTES]) / real(leaf.use->moving_calls)
-               : HUGE_VAL;
-}
-
 // The names that it deleted or replaced.
 std::set<std::string_view> removed_by(const Scope& scope) {
     std::set<std::string_view> names;
@@ -75,10 +69,13 @@ Found find_small_io(const Scope& scope) {
     // A syscall's histogram finds small calls even beside large ones on the same object.
     const Claim claim = scope.pick_cheapest([&](const TreeLeaf& leaf) {
         if ((call_traits(leaf.call) & TRAIT_BYTES) == 0 || 2 * leaf.count < kRepeatedCalls ||
-            leaf.count < kFewCalls * leaf.weight() || 2 * mean_bytes(leaf) < 1 ||
+            leaf.count < kFewCalls * leaf.weight() || 2 * leaf.mean_bytes() < 1 ||
             !could_be_buffered(scope, leaf))
             return 0.0;
-        if (mean_bytes(leaf) < kSmallIoBytes) return 1.0;
+        // Calls of up to half a page count only where they are a large part of the work.
+        const bool is_large_part =
+            leaf.ns >= kLargeShare * std::max(scope.cpu_ns(), scope.span_ns() / 2);
+        if (leaf.mean_bytes() < (is_large_part ? kBulkBytes / 2 : kSmallIoBytes)) return 1.0;
         const double share = small_calls(*leaf.calls).first;
         return share >= kMostOfThem && 2 * leaf.count > leaf.calls->sum(SUM_COUNT) ? share : 0;
     });
@@ -86,8 +83,8 @@ Found find_small_io(const Scope& scope) {
     double bytes = 0;
     bool writes = false;
     for (const auto& [leaf, ns, count] : claim.parts()) {
-        bytes += count * (mean_bytes(*leaf) < kSmallIoBytes ? mean_bytes(*leaf)
-                                                            : small_calls(*leaf->calls).second);
+        bytes += count * (leaf->mean_bytes() < kBulkBytes / 2 ? leaf->mean_bytes()
+                                                              : small_calls(*leaf->calls).second);
         writes |= call_writes(leaf->call) && ns >= kFairShare * claim.ns();
     }
     const char* remedy =
@@ -136,7 +133,7 @@ Found find_repeated_lookups(const Scope& scope) {
             return false;
         return leaf.is_calls(kWithOpens) ||
                (leaf.is_calls("read write") && leaf.count < kCallsForAMessage * found->second &&
-                mean_bytes(leaf) < kBulkBytes);
+                leaf.mean_bytes() < kBulkBytes);
     });
     if (2 * claim.cpu_ns < kShortestTroubleNs || !scope.matters(claim)) return {};
     double opened = 0;
@@ -169,7 +166,7 @@ Found find_rereads(const Scope& scope) {
         const double bytes = real(leaf.use->sums[USE_CACHED_BYTES]);
         const double size = real(leaf.object->size);
         if (size < kLargeIoBytes || bytes < kRepeatedDelays * size ||
-            mean_bytes(leaf) >= kLargeIoBytes / 2 || !leaf.is_calls("pread*") ||
+            leaf.mean_bytes() >= kLargeIoBytes / 2 || !leaf.is_calls("pread*") ||
             leaf.use->read_hit_pct(scope.costs().page_bytes) < 100 * kMostOfThem)
             return false;
         // A file that is followed as it grows is read only once.

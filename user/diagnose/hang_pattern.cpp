@@ -12,17 +12,6 @@ constexpr const char* kRemedyForLock =
     "The lock is not being released. Look for two locks that are taken in opposite orders, for one "
     "that is taken twice, or for a path that forgets to release it";
 
-const EndpointRow* oldest_unanswered(const Scope& scope, bool serves) {
-    const EndpointRow* oldest = nullptr;
-    for (const EndpointRow* row : scope.endpoints) {
-        const std::uint64_t ns = row->sums.open.oldest_ns;
-        if (row->serves() == serves && real(ns) >= kHungNs &&
-            (oldest == nullptr || ns > oldest->sums.open.oldest_ns))
-            oldest = row;
-    }
-    return oldest;
-}
-
 // With no client, only a wait that always has work behind it. A file lock can be a standby's. An
 // unknown wait counts only once most requests have stopped.
 bool stops_work(Rule rule, bool has_clients, bool has_stopped) {
@@ -66,7 +55,7 @@ std::string remedy_for_hang(const Scope& scope, Rule rule) {
 
 // For a server whose requests have stopped.
 Found find_with_no_stuck_thread(const Scope& scope, const EndpointRow& clients) {
-    const EndpointRow* peer = oldest_unanswered(scope, false);
+    const EndpointRow* peer = scope.oldest_unanswered(false);
     const OpenSockets& open = clients.sums.open;
     Match match{"hung", {}, "", ""};
     if (peer != nullptr && scope.listener_at(peer->key.name) != scope.whole) {
@@ -89,12 +78,21 @@ Found find_with_no_stuck_thread(const Scope& scope, const EndpointRow& clients) 
     } else if (locked_among(scope.goroutines) > std::max<std::uint64_t>(1, open.unanswered / 2)) {
         match.evidence = goroutines_text(scope);
         match.remedy = kRemedyForLock;
+    } else if (real(open.waiting) >= kMostOfThem * real(open.unanswered) &&
+               open.connections > open.unanswered - open.waiting &&
+               scope.costs().active_ns() < kFairShare * scope.span_ns()) {
+        match.evidence =
+            fmt::format("it leaves {} waiting to be accepted, while it keeps {} open",
+                        plural(open.waiting, "connection"),
+                        plural(open.connections - (open.unanswered - open.waiting), "idle one"));
+        match.remedy =
+            "If each idle client keeps a worker, turn keep-alive off or shorten its timeout; "
+            "otherwise raise its limit on workers or connections";
     } else if (open.waiting > 0 && clients.sums.count == 0) {
         const std::string others =
             stuck_text(stuck_in(scope, [](Rule rule) { return rule != RULE_PARKED; }));
         match.evidence = "it accepts no connections" + (others.empty() ? "" : "; " + others);
-        match.remedy =
-            "Look for a thread that has died, or for workers that are all kept by idle clients";
+        match.remedy = "Look for a thread that has died, or that no longer polls the listener";
     } else if (scope.served() == 0 && scope.cpu_ns() < kFairShare * scope.span_ns() &&
                std::max(scope.successes("accept*"), real(clients.sums.abandoned.count)) >=
                    kRepeatedDelays) {
@@ -114,7 +112,7 @@ Found find_with_no_stuck_thread(const Scope& scope, const EndpointRow& clients) 
 }  // namespace
 
 Found find_hang(const Scope& scope) {
-    const EndpointRow* clients = oldest_unanswered(scope, true);
+    const EndpointRow* clients = scope.oldest_unanswered(true);
     const OpenSockets open = clients != nullptr ? clients->sums.open : OpenSockets{};
     // A long poll is unanswered too, but beside it the other requests go on.
     const bool has_stopped = clients != nullptr && real(open.unanswered) * scope.span_ns() >

@@ -118,19 +118,31 @@ Found find_chatty_peer(const Scope& scope) {
                    (leaf.calls && (call_traits(leaf.call) & TRAIT_BYTES) != 0);
         });
         if (written_bytes >= kSmallIoBytes * trips || !scope.matters(claim, kLargeShare)) continue;
+        // A batch saves the trips, and not the peer's work.
+        const auto peer =
+            std::ranges::find(scope.all, scope.listener_at(row->key.name), &Scope::program);
+        const Claim work = peer == scope.all.end() ? Claim() : peer->pick([](const TreeLeaf& leaf) {
+            return leaf.branch == Branch::kOwnCode;
+        });
+        const std::string remedy =
+            work.ns() > kMostOfThem * claim.ns()
+                ? fmt::format(
+                      "Most of that is {} {}, so ask for less in all, with fewer and cheaper "
+                      "queries; a batch alone will save little",
+                      peer->program->text(), computing_text(*peer, work, work.ns()))
+                : "Each reply is quick, so ask for more at a time: one query for all the rows, a "
+                  "batch, or a pipeline";
         return Match{
             .id = "chatty-peer",
             .claim = claim,
-            .evidence = fmt::format(
-                "made {} round trips{}{}, of {} each", format_count(trips), places_text(claim),
-                is_in_requests ? fmt::format(", {:.0f} for each request that it served",
-                                             trips / scope.served())
-                               : " one after another",
-                format_time(each_ns)),
-            .remedy =
-                "Each reply is quick, so ask for more at a time: one query for all the rows, a "
-                "batch, or a pipeline" +
-                code_text(scope, claim),
+            .evidence = fmt::format("made {} round trips{}{}, of {} each", format_count(trips),
+                                    places_text(claim),
+                                    is_in_requests && claim.ns() <= kWasteRatio * scope.served_ns()
+                                        ? fmt::format(", {:.0f} for each request that it served",
+                                                      trips / scope.served())
+                                        : " one after another",
+                                    format_time(each_ns)),
+            .remedy = remedy + code_text(scope, claim),
             .object = row->key.name,
             .tab = "Requests"};
     }

@@ -116,6 +116,27 @@ double Scope::served() const {
     return endpoints.empty() ? 0 : real(endpoints[0]->served);
 }
 
+double Scope::served_ns() const {
+    double ns = 0;
+    for (const EndpointRow* row : endpoints) {
+        if (row->serves() && row->sums.timed() > 0)
+            ns += real(row->sums.times.sums[SUM_SPENT_NS]) * real(row->sums.count) /
+                  real(row->sums.timed());
+    }
+    return ns;
+}
+
+const EndpointRow* Scope::oldest_unanswered(bool serves) const {
+    const EndpointRow* oldest = nullptr;
+    for (const EndpointRow* row : endpoints) {
+        const std::uint64_t ns = row->sums.open.oldest_ns;
+        if (row->serves() == serves && real(ns) >= kHungNs &&
+            (oldest == nullptr || ns > oldest->sums.open.oldest_ns))
+            oldest = row;
+    }
+    return oldest;
+}
+
 const ProgramRow* Scope::listener_at(std::string_view address) const {
     if (const auto found = listeners->find(address); found != listeners->end())
         return found->second;

@@ -62,6 +62,12 @@ struct TreeLeaf {
         return seen > 0 ? calls->sum(SUM_COUNT) / real(seen) : 1;
     }
     [[nodiscard]] double each_ns() const { return ns / std::max(1.0, count); }
+    // Of the calls that moved data.
+    [[nodiscard]] double mean_bytes() const {
+        return use != nullptr && use->moving_calls > 0
+                   ? real(use->sums[USE_BYTES]) / real(use->moving_calls)
+                   : HUGE_VAL;
+    }
     [[nodiscard]] std::string_view name() const {
         return object ? std::string_view(object->name) : "";
     }
@@ -127,6 +133,10 @@ struct Scope {
     [[nodiscard]] double successes(std::string_view names) const;
     // The requests that it answered.
     [[nodiscard]] double served() const;
+    // The time that those took.
+    [[nodiscard]] double served_ns() const;
+    // Its address with the oldest request, or round trip, that counts as hung; or null.
+    [[nodiscard]] const EndpointRow* oldest_unanswered(bool serves) const;
     // The traced program that listens there, or null.
     [[nodiscard]] const ProgramRow* listener_at(std::string_view address) const;
 

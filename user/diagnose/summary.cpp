@@ -45,6 +45,21 @@ std::string open_sockets_text(const Scope& scope) {
     return text;
 }
 
+// What it sets up anew for most requests.
+std::string set_ups_text(const Scope& scope) {
+    const auto is_for_each = [&](double count) {
+        return scope.served() >= kRepeatedSetUps && count >= kMostOfThem * scope.served();
+    };
+    std::vector<std::string> things;
+    if (is_for_each(scope.successes("accept*"))) things.emplace_back("connection");
+    if (is_for_each(scope.forks))
+        things.emplace_back(is_for_each(scope.successes("exit")) ? "thread" : "process");
+    if (things.empty()) return "";
+    return fmt::format(
+        " Each had a new {}{}.", list_text(things),
+        things[0] == "connection" ? ", so it or its clients do not keep connections alive" : "");
+}
+
 std::string requests_text(const Scope& scope) {
     if (scope.served() == 0) return "";
     const EndpointRow& row = *scope.endpoints[0];
@@ -86,7 +101,9 @@ std::string describe(const Scope& scope) {
     whole_ns = std::max(whole_ns, scope.costs().active_ns());
     std::vector<std::string> parts;
     for (const Claim& branch : branches | std::views::take(kBranches)) {
+        // Where its requests take far longer than it is active, its work is beside the point.
         if (whole_ns < kLeastCpuOfSpan * scope.span_ns() ||
+            whole_ns < kLeastWaitOfSpan * std::min(scope.span_ns(), scope.served_ns()) ||
             (!parts.empty() && branch.ns() < kFairShare * whole_ns))
             continue;
         parts.push_back(fmt::format("{:.0f}% {}", 100 * branch.ns() / whole_ns,
@@ -94,8 +111,8 @@ std::string describe(const Scope& scope) {
     }
     return fmt::format("{} was active {}{}{}.{}", scope.program->text(), load_text(scope, whole_ns),
                        parts.empty() ? "" : ": ", join(parts, "; "),
-                       lives_text(scope) + requests_text(scope) + open_sockets_text(scope) +
-                           rest_text(scope, whole_ns));
+                       lives_text(scope) + requests_text(scope) + set_ups_text(scope) +
+                           open_sockets_text(scope) + rest_text(scope, whole_ns));
 }
 
 }  // namespace

@@ -12,6 +12,7 @@
 
 #include "base/clock.h"
 #include "request_abi.h"
+#include "subjects/requests/overflows.h"
 #include "subjects/requests/sample.h"
 
 namespace systoll {
@@ -153,11 +154,13 @@ private:
     };
     struct Listener {
         std::uint32_t drops = 0;
+        std::uint64_t overflows = 0;  // its namespace's, when its drops last grew
         std::uint32_t sweep = 0;
         logged_event event{};
         SocketOwner owner = {};
     };
 
+    void count_drops(Listener& listener);
     std::shared_ptr<Flow> flow_of(const SocketOwner& owner);
     Connection* find(const logged_event& event, const SocketOwner* owner);
     void count_missed(Connection& connection, const logged_event& event);
@@ -189,6 +192,7 @@ private:
     std::uint64_t earlier_sweep_ns_ = 0;
     std::uint64_t estimated_ns_ = 0;
     std::uint64_t random_ = 1;
+    std::uint64_t first_overflows_ = listen_overflows(0);
     bool has_swept_ = false;  // until then, what a socket has done came before the trace
     bool is_last_sweep_ = false;
     // For how many more sweeps.

@@ -159,7 +159,9 @@ std::optional<TailPart> usual_part_of(const Endpoint& endpoint) {
     const double median_ns = endpoint.times.percentile_ns(0.5).value_or(0);
     if (median_ns < 1) return {};
     Causes causes;
-    add_band(causes, endpoint, floor_log2(scaled(1, median_ns)), 1, median_ns);
+    // Requests that began before the trace have no account, and the next longer ones then serve.
+    const std::uint32_t octave = floor_log2(scaled(1, median_ns));
+    add_band(causes, endpoint, endpoint.bands.contains(octave) ? octave : octave + 1, 1, median_ns);
     causes.erase(DelayCause{});
     std::optional<TailPart> largest;
     for (const auto& [root, group] : group_causes(causes)) {

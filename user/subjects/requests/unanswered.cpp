@@ -86,16 +86,32 @@ void Pairing::sweep(Connection& connection, const logged_event& event, const Soc
     }
 }
 
+void Pairing::count_drops(Listener& listener) {
+    const SocketOwner& owner = listener.owner;
+    Endpoint& sums = flow_of(owner)->sums;
+    const std::uint64_t drops = owner.drops - std::exchange(listener.drops, owner.drops);
+    if (owner.address->name->kind == "udp") {
+        sums.dropped_datagrams += drops;
+    } else if (drops > 0) {
+        const std::uint64_t all = listen_overflows(owner.process.id);
+        sums.drops += std::min(drops, all - std::min(all, std::exchange(listener.overflows, all)));
+    }
+}
+
 // Of the processes that share a listener, the last to be swept is as a rule a worker.
 void Pairing::take_listener(const logged_event& event, const SocketOwner& owner) {
     const auto [entry, is_new] = listeners_.try_emplace(event.socket.id);
     Listener& listener = entry->second;
     if (is_new && !has_swept_) listener.drops = owner.drops;
+    // One that is born later may have dropped some by now.
+    if (is_new && owner.address->name->kind == "tcp")
+        listener.overflows = std::min(listen_overflows(owner.process.id),
+                                      has_swept_ ? first_overflows_ : UINT64_MAX);
     listener.sweep = sweeps_;
     listener.event = event;
     listener.owner = owner;
     if (event.kind != LOGGED_CLOSE) return;
-    flow_of(owner)->sums.drops += owner.drops - listener.drops;
+    count_drops(listener);
     listeners_.erase(entry);
 }
 
@@ -104,11 +120,9 @@ void Pairing::end_sweep() {
     std::erase_if(listeners_, [&](const auto& entry) { return entry.second.sweep != sweeps_; });
     for (auto& [id, listener] : listeners_) {
         const SocketOwner& owner = listener.owner;
+        count_drops(listener);
+        if (owner.address->name->kind == "udp") continue;
         Endpoint& sums = flow_of(owner)->sums;
-        const bool is_udp = owner.address->name->kind == "udp";
-        (is_udp ? sums.dropped_datagrams : sums.drops) +=
-            owner.drops - std::exchange(listener.drops, owner.drops);
-        if (is_udp) continue;
         sums.open.backlog = sums.open.backlog.value_or(0) + owner.backlog;
         sums.open.waiting += owner.waiting;
         sums.open.unanswered += owner.waiting;
