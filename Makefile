@@ -18,7 +18,7 @@ BPF_FOLDERS := $(patsubst %/,%,$(wildcard bpf/*/ bpf/subjects/*/))
 CPPFLAGS += -Iuser $(BPF_FOLDERS:%=-I%) $(BPF_FOLDERS:%=-isystem $(BPF_BUILD)/%)
 CXXFLAGS += -std=c++20 $(OPTIMIZE) $(WARNINGS) -fstack-protector-strong -pthread
 SIMDJSON := -lsimdjson
-LDLIBS += -lbpf -ldw -lelf -lz -lzstd $(SIMDJSON) -laio -luring -lncursesw -ltinfo -levent_extra -levent_core
+LDLIBS += -lbpf -ldw -lelf -lz -lzstd -liberty $(SIMDJSON) -laio -luring -lncursesw -ltinfo -levent_extra -levent_core
 
 BPF_ARCH_x86_64 := x86
 BPF_ARCH_aarch64 := arm64

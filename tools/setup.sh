@@ -5,7 +5,7 @@ set -euo pipefail
 
 build=(clang-19 libstdc++-12-dev bpftool libbpf-dev libelf-dev libdw-dev zlib1g-dev libcli11-dev libfmt-dev
     libaio-dev liburing-dev libncurses-dev libevent-dev libsimdjson-dev libzstd-dev libabsl-dev libboost-dev
-    nlohmann-json3-dev libprotozero-dev libdebuginfod-dev)
+    libiberty-dev nlohmann-json3-dev libprotozero-dev libdebuginfod-dev)
 test_headers=(libgtest-dev libgmock-dev)
 guest=(qemu-system-x86 busybox-static kmod cpio xz-utils zstd e2fsprogs xfsprogs dmsetup)
 servers=(redis-server prometheus nginx postgresql-15 memcached python3)

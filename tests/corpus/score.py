@@ -27,6 +27,7 @@ MEANINGS = {
     "gain": "the measured gain is in the predicted range",
 }
 QUIET_AT_ONCE = 5
+LONGEST_START = 300
 scores = collections.defaultdict(list)
 
 
@@ -102,11 +103,11 @@ def examine(case, checks, keep):
 
 
 def trace_healthy(name, is_busy, options):
-    """Returns a result for each load and mode. Only a server has a light load, and none."""
+    """Returns whether it is a server, which also has quiet loads, and each trace's result."""
     results = []
     with running(HEALTHY[name]) as subject:
         loads = {"": getattr(subject, "load", None)} if is_busy else {}
-        if isinstance(subject, Server) and not is_busy:
+        if not is_busy:
             loads = {"-light": subject.light_load, "-idle": pause}
         for suffix, subject.load in loads.items():
             for mode, budget in {"": "off", ".budget": "1%"}.items():
@@ -116,16 +117,23 @@ def trace_healthy(name, is_busy, options):
                     subject, label + ".healthy", options.intervals, flags, options.keep
                 )
                 results.append((label, not report["findings"], summary_of(report)))
-    return results
+    return isinstance(subject, Server), results
 
 
 def examine_healthy(options):
     """A busy program has the host to itself, and the others share it."""
-    names = [name for name in HEALTHY if re.search(options.pattern, name)]
-    for is_busy, at_once in ((True, 1), (False, QUIET_AT_ONCE)):
-        trace = functools.partial(trace_healthy, is_busy=is_busy, options=options)
-        with multiprocessing.Pool(at_once) as pool:
-            for results in pool.imap(trace, names):
+    servers = []
+    for name in filter(re.compile(options.pattern).search, HEALTHY):
+        is_server, results = trace_healthy(name, True, options)
+        servers += [name] * is_server
+        for result in results:
+            note("healthy", *result)
+    trace = functools.partial(trace_healthy, is_busy=False, options=options)
+    for first in range(0, len(servers), QUIET_AT_ONCE):
+        names = servers[first : first + QUIET_AT_ONCE]
+        Server.meeting = multiprocessing.Barrier(len(names), timeout=LONGEST_START)
+        with multiprocessing.Pool(len(names)) as pool:
+            for _, results in pool.map(trace, names, chunksize=1):
                 for result in results:
                     note("healthy", *result)
 

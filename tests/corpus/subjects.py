@@ -10,6 +10,7 @@ import signal
 import socket
 import subprocess
 import tempfile
+import threading
 import time
 
 SYSTOLL = os.path.abspath(os.environ.get("SYSTOLL", "build/systoll"))
@@ -127,6 +128,9 @@ def cpu_of_tree(pid):
 class Server:
     """Only the server is traced. `load` runs for some seconds, and returns how much was served."""
 
+    # Servers that share the host meet here, so that none is loaded while a tracer starts or ends.
+    meeting = threading.Barrier(1)
+
     def __init__(self, words, load, ready=None, stop=signal.SIGTERM):
         self.words, self.load, self.ready, self.stop = words, load, ready, stop
         self.light_load = visitors(100)
@@ -160,10 +164,13 @@ class Server:
 
     def trace(self, seconds, options):
         command = [*stat(options), "-p", ",".join(map(str, self.pids()))]
+        self.meeting.wait()
         with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as tracer:
             try:
                 next(line for line in tracer.stderr if "tracing" in line)
+                self.meeting.wait()
                 self.load(seconds)
+                self.meeting.wait()
             finally:
                 tracer.send_signal(signal.SIGINT)
                 tracer.stderr.read()

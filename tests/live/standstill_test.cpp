@@ -73,15 +73,58 @@ loop.poll())");
 // It serves one connection at a time, and the first client keeps its own open.
 TEST(Standstills, AWorkerThatAnIdleClientKeepsLeavesTheOthersWaiting) {
     const Json report = attach_to_python(R"(
-import socket, time
+import select, socket, time
 listener = socket.create_server(("127.0.0.1", 0))
 clients = [socket.create_connection(listener.getsockname()) for _ in range(5)]
 served = listener.accept()[0]
 time.sleep(2)
 print("ready", flush=True)
-served.recv(9))");
+select.select([served], [], []))");
     EXPECT_THAT(finding(report, "hung"),
                 AllOf(HasSubstr("4 connections waiting to be accepted"), HasSubstr("keep-alive")));
+}
+
+TEST(Standstills, ASilentClientBlocksItsReader) {
+    const Json report = attach_to_python(R"(
+import socket, threading, time
+listener = socket.create_server(("127.0.0.1", 0))
+clients = [socket.create_connection(listener.getsockname()) for _ in range(3)]
+served = [listener.accept()[0] for _ in clients]
+threading.Thread(target=served[0].recv, args=[9]).start()
+time.sleep(0.1)
+for client in clients[1:]: client.send(b"get")
+time.sleep(2)
+print("ready", flush=True))");
+    EXPECT_THAT(finding(report, "hung"), HasSubstr("Give those reads a timeout"));
+}
+
+TEST(Standstills, WritesThatFindNoRoomAreInTheSummary) {
+    const Json report = attach_to_python(R"(
+import contextlib, socket, time
+listener = socket.create_server(("127.0.0.1", 0))
+client = socket.create_connection(listener.getsockname())
+served = listener.accept()[0]
+served.setblocking(False)
+print("ready", flush=True)
+while True:
+    with contextlib.suppress(BlockingIOError): served.send(bytes(1 << 20))
+    time.sleep(0.001))",
+                                         "1s");
+    EXPECT_THAT(report["summary"].get<std::string>(), HasSubstr("found the buffer full"));
+}
+
+// The port is bound, so that no other program can have it, but nothing listens there.
+TEST(Standstills, RefusedConnectionsGetNoAdviceToPoolThem) {
+    const Json report = attach_to_python(R"(
+import socket
+closed = socket.socket()
+closed.bind(("127.0.0.1", 0))
+print("ready", flush=True)
+while True:
+    with socket.socket() as client: client.connect_ex(closed.getsockname()))");
+    EXPECT_THAT(report["findings"][0]["text"].get<std::string>(), testing::Not(HasSubstr("pool")));
+    EXPECT_THAT(report["findings"][0]["text"].get<std::string>(),
+                ContainsRegex("refusing|ECONNREFUSED"));
 }
 
 // The listener counts each handshake's last packet as a drop.
@@ -122,7 +165,8 @@ threading.Thread(target=hashlib.pbkdf2_hmac, args=("sha256", b"", b"", 10**9)).s
 print("ready", flush=True)
 while True: admit())",
                                          "1s");
-    EXPECT_THAT(report["summary"].get<std::string>(), ContainsRegex("asleep: .* from admit"));
+    EXPECT_THAT(report["summary"].get<std::string>(),
+                ContainsRegex("asleep on timers.* from admit"));
 }
 
 TEST(Standstills, AParentLeadsToTheChildThatHangs) {

@@ -94,6 +94,8 @@ TEST(Demangling, GivesTheNameThatTheSourceHas) {
     EXPECT_EQ(demangled("_ZN4park5Inner4park17h0590de1d4611d6a3E.llvm.118"), "park::Inner::park");
     EXPECT_EQ(demangled("_ZN27_$LT$T$u20$as$u20$a..Io$GT$4read17h0590de1d4611d6a3E"),
               "<T as a::Io>::read");
+    EXPECT_EQ(demangled("_RNvNvNtCsjrHSEGnQ3l9_3std2fs14read_to_string5inner"),
+              "std::fs::read_to_string::inner");
     EXPECT_EQ(demangled("_Z9short"), "_Z9short");
 }
 

@@ -45,6 +45,22 @@ TEST(Code, IsTheProgramsOwnAndHasACallerOnlyWhereThatTellsItApart) {
                 testing::ElementsAre("parse < buy", "parse < sell", "log"));
 }
 
+TEST(Code, DeepWithinALibraryHasTheCallThatEnteredIt) {
+    using enum Layer;
+    const ProgramRow program;
+    for (const std::string library : {"example.org/wire.", "org.example.wire.", "wire::"}) {
+        const CodeLeaf leaf{.program = &program,
+                            .stack = stack_of({{"merge", kProgram},
+                                               {library + "size", kProgram},
+                                               {library + "walk", kProgram},
+                                               {library + "field", kProgram},
+                                               {library + "tag", kProgram}}),
+                            .ns = 1};
+        EXPECT_EQ(rows_of_code({&leaf}).at(0).in_context,
+                  fmt::format("{0}tag < {0}field < ... < {0}size < merge", library));
+    }
+}
+
 TEST(Code, AddsUpToTheAccountHoweverFewStacksAreKept) {
     for (unsigned seed = 0; seed < 20; seed++) {
         RandomSamples samples(seed);

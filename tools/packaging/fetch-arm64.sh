@@ -14,7 +14,7 @@ options=(-o APT::Architecture=arm64 -o APT::Architectures::=arm64 -o "Dir::State
 apt-get -qq "${options[@]}" update
 kernel=$(apt-cache "${options[@]}" depends linux-image-arm64 | awk '$1 == "Depends:" && !found++ { print $2 }')
 apt-get -qq "${options[@]}" download "$kernel" busybox-static libc6 libc6-dev linux-libc-dev libgcc-12-dev \
-    libstdc++-12-dev libbpf-dev libelf-dev libdw-dev zlib1g-dev libaio-dev liburing-dev libncurses-dev \
+    libstdc++-12-dev libbpf-dev libelf-dev libdw-dev zlib1g-dev libiberty-dev libaio-dev liburing-dev libncurses-dev \
     libevent-dev libcli11-dev libfmt-dev libsimdjson-dev libzstd-dev libabsl-dev libboost1.74-dev \
     nlohmann-json3-dev libprotozero-dev libdebuginfod-dev
 for package in *.deb; do

@@ -1,7 +1,11 @@
 #include "account/code.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <map>
+
+#include "base/word_lists.h"
 
 namespace systoll {
 namespace {
@@ -49,6 +53,37 @@ std::vector<const StackFrame*> callers_of(const CallStack& stack) {
             callers.push_back(&frame);
     }
     return callers;
+}
+
+// The start of a name that says whose it is, as "google.golang.org/protobuf", "org.apache" or
+// "serde".
+std::string_view library_of(std::string_view function) {
+    const std::string_view name = function.substr(0, function.find_first_of("(<["));
+    if (const std::size_t end = name.find("::"); end != std::string_view::npos)
+        return name.substr(0, end);
+    if (const std::size_t slash = name.find('/'); slash != std::string_view::npos)
+        return name.substr(0, name.find_first_of("/.", slash + 1));
+    return std::ranges::count(name, '.') > 2 ? name.substr(0, name.find('.', name.find('.') + 1))
+                                             : "";
+}
+
+// Where the code is deep within a library, the call that entered that; or "".
+std::string entry_of(const CallStack& stack) {
+    const StackFrame* last = stack.frames[stack.code()].get();
+    const std::string_view library = library_of(last->function);
+    for (std::size_t i = stack.code(), depth = 1; i-- > 0 && !library.empty();) {
+        const StackFrame& frame = *stack.frames[i];
+        if (frame.layer != last->layer || frame.address != 0 ||
+            frame.function_hash == last->function_hash)
+            continue;
+        if (library_of(frame.function) != library)
+            return depth < kCallersSearched || is_in("main main.main *.gowrap*", frame.function)
+                       ? ""
+                       : fmt::format("{} < {}", last->brief_function(), frame.brief_function());
+        last = &frame;
+        depth++;
+    }
+    return "";
 }
 
 template <typename Key>
@@ -111,8 +146,13 @@ CodeRow row_of(const std::vector<const Called*>& all, const StackFrame* caller) 
                                            : code.brief_text();
     if (work == RuntimeWork::kNone && 3 * callees[heaviest_of(callees)] > row.ns)
         row.callee = heaviest_of(callees);
+    std::map<std::string, std::uint64_t> entries{{"", 0}};
+    for (const Called* each : all) entries[entry_of(*each->leaf->stack)] += each->leaf->ns;
+    const std::string entry = heaviest_of(entries);
+    const bool is_in_library =
+        work == RuntimeWork::kNone && !entry.empty() && 2 * entries[entry] > row.ns;
     row.in_context = row.label;
-    for (std::size_t level = 1; level < kCallersSearched; level++) {
+    for (std::size_t level = 1; level < kCallersSearched - (is_in_library ? 1 : 0); level++) {
         std::map<std::string_view, std::uint64_t> callers{{"", 0}};
         for (const Called* each : all) {
             if (each->caller(level) != nullptr)
@@ -122,6 +162,7 @@ CodeRow row_of(const std::vector<const Called*>& all, const StackFrame* caller) 
         if (2 * callers[usual] <= row.ns || usual == "<module>") break;
         row.in_context += " < " + std::string(usual);
     }
+    if (is_in_library) row.in_context += " < ... < " + entry;
     if (caller != nullptr) row.label += " < " + std::string(caller->brief_function());
     if (row.label.size() > row.in_context.size()) row.in_context = row.label;
     if (2 * below[heaviest_of(below)] > row.ns) row.mostly_in = heaviest_of(below);

@@ -35,7 +35,9 @@ Claim starting_cost(const Scope& scope) {
            exits_of(scope);
 }
 
-// The one whose waits it ended most often. With none, the one in its cgroup that forked most.
+}  // namespace
+
+// It is the one whose waits it ended most often, or else the one in its cgroup that forked most.
 const Scope* parent_of(const Scope& child) {
     const bool runs_command = 2 * child.successes("execve*") >= short_lived(child);
     const Scope* parent = nullptr;
@@ -58,8 +60,6 @@ const Scope* parent_of(const Scope& child) {
     }
     return parent;
 }
-
-}  // namespace
 
 Figure cpu_ns_of_a_life(const Scope& scope) {
     double ns = 0;
@@ -108,7 +108,12 @@ Found find_connection_churn(const Scope& scope) {
                                 accepts ? "accepted" : "made", format_count(connections),
                                 places_text(there), exchanges / connections),
         .remedy =
-            accepts
+            !accepts && 2 * exchanges < connections
+                ? "Nothing passes on most of them, so the peer is most likely refusing or closing "
+                  "them. Check "
+                  "the address and that the peer is up, and back off between tries" +
+                      code_text(scope, there)
+            : accepts
                 ? "Either it has keep-alive off or its clients do not reuse connections; a "
                   "reply with Connection: close shows the first. Idle ones will hold some memory"
                 : "Keep a pool of open connections, as large as the number in use at once. "

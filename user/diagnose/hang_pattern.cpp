@@ -53,6 +53,19 @@ std::string remedy_for_hang(const Scope& scope, Rule rule) {
     return kRemedyForLock;
 }
 
+// Threads that have been blocked in a read from one client for as long as others have waited.
+std::vector<StuckRow> silent_clients(const Scope& scope, const EndpointRow& clients) {
+    std::vector<StuckRow> rows = stuck_in(scope, [](Rule rule) { return rule == RULE_REQUEST; });
+    std::erase_if(rows, [&](const StuckRow& row) {
+        const std::uint8_t kind = wait_class_of(row.call);
+        return (kind != CLASS_READ && kind != CLASS_RECEIVE) || !row.object ||
+               row.object->name != clients.key.name ||
+               real(row.age_ns) + kShortestTroubleNs < real(clients.sums.open.oldest_ns) ||
+               clients.sums.count > 0;
+    });
+    return rows;
+}
+
 // For a server whose requests have stopped.
 Found find_with_no_stuck_thread(const Scope& scope, const EndpointRow& clients) {
     const EndpointRow* peer = scope.oldest_unanswered(false);
@@ -78,6 +91,13 @@ Found find_with_no_stuck_thread(const Scope& scope, const EndpointRow& clients) 
     } else if (locked_among(scope.goroutines) > std::max<std::uint64_t>(1, open.unanswered / 2)) {
         match.evidence = goroutines_text(scope);
         match.remedy = kRemedyForLock;
+    } else if (const std::vector<StuckRow> reading = silent_clients(scope, clients);
+               !reading.empty()) {
+        match.evidence =
+            stuck_text(reading) + ", on a connection that has sent nothing all that time";
+        match.remedy =
+            "Each silent client keeps a thread from the others. Give those reads a timeout, or "
+            "turn keep-alive off, or poll the connections together";
     } else if (real(open.waiting) >= kMostOfThem * real(open.unanswered) &&
                open.connections > open.unanswered - open.waiting &&
                scope.costs().active_ns() < kFairShare * scope.span_ns()) {

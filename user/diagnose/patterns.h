@@ -57,6 +57,8 @@ std::string rest_text(const Scope& scope, double active_ns);
 
 // The mean CPU time of its processes that came and went, if they had most of it.
 Figure cpu_ns_of_a_life(const Scope& scope);
+// The program that starts its processes, or null.
+const Scope* parent_of(const Scope& child);
 // The calls that found no data, or none yet; and those that brought data or a connection.
 double empty_calls(Call call, const Costs& calls);
 double fruitful_calls(const Scope& scope);

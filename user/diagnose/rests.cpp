@@ -71,23 +71,31 @@ std::string sleeps_text(const Scope& scope) {
         return leaf.rule == RULE_TIMER && wait_class_of(leaf.call) != CLASS_EVENT_LOOP;
     });
     if (sleeps.waits < kRepeatedDelays) return "";
+    const std::vector<CodeRow> rows = code_rows(scope, sleeps);
+    double samples = 0;
+    for (const CodeRow& row : rows) samples += real(row.samples);
     std::vector<std::string> parts;
-    for (const CodeRow& row : code_rows(scope, sleeps)) {
+    for (const CodeRow& row : rows) {
         // One long sleep is sampled once a second.
         if (row.layer < Layer::kPackage || real(row.ns) < kLargeShare * scope.span_ns() ||
             real(row.samples) < std::max(kRepeatedDelays, real(row.ns) / (kMostOfThem * kSecond)) ||
             parts.size() >= kSleepsNamed)
             continue;
-        const bool is_only_one = real(row.ns) > (1 - kSmallShare) * sleeps.ns();
+        // Its own count is known if it has all the time, or if nearly every sleep was sampled.
+        const double count = real(row.ns) > (1 - kSmallShare) * sleeps.ns() ? sleeps.waits
+                             : samples >= kMostOfThem * sleeps.waits        ? real(row.samples)
+                                                                            : 0;
         parts.push_back(fmt::format(
             "{}{}, from {}", load_text(scope, real(row.ns)),
-            is_only_one ? fmt::format(", for about {} at a time",
-                                      format_time(sleeps.ns() / std::max(1.0, sleeps.waits)))
-                        : "",
+            count > 0 ? fmt::format(", for about {} at a time", format_time(real(row.ns) / count))
+                      : "",
             printable(row.in_context)));
     }
     return parts.empty() ? ""
-                         : fmt::format(" It also had threads asleep: {}.", join(parts, "; and "));
+                         : fmt::format(
+                               " It also had threads asleep on timers of its own, as in a poll, a "
+                               "back-off or a throttle: {}.",
+                               join(parts, "; and "));
 }
 
 std::string timer_text(const Scope& scope, double active_ns) {

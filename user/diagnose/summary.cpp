@@ -45,6 +45,21 @@ std::string open_sockets_text(const Scope& scope) {
     return text;
 }
 
+// A write that does not block has no wait to show for it.
+std::string refused_writes_text(const Scope& scope) {
+    for (const TreeLeaf& leaf : scope.leaves) {
+        if (leaf.use == nullptr || !is_socket(leaf.object) || !call_writes(leaf.call)) continue;
+        const double refused =
+            std::min(real(leaf.use->sums[USE_ERRORS]), empty_calls(leaf.call, *leaf.calls));
+        if (refused >= std::max(kRepeatedSetUps, real(leaf.use->calls()) / 2))
+            return fmt::format(
+                " {} of its writes on {} found the buffer full, so a peer there reads too slowly, "
+                "and whatever is queued behind them waits.",
+                format_count(refused), short_name(leaf.object->label()));
+    }
+    return "";
+}
+
 // What it sets up anew for most requests.
 std::string set_ups_text(const Scope& scope) {
     const auto is_for_each = [&](double count) {
@@ -87,10 +102,10 @@ std::string requests_text(const Scope& scope) {
 
 std::string lives_text(const Scope& scope) {
     const Figure ns = cpu_ns_of_a_life(scope);
-    return ns ? fmt::format(
-                    " Its processes come and go, with {} of CPU time each, start-up included.",
-                    format_time(*ns))
-              : "";
+    if (!ns) return "";
+    const Scope* parent = parent_of(scope);
+    return fmt::format(" It was run over and over{}, for {} of CPU time each, start-up included.",
+                       parent != nullptr ? " by " + parent->program->text() : "", format_time(*ns));
 }
 
 std::string describe(const Scope& scope) {
@@ -112,7 +127,8 @@ std::string describe(const Scope& scope) {
     return fmt::format("{} was active {}{}{}.{}", scope.program->text(), load_text(scope, whole_ns),
                        parts.empty() ? "" : ": ", join(parts, "; "),
                        lives_text(scope) + requests_text(scope) + set_ups_text(scope) +
-                           open_sockets_text(scope) + rest_text(scope, whole_ns));
+                           open_sockets_text(scope) + refused_writes_text(scope) +
+                           rest_text(scope, whole_ns));
 }
 
 }  // namespace
