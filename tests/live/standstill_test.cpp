@@ -51,6 +51,115 @@ asyncio.run(main()))",
     EXPECT_THAT(finding_ids(report), ElementsAre("hung"));
 }
 
+TEST(Standstills, TasksThatAwaitEachOtherAreInTheSummary) {
+    const Json report = attach_to_python(R"(
+import asyncio
+async def main():
+    async def first(): await tasks[1]
+    async def second(): await tasks[0]
+    tasks = [asyncio.create_task(first()), asyncio.create_task(second())]
+    print("ready", flush=True)
+    await tasks[0]
+asyncio.run(main()))",
+                                         "2500ms");
+    EXPECT_THAT(finding_ids(report), IsEmpty());
+    EXPECT_THAT(report["summary"].get<std::string>(), HasSubstr("its tasks await each other"));
+}
+
+TEST(Standstills, ALockThatIsKeptThroughALongJobShowsThatJob) {
+    const Json report = attach_to_python(R"(
+import threading, time
+lock = threading.Lock()
+def rebuild():
+    while True: sum(range(10000))
+def reload():
+    with lock: pass
+lock.acquire()
+threading.Thread(target=reload).start()
+print("ready", flush=True)
+rebuild())",
+                                         "2500ms");
+    EXPECT_THAT(finding(report, "hung"), ContainsRegex("from reload.* still at work, in rebuild"));
+}
+
+// The sender waits for credit after each 32 KiB, and that takes 20 ms to come.
+TEST(Standstills, ATransferThatAWindowLimitsShowsItsBursts) {
+    const Json report = attach_to_python(R"(
+import os, socket, time
+listener = socket.create_server(("127.0.0.1", 0))
+if os.fork() == 0:
+    sender = socket.create_connection(listener.getsockname())
+    while sender.send(bytes(32768)) and sender.recv(1): time.sleep(0.02)
+    os._exit(0)
+served = listener.accept()[0]
+print("ready", flush=True)
+while served.recv(32768, socket.MSG_WAITALL): served.send(b"+"))",
+                                         "1s");
+    EXPECT_THAT(report["summary"].get<std::string>(),
+                ContainsRegex("bursts of about 3[0-3].[0-9]K, 2[0-9].[0-9]ms apart"));
+}
+
+TEST(Standstills, AnEventLoopThatAwaitsAReplyNamesThePeer) {
+    const Json report = attach_to_python(R"(
+import select, socket, threading
+listener = socket.create_server(("127.0.0.1", 0))
+peer = socket.create_connection(listener.getsockname())
+peer.send(b"get")
+threading.Timer(2, print, ["ready"], {"flush": True}).start()
+select.epoll().poll())");
+    EXPECT_THAT(report["summary"].get<std::string>(),
+                ContainsRegex("tcp to 127.0.0.1:[0-9]+, it has awaited 1 reply"));
+}
+
+TEST(Standstills, RoundTripsInSeriesSetThePace) {
+    Child peer({"/usr/bin/python3", "-uc", R"(
+import socket, time
+listener = socket.create_server(("127.0.0.1", 0))
+print(listener.getsockname()[1])
+served = listener.accept()[0]
+while served.recv(9): time.sleep(0.048), served.send(b"block"))"});
+    const Json report = trace_command({"/usr/bin/python3", "-c", R"(
+import socket, sys
+peer = socket.create_connection(("127.0.0.1", int(sys.argv[1])))
+for _ in range(30): peer.send(b"get"), peer.recv(9))",
+                                       peer.read_line()});
+    EXPECT_THAT(finding_ids(report), IsEmpty());
+    EXPECT_THAT(report["summary"].get<std::string>(), HasSubstr("one round trip in flight"));
+}
+
+TEST(Standstills, ACommandThatIsRunForEachItemLeadsToItsCaller) {
+    const Json report = trace_command({"/usr/bin/python3", "-c", R"(
+import subprocess
+def compile_one(): subprocess.run(["awk", "BEGIN { while (i < 3e6) i++ }"])
+for _ in range(5): compile_one())"});
+    EXPECT_THAT(report["summary"].get<std::string>(),
+                ContainsRegex("run over and over by python3.* compile_one"));
+}
+
+// The threads sleep far longer than the lock is held, but side by side.
+TEST(Standstills, SleepsOutsideALockAreNotLaidToItsHolder) {
+    const Json report = attach_to_python(R"(
+import hashlib, threading, time
+lock, block = threading.Lock(), bytes(8 << 20)
+def sign(): hashlib.md5(block)
+def work():
+    while True:
+        with lock: sign()
+        time.sleep(0.03)
+for _ in range(12): threading.Thread(target=work).start()
+print("ready", flush=True))",
+                                         "2s");
+    EXPECT_THAT(finding(report, "lock-contention"), ContainsRegex("were mostly computing in sign"));
+}
+
+TEST(Standstills, WakeUpsThroughItsOwnPipeAreNoSmallIo) {
+    const Json report = trace_command({"/usr/bin/python3", "-c", R"(
+import os
+out, into = os.pipe()
+for _ in range(200000): os.write(into, b"!"), os.read(out, 1))"});
+    EXPECT_EQ(finding(report, "small-io"), "");
+}
+
 TEST(Standstills, ParkedLongPollsAreOnlyInTheSummary) {
     const Json report = attach_to_python(R"(
 import os, select, socket, time

@@ -140,7 +140,7 @@ CodeRow row_of(const std::vector<const Called*>& all, const StackFrame* caller) 
                                                : ""] += leaf.ns;
     }
     const StackFrame& code = *heaviest_of(lines);
-    const RuntimeWork work = all[0]->leaf->stack->work();
+    const RuntimeWork work = row.work = all[0]->leaf->stack->work();
     row.layer = work != RuntimeWork::kNone ? Layer::kRuntime : code.layer;
     row.label = work != RuntimeWork::kNone ? kWorks.at(static_cast<std::size_t>(work)).second
                                            : code.brief_text();

@@ -49,6 +49,7 @@ struct CodeRow {
     std::string in_context = {};
     // The function that it called for a large part of its time, if there is one.
     std::string callee = {};
+    RuntimeWork work = RuntimeWork::kNone;
 };
 
 // The longest first.

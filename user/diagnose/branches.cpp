@@ -22,16 +22,23 @@ std::string branch_text(const Scope& scope, const Claim& claim, double whole_ns)
                        : leaf.call == CALL_NONE
                            ? "in page faults and other kernel work outside calls"
                            : place.substr(1);
-    if (const ProgramRow* other = awaited_by(scope, leaf)) text += " (" + other->name + ')';
+    if (const ProgramRow* other = awaited_by(scope, leaf)) {
+        text += " (" + other->name + ')';
+    } else if (const WakerRow* waker = leaf.wait != nullptr ? leaf.wait->waker() : nullptr;
+               waker != nullptr && waker->waker.kind == WAKER_THREAD && leaf.rule == RULE_PIPE) {
+        text += " (its own threads, which hand work to each other)";
+    }
     const double count = claim.calls + claim.waits;
-    const bool is_by_request = scope.served() > 0 && count >= kRepeatedOperations * scope.served();
+    const double per_request = scope.served() > 0 ? std::round(count / scope.served()) : 0;
     if (count > 1 && claim.ns() / count > kMostOfThem * scope.span_ns())
         text += fmt::format(", all along in {} threads", format_count(std::round(count)));
     else if (count > 1)
         text += fmt::format(
-            ", {} times{} for {}{} each",
-            format_count(std::round(count / (is_by_request ? scope.served() : 1))),
-            is_by_request ? " a request," : "", format_time(claim.ns() / count),
+            ", {} for {}{} each",
+            per_request > 1    ? format_count(per_request) + " times a request,"
+            : per_request == 1 ? "about once a request,"
+                               : format_count(std::round(count)) + " times",
+            format_time(claim.ns() / count),
             std::isfinite(leaf.mean_bytes()) ? " and " + format_bytes(leaf.mean_bytes()) : "");
     const std::vector<CodeRow> code = code_rows(scope, claim);
     if (code.empty() || leaf.rule == RULE_GIL || 2 * real(code[0].ns) < claim.ns()) return text;

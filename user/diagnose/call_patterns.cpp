@@ -99,9 +99,8 @@ Found find_busy_poll(const Scope& scope) {
                 2 * cell_of(reads->tally.size_cells(), CELL_SIZE) > reads->sum(SUM_COUNT)
             ? "A read of 0 bytes means the end, so close that descriptor or stop polling it"
         : is_ready ? "Each poll returns at once with a descriptor that it does not deal with, such "
-                     "as one that "
-                     "has hung up, or is writable with nothing to send. Close that, or take it out "
-                     "of the set"
+                     "as one that has hung up, or is writable with nothing to send. Close that, or "
+                     "take it out of the set"
         : only_naps(longest)
             ? "Block on the event itself, with a condition variable or poll. Waking up adds a few "
               "microseconds"
@@ -134,17 +133,16 @@ Found find_sleep_poll(const Scope& scope) {
         const Claim late = scope.spread(passed * each_ns / 2, is_nap);
         if (late.ns() < kFairShare * scope.span_ns() || !scope.matters(late, kLargeShare)) continue;
         const Claim checks = scope.pick_calls(call_name(row.call));
-        return Match{
-            "sleep-poll", late,
-            fmt::format("slept {} times for {} between checks with {}{}, so it was up to that late "
-                        "for each of the {} that passed",
-                        format_count(naps.waits), format_time(each_ns), call_label(row.call),
-                        places_text(checks), format_count(passed)),
-            (is_named(row.call, "wait4")
-                 ? "Block until the child ends, with wait or a pidfd"
-                 : "Block on the event itself, or sleep for less at first") +
-                code_text(scope, naps),
-            object_of(checks)};
+        return Match{"sleep-poll", late,
+                     fmt::format("slept {} times for {} between checks with {}{}, so it was up to "
+                                 "that late for each of the {} that passed",
+                                 format_count(naps.waits), format_time(each_ns),
+                                 call_label(row.call), places_text(checks), format_count(passed)),
+                     (is_named(row.call, "wait4")
+                          ? "Block until the child ends, with wait or a pidfd"
+                          : "Block on the event itself, or sleep for less at first") +
+                         code_text(scope, naps),
+                     object_of(checks)};
     }
     return {};
 }
@@ -227,8 +225,8 @@ Found find_unbatched_async(const Scope& scope) {
         fmt::format("submitted {:.1f} I/O in each of {}, and crossed {:.1f} times for each I/O",
                     submitted / submits.calls, calls_text(submits), all.calls / submitted),
         "Submit and reap several at a time (in fio, iodepth_batch_submit and "
-        "iodepth_batch_complete_min). That saves CPU, but adds latency and can leave the "
-        "device idle"};
+        "iodepth_batch_complete_min). That saves CPU, but adds latency and can leave the device "
+        "idle"};
 }
 
 }  // namespace systoll

@@ -37,6 +37,10 @@ Claim starting_cost(const Scope& scope) {
 
 }  // namespace
 
+bool is_shell(const Scope& scope) {
+    return is_in("sh bash dash zsh ksh *.sh*", scope.program->sum->comm);
+}
+
 // It is the one whose waits it ended most often, or else the one in its cgroup that forked most.
 const Scope* parent_of(const Scope& child) {
     const bool runs_command = 2 * child.successes("execve*") >= short_lived(child);
@@ -110,14 +114,13 @@ Found find_connection_churn(const Scope& scope) {
         .remedy =
             !accepts && 2 * exchanges < connections
                 ? "Nothing passes on most of them, so the peer is most likely refusing or closing "
-                  "them. Check "
-                  "the address and that the peer is up, and back off between tries" +
+                  "them. Check the address and that the peer is up, and back off between tries" +
                       code_text(scope, there)
             : accepts
-                ? "Either it has keep-alive off or its clients do not reuse connections; a "
-                  "reply with Connection: close shows the first. Idle ones will hold some memory"
-                : "Keep a pool of open connections, as large as the number in use at once. "
-                  "Idle ones will hold some memory" +
+                ? "Either it has keep-alive off or its clients do not reuse connections; a reply "
+                  "with Connection: close shows the first. Idle ones will hold some memory"
+                : "Keep a pool of open connections, as large as the number in use at once. Idle "
+                  "ones will hold some memory" +
                       code_text(scope, there),
         .object = object_of(there),
         .tab = "Objects"};
@@ -153,11 +156,10 @@ Found find_mapping_churn(const Scope& scope) {
         (!files.empty() ? "Keep it mapped, or read it with pread"
          : 2 * copying_ns > faults.cpu_ns
              ? "It copies large buffers into new memory, as when a string or an array grows piece "
-               "by piece. "
-               "Collect the pieces and join them once, or work in place"
+               "by piece. Collect the pieces and join them once, or work in place"
              : "Allocate less there, reuse the buffers, or have the allocator keep its memory (in "
-               "glibc, raise "
-               "MALLOC_MMAP_THRESHOLD_ and MALLOC_TRIM_THRESHOLD_), which uses more of it") +
+               "glibc, raise MALLOC_MMAP_THRESHOLD_ and MALLOC_TRIM_THRESHOLD_), which uses more "
+               "of it") +
             code_text(scope, claim),
         object_of(files),
         true};
@@ -200,7 +202,7 @@ Found find_spawning(const Scope& scope) {
                                ? "Keep a pool of processes, or do the work in the program itself"
                                : "Each process serves one connection, so pool the connections")
         : is_dear       ? "Each fork copies its large address space, so use posix_spawn or vfork"
-        : is_in("sh bash dash zsh ksh *.sh*", scope.program->sum->comm)
+        : is_shell(scope)
             ? "Do that in the shell itself, or give each command many items at once"
             : "Give each command many items at once, or do the work in the program itself";
     return Match{"spawn-heavy", claim,

@@ -90,8 +90,8 @@ std::string remedy_for_disk(const Scope& scope, const Claim& waits, const Device
     if (is_named(longest.call, "open* creat close *truncate* rename*") &&
         2 * real(device.requests[REQUEST_WRITE]) >= longest.count)
         return "Truncating or replacing a file makes the filesystem write it out at once, so save "
-               "less "
-               "often. Overwriting in place avoids that too, but a crash can then leave a mixture";
+               "less often. Overwriting in place avoids that too, but a crash can then leave a "
+               "mixture";
     if (device.queue_ns > device.device_ns)
         return "They wait longer in the queue, so look for a limit (io.max) or a full queue";
     const bool are_small = bytes < kLargeIoBytes * requests;
@@ -154,17 +154,17 @@ Found find_syncs(const Scope& scope) {
         return leaf.calls && leaf.object && synced.contains(last_part(leaf.name()));
     });
     const std::string limit = remedy_for_limit(scope, waits);
-    return Match{"sync-bound",
-                 claim,
-                 evidence,
-                 !limit.empty()
-                     ? limit
-                     : "Commit many changes with each sync, or use a disk with a protected write "
-                       "cache. Syncing on a timer is as fast, but a crash then loses the latest "
-                       "changes" +
-                           code_text(scope, waits),
-                 object_of(waits),
-                 true};
+    return Match{
+        "sync-bound",
+        claim,
+        evidence,
+        !limit.empty()
+            ? limit
+            : "Commit many changes with each sync, or use a disk with a protected write cache. "
+              "Syncing on a timer is as fast, but a crash then loses the latest changes" +
+                  code_text(scope, waits),
+        object_of(waits),
+        true};
 }
 
 Found find_wasted_readahead(const Scope& scope) {
@@ -201,10 +201,10 @@ Found find_wasted_readahead(const Scope& scope) {
         .claim = claim,
         .evidence = fmt::format("read {}{} to use about {} of it", format_bytes(read_bytes),
                                 places_text(claim, "from"), format_bytes(used_bytes)),
-        .remedy = fmt::format(
-            "Turn off read-ahead with {}, or lower the disk's read_ahead_kb. Scans will "
-            "then be slower",
-            is_mapped ? "madvise(MADV_RANDOM)" : "posix_fadvise(POSIX_FADV_RANDOM)"),
+        .remedy =
+            fmt::format("Turn off read-ahead with {}, or lower the disk's read_ahead_kb. Scans "
+                        "will then be slower",
+                        is_mapped ? "madvise(MADV_RANDOM)" : "posix_fadvise(POSIX_FADV_RANDOM)"),
         .object = object_of(claim),
         .tab = is_mapped ? "I/O" : "Objects"};
 }

@@ -37,6 +37,9 @@ bool could_be_buffered(const Scope& scope, const TreeLeaf& leaf) {
                leaf.count >= kCallsForAMessage * scope.successes("close");
     const bool writes = call_writes(leaf.call);
     const double calls = real(leaf.use->moving_calls);
+    const UseTotal& all = leaf.row->total;
+    const bool wakes_itself = leaf.object->kind == "pipe" && all.read_bytes > 0 &&
+                              all.written_bytes > 0 && leaf.mean_bytes() <= sizeof(std::uint64_t);
     double rounds = 0;
     for (const CallUse& other : leaf.row->calls) {
         if (is_socket(leaf.object)) {
@@ -49,7 +52,7 @@ bool could_be_buffered(const Scope& scope, const TreeLeaf& leaf) {
     const bool takes_what_there_is =
         !writes && real(leaf.use->read_bytes) > sizeof(std::uint64_t) * calls &&
         (is_socket(leaf.object) || (is_made_up(leaf.name()) && !leaf.name().starts_with("/dev/")));
-    return leaf.object->kind != "anonymous" && !takes_what_there_is &&
+    return leaf.object->kind != "anonymous" && !wakes_itself && !takes_what_there_is &&
            calls >= kCallsForAMessage * rounds;
 }
 
@@ -72,10 +75,7 @@ Found find_small_io(const Scope& scope) {
             leaf.count < kFewCalls * leaf.weight() || 2 * leaf.mean_bytes() < 1 ||
             !could_be_buffered(scope, leaf))
             return 0.0;
-        // Calls of up to half a page count only where they are a large part of the work.
-        const bool is_large_part =
-            leaf.ns >= kLargeShare * std::max(scope.cpu_ns(), scope.span_ns() / 2);
-        if (leaf.mean_bytes() < (is_large_part ? kBulkBytes / 2 : kSmallIoBytes)) return 1.0;
+        if (leaf.mean_bytes() < kSmallIoBytes) return 1.0;
         const double share = small_calls(*leaf.calls).first;
         return share >= kMostOfThem && 2 * leaf.count > leaf.calls->sum(SUM_COUNT) ? share : 0;
     });
@@ -83,16 +83,15 @@ Found find_small_io(const Scope& scope) {
     double bytes = 0;
     bool writes = false;
     for (const auto& [leaf, ns, count] : claim.parts()) {
-        bytes += count * (leaf->mean_bytes() < kBulkBytes / 2 ? leaf->mean_bytes()
-                                                              : small_calls(*leaf->calls).second);
+        bytes += count * (leaf->mean_bytes() < kSmallIoBytes ? leaf->mean_bytes()
+                                                             : small_calls(*leaf->calls).second);
         writes |= call_writes(leaf->call) && ns >= kFairShare * claim.ns();
     }
-    const char* remedy =
-        !writes ? "Read 64 KiB at a time into a buffer"
-        : is_socket(claim.longest().object)
-            ? "Gather each batch, and send it with one call"
-            : "Buffer them to 64 KiB, or gather them with writev. Buffered writes appear later, "
-              "and a crash can lose them";
+    const char* remedy = !writes ? "Read 64 KiB at a time into a buffer"
+                         : is_socket(claim.longest().object)
+                             ? "Gather each batch, and send it with one call"
+                             : "Buffer them to 64 KiB, or gather them with writev. Buffered writes "
+                               "appear later, and a crash can lose them";
     return Match{"small-io",
                  claim,
                  fmt::format("made {} of {} on average{}", calls_text(claim),
@@ -142,10 +141,10 @@ Found find_repeated_lookups(const Scope& scope) {
         object_of(lookups) == "/etc/localtime"
             ? "The C library checks it each time unless TZ is set, so set TZ=:/etc/localtime"
         : kCallsForAMessage * opened < lookups.calls
-            ? "Look it up once and keep the answer. The program will no longer notice at "
-              "once if the file changes"
-            : "Open it once, and keep the descriptor or the content. The program will no "
-              "longer notice at once if the file is replaced";
+            ? "Look it up once and keep the answer. The program will no longer notice at once if "
+              "the file changes"
+            : "Open it once, and keep the descriptor or the content. The program will no longer "
+              "notice at once if the file is replaced";
     return Match{"repeated-lookup",
                  claim,
                  fmt::format("looked up the same paths over and over: {}{}", calls_text(lookups),
@@ -232,8 +231,8 @@ Found find_temp_files(const Scope& scope) {
         claim,
         fmt::format("wrote {} to files in {}, read {} back, and deleted them",
                     format_bytes(written_bytes), short_name(folder), format_bytes(read_bytes)),
-        "It spills to files what it could keep in memory. Give it less to sort or hold at "
-        "once, as with an index or a narrower query; or raise its limit on memory for that" +
+        "It spills to files what it could keep in memory. Give it less to sort or hold at once, as "
+        "with an index or a narrower query; or raise its limit on memory for that" +
             code_text(scope, moving),
         folder,
         true,

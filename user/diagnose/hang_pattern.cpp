@@ -40,17 +40,32 @@ std::string remedy_for_hang(const Scope& scope, Rule rule) {
         return "That peer is not answering, so look at it next; and give the call a timeout";
     if (rule == RULE_IN_REQUEST || rule == RULE_SIGNAL_TURN)
         return "They have requests in hand, and wait for something that does not come: a "
-               "connection that was "
-               "not given back to a pool, a lock in an open transaction, or a wake-up that was "
-               "never sent. "
-               "That code shows which; a timeout would fail them sooner";
+               "connection that was not given back to a pool, a lock in an open transaction, or a "
+               "wake-up that was never sent. That code shows which; a timeout would fail them "
+               "sooner";
     if (rule != RULE_MUTEX) return "Look at what they wait for; and give the call a timeout";
     const std::vector<StuckRow> others = stuck_in(scope, [](Rule each) {
         return !is_idle(each) && each != RULE_MUTEX && each != RULE_FUTEX;
     });
     if (!others.empty())
         return "The holder may be stuck too: " + stuck_text(std::span(others).first(1));
-    return kRemedyForLock;
+    if (scope.cpu_ns() < kLeastWaitOfSpan * scope.span_ns() ||
+        stuck_in(scope, [](Rule each) { return each == RULE_MUTEX; }).size() > 1)
+        return kRemedyForLock;
+    std::vector<std::string> places;
+    const Claim rest = scope.pick([](const TreeLeaf& leaf) {
+        return leaf.rule != RULE_MUTEX && leaf.rule != RULE_RUN_QUEUE &&
+               (!leaf.is_wait() || leaf.count >= kRepeatedOperations);
+    });
+    for (const CodeRow& row : code_rows(scope, rest) | std::views::take(kPlacesNamed)) {
+        if (row.layer >= Layer::kPackage) places.push_back("in " + printable(row.in_context));
+    }
+    if (places.empty()) return kRemedyForLock;
+    return fmt::format(
+        "Other threads are still at work, {}. If one of those holds the lock through a long job, "
+        "or they hold it in turns as readers, have them let go sooner; otherwise look for a path "
+        "that takes it twice or never releases it",
+        list_text(places));
 }
 
 // Threads that have been blocked in a read from one client for as long as others have waited.
@@ -120,9 +135,8 @@ Found find_with_no_stuck_thread(const Scope& scope, const EndpointRow& clients) 
         if (!scope.goroutines.empty()) match.evidence += ": " + goroutines_text(scope);
         match.remedy =
             "Unless those are long polls, its tasks or goroutines wait for something within the "
-            "program, "
-            "such as a lock, a channel, a promise or each other. The runtime's own dump of them "
-            "shows what";
+            "program, such as a lock, a channel, a promise or each other. The runtime's own dump "
+            "of them shows what";
     } else {
         return {};
     }

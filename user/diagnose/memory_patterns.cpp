@@ -181,10 +181,8 @@ Found find_garbage_collection(const Scope& scope) {
                       "The program asks for those collections itself, in {}, so remove that call",
                       printable(asker))
                 : "Either its heap is too small for what it keeps, or it allocates too fast. If "
-                  "the "
-                  "collector's log shows little freed each time, raise the heap or keep less; if "
-                  "much, "
-                  "allocate less or collect less often",
+                  "the collector's log shows little freed each time, raise the heap or keep less; "
+                  "if much, allocate less or collect less often",
         .tab = "Code"};
 }
 

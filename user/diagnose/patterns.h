@@ -54,9 +54,12 @@ std::vector<Finding> find_all(std::span<Scope> scopes, std::span<const Pattern> 
 std::string summarise(const Interval& interval, std::span<const Scope> scopes);
 // Sentences for the summary, each after a space; or "".
 std::string rest_text(const Scope& scope, double active_ns);
+std::string traffic_text(const Scope& scope);
+std::string dormant_loop_text(const Interval& interval);
 
 // The mean CPU time of its processes that came and went, if they had most of it.
 Figure cpu_ns_of_a_life(const Scope& scope);
+bool is_shell(const Scope& scope);
 // The program that starts its processes, or null.
 const Scope* parent_of(const Scope& child);
 // The calls that found no data, or none yet; and those that brought data or a connection.

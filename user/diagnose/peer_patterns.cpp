@@ -6,8 +6,9 @@
 namespace systoll {
 namespace {
 
-// Linux's least.
+// Linux's least, and the tick by which its timer can be late at 250 Hz.
 constexpr double kDelayedAckNs = 40 * kMillisecond;
+constexpr double kTickNs = 4 * kMillisecond;
 
 std::string remedy_for_peer(const TreeLeaf& wait, const Claim& claim,
                             const std::vector<double>& others_ns) {
@@ -16,8 +17,7 @@ std::string remedy_for_peer(const TreeLeaf& wait, const Claim& claim,
     if (wait.rule == RULE_CONNECTING && each_ns < kLargeShare * kSynTimeoutNs) return "";
     if (wait.rule == RULE_CONNECTING)
         return "A connection takes a second more for each SYN that is dropped. If the peer is up, "
-               "raise "
-               "its listen backlog";
+               "raise its listen backlog";
     if (wait.rule == RULE_SOCKET_FULL && wait.object && wait.object->side == "listener")
         return "A client reads slowly or not at all, and that thread serves no other meanwhile. If "
                "others need it, send without blocking or with a timeout, and drop clients that "
@@ -26,7 +26,7 @@ std::string remedy_for_peer(const TreeLeaf& wait, const Claim& claim,
         return "It reads more slowly than this program writes, or not at all, so look at it next, "
                "or send less";
     if (claim.waits >= kRepeatedOperations && each_ns >= kDelayedAckNs &&
-        each_ns < kDelayedAckNs + kSlowNs)
+        each_ns < kDelayedAckNs + kTickNs + kPromptNs)
         return "A delayed ACK takes that long, so first check that the peer sets TCP_NODELAY";
     const double usual_ns = others_ns.size() < 2 ? HUGE_VAL : std::ranges::max(others_ns);
     if (each_ns < kUnlikeRatio * usual_ns) return "";
@@ -42,18 +42,17 @@ Found find_nagle_stalls(const Scope& scope) {
     if (stalls.waits < kRepeatedDelays || !scope.matters(stalls)) return {};
     const std::string object = object_of(stalls);
     // If both ends are its own, the other waited through the same stalls.
-    return Match{
-        "nagle-stall",
-        stalls + scope.pick([&](const TreeLeaf& leaf) {
-            return leaf.rule == RULE_REPLY && leaf.name() == object;
-        }),
-        fmt::format("stalled {} times for {}{}: it wrote a message in pieces, and the kernel "
-                    "held the last until a delayed ACK came",
-                    format_count(stalls.waits), format_time(stalls.wait_ns / stalls.waits),
-                    places_text(stalls)),
-        "Send each message with one write, or set TCP_NODELAY, which sends more packets",
-        object,
-        true};
+    return Match{"nagle-stall",
+                 stalls + scope.pick([&](const TreeLeaf& leaf) {
+                     return leaf.rule == RULE_REPLY && leaf.name() == object;
+                 }),
+                 fmt::format("stalled {} times for {}{}: it wrote a message in pieces, and the "
+                             "kernel held the last until a delayed ACK came",
+                             format_count(stalls.waits), format_time(stalls.wait_ns / stalls.waits),
+                             places_text(stalls)),
+                 "Send each message with one write, or set TCP_NODELAY, which sends more packets",
+                 object,
+                 true};
 }
 
 Found find_slow_peer(const Scope& scope) {

@@ -15,7 +15,7 @@ bool is_for_lock(const TreeLeaf& leaf) {
 }
 
 // A thread has the lock for as long as others wait, so what it does then is a large branch. No one
-// wait of its own is much longer than theirs.
+// wait of its own is much longer than theirs, and what several do at once is not under the lock.
 std::string holder_text(const Scope& scope, const Claim& waits) {
     if (waits.waits < kRepeatedOperations) return "";
     const double longest_own_ns = kWasteRatio * waits.longest().each_ns();
@@ -25,11 +25,15 @@ std::string holder_text(const Scope& scope, const Claim& waits) {
                !is_for_lock(leaf) && leaf.rule != RULE_RUN_QUEUE &&
                leaf.each_ns() <= longest_own_ns;
     });
-    if (branches.empty() ||
-        branches[0].ns() < kLargeShare * std::min(scope.span_ns(), waits.wait_ns))
-        return "";
-    return ". The holder is among the other threads, which were mostly " +
-           branch_text(scope, branches[0], branches[0].ns());
+    std::vector<std::string> parts;
+    for (const Claim& branch : branches) {
+        if (parts.size() < 2 && branch.wait_ns <= (1 + kFairShare) * scope.span_ns() &&
+            branch.ns() >= kLargeShare * std::min(scope.span_ns(), waits.wait_ns))
+            parts.push_back(branch_text(scope, branch, branch.ns()));
+    }
+    return parts.empty() ? ""
+                         : ". The holder is among the other threads, which were mostly " +
+                               join(parts, "; or ");
 }
 
 }  // namespace
@@ -120,15 +124,13 @@ Found find_contention(const Scope& scope) {
     });
     if (oldest != stuck.end()) evidence += "; one has waited at least " + time_text(oldest->age_ns);
     const char* remedy =
-        longest.rule == RULE_GIL
-            ? "Another thread computes meanwhile, so move that to another process, or lower "
-              "sys.setswitchinterval"
+        longest.rule == RULE_GIL ? "Another thread computes meanwhile, so move that to another "
+                                   "process, or lower sys.setswitchinterval"
         : longest.rule == RULE_FILE_LOCK
             ? "lslocks names the holder. Hold the lock for less, or lock smaller parts"
         : longest.rule == RULE_KERNEL_LOCK
             ? "Spread the work over more files, folders or processes"
-            : "Hold the lock for less, or split what it guards; more "
-              "threads will not help";
+            : "Hold the lock for less, or split what it guards; more threads will not help";
     const std::string waiters = code.empty() || longest.rule == RULE_GIL
                                     ? ""
                                     : ". They wait in " + printable(code[0].in_context);

@@ -117,8 +117,8 @@ Match match_of(const Scope& scope, const SlowTail& tail, std::string_view id, st
     return {.id = id,
             .claim = claim,
             .evidence = fmt::format(
-                "averaged {} for the slowest 1% of its requests on {}, and {} for the median. "
-                "Of the difference, {} is {}{}",
+                "averaged {} for the slowest 1% of its requests on {}, and {} for the median. Of "
+                "the difference, {} is {}{}",
                 format_time(tail.row->tail.slow_ns), short_name(tail.row->label()),
                 time_text(times.percentile_ns(0.5)), format_time(tail.ns),
                 printable(cause_text(tail.part->cause)), is_diffuse ? ", among others" : ""),
@@ -156,12 +156,11 @@ Found find_listen_overflow(const Scope& scope) {
                 open.backlog ? fmt::format(", whose backlog of {} had {} waiting at the end",
                                            *open.backlog, open.waiting)
                              : ""),
-            .remedy = is_full ? "It accepts them more slowly than they come, so add workers or "
-                                "make its requests "
-                                "quicker; a larger backlog would only lengthen the queue"
-                              : "Each drop costs a client a second or more. Raise the backlog that "
-                                "it gives to "
-                                "listen, and net.core.somaxconn if that is lower",
+            .remedy = is_full
+                          ? "It accepts them more slowly than they come, so add workers or make "
+                            "its requests quicker; a larger backlog would only lengthen the queue"
+                          : "Each drop costs a client a second or more. Raise the backlog that it "
+                            "gives to listen, and net.core.somaxconn if that is lower",
             .object = row->key.name,
             .tab = "Requests",
             .clients_ns = is_own_client ? 0 : real(row->sums.drops + open.waiting) * kSynTimeoutNs};
@@ -181,20 +180,19 @@ Found find_dropped_datagrams(const Scope& scope) {
                 calls += real(each->total.moving_calls);
         }
         if (calls == 0 || lost < calls / kRepeatedCalls) continue;
-        return Match{
-            .id = "packet-loss",
-            .claim = {},
-            .evidence = fmt::format("lost {} on {}, most likely to a full receive buffer",
-                                    plural(row->sums.dropped_datagrams, "datagram"),
-                                    short_name(row->label())),
-            .remedy = scope.costs().active_ns() >= kMostOfThem * scope.span_ns()
-                          ? "It is too busy to keep up, so do less for each, or read with more "
-                            "threads; a larger buffer only absorbs bursts"
-                          : "It has time to spare, so they come in bursts. Raise SO_RCVBUF, and "
-                            "net.core.rmem_max if that is lower",
-            .object = row->key.name,
-            .tab = "Requests",
-            .clients_ns = scope.span_ns() * lost / (lost + calls)};
+        return Match{.id = "packet-loss",
+                     .claim = {},
+                     .evidence = fmt::format("lost {} on {}, most likely to a full receive buffer",
+                                             plural(row->sums.dropped_datagrams, "datagram"),
+                                             short_name(row->label())),
+                     .remedy = scope.costs().active_ns() >= kMostOfThem * scope.span_ns()
+                                   ? "It is too busy to keep up, so do less for each, or read with "
+                                     "more threads; a larger buffer only absorbs bursts"
+                                   : "It has time to spare, so they come in bursts. Raise "
+                                     "SO_RCVBUF, and net.core.rmem_max if that is lower",
+                     .object = row->key.name,
+                     .tab = "Requests",
+                     .clients_ns = scope.span_ns() * lost / (lost + calls)};
     }
     return {};
 }
@@ -215,14 +213,11 @@ Found find_blocked_loop(const Scope& scope) {
     if (!(blocks || computes) || tail.ns < (blocks ? kPromptNs : kSlowNs) ||
         (blocks && kUnlikeRatio * scope.successes(call_name(*work.call)) > scope.served()))
         return {};
-    return match_of(
-        scope, tail, "blocked-loop",
-        blocks
-            ? "Every connection waits while its event loop is in that call. Make it on another "
-              "thread, "
-              "or use a form that does not block"
-            : "Every connection waits while its event loop does that. Do it in small steps, or on "
-              "another thread or process");
+    return match_of(scope, tail, "blocked-loop",
+                    blocks ? "Every connection waits while its event loop is in that call. Make it "
+                             "on another thread, or use a form that does not block"
+                           : "Every connection waits while its event loop does that. Do it in "
+                             "small steps, or on another thread or process");
 }
 
 Found find_tail(const Scope& scope) {
@@ -233,8 +228,7 @@ Found find_tail(const Scope& scope) {
     if (root.kind == kWorkRetransmit)
         return match_of(scope, tail, "packet-loss",
                         "TCP waits 200ms or more before it sends a lost packet again. nstat and ip "
-                        "-s link show whether "
-                        "this host drops them; if not, look at the path");
+                        "-s link show whether this host drops them; if not, look at the path");
     if (is_pause(root) || is_pause(cause.work))
         return match_of(scope, tail, "gc-bound",
                         "Keep less on the heap, or use a collector with shorter pauses");

@@ -55,8 +55,8 @@ std::string standstill_text(const Scope& scope) {
         return "";
     const Rule rule = stuck[0].rule;
     const char* hint =
-        rule == RULE_PIPE    ? " It goes on when whoever has the pipe's other end writes or "
-                               "closes it; lsof shows who."
+        rule == RULE_PIPE    ? " It goes on when whoever has the pipe's other end writes or closes "
+                               "it; lsof shows who."
         : rule == RULE_REPLY ? " Unless that is a long poll, the call needs a timeout."
         : rule == RULE_PARKED && scope.endpoints.empty()
             ? " If it should be busy, they wait for each other, or for a wake-up that was lost."
@@ -116,7 +116,8 @@ std::string timer_text(const Scope& scope, double active_ns) {
 std::string longest_rest_text(const Scope& scope, double active_ns) {
     const std::vector<Claim> rests = branches_of(scope, [&](const TreeLeaf& leaf) {
         if (scope.served() > 0) return leaf.branch == Branch::kUnknown && leaf.object != nullptr;
-        if (active_ns < kLeastCpuOfSpan * scope.span_ns()) return leaf.is_wait();
+        if (active_ns < kLeastCpuOfSpan * scope.span_ns())
+            return leaf.is_wait() && (!is_idle(leaf.rule) || !scope.oldest_unanswered(false));
         return leaf.branch == Branch::kUnknown ||
                (leaf.rule == RULE_TIMER && wait_class_of(leaf.call) == CLASS_SLEEP);
     });
@@ -128,6 +129,22 @@ std::string longest_rest_text(const Scope& scope, double active_ns) {
 }
 
 }  // namespace
+
+// Tasks wait without a thread, so a deadlock among them looks like a server with no clients.
+std::string dormant_loop_text(const Interval& interval) {
+    const auto& report = interval.of<WaitReport>();
+    if (!report || !interval.of<RequestReport>() || interval.programs.size() > 1 + kRelativesNamed)
+        return "";
+    const auto loop = std::ranges::find(report->stuck, RULE_EVENTS, &StuckRow::rule);
+    if (loop == report->stuck.end() || real(loop->age_ns) < kHungNs ||
+        loop->program->costs().sum(SUM_COUNT) > 0)
+        return "";
+    return fmt::format(
+        " No timer or event has woken the event loop of {} for {}, and it has no request or reply "
+        "outstanding. If it should be busy, its tasks await each other, or a promise or callback "
+        "that is never settled.",
+        loop->program->text(), time_text(loop->age_ns));
+}
 
 std::string rest_text(const Scope& scope, double active_ns) {
     std::string text = timer_text(scope, active_ns) + sleeps_text(scope);

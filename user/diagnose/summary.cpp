@@ -28,38 +28,6 @@ double weight_of(const Scope& scope) {
     return std::max(ns, requests_ns);
 }
 
-std::string open_sockets_text(const Scope& scope) {
-    std::string text;
-    for (const EndpointRow* row : scope.endpoints | std::views::take(kBranches)) {
-        const OpenSockets& open = row->sums.open;
-        if (row->serves() && real(open.oldest_ns) >= kHungNs)
-            text += fmt::format(" On {}, {} waiting, the oldest for {}.", short_name(row->label()),
-                                plural(open.unanswered, "request is", "requests are"),
-                                time_text(open.oldest_ns));
-        if (open.zero_windows > 0)
-            text += fmt::format(
-                " On {}, {} full, so one end is not keeping up with the other.",
-                short_name(row->label()),
-                plural(open.zero_windows, "connection's buffer is", "connections' buffers are"));
-    }
-    return text;
-}
-
-// A write that does not block has no wait to show for it.
-std::string refused_writes_text(const Scope& scope) {
-    for (const TreeLeaf& leaf : scope.leaves) {
-        if (leaf.use == nullptr || !is_socket(leaf.object) || !call_writes(leaf.call)) continue;
-        const double refused =
-            std::min(real(leaf.use->sums[USE_ERRORS]), empty_calls(leaf.call, *leaf.calls));
-        if (refused >= std::max(kRepeatedSetUps, real(leaf.use->calls()) / 2))
-            return fmt::format(
-                " {} of its writes on {} found the buffer full, so a peer there reads too slowly, "
-                "and whatever is queued behind them waits.",
-                format_count(refused), short_name(leaf.object->label()));
-    }
-    return "";
-}
-
 // What it sets up anew for most requests.
 std::string set_ups_text(const Scope& scope) {
     const auto is_for_each = [&](double count) {
@@ -100,12 +68,27 @@ std::string requests_text(const Scope& scope) {
                        time_text(row.sums.times.percentile_ns(0.99)), printable(cause));
 }
 
+// A command's cost may be in how often it is run, and its caller's code says why.
 std::string lives_text(const Scope& scope) {
     const Figure ns = cpu_ns_of_a_life(scope);
-    if (!ns) return "";
-    const Scope* parent = parent_of(scope);
-    return fmt::format(" It was run over and over{}, for {} of CPU time each, start-up included.",
-                       parent != nullptr ? " by " + parent->program->text() : "", format_time(*ns));
+    const Scope* parent = ns ? parent_of(scope) : nullptr;
+    std::string code;
+    for (const Scope& other : scope.all) {
+        const Claim waits = other.pick([&](const TreeLeaf& leaf) {
+            return (leaf.rule == RULE_CHILD || leaf.rule == RULE_CHILD_REPLY) &&
+                   awaited_by(other, leaf) == scope.program;
+        });
+        if (other.forks < 2 || scope.program->processes < 2 ||
+            waits.ns() < kLargeShare * scope.span_ns())
+            continue;
+        parent = &other;
+        code = is_shell(other) ? "" : code_text(other, waits);
+    }
+    if (!ns && parent == nullptr) return "";
+    return fmt::format(" It was run over and over{}, for {} of CPU time each, start-up included{}.",
+                       parent != nullptr ? " by " + parent->program->text() : "",
+                       format_time(ns.value_or(scope.cpu_ns() / real(scope.program->processes))),
+                       code);
 }
 
 std::string describe(const Scope& scope) {
@@ -127,8 +110,7 @@ std::string describe(const Scope& scope) {
     return fmt::format("{} was active {}{}{}.{}", scope.program->text(), load_text(scope, whole_ns),
                        parts.empty() ? "" : ": ", join(parts, "; "),
                        lives_text(scope) + requests_text(scope) + set_ups_text(scope) +
-                           open_sockets_text(scope) + refused_writes_text(scope) +
-                           rest_text(scope, whole_ns));
+                           traffic_text(scope) + rest_text(scope, whole_ns));
 }
 
 }  // namespace
@@ -148,7 +130,8 @@ std::string summarise(const Interval& interval, std::span<const Scope> scopes) {
             sentences.push_back(describe(*scope));
     }
     if (sentences.empty())
-        return interval.programs.empty() ? "No target was seen." : "The targets were idle.";
+        return interval.programs.empty() ? "No target was seen."
+                                         : "The targets were idle." + dormant_loop_text(interval);
     return join(sentences, " ");
 }
 

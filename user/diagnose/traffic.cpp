@@ -1,0 +1,99 @@
+// What a program's sockets and files carry, where that may be why it is slow.
+#include <algorithm>
+#include <ranges>
+
+#include "diagnose/patterns.h"
+
+namespace systoll {
+namespace {
+
+constexpr std::size_t kAddressesNamed = 3;
+
+std::string open_sockets_text(const Scope& scope) {
+    std::string text;
+    for (const EndpointRow* row : scope.endpoints | std::views::take(kAddressesNamed)) {
+        const OpenSockets& open = row->sums.open;
+        if (row->serves() && real(open.oldest_ns) >= kHungNs)
+            text += fmt::format(" On {}, {} waiting, the oldest for {}.", short_name(row->label()),
+                                plural(open.unanswered, "request is", "requests are"),
+                                time_text(open.oldest_ns));
+        if (!row->serves() && real(open.oldest_ns) >= kHungNs)
+            text += fmt::format(
+                " On {}, it has awaited {} for up to {}. Unless that is a long poll, whatever "
+                "depends on it has stopped, and the call needs a timeout.",
+                short_name(row->label()), plural(open.unanswered, "reply", "replies"),
+                time_text(open.oldest_ns));
+        const double in_flight = real(row->sums.times.sums[SUM_SPENT_NS]) / scope.span_ns();
+        if (scope.served() == 0 && real(row->sums.timed()) >= kRepeatedOperations &&
+            in_flight >= kMostOfThem && in_flight <= 1 + kSmallShare &&
+            2 * scope.cpu_ns() < scope.span_ns())
+            text += fmt::format(
+                " On {}, it has one round trip in flight at a time, so their latency sets its "
+                "pace; fewer of them, or more at once, would be quicker.",
+                short_name(row->label()));
+        if (open.zero_windows > 0)
+            text += fmt::format(
+                " On {}, {} full, so one end is not keeping up with the other.",
+                short_name(row->label()),
+                plural(open.zero_windows, "connection's buffer is", "connections' buffers are"));
+    }
+    return text;
+}
+
+// A write that does not block has no wait to show for it.
+std::string refused_writes_text(const Scope& scope) {
+    for (const TreeLeaf& leaf : scope.leaves) {
+        if (leaf.use == nullptr || !is_socket(leaf.object) || !call_writes(leaf.call)) continue;
+        const double refused =
+            std::min(real(leaf.use->sums[USE_ERRORS]), empty_calls(leaf.call, *leaf.calls));
+        if (refused >= std::max(kRepeatedSetUps, real(leaf.use->calls()) / 2))
+            return fmt::format(
+                " {} of its writes on {} found the buffer full, so a peer there reads too slowly, "
+                "and whatever is queued behind them waits.",
+                format_count(refused), short_name(leaf.object->label()));
+    }
+    return "";
+}
+
+// A transfer that a window limits has a burst of about that size for each round trip.
+std::string bursts_text(const Scope& scope) {
+    if (scope.costs().active_ns() >= kFairShare * scope.span_ns()) return "";
+    for (const TreeLeaf& wait : scope.leaves) {
+        if (!wait.is_wait() || !is_socket(wait.object) || wait.count < kRepeatedOperations ||
+            wait.each_ns() < kPromptNs || wait.ns < kMostOfThem * scope.span_ns())
+            continue;
+        for (const ObjectRow* row : scope.objects) {
+            const double each_bytes = real(row->total.read_bytes) / wait.count;
+            if (row->name() == wait.name() && each_bytes >= kLargeIoBytes / kWasteRatio &&
+                row->total.read_bytes > row->total.written_bytes)
+                return fmt::format(
+                    " Data came on {} in bursts of about {}, {} apart, and it was idle between "
+                    "them. If that is one transfer, the sender is slow, or a flow-control window "
+                    "or buffer of that size lets one burst through for each round trip.",
+                    short_name(row->label()), format_bytes(each_bytes),
+                    format_time(wait.each_ns()));
+        }
+    }
+    return "";
+}
+
+// The input of a job that computes says what it works on, and whether it has to.
+std::string input_text(const Scope& scope) {
+    double bytes = 0;
+    const Claim reads = scope.pick([&](const TreeLeaf& leaf) {
+        if (leaf.use == nullptr || !leaf.object || leaf.object->kind != "file") return false;
+        bytes += real(leaf.use->read_bytes);
+        return leaf.use->read_bytes > 0;
+    });
+    if (reads.empty() || bytes < kMuchDataBytes * scope.span_ns() / kSecond) return "";
+    return fmt::format(" It read {}{}.", format_bytes(bytes), places_text(reads, "from"));
+}
+
+}  // namespace
+
+std::string traffic_text(const Scope& scope) {
+    return open_sockets_text(scope) + refused_writes_text(scope) + bursts_text(scope) +
+           input_text(scope);
+}
+
+}  // namespace systoll
