@@ -62,8 +62,11 @@ std::string bursts_text(const Scope& scope) {
         if (!wait.is_wait() || !is_socket(wait.object) || wait.count < kRepeatedOperations ||
             wait.each_ns() < kPromptNs || wait.ns < kMostOfThem * scope.span_ns())
             continue;
+        // No burst has ended the wait that still goes on.
+        const bool goes_on = wait.wait != nullptr && wait.wait->unfinished_ns > 0;
+        const double bursts = wait.count - (goes_on ? 1 : 0);
         for (const ObjectRow* row : scope.objects) {
-            const double each_bytes = real(row->total.read_bytes) / wait.count;
+            const double each_bytes = real(row->total.read_bytes) / bursts;
             if (row->name() == wait.name() && each_bytes >= kLargeIoBytes / kWasteRatio &&
                 row->total.read_bytes > row->total.written_bytes)
                 return fmt::format(
@@ -71,7 +74,7 @@ std::string bursts_text(const Scope& scope) {
                     "them. If that is one transfer, the sender is slow, or a flow-control window "
                     "or buffer of that size lets one burst through for each round trip.",
                     short_name(row->label()), format_bytes(each_bytes),
-                    format_time(wait.each_ns()));
+                    format_time(scope.span_ns() / bursts));
         }
     }
     return "";
