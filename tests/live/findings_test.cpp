@@ -133,6 +133,14 @@ TEST(Findings, EachParentIsNamedForItsOwnChildren) {
                     HasSubstr(says));
 }
 
+TEST(Findings, ThreadsThatEndWithTheirProcessAreNotProcesses) {
+    const Json report = trace_command(
+        {"bash", "-c", R"(for i in {1..30}; do /usr/bin/python3 -S -c "$0"; done)", R"(
+import threading, time
+for _ in range(60): threading.Thread(target=time.sleep, args=(9,), daemon=True).start())"});
+    EXPECT_THAT(report.at("findings").dump(), testing::Not(HasSubstr("pool of processes")));
+}
+
 TEST(Findings, ALockThatOnlyTheProgramsEndFreesIsAHang) {
     const Json report = trace_command({"/usr/bin/python3", "-c", R"(
 import threading, time

@@ -192,6 +192,10 @@ Found find_spawning(const Scope& scope) {
         commands.emplace(short_lived(child), child.program->name);
     }
     if (claim.cpu_ns < std::max(kLargeShare * all_ns, kSmallShare * scope.span_ns())) return {};
+    // Clones that left no process behind are threads that ended with theirs, as part of its life.
+    const bool has_children = !commands.empty() || scope.successes("wait4 waitid") > 0 ||
+                              forks <= real(scope.program->processes);
+    if (!are_threads && !has_children && short_lived(scope) > 0) return {};
     std::vector<std::string> names;
     for (const auto& [count, name] : commands) {
         if (count >= kFairShare * forks) names.push_back(printable(name));
