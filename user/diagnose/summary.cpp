@@ -74,13 +74,12 @@ std::string lives_text(const Scope& scope) {
     const Scope* parent = ns ? parent_of(scope) : nullptr;
     std::string code;
     for (const Scope& other : scope.all) {
+        if (other.forks < 2 || scope.program->processes < 2) continue;
         const Claim waits = other.pick([&](const TreeLeaf& leaf) {
             return (leaf.rule == RULE_CHILD || leaf.rule == RULE_CHILD_REPLY) &&
                    awaited_by(other, leaf) == scope.program;
         });
-        if (other.forks < 2 || scope.program->processes < 2 ||
-            waits.ns() < kLargeShare * scope.span_ns())
-            continue;
+        if (waits.ns() < kLargeShare * scope.span_ns()) continue;
         parent = &other;
         code = is_shell(other) ? "" : code_text(other, waits);
     }

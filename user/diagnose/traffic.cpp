@@ -13,11 +13,12 @@ std::string open_sockets_text(const Scope& scope) {
     std::string text;
     for (const EndpointRow* row : scope.endpoints | std::views::take(kAddressesNamed)) {
         const OpenSockets& open = row->sums.open;
-        if (row->serves() && real(open.oldest_ns) >= kHungNs)
+        const bool is_overdue = real(open.oldest_ns) >= kHungNs;
+        if (is_overdue && row->serves())
             text += fmt::format(" On {}, {} waiting, the oldest for {}.", short_name(row->label()),
                                 plural(open.unanswered, "request is", "requests are"),
                                 time_text(open.oldest_ns));
-        if (!row->serves() && real(open.oldest_ns) >= kHungNs)
+        else if (is_overdue)
             text += fmt::format(
                 " On {}, it has awaited {} for up to {}. Unless that is a long poll, whatever "
                 "depends on it has stopped, and the call needs a timeout.",
