@@ -118,7 +118,8 @@ static __always_inline void describe_ended_futex(struct wait_note *note, __u32 p
     note->rule = has_timed_out ? RULE_TIMER : RULE_JOIN;
 }
 
-// All that the rule of a wait on a descriptor goes by, unless that is a connection to a peer.
+// All that the rule of a wait on a descriptor goes by, unless that is a connection to a peer, or
+// an eventfd and its like.
 static __always_inline __u32 circumstances_of(const struct thread_slot *thread,
                                               const struct thread_waits *waits) {
     return waits->note.waker.facts << 16 | thread->last_exchange << 8 | waits->note.waker.kind;
@@ -141,6 +142,7 @@ __noinline int judge_return(__u32 thread_id, const struct outcome *out, __u64 en
     struct wait_note *note = &waits->note;
     const __u32 class = class_of(note->call);
     const bool is_cut_short = is_restart_code(out->result) || out->result == -EINTR;
+    const bool was_served = thread->disk_served_in == (thread->in_flight.start_ns | 1);
     waits->usual = UNUSUAL;
     if (unlikely(is_cut_short) &&
         !(note->waker.facts & WAKER_SENT_SIGNAL && out->result == -EINTR)) {
@@ -148,19 +150,18 @@ __noinline int judge_return(__u32 thread_id, const struct outcome *out, __u64 en
         // Whoever sent the signal did not release the lock.
         if (is_futex(class))
             note->waker = (struct waker){};
-    } else if (awaits_completions(class) &&
-               thread->disk_served_in == (thread->in_flight.start_ns | 1)) {
-        note->rule = RULE_ASYNC_IO;
-        note->object = OBJECT_NONE;
+    } else if (was_served && awaits_completions(class)) {
+        describe_completion(note);
     } else if (is_exchange(class)) {
         const struct exchange exchange = {
             class, thread->last_exchange, note->waker.facts, false, end_ns, wait_ns};
         note->rule = rule_of_own_descriptor(out->call, &exchange);
-        if (note->rule == RULE_INPUT && note->waker.kind == WAKER_INTERRUPT &&
-            !(note->waker.facts & WAKER_IN_SOFTIRQ))
-            note->rule = RULE_TIMER;  // a timerfd
-        if (note->object & ID_HASHED && note->rule != RULE_REPLY && note->rule != RULE_SOCKET &&
-            note->rule != RULE_NAGLE)
+        if (note->rule == RULE_INPUT && was_served)
+            describe_completion(note);
+        else if (note->rule == RULE_INPUT)
+            note->rule = is_woken_by_timer(note) ? RULE_TIMER : RULE_INPUT;  // a timerfd
+        else if (note->object & ID_HASHED && note->rule != RULE_REPLY &&
+                 note->rule != RULE_SOCKET && note->rule != RULE_NAGLE)
             waits->usual = circumstances_of(thread, waits);
     } else if (is_futex(class)) {
         describe_ended_futex(note, thread->process, out->result);

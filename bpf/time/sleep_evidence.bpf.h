@@ -15,10 +15,6 @@ static __always_inline __u64 awaited_file(struct task_struct *task,
     return sleeps->polled_fd >= 0 ? (__u64)file_of_task(task, sleeps->polled_fd) : sleeper->file;
 }
 
-static __always_inline bool is_woken_by_timer(const struct wait_note *note) {
-    return note->waker.kind == WAKER_INTERRUPT && !(note->waker.facts & WAKER_IN_SOFTIRQ);
-}
-
 // For a note that has its call, its waker and the object of `file`, if there is one.
 __noinline int judge_sleep(__u32 thread_id, const struct sleeper *sleeper, __u64 file, __u64 ns) {
     const struct thread_slot *thread = entry(&threads, thread_id);
@@ -33,8 +29,7 @@ __noinline int judge_sleep(__u32 thread_id, const struct sleeper *sleeper, __u64
         thread->disk_served_in || (past->rule == RULE_ASYNC_IO && is_paused(GROUP_IO));
     if (may_be_served && awaits_completions(sleeper->class) &&
         !(note->waker.kind == WAKER_PROCESS && note->waker.facts & WAKER_IN_SOFTIRQ)) {
-        note->rule = RULE_ASYNC_IO;
-        note->object = OBJECT_NONE;
+        describe_completion(note);
     } else if (polls && note->waker.facts & WAKER_SENT_SIGNAL) {
         note->rule = RULE_SIGNAL;
         note->object = OBJECT_NONE;
@@ -52,7 +47,9 @@ __noinline int judge_sleep(__u32 thread_id, const struct sleeper *sleeper, __u64
                                           bpf_ktime_get_ns(),
                                           ns};
         note->rule = rule_of_descriptor(file, &exchange);
-        if (state_of_rule(note->rule) == STATE_UNKNOWN && past->object == note->object)
+        if (note->rule == RULE_INPUT && may_be_served)
+            describe_completion(note);
+        else if (state_of_rule(note->rule) == STATE_UNKNOWN && past->object == note->object)
             note->rule = past->rule ?: note->rule;
     }
     return 0;

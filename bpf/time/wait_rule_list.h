@@ -35,9 +35,9 @@
 // - `pipe_full` (held, process): A write to a pipe.
 // - `child`, `old_child` (held or unknown, process): `wait4` and its like; unknown if it began
 //   before the trace. Where it fails: A supervisor that starts during the trace.
-// - `async_io` (held, disk): `io_getevents` that returns events; a ring's wait, a poll or a read
-//   during which an asynchronous block request of the thread's completed. Where it fails: Another
-//   thread waits for the completions.
+// - `async_io` (held, disk): `io_getevents` that returns events; a ring's wait, a poll or a read of
+//   an eventfd during which an asynchronous block request of the thread's completed. Where it
+//   fails: Another thread waits for the completions.
 // - `timer` (idle, timer): A sleep, or a wait that timed out.
 // - `signal`, `input` (idle): A wait for a signal, a terminal or an eventfd.
 // - `poll`, `other` (unknown, other): What is left, such as a ring's wait for a socket, and FUSE.

@@ -161,9 +161,18 @@ static __always_inline bool is_exchange(__u32 class) {
     return class >= CLASS_ACCEPT && class != CLASS_FORK;
 }
 
-// Asynchronous I/O can also end a poll, or a read of an eventfd.
+// Asynchronous I/O can end these waits, and a read of an eventfd.
 static __always_inline bool awaits_completions(__u32 class) {
-    return is_poll(class) || class == CLASS_RING || class == CLASS_READ;
+    return is_poll(class) || class == CLASS_RING;
+}
+
+static __always_inline bool is_woken_by_timer(const struct wait_note *note) {
+    return note->waker.kind == WAKER_INTERRUPT && !(note->waker.facts & WAKER_IN_SOFTIRQ);
+}
+
+static __always_inline void describe_completion(struct wait_note *note) {
+    note->rule = RULE_ASYNC_IO;
+    note->object = OBJECT_NONE;
 }
 
 // For the calls that need no more evidence than their class.

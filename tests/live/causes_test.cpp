@@ -246,6 +246,14 @@ TEST(Causes, AsynchronousIoThatEndsInAnEventfdIsAWaitForTheDisk) {
     }
 }
 
+TEST(Causes, AsynchronousIoDoesNotEndAWaitOnAPipe) {
+    const Disk disk;
+    Workload workload({"completions", "pipe", disk.path("data")});
+    const Json report = trace(workload);
+    EXPECT_GT(wait_ns_of(report, {{"rule", "pipe"}}), 0.8 * workload.time_ns("asleep_ns"))
+        << report["waits"];
+}
+
 TEST(Causes, AReaderIsHeldUpByAWriterThatNeverWaits) {
     Workload workload({"rwlock"});
     const Json report = trace(workload);

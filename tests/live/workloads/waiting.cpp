@@ -402,7 +402,8 @@ void stopped_poll(const Arguments& /*arguments*/) {
     });
 }
 
-// completions read|epoll FILE: direct reads by Linux AIO, which tells of each through an eventfd.
+// completions read|epoll|pipe FILE: direct reads by Linux AIO, which tells of each through an
+// eventfd. With `pipe`, each completes while the thread waits for something else.
 void completions(const Arguments& arguments) {
     const int fd = file_of_blocks(arguments.at(1), 4, O_DIRECT);
     const int done = eventfd(0, 0);
@@ -417,12 +418,22 @@ void completions(const Arguments& arguments) {
     request.aio_nbytes = kBlock;
     request.aio_flags = IOCB_FLAG_RESFD;
     request.aio_resfd = done;
+    std::array<int, 2> ends{};
+    require(pipe(ends.data()) == 0, "pipe");
     ready();
     plant([&] {
         for (const std::uint64_t end_ns = clock_ns() + 600'000'000; clock_ns() < end_ns;) {
             iocb* requests = &request;
             require(syscall(SYS_io_submit, context, 1, &requests) == 1, "io_submit");
             if (arguments[0] == "epoll") epoll_wait(loop, &event, 1, -1);
+            if (arguments[0] == "pipe") {
+                const std::jthread writer([&] {
+                    pause_for(kTurnNs);
+                    require(write(ends[1], "x", 1) == 1, "write");
+                });
+                char byte = 0;
+                require(read(ends[0], &byte, 1) == 1, "read");
+            }
             eventfd_t count = 0;
             io_event result{};
             eventfd_read(done, &count);
