@@ -401,7 +401,7 @@ struct budget {
     __u64 bucket_ns;
     __u32 drain_ppm;
     __u32 epoch;  // a new one empties the buckets
-    __u32 alarm;  // a bucket has overflowed
+    __u32 alarm;  // 1 + the CPU whose bucket has overflowed
     __u32 switch_kernel_pid;
     __u8 is_estimating;      // the syscall probes count only in windows
     __u8 counts_sleeps;      // so switches and censuses count those; see sleeps.bpf.h
@@ -413,6 +413,7 @@ enum { DEAD_SUMS = 8 };
 
 struct cpu_budget {
     __u64 spent_ns[PROBE_GROUPS];
+    __u64 spent_when_empty_ns[PROBE_GROUPS];
     __u64 unbooked_ns;
     __u64 level_ns;
     __u64 filled_at_ns;

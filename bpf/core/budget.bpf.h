@@ -7,25 +7,31 @@ enum {
     FILL_EVERY_NS = 50000,
     // A frequent probe times one run in 16, chosen at random.
     TIMED_RUN_BITS = 4,
-    LONGEST_RUN_NS = 10000,  // past that, an interrupt or a hypervisor had the CPU
+    // Past these, an interrupt or a hypervisor had the CPU.
+    LONGEST_RUN_NS = 10000,
+    LONGEST_RARE_RUN_NS = 100000,
 };
 
-__noinline int fill_bucket(void) {
+// `group` was the last to spend.
+__noinline int fill_bucket(__u64 group) {
     struct cpu_budget *cpu = entry(&cpu_budgets, 0);
-    if (!cpu)
+    if (!cpu || group >= PROBE_GROUPS)
         return 0;
     struct budget *budget = &control.budget;
     const __u64 now_ns = bpf_ktime_get_ns();
     const __u64 drained_ns = (now_ns - cpu->filled_at_ns) / 1000 * budget->drain_ppm / 1000;
-    if (cpu->epoch != budget->epoch || drained_ns > cpu->level_ns)
+    if (cpu->epoch != budget->epoch || drained_ns > cpu->level_ns) {
         cpu->level_ns = 0;
-    else
+        __builtin_memcpy(cpu->spent_when_empty_ns, cpu->spent_ns, sizeof(cpu->spent_ns));
+        cpu->spent_when_empty_ns[group] -= cpu->unbooked_ns;
+    } else {
         cpu->level_ns -= drained_ns;
+    }
     cpu->level_ns += cpu->unbooked_ns;
     cpu->unbooked_ns = 0;
     cpu->filled_at_ns = now_ns;
     cpu->epoch = budget->epoch;
-    __u32 alarm = true;
+    __u32 alarm = 1 + bpf_get_smp_processor_id();
     if (cpu->level_ns > budget->bucket_ns && !__sync_val_compare_and_swap(&budget->alarm, 0, alarm))
         bpf_ringbuf_output(&alarm_bell, &alarm, sizeof(alarm), BPF_RB_FORCE_WAKEUP);
     return 0;
@@ -49,7 +55,7 @@ static __always_inline void spend(enum probe_group group, __u32 ns) {
         return;
     cpu->unbooked_ns += ns;
     if (unlikely(cpu->unbooked_ns >= FILL_EVERY_NS))
-        fill_bucket();
+        fill_bucket(group);
 }
 
 // For a probe that does next to nothing.
@@ -65,8 +71,10 @@ static __always_inline __u64 begin_spending(void) {
 }
 
 static __always_inline int spend_since(enum probe_group group, __u64 start_ns) {
-    if (settings.budgeted)
-        spend(group, bpf_ktime_get_ns() - start_ns + control.costs.dispatch_ns);
+    if (settings.budgeted) {
+        const __u32 own_ns = clamp_to((__s64)(bpf_ktime_get_ns() - start_ns), LONGEST_RARE_RUN_NS);
+        spend(group, own_ns + control.costs.dispatch_ns);
+    }
     return 0;
 }
 

@@ -79,6 +79,10 @@ bool WindowProbes::has_alarm() {
     return load(budget_.alarm) != 0;
 }
 
+std::size_t WindowProbes::overdrawn_cpu() const {
+    return load(budget_.alarm) - 1;
+}
+
 std::vector<cpu_budget> WindowProbes::spending() const {
     return read_per_cpu<cpu_budget>(parts_->skeleton->maps.cpu_budgets);
 }

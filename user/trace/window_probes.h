@@ -37,6 +37,7 @@ public:
     [[nodiscard]] int alarm_fd() const;
     // Whether a bucket has overflowed.
     bool has_alarm();
+    [[nodiscard]] std::size_t overdrawn_cpu() const;
 
     [[nodiscard]] std::vector<cpu_budget> spending() const;
 

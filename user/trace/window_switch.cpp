@@ -179,20 +179,17 @@ private:
         return report;
     }
 
-    // Of those that are attached, the one that has taken the most of any CPU since `arm`. None, if
-    // it is little beside the probes that cannot be detached.
+    // Of those that are attached, the one that did the most to fill the bucket. None, if it is
+    // little beside the probes that cannot be detached.
     [[nodiscard]] Groups dearest_group() const {
-        const std::vector<cpu_budget> spending = windows_.spending();
-        std::pair<std::uint64_t, Groups> dearest;
-        for (std::size_t cpu = 0; cpu < spending.size(); cpu++) {
-            const auto spent_ns = [&](probe_group group) {
-                return spending[cpu].spent_ns[group] - armed_at_[cpu].spent_ns[group];
-            };
-            dearest = std::max(dearest, {spent_ns(GROUP_STANDING) / 5, 0});
-            for (const GroupName& each : kGroups) {
-                if ((attached_ & bit(each.group)) != 0)
-                    dearest = std::max(dearest, {spent_ns(each.group), bit(each.group)});
-            }
+        const cpu_budget cpu = windows_.spending().at(windows_.overdrawn_cpu());
+        const auto spent_ns = [&](probe_group group) {
+            return cpu.spent_ns[group] - cpu.spent_when_empty_ns[group];
+        };
+        std::pair<std::uint64_t, Groups> dearest{spent_ns(GROUP_STANDING) / 5, 0};
+        for (const GroupName& each : kGroups) {
+            if ((attached_ & bit(each.group)) != 0)
+                dearest = std::max(dearest, {spent_ns(each.group), bit(each.group)});
         }
         return dearest.second;
     }
@@ -211,7 +208,6 @@ private:
         burst_ns_ = has_burst ? kBurstNs : kLaterBurstNs;
         if (has_burst) spared_ns_ = 0;
         windows_.arm(static_cast<std::uint64_t>(share * burst_ns_), share);
-        armed_at_ = windows_.spending();
     }
 
     Wake wait_until(std::uint64_t deadline_ns) {
@@ -237,7 +233,6 @@ private:
     double budget_;
     Placement placement_;
     Groups attached_ = kAllGroups;
-    std::vector<cpu_budget> armed_at_;
     std::uint64_t dropped_at_ns_ = 0;
     double burst_ns_ = 0;
     double spared_ns_ = 0;
