@@ -82,6 +82,49 @@ rebuild())",
     EXPECT_THAT(finding(report, "hung"), ContainsRegex("from reload.* still at work, in rebuild"));
 }
 
+// Each request takes 200 ms, and waits for the fifteen before it.
+TEST(Standstills, AQueueOfLongJobsThatEndIsNoHang) {
+    const Json report = attach_to_python(R"(
+import itertools, socket, time
+listener = socket.create_server(("127.0.0.1", 0))
+clients = [socket.create_connection(listener.getsockname()) for _ in range(16)]
+pairs = [(client, listener.accept()[0]) for client in clients]
+for client in clients: client.send(b"get")
+for turn, (client, served) in enumerate(itertools.cycle(pairs)):
+    if turn == 8: print("ready", flush=True)
+    served.recv(9)
+    end = time.monotonic() + 0.2
+    while time.monotonic() < end: pass
+    served.send(b"ok"), client.recv(9), client.send(b"get"))",
+                                         "1500ms");
+    EXPECT_EQ(finding(report, "hung"), "");
+    EXPECT_THAT(report["summary"].get<std::string>(), HasSubstr("16 requests are waiting"));
+}
+
+TEST(Standstills, AFileThatIsReadOverAndOverIsNoSpill) {
+    const Scratch scratch;
+    const Json report = trace_command({"/usr/bin/python3", "-c", R"(
+import os, sys
+for _ in range(4):
+    with open(sys.argv[1], "wb") as out: out.write(bytes(4 << 20))
+    for _ in range(40):
+        with open(sys.argv[1], "rb") as product: product.read()
+    os.unlink(sys.argv[1]))",
+                                       scratch.path("product")});
+    EXPECT_EQ(finding(report, "temp-files"), "");
+}
+
+TEST(Standstills, TheSummarySaysHowOftenAnInputWasRead) {
+    const Scratch scratch;
+    run_checked({"dd", "if=/dev/zero", "of=" + scratch.path("image"), "bs=1M", "count=8"});
+    const Json report = trace_command({"/usr/bin/python3", "-c", R"(
+import hashlib, sys
+for _ in range(25):
+    with open(sys.argv[1], "rb") as image: hashlib.md5(image.read()))",
+                                       scratch.path("image")});
+    EXPECT_THAT(report["summary"].get<std::string>(), HasSubstr("25 times the size"));
+}
+
 // The sender waits for credit after each 32 KiB, and that takes 20 ms to come.
 TEST(Standstills, ATransferThatAWindowLimitsShowsItsBursts) {
     const Json report = attach_to_python(R"(

@@ -101,6 +101,10 @@ Found find_busy_poll(const Scope& scope) {
         : is_ready ? "Each poll returns at once with a descriptor that it does not deal with, such "
                      "as one that has hung up, or is writable with nothing to send. Close that, or "
                      "take it out of the set"
+        : longest.is_calls("sched_yield")
+            ? "If that code is a library's thread pool, give it fewer threads or have them sleep, "
+              "as OMP_WAIT_POLICY=passive does; otherwise block on a condition variable. Waking up "
+              "adds a few microseconds"
         : only_naps(longest)
             ? "Block on the event itself, with a condition variable or poll. Waking up adds a few "
               "microseconds"

@@ -222,8 +222,10 @@ Found find_temp_files(const Scope& scope) {
     const Claim claim = moving + deleting;
     const bool deletes_them = is_estimated ? deleting.ns() >= kSmallShare * moving.ns()
                                            : deleting.calls >= kRepeatedDelays;
-    if (written_bytes < kMuchDataBytes || 2 * read_bytes < written_bytes || !deletes_them ||
-        moving.empty() || !scope.matters(claim))
+    // What is read many times over is an input or a product, and no spill.
+    if (written_bytes < kMuchDataBytes || 2 * read_bytes < written_bytes ||
+        read_bytes > kWasteRatio * written_bytes || !deletes_them || moving.empty() ||
+        !scope.matters(claim))
         return {};
     const std::string folder(folder_of(object_of(moving)));
     return Match{

@@ -99,7 +99,11 @@ Found find_with_no_stuck_thread(const Scope& scope, const EndpointRow& clients) 
     } else if (scope.cpu_ns() >= kMostOfThem * scope.span_ns()) {
         match.claim =
             scope.pick([](const TreeLeaf& leaf) { return leaf.branch == Branch::kOwnCode; });
-        if (2 * match.claim.ns() < scope.cpu_ns()) return {};
+        // Long jobs that do end are no hang. One that has no time began before the trace.
+        const bool ends_long_jobs =
+            clients.sums.count > 0 &&
+            2 * clients.sums.times.percentile_ns(0.99).value_or(HUGE_VAL) > real(open.oldest_ns);
+        if (ends_long_jobs || 2 * match.claim.ns() < scope.cpu_ns()) return {};
         match.evidence = "it only computes";
         match.remedy = "Look for a loop that does not end, or an input that makes it very slow" +
                        code_text(scope, match.claim);

@@ -19,6 +19,7 @@ std::string relatives_text(const Scope& scope, const StuckRow& own) {
     };
     std::vector<const ProgramRow*> named{scope.program};
     std::string text;
+    std::string idle_text;  // which says little, so it serves only if there is no other
     for (const StuckRow& row : scope.interval->of<WaitReport>()->stuck) {
         if (std::abs(real(row.age_ns) - real(own.age_ns)) > 2 * kShortestTroubleNs ||
             row.program->sum->cgroup != scope.program->sum->cgroup ||
@@ -26,17 +27,21 @@ std::string relatives_text(const Scope& scope, const StuckRow& own) {
             !(is_for_process(own.rule) || is_for_process(row.rule)) ||
             named.size() > kRelativesNamed || std::ranges::count(named, row.program) > 0)
             continue;
-        named.push_back(row.program);
         const auto other = std::ranges::find(scope.all, row.program, &Scope::program);
-        text += fmt::format(
-            " {} has been asleep just as long{}.", row.program->text(),
-            other != scope.all.end() && !other->goroutines.empty() ? ": " + goroutines_text(*other)
-            : is_idle(row.rule) && row.code.empty()
-                ? ", so look at that next"
-                : fmt::format(", waiting for {}{}", rule_text(row.rule),
-                              row.code.empty() ? "" : ", from " + printable(row.code)));
+        const bool has_goroutines = other != scope.all.end() && !other->goroutines.empty();
+        const std::string asleep =
+            fmt::format(" {} has been asleep just as long", row.program->text());
+        if (!has_goroutines && is_idle(row.rule) && row.code.empty()) {
+            idle_text = asleep + ", so look at that next.";
+            continue;
+        }
+        named.push_back(row.program);
+        text += has_goroutines
+                    ? fmt::format("{}: {}.", asleep, goroutines_text(*other))
+                    : fmt::format("{}, waiting for {}{}.", asleep, rule_text(row.rule),
+                                  row.code.empty() ? "" : ", from " + printable(row.code));
     }
-    return text;
+    return text.empty() ? idle_text : text;
 }
 
 // Where the threads of a program that does nothing have been waiting.

@@ -90,7 +90,16 @@ std::string input_text(const Scope& scope) {
         return leaf.use->read_bytes > 0;
     });
     if (reads.empty() || bytes < kMuchDataBytes * scope.span_ns() / kSecond) return "";
-    return fmt::format(" It read {}{}.", format_bytes(bytes), places_text(reads, "from"));
+    const TreeLeaf& most = reads.longest();
+    const double passes = most.object->size > 0 && most.row->total.written_bytes == 0
+                              ? real(most.row->total.read_bytes) / real(most.object->size)
+                              : 0;
+    return fmt::format(
+        " It read {}{}.{}", format_bytes(bytes), places_text(reads, "from"),
+        passes < kRepeatedDelays
+            ? ""
+            : fmt::format(" That is {} times the size that {} had at first.",
+                          format_count(std::round(passes)), short_name(most.name())));
 }
 
 }  // namespace
