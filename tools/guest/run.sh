@@ -115,6 +115,9 @@ fi
 touch "$work"/{stdout,stderr,status}
 for name in stdout stderr status; do add_port "$name" "$work/$name"; done
 append="loglevel=5 panic=-1 tsc=reliable no_timer_check softlockup_all_cpu_backtrace=1 $append"
+# The guest's TSC is the host's, and on a busy host it can misjudge the rate many times over.
+# On x86, BogoMIPS are twice that rate in MHz.
+append="$(awk '$1 == "bogomips" { printf "tsc_early_khz=%d", $3 * 500; exit }' /proc/cpuinfo) $append"
 if [ -n "$xen" ]; then
     qemu+=(-kernel "$("$here/fetch-kernel.sh" xen)/xen" -append "console=com1 dom0_mem=$((memory * 3 / 4))M"
         -initrd "$linux/vmlinux console=hvc0 ${append//,/,,},$work/initrd")
