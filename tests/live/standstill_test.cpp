@@ -30,6 +30,19 @@ await_workers())");
                 ContainsRegex("2 threads have waited .* from take_job.* from await_workers"));
 }
 
+TEST(Standstills, AServerWithNoClientsHasLostNoWakeUp) {
+    const Json report = attach_to_python(R"(
+import select, socket, threading
+def take_job(): threading.Event().wait()
+threading.Thread(target=take_job).start()
+threading.Timer(2, print, ["ready"], {"flush": True}).start()
+listener, loop = socket.create_server(("127.0.0.1", 0)), select.epoll()
+loop.register(listener)
+while True: loop.poll(0.1))");
+    EXPECT_THAT(report["summary"].get<std::string>(),
+                AllOf(HasSubstr("from take_job"), testing::Not(HasSubstr("wake-up"))));
+}
+
 // A client comes every 100 ms, and each request waits for a lock that is never released.
 TEST(Standstills, AnEventLoopThatAnswersNoOneIsHung) {
     const Json report = attach_to_python(R"(

@@ -59,11 +59,15 @@ std::string standstill_text(const Scope& scope) {
             (is_held_up(stuck[0].rule) ? kLeastWaitOfSpan : kLeastCpuOfSpan) * scope.span_ns())
         return "";
     const Rule rule = stuck[0].rule;
+    // Then it may be a server with no clients, whose helpers have nothing to do.
+    const bool polls = std::ranges::any_of(scope.leaves, [](const TreeLeaf& leaf) {
+        return leaf.is_wait() && wait_class_of(leaf.call) == CLASS_EVENT_LOOP;
+    });
     const char* hint =
         rule == RULE_PIPE    ? " It goes on when whoever has the pipe's other end writes or closes "
                                "it; lsof shows who."
         : rule == RULE_REPLY ? " Unless that is a long poll, the call needs a timeout."
-        : rule == RULE_PARKED && scope.endpoints.empty()
+        : rule == RULE_PARKED && scope.endpoints.empty() && !polls
             ? " If it should be busy, they wait for each other, or for a wake-up that was lost."
             : "";
     return fmt::format(" {}.{}{}", stuck_text(stuck), hint, relatives_text(scope, stuck[0]));
@@ -80,6 +84,7 @@ std::string sleeps_text(const Scope& scope) {
     double samples = 0;
     for (const CodeRow& row : rows) samples += real(row.samples);
     std::vector<std::string> parts;
+    const double request_ns = scope.program->request_p99_ns.value_or(HUGE_VAL);
     for (const CodeRow& row : rows) {
         // One long sleep is sampled once a second.
         if (row.layer < Layer::kPackage || real(row.ns) < kLargeShare * scope.span_ns() ||
@@ -90,6 +95,10 @@ std::string sleeps_text(const Scope& scope) {
         const double count = real(row.ns) > (1 - kSmallShare) * sleeps.ns() ? sleeps.waits
                              : samples >= kMostOfThem * sleeps.waits        ? real(row.samples)
                                                                             : 0;
+        // A busy server's requests cannot be waiting for a sleep that is far longer than they are.
+        if (2 * scope.cpu_ns() > scope.span_ns() &&
+            real(row.ns) > kUnlikeRatio * request_ns * (count > 0 ? count : sleeps.waits))
+            continue;
         parts.push_back(fmt::format(
             "{}{}, from {}", load_text(scope, real(row.ns)),
             count > 0 ? fmt::format(", for about {} at a time", format_time(real(row.ns) / count))
@@ -146,8 +155,8 @@ std::string dormant_loop_text(const Interval& interval) {
         return "";
     return fmt::format(
         " No timer or event has woken the event loop of {} for {}, and it has no request or reply "
-        "outstanding. If it should be busy, its tasks await each other, or a promise or callback "
-        "that is never settled.",
+        "outstanding. If it is a server, no client is reaching it. If it has work of its own, its "
+        "tasks await each other, or a promise or callback that is never settled.",
         loop->program->text(), time_text(loop->age_ns));
 }
 

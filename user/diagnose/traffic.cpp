@@ -90,16 +90,16 @@ std::string input_text(const Scope& scope) {
         return leaf.use->read_bytes > 0;
     });
     if (reads.empty() || bytes < kMuchDataBytes * scope.span_ns() / kSecond) return "";
+    const std::string text =
+        fmt::format(" It read {}{}.", format_bytes(bytes), places_text(reads, "from"));
     const TreeLeaf& most = reads.longest();
-    const double passes = most.object->size > 0 && most.row->total.written_bytes == 0
-                              ? real(most.row->total.read_bytes) / real(most.object->size)
-                              : 0;
-    return fmt::format(
-        " It read {}{}.{}", format_bytes(bytes), places_text(reads, "from"),
-        passes < kRepeatedDelays
-            ? ""
-            : fmt::format(" That is {} times the size that {} had at first.",
-                          format_count(std::round(passes)), short_name(most.name())));
+    const double size = real(most.object->size);
+    const double its_bytes = real(most.row->total.read_bytes);
+    if (size < kLargeIoBytes || most.row->total.written_bytes > 0 ||
+        its_bytes < std::max(kMostOfThem * bytes, kRepeatedDelays * size))
+        return text;
+    return fmt::format("{} That is {} times the size that the file had at first.", text,
+                       format_count(std::round(its_bytes / size)));
 }
 
 }  // namespace
