@@ -114,6 +114,20 @@ for turn, (client, served) in enumerate(itertools.cycle(pairs)):
     EXPECT_THAT(report["summary"].get<std::string>(), HasSubstr("16 requests are waiting"));
 }
 
+TEST(Standstills, AMastersSleepsAreNotBetweenAWorkersChecks) {
+    const Scratch scratch;
+    const Json report = trace_command({"/usr/bin/python3", "-ISc", R"(
+import os, sys, time
+if os.fork() == 0:
+    for _ in range(10):
+        os.access(sys.argv[1], os.F_OK), os.mkdir(sys.argv[1])
+        os.access(sys.argv[1], os.F_OK), os.rmdir(sys.argv[1])
+    os._exit(0)
+for _ in range(10): time.sleep(0.1))",
+                                       scratch.path("job")});
+    EXPECT_EQ(finding(report, "sleep-poll"), "");
+}
+
 TEST(Standstills, AFileThatIsReadOverAndOverIsNoSpill) {
     const Scratch scratch;
     const Json report = trace_command({"/usr/bin/python3", "-c", R"(

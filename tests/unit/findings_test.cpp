@@ -89,6 +89,8 @@ TEST(Findings, ANameThatIsMetInEveryFolderIsNoRepeatedLookup) {
             add_use(process, make_row_key(ROW_OBJECT, END_FIRST, kGetdents),
                     make_object("directory", "/" + std::to_string(i % folders)), {2, 0, 0, 1000});
         EXPECT_EQ(find(sample, "repeated-lookup").has_value(), folders == 1);
+        process.rows[kOpenat].estimated = true;  // a window meets few of the folders
+        EXPECT_FALSE(find(sample, "repeated-lookup"));
     }
 }
 

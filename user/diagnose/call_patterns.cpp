@@ -44,6 +44,17 @@ std::pair<double, double> checks_in(const Scope& scope, const SyscallRow& row) {
     return checks;
 }
 
+// A master may sleep while its workers happen to fail as often.
+bool is_made_by_sleeper(const Scope& scope, Call call, const WaitRow& naps) {
+    const auto& members = scope.program->members;
+    const auto sleeper = std::ranges::find(members, naps.longest, &ProcessRow::id);
+    if (sleeper == members.end()) return true;
+    const auto row = std::ranges::find((*sleeper)->syscalls, call, &SyscallRow::call);
+    return row != (*sleeper)->syscalls.end() &&
+           2 * row->costs.sum(SUM_COUNT) * real(naps.wait_ns) >=
+               real(naps.count) * real(naps.longest_ns);
+}
+
 }  // namespace
 
 // A runtime parks its threads on a futex, and a nap there times out. It may wake that futex too.
@@ -128,6 +139,7 @@ Found find_sleep_poll(const Scope& scope) {
     const Claim naps = scope.pick(is_nap);
     if (naps.waits < kRepeatedDelays) return {};
     for (const SyscallRow& row : scope.syscalls()) {
+        if (!is_made_by_sleeper(scope, row.call, *naps.longest().wait)) continue;
         const auto [failed, all_passed] = checks_in(scope, row);
         const double passed = std::min(all_passed, naps.waits);
         if (failed < kMostOfThem * naps.waits || failed > 2 * (naps.waits + 1) ||

@@ -113,8 +113,10 @@ Found find_repeated_lookups(const Scope& scope) {
             removed.contains(leaf.name()) ||
             leaf.calls->sum(SUM_ERRORS) >= kMostOfThem * leaf.calls->sum(SUM_COUNT))
             return false;
-        // A walk through a tree can meet one name in every folder.
-        if (!leaf.name().starts_with('/') && leaf.count <= folders * leaf.weight()) return false;
+        // A walk through a tree can meet one name in every folder, and a window few of the folders.
+        if (!leaf.name().starts_with('/') && folders > 0 &&
+            (leaf.count <= folders || leaf.calls->tally.estimated))
+            return false;
         if (leaf.is_calls("open*") && leaf.row->error == 0)
             opens[last_part(leaf.name())] += leaf.count;
         return true;
@@ -199,17 +201,22 @@ Found find_temp_files(const Scope& scope) {
         return is_named(leaf.call, "unlink*") && (!leaf.is_wait() || is_held_up(leaf.rule));
     });
     if (deleting.empty()) return {};
-    std::set<std::string_view> files;
-    for (const std::string_view name : removed_by(scope)) files.insert(last_part(name));
     // Under a budget the windows miss most deletions, but their time shows whether they are of
-    // these.
+    // these. A window meets a file being written or being read, so a numbered series is one file.
     const bool is_estimated = scope.costs().tally.estimated;
+    const auto file_of = [&](std::string_view path) {
+        const std::string_view name = last_part(path);
+        const std::string_view stem = name.substr(0, name.find_last_not_of("0123456789.") + 1);
+        return is_estimated && !stem.empty() ? stem : name;
+    };
+    std::set<std::string_view> files;
+    for (const std::string_view name : removed_by(scope)) files.insert(file_of(name));
     for (const ObjectRow* row : scope.objects) {
         if (is_estimated && row->object && row->total.written_bytes > 0)
-            files.insert(last_part(row->object->name));
+            files.insert(file_of(row->object->name));
     }
     const auto is_temporary = [&](const TreeLeaf& leaf) {
-        return leaf.object && leaf.object->kind == "file" && files.contains(last_part(leaf.name()));
+        return leaf.object && leaf.object->kind == "file" && files.contains(file_of(leaf.name()));
     };
     double written_bytes = 0;
     double read_bytes = 0;

@@ -105,11 +105,15 @@ Found find_contention(const Scope& scope) {
     const std::vector<CodeRow> code = code_rows(scope, waits);
     // Only stacks tell a mutex from a pool's rest, and a few cannot speak for many waits.
     // With no probe on switches, one wait that a census met can stand for a second of others.
-    const bool is_guess =
-        code.empty()
-            ? !scope.code.empty() && scope.interval->coverage.is_estimated(GROUP_SWITCHES)
-            : waits.waits >= kRepeatedSetUps && real(code[0].samples) < kRepeatedOperations;
+    const bool is_sampled = scope.interval->coverage.is_estimated(GROUP_SWITCHES);
+    const bool is_guess = code.empty() ? !scope.code.empty() && is_sampled
+                                       : waits.waits >= kRepeatedSetUps &&
+                                             real(code[0].samples) < kRepeatedOperations;
     if (longest.rule == RULE_MUTEX && (is_guess || pool_waits_at_mutex(scope))) return {};
+    // A census meets the longest waits, and their mean says nothing of a flood of quick turns.
+    if (longest.rule == RULE_GIL && is_sampled &&
+        longest.count < kFairShare * scope.usage(USAGE_VOLUNTARY_SWITCHES))
+        return {};
     std::string evidence =
         fmt::format("waited {} for {}{}{}, with {:.1f} threads waiting on average",
                     format_time(waits.wait_ns), rule_text(longest.rule), in_call(longest),
