@@ -90,7 +90,7 @@ std::string input_text(const Scope& scope) {
         return leaf.use->read_bytes > 0;
     });
     if (reads.empty() || bytes < kMuchDataBytes * scope.span_ns() / kSecond) return "";
-    const std::string text =
+    std::string text =
         fmt::format(" It read {}{}.", format_bytes(bytes), places_text(reads, "from"));
     const TreeLeaf& most = reads.longest();
     const double size = real(most.object->size);
