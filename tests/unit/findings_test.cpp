@@ -74,23 +74,28 @@ TEST(Findings, ExitsThatAreCarriedFromAnEarlierWindowRaiseNothing) {
     }
 }
 
-// It opens one name 1,000 times, and lists as many folders, or one as often.
+// It opens one name 1,000 times, and lists as many folders, or one as often, or a few as it starts.
 TEST(Findings, ANameThatIsMetInEveryFolderIsNoRepeatedLookup) {
     constexpr Call kGetdents = 217;
-    for (const int folders : {1, 1000}) {
+    const auto is_found = [](std::uint64_t listings, std::uint64_t folders_seen, bool estimated) {
         Sample sample;
         sample.of<ObjectSample>().data.emplace();
         ProcessSample& process = add_process(sample, 1, "walk", 200'000'000);
         process.rows[kOpenat] = timed_calls(1000, 100'000);
-        process.rows[kGetdents] = timed_calls(2000, 500);
+        process.rows[kGetdents] = timed_calls(2 * listings, 500);
+        process.rows[kOpenat].estimated = process.rows[kGetdents].estimated = estimated;
         add_use(process, make_row_key(ROW_PATH, 0, kOpenat), make_object("path", "Makefile"),
                 {1000, 0, 0, 100'000'000});
-        for (int i = 0; i < 1000; i++)
+        for (std::uint64_t i = 0; i < listings; i++)
             add_use(process, make_row_key(ROW_OBJECT, END_FIRST, kGetdents),
-                    make_object("directory", "/" + std::to_string(i % folders)), {2, 0, 0, 1000});
-        EXPECT_EQ(find(sample, "repeated-lookup").has_value(), folders == 1);
-        process.rows[kOpenat].estimated = true;  // a window meets few of the folders
-        EXPECT_FALSE(find(sample, "repeated-lookup"));
+                    make_object("directory", "/" + std::to_string(i % folders_seen)),
+                    {2, 0, 0, 1000});
+        return find(sample, "repeated-lookup").has_value();
+    };
+    for (const bool estimated : {false, true}) {
+        EXPECT_FALSE(is_found(1000, estimated ? 20 : 1000, estimated)) << estimated;
+        EXPECT_TRUE(is_found(1000, 1, estimated)) << estimated;
+        EXPECT_TRUE(is_found(5, 5, estimated)) << estimated;
     }
 }
 

@@ -104,8 +104,11 @@ Found find_small_io(const Scope& scope) {
 Found find_repeated_lookups(const Scope& scope) {
     const std::set<std::string_view> removed = removed_by(scope);
     std::map<std::string_view, double> opens;
-    const double folders = real(std::ranges::count_if(
-        scope.leaves, [](const TreeLeaf& leaf) { return leaf.is_calls("getdents*"); }));
+    // A window meets few of the folders, so their number is then told by the calls that list them.
+    const Claim listings = scope.pick_calls("getdents*");
+    double folders = real(listings.parts().size());
+    if (!listings.empty() && scope.costs().tally.estimated)
+        folders += listings.calls - (listings.longest().object ? listings.longest().count : 0);
     const Claim lookups = scope.pick([&](const TreeLeaf& leaf) {
         // A syscall that mostly fails is an error loop.
         if (leaf.use == nullptr || !leaf.object || leaf.object->kind != "path" ||
@@ -113,10 +116,8 @@ Found find_repeated_lookups(const Scope& scope) {
             removed.contains(leaf.name()) ||
             leaf.calls->sum(SUM_ERRORS) >= kMostOfThem * leaf.calls->sum(SUM_COUNT))
             return false;
-        // A walk through a tree can meet one name in every folder, and a window few of the folders.
-        if (!leaf.name().starts_with('/') && folders > 0 &&
-            (leaf.count <= folders || leaf.calls->tally.estimated))
-            return false;
+        // A walk through a tree can meet one name in every folder.
+        if (!leaf.name().starts_with('/') && leaf.count <= folders) return false;
         if (leaf.is_calls("open*") && leaf.row->error == 0)
             opens[last_part(leaf.name())] += leaf.count;
         return true;
