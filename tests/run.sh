@@ -27,7 +27,7 @@ side_by_side=(Backports Cache Compare Counts Each/GenCounts Endings Fleet Gen Ge
     TopLaunch TrustedFiles Upgrade Week)
 except=(Compare.Timing GenJobs.AStonewall GenJobs.EachDirection GenJobs.EachTimed Objects.ABudget
     Output.Intervals Output.Duration Programs.TheReport Record.ReportTakes Tables.ShortIntervals
-    Tables.ThreadsThatStart TopLaunch.WithNoTerminal)
+    Tables.ThreadsThatStart TopLaunch.WithNoTerminal ObjectOutput.Metrics)
 # Left to `make soak`. Each takes many traces or many seconds, and its suite has shorter tests.
 long=$(printf '%s*:' Budget.HeavyPageTraffic AlwaysOn.MemoryStays Phases/InStep \
     Compare.TheSameCommand Compare.TwiceTheSyscalls GenFio.DoesWhat ManyConnections)
