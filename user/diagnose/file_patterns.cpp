@@ -66,6 +66,21 @@ std::set<std::string_view> removed_by(const Scope& scope) {
     return names;
 }
 
+// At most. A window meets few of the folders, so any call may then have listed another, but for
+// those on the folder that is listed most.
+double folders_listed(const Scope& scope) {
+    double seen = 0;
+    double calls = 0;
+    double most_calls = 0;
+    for (const TreeLeaf& leaf : scope.leaves) {
+        if (!leaf.is_calls("getdents*")) continue;
+        seen++;
+        calls += leaf.count;
+        if (leaf.object) most_calls = std::max(most_calls, leaf.count);
+    }
+    return scope.costs().tally.estimated ? seen + calls - most_calls : seen;
+}
+
 }  // namespace
 
 Found find_small_io(const Scope& scope) {
@@ -104,11 +119,7 @@ Found find_small_io(const Scope& scope) {
 Found find_repeated_lookups(const Scope& scope) {
     const std::set<std::string_view> removed = removed_by(scope);
     std::map<std::string_view, double> opens;
-    // A window meets few of the folders, so their number is then told by the calls that list them.
-    const Claim listings = scope.pick_calls("getdents*");
-    double folders = real(listings.parts().size());
-    if (!listings.empty() && scope.costs().tally.estimated)
-        folders += listings.calls - (listings.longest().object ? listings.longest().count : 0);
+    const double folders = folders_listed(scope);
     const Claim lookups = scope.pick([&](const TreeLeaf& leaf) {
         // A syscall that mostly fails is an error loop.
         if (leaf.use == nullptr || !leaf.object || leaf.object->kind != "path" ||
