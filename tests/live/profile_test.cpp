@@ -12,9 +12,9 @@ namespace {
 
 class Languages : public testing::TestWithParam<TestRuntime> {};
 
-// The bound is four standard errors of 400 samples.
+// The bound is four standard errors of 400 samples. Where interrupts are dear, they take 6 s.
 TEST_P(Languages, NameTheirOwnFunctions) {
-    expect_splits(GetParam(), {.seconds = 3, .points = 10});
+    expect_splits(GetParam(), {.seconds = 6, .points = 10});
     if (!GetParam().churn.empty()) expect_no_wrong_names(GetParam(), 1.5);
 }
 
