@@ -27,7 +27,7 @@
 // in proportion to its length.
 enum { JUDGED_EVERY_NS = 500000, JUDGED_AT_ONCE = 64 };
 
-// Censuses can miss a shorter one. If they take over, the last such stands for those they miss.
+// Censuses can miss a shorter one. If they take over, one of the latest stands for those they miss.
 enum { MISSABLE_SLEEP_NS = 10 * LONG_SLEEP_NS };
 
 // When this CPU will have paid for the short sleeps that it has judged, on the scheduler's clock.
@@ -150,7 +150,7 @@ static __always_inline void end_sleep(struct task_struct *task) {
         count = (ns + length_ns / 2) / length_ns;
     }
     count_sleeps(id, &sleeps->present, ns, count, WRITER_SWITCH);
-    if (length_ns < MISSABLE_SLEEP_NS)
+    if (length_ns < MISSABLE_SLEEP_NS && is_drawn_by_length(&sleeps->drawn_from_ns, ns))
         sleeps->typical = sleeps->present;
 }
 

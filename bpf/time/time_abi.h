@@ -30,11 +30,12 @@ struct thread_sleeps {
     __u64 pooled_ns;   // of short sleeps, which the next one to be judged stands for
     __u64 typical_ns;  // of the sleeps that fall between two censuses
     struct sleep_note present;
-    struct sleep_note typical;  // the last short sleep that was judged
+    struct sleep_note typical;  // a short sleep, drawn in proportion to its length
     __u32 is_stale;             // the syscall probes have counted sleeps since the last look
     __u32 was_sought;           // a census came for the present sleep, which so is no sample
     __u64 state_rule;           // that the present sleep's wake-up found
-    __u64 padding[2];
+    __u64 drawn_from_ns;        // the lengths of the latest short sleeps, added up
+    __u64 padding;
 };
 
 ABI_ASSERT(sizeof(struct thread_sleeps) == 192, "thread_sleeps");
