@@ -49,6 +49,13 @@ TEST(Corpus, ALockFindingSaysWhatTheHolderDoes) {
                                        "clock_nanosleep.*scripts.py:268"));
 }
 
+// The sync alone takes under 2 ms.
+TEST(Corpus, AStallIsABlockingCallWithTheWorkAroundIt) {
+    const Finding finding = interval_of("loop-save").findings.at(0);
+    EXPECT_EQ(finding.id, "blocked-loop");
+    EXPECT_THAT(finding.evidence, testing::ContainsRegex("fdatasync on .*audit.log"));
+}
+
 TEST(Corpus, AMutexThatNoStackMetIsNoContentionUnderTheBudget) {
     RecordingReader reader(kFolder + std::string("node.budget.healthy.gz"));
     int seconds = 0;

@@ -4,7 +4,7 @@
 #include "core/interval.h"
 #include "core/uses.h"
 #include "render/text.h"
-#include "samples.h"
+#include "service.h"
 #include "subjects/objects/report.h"
 #include "subjects/profile/report.h"
 #include "subjects/traps/report.h"
@@ -107,6 +107,34 @@ TEST(Findings, ThrottlingSummedOverCpusIsNotHeldAgainstWallTime) {
     EXPECT_FALSE(find(sample, "cpu-starved"));
     usage[USAGE_CPU_NS] = usage[USAGE_THROTTLED_NS] = usage[USAGE_RUNNABLE_NS] = 64'000'000'000;
     EXPECT_THAT(find(sample, "cpu-starved").value().evidence, HasSubstr("throttled for"));
+}
+
+TEST(Findings, ContentionIsOfOneKindOfLock) {
+    constexpr Call kMprotect = 10;
+    constexpr Call kFlock = 73;
+    Sample sample;
+    sample.of<WaitSample>().data.emplace();
+    ProcessSample& process = add_process(sample, 1, "locks", kSecond);
+    process.usage[USAGE_HELD_NS] = 5 * kSecond;
+    add_wait(process, wait_key(RULE_KERNEL_LOCK, kMprotect), make_object("lock", "mmap_lock"), 300,
+             3 * kSecond);
+    add_wait(process, wait_key(RULE_FILE_LOCK, kFlock), make_object("file", "/lock"), 200,
+             2 * kSecond);
+    const Finding finding = find(sample, "lock-contention").value();
+    EXPECT_EQ(finding.cost_ns, 3e9);
+    EXPECT_THAT(finding.remedy, HasSubstr("one address space"));
+}
+
+TEST(Findings, ASchedulersNapForEachRequestIsNoCostlyCall) {
+    constexpr Call kNanosleep = 35;
+    for (const std::uint64_t naps : {20'000, 400'000}) {
+        Sample sample = service_sample({.rate = 10'000, .computing_ns = 5e5, .query_ns = 1e3}, 2);
+        ProcessSample& app = sample.processes.at({100, 1});
+        app.profile = {};
+        app.usage[USAGE_CPU_NS] = kSecond;
+        app.rows[kNanosleep] = timed_calls(naps, kSecond / 2 / naps + kMillisecond, kMillisecond);
+        EXPECT_EQ(find(sample, "costly-call").has_value(), naps == 400'000);
+    }
 }
 
 TEST(Notes, InterruptsAreALowerBoundUnderHyperV) {

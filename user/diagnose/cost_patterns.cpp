@@ -45,7 +45,8 @@ bool is_costly(const Scope& scope, const Claim& claim) {
            scope.matters(claim, kLargeShare);
 }
 
-// To go through many files is a job too, and so is to hand each request to a pool.
+// To go through many files is a job too, and so is to hand each request to a pool, whose threads
+// then spin and nap for a moment.
 Claim avoidable_calls(const Scope& scope) {
     FlatMap<Call, double> files;
     for (const TreeLeaf& leaf : scope.leaves) {
@@ -56,7 +57,7 @@ Claim avoidable_calls(const Scope& scope) {
     }
     return scope.pick([&](const TreeLeaf& leaf) {
         const bool hands_over =
-            leaf.is_calls("futex*") && leaf.count < kUnlikeRatio * scope.served();
+            leaf.is_calls("futex* *nanosleep*") && leaf.count < kUnlikeRatio * scope.served();
         return leaf.calls && !hands_over && !is_useful_work(leaf) &&
                files.get(leaf.call) <
                    std::min(kRepeatedSetUps, leaf.calls->sum(SUM_COUNT) / leaf.weight() / 2);

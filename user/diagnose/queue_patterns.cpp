@@ -96,10 +96,17 @@ Found find_herd(const Scope& scope) {
 }
 
 Found find_contention(const Scope& scope) {
-    const Claim waits = scope.pick(is_for_lock);
+    // Each kind of lock has its own holders and its own cure.
+    std::map<Rule, double> times_ns{{NO_RULE, 0}};
+    for (const Claim::Part& part : scope.pick(is_for_lock).parts())
+        times_ns[part.leaf->rule] += part.ns;
+    const Rule rule =
+        std::ranges::max_element(times_ns, {}, [](const auto& each) { return each.second; })->first;
+    const Claim waits =
+        scope.pick([&](const TreeLeaf& leaf) { return leaf.rule == rule && is_for_lock(leaf); });
     // A lock whose holder is waiting for a CPU is not the limit.
-    if (!scope.is_limit(waits) || (waits.longest().rule != RULE_FILE_LOCK &&
-                                   2 * waits.wait_ns < scope.usage(USAGE_RUNNABLE_NS)))
+    if (!scope.is_limit(waits) ||
+        (rule != RULE_FILE_LOCK && 2 * waits.wait_ns < scope.usage(USAGE_RUNNABLE_NS)))
         return {};
     const TreeLeaf& longest = waits.longest();
     const std::vector<CodeRow> code = code_rows(scope, waits);
@@ -109,14 +116,14 @@ Found find_contention(const Scope& scope) {
     const bool is_guess = code.empty() ? !scope.code.empty() && is_sampled
                                        : waits.waits >= kRepeatedSetUps &&
                                              real(code[0].samples) < kRepeatedOperations;
-    if (longest.rule == RULE_MUTEX && (is_guess || pool_waits_at_mutex(scope))) return {};
+    if (rule == RULE_MUTEX && (is_guess || pool_waits_at_mutex(scope))) return {};
     // A census meets the longest waits, and their mean says nothing of a flood of quick turns.
-    if (longest.rule == RULE_GIL && is_sampled &&
+    if (rule == RULE_GIL && is_sampled &&
         longest.count < kFairShare * scope.usage(USAGE_VOLUNTARY_SWITCHES))
         return {};
     std::string evidence =
         fmt::format("waited {} for {}{}{}, with {:.1f} threads waiting on average",
-                    format_time(waits.wait_ns), rule_text(longest.rule), in_call(longest),
+                    format_time(waits.wait_ns), rule_text(rule), in_call(longest),
                     longest.object ? places_text(waits) : "", waits.wait_ns / scope.span_ns());
     if (const WakerRow* waker = longest.wait->waker();
         waker != nullptr && waker->waker.kind != WAKER_INTERRUPT &&
@@ -124,21 +131,22 @@ Found find_contention(const Scope& scope) {
         evidence += "; it was released by " + printable(waker->label());
     const std::vector<StuckRow>& stuck = scope.interval->of<WaitReport>()->stuck;
     const auto oldest = std::ranges::find_if(stuck, [&](const StuckRow& row) {
-        return row.program == scope.program && row.rule == longest.rule;
+        return row.program == scope.program && row.rule == rule;
     });
     if (oldest != stuck.end()) evidence += "; one has waited at least " + time_text(oldest->age_ns);
     const char* remedy =
-        longest.rule == RULE_GIL ? "Another thread computes meanwhile, so move that to another "
-                                   "process, or lower sys.setswitchinterval"
-        : longest.rule == RULE_FILE_LOCK
+        rule == RULE_GIL ? "Another thread computes meanwhile, so move that to another "
+                           "process, or lower sys.setswitchinterval"
+        : rule == RULE_FILE_LOCK
             ? "lslocks names the holder. Hold the lock for less, or lock smaller parts"
-        : longest.rule == RULE_KERNEL_LOCK
+        : object_of(waits) == "mmap_lock" ? "Its threads share one address space, so map, unmap "
+                                            "and protect memory less often, or use processes"
+        : rule == RULE_KERNEL_LOCK
             ? "Spread the work over more files, folders or processes"
             : "Hold the lock for less, or split what it guards; more threads will not help";
-    const std::string waiters = code.empty() || longest.rule == RULE_GIL
-                                    ? ""
-                                    : ". They wait in " + printable(code[0].in_context);
-    const std::string holder = longest.rule == RULE_FILE_LOCK ? "" : holder_text(scope, waits);
+    const std::string waiters =
+        code.empty() || rule == RULE_GIL ? "" : ". They wait in " + printable(code[0].in_context);
+    const std::string holder = rule == RULE_FILE_LOCK ? "" : holder_text(scope, waits);
     // The calls that wait and wake go with the waits.
     return Match{
         "lock-contention",

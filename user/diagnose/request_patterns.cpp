@@ -209,8 +209,16 @@ Found find_blocked_loop(const Scope& scope) {
         work.kind == kWorkAsleep && work.call && wait_class_of(*work.call) != CLASS_FUTEX;
     const bool computes =
         (work.kind == kWorkComputing || work.kind == kWorkInKernel) && !is_pause(work);
+    // A blocking call comes with work of its own, such as the write before a sync.
+    double stall_ns = 0;
+    for (const TailPart& part : tail.row->tail.parts) {
+        const std::uint8_t kind = part.cause.work.kind;
+        if (&part == tail.part ||
+            (part.queues && (kind == kWorkComputing || kind == kWorkInKernel)))
+            stall_ns += part.ns;
+    }
     // A call that most requests make is no stall.
-    if (!(blocks || computes) || tail.ns < (blocks ? kPromptNs : kSlowNs) ||
+    if (!(blocks ? stall_ns >= kPromptNs : computes && tail.ns >= kSlowNs) ||
         (blocks && kUnlikeRatio * scope.successes(call_name(*work.call)) > scope.served()))
         return {};
     return match_of(scope, tail, "blocked-loop",
