@@ -344,6 +344,17 @@ TEST(Tails, AWaitInAPollIsThePeers) {
         0.9 * waited_ns, 1.1 * waited_ns));
 }
 
+TEST(Requests, AServerThatGetsNoneSaysWhereItListens) {
+    Child script(python_script(R"(
+listener = socket.create_server(("127.0.0.1", 0))
+print(); input(); print(); input())"));
+    const Json report = trace_script(script);
+    EXPECT_THAT(
+        report.at("summary").get<std::string>(),
+        testing::ContainsRegex("listens on 127.0.0.1:[0-9]+, which other hosts cannot reach"));
+    EXPECT_THAT(report.at("requests"), testing::IsEmpty());
+}
+
 TEST(Requests, CanBeLeftOut) {
     const Json report = trace({"calls", "1"}, {"--no-requests"});
     EXPECT_TRUE(report.at("requests").is_null());

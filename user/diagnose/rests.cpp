@@ -11,6 +11,22 @@ namespace {
 constexpr std::size_t kRelativesNamed = 2;
 constexpr std::size_t kSleepsNamed = 2;
 
+// As "listens on 0.0.0.0:80, and no request came", or "".
+std::string listening_text(const Interval& interval, const ProgramRow* program) {
+    const auto& report = interval.of<RequestReport>();
+    if (!report) return "";
+    std::vector<std::string> names;
+    bool is_local = true;
+    for (auto [each, end] = report->quiet_listeners.equal_range(program); each != end; ++each) {
+        if (names.size() <= kAddressesNamed)
+            names.push_back(names.size() < kAddressesNamed ? short_name(each->second) : "more");
+        is_local &= is_loopback(each->second);
+    }
+    if (names.empty()) return "";
+    return fmt::format("listens on {}{}, and no request came", list_text(names),
+                       is_local ? ", which other hosts cannot reach" : "");
+}
+
 // No waker links a wait that has not ended to its cause. But a child that hangs as it starts has
 // been asleep for as long as its parent.
 std::string relatives_text(const Scope& scope, const StuckRow& own) {
@@ -19,7 +35,7 @@ std::string relatives_text(const Scope& scope, const StuckRow& own) {
     };
     std::vector<const ProgramRow*> named{scope.program};
     std::string text;
-    std::string idle_text;  // which says little, so it serves only if there is no other
+    std::string vague;  // which says little, so it serves only if there is no other
     for (const StuckRow& row : scope.interval->of<WaitReport>()->stuck) {
         if (std::abs(real(row.age_ns) - real(own.age_ns)) > 2 * kShortestTroubleNs ||
             row.program->sum->cgroup != scope.program->sum->cgroup ||
@@ -32,7 +48,7 @@ std::string relatives_text(const Scope& scope, const StuckRow& own) {
         const std::string asleep =
             fmt::format(" {} has been asleep just as long", row.program->text());
         if (!has_goroutines && is_idle(row.rule) && row.code.empty()) {
-            idle_text = asleep + ", so look at that next.";
+            vague = asleep + ", so look at that next.";
             continue;
         }
         named.push_back(row.program);
@@ -41,7 +57,7 @@ std::string relatives_text(const Scope& scope, const StuckRow& own) {
                     : fmt::format("{}, waiting for {}{}.", asleep, rule_text(row.rule),
                                   row.code.empty() ? "" : ", from " + printable(row.code));
     }
-    return text.empty() ? idle_text : text;
+    return text.empty() ? vague : text;
 }
 
 // Where the threads of a program that does nothing have been waiting.
@@ -49,8 +65,11 @@ std::string standstill_text(const Scope& scope) {
     std::vector<StuckRow> stuck = stuck_in(scope, [](Rule rule) {
         return !is_idle(rule) || rule == RULE_JOIN || rule == RULE_PARKED;
     });
-    std::erase_if(stuck,
-                  [](const StuckRow& row) { return row.rule == RULE_PARKED && row.code.empty(); });
+    // A server's main thread waits for the others to end.
+    const bool listens = !listening_text(*scope.interval, scope.program).empty();
+    std::erase_if(stuck, [&](const StuckRow& row) {
+        return row.rule == RULE_PARKED ? row.code.empty() : row.rule == RULE_JOIN && listens;
+    });
     std::ranges::sort(stuck, std::greater{}, [](const StuckRow& row) {
         return std::tuple(!is_idle(row.rule), row.rule != RULE_JOIN, row.threads, row.age_ns);
     });
@@ -67,17 +86,21 @@ std::string standstill_text(const Scope& scope) {
         rule == RULE_PIPE    ? " It goes on when whoever has the pipe's other end writes or closes "
                                "it; lsof shows who."
         : rule == RULE_REPLY ? " Unless that is a long poll, the call needs a timeout."
-        : rule == RULE_PARKED && scope.endpoints.empty() && !polls
+        : rule == RULE_PARKED && scope.endpoints.empty() && !polls && !listens
             ? " If it should be busy, they wait for each other, or for a wake-up that was lost."
             : "";
     return fmt::format(" {}.{}{}", stuck_text(stuck), hint, relatives_text(scope, stuck[0]));
 }
 
 // A thread that sleeps again and again in the program's own code may be polling, backing off or
-// holding work back. An event loop's timeout is no such sleep.
+// holding work back. An event loop's timeout is no such sleep, and nor is that of a wait for
+// threads that are busy.
 std::string sleeps_text(const Scope& scope) {
-    const Claim sleeps = scope.pick([](const TreeLeaf& leaf) {
-        return leaf.rule == RULE_TIMER && wait_class_of(leaf.call) != CLASS_EVENT_LOOP;
+    const bool is_busy = scope.cpu_ns() >= kMostOfThem * scope.span_ns();
+    const Claim sleeps = scope.pick([&](const TreeLeaf& leaf) {
+        const std::uint8_t kind = wait_class_of(leaf.call);
+        return leaf.rule == RULE_TIMER && kind != CLASS_EVENT_LOOP &&
+               !(is_busy && is_futex(kind) != 0);
     });
     if (sleeps.waits < kRepeatedDelays) return "";
     const std::vector<CodeRow> rows = code_rows(scope, sleeps);
@@ -144,20 +167,28 @@ std::string longest_rest_text(const Scope& scope, double active_ns) {
 
 }  // namespace
 
-// Tasks wait without a thread, so a deadlock among them looks like a server with no clients.
-std::string dormant_loop_text(const Interval& interval) {
+std::string idle_text(const Interval& interval) {
     const auto& report = interval.of<WaitReport>();
-    if (!report || !interval.of<RequestReport>() || interval.programs.size() > 1 + kRelativesNamed)
-        return "";
+    if (!interval.of<RequestReport>()) return "";
+    std::vector<std::string> servers;
+    for (const ProgramRow& program : interval.programs) {
+        const std::string text = listening_text(interval, &program);
+        if (!text.empty() && servers.size() < kRelativesNamed)
+            servers.push_back(fmt::format(" {} {}.", program.text(), text));
+    }
+    std::string text = join(servers, "");
+    if (!report || interval.programs.size() > 1 + kRelativesNamed) return text;
+    // Tasks wait without a thread, so a deadlock among them looks like a server with no clients.
     const auto loop = std::ranges::find(report->stuck, RULE_EVENTS, &StuckRow::rule);
     if (loop == report->stuck.end() || real(loop->age_ns) < kHungNs ||
         loop->program->costs().sum(SUM_COUNT) > 0)
-        return "";
+        return text;
     return fmt::format(
-        " No timer or event has woken the event loop of {} for {}, and it has no request or reply "
-        "outstanding. If it is a server, no client is reaching it. If it has work of its own, its "
-        "tasks await each other, or a promise or callback that is never settled.",
-        loop->program->text(), time_text(loop->age_ns));
+        "{} No timer or event has woken the event loop of {} for {}, and it has no request or "
+        "reply "
+        "outstanding. If it has work of its own, its tasks await each other, or a promise or "
+        "callback that is never settled.",
+        text, loop->program->text(), time_text(loop->age_ns));
 }
 
 std::string rest_text(const Scope& scope, double active_ns) {
@@ -173,6 +204,8 @@ std::string rest_text(const Scope& scope, double active_ns) {
     text += standstill;
     if (!scope.goroutines.empty() && active_ns < kLeastWaitOfSpan * scope.span_ns())
         text += fmt::format(" At the last look, {}.", goroutines_text(scope));
+    const std::string listening = listening_text(*scope.interval, scope.program);
+    if (!listening.empty()) text += fmt::format(" It {}.", listening);
     return text.empty() ? longest_rest_text(scope, active_ns) : text;
 }
 

@@ -61,6 +61,10 @@ bool is_named(Call call, std::string_view names) {
     return call < CALL_COUNT && is_in(names, call_name(call));
 }
 
+bool is_loopback(std::string_view address) {
+    return is_in("127.* [::1]:*", address);
+}
+
 void Claim::add(const TreeLeaf& leaf, double ns, double count) {
     const double kept_ns = std::min(ns, *leaf.left_ns);
     if (kept_ns < 1) return;
@@ -141,7 +145,7 @@ const ProgramRow* Scope::listener_at(std::string_view address) const {
     if (const auto found = listeners->find(address); found != listeners->end())
         return found->second;
     const std::size_t port = address.rfind(':');
-    if (port == std::string_view::npos || !is_in("127.* [::1]:*", address)) return nullptr;
+    if (port == std::string_view::npos || !is_loopback(address)) return nullptr;
     for (const char* any : {"0.0.0.0", "[::]"}) {
         const auto found = listeners->find(any + std::string(address.substr(port)));
         if (found != listeners->end()) return found->second;

@@ -26,6 +26,7 @@ inline bool is_socket_call(Call call) {
 inline bool is_socket(const ObjectRef& object) {
     return object && (object->kind == "tcp" || object->kind == "udp" || object->kind == "unix");
 }
+bool is_loopback(std::string_view address);
 // Whether the kernel makes up the file's content at each read.
 inline bool is_made_up(std::string_view name) {
     return name.starts_with("/proc/") || name.starts_with("/sys/") || name == "/dev/urandom" ||

@@ -60,7 +60,7 @@ std::string requests_text(const Scope& scope) {
             2 * scope.costs().active_ns() < scope.span_ns())
             cause += " It holds them back itself, as a rate limit, a timer or a long poll does.";
     } else if (!row.tail.parts.empty() &&
-               row.tail.slow_ns >= std::max(kSlowNs, kUnlikeRatio * *median_ns)) {
+               row.tail.slow_ns >= std::max(kPromptNs, kUnlikeRatio * *median_ns)) {
         cause = fmt::format(" Of the slowest, {} is {}.", format_time(row.tail.parts[0].ns),
                             cause_text(row.tail.parts[0].cause));
     }
@@ -130,7 +130,7 @@ std::string summarise(const Interval& interval, std::span<const Scope> scopes) {
     }
     if (sentences.empty())
         return interval.programs.empty() ? "No target was seen."
-                                         : "The targets were idle." + dormant_loop_text(interval);
+                                         : "The targets were idle." + idle_text(interval);
     return join(sentences, " ");
 }
 

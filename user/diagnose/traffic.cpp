@@ -7,8 +7,6 @@
 namespace systoll {
 namespace {
 
-constexpr std::size_t kAddressesNamed = 3;
-
 std::string open_sockets_text(const Scope& scope) {
     std::string text;
     for (const EndpointRow* row : scope.endpoints | std::views::take(kAddressesNamed)) {

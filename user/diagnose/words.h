@@ -9,6 +9,8 @@
 
 namespace systoll {
 
+constexpr std::size_t kAddressesNamed = 3;
+
 // A name from outside, fit for a sentence.
 std::string short_name(std::string_view name);
 // With its last slash.

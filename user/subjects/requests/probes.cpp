@@ -82,8 +82,12 @@ public:
             sample.of<RequestSample>().unavailable = error.with_remedy();
             return;
         }
-        std::erase_if(requests.endpoints,
-                      [](const auto& entry) { return entry.second.is_quiet(); });
+        // Where nothing came at all, it matters which addresses were open to it.
+        const bool is_silent = std::ranges::all_of(
+            requests.endpoints, [](const auto& entry) { return entry.second.is_quiet(); });
+        std::erase_if(requests.endpoints, [&](const auto& entry) {
+            return entry.second.is_quiet() && !(is_silent && entry.second.open.backlog);
+        });
         requests.bound();
         for (auto& [key, endpoint] : requests.endpoints) {
             name_objects(endpoint, probes_.uses());

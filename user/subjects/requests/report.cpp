@@ -12,6 +12,11 @@ RequestReport report_requests(const RequestSample& sample, Interval& interval) {
     std::map<const ProgramRow*, Endpoint> served;
     for (const auto& [key, sums] : sample.endpoints) {
         const auto found = programs.find({key.comm, key.script, key.cgroup});
+        if (sums.is_quiet()) {
+            if (sums.open.backlog && found != programs.end())
+                report.quiet_listeners.emplace(found->second, key.name);
+            continue;
+        }
         const EndpointRow& row = report.rows.emplace_back(EndpointRow{
             found != programs.end() ? found->second : nullptr, key, sums, tail_of(sums)});
         if (!row.serves() || !row.has_requests() || row.program == nullptr) continue;
