@@ -137,6 +137,22 @@ TEST(Findings, ASchedulersNapForEachRequestIsNoCostlyCall) {
     }
 }
 
+TEST(Summary, ManyFilesGoByTheirFolderAndTheirMeanSize) {
+    Sample sample;
+    sample.of<ObjectSample>().data.emplace();
+    ProcessSample& process = add_process(sample, 1, "scan", kSecond);
+    process.rows[kRead] = reads_of(64 << 10, 2000, 400'000);
+    for (std::uint64_t i = 0; i < 20; i++) {
+        UseSums sums{};
+        sums[USE_COUNT] = 100;
+        sums[USE_BYTES] = 100 * (i % 2 == 0 ? 32 << 10 : 96 << 10);
+        add_use(process, make_row_key(ROW_OBJECT, END_FIRST, kRead),
+                make_object("file", fmt::format("/srv/data/{}/part", i)), sums);
+    }
+    EXPECT_THAT(make_interval(sample, {}).summary,
+                testing::ContainsRegex("in read on 20 files in /srv/data/, .* and 64.0K each"));
+}
+
 TEST(Notes, InterruptsAreALowerBoundUnderHyperV) {
     Sample sample;
     sample.of<InterruptSample>().data.emplace();

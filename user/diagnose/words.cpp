@@ -124,17 +124,23 @@ std::string places_text(const Claim& claim, std::string_view preposition) {
     if (places[0].ns >= kNamedShare * all_ns) return text;
     if (places[0].ns + places[1].ns >= kNamedShare * all_ns)
         return text + " and " + phrase_for(*places[1].leaf->object);
-    std::map<std::string_view, Claim::Part> folders;
+    // Past some number, the lightest objects lose their names.
+    const char* at_least = all_ns < (1 - kSmallShare) * claim.ns() ? "at least " : "";
+    text += fmt::format(" and {}{}", at_least, plural(places.size() - 1, "other"));
+    std::map<std::string_view, double> folders_ns;
     for (const Claim::Part& place : places) {
-        Claim::Part& folder = folders[folder_of(place.leaf->name())];
-        folder = {place.leaf, folder.ns + place.ns, folder.count + 1};
+        for (std::string_view name = folder_of(place.leaf->name()); name.size() > 1;
+             name = folder_of(name.substr(0, name.size() - 1)))
+            folders_ns[name] += place.ns;
     }
-    for (const auto& [name, folder] : folders) {
-        if (!name.empty() && 2 * folder.ns > all_ns && 2 * places[0].ns < folder.ns)
-            return fmt::format(" {} {:.0f} files in {}", preposition, folder.count,
-                               short_name(name));
+    // Those with most of the time lie within each other, and the deepest sorts last.
+    for (const auto& [name, ns] : folders_ns | std::views::reverse) {
+        if (2 * ns <= all_ns || 2 * places[0].ns >= ns) continue;
+        if (places[0].ns < kFairShare * all_ns)
+            text = fmt::format(" {} {}{}", preposition, at_least, plural(places.size(), "file"));
+        return text + (ns >= kNamedShare * all_ns ? " in " : ", mostly in ") + short_name(name);
     }
-    return text + " and " + plural(places.size() - 1, "other");
+    return text;
 }
 
 std::vector<StuckRow> stuck_in(const Scope& scope, const std::function<bool(Rule)>& picks) {
