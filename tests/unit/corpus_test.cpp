@@ -56,6 +56,11 @@ TEST(Corpus, AStallIsABlockingCallWithTheWorkAroundIt) {
     EXPECT_THAT(finding.evidence, testing::ContainsRegex("fdatasync on .*audit.log"));
 }
 
+TEST(Corpus, RereadsComeWithTheCheckThatTellsAScanFromASmallCache) {
+    EXPECT_THAT(interval_of("postgres-small-buffers").findings.at(0).remedy,
+                testing::ContainsRegex("EXPLAIN .* enlarge the cache"));
+}
+
 TEST(Corpus, AMutexThatNoStackMetIsNoContentionUnderTheBudget) {
     RecordingReader reader(kFolder + std::string("node.budget.healthy.gz"));
     int seconds = 0;

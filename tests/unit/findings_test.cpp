@@ -137,6 +137,19 @@ TEST(Findings, ASchedulersNapForEachRequestIsNoCostlyCall) {
     }
 }
 
+TEST(Findings, AHangNamesTheTracedClientThatWaitsForIt) {
+    Sample sample = service_sample({.rate = 0}, 4);
+    for (auto& [key, endpoint] : sample.of<RequestSample>().data.value().endpoints) {
+        if (key.name != "0.0.0.0:80")
+            endpoint.open = {
+                .connections = 1, .unanswered = 1, .oldest_ns = 9 * kSecond, .backlog = {}};
+    }
+    sample.processes.at({200, 1}).usage[USAGE_CPU_NS] = 4 * kSecond;
+    const Finding finding = find(sample, "hung").value();
+    EXPECT_EQ(finding.program.name, "db");
+    EXPECT_THAT(finding.remedy, HasSubstr("app (100) is waiting for it"));
+}
+
 TEST(Summary, ManyFilesGoByTheirFolderAndTheirMeanSize) {
     Sample sample;
     sample.of<ObjectSample>().data.emplace();

@@ -43,18 +43,6 @@ double total_ns_of(const std::vector<const StackTime*>& times,
     return ns;
 }
 
-// The function that is the code, and then the named ones of its layer that called it.
-std::vector<const StackFrame*> callers_of(const CallStack& stack) {
-    std::vector<const StackFrame*> callers{stack.frames[stack.code()].get()};
-    for (std::size_t i = stack.code(); i-- > 0 && callers.size() <= kCallersSearched;) {
-        const StackFrame& frame = *stack.frames[i];
-        if (frame.layer == callers[0]->layer && frame.address == 0 &&
-            frame.function_hash != callers.back()->function_hash)
-            callers.push_back(&frame);
-    }
-    return callers;
-}
-
 // The start of a name that says whose it is, as "google.golang.org/protobuf", "org.apache" or
 // "serde".
 std::string_view library_of(std::string_view function) {
@@ -236,7 +224,7 @@ void add_code_leaves(const ProgramRow& program, const Sample& sample, std::vecto
 std::vector<CodeRow> rows_of_code(const std::vector<const CodeLeaf*>& leaves) {
     std::map<std::pair<const ProgramRow*, std::uint64_t>, std::vector<Called>> functions;
     for (const CodeLeaf* leaf : leaves) {
-        Called called{leaf, callers_of(*leaf->stack)};
+        Called called{leaf, leaf->stack->callers(kCallersSearched)};
         const RuntimeWork work = leaf->stack->work();
         if (work != RuntimeWork::kNone) called.callers.resize(1);
         const std::uint64_t key = work != RuntimeWork::kNone ? static_cast<std::uint64_t>(work)

@@ -115,19 +115,27 @@ std::size_t CallStack::code() const {
     return best;
 }
 
+std::vector<const StackFrame*> CallStack::callers(std::size_t most) const {
+    std::vector<const StackFrame*> found{frames[code()].get()};
+    for (std::size_t i = code(); i-- > 0 && found.size() <= most;) {
+        const StackFrame& frame = *frames[i];
+        if (frame.layer == found[0]->layer && frame.address == 0 &&
+            frame.function != "(anonymous)" && !frame.function.ends_with("<genexpr>") &&
+            frame.function_hash != found.back()->function_hash)
+            found.push_back(&frame);
+    }
+    return found;
+}
+
 std::string CallStack::code_text(bool with_line) const {
     constexpr std::size_t kCallersNamed = 2;
     if (frames.empty()) return "";
-    const StackFrame* last = frames[code()].get();
-    std::string text = last->brief_text(with_line);
-    for (std::size_t i = code(), callers = 0; i-- > 0 && callers < kCallersNamed;) {
-        const StackFrame& frame = *frames[i];
-        if (frame.layer != last->layer || frame.function_hash == last->function_hash ||
-            frame.function == "<module>" || frame.address != 0)
-            continue;
-        text += " < " + std::string(frame.brief_function());
-        last = &frame;
-        callers++;
+    std::string text;
+    for (const StackFrame* frame : callers(kCallersNamed)) {
+        if (text.empty())
+            text = frame->brief_text(with_line);
+        else if (frame->function != "<module>")
+            text += " < " + std::string(frame->brief_function());
     }
     return text;
 }

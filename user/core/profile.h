@@ -79,7 +79,8 @@ struct CallStack {
     // frames.
     [[nodiscard]] std::size_t code() const;
     [[nodiscard]] RuntimeWork work() const;
-    // That frame, and its nearest callers in the same layer.
+    // That frame, and then up to `most` of its nearest named callers in the same layer.
+    [[nodiscard]] std::vector<const StackFrame*> callers(std::size_t most) const;
     [[nodiscard]] std::string code_text(bool with_line = true) const;
 };
 

@@ -202,7 +202,11 @@ Found find_rereads(const Scope& scope) {
                      "reread {} from the page cache in {}{}, which held only {} at first",
                      format_bytes(read_bytes), calls_text(claim), places_text(claim),
                      format_bytes(held_bytes)),
-                 .remedy = "Make the program's own cache large enough for them, or map them",
+                 .remedy =
+                     "Either its own cache is too small for them, or it scans what it could look "
+                     "up. If that is a database, EXPLAIN shows whether a query lacks an index; if "
+                     "none does, enlarge the cache, or map them" +
+                     code_text(scope, claim),
                  .object = object_of(claim),
                  .tab = "Objects"};
 }

@@ -35,6 +35,9 @@ std::string remedy_for_hang(const Scope& scope, Rule rule) {
     if (rule == RULE_PIPE_FULL)
         return "Nothing is reading that pipe. Drain it before waiting for this process, or send "
                "the output to a file";
+    if (rule == RULE_DELAY)
+        return "That code sleeps with a request in hand. Shorten the sleep, or do that work apart "
+               "from the requests";
     if (rule == RULE_FILE_LOCK) return "lslocks names the holder";
     if (cause_of_rule(rule) == CAUSE_NETWORK)
         return "That peer is not answering, so look at it next; and give the call a timeout";
@@ -147,6 +150,19 @@ Found find_with_no_stuck_thread(const Scope& scope, const EndpointRow& clients) 
     return match;
 }
 
+// A traced client that waits without end has a fault of its own.
+std::string waiting_client_text(const Scope& scope) {
+    for (const Scope& other : scope.all) {
+        const EndpointRow* peer = other.oldest_unanswered(false);
+        if (other.whole != scope.whole && peer != nullptr &&
+            other.listener_at(peer->key.name) == scope.whole)
+            return fmt::format(". {} is waiting for it, and may lack a timeout{}",
+                               other.program->text(),
+                               other.goroutines.empty() ? "" : ": " + goroutines_text(other));
+    }
+    return "";
+}
+
 }  // namespace
 
 Found find_hang(const Scope& scope) {
@@ -193,6 +209,7 @@ Found find_hang(const Scope& scope) {
     match.evidence += fmt::format(
         ". On {}, {} unanswered, the oldest for {}", short_name(clients->label()),
         plural(open.unanswered, "request is", "requests are"), time_text(open.oldest_ns));
+    match.remedy += waiting_client_text(scope);
     if (match.object.empty()) match.object = clients->key.name;
     match.clients_ns = real(open.unanswered) * std::min(scope.span_ns(), real(open.oldest_ns));
     return match;

@@ -108,22 +108,23 @@ Found find_chatty_peer(const Scope& scope) {
         if (row->serves() || trips < kRepeatedSetUps || each_ns >= kPromptNs ||
             !(is_in_requests || is_all))
             continue;
-        double written_bytes = 0;
+        UseTotal uses;
         const Claim claim = scope.pick([&](const TreeLeaf& leaf) {
             if (!leaf.object || leaf.name() != row->key.name || leaf.object->side != "peer")
                 return false;
-            written_bytes += leaf.use != nullptr ? real(leaf.use->written_bytes) : 0;
+            if (leaf.use != nullptr) uses += *leaf.use;
             return leaf.rule == RULE_REPLY ||
                    (leaf.calls && (call_traits(leaf.call) & TRAIT_BYTES) != 0);
         });
-        if (written_bytes >= kSmallIoBytes * trips || !scope.matters(claim, kLargeShare)) continue;
+        if (real(uses.written_bytes) >= kSmallIoBytes * trips || !scope.matters(claim, kLargeShare))
+            continue;
         // A batch saves the trips, and not the peer's work.
         const auto peer =
             std::ranges::find(scope.all, scope.listener_at(row->key.name), &Scope::program);
         const Claim work = peer == scope.all.end() ? Claim() : peer->pick([](const TreeLeaf& leaf) {
             return leaf.branch == Branch::kOwnCode;
         });
-        const std::string remedy =
+        std::string remedy =
             work.ns() > kMostOfThem * claim.ns()
                 ? fmt::format(
                       "Most of that is {} {}, so ask for less in all, with fewer and cheaper "
@@ -131,6 +132,18 @@ Found find_chatty_peer(const Scope& scope) {
                       peer->program->text(), computing_text(*peer, work, work.ns()))
                 : "Each reply is quick, so ask for more at a time: one query for all the rows, a "
                   "batch, or a pipeline";
+        if (is_all && scope.cpu_ns() < kNotableShare * scope.span_ns() &&
+            2 * work.ns() < claim.ns())
+            remedy += "; or keep several in flight, with more connections";
+        else if (is_all && work.ns() <= kMostOfThem * claim.ns())
+            remedy += fmt::format(
+                ". The replies average {}. If they say only that there is nothing yet, this is a "
+                "poll with no pause, so subscribe or use a call that blocks",
+                format_bytes(real(uses.read_bytes) / trips));
+        // An event loop waits on behalf of the code that wrote.
+        const std::string code = code_text(scope, scope.pick([&](const TreeLeaf& leaf) {
+            return leaf.calls && leaf.name() == row->key.name && call_writes(leaf.call);
+        }));
         return Match{
             .id = "chatty-peer",
             .claim = claim,
@@ -141,7 +154,7 @@ Found find_chatty_peer(const Scope& scope) {
                                                       trips / scope.served())
                                         : " one after another",
                                     format_time(each_ns)),
-            .remedy = remedy + code_text(scope, claim),
+            .remedy = remedy + (code.empty() ? code_text(scope, claim) : code),
             .object = row->key.name,
             .tab = "Requests"};
     }
