@@ -355,6 +355,17 @@ print(); input(); print(); input())"));
     EXPECT_THAT(report.at("requests"), testing::IsEmpty());
 }
 
+TEST(Requests, AnIdleClientSaysWhatItKeepsOpen) {
+    Child server(python_script(R"(
+listener = socket.create_server(("127.0.0.1", 0))
+print(listener.getsockname()[1]); client = listener.accept(); input())"));
+    const std::string port = server.read_line();
+    Child script(python_script("peer = socket.create_connection(('127.0.0.1', " + port +
+                               "))\nprint(); input(); print(); input()"));
+    EXPECT_THAT(trace_script(script).at("summary").get<std::string>(),
+                HasSubstr("idle connections open to 127.0.0.1:" + port));
+}
+
 TEST(Requests, CanBeLeftOut) {
     const Json report = trace({"calls", "1"}, {"--no-requests"});
     EXPECT_TRUE(report.at("requests").is_null());

@@ -49,6 +49,22 @@ TEST(Findings, SmallIoIsNotRaisedOnAFewCallsThatWereSeen) {
     }
 }
 
+TEST(Findings, ReadsThatFailAreAnErrorLoopThoughAFewSmallOnesSucceed) {
+    Sample sample;
+    sample.of<ObjectSample>().data.emplace();
+    ProcessSample& process = add_process(sample, 1, "closed", kSecond);
+    Tally& reads = process.rows[kRead] = timed_calls(1'000'000, 500);
+    reads.sums[SUM_ERRORS] = 1'000'000;
+    reads.cells.push_back({CELL_ERRNO + EBADF, 1'000'000});
+    reads.merge(reads_of(24, 100, 500));
+    UseSums failed{};
+    failed[USE_COUNT] = failed[USE_ERRORS] = 1'000'000;
+    add_use(process, make_row_key(ROW_OBJECT, END_FIRST, kRead), make_object("file", "/gone"),
+            failed);
+    EXPECT_FALSE(find(sample, "small-io"));
+    EXPECT_THAT(find(sample, "error-loop").value().remedy, HasSubstr("closed or was never opened"));
+}
+
 TEST(Findings, GarbageCollectionIsNotBlamedOnTwoSamples) {
     const StackRef stack = make_stack({make_frame(
         {.function = "collect", .layer = Layer::kRuntime, .work = RuntimeWork::kCollector})});

@@ -7,6 +7,7 @@
 #include <unordered_map>
 
 #include "base/text.h"
+#include "base/word_lists.h"
 #include "core/sample.h"
 
 namespace systoll {
@@ -116,12 +117,13 @@ std::size_t CallStack::code() const {
 }
 
 std::vector<const StackFrame*> CallStack::callers(std::size_t most) const {
+    constexpr std::string_view kNameless =
+        "(anonymous) *<genexpr> std::thread::_State_impl* std::_Function_handler*";
     std::vector<const StackFrame*> found{frames[code()].get()};
     for (std::size_t i = code(); i-- > 0 && found.size() <= most;) {
         const StackFrame& frame = *frames[i];
         if (frame.layer == found[0]->layer && frame.address == 0 &&
-            frame.function != "(anonymous)" && !frame.function.ends_with("<genexpr>") &&
-            frame.function_hash != found.back()->function_hash)
+            !is_in(kNameless, frame.function) && frame.function_hash != found.back()->function_hash)
             found.push_back(&frame);
     }
     return found;

@@ -35,15 +35,18 @@ std::string branch_text(const Scope& scope, const Claim& claim, double whole_ns)
         if (part.leaf->use != nullptr) uses += *part.leaf->use;
     }
     const double each_bytes = TreeLeaf{.use = &uses}.mean_bytes();
+    const bool has_failed = !leaf.is_wait() && 2 * uses.sums[USE_ERRORS] > uses.calls();
     if (count > 1 && claim.ns() / count > kMostOfThem * scope.span_ns())
         text += fmt::format(", all along in {} threads", format_count(std::round(count)));
     else if (count > 1)
-        text += fmt::format(", {} for {}{} each",
-                            per_request > 1    ? format_count(per_request) + " times a request,"
-                            : per_request == 1 ? "about once a request,"
-                                               : format_count(std::round(count)) + " times",
-                            format_time(claim.ns() / count),
-                            std::isfinite(each_bytes) ? " and " + format_bytes(each_bytes) : "");
+        text += fmt::format(
+            ", {} for {}{} each",
+            per_request > 1    ? format_count(per_request) + " times a request,"
+            : per_request == 1 ? "about once a request,"
+                               : format_count(std::round(count)) + " times",
+            format_time(claim.ns() / count),
+            std::isfinite(each_bytes) && !has_failed ? " and " + format_bytes(each_bytes) : "");
+    if (has_failed) text += ", mostly failing";
     const std::vector<CodeRow> code = code_rows(scope, claim);
     if (code.empty() || leaf.rule == RULE_GIL || 2 * real(code[0].ns) < claim.ns()) return text;
     return text + ", from " + printable(code[0].in_context);

@@ -31,8 +31,7 @@ std::pair<double, double> checks_in(const Scope& scope, const SyscallRow& row) {
     std::map<std::string_view, std::pair<double, double>> by_name;
     for (const TreeLeaf& leaf : scope.leaves) {
         if (leaf.call != row.call || leaf.use == nullptr || !leaf.object) continue;
-        const double failed =
-            leaf.count * real(leaf.use->sums[USE_ERRORS]) / real(leaf.use->calls());
+        const double failed = leaf.count * leaf.failed_share();
         by_name[leaf.name()].first += failed;
         by_name[leaf.name()].second += leaf.count - failed;
     }
@@ -169,8 +168,7 @@ Found find_error_loop(const Scope& scope) {
         if (share_of(*leaf.calls, leaf.calls->sum(SUM_ERRORS)) < kMostOfThem ||
             wait_class_of(leaf.call) == CLASS_FUTEX)
             return 0.0;
-        return leaf.use != nullptr ? real(leaf.use->sums[USE_ERRORS]) / real(leaf.use->calls())
-                                   : share_of(*leaf.calls, leaf.calls->sum(SUM_ERRORS));
+        return leaf.failed_share();
     });
     if (claim.calls < kRepeatedCalls ||
         !(scope.matters(claim) || scope.matters(scope.with_own_work(claim), kLargeShare)))
@@ -184,6 +182,8 @@ Found find_error_loop(const Scope& scope) {
         : name == "ENOENT" ? "Shorten the search path, or remember what is absent"
         : name == "EBADF" && worst.is_calls("close fcntl")
             ? "Use close_range in place of trying every descriptor, or lower ulimit -n"
+        : name == "EBADF"
+            ? "That descriptor is closed or was never opened, so end the loop on that error"
         : name == "EMFILE"
             ? "It has run out of descriptors. Close those that leak, or raise ulimit -n"
         : name == "EEXIST" ? "Remember what has been made already"

@@ -37,10 +37,6 @@ Claim starting_cost(const Scope& scope) {
 
 }  // namespace
 
-bool is_shell(const Scope& scope) {
-    return is_in("sh bash dash zsh ksh *.sh*", scope.program->sum->comm);
-}
-
 // It is the one whose waits it ended most often, or else the one in its cgroup that forked most.
 const Scope* parent_of(const Scope& child) {
     const bool runs_command = 2 * child.successes("execve*") >= short_lived(child);
@@ -206,7 +202,7 @@ Found find_spawning(const Scope& scope) {
                                ? "Keep a pool of processes, or do the work in the program itself"
                                : "Each process serves one connection, so pool the connections")
         : is_dear       ? "Each fork copies its large address space, so use posix_spawn or vfork"
-        : is_shell(scope)
+        : scope.is_shell()
             ? "Do that in the shell itself, or give each command many items at once"
             : "Give each command many items at once, or do the work in the program itself";
     return Match{"spawn-heavy", claim,

@@ -88,7 +88,7 @@ Found find_small_io(const Scope& scope) {
     const Claim claim = scope.pick_cheapest([&](const TreeLeaf& leaf) {
         if ((call_traits(leaf.call) & TRAIT_BYTES) == 0 || 2 * leaf.count < kRepeatedCalls ||
             leaf.count < kFewCalls * leaf.weight() || 2 * leaf.mean_bytes() < 1 ||
-            !could_be_buffered(scope, leaf))
+            leaf.failed_share() > kMostOfThem || !could_be_buffered(scope, leaf))
             return 0.0;
         if (leaf.mean_bytes() < kSmallIoBytes) return 1.0;
         const double share = small_calls(*leaf.calls).first;

@@ -9,8 +9,9 @@ namespace {
 
 constexpr std::size_t kPlacesNamed = 3;
 constexpr const char* kRemedyForLock =
-    "The lock is not being released. Look for two locks that are taken in opposite orders, for one "
-    "that is taken twice, or for a path that forgets to release it";
+    "The lock is not being released. Look for a holder that waits for something else meanwhile, "
+    "for two locks that are taken in opposite orders, for one that is taken twice, or for a path "
+    "that forgets to release it";
 
 // With no client, only a wait that always has work behind it. A file lock can be a standby's. An
 // unknown wait counts only once most requests have stopped.

@@ -59,7 +59,6 @@ std::string idle_text(const Interval& interval);
 
 // The mean CPU time of its processes that came and went, if they had most of it.
 Figure cpu_ns_of_a_life(const Scope& scope);
-bool is_shell(const Scope& scope);
 // The program that starts its processes, or null.
 const Scope* parent_of(const Scope& child);
 // The calls that found no data, or none yet; and those that brought data or a connection.

@@ -11,20 +11,41 @@ namespace {
 constexpr std::size_t kRelativesNamed = 2;
 constexpr std::size_t kSleepsNamed = 2;
 
-// As "listens on 0.0.0.0:80, and no request came", or "".
-std::string listening_text(const Interval& interval, const ProgramRow* program) {
-    const auto& report = interval.of<RequestReport>();
-    if (!report) return "";
+std::vector<std::string> quiet_addresses(const Interval& interval, const ProgramRow* program,
+                                         std::string_view side) {
     std::vector<std::string> names;
-    bool is_local = true;
-    for (auto [each, end] = report->quiet_listeners.equal_range(program); each != end; ++each) {
-        if (names.size() <= kAddressesNamed)
-            names.push_back(names.size() < kAddressesNamed ? short_name(each->second) : "more");
-        is_local &= is_loopback(each->second);
+    if (const auto& report = interval.of<RequestReport>()) {
+        for (auto [each, end] = report->quiet.equal_range(program); each != end; ++each) {
+            if (each->second.side == side && each->second.kind != "udp")
+                names.push_back(short_name(each->second.name));
+        }
     }
+    return names;
+}
+
+bool is_server(const Scope& scope) {
+    return std::ranges::any_of(scope.endpoints, &EndpointRow::serves) ||
+           !quiet_addresses(*scope.interval, scope.program, "listener").empty();
+}
+
+// As "listens on 0.0.0.0:80, and no request came there", or "".
+std::string quiet_sockets_text(const Interval& interval, const ProgramRow* program) {
+    std::vector<std::string> names = quiet_addresses(interval, program, "listener");
+    const bool listens = !names.empty();
+    if (!listens && program->costs().active_ns() < kLeastWaitOfSpan * real(interval.duration_ns))
+        names = quiet_addresses(interval, program, "peer");
     if (names.empty()) return "";
-    return fmt::format("listens on {}{}, and no request came", list_text(names),
-                       is_local ? ", which other hosts cannot reach" : "");
+    const bool is_local = std::ranges::all_of(names, is_loopback);
+    if (names.size() > kAddressesNamed) {
+        names.resize(kAddressesNamed);
+        names.emplace_back("more");
+    }
+    return listens ? fmt::format("listens on {}{}, and no request came there", list_text(names),
+                                 is_local ? ", which other hosts cannot reach" : "")
+                   : fmt::format(
+                         "has idle connections open to {}, which can keep a program from ending "
+                         "once its work is done",
+                         list_text(names));
 }
 
 // No waker links a wait that has not ended to its cause. But a child that hangs as it starts has
@@ -66,7 +87,7 @@ std::string standstill_text(const Scope& scope) {
         return !is_idle(rule) || rule == RULE_JOIN || rule == RULE_PARKED;
     });
     // A server's main thread waits for the others to end.
-    const bool listens = !listening_text(*scope.interval, scope.program).empty();
+    const bool listens = is_server(scope);
     std::erase_if(stuck, [&](const StuckRow& row) {
         return row.rule == RULE_PARKED ? row.code.empty() : row.rule == RULE_JOIN && listens;
     });
@@ -93,16 +114,15 @@ std::string standstill_text(const Scope& scope) {
 }
 
 // A thread that sleeps again and again in the program's own code may be polling, backing off or
-// holding work back. An event loop's timeout is no such sleep, and nor is that of a wait for
-// clients, or for threads that are busy.
+// holding work back. A timeout in a wait for clients is no such sleep, and a job that fills a CPU
+// is not waiting for one.
 std::string sleeps_text(const Scope& scope) {
     const bool is_busy = scope.cpu_ns() >= kMostOfThem * scope.span_ns();
-    const bool listens = std::ranges::any_of(scope.endpoints, &EndpointRow::serves) ||
-                         !listening_text(*scope.interval, scope.program).empty();
+    const bool listens = is_server(scope);
     const Claim sleeps = scope.pick([&](const TreeLeaf& leaf) {
         const std::uint8_t kind = wait_class_of(leaf.call);
         return leaf.rule == RULE_TIMER && kind != CLASS_EVENT_LOOP &&
-               !(is_busy && is_futex(kind) != 0) && !(listens && is_poll(kind) != 0);
+               (listens ? is_poll(kind) == 0 : !is_busy);
     });
     if (sleeps.waits < kRepeatedDelays) return "";
     const std::vector<CodeRow> rows = code_rows(scope, sleeps);
@@ -163,8 +183,20 @@ std::string longest_rest_text(const Scope& scope, double active_ns) {
     if (rests.empty() || rests[0].ns() < std::max(active_ns, kLargeShare * scope.span_ns()) ||
         (rests[0].longest().rule == RULE_TIMER && 2 * active_ns > scope.span_ns()))
         return "";
-    return fmt::format(" Otherwise it was {}; that went on {}.", branch_text(scope, rests[0], 1),
-                       load_text(scope, rests[0].ns()));
+    std::string text =
+        fmt::format(" Otherwise it was {}; that went on {}.", branch_text(scope, rests[0], 1),
+                    load_text(scope, rests[0].ns()));
+    const TreeLeaf& wait = rests[0].longest();
+    for (const EndpointRow* row : scope.endpoints) {
+        const double reply_ns = row->sums.times.percentile_ns(0.5).value_or(HUGE_VAL);
+        if (wait.rule == RULE_SOCKET && row->key.name == wait.name() &&
+            kUnlikeRatio * reply_ns < wait.each_ns())
+            text += fmt::format(
+                " That peer replies within {}, so it waits for more after a reply. Either the peer "
+                "sends the rest late, or the program has missed the reply's end.",
+                format_time(reply_ns));
+    }
+    return text;
 }
 
 }  // namespace
@@ -172,13 +204,13 @@ std::string longest_rest_text(const Scope& scope, double active_ns) {
 std::string idle_text(const Interval& interval) {
     const auto& report = interval.of<WaitReport>();
     if (!interval.of<RequestReport>()) return "";
-    std::vector<std::string> servers;
+    std::vector<std::string> sentences;
     for (const ProgramRow& program : interval.programs) {
-        const std::string text = listening_text(interval, &program);
-        if (!text.empty() && servers.size() < kRelativesNamed)
-            servers.push_back(fmt::format(" {} {}.", program.text(), text));
+        const std::string text = quiet_sockets_text(interval, &program);
+        if (!text.empty() && sentences.size() < kRelativesNamed)
+            sentences.push_back(fmt::format(" {} {}.", program.text(), text));
     }
-    std::string text = join(servers, "");
+    std::string text = join(sentences, "");
     if (!report || interval.programs.size() > 1 + kRelativesNamed) return text;
     // Tasks wait without a thread, so a deadlock among them looks like a server with no clients.
     const auto loop = std::ranges::find(report->stuck, RULE_EVENTS, &StuckRow::rule);
@@ -194,7 +226,8 @@ std::string idle_text(const Interval& interval) {
 }
 
 std::string rest_text(const Scope& scope, double active_ns) {
-    std::string text = timer_text(scope, active_ns) + sleeps_text(scope);
+    std::string text = sleeps_text(scope);
+    if (text.empty()) text = timer_text(scope, active_ns);
     const std::string standstill = standstill_text(scope);
     // A parked worker says nothing of a thread that is in one long sleep.
     if (text.empty() && !standstill.empty() && scope.served() == 0) {
@@ -206,8 +239,8 @@ std::string rest_text(const Scope& scope, double active_ns) {
     text += standstill;
     if (!scope.goroutines.empty() && active_ns < kLeastWaitOfSpan * scope.span_ns())
         text += fmt::format(" At the last look, {}.", goroutines_text(scope));
-    const std::string listening = listening_text(*scope.interval, scope.program);
-    if (!listening.empty()) text += fmt::format(" It {}.", listening);
+    const std::string sockets = quiet_sockets_text(*scope.interval, scope.program);
+    if (!sockets.empty()) text += fmt::format(" It {}.", sockets);
     return text.empty() ? longest_rest_text(scope, active_ns) : text;
 }
 

@@ -116,6 +116,10 @@ double Scope::successes(std::string_view names) const {
     return count;
 }
 
+bool Scope::is_shell() const {
+    return is_in("sh bash dash zsh ksh *.sh*", program->sum->comm);
+}
+
 double Scope::served() const {
     return endpoints.empty() ? 0 : real(endpoints[0]->served);
 }

@@ -63,6 +63,11 @@ struct TreeLeaf {
         return seen > 0 ? calls->sum(SUM_COUNT) / real(seen) : 1;
     }
     [[nodiscard]] double each_ns() const { return ns / std::max(1.0, count); }
+    [[nodiscard]] double failed_share() const {
+        return use != nullptr
+                   ? real(use->sums[USE_ERRORS]) / real(use->calls())
+                   : std::min(1.0, calls->sum(SUM_ERRORS) / std::max(1.0, calls->sum(SUM_COUNT)));
+    }
     // Of the calls that moved data.
     [[nodiscard]] double mean_bytes() const {
         return use != nullptr && use->moving_calls > 0
@@ -129,6 +134,7 @@ struct Scope {
         return real(costs().usage.value()[field]);
     }
     [[nodiscard]] double span_ns() const { return real(interval->duration_ns); }
+    [[nodiscard]] bool is_shell() const;
     // Those whose counts are sure enough to be evidence.
     [[nodiscard]] std::span<const SyscallRow> syscalls() const;
     [[nodiscard]] double successes(std::string_view names) const;

@@ -81,7 +81,7 @@ std::string lives_text(const Scope& scope) {
         });
         if (waits.ns() < kLargeShare * scope.span_ns()) continue;
         parent = &other;
-        code = is_shell(other) ? "" : code_text(other, waits);
+        code = code_text(other, waits);
     }
     if (!ns && parent == nullptr) return "";
     return fmt::format(" It was run over and over{}, for {} of CPU time each, start-up included{}.",

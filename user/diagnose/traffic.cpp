@@ -100,11 +100,22 @@ std::string input_text(const Scope& scope) {
                        format_count(std::round(its_bytes / size)));
 }
 
+// A walk's other calls name files without their folders. A large share is a branch already.
+std::string walk_text(const Scope& scope) {
+    const Claim listings = scope.pick_calls("getdents*");
+    if (listings.calls <
+            std::max(kRepeatedCalls, kRepeatedSetUps * real(scope.program->processes)) ||
+        listings.ns() >= kFairShare * scope.costs().active_ns())
+        return "";
+    return fmt::format(" It listed folders with {}{}.", calls_text(listings),
+                       places_text(listings));
+}
+
 }  // namespace
 
 std::string traffic_text(const Scope& scope) {
     return open_sockets_text(scope) + refused_writes_text(scope) + bursts_text(scope) +
-           input_text(scope);
+           input_text(scope) + walk_text(scope);
 }
 
 }  // namespace systoll

@@ -205,10 +205,10 @@ std::vector<const CodeLeaf*> code_leaves(const Scope& scope, const Claim& claim)
 
 std::vector<CodeRow> code_rows(const Scope& scope, const Claim& claim) {
     std::vector<CodeRow> rows = rows_of_code(code_leaves(scope, claim));
-    std::erase_if(rows, [](const CodeRow& row) {
-        // A scheduler sleeps on behalf of code that is not on its stack.
+    std::erase_if(rows, [&](const CodeRow& row) {
+        // A scheduler or a shell sleeps on behalf of code that is not on its stack.
         return row.layer <= Layer::kCLibrary ||
-               (row.work == RuntimeWork::kScheduler &&
+               ((row.work == RuntimeWork::kScheduler || scope.is_shell()) &&
                 2 * (row.user_ns + row.kernel_ns) < row.ns) ||
                (row.user_ns + row.kernel_ns > 0 && real(row.samples) < kRepeatedDelays);
     });

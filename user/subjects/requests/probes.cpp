@@ -82,12 +82,10 @@ public:
             sample.of<RequestSample>().unavailable = error.with_remedy();
             return;
         }
-        // Where nothing came at all, it matters which addresses were open to it.
-        const bool is_silent = std::ranges::all_of(
-            requests.endpoints, [](const auto& entry) { return entry.second.is_quiet(); });
-        std::erase_if(requests.endpoints, [&](const auto& entry) {
-            return entry.second.is_quiet() && !(is_silent && entry.second.open.backlog);
-        });
+        const auto is_quiet = [](const auto& entry) { return entry.second.is_quiet(); };
+        // Where nothing passed at all, it matters which sockets were open.
+        if (!std::ranges::all_of(requests.endpoints, is_quiet))
+            std::erase_if(requests.endpoints, is_quiet);
         requests.bound();
         for (auto& [key, endpoint] : requests.endpoints) {
             name_objects(endpoint, probes_.uses());

@@ -13,8 +13,9 @@ RequestReport report_requests(const RequestSample& sample, Interval& interval) {
     for (const auto& [key, sums] : sample.endpoints) {
         const auto found = programs.find({key.comm, key.script, key.cgroup});
         if (sums.is_quiet()) {
-            if (sums.open.backlog && found != programs.end())
-                report.quiet_listeners.emplace(found->second, key.name);
+            if ((sums.open.backlog || sums.open.connections > 0) && found != programs.end() &&
+                !key.name.empty())
+                report.quiet.emplace(found->second, key);
             continue;
         }
         const EndpointRow& row = report.rows.emplace_back(EndpointRow{

@@ -28,8 +28,8 @@ struct EndpointRow {
 struct RequestReport {
     std::vector<EndpointRow> rows;  // listeners first, and then by the time that was waited
     bool lacks_unix = false;
-    // Where programs listened, if no target had any traffic.
-    std::multimap<const ProgramRow*, std::string> quiet_listeners = {};
+    // Each program's listeners and open connections, if no target had any traffic.
+    std::multimap<const ProgramRow*, EndpointKey> quiet = {};
 };
 
 // It also gives each program its rate and its p99.
