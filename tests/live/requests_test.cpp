@@ -361,8 +361,10 @@ listener = socket.create_server(("127.0.0.1", 0))
 print(listener.getsockname()[1]); client = listener.accept(); input())"));
     const std::string port = server.read_line();
     Child script(python_script("peer = socket.create_connection(('127.0.0.1', " + port +
-                               "))\nprint(); input(); print(); input()"));
-    EXPECT_THAT(trace_script(script).at("summary").get<std::string>(),
+                               "))\nprint(); input()"));
+    script.read_line();
+    Stat stat({"--json", "-d", "300ms", "-p", std::to_string(script.pid())});
+    EXPECT_THAT(Json::parse(stat.output()).at("summary").get<std::string>(),
                 HasSubstr("idle connections open to 127.0.0.1:" + port));
 }
 

@@ -5,6 +5,7 @@
 #include "core/uses.h"
 #include "render/text.h"
 #include "service.h"
+#include "subjects/faults/report.h"
 #include "subjects/objects/report.h"
 #include "subjects/profile/report.h"
 #include "subjects/traps/report.h"
@@ -63,6 +64,17 @@ TEST(Findings, ReadsThatFailAreAnErrorLoopThoughAFewSmallOnesSucceed) {
             failed);
     EXPECT_FALSE(find(sample, "small-io"));
     EXPECT_THAT(find(sample, "error-loop").value().remedy, HasSubstr("closed or was never opened"));
+}
+
+TEST(Findings, FaultsOnNewMemoryMustBeMostOfTheWork) {
+    for (const std::uint64_t pct : {40, 70}) {
+        Sample sample;
+        sample.of<FaultSample>().data.emplace();
+        ProcessSample& process = add_process(sample, 1, "heap", 4 * kSecond);
+        process.usage[USAGE_SAMPLES] = 1000;
+        process.usage[USAGE_FAULT_SAMPLES] = 10 * pct;
+        EXPECT_EQ(find(sample, "costly-call").has_value(), pct == 70);
+    }
 }
 
 TEST(Findings, GarbageCollectionIsNotBlamedOnTwoSamples) {

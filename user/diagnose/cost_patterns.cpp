@@ -169,8 +169,8 @@ Found find_costly_faults(const Scope& scope) {
                 file = row.file->name;
         }
     }
-    // Any heap that grows has a spell of them.
-    if (file.empty() && 2 * claim.cpu_ns < scope.span_ns()) return {};
+    // Any heap that grows has a spell of them, in as many threads as are at work.
+    if (file.empty() && 2 * claim.cpu_ns < std::max(scope.span_ns(), scope.cpu_ns())) return {};
     return Match{.id = "costly-call",
                  .claim = claim,
                  .evidence = fmt::format("spent {} in {} page faults{}", format_time(claim.cpu_ns),

@@ -114,15 +114,15 @@ std::string standstill_text(const Scope& scope) {
 }
 
 // A thread that sleeps again and again in the program's own code may be polling, backing off or
-// holding work back. A timeout in a wait for clients is no such sleep, and a job that fills a CPU
-// is not waiting for one.
+// holding work back. An event loop's timeout is no such sleep, and nor is that of a wait for
+// clients, or for threads that are busy.
 std::string sleeps_text(const Scope& scope) {
     const bool is_busy = scope.cpu_ns() >= kMostOfThem * scope.span_ns();
     const bool listens = is_server(scope);
     const Claim sleeps = scope.pick([&](const TreeLeaf& leaf) {
         const std::uint8_t kind = wait_class_of(leaf.call);
         return leaf.rule == RULE_TIMER && kind != CLASS_EVENT_LOOP &&
-               (listens ? is_poll(kind) == 0 : !is_busy);
+               !(is_busy && is_futex(kind) != 0) && !(listens && is_poll(kind) != 0);
     });
     if (sleeps.waits < kRepeatedDelays) return "";
     const std::vector<CodeRow> rows = code_rows(scope, sleeps);
