@@ -150,7 +150,7 @@ static __always_inline void end_sleep(struct task_struct *task) {
         count = (ns + length_ns / 2) / length_ns;
     }
     count_sleeps(id, &sleeps->present, ns, count, WRITER_SWITCH);
-    if (length_ns < MISSABLE_SLEEP_NS && is_drawn_by_length(&sleeps->drawn_from_ns, ns))
+    if (length_ns < MISSABLE_SLEEP_NS && wins_draw(add_to_latest(&sleeps->drawn_from_ns, ns), ns))
         sleeps->typical = sleeps->present;
 }
 

@@ -18,19 +18,21 @@ static __always_inline struct past_wait *past_of(struct thread_waits *waits, __u
     return &waits->past[is_poll(class) ? PAST_POLL : PAST_OTHER];
 }
 
+// Returns the lengths of the latest waits, added up.
+static __always_inline __u64 add_to_latest(__u64 *latest_ns, __u64 ns) {
+    return *latest_ns = *latest_ns - *latest_ns / REMEMBERED_WAITS + ns;
+}
+
 // A census meets a wait in proportion to its length, so that is how one is drawn for it to go by.
-// Adds the wait to `latest_ns`, and returns whether it replaces the one drawn before.
-static __always_inline bool is_drawn_by_length(__u64 *latest_ns, __u64 ns) {
-    const __u64 all_ns = *latest_ns - *latest_ns / REMEMBERED_WAITS + ns;
-    *latest_ns = all_ns;
-    return (mix(all_ns, ns) & 1023) * all_ns <= 1024 * ns;
+static __always_inline bool wins_draw(__u64 latest_ns, __u64 ns) {
+    return (mix(latest_ns, ns) & 1023) * latest_ns <= 1024 * ns;
 }
 
 // Under a budget few are seen, and one stands for seconds. So a poll must be of the usual kind.
 static __always_inline void remember_wait(struct thread_waits *waits, const struct wait_note *note,
                                           __u64 whole_ns) {
     struct past_wait *past = past_of(waits, class_of(note->call));
-    const bool is_drawn = is_drawn_by_length(&past->drawn_from_ns, whole_ns);
+    const __u64 all_ns = add_to_latest(&past->drawn_from_ns, whole_ns);
     if (past == &waits->past[PAST_POLL]) {
         const bool is_held = state_of_rule(note->rule) == STATE_HELD;
         waits->held_polls_ns += (is_held ? whole_ns : 0) - waits->held_polls_ns / REMEMBERED_WAITS;
@@ -39,10 +41,10 @@ static __always_inline void remember_wait(struct thread_waits *waits, const stru
             waits->was_held_by_tcp =
                 cause_of_rule(note->rule) == CAUSE_NETWORK &&
                 (note->waker.facts & WAKER_IN_SOFTIRQ || note->waker.kind == WAKER_INTERRUPT);
-        if (is_held != (2 * waits->held_polls_ns > past->drawn_from_ns))
+        if (is_held != (2 * waits->held_polls_ns > all_ns))
             return;
     }
-    if (!is_drawn)
+    if (!wins_draw(all_ns, whole_ns))
         return;
     past->note = *note;
     past->ns = whole_ns;
