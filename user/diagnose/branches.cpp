@@ -34,7 +34,7 @@ std::string branch_text(const Scope& scope, const Claim& claim, double whole_ns)
     for (const Claim::Part& part : claim.parts()) {
         if (part.leaf->use != nullptr) uses += *part.leaf->use;
     }
-    const double each_bytes = TreeLeaf{.use = &uses}.mean_bytes();
+    const double each_bytes = mean_bytes_of(uses);
     const bool has_failed = !leaf.is_wait() && 2 * uses.sums[USE_ERRORS] > uses.calls();
     if (count > 1 && claim.ns() / count > kMostOfThem * scope.span_ns())
         text += fmt::format(", all along in {} threads", format_count(std::round(count)));

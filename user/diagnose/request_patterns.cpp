@@ -23,6 +23,10 @@ bool is_pause(const RequestWork& work) {
            work.runtime == static_cast<std::uint8_t>(RuntimeWork::kSafepoint);
 }
 
+bool is_on_cpu(const RequestWork& work) {
+    return work.kind == kWorkComputing || work.kind == kWorkInKernel;
+}
+
 // Time that a hypervisor steals looks like computing, but meets no sample. A request that waits
 // while its thread is free may be a long poll.
 bool is_cause(const RequestWork& work) {
@@ -75,7 +79,7 @@ std::string remedy_for_tail(const DelayCause& cause, const RequestWork& root) {
     if (cause.is_queued)
         return "They wait for a worker that is busy with that, so move it to the background or add "
                "workers";
-    if (root.kind == kWorkComputing || root.kind == kWorkInKernel)
+    if (is_on_cpu(root))
         return "Those requests do far more work than the rest. Find what is different in their "
                "input, and limit it, index it or cache the result";
     switch (root.call ? wait_class_of(*root.call) : CLASS_FILESYSTEM) {
@@ -207,15 +211,11 @@ Found find_blocked_loop(const Scope& scope) {
     const RequestWork& work = tail.part->cause.work;
     const bool blocks =
         work.kind == kWorkAsleep && work.call && wait_class_of(*work.call) != CLASS_FUTEX;
-    const bool computes =
-        (work.kind == kWorkComputing || work.kind == kWorkInKernel) && !is_pause(work);
+    const bool computes = is_on_cpu(work) && !is_pause(work);
     // A blocking call comes with work of its own, such as the write before a sync.
     double stall_ns = 0;
     for (const TailPart& part : tail.row->tail.parts) {
-        const std::uint8_t kind = part.cause.work.kind;
-        if (&part == tail.part ||
-            (part.queues && (kind == kWorkComputing || kind == kWorkInKernel)))
-            stall_ns += part.ns;
+        if (&part == tail.part || (part.queues && is_on_cpu(part.cause.work))) stall_ns += part.ns;
     }
     // A call that most requests make is no stall.
     if (!(blocks ? stall_ns >= kPromptNs : computes && tail.ns >= kSlowNs) ||

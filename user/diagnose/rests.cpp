@@ -206,9 +206,9 @@ std::string idle_text(const Interval& interval) {
     if (!interval.of<RequestReport>()) return "";
     std::vector<std::string> sentences;
     for (const ProgramRow& program : interval.programs) {
+        if (sentences.size() == kRelativesNamed) break;
         const std::string text = quiet_sockets_text(interval, &program);
-        if (!text.empty() && sentences.size() < kRelativesNamed)
-            sentences.push_back(fmt::format(" {} {}.", program.text(), text));
+        if (!text.empty()) sentences.push_back(fmt::format(" {} {}.", program.text(), text));
     }
     std::string text = join(sentences, "");
     if (!report || interval.programs.size() > 1 + kRelativesNamed) return text;
@@ -219,8 +219,7 @@ std::string idle_text(const Interval& interval) {
         return text;
     return fmt::format(
         "{} No timer or event has woken the event loop of {} for {}, and it has no request or "
-        "reply "
-        "outstanding. If it has work of its own, its tasks await each other, or a promise or "
+        "reply outstanding. If it has work of its own, its tasks await each other, or a promise or "
         "callback that is never settled.",
         text, loop->program->text(), time_text(loop->age_ns));
 }

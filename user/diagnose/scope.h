@@ -33,6 +33,11 @@ inline bool is_made_up(std::string_view name) {
            name == "/dev/random";
 }
 
+// Of the calls that moved data.
+inline double mean_bytes_of(const UseTotal& uses) {
+    return uses.moving_calls > 0 ? real(uses.sums[USE_BYTES]) / real(uses.moving_calls) : HUGE_VAL;
+}
+
 // A leaf of the account, with its call's crossing.
 struct TreeLeaf {
     Branch branch = Branch::kOwnCode;
@@ -68,11 +73,8 @@ struct TreeLeaf {
                    ? real(use->sums[USE_ERRORS]) / real(use->calls())
                    : std::min(1.0, calls->sum(SUM_ERRORS) / std::max(1.0, calls->sum(SUM_COUNT)));
     }
-    // Of the calls that moved data.
     [[nodiscard]] double mean_bytes() const {
-        return use != nullptr && use->moving_calls > 0
-                   ? real(use->sums[USE_BYTES]) / real(use->moving_calls)
-                   : HUGE_VAL;
+        return use != nullptr ? mean_bytes_of(*use) : HUGE_VAL;
     }
     [[nodiscard]] std::string_view name() const {
         return object ? std::string_view(object->name) : "";
