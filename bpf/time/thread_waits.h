@@ -58,18 +58,19 @@ struct thread_waits {
     __u64 poll_ns;  // unbooked
     __u64 poll_whole_ns;
     __u64 poll_end_ns;
-    __u64 acts_on_polls;  // its next calls explained the last one
-    __u64 ready_file;     // otherwise, the one for which it was woken
+    __u64 ready_file;  // for which it was woken, unless it `acts_on_polls`
 
     __u64 kernel_lock;  // that it is waiting for
     __u64 kernel_lock_object;
     __u64 kernel_lock_ns;
     struct found_wait found;
-    __u32 searched_at_sleep;  // for a request of its own
-    __u32 usual;              // the circumstances in which `note` holds again
-    __u64 held_polls_ns;      // the part of the past polls' `drawn_from_ns` that was held up
-    __u32 was_held_by_tcp;    // the last of those
-    __u32 polls;              // that were seen
+    __u32 searched_at_sleep;   // for a request of its own
+    __u32 usual;               // the circumstances in which `note` holds again
+    __u64 held_polls_ns;       // the part of the past polls' `drawn_from_ns` that was held up
+    __u64 signalled_polls_ns;  // and the part that a signal ended
+    __u32 polls;               // that were seen
+    __u16 was_held_by_tcp;     // the last that was held up
+    __u16 acts_on_polls;       // its next calls explained the last one
 };
 
 ABI_ASSERT(sizeof(struct thread_waits) == 512, "thread_waits");

@@ -1,6 +1,7 @@
 // A census's part in waits: those still going on, and those that no probe has yet counted.
 #pragma once
 
+#include "request_in_hand.bpf.h"
 #include "sleeps.bpf.h"
 #include "unfinished_waits.bpf.h"
 #include "wait_requests.bpf.h"
@@ -88,6 +89,18 @@ static __always_inline void look_for_request(struct thread_waits *waits,
         *note = (struct wait_note){.rule = is_sure ? RULE_EVENTS : RULE_POLL, .call = note->call};
 }
 
+// A server's poll that is like one which a signal ended is for its turn, or else for its client.
+static __always_inline void judge_by_request(__u32 thread_id, struct found_wait *found,
+                                             struct task_struct *task) {
+    const __u32 call = found->note.call;
+    if (has_request_in_hand(thread_id, call, task->signal->live.counter == 1)) {
+        found->note.rule = RULE_SIGNAL_TURN;
+    } else {
+        found->note = (struct wait_note){.rule = RULE_REQUEST, .call = call};
+        found->like_ns = 0;
+    }
+}
+
 // Follows the booking of the thread's wait.
 static __always_inline void find_wait(__u32 thread_id, struct thread_slot *thread,
                                       struct task_struct *task, __u32 booking, bool has_run) {
@@ -128,4 +141,6 @@ static __always_inline void find_wait(__u32 thread_id, struct thread_slot *threa
     if (is_poll(class_of(note->call)))
         look_for_request(waits, thread, task, age_ns);
     compare_with_past(thread_id);
+    if (note->rule == RULE_SIGNAL && is_poll(class_of(note->call)) && thread->request_socket)
+        judge_by_request(thread_id, found, task);
 }

@@ -37,6 +37,11 @@ static __always_inline void remember_wait(struct thread_waits *waits, const stru
         const bool is_held = state_of_rule(note->rule) == STATE_HELD;
         waits->held_polls_ns += (is_held ? whole_ns : 0) - waits->held_polls_ns / REMEMBERED_WAITS;
         waits->polls++;
+        // Where signals end some, the socket tells a census which are for the next request.
+        const __u64 signalled_ns =
+            add_to_latest(&waits->signalled_polls_ns, note->rule == RULE_SIGNAL ? whole_ns : 0);
+        if (note->rule == RULE_REQUEST && REMEMBERED_WAITS * signalled_ns > all_ns)
+            return;
         if (is_held)
             waits->was_held_by_tcp =
                 cause_of_rule(note->rule) == CAUSE_NETWORK &&
@@ -44,7 +49,8 @@ static __always_inline void remember_wait(struct thread_waits *waits, const stru
         if (is_held != (2 * waits->held_polls_ns > all_ns))
             return;
     }
-    if (!wins_draw(all_ns, whole_ns))
+    const bool is_first_signal = note->rule == RULE_SIGNAL && past->note.rule == RULE_REQUEST;
+    if (!is_first_signal && !wins_draw(all_ns, whole_ns))
         return;
     past->note = *note;
     past->ns = whole_ns;

@@ -79,7 +79,8 @@
 // a sample of the thread's earlier polls. With no such past, one that has lasted 100 ms is idle in
 // an event loop (`events`), and unknown on one descriptor. Where a thread's polls have been both
 // held up and idle, its TCP connections are searched instead, and the poll is unknown if they
-// cannot tell.
+// cannot tell. Where signals end some of a server's polls, one that has not ended is `signal_turn`
+// with a request in hand, and `request` without.
 //
 // Past the budget, waits are timed from switch to switch, with no syscall probe. The thread's
 // state, the waker and the descriptor judge a wait as above. For `epoll_wait` the descriptor is the

@@ -107,6 +107,9 @@ TEST_P(OneRow, BackendsAreHeldUpByBackends) {
                     {{"comm", "postgres"}, {"idle", false}, {"syscall", "epoll_wait"}}));
     EXPECT_EQ(report["waits"][0]["waker"]["comm"], "postgres");
     EXPECT_TRUE(between(report["waits"][0]["wait_ns"], 3 * span_ns, 7.5 * span_ns));
+    // Only the holder of the row ever waits for its client, and none is idle until a signal comes.
+    EXPECT_LT(wait_ns_of(report, {{"rule", "request"}}), span_ns);
+    EXPECT_LT(wait_ns_of(report, {{"rule", "signal"}}), span_ns / 4);
 }
 
 INSTANTIATE_TEST_SUITE_P(Postgres, OneRow, testing::Values("off", "1%"));
