@@ -141,8 +141,9 @@ spin()
 }
 
 TEST(Profiles, GiveKernelTimeItsCallObjectAndFrames) {
+    // One sample in twenty is on the way in or out, so it takes about a hundred to tell.
     const Json report =
-        trace_command({"dd", "if=/dev/zero", "of=/dev/null", "bs=1M", "count=20000"});
+        trace_command({"dd", "if=/dev/zero", "of=/dev/null", "bs=1M", "count=150000"});
     double ns = 0;
     for (const Json& row :
          all_with(report.at("profile"),
