@@ -6,6 +6,7 @@
 #include <random>
 
 #include "base/json_writer.h"
+#include "base/word_lists.h"
 
 namespace systoll {
 namespace {
@@ -58,6 +59,12 @@ TEST(JsonWriter, NumbersKeepTheirKind) {
         json.value(-1);
     });
     EXPECT_EQ(json.finish(), "[18446744073709551615,3000000000000,1.235,null,[],-1]\n");
+}
+
+TEST(WordLists, AStarMatchesAnythingAtItsEnd) {
+    for (const char* list : {"a.take", "x a.*", "*.take x", "*.t*"})
+        EXPECT_TRUE(is_in(list, "a.take")) << list;
+    EXPECT_FALSE(is_in("take *.tak a.take.* .*", "a.take"));
 }
 
 }  // namespace
