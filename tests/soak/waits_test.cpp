@@ -112,6 +112,24 @@ TEST_P(OneRow, BackendsAreHeldUpByBackends) {
     EXPECT_LT(wait_ns_of(report, {{"rule", "signal"}}), span_ns / 4);
 }
 
+TEST_P(OneRow, ATransactionThatItsClientKeepsOpenIsTheCauseOfTheTail) {
+    const Postgres postgres;
+    const auto clients = [&](const std::string& name, const char* count, const std::string& text) {
+        const std::string script = postgres.folder().path(name);
+        write_file(script, text);
+        return postgres.client("pgbench") + Argv{"-n", "-c", count, "-T", "30", "-f", script};
+    };
+    const std::string update = "UPDATE pgbench_branches SET bbalance = bbalance + 1;\n";
+    Child holder(
+        clients("hold", "1", "BEGIN;\n" + update + "\\sleep 80 ms\nEND;\n\\sleep 300 ms\n"));
+    Child others(clients("quick", "4", update + "\\sleep 10 ms\n"));
+    sleep_for(kSecond / 2);
+    const Json report = watch(postgres.pid(), {"--budget", GetParam()});
+    EXPECT_THAT(finding_ids(report), testing::ElementsAre("lock-contention"));
+    EXPECT_THAT(finding(report, "lock-contention"),
+                testing::ContainsRegex("ProcSleep, while postgres was .* a transaction open"));
+}
+
 INSTANTIATE_TEST_SUITE_P(Postgres, OneRow, testing::Values("off", "1%"));
 
 // On a fast disk Postgres spends longer on a CPU than in its syncs, so a neighbour slows the disk.

@@ -35,6 +35,19 @@ bool is_cause(const RequestWork& work) {
            (work.kind != kWorkComputing || !work.code.empty() || is_pause(work));
 }
 
+// A poll counts as a sleep only if another process ended it with a signal.
+bool awaits_turn(const DelayCause& cause) {
+    const std::uint8_t kind = cause.work.call ? wait_class_of(*cause.work.call) : CLASS_OTHER;
+    return (kind == CLASS_FUTEX || kind == CLASS_EVENT_LOOP) && !cause.is_queued &&
+           cause.others_work;
+}
+
+// Among threads, that can be how a long poll is handed on.
+bool awaits_idle_process(const DelayCause& cause) {
+    return awaits_turn(cause) && wait_class_of(*cause.work.call) == CLASS_EVENT_LOOP &&
+           cause.others_work->kind == kWorkEventLoop;
+}
+
 // The first that is far above its median, again and again, for a cause that was seen.
 SlowTail slow_tail(const Scope& scope) {
     for (const EndpointRow* row : scope.endpoints) {
@@ -58,7 +71,7 @@ SlowTail slow_tail(const Scope& scope) {
         const bool is_crowded = tail.ns < kShortestTroubleNs &&
                                 scope.usage(USAGE_RUNNABLE_NS) >= kLargeShare * scope.span_ns();
         const std::optional<RequestWork>& peers = tail.part->cause.others_work;
-        const bool is_seen = is_cause(root) &&
+        const bool is_seen = (is_cause(root) || awaits_idle_process(tail.part->cause)) &&
                              !(root.kind == kWorkComputing && !is_pause(root) && is_crowded) &&
                              (root.kind != kWorkPeer || !peers || tail.ns >= kShortestTroubleNs ||
                               (is_cause(*peers) && peers->kind != kWorkRunQueue));
@@ -79,10 +92,11 @@ std::string remedy_for_tail(const DelayCause& cause, const RequestWork& root) {
     if (cause.is_queued)
         return "They wait for a worker that is busy with that, so move it to the background or add "
                "workers";
-    if (is_on_cpu(root))
+    if (is_on_cpu(root) && !(cause.others_work && cause.work.kind == kWorkAsleep))
         return "Those requests do far more work than the rest. Find what is different in their "
                "input, and limit it, index it or cache the result";
-    switch (root.call ? wait_class_of(*root.call) : CLASS_FILESYSTEM) {
+    const RequestWork& wait = is_on_cpu(root) ? cause.work : root;
+    switch (wait.call ? wait_class_of(*wait.call) : CLASS_FILESYSTEM) {
         case CLASS_SLEEP:
             return "The request itself sleeps there, as a retry or a poll does. Fix what it "
                    "retries for, or begin with a shorter sleep";
@@ -250,8 +264,12 @@ Found find_tail(const Scope& scope) {
                                   computing_text(scope, own, scope.cpu_ns())
                             : "Raise its CPU limit or its weight, or move its rivals");
     }
-    if (cause.work.call && wait_class_of(*cause.work.call) == CLASS_FUTEX && !cause.is_queued &&
-        cause.others_work)
+    if (awaits_idle_process(cause)) {
+        Match match = match_of(scope, tail, "lock-contention", "Release the lock sooner");
+        match.evidence += ", as a database's session is while its client keeps a transaction open";
+        return match;
+    }
+    if (awaits_turn(cause))
         return match_of(scope, tail, "lock-contention",
                         "Have that thread do its slow work without the lock");
     if (root.call && is_sync(*root.call))

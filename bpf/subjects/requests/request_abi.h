@@ -40,7 +40,12 @@ struct socket_state {
     __u16 needless_retransmits;
 };
 
-enum off_cpu_flag { OFF_CPU_PREEMPTED = 1 << 0, OFF_CPU_STOPPED = 1 << 1, OFF_CPU_UNBORN = 1 << 2 };
+enum off_cpu_flag {
+    OFF_CPU_PREEMPTED = 1 << 0,
+    OFF_CPU_STOPPED = 1 << 1,
+    OFF_CPU_UNBORN = 1 << 2,
+    OFF_CPU_SIGNALLED = 1 << 3,  // its waker is another process, which sent it a signal
+};
 
 // It ends at the event's time.
 struct off_cpu {

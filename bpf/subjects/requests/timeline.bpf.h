@@ -96,15 +96,21 @@ SEC("tp_btf/sched_waking")
 int on_thread_waking(__u64 *ctx) {
     struct run run = start_run();
     struct task_struct *running = bpf_get_current_task_btf();
+    struct task_struct *woken = (struct task_struct *)ctx[0];
     __u32 id = 0;
-    struct departure *left = departure_of((struct task_struct *)ctx[0], &id);
+    struct departure *left = departure_of(woken, &id);
     if (!left)
         return finish_run(&run, PROBES_TIMELINE);
     left->woken_ns = bpf_ktime_get_ns();
     const __u32 context = peek(preempt_count_of(running, preempt_count_offset));
-    if (!(context & hardirq_mask) && is_target(running) && hinted_thread(running, &id) &&
-        (!(context & SERVING_SOFTIRQ) || class_of(call_in_registers(running)) == CLASS_WRITE))
+    if (context & hardirq_mask || !is_target(running) || !hinted_thread(running, &id))
+        return finish_run(&run, PROBES_TIMELINE);
+    const __u32 class = class_of(call_in_registers(running));
+    const bool is_own_doing = !(context & SERVING_SOFTIRQ);
+    if (is_own_doing || class == CLASS_WRITE)
         left->waker = id;
+    if (is_own_doing && class == CLASS_KILL && running->tgid != woken->tgid)
+        left->flags |= OFF_CPU_SIGNALLED;
     return finish_run(&run, PROBES_TIMELINE);
 }
 

@@ -141,8 +141,10 @@ RequestWork ThreadTimelines::work_in(const logged_event& absence) const {
     const auto after = std::ranges::upper_bound(stacks, absence.time_ns, {}, &FedStack::time_ns);
     if (after != stacks.begin() && std::prev(after)->sleep == absence.off_cpu.sleep)
         add_code(work, std::prev(after)->time.stack);
+    // Processes that take turns, as at a database's lock, wake each other's polls with a signal.
     const bool is_idle = work.runtime == static_cast<std::uint8_t>(RuntimeWork::kScheduler) ||
-                         (work.call && call_class(*work.call) == CLASS_EVENT_LOOP);
+                         (work.call && call_class(*work.call) == CLASS_EVENT_LOOP &&
+                          (absence.flags & OFF_CPU_SIGNALLED) == 0);
     return is_idle ? RequestWork{kWorkEventLoop} : work;
 }
 
