@@ -348,6 +348,44 @@ while True: admit())",
                 ContainsRegex("asleep on timers.* from admit"));
 }
 
+TEST(Standstills, AProgramInOneLongSleepShowsWhere) {
+    const Json report = attach_to_python(R"(
+import time
+def back_off(): print("ready", flush=True), time.sleep(3600)
+back_off())");
+    EXPECT_THAT(report["summary"].get<std::string>(),
+                ContainsRegex("were idle.* waiting for a timer .* from back_off"));
+}
+
+// The trace has parts of six sleeps, and the ends of five.
+TEST(Standstills, SleepsThatTheTraceCutsKeepTheirLength) {
+    const Json report = attach_to_python(R"(
+import time
+def back_off(): time.sleep(0.4)
+print("ready", flush=True)
+while True: back_off())",
+                                         "2s");
+    EXPECT_THAT(report["summary"].get<std::string>(),
+                ContainsRegex("(39|4[0-2])[0-9]ms .* from back_off"));
+}
+
+// The peer answers at once, and the client reads on until the peer closes.
+TEST(Standstills, AWaitThatFollowsAReplyIsNotLaidToTheReply) {
+    Child peer({"/usr/bin/python3", "-uc", R"(
+import socket, time
+listener = socket.create_server(("127.0.0.1", 0))
+print(listener.getsockname()[1])
+while True:
+    with listener.accept()[0] as served: served.recv(9), served.send(b"ok"), time.sleep(0.3))"});
+    const Json report = trace_command({"/usr/bin/python3", "-ISc", R"(
+import socket, sys
+for _ in range(4):
+    with socket.create_connection(("127.0.0.1", int(sys.argv[1]))) as peer:
+        peer.send(b"get"), peer.recv(9), peer.recv(9))",
+                                       peer.read_line()});
+    EXPECT_THAT(report["summary"].get<std::string>(), HasSubstr("missed the reply's end"));
+}
+
 TEST(Standstills, AParentLeadsToTheChildThatHangs) {
     const Json report = attach_to_python(R"(
 import subprocess, threading

@@ -194,6 +194,53 @@ TEST(Summary, ManyFilesGoByTheirFolderAndTheirMeanSize) {
                 testing::ContainsRegex("in read on 20 files in /srv/data/, .* and 64.0K each"));
 }
 
+void add_transfers(ProcessSample& process, Call call, const ObjectRef& object, std::uint64_t calls,
+                   std::uint64_t each_bytes) {
+    process.rows[call].merge(reads_of(each_bytes, calls, 100'000));
+    UseSums sums{};
+    sums[USE_COUNT] = calls;
+    sums[USE_BYTES] = calls * each_bytes;
+    sums[USE_SPENT_NS] = calls * 100'000;
+    add_use(process, make_row_key(ROW_OBJECT, END_FIRST, call), object, sums);
+}
+
+TEST(Summary, WhatWasReadIncludesTheFilesThatLostTheirNames) {
+    Sample sample;
+    sample.of<ObjectSample>().data.emplace();
+    ProcessSample& process = add_process(sample, 1, "scan", kSecond);
+    add_transfers(process, kRead, make_object("file", "/srv/first"), 100, 1 << 20);
+    add_transfers(process, kRead, nullptr, 700, 1 << 20);
+    EXPECT_THAT(make_interval(sample, {}).summary,
+                HasSubstr("It read 800M: 100M from /srv/first, and the rest"));
+}
+
+TEST(Summary, AWalkThatIsNoLargeCostNamesItsFolders) {
+    constexpr Call kGetdents64 = 217;
+    Sample sample;
+    sample.of<ObjectSample>().data.emplace();
+    ProcessSample& process = add_process(sample, 1, "watch", 4 * kSecond);
+    for (int i = 0; i < 20; i++)
+        add_transfers(process, kGetdents64,
+                      make_object("directory", fmt::format("/app/node_modules/{}", i)), 100, 4096);
+    EXPECT_THAT(make_interval(sample, {}).summary,
+                HasSubstr("2000 getdents64 calls on 20 folders in /app/node_modules/"));
+}
+
+TEST(Findings, ALogThatIsNeverReadIsNoSpillUnderTheBudget) {
+    constexpr Call kWrite = 1;
+    constexpr Call kUnlink = 87;
+    Sample sample;
+    sample.of<ObjectSample>().data.emplace();
+    ProcessSample& process = add_process(sample, 1, "db", kSecond);
+    add_transfers(process, kWrite, make_object("file", "/db/log/00000005"), 3000, 8192);
+    add_transfers(process, kWrite, make_object("file", "/db/tmp/sort1.0"), 2048, 8192);
+    add_transfers(process, kRead, make_object("file", "/db/tmp/sort1.1"), 2048, 8192);
+    process.rows[kUnlink] = timed_calls(50, 1'000'000);
+    for (const Call call : {kRead, kWrite, kUnlink}) process.rows[call].estimated = true;
+    EXPECT_THAT(find(sample, "temp-files").value().evidence,
+                HasSubstr("wrote 16.0M to files in /db/tmp/"));
+}
+
 TEST(Notes, InterruptsAreALowerBoundUnderHyperV) {
     Sample sample;
     sample.of<InterruptSample>().data.emplace();

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <mutex>
+#include <ranges>
 #include <unordered_map>
 
 #include "base/text.h"
@@ -132,11 +133,10 @@ std::vector<const StackFrame*> CallStack::callers(std::size_t most) const {
 std::string CallStack::code_text(bool with_line) const {
     constexpr std::size_t kCallersNamed = 2;
     if (frames.empty()) return "";
-    std::string text;
-    for (const StackFrame* frame : callers(kCallersNamed)) {
-        if (text.empty())
-            text = frame->brief_text(with_line);
-        else if (frame->function != "<module>")
+    std::string text = frames[code()]->brief_text(with_line);
+    std::size_t named = 0;
+    for (const StackFrame* frame : callers(frames.size()) | std::views::drop(1)) {
+        if (frame->function != "<module>" && named++ < kCallersNamed)
             text += " < " + std::string(frame->brief_function());
     }
     return text;

@@ -27,8 +27,11 @@ std::string branch_text(const Scope& scope, const Claim& claim, double whole_ns)
     } else if (const WakerRow* waker = leaf.wait != nullptr ? leaf.wait->waker() : nullptr;
                waker != nullptr && waker->waker.kind == WAKER_THREAD && leaf.rule == RULE_PIPE) {
         text += " (its own threads, which hand work to each other)";
+    } else if (waker != nullptr && waker->waker.kind == WAKER_PROCESS &&
+               waker->program == scope.program) {
+        text += " (its own processes)";
     }
-    const double count = claim.calls + claim.waits;
+    const double count = claim.ended();
     const double per_request = scope.served() > 0 ? std::round(count / scope.served()) : 0;
     UseTotal uses;
     for (const Claim::Part& part : claim.parts()) {
@@ -36,8 +39,8 @@ std::string branch_text(const Scope& scope, const Claim& claim, double whole_ns)
     }
     const double each_bytes = mean_bytes_of(uses);
     const bool has_failed = !leaf.is_wait() && 2 * uses.sums[USE_ERRORS] > uses.calls();
-    if (count > 1 && claim.ns() / count > kMostOfThem * scope.span_ns())
-        text += fmt::format(", all along in {} threads", format_count(std::round(count)));
+    if (claim.waits > 1 && claim.wait_ns / claim.waits > kMostOfThem * scope.span_ns())
+        text += fmt::format(", all along in {} threads", format_count(std::round(claim.waits)));
     else if (count > 1)
         text += fmt::format(
             ", {} for {}{} each",
@@ -53,17 +56,11 @@ std::string branch_text(const Scope& scope, const Claim& claim, double whole_ns)
 }
 
 std::vector<Claim> branches_of(const Scope& scope, const Scope::Picks& picks) {
-    std::map<std::tuple<Branch, Rule, Call, std::string_view>, Claim> claims;
-    for (const TreeLeaf& leaf : scope.leaves) {
+    std::vector<Claim> branches = split(scope.pick(picks), [](const TreeLeaf& leaf) {
         const bool is_peer = leaf.is_wait() && is_socket(leaf.object);
-        if (picks(leaf) && leaf.ns >= 1)
-            claims[{leaf.branch, leaf.rule, is_peer ? Call{} : leaf.call,
-                    is_peer ? leaf.name() : ""}]
-                .add(leaf, leaf.ns, leaf.count);
-    }
-    std::vector<Claim> branches;
-    branches.reserve(claims.size());
-    for (auto& [key, claim] : claims) branches.push_back(std::move(claim));
+        return std::tuple(leaf.branch, leaf.rule, is_peer ? Call{} : leaf.call,
+                          is_peer ? leaf.name() : "");
+    });
     // The wait for a CPU follows from the work that wants one.
     std::ranges::sort(branches, std::greater{}, [](const Claim& claim) {
         return claim.longest().rule == RULE_RUN_QUEUE ? claim.ns() / kWasteRatio : claim.ns();

@@ -64,18 +64,6 @@ Claim avoidable_calls(const Scope& scope) {
     });
 }
 
-// Each syscall's part of it, the dearest first.
-std::vector<Claim> by_call(const Claim& claim) {
-    std::map<Call, Claim> calls;
-    for (const Claim::Part& part : claim.parts())
-        calls[part.leaf->call].add(*part.leaf, part.ns, part.count);
-    std::vector<Claim> claims;
-    claims.reserve(calls.size());
-    for (auto& [call, each] : calls) claims.push_back(std::move(each));
-    std::ranges::sort(claims, std::greater{}, &Claim::ns);
-    return claims;
-}
-
 }  // namespace
 
 bool is_useful_work(const TreeLeaf& leaf) {
@@ -99,7 +87,7 @@ Found find_high_toll(const Scope& scope) {
     if (crossing_ns < kNotableShare * scope.cpu_ns() || all.calls < kRepeatedCalls ||
         !scope.matters(all))
         return {};
-    const std::vector<Claim> calls = by_call(all);
+    const std::vector<Claim> calls = split(all, &TreeLeaf::call);
     const Claim& most = *std::ranges::max_element(calls, {}, &Claim::calls);
     const double busy_ns = scope.cpu_ns() + costs.probe_ns + scope.usage(USAGE_RUNNABLE_NS);
     // It may have lived for only a part of the span.
@@ -123,10 +111,10 @@ Found find_high_toll(const Scope& scope) {
 
 // To wait for a peer, a child or another thread is a program's job.
 Found find_costly_wait(const Scope& scope) {
-    for (const Claim& claim : by_call(scope.pick([](const TreeLeaf& leaf) {
-             return leaf.rule == RULE_STOPPED || leaf.rule == RULE_PIPE_FULL ||
-                    leaf.rule == RULE_KERNEL;
-         }))) {
+    const Claim waits = scope.pick([](const TreeLeaf& leaf) {
+        return leaf.rule == RULE_STOPPED || leaf.rule == RULE_PIPE_FULL || leaf.rule == RULE_KERNEL;
+    });
+    for (const Claim& claim : split(waits, &TreeLeaf::call)) {
         const TreeLeaf& leaf = claim.longest();
         const WakerRow* waker = leaf.wait->waker();
         const ProgramRow* other =
@@ -186,7 +174,7 @@ Found find_costly_faults(const Scope& scope) {
 Found find_costly_call(const Scope& scope) {
     // Without objects, useful work cannot be told from the rest.
     if (!scope.interval->of<ObjectReport>()) return {};
-    const std::vector<Claim> calls = by_call(avoidable_calls(scope));
+    const std::vector<Claim> calls = split(avoidable_calls(scope), &TreeLeaf::call);
     Claim claim;
     for (const Claim& each : calls) {
         if (2 * each.ns() >= calls[0].ns()) claim += each;

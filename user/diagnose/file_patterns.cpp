@@ -227,8 +227,14 @@ Found find_temp_files(const Scope& scope) {
     };
     std::set<std::string_view> files;
     for (const std::string_view name : removed_by(scope)) files.insert(file_of(name));
+    std::set<std::string_view> read_folders;  // a log's is only written to
     for (const ObjectRow* row : scope.objects) {
-        if (is_estimated && row->object && row->total.written_bytes > 0)
+        if (is_estimated && row->object && row->total.read_bytes > 0)
+            read_folders.insert(folder_of(row->object->name));
+    }
+    for (const ObjectRow* row : scope.objects) {
+        if (row->object && row->total.written_bytes > 0 &&
+            read_folders.contains(folder_of(row->object->name)))
             files.insert(file_of(row->object->name));
     }
     const auto is_temporary = [&](const TreeLeaf& leaf) {

@@ -55,7 +55,6 @@ std::string summarise(const Interval& interval, std::span<const Scope> scopes);
 // Sentences for the summary, each after a space; or "".
 std::string rest_text(const Scope& scope, double active_ns);
 std::string traffic_text(const Scope& scope);
-std::string idle_text(const Interval& interval);
 
 // The mean CPU time of its processes that came and went, if they had most of it.
 Figure cpu_ns_of_a_life(const Scope& scope);

@@ -97,13 +97,10 @@ Found find_herd(const Scope& scope) {
 
 Found find_contention(const Scope& scope) {
     // Each kind of lock has its own holders and its own cure.
-    std::map<Rule, double> times_ns{{NO_RULE, 0}};
-    for (const Claim::Part& part : scope.pick(is_for_lock).parts())
-        times_ns[part.leaf->rule] += part.ns;
-    const Rule rule =
-        std::ranges::max_element(times_ns, {}, [](const auto& each) { return each.second; })->first;
-    const Claim waits =
-        scope.pick([&](const TreeLeaf& leaf) { return leaf.rule == rule && is_for_lock(leaf); });
+    const std::vector<Claim> kinds = split(scope.pick(is_for_lock), &TreeLeaf::rule);
+    if (kinds.empty()) return {};
+    const Claim& waits = kinds[0];
+    const Rule rule = waits.longest().rule;
     // A lock whose holder is waiting for a CPU is not the limit.
     if (!scope.is_limit(waits) ||
         (rule != RULE_FILE_LOCK && 2 * waits.wait_ns < scope.usage(USAGE_RUNNABLE_NS)))

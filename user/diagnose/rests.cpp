@@ -11,41 +11,37 @@ namespace {
 constexpr std::size_t kRelativesNamed = 2;
 constexpr std::size_t kSleepsNamed = 2;
 
-std::vector<std::string> quiet_addresses(const Interval& interval, const ProgramRow* program,
-                                         std::string_view side) {
+std::vector<std::string> quiet_addresses(const Scope& scope, std::string_view side) {
     std::vector<std::string> names;
-    if (const auto& report = interval.of<RequestReport>()) {
-        for (auto [each, end] = report->quiet.equal_range(program); each != end; ++each) {
-            if (each->second.side == side && each->second.kind != "udp")
-                names.push_back(short_name(each->second.name));
-        }
+    for (const EndpointKey* key : scope.quiet_sockets) {
+        if (key->side == side) names.push_back(short_name(key->name));
     }
     return names;
 }
 
 bool is_server(const Scope& scope) {
     return std::ranges::any_of(scope.endpoints, &EndpointRow::serves) ||
-           !quiet_addresses(*scope.interval, scope.program, "listener").empty();
+           !quiet_addresses(scope, "listener").empty();
 }
 
-// As "listens on 0.0.0.0:80, and no request came there", or "".
-std::string quiet_sockets_text(const Interval& interval, const ProgramRow* program) {
-    std::vector<std::string> names = quiet_addresses(interval, program, "listener");
+std::string quiet_sockets_text(const Scope& scope) {
+    std::vector<std::string> names = quiet_addresses(scope, "listener");
     const bool listens = !names.empty();
-    if (!listens && program->costs().active_ns() < kLeastWaitOfSpan * real(interval.duration_ns))
-        names = quiet_addresses(interval, program, "peer");
+    if (!listens && scope.costs().active_ns() < kLeastWaitOfSpan * scope.span_ns())
+        names = quiet_addresses(scope, "peer");
     if (names.empty()) return "";
     const bool is_local = std::ranges::all_of(names, is_loopback);
     if (names.size() > kAddressesNamed) {
         names.resize(kAddressesNamed);
         names.emplace_back("more");
     }
-    return listens ? fmt::format("listens on {}{}, and no request came there", list_text(names),
-                                 is_local ? ", which other hosts cannot reach" : "")
-                   : fmt::format(
-                         "has idle connections open to {}, which can keep a program from ending "
-                         "once its work is done",
-                         list_text(names));
+    return listens
+               ? fmt::format(" It listens on {}{}, and no request came there.", list_text(names),
+                             is_local ? ", which other hosts cannot reach" : "")
+               : fmt::format(
+                     " It has idle connections open to {}, which can keep a program from ending "
+                     "once its work is done.",
+                     list_text(names));
 }
 
 // No waker links a wait that has not ended to its cause. But a child that hangs as it starts has
@@ -137,7 +133,7 @@ std::string sleeps_text(const Scope& scope) {
             parts.size() >= kSleepsNamed)
             continue;
         // Its own count is known if it has all the time, or if nearly every sleep was sampled.
-        const double count = real(row.ns) > (1 - kSmallShare) * sleeps.ns() ? sleeps.waits
+        const double count = real(row.ns) > (1 - kSmallShare) * sleeps.ns() ? sleeps.ended()
                              : samples >= kMostOfThem * sleeps.waits        ? real(row.samples)
                                                                             : 0;
         // A busy server's requests cannot be waiting for a sleep that is far longer than they are.
@@ -183,46 +179,27 @@ std::string longest_rest_text(const Scope& scope, double active_ns) {
     if (rests.empty() || rests[0].ns() < std::max(active_ns, kLargeShare * scope.span_ns()) ||
         (rests[0].longest().rule == RULE_TIMER && 2 * active_ns > scope.span_ns()))
         return "";
-    std::string text =
-        fmt::format(" Otherwise it was {}; that went on {}.", branch_text(scope, rests[0], 1),
-                    load_text(scope, rests[0].ns()));
-    const TreeLeaf& wait = rests[0].longest();
-    for (const EndpointRow* row : scope.endpoints) {
-        const double reply_ns = row->sums.times.percentile_ns(0.5).value_or(HUGE_VAL);
-        if (wait.rule == RULE_SOCKET && row->key.name == wait.name() &&
-            kUnlikeRatio * reply_ns < wait.each_ns())
-            text += fmt::format(
-                " That peer replies within {}, so it waits for more after a reply. Either the peer "
-                "sends the rest late, or the program has missed the reply's end.",
-                format_time(reply_ns));
-    }
-    return text;
+    return fmt::format(" Otherwise it was {}; that went on {}.", branch_text(scope, rests[0], 1),
+                       load_text(scope, rests[0].ns()));
+}
+
+// Tasks wait without a thread, so a deadlock among them looks like a server with no clients. Among
+// many idle programs it is most likely that.
+std::string still_loop_text(const Scope& scope) {
+    if (!scope.is_idle || !scope.interval->of<RequestReport>() ||
+        scope.all.size() > 1 + kRelativesNamed || scope.costs().sum(SUM_COUNT) > 0)
+        return "";
+    const std::vector<StuckRow> loops =
+        stuck_in(scope, [](Rule rule) { return rule == RULE_EVENTS; });
+    if (loops.empty()) return "";
+    return fmt::format(
+        " No timer or event has woken its event loop for {}, and it has no request or reply "
+        "outstanding. If it has work of its own, its tasks await each other, or a promise or "
+        "callback that is never settled.",
+        time_text(loops[0].age_ns));
 }
 
 }  // namespace
-
-std::string idle_text(const Interval& interval) {
-    const auto& report = interval.of<WaitReport>();
-    if (!interval.of<RequestReport>()) return "";
-    std::vector<std::string> sentences;
-    for (const ProgramRow& program : interval.programs) {
-        if (sentences.size() == kRelativesNamed) break;
-        const std::string text = quiet_sockets_text(interval, &program);
-        if (!text.empty()) sentences.push_back(fmt::format(" {} {}.", program.text(), text));
-    }
-    std::string text = join(sentences, "");
-    if (!report || interval.programs.size() > 1 + kRelativesNamed) return text;
-    // Tasks wait without a thread, so a deadlock among them looks like a server with no clients.
-    const auto loop = std::ranges::find(report->stuck, RULE_EVENTS, &StuckRow::rule);
-    if (loop == report->stuck.end() || real(loop->age_ns) < kHungNs ||
-        loop->program->costs().sum(SUM_COUNT) > 0)
-        return text;
-    return fmt::format(
-        "{} No timer or event has woken the event loop of {} for {}, and it has no request or "
-        "reply outstanding. If it has work of its own, its tasks await each other, or a promise or "
-        "callback that is never settled.",
-        text, loop->program->text(), time_text(loop->age_ns));
-}
 
 std::string rest_text(const Scope& scope, double active_ns) {
     std::string text = sleeps_text(scope);
@@ -238,9 +215,9 @@ std::string rest_text(const Scope& scope, double active_ns) {
     text += standstill;
     if (!scope.goroutines.empty() && active_ns < kLeastWaitOfSpan * scope.span_ns())
         text += fmt::format(" At the last look, {}.", goroutines_text(scope));
-    const std::string sockets = quiet_sockets_text(*scope.interval, scope.program);
-    if (!sockets.empty()) text += fmt::format(" It {}.", sockets);
-    return text.empty() ? longest_rest_text(scope, active_ns) : text;
+    const std::string loop = still_loop_text(scope);
+    if (text.empty() && loop.empty()) text = longest_rest_text(scope, active_ns);
+    return text + quiet_sockets_text(scope) + loop;
 }
 
 }  // namespace systoll

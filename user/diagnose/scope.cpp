@@ -91,6 +91,17 @@ std::vector<Claim::Part> Claim::parts() const {
     return parts;
 }
 
+double Claim::ended() const {
+    double count = 0;
+    for (const auto& [key, part] : parts_) {
+        const WaitRow* row = part.leaf->wait;
+        count +=
+            part.count *
+            (row != nullptr && row->count > 0 ? 1 - real(row->unfinished) / real(row->count) : 1);
+    }
+    return count;
+}
+
 bool Claim::has_call(Call call) const {
     return std::ranges::any_of(parts_,
                                [=](const auto& each) { return each.second.leaf->call == call; });
@@ -242,9 +253,13 @@ std::vector<Scope> open_scopes(const Interval& interval, bool keeps_rough_counts
                                         real(row.wait_ns), real(row.count), nullptr, nullptr,
                                         nullptr, &row});
         });
-    if (const auto& report = interval.of<RequestReport>())
+    if (const auto& report = interval.of<RequestReport>()) {
         share_out(report->rows,
                   [](Scope& scope, const EndpointRow& row) { scope.endpoints.push_back(&row); });
+        share_out(report->quiet, [](Scope& scope, const QuietEndpoint& row) {
+            if (row.key.kind != "udp") scope.quiet_sockets.push_back(&row.key);
+        });
+    }
     if (const auto& report = interval.of<CodeLeaves>())
         share_out(report->leaves, [](Scope& scope, const CodeLeaf& leaf) {
             scope.code = {scope.code.empty() ? &leaf : scope.code.data(), &leaf + 1};
@@ -266,14 +281,16 @@ std::vector<Scope> open_scopes(const Interval& interval, bool keeps_rough_counts
             if (!row.code.empty()) waiting_in_code.insert(row.program);
         }
     }
-    std::erase_if(scopes, [&](const Scope& scope) {
+    for (Scope& scope : scopes) {
         const double ns =
             scope.costs().active_ns() + scope.costs().account.value_or(AccountSums{}).unknown_ns;
-        return ns < kLeastCpuOfSpan * scope.span_ns() && scope.endpoints.empty() &&
-               !waiting_in_code.contains(scope.program) && scope.goroutines.empty() &&
-               std::ranges::count(scope.leaves, RULE_JOIN, &TreeLeaf::rule) == 0 &&
-               scope.costs().sum(SUM_COUNT) < kRepeatedOperations;
-    });
+        scope.is_idle = ns < kLeastCpuOfSpan * scope.span_ns() && scope.endpoints.empty() &&
+                        !waiting_in_code.contains(scope.program) && scope.goroutines.empty() &&
+                        std::ranges::count(scope.leaves, RULE_JOIN, &TreeLeaf::rule) == 0 &&
+                        scope.costs().sum(SUM_COUNT) < kRepeatedOperations;
+    }
+    if (!std::ranges::all_of(scopes, &Scope::is_idle))
+        std::erase_if(scopes, std::mem_fn(&Scope::is_idle));
     const auto listeners = std::make_shared<Scope::Listeners>();
     for (Scope& scope : scopes) {
         scope.all = scopes;

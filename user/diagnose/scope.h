@@ -1,6 +1,7 @@
 // One program's account as the patterns see it, and the claims that they make on its time.
 #pragma once
 
+#include <algorithm>
 #include <functional>
 #include <map>
 #include <set>
@@ -99,6 +100,9 @@ public:
     [[nodiscard]] const TreeLeaf& longest() const { return *parts().at(0).leaf; }
     [[nodiscard]] bool empty() const { return parts_.empty(); }
     [[nodiscard]] double ns() const { return cpu_ns + wait_ns; }
+    // Of its calls and waits. The span cuts the first wait of a series and the last, and those make
+    // about one between them.
+    [[nodiscard]] double ended() const;
     [[nodiscard]] bool has_call(Call call) const;
     [[nodiscard]] bool is_still_left() const;
 
@@ -110,6 +114,19 @@ public:
 private:
     std::map<const double*, Part> parts_;
 };
+
+// Its parts that have the same key, the longest first.
+template <typename KeyOf>
+std::vector<Claim> split(const Claim& claim, const KeyOf& key_of) {
+    std::map<std::decay_t<std::invoke_result_t<KeyOf, TreeLeaf>>, Claim> by_key;
+    for (const Claim::Part& part : claim.parts())
+        by_key[std::invoke(key_of, *part.leaf)].add(*part.leaf, part.ns, part.count);
+    std::vector<Claim> claims;
+    claims.reserve(by_key.size());
+    for (auto& [key, each] : by_key) claims.push_back(std::move(each));
+    std::ranges::sort(claims, std::greater{}, &Claim::ns);
+    return claims;
+}
 
 struct Scope {
     using Picks = std::function<bool(const TreeLeaf&)>;
@@ -123,10 +140,12 @@ struct Scope {
     std::vector<TreeLeaf> leaves = {};
     std::vector<const ObjectRow*> objects = {};
     std::vector<const EndpointRow*> endpoints = {};
+    std::vector<const EndpointKey*> quiet_sockets = {};  // open, with no traffic
     std::span<const CodeLeaf> code = {};
     std::vector<ParkedGoroutines> goroutines = {};  // of one of its processes
     std::vector<double> left_ns = {};
     bool keeps_rough_counts = false;
+    bool is_idle = false;
     double forks = 0;
     std::set<TaskId> processes = {};
 
@@ -172,7 +191,8 @@ struct Scope {
     [[nodiscard]] Claim with_own_work(const Claim& claim) const;
 };
 
-// One for each program that did anything. Rough counts are of use once they are added to others.
+// One for each program that did anything, or if none did for them all. Rough counts are of use once
+// they are added to others.
 std::vector<Scope> open_scopes(const Interval& interval, bool keeps_rough_counts = false);
 Scope scope_of_process(const Scope& whole, const ProgramRow& process);
 

@@ -79,7 +79,7 @@ std::string lives_text(const Scope& scope) {
             return (leaf.rule == RULE_CHILD || leaf.rule == RULE_CHILD_REPLY) &&
                    awaited_by(other, leaf) == scope.program;
         });
-        if (waits.ns() < kLargeShare * scope.span_ns()) continue;
+        if (waits.ns() < kLargeShare * scope.span_ns() || waits.waits < kRepeatedDelays) continue;
         parent = &other;
         code = code_text(other, waits);
     }
@@ -118,7 +118,9 @@ std::string summarise(const Interval& interval, std::span<const Scope> scopes) {
     std::vector<std::pair<double, const Scope*>> ranked;
     for (const Scope& scope : scopes) ranked.emplace_back(weight_of(scope), &scope);
     std::ranges::sort(ranked, std::greater{}, [](const auto& each) {
-        return std::pair(each.first, each.second->program->sum->id);
+        const Scope& scope = *each.second;
+        return std::tuple(scope.is_idle && !scope.quiet_sockets.empty(), each.first,
+                          scope.program->sum->id);
     });
     std::vector<std::string> sentences;
     for (const auto& [ns, scope] : ranked | std::views::take(kPrograms)) {
@@ -128,9 +130,9 @@ std::string summarise(const Interval& interval, std::span<const Scope> scopes) {
              sentences[0].find(scope->program->text() + " has been") == std::string::npos))
             sentences.push_back(describe(*scope));
     }
-    if (sentences.empty())
-        return interval.programs.empty() ? "No target was seen."
-                                         : "The targets were idle." + idle_text(interval);
+    if (interval.programs.empty()) return "No target was seen.";
+    if (scopes.empty() || scopes[0].is_idle)
+        sentences.emplace(sentences.begin(), "The targets were idle.");
     return join(sentences, " ");
 }
 

@@ -39,6 +39,27 @@ std::string open_sockets_text(const Scope& scope) {
     return text;
 }
 
+// Its round trips may be far shorter than its waits for that peer.
+std::string after_reply_text(const Scope& scope) {
+    for (const EndpointRow* row : scope.endpoints | std::views::take(kAddressesNamed)) {
+        const Claim waits = scope.pick([&](const TreeLeaf& leaf) {
+            return (leaf.rule == RULE_REPLY || leaf.rule == RULE_SOCKET) &&
+                   leaf.name() == row->key.name;
+        });
+        const double reply_ns = real(row->sums.times.max_ns);
+        // Waits that are longer than its requests are a subscription's.
+        if (waits.ns() * scope.served() > scope.served_ns() * waits.waits) continue;
+        if (row->sums.timed() > 0 && row->sums.open.unanswered == 0 &&
+            waits.ns() >= std::max(kLargeShare * scope.span_ns(), scope.cpu_ns()) &&
+            waits.ns() > kUnlikeRatio * reply_ns * real(row->sums.count))
+            return fmt::format(
+                " On {}, replies come within {}, so it waits for more after a reply. Either the "
+                "peer sends the rest late, or the program has missed the reply's end.",
+                short_name(row->label()), format_time(reply_ns));
+    }
+    return "";
+}
+
 // A write that does not block has no wait to show for it.
 std::string refused_writes_text(const Scope& scope) {
     for (const TreeLeaf& leaf : scope.leaves) {
@@ -58,12 +79,11 @@ std::string refused_writes_text(const Scope& scope) {
 std::string bursts_text(const Scope& scope) {
     if (scope.costs().active_ns() >= kFairShare * scope.span_ns()) return "";
     for (const TreeLeaf& wait : scope.leaves) {
-        if (!wait.is_wait() || !is_socket(wait.object) || wait.count < kRepeatedOperations ||
+        if (wait.wait == nullptr || !is_socket(wait.object) || wait.count < kRepeatedOperations ||
             wait.each_ns() < kPromptNs || wait.ns < kMostOfThem * scope.span_ns())
             continue;
         // No burst has ended the wait that still goes on.
-        const bool goes_on = wait.wait != nullptr && wait.wait->unfinished_ns > 0;
-        const double bursts = wait.count - (goes_on ? 1 : 0);
+        const double bursts = std::max(1.0, wait.count - real(wait.wait->unfinished));
         for (const ObjectRow* row : scope.objects) {
             const double each_bytes = real(row->total.read_bytes) / bursts;
             if (row->name() == wait.name() && each_bytes >= kLargeIoBytes / kWasteRatio &&
@@ -82,12 +102,18 @@ std::string bursts_text(const Scope& scope) {
 // The input of a job that computes says what it works on, and whether it has to.
 std::string input_text(const Scope& scope) {
     double bytes = 0;
+    double unnamed_bytes = 0;  // past some number, the lightest objects lose their names
     const Claim reads = scope.pick([&](const TreeLeaf& leaf) {
+        if (leaf.use != nullptr && !leaf.object) unnamed_bytes += real(leaf.use->read_bytes);
         if (leaf.use == nullptr || !leaf.object || leaf.object->kind != "file") return false;
         bytes += real(leaf.use->read_bytes);
         return leaf.use->read_bytes > 0;
     });
     if (reads.empty() || bytes < kMuchDataBytes * scope.span_ns() / kSecond) return "";
+    if (unnamed_bytes >= kSmallShare * bytes)
+        return fmt::format(" It read {}: {}{}, and the rest from more sources than could be named.",
+                           format_bytes(bytes + unnamed_bytes), format_bytes(bytes),
+                           places_text(reads, "from"));
     std::string text =
         fmt::format(" It read {}{}.", format_bytes(bytes), places_text(reads, "from"));
     const TreeLeaf& most = reads.longest();
@@ -114,8 +140,8 @@ std::string walk_text(const Scope& scope) {
 }  // namespace
 
 std::string traffic_text(const Scope& scope) {
-    return open_sockets_text(scope) + refused_writes_text(scope) + bursts_text(scope) +
-           input_text(scope) + walk_text(scope);
+    return open_sockets_text(scope) + after_reply_text(scope) + refused_writes_text(scope) +
+           bursts_text(scope) + input_text(scope) + walk_text(scope);
 }
 
 }  // namespace systoll

@@ -14,27 +14,10 @@ constexpr double kNamedShare = 0.9;
 // Of the whole. A smaller function is not worth its words.
 constexpr double kLeastNamedShare = 0.05;
 
-// The first part of each key, with the time of them all; the longest first.
-template <typename Key>
-std::vector<Claim::Part> grouped(const Claim& claim, const Key& key_of) {
-    std::map<decltype(key_of(claim.longest())), Claim::Part> sums;
-    for (const Claim::Part& part : claim.parts()) {
-        if (!key_of(*part.leaf)) continue;
-        Claim::Part& sum = sums.try_emplace(key_of(*part.leaf), part.leaf).first->second;
-        sum.ns += part.ns;
-        sum.count += part.count;
-    }
-    std::vector<Claim::Part> groups;
-    groups.reserve(sums.size());
-    for (const auto& [key, sum] : sums) groups.push_back(sum);
-    std::ranges::sort(groups, std::greater{}, &Claim::Part::ns);
-    return groups;
-}
-
-std::vector<Claim::Part> by_object(const Claim& claim) {
-    return grouped(claim, [](const TreeLeaf& leaf) {
-        return leaf.name().empty() ? std::nullopt : std::optional(leaf.name());
-    });
+std::vector<Claim> by_object(const Claim& claim) {
+    std::vector<Claim> places = split(claim, &TreeLeaf::name);
+    std::erase_if(places, [](const Claim& place) { return place.longest().name().empty(); });
+    return places;
 }
 
 // The deepest named function that most of the time is under, or "".
@@ -94,12 +77,13 @@ std::string list_text(std::vector<std::string> items) {
 std::string calls_text(const Claim& claim) {
     std::vector<std::string> names;
     double named = 0;
-    for (const Claim::Part& part : grouped(claim, [](const TreeLeaf& leaf) {
-             return leaf.calls != nullptr ? std::optional(leaf.call) : std::nullopt;
+    for (const Claim& each : split(claim, [](const TreeLeaf& leaf) {
+             return leaf.calls != nullptr ? leaf.call : Call{CALL_NONE};
          })) {
         if (named >= kNamedShare * claim.calls) break;
-        names.push_back(names.size() < kItemsNamed ? call_label(part.leaf->call) : "other");
-        named += names.size() > kItemsNamed ? claim.calls : part.count;
+        if (each.longest().calls == nullptr) continue;
+        names.push_back(names.size() < kItemsNamed ? call_label(each.longest().call) : "other");
+        named += names.size() > kItemsNamed ? claim.calls : each.calls;
     }
     return fmt::format("{} {} call{}", format_count(std::round(claim.calls)), list_text(names),
                        std::round(claim.calls) == 1 ? "" : "s");
@@ -111,33 +95,36 @@ std::string in_call(const TreeLeaf& leaf) {
 }
 
 std::string object_of(const Claim& claim) {
-    const std::vector<Claim::Part> places = by_object(claim);
-    return places.empty() ? "" : places[0].leaf->object->name;
+    const std::vector<Claim> places = by_object(claim);
+    return places.empty() ? "" : places[0].longest().object->name;
 }
 
 std::string places_text(const Claim& claim, std::string_view preposition) {
-    const std::vector<Claim::Part> places = by_object(claim);
+    const std::vector<Claim> places = by_object(claim);
     if (places.empty()) return "";
     double all_ns = 0;
-    for (const Claim::Part& place : places) all_ns += place.ns;
-    std::string text = fmt::format(" {} {}", preposition, phrase_for(*places[0].leaf->object));
-    if (places[0].ns >= kNamedShare * all_ns) return text;
-    if (places[0].ns + places[1].ns >= kNamedShare * all_ns)
-        return text + " and " + phrase_for(*places[1].leaf->object);
+    for (const Claim& place : places) all_ns += place.ns();
+    std::string text = fmt::format(" {} {}", preposition, phrase_for(*places[0].longest().object));
+    if (places[0].ns() >= kNamedShare * all_ns) return text;
+    if (places[0].ns() + places[1].ns() >= kNamedShare * all_ns)
+        return text + " and " + phrase_for(*places[1].longest().object);
     // Past some number, the lightest objects lose their names.
     const char* at_least = all_ns < (1 - kSmallShare) * claim.ns() ? "at least " : "";
     text += fmt::format(" and {}{}", at_least, plural(places.size() - 1, "other"));
     std::map<std::string_view, double> folders_ns;
-    for (const Claim::Part& place : places) {
-        for (std::string_view name = folder_of(place.leaf->name()); name.size() > 1;
+    for (const Claim& place : places) {
+        for (std::string_view name = folder_of(place.longest().name()); name.size() > 1;
              name = folder_of(name.substr(0, name.size() - 1)))
-            folders_ns[name] += place.ns;
+            folders_ns[name] += place.ns();
     }
     // Those with most of the time lie within each other, and the deepest sorts last.
     for (const auto& [name, ns] : folders_ns | std::views::reverse) {
-        if (2 * ns <= all_ns || 2 * places[0].ns >= ns) continue;
-        if (places[0].ns < kFairShare * all_ns)
-            text = fmt::format(" {} {}{}", preposition, at_least, plural(places.size(), "file"));
+        if (2 * ns <= all_ns || 2 * places[0].ns() >= ns) continue;
+        if (places[0].ns() < kFairShare * all_ns)
+            text = fmt::format(
+                " {} {}{}", preposition, at_least,
+                plural(places.size(),
+                       places[0].longest().object->kind == "directory" ? "folder" : "file"));
         return text + (ns >= kNamedShare * all_ns ? " in " : ", mostly in ") + short_name(name);
     }
     return text;

@@ -15,7 +15,7 @@ RequestReport report_requests(const RequestSample& sample, Interval& interval) {
         if (sums.is_quiet()) {
             if ((sums.open.backlog || sums.open.connections > 0) && found != programs.end() &&
                 !key.name.empty())
-                report.quiet.emplace(found->second, key);
+                report.quiet.push_back({found->second, key});
             continue;
         }
         const EndpointRow& row = report.rows.emplace_back(EndpointRow{

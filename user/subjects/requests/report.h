@@ -25,11 +25,16 @@ struct EndpointRow {
     }
 };
 
+struct QuietEndpoint {
+    const ProgramRow* program = nullptr;
+    EndpointKey key;
+};
+
 struct RequestReport {
     std::vector<EndpointRow> rows;  // listeners first, and then by the time that was waited
     bool lacks_unix = false;
     // Each program's listeners and open connections, if no target had any traffic.
-    std::multimap<const ProgramRow*, EndpointKey> quiet = {};
+    std::vector<QuietEndpoint> quiet = {};
 };
 
 // It also gives each program its rate and its p99.

@@ -91,6 +91,7 @@ private:
         row.count += leaf.count;
         row.wait_ns += ns;
         row.unfinished_ns += leaf.is_unfinished ? ns : 0;
+        row.unfinished += leaf.is_unfinished ? leaf.count : 0;
         if (leaf.object && leaf.object->waker.kind != WAKER_UNKNOWN)
             add_waker(place->second, leaf.object->waker, leaf.count, ns);
         return place->second;

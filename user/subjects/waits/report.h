@@ -35,6 +35,7 @@ struct WaitRow {
     std::uint64_t count = 0;
     std::uint64_t wait_ns = 0;
     std::uint64_t unfinished_ns = 0;
+    std::uint64_t unfinished = 0;  // of `count`
     // Of a wait for a disk. A device starts before its caller sleeps, so its time compares not with
     // the wait but with `call_ns`, which adds the calls' time on a CPU and in its queue.
     Figure device_ns = {};
