@@ -106,6 +106,27 @@ TEST_F(Estimates, NullCallsShowWhatTheProbesCostAProgramHoweverMuchItComputes) {
     }
 }
 
+// A server's first client comes and goes while the trace is exact. Its next one stays, and the one
+// window so far has caught only a moment of that.
+TEST_F(Estimates, AnExitSaysNothingOfAProcessThatLivesOn) {
+    windows_.resize(2);
+    windows_[0].seen.coverage = {};
+    windows_[0].seen.duration_ns = 20 * kMillisecond;
+    Activity& first = thread_in(windows_[0].seen, 6);
+    first.usage[USAGE_CPU_NS] = kMillisecond;
+    first.usage[USAGE_EXITS] = 1;
+    Activity& early = thread_in(windows_[0].seen, 7);
+    early.rows[kLseek] = timed_calls(1000, 1000);
+    early.usage[USAGE_CPU_NS] = 19 * kMillisecond;
+    Activity& glimpse = thread_in(windows_[1].seen, 7);
+    glimpse.rows[kGetuid] = timed_calls(1, 1000);
+    glimpse.usage[USAGE_CPU_NS] = 20 * kMicrosecond;
+    used(7, kSecond);
+    Sample span = span_;
+    estimate_calls(span, {windows_, 1, kTickNs}, false);
+    EXPECT_NEAR(row_of(make_interval(span, {}), kLseek).sum(SUM_COUNT), 50'000, 15'000);
+}
+
 // The excess also passes for time in the calls, so the ticks agree with the wrong figure.
 TEST_F(Estimates, AnExcessThatNothingShowsIsInTheBar) {
     for (const double own_ns : {200.0, 600.0}) {

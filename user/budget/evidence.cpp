@@ -222,11 +222,15 @@ std::optional<Evidence::Fit> Evidence::fit_by_time(const Series& series, double 
     return by_cpu->joined(*by_ticks);
 }
 
-// Each exit is evidence by itself, so those need no spread of windows. Opening a window preempts
-// tasks, so switches can keep step with calls in the windows alone.
-bool Evidence::is_plausible(const Fit& fit, const std::optional<Fit>& by_time) const {
+// Each exit is evidence by itself, so those need no spread of windows if they account for the CPU
+// time too. Opening a window preempts tasks, so switches can keep step with calls in the windows
+// alone.
+bool Evidence::is_plausible(const Fit& fit, const std::optional<Fit>& by_time,
+                            const Unwatched& unwatched) const {
     const auto windows = std::ranges::count_if(counters_.at(fit.counter), std::identity{});
-    if (fit.counter != kExits && std::cmp_less(windows, kFewestWindows)) return false;
+    if (std::cmp_less(windows, kFewestWindows))
+        return fit.counter == kExits && 2 * unwatched.counters[kExits] * total(kCpu) >=
+                                            unwatched.counters[kCpu] * total(kExits);
     return fit.counter != kSwitches || !by_time ||
            std::abs(fit.value - by_time->value) <=
                fit.value * fit.error() + 2 * by_time->value * by_time->error();
@@ -241,7 +245,7 @@ std::optional<Evidence::Fit> Evidence::best_fit(const Series& series, double see
     int choices = 1;
     for (const Counter counter : kEventCounters) {
         const std::optional<Fit> next = fit(series, seen, counter, unwatched);
-        if (!next || !is_plausible(*next, by_time)) continue;
+        if (!next || !is_plausible(*next, by_time, unwatched)) continue;
         choices++;
         if (!best || next->error() < best->error()) best = next;
     }

@@ -106,7 +106,8 @@ private:
                                                  const Unwatched& unwatched) const;
     [[nodiscard]] std::optional<Fit> best_fit(const Series& series, double seen,
                                               const Unwatched& unwatched) const;
-    [[nodiscard]] bool is_plausible(const Fit& fit, const std::optional<Fit>& by_time) const;
+    [[nodiscard]] bool is_plausible(const Fit& fit, const std::optional<Fit>& by_time,
+                                    const Unwatched& unwatched) const;
     void set_errors(Projection& projection, const Fit& fit) const;
     [[nodiscard]] Projection project(Call call, const Row& row, const Unwatched& unwatched) const;
 
