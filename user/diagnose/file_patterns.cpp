@@ -257,18 +257,19 @@ Found find_temp_files(const Scope& scope) {
         !scope.matters(claim))
         return {};
     const std::string folder(folder_of(object_of(moving)));
-    return Match{
-        "temp-files",
-        claim,
-        fmt::format("wrote {} to files in {}, read {} back, and deleted them",
-                    format_bytes(written_bytes), short_name(folder), format_bytes(read_bytes)),
-        "It spills to files what it could keep in memory. Give it less to sort or hold at once, as "
-        "with an index or a narrower query; or raise its limit on memory for that" +
-            code_text(scope, moving),
-        folder,
-        true,
-        false,
-        "Objects"};
+    // Keeping it in memory has a cost too, so the gain is not known.
+    return Match{.id = "temp-files",
+                 .claim = claim,
+                 .evidence = fmt::format("wrote {} to files in {}, read {} back, and deleted them",
+                                         format_bytes(written_bytes), short_name(folder),
+                                         format_bytes(read_bytes)),
+                 .remedy =
+                     "It spills to files what it could keep in memory. Give it less to sort or "
+                     "hold at once, as "
+                     "with an index or a narrower query; or raise its limit on memory for that" +
+                     code_text(scope, moving),
+                 .object = folder,
+                 .tab = "Objects"};
 }
 
 }  // namespace systoll
