@@ -58,6 +58,19 @@ TEST(Pacer, ADearGapPutsOffTheNextWindowButNotForEver) {
     EXPECT_FALSE(pacer.is_overdrawn(5 * kSecond, 100 * kMillisecond));
 }
 
+TEST(Pacer, AGapDoesNotPayForProbesThatHaveSinceBeenDropped) {
+    Pacer pacer(0.01, 1);
+    pacer.start(0, 0.25);
+    pacer.note({100 * kMillisecond, kMillisecond, 3 * kMillisecond, 2 * kMillisecond, 0, 0.08,
+                15 * kMillisecond});
+    EXPECT_GT(pacer.draw_gap_ns(), 2 * kSecond);
+    pacer.note_drop();
+    EXPECT_LT(pacer.draw_gap_ns(), kSecond);
+    // What they did cost is still owed.
+    EXPECT_TRUE(pacer.is_overdrawn(600 * kMillisecond, 0));
+    EXPECT_FALSE(pacer.is_overdrawn(1500 * kMillisecond, 0));
+}
+
 TEST(Pacer, ALargeBudgetStaysAttachedForALargerLoad) {
     Pacer pacer(0.05, 1);
     pacer.start(0, 0.25);

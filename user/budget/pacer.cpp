@@ -66,6 +66,11 @@ void Pacer::note(const Cost& cost) {
     gap_ns_ = std::max(kShortestGapNs, cycle_ns - length);
 }
 
+void Pacer::note_drop() {
+    steady_share_ = 0;
+    gap_ns_ = std::clamp(window_ns_ / budget_, kShortestGapNs, std::max(kShortestGapNs, gap_ns_));
+}
+
 // A debt of one window is what random gaps bring. Windows keep their least share regardless.
 bool Pacer::is_overdrawn(std::uint64_t now_ns, double spent_ns) const {
     const auto elapsed_ns = static_cast<double>(now_ns - noted_at_ns_);

@@ -41,6 +41,8 @@ public:
     // The probes have just overdrawn the budget, having lately taken that share of a CPU.
     void start(std::uint64_t now_ns, double share);
     void note(const Cost& cost);
+    // Some of the probes that stayed attached are gone, and the next gap need not pay for them.
+    void note_drop();
 
     // Whether a window that is due must wait, since the gap has cost `spent_ns`.
     [[nodiscard]] bool is_overdrawn(std::uint64_t now_ns, double spent_ns) const;

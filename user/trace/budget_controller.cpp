@@ -107,6 +107,8 @@ void BudgetController::note_drop(const WindowSwitch::Report& report) {
         start_estimating(report);
     } else {
         parts_.harvester.harvest(into);
+        pacer_.note_drop();
+        next_window_ns_ = std::min(next_window_ns_, now_ns() + pacer_.draw_gap_ns());
     }
     into.add_subjects(parts_.subjects.harvest());
     for (const auto& [group, key, text] : kGroups) {
